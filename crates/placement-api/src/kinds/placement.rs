@@ -1,0 +1,440 @@
+//! What a tenant wants.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::Value;
+
+use super::resource::{is_default, parts, resource, words};
+use crate::{
+    LabelSelector, ResourceList, Rule, Toleration, WorkloadPlacementStatus, WorkspacePath,
+};
+
+resource! {
+    /// Which workloads to run, where they may go, and on how many clusters.
+    WorkloadPlacement, "placement.kcp.io", "workloadplacements", NamespaceResourceScope,
+    WorkloadPlacementSpec, WorkloadPlacementStatus
+}
+
+parts! {
+    /// What a tenant wants. Every field is optional.
+    pub struct WorkloadPlacementSpec {
+        /// The objects to place, by name.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub workloads: Vec<ObjectRef>,
+        /// The objects of this namespace to place, by label. An empty selector takes all.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub workload_selector: Option<LabelSelector>,
+        /// The cluster-scoped objects to place, by label. It never takes Namespaces.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub cluster_scoped_selector: Option<LabelSelector>,
+        /// The workload whose pods are the replicas, where several are selected.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub scale_target: Option<ObjectRef>,
+        /// Replaces the replica count of the scaled workload.
+        #[schemars(range(min = 0, max = 1_000_000))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub replicas: Option<i32>,
+        /// The least that one replica needs.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub resource_requirements: Option<ResourceRequirements>,
+        /// Versions of a kind that have the same schema as the manifests' own.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub compatible_versions: Vec<CompatibleVersions>,
+
+        /// The workspaces whose targets to use. The default is all that this workspace may use.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub workspaces: Option<WorkspaceScope>,
+        /// The labels that a target must have.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub cluster_selector: Option<LabelSelector>,
+        /// Groups of targets. A later one is used only when the earlier ones will not do.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub tiers: Vec<Tier>,
+        /// The taints of targets that are accepted.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub tolerations: Vec<Toleration>,
+        /// CEL rules of its own, which run after those of the policies.
+        #[schemars(length(max = 64))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub rules: Vec<Rule>,
+        /// Placements of this namespace to run beside.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub affinity: Vec<AffinityTerm>,
+        /// Placements of this namespace to keep away from.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub anti_affinity: Vec<AffinityTerm>,
+        /// The place to be near.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub latency: Option<Latency>,
+
+        /// How targets are ranked: BestFit (the default), Spread, Binpack, LeastLoaded, or a registered name.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub strategy: Option<String>,
+        /// Targets that score higher.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub preferences: Vec<Preference>,
+        /// Replaces the weights of scorers, by name. 0 turns one off.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub score_weights: BTreeMap<String, i32>,
+
+        /// How many targets to use, and how far apart.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub constraints: Option<Constraints>,
+        /// How the replicas are shared out.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub division: Division,
+
+        /// The PlacementPriorityClass. Without one, the priority is 0.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub priority_class_name: Option<String>,
+        /// Whether shares may move. The default is Pinned for what has volumes, and else Free.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub movement: Option<Movement>,
+        /// Whether removal also deletes volume claims and CRDs.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub delete_data: bool,
+        /// What happens when a target falls silent.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub failover: Failover,
+        /// How a new revision reaches the clusters.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub rollout: Option<Rollout>,
+        /// Changes to the manifests on some targets.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub overrides: Vec<Override>,
+        /// Decides as usual, and delivers no change.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub suspend: bool,
+        /// Copies of the decision to keep for other tools.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub publish: Vec<Publication>,
+    }
+
+    /// An object of the placement's own namespace, or a cluster-scoped one.
+    pub struct ObjectRef {
+        /// The group and the version. Only the group is compared, and without it any matches.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub api_version: Option<String>,
+        /// The kind.
+        pub kind: String,
+        /// The name.
+        pub name: String,
+    }
+
+    /// The least that one replica needs.
+    pub struct ResourceRequirements {
+        /// Raises a replica's request, resource by resource, and never lowers it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub requests: ResourceList,
+    }
+
+    /// Versions of one kind that have the same schema.
+    pub struct CompatibleVersions {
+        /// The API group, which is empty for the core group.
+        #[serde(default)]
+        pub group: String,
+        /// The kind.
+        pub kind: String,
+        /// The versions that a manifest may be delivered as.
+        pub versions: Vec<String>,
+    }
+
+    /// Some of the workspaces that a tenant may use.
+    pub struct WorkspaceScope {
+        /// These workspaces, and all below them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub paths: Vec<WorkspacePath>,
+        /// The labels that the target's own Workspace must have.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub selector: Option<LabelSelector>,
+    }
+
+    /// A group of targets.
+    pub struct Tier {
+        /// The name of the group.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub name: String,
+        /// Its targets. A target belongs to the first tier that matches.
+        pub selector: LabelSelector,
+    }
+
+    /// Other placements, and how near counts as beside them.
+    pub struct AffinityTerm {
+        /// The placements, among those of the same workspace and namespace.
+        pub placement_selector: LabelSelector,
+        /// A label. Targets with the same value count as one place. The default is the target itself.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub topology_key: Option<String>,
+        /// Makes the term a preference of this weight, from 1 to 100.
+        #[schemars(range(min = 1, max = 100))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub weight: Option<i32>,
+    }
+
+    /// A place to be near.
+    pub struct Latency {
+        /// A key of the targets' status.latencies.
+        pub from: String,
+        /// Rejects the targets that are farther, or whose latency is unknown.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub max_milliseconds: Option<i32>,
+    }
+
+    /// Targets that score higher.
+    pub struct Preference {
+        /// How much it counts, from 1 to 100.
+        #[schemars(range(min = 1, max = 100))]
+        pub weight: i32,
+        /// The targets.
+        pub selector: LabelSelector,
+    }
+
+    /// How many targets to use, and how far apart.
+    pub struct Constraints {
+        /// The fewest targets. The default is 1.
+        #[schemars(range(min = 1))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub min_clusters: Option<i32>,
+        /// The most targets, or All. The default is All when dividing, one for each zone under Spread, and else 1.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub max_clusters: Option<MaxClusters>,
+        /// The most replicas on one target.
+        #[schemars(range(min = 1))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub max_replicas_per_cluster: Option<i32>,
+        /// How the targets must lie over failure domains.
+        #[schemars(length(max = 16))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub spread: Vec<Spread>,
+    }
+
+    /// How the chosen targets must lie over the values of one label.
+    pub struct Spread {
+        /// The label. A target without it is rejected.
+        pub topology_key: String,
+        /// The fewest different values.
+        #[schemars(range(min = 1))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub min_domains: Option<i32>,
+        /// The most targets with one value.
+        #[schemars(range(min = 1))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub max_per_domain: Option<i32>,
+    }
+
+    /// How the replicas are shared out.
+    pub struct Division {
+        /// The method. The default is Duplicate.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub mode: DivisionMode,
+        /// Under Weighted, each target has the weight of the first entry that matches it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub weights: Vec<TargetWeight>,
+    }
+
+    /// The weight of some targets in a division.
+    pub struct TargetWeight {
+        /// The targets.
+        pub selector: LabelSelector,
+        /// From 0, which excludes them, to 1,000,000.
+        #[schemars(range(min = 0, max = 1_000_000))]
+        pub weight: i32,
+    }
+
+    /// What happens when a target falls silent.
+    pub struct Failover {
+        /// Whether its shares move away at all. The default is true.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub enabled: Option<bool>,
+        /// How long they wait first. The default is 60.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub after_seconds: Option<i64>,
+        /// Returns to an earlier tier once that has had room and been Ready for so long.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub failback_after_seconds: Option<i64>,
+    }
+
+    /// How a new revision reaches the clusters.
+    pub struct Rollout {
+        /// How many clusters change at a time: a number, or a percentage. The default is 25%.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub max_unavailable: Option<k8s_openapi::apimachinery::pkg::util::intstr::IntOrString>,
+        /// The label of the targets in whose order they change.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub order_by: Option<String>,
+    }
+
+    /// A change to one manifest on some targets.
+    pub struct Override {
+        /// The targets. The default is all.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub cluster_selector: Option<LabelSelector>,
+        /// The manifest.
+        pub object: ObjectRef,
+        /// A JSON Patch. It may not change requests, replicas, or the object's identity.
+        pub patch: Vec<PatchOperation>,
+    }
+
+    /// One operation of a JSON Patch (RFC 6902).
+    pub struct PatchOperation {
+        /// The operation.
+        pub op: PatchOp,
+        /// A JSON Pointer to the place that it works on.
+        pub path: String,
+        /// A JSON Pointer to the source of a move or a copy.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub from: Option<String>,
+        /// The value to add, to replace with, or to test for.
+        #[schemars(schema_with = "any_value")]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub value: Option<Value>,
+    }
+
+    /// A copy of the decision for another tool.
+    pub struct Publication {
+        /// The tool's format.
+        pub format: PublicationFormat,
+        /// Where to keep it. The default is the placement's own namespace.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub namespace: Option<String>,
+    }
+}
+
+words! {
+    /// How the replicas are shared out.
+    pub enum DivisionMode {
+        /// Every chosen target gets all the replicas.
+        #[default]
+        Duplicate,
+        /// Every candidate gets all the replicas, even a cordoned one. It is for add-ons.
+        Everywhere,
+        /// The chosen targets get equal parts.
+        Even,
+        /// The parts follow the weights.
+        Weighted,
+        /// The parts follow the room that each target has.
+        Capacity,
+        /// As few targets as possible, the best filled first.
+        Pack,
+    }
+
+    /// Whether the shares of a placement may move.
+    pub enum Movement {
+        /// They may.
+        #[default]
+        Free,
+        /// They stay where they are, because berth moves no data.
+        Pinned,
+    }
+
+    /// An operation of JSON Patch.
+    #[serde(rename_all = "lowercase")]
+    pub enum PatchOp {
+        /// Adds or sets a value.
+        #[default]
+        Add,
+        /// Removes a value.
+        Remove,
+        /// Replaces a value that is there.
+        Replace,
+        /// Moves a value.
+        Move,
+        /// Copies a value.
+        Copy,
+        /// Fails the patch unless a value is as given.
+        Test,
+    }
+
+    /// The format of a published decision.
+    pub enum PublicationFormat {
+        /// For Argo CD's cluster decision generator.
+        #[default]
+        ArgoCD,
+        /// SIG Multicluster's PlacementDecision.
+        SIGMulticluster,
+    }
+}
+
+impl DivisionMode {
+    /// Whether the replicas are split between the targets, and not repeated on each.
+    pub fn divides(self) -> bool {
+        !matches!(self, Self::Duplicate | Self::Everywhere)
+    }
+}
+
+fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// The most targets that a placement uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MaxClusters {
+    /// This many.
+    Count(i32),
+    /// Every candidate.
+    All,
+}
+
+impl Serialize for MaxClusters {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Count(count) => serializer.serialize_i32(count),
+            Self::All => serializer.serialize_str("All"),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for MaxClusters {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(CountOrAll)
+    }
+}
+
+struct CountOrAll;
+
+impl de::Visitor<'_> for CountOrAll {
+    type Value = MaxClusters;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a whole number or All")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<MaxClusters, E> {
+        match text {
+            "All" => Ok(MaxClusters::All),
+            _ => Err(E::invalid_value(de::Unexpected::Str(text), &self)),
+        }
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<MaxClusters, E> {
+        let too_large = |_| E::invalid_value(de::Unexpected::Signed(number), &self);
+        number.try_into().map(MaxClusters::Count).map_err(too_large)
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<MaxClusters, E> {
+        let too_large = |_| E::invalid_value(de::Unexpected::Unsigned(number), &self);
+        number.try_into().map(MaxClusters::Count).map_err(too_large)
+    }
+}
+
+impl JsonSchema for MaxClusters {
+    fn schema_name() -> Cow<'static, str> {
+        "MaxClusters".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"x-kubernetes-int-or-string": true, "pattern": "^All$", "minimum": 1})
+    }
+}

@@ -1,0 +1,77 @@
+//! What a tenant is told.
+
+use std::fmt;
+
+use super::resource::{is_default, parts, words};
+use crate::{Condition, WorkspacePath};
+
+parts! {
+    /// Where a placement runs, and how it fares.
+    pub struct WorkloadPlacementStatus {
+        /// The state in a word. Programs read the conditions.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub phase: Option<PlacementPhase>,
+        /// The generation that this describes.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub observed_generation: Option<i64>,
+        /// The replicas on all targets together.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub replicas: Option<i64>,
+        /// Those of them that are ready.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub ready_replicas: Option<i64>,
+        /// A summary of the decision.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub decision: Option<DecisionSummary>,
+        /// Scheduled, Applied, Compliant, Ready and Stalled.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub conditions: Vec<Condition>,
+    }
+
+    /// A summary of a decision.
+    pub struct DecisionSummary {
+        /// The chosen targets.
+        #[serde(default)]
+        pub clusters: Vec<ClusterSummary>,
+    }
+
+    /// What runs on one target.
+    pub struct ClusterSummary {
+        /// The target's workspace.
+        #[serde(default)]
+        pub workspace: WorkspacePath,
+        /// The target's name.
+        pub cluster_name: String,
+        /// The replicas that it was given.
+        #[serde(default)]
+        pub replicas: i32,
+        /// Those of them that are ready.
+        #[serde(default)]
+        pub ready_replicas: i32,
+    }
+}
+
+words! {
+    /// The state of a placement, in a word.
+    pub enum PlacementPhase {
+        /// It has not been decided yet.
+        #[default]
+        Pending,
+        /// It has all that it asks for.
+        Scheduled,
+        /// It holds a share, but not what it asks for.
+        Degraded,
+        /// It holds nothing.
+        Unschedulable,
+        /// It must be edited. It keeps what it holds.
+        Invalid,
+        /// Its Jobs have finished, and it holds nothing any more.
+        Completed,
+    }
+}
+
+impl fmt::Display for PlacementPhase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,159 @@
+//! One physical cluster.
+
+use std::collections::BTreeMap;
+
+use super::resource::{is_default, parts, resource, words};
+use crate::{Condition, Labels, ResourceList, Taint, Timestamp};
+
+resource! {
+    /// One physical cluster that workloads can be placed on.
+    SyncTarget, "workload.kcp.io", "synctargets", ClusterResourceScope, SyncTargetSpec, SyncTargetStatus
+}
+
+impl SyncTarget {
+    /// Whether its phase is Ready, as it is taken to be when it has none.
+    pub fn is_ready(&self) -> bool {
+        self.status.phase.is_none_or(|phase| phase == TargetPhase::Ready)
+    }
+
+    /// When its Ready condition last changed, if it says.
+    pub fn ready_changed_at(&self) -> Option<Timestamp> {
+        let ready = self.status.conditions.iter().find(|condition| condition.type_ == "Ready")?;
+        ready.last_transition_time.as_ref().map(|time| time.0)
+    }
+}
+
+parts! {
+    /// What the owner of a cluster offers, and on which terms.
+    pub struct SyncTargetSpec {
+        /// Cordons the cluster: what runs stays, and nothing is added.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub unschedulable: bool,
+        /// Moves away everything that can move.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub draining: bool,
+        /// Keeps away the placements that do not tolerate them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub taints: Vec<Taint>,
+        /// What is offered, pool by pool. A resource that no cell names is offered in full.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub cells: Vec<Cell>,
+        /// How tenants' namespaces are named on the cluster.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub namespaces: Option<NamespaceMode>,
+        /// Existing namespaces that tenants may enter.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub shared_namespaces: Option<Vec<String>>,
+        /// The Pod Security level that is enforced in tenants' namespaces.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub pod_security: Option<PodSecurity>,
+        /// Who may place cluster-scoped objects here: each a workspace, or workspace/namespace.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub allow_cluster_scoped: Vec<String>,
+    }
+
+    /// A pool of capacity that the owner offers.
+    pub struct Cell {
+        /// The name of the pool.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub name: String,
+        /// What it holds.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub capacity: ResourceList,
+    }
+
+    /// What a cluster reports about itself.
+    pub struct SyncTargetStatus {
+        /// Whether it can be reached.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub phase: Option<TargetPhase>,
+        /// All that its nodes can allocate. Without it, the cells are the total.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub available_resources: Option<ResourceList>,
+        /// What all its pods request.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub allocated_resources: ResourceList,
+        /// The part of allocatedResources that berth placed.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub managed_resources: ResourceList,
+        /// Its nodes, with like ones counted together.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub node_groups: Vec<NodeGroup>,
+        /// The kinds that it serves. With none listed, it is taken to serve all.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub apis: Vec<ServedApi>,
+        /// Round trips to named places, in milliseconds.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub latencies: BTreeMap<String, f64>,
+        /// The version of its API server.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub kubernetes_version: Option<String>,
+        /// Its state, aspect by aspect.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub conditions: Vec<Condition>,
+    }
+
+    /// Nodes that are alike.
+    pub struct NodeGroup {
+        /// How many there are.
+        #[schemars(range(min = 0))]
+        pub count: i32,
+        /// What is free on each, leaving out berth's own pods.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub free: ResourceList,
+        /// The labels of each.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub labels: Labels,
+        /// The taints of each.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub taints: Vec<Taint>,
+    }
+
+    /// A kind that a cluster serves.
+    pub struct ServedApi {
+        /// The API group, which is empty for the core group.
+        #[serde(default)]
+        pub group: String,
+        /// The kind.
+        pub kind: String,
+        /// The plural name in URLs.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub resource: String,
+        /// The versions that are served.
+        pub versions: Vec<String>,
+    }
+}
+
+words! {
+    /// Whether a cluster can be reached.
+    pub enum TargetPhase {
+        /// It has not reported yet.
+        #[default]
+        Pending,
+        /// It reports.
+        Ready,
+        /// It has fallen silent.
+        NotReady,
+    }
+
+    /// How tenants' namespaces are named on a cluster.
+    pub enum NamespaceMode {
+        /// Each gets a name of its own.
+        #[default]
+        Isolated,
+        /// Each keeps its name.
+        Same,
+    }
+
+    /// A level of the Pod Security Standards.
+    #[serde(rename_all = "lowercase")]
+    pub enum PodSecurity {
+        /// No restrictions.
+        Privileged,
+        /// No known privilege escalations.
+        #[default]
+        Baseline,
+        /// Hardened.
+        Restricted,
+    }
+}

@@ -1,0 +1,28 @@
+//! The wrapper in which manifests travel on a hub.
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::Value;
+
+use super::resource::{is_default, parts, resource};
+
+resource! {
+    /// Manifests that are kept on the hub without running there. Placements select the manifests, never the wrapper.
+    Workload, "workload.kcp.io", "workloads", NamespaceResourceScope, WorkloadSpec
+}
+
+parts! {
+    /// The wrapped manifests.
+    pub struct WorkloadSpec {
+        /// Whole objects, in the Workload's own namespace.
+        #[schemars(schema_with = "whole_objects")]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub manifests: Vec<Value>,
+    }
+}
+
+fn whole_objects(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "array",
+        "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+    })
+}
