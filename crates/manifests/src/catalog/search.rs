@@ -1,0 +1,98 @@
+//! Finds the objects that a placement means, and says what it may have meant.
+
+use berth_placement_api::{FieldError, FieldPath, LabelSelector, nearest};
+
+use super::{Catalog, Entry, NEIGHBOURS, neighbours};
+use crate::kinds;
+
+/// An object as seen from a namespace. Without a group, any matches.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'a> {
+    pub(crate) group: Option<&'a str>,
+    pub(crate) kind: &'a str,
+    pub(crate) name: &'a str,
+}
+
+impl Catalog {
+    /// The objects of the namespace, or cluster-scoped ones, that fit: one for each group.
+    pub(crate) fn find<'a>(
+        &'a self,
+        namespace: &str,
+        wanted: Wanted<'_>,
+    ) -> impl Iterator<Item = &'a Entry> {
+        let groups = self.families.get(wanted.kind).into_iter().flatten();
+        groups
+            .filter(move |(group, _)| wanted.group.is_none_or(|wanted| wanted == *group))
+            .filter_map(move |(_, family)| family.get(namespace, wanted.name))
+            .map(|entry| &**entry)
+    }
+
+    /// The objects that a selector takes. The empty namespace holds the cluster-scoped ones.
+    pub(crate) fn matching(&self, namespace: &str, selector: &LabelSelector) -> Vec<&Entry> {
+        self.labels.get(namespace).map(|index| index.matching(selector)).unwrap_or_default()
+    }
+
+    /// Every object that was given under the identity of this one, itself included.
+    pub(crate) fn twins<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+        let id = &entry.id;
+        let family = id.namespace.is_empty().then(|| self.family(&id.group, &id.kind)).flatten();
+        let namesakes = family.and_then(|family| family.by_name.get(&id.name));
+        namesakes.into_iter().flatten().map(|(_, twin)| &**twin)
+    }
+
+    /// Why `find` found nothing.
+    pub(crate) fn missing(
+        &self,
+        path: FieldPath,
+        namespace: &str,
+        wanted: Wanted<'_>,
+    ) -> FieldError {
+        let Wanted { kind, name, .. } = wanted;
+        let what = format!("{} {}", kind.escape_debug(), name.escape_debug());
+        if let Some(found) = self.find(namespace, Wanted { group: None, ..wanted }).next() {
+            let api_version = found.manifest.object()["apiVersion"].as_str().unwrap_or_default();
+            let message = format!("{what} has another API group");
+            let mut error = FieldError::new(path.key("apiVersion"), message);
+            error.suggestion = Some(api_version.to_owned());
+            return error;
+        }
+        let groups = self.families.get(kind);
+        let families = || groups.into_iter().flatten().map(|(_, family)| family);
+        let elsewhere = families().find_map(|family| family.by_name.get(name)?.keys().next());
+        let message = match elsewhere {
+            Some(other) => {
+                format!("there is no {what} in namespace {namespace:?}, but one in {other:?}")
+            }
+            None if kinds::is_cluster_scoped(wanted.group.unwrap_or_default(), kind) => {
+                format!("there is no {what}")
+            }
+            None => format!("there is no {what} in namespace {namespace:?}"),
+        };
+        let error = FieldError::new(path, message);
+        if groups.is_none() {
+            return error
+                .suggesting(kind, self.families.keys().take(8 * NEIGHBOURS).map(|it| &**it));
+        }
+        let names = families().flat_map(|family| {
+            let near = neighbours(&family.by_name, name).map(|(name, _)| name.as_str());
+            near.filter(|name| family.get(namespace, name).is_some())
+        });
+        error.suggesting(name, names)
+    }
+
+    /// The key or the value that a selector which matches nothing may have misspelt.
+    pub(crate) fn nearest_label(
+        &self,
+        namespace: &str,
+        selector: &LabelSelector,
+    ) -> Option<String> {
+        let index = self.labels.get(namespace)?;
+        selector.match_labels.iter().flatten().find_map(|(key, value)| {
+            match index.values_near(key, value) {
+                None => Some(format!("{}: {value}", nearest(key, index.keys())?)),
+                Some(values) if values.contains(&value.as_str()) => None,
+                Some(values) => Some(format!("{key}: {}", nearest(value, values)?)),
+            }
+        })
+    }
+}

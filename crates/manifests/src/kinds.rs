@@ -1,0 +1,140 @@
+//! What is known of a kind from its name alone.
+
+use berth_placement_api::{Kind, ManifestId};
+
+/// What berth reads in the objects of a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A workload with a pod template and a count of replicas, such as a Deployment.
+    Replicated,
+    Job,
+    CronJob,
+    Pod,
+    DaemonSet,
+    Autoscaler,
+    Claim,
+    ServiceAccount,
+    Definition,
+    /// A kind that is known to run no pods.
+    Passive,
+    /// A kind whose controller may run pods that berth cannot see.
+    Custom,
+}
+
+impl Role {
+    pub(crate) fn of(id: &ManifestId) -> Self {
+        match (id.group.as_str(), id.kind.as_str()) {
+            ("apps" | "extensions", "Deployment" | "ReplicaSet")
+            | ("apps", "StatefulSet")
+            | ("", "ReplicationController") => Self::Replicated,
+            ("apps" | "extensions", "DaemonSet") => Self::DaemonSet,
+            ("batch", "Job") => Self::Job,
+            ("batch", "CronJob") => Self::CronJob,
+            ("", "Pod") => Self::Pod,
+            ("", "PersistentVolumeClaim") => Self::Claim,
+            ("", "ServiceAccount") => Self::ServiceAccount,
+            ("autoscaling", "HorizontalPodAutoscaler") => Self::Autoscaler,
+            ("apiextensions.k8s.io", "CustomResourceDefinition") => Self::Definition,
+            (group, kind) if runs_no_pods(group, kind) => Self::Passive,
+            _ => Self::Custom,
+        }
+    }
+
+    /// The field that scaling changes, if the kind can be scaled.
+    pub(crate) fn count_field(self) -> Option<&'static [&'static str]> {
+        match self {
+            Self::Replicated | Self::Custom => Some(&["spec", "replicas"]),
+            Self::Job => Some(&["spec", "parallelism"]),
+            Self::CronJob => Some(&["spec", "jobTemplate", "spec", "parallelism"]),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) fn is_berths(group: &str) -> bool {
+    Kind::ALL.iter().any(|kind| kind.group() == group)
+}
+
+/// Whether a selector may take this object.
+pub(crate) fn is_selectable(id: &ManifestId) -> bool {
+    !(is_berths(&id.group) || (id.group.is_empty() && id.kind == "Namespace"))
+}
+
+fn runs_no_pods(group: &str, kind: &str) -> bool {
+    match group {
+        // Kubernetes itself.
+        "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy"
+        | "admissionregistration.k8s.io" | "apiextensions.k8s.io" | "apiregistration.k8s.io"
+        | "authentication.k8s.io" | "authorization.k8s.io" | "certificates.k8s.io"
+        | "coordination.k8s.io" | "discovery.k8s.io" | "events.k8s.io"
+        | "flowcontrol.apiserver.k8s.io" | "internal.apiserver.k8s.io" | "networking.k8s.io"
+        | "node.k8s.io" | "rbac.authorization.k8s.io" | "resource.k8s.io" | "scheduling.k8s.io"
+        | "storage.k8s.io" | "storagemigration.k8s.io"
+        // Add-ons whose objects are only configuration.
+        | "bitnami.com" | "cert-manager.io" | "cilium.io" | "external-secrets.io" | "kyverno.io"
+        | "networking.istio.io" | "policy.linkerd.io" | "policy.networking.k8s.io"
+        | "route.openshift.io" | "secrets-store.csi.x-k8s.io" | "security.istio.io"
+        | "snapshot.storage.k8s.io" | "telemetry.istio.io" | "traefik.io"
+        | "trust.cert-manager.io" => true,
+        "gateway.networking.k8s.io" => kind != "Gateway",
+        "monitoring.coreos.com" => {
+            !matches!(kind, "Alertmanager" | "Prometheus" | "PrometheusAgent" | "ThanosRuler")
+        }
+        _ => false,
+    }
+}
+
+/// Whether a kind of Kubernetes, or of a common add-on, has no namespace.
+pub(crate) fn is_cluster_scoped(group: &str, kind: &str) -> bool {
+    let kinds = match group {
+        "" => "ComponentStatus Namespace Node PersistentVolume",
+        "admissionregistration.k8s.io"
+        | "apiextensions.k8s.io"
+        | "apiregistration.k8s.io"
+        | "authentication.k8s.io"
+        | "flowcontrol.apiserver.k8s.io"
+        | "internal.apiserver.k8s.io"
+        | "node.k8s.io"
+        | "storagemigration.k8s.io" => return true,
+        "authorization.k8s.io" => {
+            "SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview"
+        }
+        "certificates.k8s.io" => "CertificateSigningRequest ClusterTrustBundle",
+        "extensions" | "policy" => "PodSecurityPolicy",
+        "networking.k8s.io" => "ClusterCIDR IPAddress IngressClass ServiceCIDR",
+        "rbac.authorization.k8s.io" => "ClusterRole ClusterRoleBinding",
+        "resource.k8s.io" => "DeviceClass DeviceTaintRule ResourceClass ResourceSlice",
+        "scheduling.k8s.io" => "PriorityClass",
+        "storage.k8s.io" => "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
+        _ => return is_cluster_scoped_add_on(group, kind),
+    };
+    kinds.split(' ').any(|known| known == kind)
+}
+
+fn is_cluster_scoped_add_on(group: &str, kind: &str) -> bool {
+    let kinds = match group {
+        "constraints.gatekeeper.sh" | "templates.gatekeeper.sh" => return true,
+        "apiextensions.crossplane.io" => "CompositeResourceDefinition Composition",
+        "argoproj.io" => "ClusterAnalysisTemplate ClusterWorkflowTemplate",
+        "cert-manager.io" => "ClusterIssuer",
+        "cilium.io" => "CiliumClusterwideNetworkPolicy CiliumLoadBalancerIPPool",
+        "crd.projectcalico.org" | "projectcalico.org" => {
+            "GlobalNetworkPolicy GlobalNetworkSet IPPool"
+        }
+        "external-secrets.io" => "ClusterExternalSecret ClusterSecretStore",
+        "gateway.networking.k8s.io" => "GatewayClass",
+        "karpenter.k8s.aws" => "EC2NodeClass",
+        "karpenter.sh" => "NodeClaim NodePool",
+        "keda.sh" => "ClusterTriggerAuthentication",
+        "kueue.x-k8s.io" => "AdmissionCheck ClusterQueue ResourceFlavor WorkloadPriorityClass",
+        "kyverno.io" => "ClusterCleanupPolicy ClusterPolicy",
+        "nvidia.com" => "ClusterPolicy",
+        "pkg.crossplane.io" => "Configuration Function Provider",
+        "policy.networking.k8s.io" => "AdminNetworkPolicy BaselineAdminNetworkPolicy",
+        "security.openshift.io" => "SecurityContextConstraints",
+        "snapshot.storage.k8s.io" => "VolumeSnapshotClass VolumeSnapshotContent",
+        "trust.cert-manager.io" => "Bundle",
+        _ => return false,
+    };
+    kinds.split(' ').any(|known| known == kind)
+}

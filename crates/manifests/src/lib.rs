@@ -1,0 +1,38 @@
+//! What ordinary Kubernetes manifests need from a cluster.
+//!
+//! A [`Catalog`] holds the manifests of one workspace. It resolves a placement to an
+//! [`Application`]: the objects that the placement selects, the pods that they run, the APIs that
+//! they need, and a revision that changes when they do.
+//!
+//! ```
+//! use berth_manifests::Catalog;
+//! use berth_placement_api::Manifest;
+//! use serde_json::json;
+//!
+//! let web = json!({
+//!     "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
+//!     "spec": {"replicas": 3, "template": {"spec": {"containers": [
+//!         {"name": "app", "resources": {"requests": {"cpu": "500m"}, "limits": {"memory": "1Gi"}}},
+//!     ]}}},
+//! });
+//! let mut catalog = Catalog::default();
+//! assert_eq!(catalog.insert(Manifest::new(web, "shop")?), []);
+//!
+//! let spec = serde_json::from_value(json!({"workloadSelector": {}}))?;
+//! let demand = catalog.resolve("shop", &spec).map_err(|mut errors| errors.remove(0))?.demand;
+//! assert_eq!(demand.replicas, 3);
+//! assert_eq!(demand.replica.requests.to_string(), "cpu 500m, memory 1Gi, pods 1");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod application;
+mod catalog;
+mod kinds;
+mod read;
+mod resolve;
+mod revision;
+mod workload;
+
+pub use crate::application::Application;
+pub use crate::catalog::Catalog;
+pub use crate::workload::unwrap;

@@ -1,0 +1,164 @@
+//! Reads the fields of one manifest that berth needs, and judges no others.
+
+mod field;
+mod pod;
+mod references;
+mod requests;
+
+use std::cell::RefCell;
+
+use berth_placement_api::{FieldError, Labels, ManifestId, Pod, PodCount, Resources};
+use serde_json::Value;
+
+use self::field::Field;
+pub(crate) use self::references::References;
+use crate::kinds::Role;
+
+/// All that berth knows of one manifest.
+#[derive(Debug)]
+pub(crate) struct Facts {
+    pub(crate) role: Role,
+    pub(crate) labels: Labels,
+    pub(crate) pods: Option<(Pod, PodCount)>,
+    /// Whether it is a volume claim, mounts one or makes some.
+    pub(crate) has_data: bool,
+    pub(crate) references: References,
+    /// The object that made it, if a controller did.
+    pub(crate) controller: Option<ManifestRef>,
+    /// What an autoscaler scales, and up to how many replicas.
+    pub(crate) scales: Option<(ManifestRef, u32)>,
+    pub(crate) defines: Option<Definition>,
+    pub(crate) faults: Vec<FieldError>,
+}
+
+/// Another object of the same namespace.
+#[derive(Debug, PartialEq)]
+pub(crate) struct ManifestRef {
+    pub(crate) group: Option<String>,
+    pub(crate) kind: String,
+    pub(crate) name: String,
+}
+
+/// The kind that a CustomResourceDefinition defines.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Definition {
+    pub(crate) group: String,
+    pub(crate) kind: String,
+    pub(crate) cluster_scoped: bool,
+}
+
+impl Facts {
+    pub(crate) fn of(role: Role, object: &Value) -> Self {
+        let errors = RefCell::default();
+        let object = Field::root(object, &errors);
+        let (metadata, spec) = (object.get("metadata"), object.get("spec"));
+        let mut facts = Self {
+            role,
+            labels: metadata.get("labels").labels(),
+            pods: None,
+            has_data: role == Role::Claim,
+            references: References::new(),
+            controller: controller(&metadata),
+            scales: None,
+            defines: None,
+            faults: Vec::new(),
+        };
+        match role {
+            Role::Replicated => {
+                let count = spec.get("replicas").count().unwrap_or(1);
+                facts.read_pods(&spec.at(&["template", "spec"]), PodCount::Fixed(count));
+                facts.has_data |= spec.get("volumeClaimTemplates").items().next().is_some();
+            }
+            Role::Job => facts.read_job(&spec),
+            Role::CronJob => facts.read_job(&spec.at(&["jobTemplate", "spec"])),
+            Role::Pod => facts.read_pods(&spec, PodCount::Fixed(1)),
+            Role::DaemonSet => facts.read_pods(&spec.at(&["template", "spec"]), PodCount::PerNode),
+            Role::Autoscaler => facts.scales = Some(autoscaler(&spec)),
+            Role::ServiceAccount => facts.references = references::of_service_account(&object),
+            Role::Definition => facts.defines = Some(definition(&spec)),
+            // Its schema is unknown, so nothing in it is a fault.
+            Role::Custom => facts.has_data = spec.value["volumeClaimTemplates"].get(0).is_some(),
+            Role::Claim | Role::Passive => {}
+        }
+        facts.faults = errors.take();
+        // A field of the wrong type is reported by each read below it.
+        facts.faults.sort();
+        facts.faults.dedup();
+        facts
+    }
+
+    fn read_job(&mut self, spec: &Field<'_>) {
+        let parallelism = spec.get("parallelism").count().unwrap_or(1);
+        // Any number of completions is fine, as they do not all run at once.
+        let completions = spec.get("completions");
+        let plenty = completions.value.as_f64().is_some_and(|most| most >= parallelism.into());
+        let count = if plenty { None } else { completions.count() }.unwrap_or(parallelism);
+        self.read_pods(&spec.at(&["template", "spec"]), PodCount::Fixed(count));
+    }
+
+    fn read_pods(&mut self, spec: &Field<'_>, count: PodCount) {
+        let mut pod = pod::read(spec);
+        match count {
+            PodCount::PerNode => pod.tolerations.extend(pod::daemon_tolerations(spec)),
+            PodCount::Fixed(count) => {
+                let mut total = Resources::default();
+                total.add(&pod.requests, count);
+                if total.overflowed() {
+                    spec.fail(format!("the requests of {count} such pods are too large to count"));
+                }
+            }
+        }
+        self.references = references::of_pod(spec);
+        self.has_data = self.references.iter().any(|&(kind, _)| kind == references::CLAIM);
+        self.pods = Some((pod, count));
+    }
+}
+
+/// The `spec.replicas` of an object of a custom kind, which by convention is its count.
+pub(crate) fn custom_replicas(object: &Value) -> Result<u32, FieldError> {
+    let errors = RefCell::default();
+    let count = Field::root(object, &errors).at(&["spec", "replicas"]).count();
+    errors.take().pop().map_or(Ok(count.unwrap_or(1)), Err)
+}
+
+fn manifest_ref(field: &Field<'_>) -> ManifestRef {
+    ManifestRef {
+        group: field.get("apiVersion").text().map(|version| group_of(version).to_owned()),
+        kind: field.get("kind").required_text().to_owned(),
+        name: field.get("name").required_text().to_owned(),
+    }
+}
+
+fn controller(metadata: &Field<'_>) -> Option<ManifestRef> {
+    let owners = metadata.get("ownerReferences");
+    let owner = owners.items().find(|owner| owner.get("controller").flag())?;
+    Some(manifest_ref(&owner))
+}
+
+fn autoscaler(spec: &Field<'_>) -> (ManifestRef, u32) {
+    let most = spec.get("maxReplicas");
+    let count = most.count();
+    if !most.is_set() || count == Some(0) {
+        most.fail("is required, and must be at least 1");
+    }
+    (manifest_ref(&spec.get("scaleTargetRef")), count.unwrap_or(1))
+}
+
+fn definition(spec: &Field<'_>) -> Definition {
+    let scope = spec.get("scope");
+    let word = scope.text().filter(|word| scope.one_of(word, &["Namespaced", "Cluster"]));
+    Definition {
+        group: spec.get("group").required_text().to_owned(),
+        kind: spec.at(&["names", "kind"]).required_text().to_owned(),
+        cluster_scoped: word == Some("Cluster"),
+    }
+}
+
+pub(crate) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// `Deployment web`, with any control characters escaped.
+pub(crate) fn named(id: &ManifestId) -> String {
+    id.to_string().escape_debug().to_string()
+}

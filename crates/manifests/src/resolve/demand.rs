@@ -1,0 +1,192 @@
+//! Which pods are the replicas, and which are the base.
+
+use std::collections::BTreeMap;
+
+use berth_placement_api::names::PODS;
+use berth_placement_api::{
+    BasePods, Demand, FieldError, FieldPath, ManifestId, Pod, PodCount, Resources,
+    WorkloadPlacementSpec, limits,
+};
+
+use super::selection::Selection;
+use super::{Findings, listed};
+use crate::catalog::Entry;
+use crate::kinds::Role;
+use crate::read::custom_replicas;
+
+/// For each autoscaled workload, the most replicas, and the autoscaler that allows them.
+type Ceilings<'a> = BTreeMap<&'a ManifestId, (u32, &'a Entry)>;
+
+/// The workload whose pods are the replicas, if there is one.
+pub(super) fn scaled_workload<'a>(
+    selection: &Selection<'a>,
+    spec: &WorkloadPlacementSpec,
+    findings: &mut Findings,
+) -> Option<&'a Entry> {
+    if let Some(target) = &spec.scale_target {
+        let entry = findings.take(selection.get(target, FieldPath::of("spec.scaleTarget")))?;
+        if entry.facts.role.count_field().is_none() {
+            let scalable = "a Deployment, StatefulSet, ReplicaSet, ReplicationController, Job, \
+                            CronJob or custom kind";
+            let message = format!("{} cannot be scaled: name {scalable}", entry.name());
+            findings.fail("spec.scaleTarget", message);
+            return None;
+        }
+        return Some(entry);
+    }
+    let mut candidates = selection.authored(None);
+    candidates.retain(|entry| entry.facts.role == Role::Replicated);
+    if let [only] = candidates[..] {
+        return Some(only);
+    }
+    let cause = || match candidates.len() {
+        0 => "no Deployment or StatefulSet is selected".to_owned(),
+        _ => format!("several workloads are selected ({})", listed(&candidates)),
+    };
+    let mode = spec.division.mode;
+    if mode.divides() && !selection.is_empty() {
+        let message = format!("{mode:?} divides one workload, and {}: set scaleTarget", cause());
+        findings.fail("spec.division.mode", message);
+    } else if spec.replicas.is_some_and(|replicas| replicas != 1) {
+        findings.warn("spec.replicas", format!("has no effect, as {}: set scaleTarget", cause()));
+    }
+    None
+}
+
+pub(super) fn of<'a>(
+    selection: &Selection<'a>,
+    authored: &[&'a Entry],
+    scaled: Option<&'a Entry>,
+    spec: &WorkloadPlacementSpec,
+    findings: &mut Findings,
+) -> Demand {
+    let ceilings = ceilings(selection);
+    let mut demand = Demand::default();
+    demand.replicas = 1;
+    if let Some(scaled) = scaled {
+        let own;
+        (demand.replica, own) = replica(scaled, findings);
+        demand.replicas = count(scaled, own, &ceilings, spec, findings);
+    }
+    demand.replica.requests.raise_to(&findings.take(stated_requests(spec)).unwrap_or_default());
+    for &entry in authored.iter().filter(|&&entry| scaled != Some(entry)) {
+        if let Some((pod, own)) = &entry.facts.pods {
+            let count = match ceilings.get(&entry.id) {
+                Some(&(most, _)) if entry.facts.role == Role::Replicated => PodCount::Fixed(most),
+                _ => *own,
+            };
+            demand.base.push(BasePods::new(entry.name(), pod.clone(), count));
+        }
+    }
+    if findings.errors.is_empty() {
+        findings.take(check_total(&demand));
+    }
+    warn_of_unseen_pods(authored, spec, findings);
+    demand
+}
+
+fn ceilings<'a>(selection: &Selection<'a>) -> Ceilings<'a> {
+    let mut ceilings = Ceilings::new();
+    for autoscaler in selection.all() {
+        if let Some((target, most)) = &autoscaler.facts.scales
+            && let Some(workload) = selection.referred(target)
+            && matches!(workload.facts.role, Role::Replicated | Role::Custom)
+        {
+            let highest = ceilings.entry(&workload.id).or_insert((*most, autoscaler));
+            *highest = (*highest).max((*most, autoscaler));
+        }
+    }
+    ceilings
+}
+
+/// One pod of the scaled workload, and how many its manifest asks for.
+fn replica(scaled: &Entry, findings: &mut Findings) -> (Pod, u32) {
+    if let Some((pod, PodCount::Fixed(count))) = &scaled.facts.pods {
+        return (pod.clone(), *count);
+    }
+    let count = custom_replicas(scaled.manifest.object()).unwrap_or_else(|fault| {
+        findings.fail("spec.scaleTarget", format!("{} cannot be scaled: {fault}", scaled.name()));
+        1
+    });
+    (Pod::requesting([(PODS, 1)].into_iter().collect()), count)
+}
+
+fn count(
+    scaled: &Entry,
+    own: u32,
+    ceilings: &Ceilings<'_>,
+    spec: &WorkloadPlacementSpec,
+    findings: &mut Findings,
+) -> u32 {
+    let stated = findings.take(stated_replicas(spec)).flatten();
+    let Some(&(most, autoscaler)) = ceilings.get(&scaled.id) else {
+        return stated.unwrap_or(own);
+    };
+    let (mode, scaled, autoscaler) = (spec.division.mode, scaled.name(), autoscaler.name());
+    if mode.divides() {
+        let cure = "leave the autoscaler out, or use Duplicate";
+        let message = format!("{mode:?} cannot divide {scaled}, which {autoscaler} scales: {cure}");
+        findings.fail("spec.division.mode", message);
+    } else if let Some(stated) = stated.filter(|&stated| stated < most) {
+        let message = format!("reserves {stated}, but {autoscaler} may scale {scaled} to {most}");
+        findings.warn("spec.replicas", message);
+    }
+    stated.unwrap_or(most)
+}
+
+fn warn_of_unseen_pods(authored: &[&Entry], spec: &WorkloadPlacementSpec, findings: &mut Findings) {
+    let custom: Vec<_> =
+        authored.iter().copied().filter(|it| it.facts.role == Role::Custom).collect();
+    if !custom.is_empty() && spec.resource_requirements.is_none() {
+        let message = format!(
+            "nothing is reserved for the pods of a custom kind ({}): set resourceRequirements, \
+             to {{}} if it runs none",
+            listed(&custom)
+        );
+        findings.warn("spec.resourceRequirements", message);
+    }
+}
+
+#[inline]
+pub(super) fn stated_replicas(spec: &WorkloadPlacementSpec) -> Result<Option<u32>, FieldError> {
+    let in_range = |replicas: i32| {
+        u32::try_from(replicas).ok().filter(|&count| count <= limits::REPLICAS).ok_or_else(|| {
+            let message =
+                format!("must be from 0 to the limit of {}, not {replicas}", limits::REPLICAS);
+            FieldError::new(FieldPath::of("spec.replicas"), message)
+        })
+    };
+    spec.replicas.map(in_range).transpose()
+}
+
+#[inline]
+pub(super) fn stated_requests(spec: &WorkloadPlacementSpec) -> Result<Resources, FieldError> {
+    let Some(requirements) = &spec.resource_requirements else { return Ok(Resources::default()) };
+    Resources::from_list(&requirements.requests).map_err(|mut error| {
+        error.path = FieldPath::of("spec.resourceRequirements.requests").join(&error.path);
+        error
+    })
+}
+
+/// Refuses a demand whose sum cannot be held, even with a single node for each DaemonSet.
+#[inline]
+pub(super) fn check_total(demand: &Demand) -> Result<(), FieldError> {
+    let replica = &demand.replica.requests;
+    let too_large = |amount: i64| amount.saturating_mul(demand.replicas.into()) == i64::MAX;
+    let overflows = if demand.base.is_empty() {
+        replica.common().into_iter().any(too_large) || replica.others().any(|it| too_large(it.1))
+    } else {
+        let mut total = Resources::default();
+        total.add(replica, demand.replicas);
+        for base in &demand.base {
+            total.add(&base.pod.requests, if let PodCount::Fixed(n) = base.count { n } else { 1 });
+        }
+        total.overflowed()
+    };
+    if overflows {
+        let message = "the requests of all its pods together are too large to count: \
+                       lower the replicas or the requests";
+        return Err(FieldError::new(FieldPath::of("spec"), message));
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! From a placement and the catalog to an application.
+
+mod apis;
+mod demand;
+mod overrides;
+mod patch;
+mod selection;
+
+use berth_placement_api::names::PODS;
+use berth_placement_api::{FieldError, FieldPath, Movement, WorkloadPlacementSpec};
+
+use self::selection::Selection;
+use crate::catalog::Entry;
+use crate::{Application, Catalog, revision};
+
+impl Catalog {
+    /// What a placement of this namespace selects, and what that needs.
+    ///
+    /// For a placement that selects nothing, the catalog is not read.
+    ///
+    /// # Errors
+    /// All that makes the placement invalid with these manifests. The paths are the placement's.
+    /// What can be told from the placement alone is left to its `validate`.
+    pub fn resolve(
+        &self,
+        namespace: &str,
+        spec: &WorkloadPlacementSpec,
+    ) -> Result<Application, Vec<FieldError>> {
+        if selects(spec) || spec.scale_target.is_some() || !spec.overrides.is_empty() {
+            self.with_manifests(namespace, spec)
+        } else {
+            decision_only(spec)
+        }
+    }
+
+    fn with_manifests(
+        &self,
+        namespace: &str,
+        spec: &WorkloadPlacementSpec,
+    ) -> Result<Application, Vec<FieldError>> {
+        let mut findings = Findings::default();
+        let selection = Selection::new(self, namespace, spec, &mut findings);
+        // Whatever else is said of a selection with a gap in it may be a mere consequence.
+        if !selection.is_complete {
+            return Err(findings.errors);
+        }
+        let holder = selection.all().find(|entry| entry.facts.has_data);
+        let pinned = spec.movement.map_or(holder.is_some(), |it| it == Movement::Pinned);
+        if pinned && spec.division.mode.divides() {
+            findings.errors.push(divided_data(spec, holder));
+        }
+        let scaled = demand::scaled_workload(&selection, spec, &mut findings);
+        let authored = selection.authored(scaled);
+        let demand = demand::of(&selection, &authored, scaled, spec, &mut findings);
+        let may_add_data = pinned || spec.movement.is_some();
+        let added = overrides::check(&selection, &spec.overrides, may_add_data, &mut findings);
+        if !findings.errors.is_empty() {
+            return Err(findings.errors);
+        }
+
+        let references = authored.iter().flat_map(|entry| &entry.facts.references);
+        let dependencies = selection.dependencies(references.chain(&added));
+        let mut delivered = [&authored[..], &dependencies].concat();
+        delivered.sort_by_key(|&entry| &entry.id);
+        let has_pods = |entry: &&&Entry| entry.facts.pods.is_some() || scaled == Some(**entry);
+        Ok(Application {
+            demand,
+            pinned,
+            cluster_scoped: selection.all().any(|entry| entry.id.namespace.is_empty()),
+            apis: apis::needed(&authored, &spec.compatible_versions),
+            objects: selection.all().map(|entry| entry.id.clone()).collect(),
+            exclusive: authored.iter().filter(has_pods).map(|entry| entry.id.clone()).collect(),
+            dependencies: dependencies.iter().map(|entry| entry.id.clone()).collect(),
+            revision: Some(revision::of_application(&delivered, scaled, &spec.overrides)),
+            warnings: findings.warnings,
+        })
+    }
+}
+
+fn selects(spec: &WorkloadPlacementSpec) -> bool {
+    !spec.workloads.is_empty()
+        || spec.workload_selector.is_some()
+        || spec.cluster_scoped_selector.is_some()
+}
+
+/// A fleet may have tens of thousands of these, so this neither searches nor hashes.
+fn decision_only(spec: &WorkloadPlacementSpec) -> Result<Application, Vec<FieldError>> {
+    let pinned = spec.movement == Some(Movement::Pinned);
+    if pinned && spec.division.mode.divides() {
+        return Err(vec![divided_data(spec, None)]);
+    }
+    let mut application = Application { pinned, ..Application::default() };
+    let demand = &mut application.demand;
+    demand.replicas = demand::stated_replicas(spec).map_err(|error| vec![error])?.unwrap_or(1);
+    let requests = &mut demand.replica.requests;
+    *requests = demand::stated_requests(spec).map_err(|error| vec![error])?;
+    requests.set(PODS, requests.get(PODS).max(1));
+    demand::check_total(demand).map_err(|error| vec![error])?;
+    Ok(application)
+}
+
+#[cold]
+fn divided_data(spec: &WorkloadPlacementSpec, holder: Option<&Entry>) -> FieldError {
+    let mode = spec.division.mode;
+    let message = match holder.filter(|_| spec.movement.is_none()) {
+        Some(holder) => format!(
+            "{mode:?} cannot divide what is pinned, and {} keeps data in a volume claim: \
+             set movement: Free if it can do without that data, or use Duplicate",
+            holder.name()
+        ),
+        None => {
+            format!("{mode:?} cannot divide what is pinned: set movement: Free, or use Duplicate")
+        }
+    };
+    FieldError::new(FieldPath::of("spec.division.mode"), message)
+}
+
+#[derive(Default)]
+struct Findings {
+    errors: Vec<FieldError>,
+    warnings: Vec<FieldError>,
+}
+
+impl Findings {
+    fn fail(&mut self, field: &str, message: impl Into<String>) {
+        self.errors.push(FieldError::new(FieldPath::of(field), message));
+    }
+
+    fn warn(&mut self, field: &str, message: impl Into<String>) {
+        self.warnings.push(FieldError::new(FieldPath::of(field), message));
+    }
+
+    fn take<T>(&mut self, result: Result<T, FieldError>) -> Option<T> {
+        result.map_err(|error| self.errors.push(error)).ok()
+    }
+}
+
+/// The first few of some objects, for a message.
+fn listed(entries: &[&Entry]) -> String {
+    const SHOWN: usize = 3;
+    let names: Vec<String> = entries.iter().take(SHOWN).map(|entry| entry.name()).collect();
+    match entries.len().saturating_sub(SHOWN) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}

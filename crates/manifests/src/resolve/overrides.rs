@@ -1,0 +1,139 @@
+//! Tries each override, to see that it applies and keeps what a share is reserved for.
+
+use std::collections::BTreeMap;
+
+use berth_placement_api::{FieldError, FieldPath, LabelSelector, ManifestId, Override, Pod};
+use serde_json::Value;
+
+use super::Findings;
+use super::patch::Patched;
+use super::selection::Selection;
+use crate::catalog::Entry;
+use crate::kinds::Role;
+use crate::read::{Facts, References};
+
+/// Each override is tried on top of earlier ones, which takes quadratic time.
+const MOST_OVERRIDES: usize = 1024;
+const MOST_OPERATIONS: usize = 4096;
+
+/// Returns the objects that the patched pods refer to.
+pub(super) fn check(
+    selection: &Selection<'_>,
+    overrides: &[Override],
+    may_add_data: bool,
+    findings: &mut Findings,
+) -> References {
+    let mut references = References::new();
+    let operations: usize = overrides.iter().map(|change| change.patch.len()).sum();
+    if overrides.len() > MOST_OVERRIDES || operations > MOST_OPERATIONS {
+        let limit = format!("{MOST_OVERRIDES} overrides with {MOST_OPERATIONS} operations in all");
+        findings.fail("spec.overrides", format!("are past the limit of {limit}"));
+        return references;
+    }
+    let mut trials: BTreeMap<&ManifestId, Trial<'_>> = BTreeMap::new();
+    for (index, change) in overrides.iter().enumerate() {
+        let path = |field| FieldPath::of("spec.overrides").index(index).key(field);
+        let entry = findings.take(selection.get(&change.object, path("object")));
+        let Some(entry) = entry.filter(|entry| entry.facts.faults.is_empty()) else { continue };
+        let trial = trials.entry(&entry.id).or_insert_with(|| Trial {
+            entry,
+            may_add_data,
+            accepted: Vec::new(),
+            with_all: Patched::new(entry.manifest.object()),
+        });
+        if let Err(mut error) = trial.add(change, &mut references) {
+            error.path = path("patch").join(&error.path);
+            findings.errors.push(error);
+        }
+    }
+    references
+}
+
+/// The overrides of one object.
+struct Trial<'a> {
+    entry: &'a Entry,
+    may_add_data: bool,
+    accepted: Vec<&'a Override>,
+    /// The object on a target that every selector matches.
+    with_all: Patched,
+}
+
+impl<'a> Trial<'a> {
+    /// An override may build on the earlier ones that reach every target which it reaches.
+    fn add(&mut self, change: &'a Override, references: &mut References) -> Result<(), FieldError> {
+        let mut patched = Patched::new(self.entry.manifest.object());
+        let reaches = |earlier: &&&Override| {
+            covers(earlier.cluster_selector.as_ref(), change.cluster_selector.as_ref())
+        };
+        let failed = |error: FieldError| {
+            let message = format!("does not apply to {}: {}", self.entry.name(), error.message);
+            FieldError::new(error.path, message)
+        };
+        for earlier in self.accepted.iter().filter(reaches) {
+            patched.apply(&earlier.patch).map_err(|error| {
+                let message =
+                    format!("where it is used, an earlier override {}", failed(error).message);
+                FieldError::new(FieldPath::default(), message)
+            })?;
+        }
+        patched.apply(&change.patch).map_err(failed)?;
+        references.extend(self.judge(&patched.object)?);
+
+        // Selectors may exclude each other, so a patch need not apply on top of all the others.
+        let mut with_all = self.with_all.clone();
+        if with_all.apply(&change.patch).is_ok() {
+            references.extend(self.judge(&with_all.object)?);
+            self.with_all = with_all;
+        }
+        self.accepted.push(change);
+        Ok(())
+    }
+
+    fn judge(&self, patched: &Value) -> Result<References, FieldError> {
+        let (before, name) = (&self.entry.facts, self.entry.name());
+        let after = Facts::of(before.role, patched);
+        let message = if let Some(fault) = after.faults.first() {
+            format!("makes {name} invalid: {fault}")
+        } else if let Some(part) = changed_part(self.entry, patched, &after) {
+            format!("changes the {part} of {name}, which an override may not")
+        } else if after.has_data && !before.has_data && !self.may_add_data {
+            format!("gives {name} a volume claim: set movement to Pinned or Free")
+        } else {
+            return Ok(after.references);
+        };
+        Err(FieldError::new(FieldPath::default(), message))
+    }
+}
+
+fn changed_part(entry: &Entry, patched: &Value, after: &Facts) -> Option<&'static str> {
+    let (object, before) = (entry.manifest.object(), &entry.facts);
+    let differs = |pointer| object.pointer(pointer) != patched.pointer(pointer);
+    let pods = before.pods.as_ref().zip(after.pods.as_ref());
+    let pod_differs = |test: fn(&Pod, &Pod) -> bool| pods.is_some_and(|(a, b)| test(&a.0, &b.0));
+    let moved = differs("/metadata/namespace")
+        && patched["metadata"]["namespace"] != entry.manifest.id().namespace;
+    let rescaled = pods.is_some_and(|(a, b)| a.1 != b.1)
+        || (before.role == Role::Custom && differs("/spec/replicas"));
+    let parts = [
+        ("apiVersion", differs("/apiVersion")),
+        ("kind", differs("/kind")),
+        ("name", differs("/metadata/name")),
+        ("namespace", moved),
+        ("replicas", rescaled),
+        ("requests", pod_differs(|a, b| a.requests != b.requests)),
+        ("node constraints", pod_differs(|a, b| a != b)),
+        ("maxReplicas or scaleTargetRef", before.scales != after.scales),
+        ("defined kind", before.defines != after.defines),
+    ];
+    parts.into_iter().find(|&(_, changed)| changed).map(|(part, _)| part)
+}
+
+/// Whether `narrow` has every term of `wide`, and so matches only targets that `wide` matches.
+fn covers(wide: Option<&LabelSelector>, narrow: Option<&LabelSelector>) -> bool {
+    let Some(wide) = wide else { return true };
+    let labels = narrow.and_then(|it| it.match_labels.as_ref());
+    let terms = narrow.and_then(|it| it.match_expressions.as_deref()).unwrap_or(&[]);
+    let has = |(key, value)| labels.is_some_and(|labels| labels.get::<String>(key) == Some(value));
+    wide.match_labels.iter().flatten().all(has)
+        && wide.match_expressions.iter().flatten().all(|term| terms.contains(term))
+}

@@ -1,0 +1,128 @@
+//! Digests of what authors wrote.
+//!
+//! Decisions record revisions, and a new revision is rolled out to every cluster. So the encoding
+//! here must never change.
+
+use std::sync::Arc;
+
+use berth_placement_api::names::WORKSPACE_ANNOTATION;
+use berth_placement_api::{Override, PodCount};
+use serde_json::{Map, Number, Value};
+use sha2::{Digest as _, Sha256};
+
+use crate::catalog::Entry;
+use crate::kinds::Role;
+
+pub(crate) type Digest = [u8; 32];
+
+/// The annotations that say how an object was read or stored.
+const INCIDENTAL_ANNOTATIONS: [&str; 5] = [
+    WORKSPACE_ANNOTATION,
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+    "kcp.io/cluster",
+    "kubectl.kubernetes.io/last-applied-configuration",
+];
+
+/// The revision of these objects, which are sorted, and of these overrides.
+pub(crate) fn of_application(
+    objects: &[&Entry],
+    scaled: Option<&Entry>,
+    overrides: &[Override],
+) -> Arc<str> {
+    let mut encoder = Encoder::default();
+    for &entry in objects {
+        encoder.bytes(b'o', entry.digest());
+        if scaled != Some(entry) {
+            encoder.count(entry);
+        }
+    }
+    for change in overrides {
+        encoder.value(&serde_json::to_value(change).unwrap_or_default());
+    }
+    let short =
+        encoder.finish().into_iter().take(8).fold(0, |all, byte| all << 8 | u64::from(byte));
+    format!("{short:016x}").into()
+}
+
+/// The digest of an object, without its namespace, its count, and what a server sets.
+pub(crate) fn of_object(role: Role, object: &Value) -> Digest {
+    let mut encoder = Encoder::default();
+    let metadata = &object["metadata"];
+    encoder.value(&metadata["name"]);
+    encoder.map(metadata["labels"].as_object(), &[], &[]);
+    encoder.map(metadata["annotations"].as_object(), &INCIDENTAL_ANNOTATIONS, &[]);
+    encoder.map(object.as_object(), &["metadata", "status"], role.count_field().unwrap_or(&[]));
+    encoder.finish()
+}
+
+/// Every value has a tag, and a length or an end, so no two values have the same encoding.
+#[derive(Default)]
+struct Encoder(Sha256);
+
+impl Encoder {
+    fn finish(self) -> Digest {
+        self.0.finalize().into()
+    }
+
+    fn bytes(&mut self, tag: u8, bytes: &[u8]) {
+        self.0.update([tag]);
+        self.0.update((bytes.len() as u64).to_be_bytes());
+        self.0.update(bytes);
+    }
+
+    fn count(&mut self, entry: &Entry) {
+        match (entry.facts.role, &entry.facts.pods) {
+            (Role::Custom, _) => self.value(&entry.manifest.object()["spec"]["replicas"]),
+            (_, Some((_, PodCount::Fixed(count)))) => self.number(&(*count).into()),
+            _ => {}
+        }
+    }
+
+    fn value(&mut self, value: &Value) {
+        match value {
+            Value::Null => self.0.update(b"n"),
+            Value::Bool(flag) => self.0.update(if *flag { b"t" } else { b"f" }),
+            Value::Number(number) => self.number(number),
+            Value::String(text) => self.bytes(b's', text.as_bytes()),
+            Value::Array(items) => {
+                self.0.update(b"[");
+                for item in items {
+                    self.value(item);
+                }
+                self.0.update(b"]");
+            }
+            Value::Object(map) => self.map(Some(map), &[], &[]),
+        }
+    }
+
+    fn number(&mut self, number: &Number) {
+        let float = number.as_f64().unwrap_or_default();
+        let whole = (float.fract() == 0.0 && float.abs() < 1e30).then_some(float as i128);
+        match number.as_i128().or(whole) {
+            Some(whole) => self.bytes(b'i', &whole.to_be_bytes()),
+            None => self.bytes(b'd', &float.to_be_bytes()),
+        }
+    }
+
+    /// Leaves out nulls, the keys in `skipped`, and the field at the end of the path `hidden`.
+    fn map(&mut self, map: Option<&Map<String, Value>>, skipped: &[&str], hidden: &[&str]) {
+        let mut fields: Vec<_> = map.into_iter().flatten().collect();
+        fields.retain(|(key, value)| !value.is_null() && !skipped.contains(&key.as_str()));
+        // Any crate of a program can switch serde_json to keeping the order of insertion.
+        fields.sort_unstable_by_key(|&(key, _)| key);
+        self.0.update(b"{");
+        for (key, value) in fields {
+            let below = hidden.split_first().filter(|(first, _)| *first == key).map(|it| it.1);
+            if below.is_some_and(<[_]>::is_empty) {
+                continue;
+            }
+            self.bytes(b'k', key.as_bytes());
+            match (value, below) {
+                (Value::Object(map), Some(below)) => self.map(Some(map), &[], below),
+                _ => self.value(value),
+            }
+        }
+        self.0.update(b"}");
+    }
+}
