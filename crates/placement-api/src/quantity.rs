@@ -246,17 +246,22 @@ impl Serialize for Quantity {
 
 impl<'de> Deserialize<'de> for Quantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(TextOrNumber)
+        // The name lets a reader hand over a number's digits, which a float would round.
+        deserializer.deserialize_newtype_struct("Quantity", TextOrNumber)
     }
 }
 
 struct TextOrNumber;
 
-impl de::Visitor<'_> for TextOrNumber {
+impl<'de> de::Visitor<'de> for TextOrNumber {
     type Value = Quantity;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a quantity such as 500m or 4Gi")
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Quantity, D::Error> {
+        inner.deserialize_any(self)
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Quantity, E> {

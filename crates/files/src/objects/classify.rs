@@ -1,0 +1,97 @@
+//! Whose an object is, by its `apiVersion` and `kind`.
+
+use berth_placement_api::{FieldError, FieldPath, Kind, nearest};
+
+use crate::text::clipped;
+
+const BINDING: &str = "PlacementBinding";
+const GROUPS: [&str; 2] = ["placement.kcp.io", "workload.kcp.io"];
+/// No API group is longer.
+const LONGEST_NAME: usize = 253;
+
+pub(super) enum Class {
+    Own(Kind),
+    /// Meant to be one of berth's: of this kind, if that much is certain.
+    Mistaken(Option<Kind>, Vec<FieldError>),
+    Binding,
+    Kustomization,
+    Foreign,
+}
+
+pub(super) fn own_kind(name: &str) -> Option<Kind> {
+    Kind::ALL.iter().copied().find(|kind| kind.name() == name)
+}
+
+pub(super) fn is_own_api(api_version: &str) -> bool {
+    GROUPS.contains(&group_of(api_version))
+}
+
+/// The group, also where the version was forgotten.
+fn group_of(api_version: &str) -> &str {
+    match api_version.split_once('/') {
+        Some((group, _)) => group,
+        None if api_version.contains('.') => api_version,
+        None => "",
+    }
+}
+
+pub(super) fn classify(api_version: &str, name: &str) -> Class {
+    let group = group_of(api_version);
+    match own_kind(name) {
+        Some(kind) if kind.api_version() == api_version => Class::Own(kind),
+        Some(kind) if is_nobody_elses(group) => {
+            Class::Mistaken(Some(kind), vec![wrong_api_version(api_version, kind)])
+        }
+        None if name == BINDING && group == GROUPS[0] => Class::Binding,
+        None if is_near_own(group) => unknown_kind(api_version, name),
+        None if group == Kind::Workspace.group() && is_near(name, Kind::Workspace.name()) => {
+            unknown_kind(api_version, name)
+        }
+        _ if group == "kustomize.config.k8s.io" => Class::Kustomization,
+        _ => Class::Foreign,
+    }
+}
+
+fn is_near(written: &str, name: &str) -> bool {
+    const SLIPS: usize = 2;
+    written.len().abs_diff(name.len()) <= SLIPS
+        && strsim::osa_distance(&written.to_lowercase(), &name.to_lowercase()) <= SLIPS
+}
+
+fn is_near_own(group: &str) -> bool {
+    !group.ends_with(".k8s.io") && GROUPS.iter().any(|own| is_near(group, own))
+}
+
+/// Other projects have a Workload or a PlacementDecision too, but in none of these groups.
+fn is_nobody_elses(group: &str) -> bool {
+    group.is_empty()
+        || group.split('.').any(|label| label == "kcp" || label == "berth")
+        || is_near_own(group)
+        || is_near(group, Kind::Workspace.group())
+}
+
+fn wrong_api_version(written: &str, kind: Kind) -> FieldError {
+    let message = format!("{:?} has no {}", clipped(written, LONGEST_NAME), kind.name());
+    let mut error = FieldError::new(FieldPath::of("apiVersion"), message);
+    error.suggestion = Some(kind.api_version().to_owned());
+    error
+}
+
+fn unknown_kind(api_version: &str, name: &str) -> Class {
+    let names = || Kind::ALL.iter().map(|kind| kind.name());
+    let meant = nearest(name, names()).and_then(own_kind);
+    let mut error = FieldError::new(
+        FieldPath::of("kind"),
+        format!("unknown kind {:?}", clipped(name, LONGEST_NAME)),
+    );
+    match meant {
+        Some(kind) => error.suggestion = Some(kind.name().to_owned()),
+        None => {
+            let known = names().collect::<Vec<_>>().join(", ");
+            error.message = format!("{}; berth reads {known}", error.message);
+        }
+    }
+    let version = meant.filter(|kind| kind.api_version() != api_version);
+    let version = version.map(|kind| wrong_api_version(api_version, kind));
+    Class::Mistaken(None, version.into_iter().chain([error]).collect())
+}

@@ -1,0 +1,212 @@
+//! From the tree of a piece to the objects in it.
+
+mod classify;
+mod header;
+
+use berth_placement_api::names::WORKSPACE_ANNOTATION;
+use berth_placement_api::{
+    FieldError, FieldPath, Input, Kind, Malformed, Manifest, Object, WorkspacePath,
+};
+
+use self::classify::{Class, own_kind};
+pub(crate) use self::header::Header;
+use crate::decode::{self, Fault, describe};
+use crate::diagnostic::Quoter;
+use crate::loaded::Origin;
+use crate::read::Batch;
+use crate::syntax::{Cursor, Piece, View};
+use crate::{Diagnostic, Severity};
+
+/// Adds the objects of one piece to a batch.
+pub(crate) struct Collector<'a> {
+    pub(crate) batch: &'a mut Batch,
+    pub(crate) quoter: Quoter<'a>,
+    pub(crate) file: u32,
+    pub(crate) piece: Piece,
+    pub(crate) namespace: &'a str,
+}
+
+impl Collector<'_> {
+    /// Takes an object, a List or an array. `implied` is what the List around it says of its items.
+    pub(crate) fn collect(&mut self, node: Cursor<'_>, implied: Header<'_>) {
+        match node.view() {
+            View::Null => {}
+            View::List => node.items().for_each(|item| self.collect(item, implied)),
+            View::Map => {
+                let header = Header::of(node).or(implied);
+                self.check_joined(node, header);
+                match node.get("items").filter(|items| items.view() == View::List) {
+                    Some(items) if header.can_be_list() => {
+                        self.batch.objects += 1;
+                        self.collect(items, header.of_items());
+                    }
+                    _ if header.is_named_list() && !header::has_name(node) => self.empty_list(node),
+                    _ => self.object(node, header),
+                }
+            }
+            _ => self.stray(
+                node,
+                "expected a Kubernetes object, which is a map with apiVersion and kind",
+            ),
+        }
+    }
+
+    /// Where a `---` is missing, the second object overwrites the first, and kubectl says nothing.
+    pub(crate) fn check_joined(&mut self, node: Cursor<'_>, header: Header<'_>) {
+        let kinds = || node.entries().filter(|(key, _)| key.name() == "kind");
+        let Some((second, _)) = kinds().nth(1) else { return };
+        if matches!(header.class(), Some(Class::Own(_))) {
+            return;
+        }
+        let loses_own = kinds().rev().skip(1).any(|(_, kind)| own_kind(kind.name()).is_some());
+        let severity = if loses_own { Severity::Error } else { Severity::Warning };
+        let fault = Fault::new(second.span(), "kind", "is repeated; is a line of --- missing?");
+        self.report(severity, node, header, &fault);
+    }
+
+    fn empty_list(&mut self, node: Cursor<'_>) {
+        self.batch.objects += 1;
+        let fault = match node.entry("items") {
+            Some((_, items)) if items.is_null() => return,
+            Some((key, items)) => {
+                let found = if items.view() == View::Map { "a map" } else { "a single value" };
+                Fault::new(key.span(), "items", format!("must be a list, not {found}"))
+            }
+            None => header::missing(node, "items"),
+        };
+        self.report(Severity::Error, node, Header::of(node), &fault);
+    }
+
+    fn object(&mut self, node: Cursor<'_>, header: Header<'_>) {
+        let class = match header.class() {
+            Some(Class::Kustomization) => {
+                return self
+                    .stray(node, "this is a kustomization; read the output of kustomize build");
+            }
+            None if !header.is_meant_as_object(node) => {
+                return self.stray(node, "expected a Kubernetes object, with apiVersion and kind");
+            }
+            class => class,
+        };
+        self.batch.objects += 1;
+        let mut faults = Vec::new();
+        let object = match class {
+            Some(Class::Own(kind)) => {
+                let (object, found) = decode::object(kind, node, self.namespace);
+                Some(self.own(kind, node, object, found, &mut faults))
+            }
+            Some(Class::Mistaken(kind, errors)) => {
+                let found = errors.into_iter().map(|error| placed(node, error)).collect();
+                match kind {
+                    Some(kind) => Some(self.own(kind, node, None, found, &mut faults)),
+                    None if header::is_stored(node) => {
+                        return self.skip(node, header, "berth does not read this kind");
+                    }
+                    None => {
+                        faults = found;
+                        None
+                    }
+                }
+            }
+            Some(Class::Binding) => {
+                return self.skip(node, header, "it is a hub's output, not input");
+            }
+            Some(Class::Foreign | Class::Kustomization) => {
+                self.manifest(node, header).map_err(|error| faults.push(placed(node, error))).ok()
+            }
+            None => {
+                faults = header.faults(node);
+                None
+            }
+        };
+        match (workspace(node), object) {
+            (Ok(workspace), Some(object)) => {
+                let is_private = self.quoter.is_known_private();
+                let origin =
+                    Origin { file: self.file, piece: self.piece, node: node.node(), is_private };
+                self.batch.inputs.push(Input::new(workspace, object));
+                self.batch.origins.push(origin);
+            }
+            (Err(fault), _) if faults.iter().all(|other| other.error.path != fault.error.path) => {
+                faults.insert(faults.partition_point(|other| *other < fault), fault);
+            }
+            _ => {}
+        }
+        for fault in &faults {
+            self.report(Severity::Error, node, header, fault);
+        }
+    }
+
+    /// What to hand on for an object of berth's. What was `found` in it goes to `faults`, unless
+    /// it came from a hub.
+    fn own(
+        &self,
+        kind: Kind,
+        node: Cursor<'_>,
+        object: Option<Object>,
+        found: Vec<Fault>,
+        faults: &mut Vec<Fault>,
+    ) -> Object {
+        let malformed = |errors| {
+            Malformed::new(kind, decode::metadata(kind, node, self.namespace), errors).into()
+        };
+        if !found.is_empty() && header::is_stored(node) {
+            return malformed(found.into_iter().map(|fault| fault.error).collect());
+        }
+        *faults = found;
+        object.unwrap_or_else(|| malformed(Vec::new()))
+    }
+
+    fn manifest(&self, node: Cursor<'_>, header: Header<'_>) -> Result<Object, FieldError> {
+        let mut json = node.to_json();
+        for (field, text) in header.fields() {
+            if node.get_str(field).is_none() {
+                json[field] = text.into();
+            }
+        }
+        Manifest::new(json, self.namespace).map(Object::from)
+    }
+
+    fn skip(&mut self, node: Cursor<'_>, header: Header<'_>, why: &str) {
+        let fault = Fault::new(node.span(), "", format!("skipped: {why}"));
+        self.report(Severity::Warning, node, header, &fault);
+    }
+
+    /// Notes something that is no object. Whether that is an error depends on the whole file.
+    fn stray(&mut self, node: Cursor<'_>, message: &str) {
+        if self.batch.wants_strays() {
+            let mut diagnostic = Diagnostic::new(Severity::Error, message);
+            // It may be the part of a Secret after a stray `---`, so its line is not shown.
+            self.quoter.place(&mut diagnostic, node.span());
+            self.batch.strays.push(diagnostic);
+        }
+    }
+
+    fn report(&mut self, severity: Severity, node: Cursor<'_>, header: Header<'_>, fault: &Fault) {
+        if !self.batch.is_full() {
+            let mut diagnostic = Diagnostic::of_field(severity, header.title(node), &fault.error);
+            self.quoter.quote(&mut diagnostic, fault.span);
+            self.batch.diagnostics.push(diagnostic);
+        }
+    }
+}
+
+/// An error, at its field or at the nearest ancestor that is there.
+fn placed(object: Cursor<'_>, error: FieldError) -> Fault {
+    Fault { span: crate::loaded::place(object, &error.path, Cursor::entry), error }
+}
+
+fn workspace(object: Cursor<'_>) -> Result<WorkspacePath, Fault> {
+    let annotations = object.get("metadata").and_then(|metadata| metadata.get("annotations"));
+    let Some(path) = annotations.and_then(|all| all.get(WORKSPACE_ANNOTATION)) else {
+        return Ok(WorkspacePath::root());
+    };
+    let parsed = match path.as_str() {
+        Some(path) => path.parse::<WorkspacePath>().map_err(|error| error.to_string()),
+        None => Err(format!("must be a path such as root:fleet:eu, not {}", describe(path))),
+    };
+    parsed.map_err(|message| {
+        let field = FieldPath::of("metadata.annotations").key(WORKSPACE_ANNOTATION);
+        placed(object, FieldError::new(field, message))
+    })
+}
