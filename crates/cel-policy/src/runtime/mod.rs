@@ -1,0 +1,106 @@
+//! Runs a lowered expression on the CEL library, and supplies what the library lacks.
+
+mod convert;
+mod failure;
+mod input;
+pub(crate) mod intrinsic;
+mod library;
+mod measure;
+mod meter;
+mod pattern;
+mod pick;
+mod prices;
+mod quantity;
+mod version;
+
+use std::sync::OnceLock;
+
+use cel_interpreter::common::value::{CowVal, Val};
+use cel_interpreter::context::VariableResolver;
+use cel_interpreter::{Context, IdedExpr, Value};
+
+pub(crate) use self::convert::{to_bool, to_json};
+pub(crate) use self::input::{Form, Input, Path};
+pub(crate) use self::measure::Measure;
+pub(crate) use self::meter::text_steps;
+pub(crate) use self::pattern::{Pattern, Patterns};
+pub(crate) use self::prices::price_of;
+pub(crate) use self::version::parse as parse_semver;
+use crate::{Bindings, EvalError};
+
+/// What the library's interpreter can take for one level of the tree, unoptimised.
+const STACK_PER_LEVEL: usize = 64 << 10;
+/// What the deepest value, or a pattern, can take below that.
+const STACK_FOR_VALUES: usize = 256 << 10;
+
+/// An expression with its meter woven in, and all that it reads.
+pub(crate) struct Executable {
+    pub(crate) expr: IdedExpr,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) weight: u64,
+    pub(crate) depth: usize,
+}
+
+impl Executable {
+    /// Roughly the bytes that it holds.
+    pub(crate) fn footprint(&self) -> usize {
+        let patterns = self.inputs.iter().map(|input| match input {
+            Input::Pattern(pattern) => pattern.footprint(),
+            _ => 0,
+        });
+        512 + 128 * (self.weight as usize + self.inputs.len()) + patterns.sum::<usize>()
+    }
+
+    pub(crate) fn run<T>(
+        &self,
+        bindings: &Bindings<'_>,
+        finish: impl FnOnce(&dyn Val) -> Result<T, EvalError>,
+    ) -> Result<T, EvalError> {
+        let stack = STACK_FOR_VALUES + self.depth * STACK_PER_LEVEL;
+        stacker::maybe_grow(stack, stack, || {
+            let resolver = Resolver::new(&self.inputs, bindings);
+            let mut context = Context::with_env(library::environment()?.clone());
+            context.set_variable_resolver(&resolver);
+            // Running out is final, even where `||` or `exists` would absorb an error.
+            match meter::metered(|| Value::resolve_val(&self.expr, &context)) {
+                None => Err(EvalError::TooCostly),
+                Some(Ok(value)) => finish(value.as_ref()),
+                Some(Err(error)) => Err(failure::explain(&error, &self.inputs)),
+            }
+        })
+    }
+}
+
+/// The name of an input in the lowered expression. No user can write it.
+pub(crate) fn input_name(index: usize) -> String {
+    format!("@{index}")
+}
+
+fn input_index(name: &str) -> Option<usize> {
+    name.strip_prefix('@')?.parse().ok()
+}
+
+/// A field in CEL's form, made when it is first read.
+type Loaded = OnceLock<Option<Box<dyn Val>>>;
+
+struct Resolver<'a> {
+    inputs: &'a [Input],
+    bindings: &'a Bindings<'a>,
+    /// By input, up to the last that is a field.
+    loaded: Vec<Loaded>,
+}
+
+impl<'a> Resolver<'a> {
+    fn new(inputs: &'a [Input], bindings: &'a Bindings<'a>) -> Self {
+        let last = inputs.iter().rposition(|input| matches!(input, Input::Field(..)));
+        let loaded = (0..last.map_or(0, |last| last + 1)).map(|_| Loaded::new()).collect();
+        Self { inputs, bindings, loaded }
+    }
+}
+
+impl VariableResolver for Resolver<'_> {
+    fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
+        let index = input_index(name)?;
+        self.inputs.get(index)?.read(self.bindings, self.loaded.get(index))
+    }
+}
