@@ -291,9 +291,14 @@ impl JsonSchema for Quantity {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        // With int-or-string a server refuses `cpu: 0.5`, and a CRD has no number-or-string. So this
+        // names no type, and rules out the others. No quantity in berth's objects is negative.
         json_schema!({
-            "x-kubernetes-int-or-string": true,
-            "pattern": r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$",
+            "x-kubernetes-preserve-unknown-fields": true,
+            "not": {"enum": [true, false]},
+            "minItems": 1, "maxItems": 0, "minProperties": 1, "maxProperties": 0,
+            "minimum": 0,
+            "pattern": r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$",
         })
     }
 }

@@ -158,7 +158,8 @@ fn rollout(check: &mut Check, rollout: &Rollout) {
     match &rollout.max_unavailable {
         Some(IntOrString::Int(count)) => check.range("maxUnavailable", Some(*count), 1..=ANY),
         Some(IntOrString::String(text)) => {
-            let percent = text.strip_suffix('%').and_then(|number| number.parse::<u8>().ok());
+            let number = text.strip_suffix('%').filter(|number| !number.starts_with('+'));
+            let percent = number.and_then(|number| number.parse::<u8>().ok());
             if !percent.is_some_and(|percent| (1..=100).contains(&percent)) {
                 check.fail("maxUnavailable", format!("{text:?} is no number, nor 1% to 100%"));
             }
