@@ -32,6 +32,11 @@ pub(super) fn scaled_workload<'a>(
             findings.fail("spec.scaleTarget", message);
             return None;
         }
+        if selection.is_derived(entry, None) {
+            let message = format!("{} was made by a selected workload: name that", entry.name());
+            findings.fail("spec.scaleTarget", message);
+            return None;
+        }
         return Some(entry);
     }
     let mut candidates = selection.authored(None);

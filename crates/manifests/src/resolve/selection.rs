@@ -156,7 +156,7 @@ impl<'a> Selection<'a> {
         self.all().filter(|entry| !self.is_derived(entry, scaled)).collect()
     }
 
-    fn is_derived(&self, entry: &'a Entry, scaled: Option<&Entry>) -> bool {
+    pub(super) fn is_derived(&self, entry: &'a Entry, scaled: Option<&Entry>) -> bool {
         let mut derived = false;
         let mut chain = std::iter::successors(self.maker(entry), |&made| self.maker(made));
         for maker in chain.by_ref().take(LONGEST_CHAIN) {

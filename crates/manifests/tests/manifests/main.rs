@@ -1,0 +1,14 @@
+//! The crate as a planner uses it: manifests in, applications out.
+
+#![allow(clippy::unwrap_used, clippy::needless_pass_by_value)]
+
+mod apis;
+mod catalog;
+mod demand;
+mod faults;
+mod fixtures;
+mod overrides;
+mod requests;
+mod revision;
+mod selection;
+mod workload;
