@@ -58,6 +58,8 @@ pub(crate) fn describe(node: Cursor<'_>) -> String {
         View::Null => "empty".to_owned(),
         View::Bool(_) => format!("the boolean {}", written()),
         View::Int(_) | View::Decimal(_) => format!("the number {}", written()),
+        // It may be a whole manifest, and so a Secret.
+        View::Text(text) if text.contains('\n') => "a block of text".to_owned(),
         View::Text(text) => format!("the text {:?}", clipped(text, LONGEST_VALUE)),
         View::List => "a list".to_owned(),
         View::Map => "a map".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::{Diagnostic, Severity};
 
@@ -29,21 +29,17 @@ impl Diagnostic {
         };
         let parts = [self.object.as_deref(), self.field.as_deref(), Some(&self.message)];
         let title = parts.into_iter().flatten().map(escaped).collect::<Vec<_>>().join(": ");
-        let mut group = Group::with_title(level.primary_title(title));
-        if let Some(file) = &self.file {
-            let mut origin = Origin::path(escaped(file));
-            if let (Some(line), Some(column)) = (self.line, self.column) {
-                origin = origin.line(line).char_column(column);
+        let title = Group::with_title(level.clone().primary_title(title));
+        let (above, mut group) = match self.snippet() {
+            None => (None, title.elements(self.origin())),
+            Some((snippet, column)) if Some(column) == self.column => {
+                (None, title.element(snippet.path(self.file.as_deref().map(escaped))))
             }
-            group = group.element(origin);
-        }
-        if let (Some(line), Some(number)) = (&self.source_line, self.line) {
-            let [before, marked, after] =
-                [&line.before, &line.marked, &line.after].map(|part| escaped(part));
-            let mark = AnnotationKind::Primary.span(before.len()..before.len() + marked.len());
-            let snippet = Snippet::source(before + &marked + &after).line_start(number);
-            group = group.element(snippet.annotation(mark));
-        }
+            // A snippet names the column that it shows, which is wrong once the line is clipped.
+            Some((snippet, _)) => {
+                (Some(title.elements(self.origin())), Group::with_level(level).element(snippet))
+            }
+        };
         if let Some(excerpt) = &self.excerpt {
             let lines = excerpt.lines().map(escaped).collect::<Vec<_>>();
             group = group.element(Level::NOTE.message(lines.join("\n")));
@@ -56,7 +52,26 @@ impl Diagnostic {
             Style::Plain => Renderer::plain(),
             Style::Colored => Renderer::styled(),
         };
-        renderer.term_width(WIDTH).render(&[group])
+        renderer.term_width(WIDTH).render(&above.into_iter().chain([group]).collect::<Vec<_>>())
+    }
+
+    fn origin(&self) -> Option<Origin<'static>> {
+        let origin = Origin::path(escaped(self.file.as_deref()?));
+        Some(match self.line.zip(self.column) {
+            Some((line, column)) => origin.line(line).char_column(column),
+            None => origin,
+        })
+    }
+
+    /// The line of the source, and the column at which its mark is shown.
+    fn snippet(&self) -> Option<(Snippet<'static, Annotation<'static>>, usize)> {
+        let line = self.source_line.as_ref()?;
+        let [before, marked, after] =
+            [&line.before, &line.marked, &line.after].map(|it| escaped(it));
+        let column = before.chars().count() + 1;
+        let mark = AnnotationKind::Primary.span(before.len()..before.len() + marked.len());
+        let snippet = Snippet::source(before + &marked + &after).line_start(self.line?);
+        Some((snippet.annotation(mark), column))
     }
 }
 

@@ -1,6 +1,7 @@
 //! From text to trees, with the meaning that kubectl gives it.
 
 mod cursor;
+mod dialect;
 pub(crate) mod json;
 mod merge;
 pub(crate) mod scalar;

@@ -4,8 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use base64::Engine;
-use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag};
+use granit_parser::{
+    ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StructureStyle, Tag,
+};
 
+use super::dialect::Mended;
 use super::scalar::{self, Scalar};
 use super::tree::{Chars, Node, Tree, Value};
 use super::{SyntaxError, merge};
@@ -32,24 +35,28 @@ pub(crate) fn parse(
     allowance: usize,
     tree: &mut Tree,
 ) -> Result<Document, SyntaxError> {
-    tree.clear();
-    let mut builder = Builder {
-        text,
-        tree,
-        room: NESTING_LIMIT - depth,
-        allowance,
-        expansion: 0,
-        open: Vec::new(),
-        anchors: HashMap::new(),
-    };
-    let offset = |marker: &Marker| span.start() + marker.byte_offset().unwrap_or_default();
-    for event in Parser::new_from_str(span.of(text)) {
-        let (event, place) =
-            event.map_err(|error| explain(text, offset(error.marker()), &error))?;
-        builder.take(event, Span::new(offset(&place.start), offset(&place.end)))?;
+    let mut mended = Mended::new(span.of(text));
+    loop {
+        let mut builder = Builder::new(text, tree, NESTING_LIMIT - depth, allowance);
+        let within = |marker: &Marker| marker.byte_offset().unwrap_or_default();
+        let offset = |marker: &Marker| span.start() + mended.original_offset(within(marker));
+        let mut events = Parser::new_from_str(&mended.text);
+        let error = loop {
+            match events.next() {
+                Some(Ok((event, place))) => {
+                    builder.take(event, Span::new(offset(&place.start), offset(&place.end)))?;
+                }
+                Some(Err(error)) => break error,
+                None => return Ok(builder.finish(span)),
+            }
+        };
+        drop(events);
+        let at = offset(error.marker());
+        let in_brackets = builder.open.last().is_some_and(|open| open.in_brackets);
+        if !mended.mend(error.kind(), within(error.marker()), in_brackets) {
+            return Err(explain(text, at, &error));
+        }
     }
-    let root = builder.tree.pending.pop().unwrap_or(Node { value: Value::Null, span });
-    Ok(Document { root, expansion: builder.expansion })
 }
 
 fn explain(text: &str, at: usize, error: &ScanError) -> SyntaxError {
@@ -73,6 +80,10 @@ fn invalid(text: &str, at: usize, cause: &str) -> SyntaxError {
         "; if this is a template, render it first, as with helm template"
     } else if line.trim_start_matches(' ').starts_with(['\t', '\u{a0}']) {
         "; indent with plain spaces"
+    } else if line.contains(":\u{a0}") {
+        "; write a plain space after the colon, not a no-break space"
+    } else if line.starts_with("```") {
+        "; remove the Markdown fence"
     } else {
         ""
     };
@@ -88,6 +99,7 @@ struct Size {
 
 struct Open {
     is_map: bool,
+    in_brackets: bool,
     at: usize,
     first: usize,
     anchor: usize,
@@ -105,12 +117,31 @@ struct Builder<'a> {
     anchors: HashMap<usize, (Node, Size)>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(text: &'a str, tree: &'a mut Tree, room: usize, allowance: usize) -> Self {
+        tree.clear();
+        let (open, anchors) = Default::default();
+        Self { text, tree, room, allowance, expansion: 0, open, anchors }
+    }
+
+    fn finish(self, span: Span) -> Document {
+        let root = self.tree.pending.pop().unwrap_or(Node { value: Value::Null, span });
+        Document { root, expansion: self.expansion }
+    }
+
     fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), SyntaxError> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_plain = matches!(style, ScalarStyle::Plain { .. });
-                if is_plain && tag.is_none() && value == "<<" && self.wants_key() {
+                if self.wants_key() && is_plain && span.of(self.text).contains('\n') {
+                    return Err(invalid(
+                        self.text,
+                        span.start(),
+                        "a key goes on to the next line; is a ':' or a ',' missing?",
+                    ));
+                }
+                let may_merge = tag.as_ref().map_or(is_plain, |tag| tag.suffix() == "merge");
+                if may_merge && value == "<<" && self.wants_key() {
                     let index = self.tree.pending.len();
                     self.open.last_mut().into_iter().for_each(|map| map.merge_keys.push(index));
                 }
@@ -119,8 +150,12 @@ impl Builder<'_> {
                 self.add(node, Size { bytes: VALUE_BYTES + value.len(), height: 0 }, anchor_id)
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, span),
-            Event::SequenceStart { anchor_id, .. } => self.begin(false, anchor_id, span.start()),
-            Event::MappingStart { anchor_id, .. } => self.begin(true, anchor_id, span.start()),
+            Event::SequenceStart { anchor_id, style, .. } => {
+                self.begin(false, style, anchor_id, span.start())
+            }
+            Event::MappingStart { anchor_id, style, .. } => {
+                self.begin(true, style, anchor_id, span.start())
+            }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
             Event::DocumentStart { .. } if !self.tree.pending.is_empty() => Err(invalid(
                 self.text,
@@ -213,13 +248,28 @@ impl Builder<'_> {
         }
     }
 
-    fn begin(&mut self, is_map: bool, anchor: usize, at: usize) -> Result<(), SyntaxError> {
+    fn begin(
+        &mut self,
+        is_map: bool,
+        style: StructureStyle,
+        anchor: usize,
+        at: usize,
+    ) -> Result<(), SyntaxError> {
         if self.open.len() >= self.room {
             return Err(SyntaxError::too_deep(at));
         }
         let size = Size { bytes: if is_map { MAP_BYTES } else { VALUE_BYTES }, height: 1 };
         let first = self.tree.pending.len();
-        self.open.push(Open { is_map, at, first, anchor, size, merge_keys: Vec::new() });
+        let in_brackets = style == StructureStyle::Flow;
+        self.open.push(Open {
+            is_map,
+            in_brackets,
+            at,
+            first,
+            anchor,
+            size,
+            merge_keys: Vec::new(),
+        });
         Ok(())
     }
 
