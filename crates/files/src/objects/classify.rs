@@ -80,17 +80,12 @@ fn wrong_api_version(written: &str, kind: Kind) -> FieldError {
 fn unknown_kind(api_version: &str, name: &str) -> Class {
     let names = || Kind::ALL.iter().map(|kind| kind.name());
     let meant = nearest(name, names()).and_then(own_kind);
-    let mut error = FieldError::new(
-        FieldPath::of("kind"),
-        format!("unknown kind {:?}", clipped(name, LONGEST_NAME)),
-    );
-    match meant {
-        Some(kind) => error.suggestion = Some(kind.name().to_owned()),
-        None => {
-            let known = names().collect::<Vec<_>>().join(", ");
-            error.message = format!("{}; berth reads {known}", error.message);
-        }
+    let mut message = format!("unknown kind {:?}", clipped(name, LONGEST_NAME));
+    if meant.is_none() {
+        message = format!("{message}; berth reads {}", names().collect::<Vec<_>>().join(", "));
     }
+    let mut error = FieldError::new(FieldPath::of("kind"), message);
+    error.suggestion = meant.map(|kind| kind.name().to_owned());
     let version = meant.filter(|kind| kind.api_version() != api_version);
     let version = version.map(|kind| wrong_api_version(api_version, kind));
     Class::Mistaken(None, version.into_iter().chain([error]).collect())

@@ -2,6 +2,7 @@
 
 mod cursor;
 mod dialect;
+mod explain;
 pub(crate) mod json;
 mod merge;
 pub(crate) mod scalar;

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use base64::Engine;
-use granit_parser::{
-    ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StructureStyle, Tag,
-};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, StructureStyle, Tag};
 
 use super::dialect::Mended;
+use super::explain::{explain, invalid};
 use super::scalar::{self, Scalar};
 use super::tree::{Chars, Node, Tree, Value};
 use super::{SyntaxError, merge};
@@ -57,37 +56,6 @@ pub(crate) fn parse(
             return Err(explain(text, at, &error));
         }
     }
-}
-
-fn explain(text: &str, at: usize, error: &ScanError) -> SyntaxError {
-    match error.kind() {
-        ErrorKind::RecursionLimitExceeded => SyntaxError::too_deep(at),
-        ErrorKind::UnknownAnchor => {
-            invalid(text, at, "this alias has no anchor before it in its document")
-        }
-        _ => invalid(text, at, &error.info()),
-    }
-}
-
-/// An error, with the usual cure if the line shows the usual cause.
-fn invalid(text: &str, at: usize, cause: &str) -> SyntaxError {
-    const NEAR: usize = 200;
-    let at = text.floor_char_boundary(at);
-    let before = &text[text.floor_char_boundary(at.saturating_sub(NEAR))..at];
-    let start = at - before.rsplit('\n').next().unwrap_or_default().len();
-    let line = text[start..text.floor_char_boundary(at + NEAR)].lines().next().unwrap_or_default();
-    let cure = if line.contains("{{") {
-        "; if this is a template, render it first, as with helm template"
-    } else if line.trim_start_matches(' ').starts_with(['\t', '\u{a0}']) {
-        "; indent with plain spaces"
-    } else if line.contains(":\u{a0}") {
-        "; write a plain space after the colon, not a no-break space"
-    } else if line.starts_with("```") {
-        "; remove the Markdown fence"
-    } else {
-        ""
-    };
-    SyntaxError::new(at, format!("invalid YAML: {cause}{cure}"))
 }
 
 /// How large a value is with its aliases expanded.

@@ -169,4 +169,9 @@ fn usual_causes_get_their_cure() {
     assert!(errors(format!("{THING}a:\n\tb: 1"))[0].ends_with("indent with plain spaces"));
     assert!(errors(format!("{THING}a:\u{a0}1\nb: 2"))[0].ends_with("no-break space"));
     assert!(errors(format!("```yaml\n{THING}```"))[0].ends_with("Markdown fence"));
+    assert!(errors(format!("{THING}a:\n- b: c\n\td: e"))[0].ends_with("indent with plain spaces"));
+    assert!(
+        errors(format!("// note\n{{\n{}}}", &JSON_THING[1..].replace(':', ": ")))[0]
+            .ends_with("not //")
+    );
 }
