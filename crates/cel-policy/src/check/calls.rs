@@ -75,7 +75,9 @@ impl<'a> Checker<'a> {
         let receiver = receiver.map(|receiver| self.check(receiver).ty);
         // After a misspelt macro, the loop's variable would be reported at each use.
         if !args.first().is_some_and(|first| args.len() > 1 && macros::name_of(first).is_some()) {
-            args.iter().for_each(|arg| drop(self.check(arg)));
+            for arg in args {
+                self.check(arg);
+            }
         }
         let suits = |signature: &Signature| match &receiver {
             Some(ty) => signature.method && signature.parameters[0].accepts(ty, &mut None),

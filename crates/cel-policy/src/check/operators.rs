@@ -122,6 +122,7 @@ pub(super) fn advice(types: &[&Type]) -> &'static str {
             "; write quantity('4Gi'), or use asApproximateFloat()"
         }
         [Type::Null, _] | [_, Type::Null] => "; use has() to see whether a field is set",
+        [Type::Bool, _] | [_, Type::Bool] => "",
         [a, b] if a != b && (a.is_number() || b.is_number()) => {
             "; convert one with int(), double() or string()"
         }

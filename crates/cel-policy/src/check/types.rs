@@ -71,12 +71,13 @@ impl Type {
     /// The type that covers both, unless they contradict each other.
     pub(super) fn join(&self, other: &Self) -> Option<Self> {
         Some(match (self, other) {
-            (Self::Dyn, _) | (_, Self::Dyn) => Self::Dyn,
+            (Self::Dyn, _)
+            | (_, Self::Dyn)
+            | (Self::Null, Self::Optional(_) | Self::Duration | Self::Timestamp)
+            | (Self::Optional(_) | Self::Duration | Self::Timestamp, Self::Null) => Self::Dyn,
             (Self::List(a), Self::List(b)) => Self::list(a.join(b)?),
             (Self::Optional(a), Self::Optional(b)) => Self::optional(a.join(b)?),
             (Self::Map(k, v), Self::Map(l, w)) => Self::map(k.join(l)?, v.join(w)?),
-            (Self::Null, Self::Optional(_) | Self::Duration | Self::Timestamp)
-            | (Self::Optional(_) | Self::Duration | Self::Timestamp, Self::Null) => Self::Dyn,
             _ if self == other => self.clone(),
             _ => return None,
         })

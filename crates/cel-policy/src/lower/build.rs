@@ -1,13 +1,12 @@
-//! Short ways to write the CEL library's syntax tree, and to measure it.
+//! Short ways to write the CEL library's syntax tree.
 
 use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::{
-    CallExpr, ComprehensionExpr, EntryExpr, Expr, ListExpr, LiteralValue, MapExpr, operators as op,
+    CallExpr, ComprehensionExpr, Expr, ListExpr, LiteralValue, MapExpr, operators as op,
 };
 use serde_json::Value;
 
 use crate::check::Local;
-use crate::runtime::text_steps;
 
 pub(super) fn node(expr: Expr) -> IdedExpr {
     IdedExpr { id: 0, expr }
@@ -86,37 +85,4 @@ pub(super) fn bind(name: &str, value: IdedExpr, body: IdedExpr) -> IdedExpr {
         loop_step: boolean(false),
         result: body,
     })))
-}
-
-/// The steps of going through `expr` once.
-pub(super) fn weight(expr: &IdedExpr) -> u64 {
-    let bytes = match &expr.expr {
-        Expr::Literal(LiteralValue::String(text)) => text.len(),
-        Expr::Literal(LiteralValue::Bytes(bytes)) => bytes.len(),
-        Expr::Select(select) => select.field.len(),
-        _ => 0,
-    };
-    1 + text_steps(bytes) + children(expr).into_iter().map(weight).sum::<u64>()
-}
-
-pub(super) fn depth(expr: &IdedExpr) -> usize {
-    1 + children(expr).into_iter().map(depth).max().unwrap_or(0)
-}
-
-fn children(expr: &IdedExpr) -> Vec<&IdedExpr> {
-    match &expr.expr {
-        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
-        Expr::Comprehension(it) => {
-            vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result]
-        }
-        Expr::List(list) => list.elements.iter().collect(),
-        Expr::Map(map) => (map.entries.iter())
-            .flat_map(|entry| match &entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                EntryExpr::StructField(field) => vec![&field.value],
-            })
-            .collect(),
-        Expr::Select(select) => vec![&select.operand],
-        _ => Vec::new(),
-    }
 }

@@ -6,7 +6,7 @@ use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::operators as op;
 
 use super::Lowering;
-use super::build::{after, call, text};
+use super::build::{absent, after, call, method, text};
 use crate::bindings::Side;
 use crate::check::{Kind, Node};
 use crate::runtime::{Form, Input, Measure, Path, intrinsic};
@@ -93,13 +93,13 @@ impl Lowering {
             }
             _ => {
                 let metadata = call(op::INDEX, [self.holder(receiver), text("metadata")]);
-                let none = super::build::absent(&serde_json::json!({}));
+                let none = absent(&serde_json::json!({}));
                 let labels = call(intrinsic::FIELD_OR, [metadata, text("labels"), none]);
                 call(intrinsic::LABEL, [labels, self.value(key)])
             }
         };
         match value {
-            None => super::build::method("hasValue", [found]),
+            None => method("hasValue", [found]),
             Some(value) => call(op::EQUALS, [found, call("optional.of", [self.value(value)])]),
         }
     }

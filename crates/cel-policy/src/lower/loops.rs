@@ -4,7 +4,8 @@ use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::{ComprehensionExpr, Expr, LiteralValue, operators as op};
 
 use super::Lowering;
-use super::build::{bind, boolean, call, choose, ident, int, list, local_name, node, weight};
+use super::build::{bind, boolean, call, choose, ident, int, list, local_name, node};
+use super::weigh::weigh_turn;
 use crate::check::{Fold, Kind, Loop, Node};
 use crate::limits;
 use crate::runtime::intrinsic;
@@ -31,7 +32,7 @@ impl Lowering {
         }
 
         let mut shape = shape(it.fold, filter, body);
-        let turn = weight(&shape.loop_cond) + weight(&shape.loop_step);
+        let turn = weigh_turn(&mut shape, 0);
         self.steps = self.steps.saturating_add(self.turns.saturating_mul(turn));
         if self.steps > limits::STEPS {
             self.too_costly.get_or_insert_with(|| it.span.clone());

@@ -11,6 +11,7 @@
 mod build;
 mod inputs;
 mod loops;
+mod weigh;
 
 use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::{
@@ -25,12 +26,12 @@ use crate::{Problem, limits};
 
 pub(crate) fn lower(tree: &Node, source: &str) -> Result<Executable, Problem> {
     let mut lowering = Lowering { turns: 1, ..Lowering::default() };
-    let expr = lowering.value(tree);
+    let mut expr = lowering.value(tree);
     if let Some(span) = lowering.too_costly {
         let message = format!("this loop is over the cost limit of {} steps", limits::STEPS);
         return Err(Problem::new(source, &span, message));
     }
-    let (weight, depth) = (build::weight(&expr), build::depth(&expr));
+    let (weight, depth) = (weigh::weigh(&mut expr, 0), weigh::depth(&mut expr));
     Ok(Executable { expr, inputs: lowering.inputs, weight, depth })
 }
 

@@ -77,15 +77,15 @@ impl Path {
         self.last.as_ref().map_or(root(side), |field| &field.ty)
     }
 
-    fn find(&self, bindings: &Bindings<'_>, side: Side) -> Option<Value> {
+    fn find(&self, bindings: &Bindings<'_>, side: Side, form: Form) -> Option<Value> {
         match side {
-            Side::Target => pick(bindings.target, &self.names),
-            Side::Placement => pick(bindings.placement, &self.names),
+            Side::Target => pick(bindings.target, &self.names, form),
+            Side::Placement => pick(bindings.placement, &self.names, form),
         }
     }
 
     fn load(&self, bindings: &Bindings<'_>, side: Side, form: Form) -> Option<Box<dyn Val>> {
-        let found = self.find(bindings, side);
+        let found = self.find(bindings, side, form);
         let convert = |json| convert::from_json(json, self.ty(side));
         match form {
             Form::Value => found.or_else(|| self.last.as_ref()?.absent.clone()).map(convert),
@@ -159,7 +159,10 @@ impl Input {
                 put(label(bindings, *side, name).filter(|found| found == value), Form::Presence);
             }
             Self::Field(side, path, form) => {
-                put(path.find(bindings, *side).map(|json| json.to_string()).as_deref(), *form);
+                put(
+                    path.find(bindings, *side, *form).map(|json| json.to_string()).as_deref(),
+                    *form,
+                );
             }
             Self::Workspace(side) => put(Some(bindings.workspace_of(*side)), Form::Value),
             Self::Shard(side) => put(Some(bindings.shard_of(*side)), Form::Value),

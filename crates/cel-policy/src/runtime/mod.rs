@@ -28,6 +28,9 @@ pub(crate) use self::prices::price_of;
 pub(crate) use self::version::parse as parse_semver;
 use crate::{Bindings, EvalError};
 
+/// A tree this deep fits any thread. Where the C library understates the stack, asking for room
+/// would map a new one for each evaluation.
+const SHALLOW: usize = 12;
 /// What the library's interpreter can take for one level of the tree, unoptimised.
 const STACK_PER_LEVEL: usize = 64 << 10;
 /// What the deepest value, or a pattern, can take below that.
@@ -56,8 +59,7 @@ impl Executable {
         bindings: &Bindings<'_>,
         finish: impl FnOnce(&dyn Val) -> Result<T, EvalError>,
     ) -> Result<T, EvalError> {
-        let stack = STACK_FOR_VALUES + self.depth * STACK_PER_LEVEL;
-        stacker::maybe_grow(stack, stack, || {
+        let work = || {
             let resolver = Resolver::new(&self.inputs, bindings);
             let mut context = Context::with_env(library::environment()?.clone());
             context.set_variable_resolver(&resolver);
@@ -67,7 +69,12 @@ impl Executable {
                 Some(Ok(value)) => finish(value.as_ref()),
                 Some(Err(error)) => Err(failure::explain(&error, &self.inputs)),
             }
-        })
+        };
+        if self.depth <= SHALLOW {
+            return work();
+        }
+        let stack = STACK_FOR_VALUES + self.depth * STACK_PER_LEVEL;
+        stacker::maybe_grow(stack, stack, work)
     }
 }
 

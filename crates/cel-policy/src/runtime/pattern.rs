@@ -114,7 +114,9 @@ fn slow_classes(pattern: &str) -> u64 {
         .skip(1)
         .any(|rest| rest.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'i'));
     let tables = pattern.matches(r"\p").count() + pattern.matches(r"\P").count();
-    let folded = if ignores_case { pattern.matches('[').count() } else { 0 };
+    // Each operand of a set operation is folded by itself.
+    let classes = ["[", "&&", "--", "~~"].map(|mark| pattern.matches(mark).count());
+    let folded = if ignores_case { classes.into_iter().sum() } else { 0 };
     (tables + folded) as u64
 }
 

@@ -4,17 +4,25 @@ use serde::ser::{Error as _, Impossible, SerializeStruct};
 use serde::{Serialize, Serializer};
 use serde_json::{Error, Value};
 
-/// The field at the end of `path`, if it is set.
-pub(super) fn pick<T: Serialize + ?Sized>(object: &T, path: &[String]) -> Option<Value> {
+use super::Form;
+
+/// The field at the end of `path`, if it is set. Null stands for it where only its presence matters.
+pub(super) fn pick<T: Serialize + ?Sized>(
+    object: &T,
+    path: &[String],
+    form: Form,
+) -> Option<Value> {
     match path.split_first() {
+        None if form == Form::Presence => Some(Value::Null),
         None => serde_json::to_value(object).ok(),
-        Some((name, rest)) => object.serialize(Picker { name, rest, found: None }).ok()?,
+        Some((name, rest)) => object.serialize(Picker { name, rest, form, found: None }).ok()?,
     }
 }
 
 struct Picker<'a> {
     name: &'a str,
     rest: &'a [String],
+    form: Form,
     found: Option<Value>,
 }
 
@@ -24,7 +32,7 @@ impl SerializeStruct for Picker<'_> {
 
     fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &str, it: &T) -> Result<(), Error> {
         if name == self.name {
-            self.found = pick(it, self.rest);
+            self.found = pick(it, self.rest, self.form);
         }
         Ok(())
     }

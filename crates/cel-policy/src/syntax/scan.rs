@@ -41,8 +41,9 @@ pub(super) fn scan(source: &str) -> Result<(), Problem> {
                 level = Level { opened_at: at, depth, ..Level::default() };
             }
             b')' | b']' | b'}' => match (outer.pop(), bytes[level.opened_at], byte) {
-                (Some(around), b'(', b')') | (Some(around), b'[', b']') => level = around,
-                (Some(around), b'{', b'}') => level = around,
+                (Some(around), open, close) if matches!(&[open, close], b"()" | b"[]" | b"{}") => {
+                    level = around;
+                }
                 _ => return fail(at, format!("unexpected \"{}\"", char::from(byte))),
             },
             b',' => (level.conditionals, level.links) = (0, 0),

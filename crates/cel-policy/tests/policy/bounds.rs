@@ -54,7 +54,8 @@ fn loops_of_a_known_size_are_refused() {
 
 #[test]
 fn large_patterns_are_refused() {
-    for pattern in ["(a{1000}){1000}", r"\pL{100}", &r"(?i)[\S]{0}".repeat(100)] {
+    let intersections = format!("(?i)[{}a]", r"a-\x{10ffff}&&".repeat(100));
+    for pattern in [&intersections, "(a{1000}){1000}", r"\pL{100}", &r"(?i)[\S]{0}".repeat(100)] {
         refused(&format!("shard.matches(r'{pattern}')"), "size limit");
     }
 }
@@ -71,6 +72,11 @@ fn runaway_work_fails_closed() {
         format!("[1]{}", ".map(x, {1: x, 2: x})".repeat(40)),
         format!("[1]{}", ".map(x, [[[[[[[[x]]]]]]]])".repeat(40)),
         format!("{}true{}", "target.metadata.labels.all(k, ".repeat(30), ")".repeat(30)),
+        format!(
+            "{}lists.range(9000).all(x, shard == ''){}",
+            "cel.bind(y, 1, ".repeat(50),
+            ")".repeat(50)
+        ),
         "lists.range(999999)".to_owned(),
         "lists.range(20000).distinct()".to_owned(),
         with_long("s.replace('', s)"),

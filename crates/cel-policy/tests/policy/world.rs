@@ -1,6 +1,6 @@
 //! The target and the placement that most tests evaluate against.
 
-#![expect(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
+#![expect(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers of tests")]
 
 use berth_cel_policy::{Bindings, Compiler, EvalError, Problem};
 use berth_placement_api::{SyncTarget, WorkloadPlacement, WorkspacePath};
