@@ -1,0 +1,189 @@
+//! How many replicas each target has room for.
+
+use std::borrow::Cow;
+
+use berth_placement_api::{Demand, PodCount, Resources, limits};
+use foldhash::HashMap;
+
+use crate::fleet::{Nodes, UNLIMITED};
+use crate::request::count;
+use crate::{Context, Fleet, Slot, TargetSet};
+
+/// What evicting others would free on each target. It adds room, and changes nothing else.
+#[derive(Clone, Debug, Default)]
+pub struct Freed(HashMap<Slot, Resources>);
+
+impl Freed {
+    /// Frees this much more on a target.
+    pub fn add(&mut self, slot: Slot, resources: &Resources) {
+        self.0.entry(slot).or_default().add(resources, 1);
+    }
+
+    /// Takes back some of what was freed on a target.
+    pub fn subtract(&mut self, slot: Slot, resources: &Resources) {
+        self.0.entry(slot).and_modify(|freed| freed.subtract(resources));
+    }
+}
+
+/// What a share of so many replicas needs on a target.
+pub fn share_size(fleet: &Fleet, demand: &Demand, slot: Slot, replicas: u32) -> Resources {
+    let mut size = base(demand, fleet.nodes(slot));
+    size.add(&demand.replica.requests, replicas);
+    size
+}
+
+fn base(demand: &Demand, nodes: Option<&Nodes>) -> Resources {
+    let mut base = Resources::default();
+    for pods in &demand.base {
+        let count = match pods.count {
+            PodCount::Fixed(count) => count,
+            PodCount::PerNode => nodes.map_or(1, |nodes| nodes.count_allowing(&pods.pod)),
+        };
+        base.add(&pods.pod.requests, count);
+    }
+    base
+}
+
+/// The bounds on the room of one placement. A room of `None` has no place even for the base.
+#[derive(Clone, Debug)]
+pub(crate) struct Rooms<'a> {
+    context: Context<'a>,
+    freed: Option<&'a Freed>,
+    /// The base on a target that lists no nodes, and on all unless it has a DaemonSet.
+    base: Resources,
+    pub(crate) base_varies: bool,
+    pub(crate) most: u32,
+}
+
+impl<'a> Rooms<'a> {
+    pub(crate) fn new(context: Context<'a>, freed: Option<&'a Freed>) -> Self {
+        let demand = context.request.demand;
+        let most = context.request.constraints().and_then(|c| c.max_replicas_per_cluster);
+        Self {
+            context,
+            freed,
+            base: base(demand, None),
+            base_varies: demand.base.iter().any(|pods| pods.count == PodCount::PerNode),
+            most: most.map_or(limits::REPLICAS, count).min(limits::REPLICAS),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn base_on(&self, slot: Slot) -> Cow<'_, Resources> {
+        match self.base_varies.then(|| self.context.fleet.nodes(slot)).flatten() {
+            None => Cow::Borrowed(&self.base),
+            nodes => Cow::Owned(base(self.context.request.demand, nodes)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn size(&self, slot: Slot, replicas: u32) -> Resources {
+        let mut size = self.base_on(slot).into_owned();
+        size.add(&self.context.request.demand.replica.requests, replicas);
+        size
+    }
+
+    /// The room within all bounds.
+    #[inline]
+    pub(crate) fn room(&self, slot: Slot) -> Option<u32> {
+        let room = self.by_totals(slot)?;
+        self.by_nodes(slot, room)
+    }
+
+    /// Keeps the targets whose totals and limits have room for the placement's need.
+    pub(crate) fn narrow_by_totals(&self, set: &mut TargetSet) {
+        let Context { fleet, request } = self.context;
+        let need = request.need();
+        if need > self.most {
+            *set = TargetSet::default();
+            return;
+        }
+        // The pass over the columns takes all targets to be alike. These are not.
+        let own = request.shares.iter().map(|share| share.slot);
+        let limited = request.room_limits.iter().map(|&(slot, _)| slot);
+        let freed = self.freed.into_iter().flat_map(|freed| freed.0.keys().copied());
+        let varying = if self.base_varies { &fleet.index.listing_nodes } else { TargetSet::EMPTY };
+        let special = own.chain(limited).chain(freed).chain(varying.iter());
+        let special: smallvec::SmallVec<[Slot; 8]> = special.filter(|&s| set.contains(s)).collect();
+
+        let mut wanted = self.base.clone();
+        wanted.add(&request.demand.replica.requests, need);
+        fleet.capacity.narrow(set, &wanted);
+        for slot in special {
+            set.set(slot, self.by_totals(slot) >= Some(need));
+        }
+    }
+
+    /// Keeps the targets whose nodes have room for the placement's need.
+    pub(crate) fn narrow_by_nodes(&self, set: &mut TargetSet) {
+        let need = self.context.request.need();
+        for slot in set.and(&self.context.fleet.index.listing_nodes).iter() {
+            set.set(slot, self.by_nodes(slot, need) == Some(need));
+        }
+    }
+
+    /// The replicas that an incumbent keeps whatever else has arrived on its target.
+    #[inline]
+    fn protected(&self, slot: Slot) -> Option<u32> {
+        let share = self.context.request.share(slot)?;
+        self.size(slot, share.replicas).fits_in(&share.resources).then_some(share.replicas)
+    }
+
+    pub(crate) fn limit(&self, slot: Slot) -> Option<u32> {
+        let limits = self.context.request.room_limits;
+        limits.binary_search_by_key(&slot, |&(slot, _)| slot).ok().map(|index| limits[index].1)
+    }
+
+    #[inline]
+    fn by_totals(&self, slot: Slot) -> Option<u32> {
+        let room = self.by_free(slot).max(self.protected(slot))?;
+        Some(room.min(self.most).min(self.limit(slot).unwrap_or(u32::MAX)))
+    }
+
+    #[inline]
+    fn by_free(&self, slot: Slot) -> Option<u32> {
+        let (capacity, base) = (&self.context.fleet.capacity, self.base_on(slot));
+        let replica = &self.context.request.demand.replica.requests;
+        let freed = self.freed.and_then(|freed| freed.0.get(&slot));
+        let mut room = i64::from(limits::REPLICAS);
+        let mut bound = |free: i64, freed: i64, base: i64, each: i64| {
+            if free != UNLIMITED && (base > 0 || each > 0) {
+                let left = free.saturating_add(freed).min(UNLIMITED - 1).saturating_sub(base);
+                room = room.min(match (left < 0, each) {
+                    // With nothing to reserve, no replicas fit even where too much is promised.
+                    (true, _) => -i64::from(base > 0),
+                    (false, 0) => room,
+                    (false, _) => left / each,
+                });
+            }
+        };
+        let (free, more) = (capacity.common_free(slot), freed.map_or([0; 3], Resources::common));
+        for index in 0..3 {
+            bound(free[index], more[index], base.common()[index], replica.common()[index]);
+        }
+        for (name, _) in base.others().chain(replica.others()) {
+            let more = freed.map_or(0, |freed| freed.get(name));
+            bound(capacity.free(slot, name), more, base.get(name), replica.get(name));
+        }
+        room.try_into().ok()
+    }
+
+    /// The room that the nodes leave, counting no further than `most`.
+    #[inline]
+    fn by_nodes(&self, slot: Slot, most: u32) -> Option<u32> {
+        let Some(nodes) = self.context.fleet.nodes(slot) else { return Some(most) };
+        let demand = self.context.request.demand;
+        let base_fits = demand.base.iter().all(|pods| match pods.count {
+            PodCount::Fixed(count) => nodes.room_for(&pods.pod, count) == count,
+            PodCount::PerNode => true,
+        });
+        let room = base_fits.then(|| {
+            if demand.replica.requests.is_empty() {
+                most
+            } else {
+                nodes.room_for(&demand.replica, most)
+            }
+        });
+        if room == Some(most) { room } else { room.max(self.protected(slot)).map(|n| n.min(most)) }
+    }
+}

@@ -1,0 +1,133 @@
+//! The valid set within a pool of candidates, by the cheapest method that is exact.
+
+use super::field::Field;
+use super::terms::{Aim, Terms};
+use crate::choose::{self, Bounds, Item, Wish, greedy};
+use crate::rank::{Ranked, Ranker, Ranking};
+use crate::{Reason, Slot, TargetSet};
+
+/// A valid set.
+pub(super) struct Chosen {
+    /// In rank order, each with its room, or under a mode that does not divide with 0.
+    pub(super) members: Vec<(Ranked, u32)>,
+    pub(super) cut_short: bool,
+}
+
+/// One attempt at a valid set.
+pub(super) struct Contest<'a> {
+    field: &'a Field<'a>,
+    ranking: &'a Ranking<'a>,
+    terms: &'a Terms,
+    bounds: Bounds,
+    priced: Vec<(&'a str, i64)>,
+}
+
+impl<'a> Contest<'a> {
+    pub(super) fn new(field: &'a Field<'a>, ranking: &'a Ranking<'a>, terms: &'a Terms) -> Self {
+        let (bounds, priced) = terms.bounds(field);
+        Self { field, ranking, terms, bounds, priced }
+    }
+
+    #[inline]
+    fn item(&self, slot: Slot) -> Item {
+        let field = self.field;
+        let cost =
+            |&(name, more): &(&str, i64)| field.rooms.base_on(slot).get(name).saturating_add(more);
+        Item {
+            room: if self.bounds.room > 0 { field.room(slot) } else { 0 },
+            domains: field.topologies.iter().map(|topology| topology.of(slot)).collect(),
+            costs: self.priced.iter().map(cost).collect(),
+        }
+    }
+
+    /// How many of the incumbents, from the best, stay if they can.
+    fn stayers<'r>(&self, incumbents: impl Iterator<Item = &'r Ranked>) -> usize {
+        let mut missing = self.terms.replicas;
+        match self.terms.aim {
+            Aim::Smallest if !self.field.context.request.pinned => 0,
+            Aim::Largest | Aim::Smallest => incumbents.count(),
+            Aim::Pack => {
+                let needed = |ranked: &&Ranked| {
+                    let before = missing;
+                    missing = missing.saturating_sub(ranked.has());
+                    before > 0
+                };
+                incumbents.take_while(needed).count()
+            }
+        }
+    }
+
+    /// No valid set within the pool is larger.
+    fn largest(&self, pool: &TargetSet) -> usize {
+        let mut largest = pool.len_up_to(self.bounds.max);
+        for (entry, topology) in self.bounds.spread.iter().zip(&self.field.topologies) {
+            if entry.max_per_domain < largest {
+                let counts = topology.census(pool).into_iter();
+                largest = largest.min(counts.map(|count| count.min(entry.max_per_domain)).sum());
+            }
+        }
+        largest
+    }
+
+    pub(super) fn among(&self, pool: &TargetSet, newest_tier: u32) -> Result<Chosen, Reason> {
+        let largest = self.largest(pool);
+        if largest < self.bounds.min {
+            return Err(Reason::ConstraintsUnmet);
+        }
+        let fills_first = self.terms.aim == Aim::Pack && newest_tier > 0;
+        if !fills_first && let Some(members) = self.greedily(pool, largest) {
+            return Ok(Chosen { members, cut_short: false });
+        }
+
+        let ranked = self.ranking.sorted(pool);
+        let items: Vec<Item> = ranked.iter().map(|ranked| self.item(ranked.slot())).collect();
+        let earlier = (0..ranked.len()).filter(|&i| fills_first && ranked[i].tier < newest_tier);
+        let wish = Wish {
+            stayers: self.stayers(ranked.iter().take_while(|ranked| !ranked.newcomer)),
+            all_stay: self.field.context.request.pinned,
+            fill_first: earlier.collect(),
+            smallest: self.terms.aim != Aim::Largest,
+        };
+        let choose::Found { set, cut_short } = choose::choose(&items, &self.bounds, &wish);
+        let set =
+            set.ok_or(if cut_short { Reason::SearchLimit } else { Reason::ConstraintsUnmet })?;
+        let members = set.into_iter().map(|index| (ranked[index], items[index].room)).collect();
+        Ok(Chosen { members, cut_short })
+    }
+
+    fn greedily(&self, pool: &TargetSet, largest: usize) -> Option<Vec<(Ranked, u32)>> {
+        let expected = if self.terms.aim == Aim::Largest { largest } else { self.bounds.min };
+        let ranker = Ranker::new(self.ranking, pool, expected);
+        let stayers = self.stayers(ranker.incumbents());
+        let (size, required) = if self.terms.aim == Aim::Largest {
+            (largest, if self.field.context.request.pinned { stayers } else { 0 })
+        } else {
+            let staying = ranker.incumbents().take(stayers);
+            let room: u64 = staying.map(|ranked| u64::from(self.item(ranked.slot()).room)).sum();
+            (self.bounds.min.max(stayers + usize::from(room < self.bounds.room)), stayers)
+        };
+        let mut stream = Candidates { contest: self, ranker };
+        (size <= largest).then(|| greedy::take(&mut stream, &self.bounds, size, required))?
+    }
+}
+
+struct Candidates<'a> {
+    contest: &'a Contest<'a>,
+    ranker: Ranker<'a>,
+}
+
+impl greedy::Stream for Candidates<'_> {
+    type Candidate = Ranked;
+
+    #[inline]
+    fn next(&mut self) -> Option<(Ranked, Item)> {
+        self.ranker.next().map(|ranked| (ranked, self.contest.item(ranked.slot())))
+    }
+
+    fn close(&mut self, entry: usize, domain: u32) {
+        let members = self.contest.field.topologies[entry].members(domain);
+        if let Some((members, remaining)) = members.zip(self.ranker.remaining()) {
+            members.take_from(remaining);
+        }
+    }
+}

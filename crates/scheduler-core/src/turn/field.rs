@@ -1,0 +1,194 @@
+//! The candidates of one turn, and the choice among them.
+
+use berth_placement_api::DivisionMode;
+use berth_placement_api::matching::{labels_of, selects};
+use smallvec::SmallVec;
+
+use super::Choice;
+use super::contest::{Chosen, Contest};
+use super::terms::{Aim, Terms};
+use crate::divide::{Part, divide};
+use crate::fleet::Topology;
+use crate::rank::{Ranked, Ranking, Scoring};
+use crate::request::count;
+use crate::room::Rooms;
+use crate::{Context, Freed, Reason, Scheduler, Share, Sieve, Slot, TargetSet};
+
+pub(super) struct Field<'a> {
+    pub(super) context: Context<'a>,
+    pub(super) sieve: &'a Sieve,
+    pub(super) rooms: Rooms<'a>,
+    pub(super) candidates: TargetSet,
+    pub(super) scoring: Scoring<'a>,
+    /// One for each `spread` entry.
+    pub(super) topologies: Vec<Topology<'a>>,
+}
+
+impl<'a> Field<'a> {
+    pub(super) fn new(
+        scheduler: &Scheduler,
+        context: Context<'a>,
+        sieve: &'a Sieve,
+        freed: Option<&'a Freed>,
+    ) -> Self {
+        let (rooms, mut candidates) = (Rooms::new(context, freed), sieve.candidates.clone());
+        rooms.narrow_by_totals(&mut candidates);
+        rooms.narrow_by_nodes(&mut candidates);
+        let scoring = Scoring::new(scheduler, &context, &candidates);
+        let spread = context.request.spread().iter();
+        let topologies = spread.map(|entry| context.fleet.topology(&entry.topology_key)).collect();
+        Self { context, sieve, rooms, candidates, scoring, topologies }
+    }
+
+    /// How many candidates hold a share.
+    pub(super) fn incumbents(&self) -> usize {
+        self.context.request.shares.iter().filter(|s| self.candidates.contains(s.slot)).count()
+    }
+
+    fn strands_pinned_share(&self) -> bool {
+        self.context.request.pinned && self.incumbents() < self.context.request.shares.len()
+    }
+
+    #[inline]
+    pub(super) fn room(&self, slot: Slot) -> u32 {
+        let (room, request) = (self.rooms.room(slot).unwrap_or(0), &self.context.request);
+        if request.mode().divides() && self.sieve.held.contains(slot) {
+            room.min(request.share(slot).map_or(0, |share| share.replicas))
+        } else {
+            room
+        }
+    }
+
+    pub(super) fn sorted(&self) -> Vec<Ranked> {
+        Ranking::new(&self.context, &self.scoring, &self.sieve.tiers).sorted(&self.candidates)
+    }
+
+    #[inline]
+    pub(super) fn share(&self, slot: Slot, replicas: u32) -> Share {
+        let recorded = self.context.request.share(slot).and_then(|share| share.score.clone());
+        let score = Some(recorded.unwrap_or_else(|| self.scoring.score(slot)));
+        Share { slot, replicas, resources: self.rooms.size(slot, replicas), score }
+    }
+
+    pub(super) fn decide(&self) -> Result<Choice, Reason> {
+        let request = &self.context.request;
+        if request.demand.replicas == 0 && !self.strands_pinned_share() {
+            let staying =
+                request.shares.iter().filter(|share| self.candidates.contains(share.slot));
+            let shares = staying.map(|share| self.share(share.slot, 0)).collect();
+            return Ok(Choice { shares, ..Choice::default() });
+        }
+        if request.mode() == DivisionMode::Everywhere {
+            return self.everywhere();
+        }
+        let terms = Terms::of(self);
+        let chosen = self.choose(&terms).map_err(|reason| self.blame_quota(&terms, reason))?;
+        let (shares, capped) = self.shares(&chosen, terms.replicas);
+
+        let max = if terms.max_follows_zones { usize::MAX } else { terms.max };
+        let max = if request.mode().divides() { max.min(terms.replicas as usize) } else { max };
+        let can_grow = terms.aim == Aim::Largest && shares.len() < max;
+        // Under several constraints, more room on a candidate can make a larger set valid.
+        let entangled = terms.spread.len() > 1 || !request.surroundings.allowance.is_empty();
+        let wants_room =
+            capped || (can_grow && (entangled || self.candidates != self.sieve.candidates));
+        Ok(Choice { shares, shortfall: None, can_grow, wants_room, provisional: chosen.cut_short })
+    }
+
+    fn blame_quota(&self, terms: &Terms, reason: Reason) -> Reason {
+        let quota_alone = reason == Reason::ConstraintsUnmet
+            && !self.context.request.surroundings.allowance.is_empty()
+            && self.choose(&Terms { with_quota: false, ..terms.clone() }).is_ok();
+        if quota_alone { Reason::QuotaExceeded } else { reason }
+    }
+
+    pub(super) fn make_do(&self) -> Option<Vec<Share>> {
+        let request = &self.context.request;
+        if request.mode() == DivisionMode::Everywhere || request.demand.replicas == 0 {
+            return None;
+        }
+        let terms = Terms::of(self).without_minimums();
+        let attempt = |replicas| {
+            let chosen = self.choose(&Terms { replicas, ..terms.clone() }).ok()?;
+            Some(self.shares(&chosen, replicas).0)
+        };
+        if !request.mode().divides() {
+            return attempt(terms.replicas);
+        }
+        let room =
+            self.candidates.iter().fold(0_u32, |sum, slot| sum.saturating_add(self.room(slot)));
+        let (mut best, mut fits, mut fails) = (None, 0, terms.replicas.min(room) + 1);
+        let mut replicas = fails - 1;
+        while replicas > fits {
+            match attempt(replicas) {
+                Some(shares) => (best, fits) = (Some(shares), replicas),
+                None => fails = replicas,
+            }
+            replicas = fits.midpoint(fails);
+        }
+        best
+    }
+
+    /// Tries the incumbents with the first tier, then with the first two, and so on.
+    pub(super) fn choose(&self, terms: &Terms) -> Result<Chosen, Reason> {
+        if self.candidates.is_empty() {
+            return Err(Reason::NoCandidates);
+        }
+        if self.strands_pinned_share() {
+            return Err(Reason::ConstraintsUnmet);
+        }
+        let tiers = &self.sieve.tiers;
+        let ranking = Ranking::new(&self.context, &self.scoring, tiers);
+        let contest = Contest::new(self, &ranking, terms);
+        if tiers.is_empty() || terms.aim == Aim::Smallest {
+            return contest.among(&self.candidates, 0);
+        }
+        let mut pool: TargetSet = self.context.request.shares.iter().map(|s| s.slot).collect();
+        pool.intersect_with(&self.candidates);
+        let mut result = Err(Reason::ConstraintsUnmet);
+        for (newest, tier) in (0..).zip(tiers) {
+            let added = tier.and(&self.candidates).without(&pool);
+            if result.is_err() && (newest == 0 || !added.is_empty()) {
+                pool.union_with(&added);
+                result = contest.among(&pool, newest);
+            }
+        }
+        result
+    }
+
+    /// The shares of a valid set, and whether room alone keeps one of them from growing.
+    fn shares(&self, chosen: &Chosen, replicas: u32) -> (Vec<Share>, bool) {
+        let mode = self.context.request.mode();
+        let parts = chosen.members.iter().map(|&(ranked, room)| Part {
+            weight: self.weight(ranked.slot(), room),
+            room,
+            has: ranked.has(),
+            gets: replicas,
+        });
+        let mut parts: SmallVec<[Part; 8]> = parts.collect();
+        if mode.divides() {
+            divide(mode, replicas, &mut parts);
+        }
+        let capped = matches!(mode, DivisionMode::Even | DivisionMode::Weighted)
+            && parts.len() > 1
+            && parts.iter().any(|part| part.gets == part.room && part.room < self.rooms.most);
+        let slots = chosen.members.iter().map(|(ranked, _)| ranked.slot());
+        let mut given: SmallVec<[(Slot, u32); 8]> =
+            slots.zip(parts.iter().map(|p| p.gets)).collect();
+        given.sort_unstable();
+        (given.into_iter().map(|(slot, replicas)| self.share(slot, replicas)).collect(), capped)
+    }
+
+    fn weight(&self, slot: Slot, room: u32) -> u32 {
+        let division = &self.context.request.spec().division;
+        match (division.mode, self.context.fleet.target(slot)) {
+            (DivisionMode::Capacity, _) => room,
+            (DivisionMode::Weighted, Some(target)) => {
+                let labels = labels_of(&target.metadata);
+                let entry = division.weights.iter().find(|entry| selects(&entry.selector, labels));
+                entry.map_or(1, |entry| count(entry.weight).max(1))
+            }
+            _ => 1,
+        }
+    }
+}

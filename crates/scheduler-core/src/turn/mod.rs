@@ -1,0 +1,171 @@
+//! One placement's turn: from the targets that would do, to shares.
+
+mod contest;
+mod describe;
+mod everywhere;
+mod field;
+mod terms;
+
+use berth_placement_api::{DivisionMode, Timestamp};
+
+use self::field::Field;
+use self::terms::Terms;
+use crate::room::Rooms;
+use crate::{
+    Context, Freed, Reason, Rejection, Request, Scheduler, Score, Share, Sieve, Slot, TargetSet,
+};
+
+/// A placement whose turn has begun. Each question is answered against the fleet as it stands.
+#[derive(Debug)]
+pub struct Turn<'a> {
+    scheduler: &'a Scheduler,
+    context: Context<'a>,
+    sieve: Sieve,
+}
+
+/// Where a placement should be, and what could change that.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Choice {
+    /// Its shares, sorted by slot.
+    pub shares: Vec<Share>,
+    /// Why a placement that goes everywhere is missing from some target.
+    pub shortfall: Option<Reason>,
+    /// Whether it would take another target if one came.
+    pub can_grow: bool,
+    /// Whether more room on some target could change it.
+    pub wants_room: bool,
+    /// Whether the search ran out of steps, so that deciding again may give a better set.
+    pub provisional: bool,
+}
+
+/// The verdict on every visible target.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Survey {
+    /// The candidates.
+    pub candidates: TargetSet,
+    /// The others, each under its first reason.
+    pub rejected: Vec<Rejected>,
+}
+
+/// Targets that were rejected for one reason.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rejected {
+    /// The reason.
+    pub reason: Rejection,
+    /// The index in [`Surroundings::rules`](crate::Surroundings::rules) of the rule, if it was one.
+    pub rule: Option<usize>,
+    /// The targets.
+    pub targets: TargetSet,
+}
+
+impl<'a> Turn<'a> {
+    pub(crate) fn new(scheduler: &'a Scheduler, context: Context<'a>) -> Self {
+        Self { scheduler, sieve: Sieve::run(scheduler, &context, false), context }
+    }
+
+    /// The targets that would be candidates if they had the room.
+    pub fn eligible(&self) -> &TargetSet {
+        &self.sieve.candidates
+    }
+
+    /// When an incumbent's hold next runs out.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.sieve.deadline
+    }
+
+    /// Decides the placement.
+    ///
+    /// # Errors
+    /// If there is no valid set.
+    pub fn decide(&self) -> Result<Choice, Reason> {
+        self.field(None).decide()
+    }
+
+    /// Decides the placement as if this much more were free.
+    ///
+    /// # Errors
+    /// If there is no valid set even so.
+    pub fn decide_with(&self, freed: &Freed) -> Result<Choice, Reason> {
+        self.field(Some(freed)).decide()
+    }
+
+    /// Whether there would be a valid set if this much more were free.
+    pub fn is_feasible_with(&self, freed: &Freed) -> bool {
+        let field = self.field(Some(freed));
+        field.choose(&Terms::of(&field)).is_ok()
+    }
+
+    /// The first of the smallest valid sets, if this much more were free.
+    pub fn smallest_set_with(&self, freed: &Freed) -> Option<TargetSet> {
+        let field = self.field(Some(freed));
+        let chosen = field.choose(&Terms::of(&field).smallest()).ok()?;
+        Some(chosen.members.iter().map(|(ranked, _)| ranked.slot()).collect())
+    }
+
+    /// Whether an eligible target would have room enough to be a candidate if this much more were free.
+    pub fn has_room_with(&self, slot: Slot, freed: &Freed) -> bool {
+        Rooms::new(self.context, Some(freed)).room(slot) >= Some(self.context.request.need())
+    }
+
+    /// Decides as if the incumbents that are not held were newcomers. `None` leaves it to [`decide`](Self::decide).
+    pub fn rebalance(&self) -> Option<Choice> {
+        let request = self.context.request;
+        // These would lose their targets, and gain none for it.
+        if request.pinned
+            || request.demand.replicas == 0
+            || request.mode() == DivisionMode::Everywhere
+        {
+            return None;
+        }
+        let held = request.shares.iter().filter(|share| self.sieve.held.contains(share.slot));
+        let shares: Vec<Share> = held.cloned().collect();
+        self.scheduler
+            .turn(self.context.fleet, Request { shares: &shares, ..request })
+            .decide()
+            .ok()
+    }
+
+    /// For a placement with no valid set: the shares with its minimums waived and its replicas
+    /// lowered as little as possible, if they put more replicas on Ready targets than it has there.
+    pub fn make_do(&self) -> Option<Vec<Share>> {
+        let shares = self.field(None).make_do()?;
+        let on_ready = |shares: &[Share]| -> u64 {
+            let ready = shares.iter().filter(|share| self.context.fleet.is_ready(share.slot));
+            ready.map(|share| u64::from(share.replicas)).sum()
+        };
+        (on_ready(&shares) > on_ready(self.context.request.shares)).then_some(shares)
+    }
+
+    /// The verdict on every visible target.
+    pub fn survey(&self) -> Survey {
+        let sieve = Sieve::run(self.scheduler, &self.context, true);
+        let (mut candidates, mut rejected) = (sieve.candidates, sieve.trace.unwrap_or_default());
+        let rooms = Rooms::new(self.context, None);
+        for reason in [Rejection::InsufficientResources, Rejection::NoNodeFits] {
+            let mut targets = candidates.clone();
+            match reason {
+                Rejection::NoNodeFits => rooms.narrow_by_nodes(&mut candidates),
+                _ => rooms.narrow_by_totals(&mut candidates),
+            }
+            targets.subtract(&candidates);
+            if !targets.is_empty() {
+                rejected.push(Rejected { reason, rule: None, targets });
+            }
+        }
+        Survey { candidates, rejected }
+    }
+
+    /// The candidates in rank order, each with its score and the replicas that it has room for.
+    pub fn ranked(&self) -> Vec<(Slot, Score, u32)> {
+        let field = self.field(None);
+        let slots = field.sorted().into_iter().map(|ranked| ranked.slot());
+        slots.map(|slot| (slot, field.scoring.score(slot), field.room(slot))).collect()
+    }
+
+    fn field<'f>(&'f self, freed: Option<&'f Freed>) -> Field<'f> {
+        Field::new(self.scheduler, self.context, &self.sieve, freed)
+    }
+}
