@@ -6,7 +6,7 @@ pub const TARGETS: usize = 100_000;
 pub const PLACEMENTS: usize = 1_000_000;
 /// The most replicas of one placement, and so the most on one target.
 pub const REPLICAS: u32 = 1_000_000;
-/// The largest weight of a target in a division, or of a scorer.
+/// The largest weight of a target in a division.
 pub const WEIGHT: u32 = 1_000_000;
 /// The most `spread` entries of one placement.
 pub const SPREAD_ENTRIES: usize = 16;

@@ -127,6 +127,13 @@ impl TargetSet {
         self.words.iter().zip(&other.words).any(|(a, b)| a & b != 0)
     }
 
+    /// Whether `other` holds all its targets.
+    pub fn is_subset(&self, other: &Self) -> bool {
+        let (shared, rest) = self.words.split_at(self.words.len().min(other.words.len()));
+        let outside = shared.iter().zip(&other.words).fold(0, |outside, (a, b)| outside | (a & !b));
+        outside == 0 && rest.iter().all(|&word| word == 0)
+    }
+
     /// Keeps only the targets that pass a test.
     #[inline]
     pub fn retain(&mut self, mut keep: impl FnMut(Slot) -> bool) {

@@ -157,7 +157,7 @@ impl<'a> Field<'a> {
     }
 
     /// The shares of a valid set, and whether room alone keeps one of them from growing.
-    fn shares(&self, chosen: &Chosen, replicas: u32) -> (Vec<Share>, bool) {
+    pub(super) fn shares(&self, chosen: &Chosen, replicas: u32) -> (Vec<Share>, bool) {
         let mode = self.context.request.mode();
         let parts = chosen.members.iter().map(|&(ranked, room)| Part {
             weight: self.weight(ranked.slot(), room),

@@ -6,7 +6,7 @@ mod everywhere;
 mod field;
 mod terms;
 
-use berth_placement_api::{DivisionMode, Timestamp};
+use berth_placement_api::{DivisionMode, Resources, Timestamp};
 
 use self::field::Field;
 use self::terms::Terms;
@@ -103,6 +103,21 @@ impl<'a> Turn<'a> {
         let field = self.field(Some(freed));
         let chosen = field.choose(&Terms::of(&field).smallest()).ok()?;
         Some(chosen.members.iter().map(|(ranked, _)| ranked.slot()).collect())
+    }
+
+    /// What a smallest valid set would hold in all, if there were no quota. For a placement that goes
+    /// everywhere, that is every candidate.
+    pub fn least_total(&self) -> Option<Resources> {
+        let (field, request) = (self.field(None), &self.context.request);
+        let shares = if request.mode() == DivisionMode::Everywhere {
+            field.candidates.iter().map(|slot| field.share(slot, request.demand.replicas)).collect()
+        } else {
+            let terms = Terms { with_quota: false, ..Terms::of(&field).smallest() };
+            field.shares(&field.choose(&terms).ok()?, terms.replicas).0
+        };
+        let mut total = Resources::default();
+        shares.iter().for_each(|share: &Share| total.add(&share.resources, 1));
+        Some(total)
     }
 
     /// Whether an eligible target would have room enough to be a candidate if this much more were free.

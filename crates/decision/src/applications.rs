@@ -1,0 +1,188 @@
+//! The manifests of every workspace, and which placement claims which.
+
+use std::collections::BTreeSet;
+
+use berth_manifests::{Application, Catalog};
+use berth_placement_api::{
+    FieldError, FieldPath, Manifest, ManifestId, ObjectId, PlacementKey, Workload,
+    WorkloadPlacementSpec, WorkspacePath,
+};
+use foldhash::HashMap;
+
+use crate::Id;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Applications {
+    by_workspace: HashMap<WorkspacePath, Store>,
+    /// The workspaces whose manifests changed, with the namespaces. The empty one stands for all.
+    changed: BTreeSet<(WorkspacePath, String)>,
+    nothing: Catalog,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Store {
+    catalog: Catalog,
+    contents_by_wrapper: HashMap<ObjectId, Vec<ManifestId>>,
+    wrapper_by_manifest: HashMap<ManifestId, ObjectId>,
+    /// Workloads whose contents have never been known.
+    unreadable: BTreeSet<ObjectId>,
+    /// The placements that select objects.
+    selecting: BTreeSet<Id>,
+    claimants: HashMap<ManifestId, Vec<Id>>,
+}
+
+pub(crate) fn selects_objects(spec: &WorkloadPlacementSpec) -> bool {
+    !spec.workloads.is_empty()
+        || spec.workload_selector.is_some()
+        || spec.cluster_scoped_selector.is_some()
+}
+
+/// The place of a manifest inside its Workload.
+pub(crate) fn wrapped_at(index: usize) -> FieldPath {
+    FieldPath::of("spec.manifests").index(index)
+}
+
+impl Applications {
+    fn store_mut(&mut self, workspace: &WorkspacePath) -> &mut Store {
+        self.by_workspace.entry(workspace.clone()).or_default()
+    }
+
+    pub(crate) fn catalog(&self, workspace: &WorkspacePath) -> &Catalog {
+        self.by_workspace.get(workspace).map_or(&self.nothing, |store| &store.catalog)
+    }
+
+    fn touch(&mut self, workspace: &WorkspacePath, id: &ManifestId) {
+        let namespace = self.catalog(workspace).canonical(id).namespace;
+        self.changed.insert((workspace.clone(), namespace));
+    }
+
+    pub(crate) fn insert(
+        &mut self,
+        workspace: &WorkspacePath,
+        manifest: Manifest,
+    ) -> Vec<FieldError> {
+        self.touch(workspace, manifest.id());
+        self.store_mut(workspace).catalog.insert(manifest)
+    }
+
+    pub(crate) fn remove(&mut self, workspace: &WorkspacePath, id: &ManifestId) {
+        self.touch(workspace, id);
+        self.store_mut(workspace).catalog.remove(id);
+    }
+
+    /// Takes the manifests of a Workload. One that cannot be read in full leaves its last contents.
+    pub(crate) fn insert_wrapped(
+        &mut self,
+        workspace: &WorkspacePath,
+        wrapper: ObjectId,
+        workload: Option<&Workload>,
+    ) -> Vec<FieldError> {
+        let (manifests, mut errors) = workload.map(berth_manifests::unwrap).unwrap_or_default();
+        let readable = workload.is_some() && errors.is_empty();
+        let store = self.store_mut(workspace);
+        if !readable && store.contents_by_wrapper.contains_key(&wrapper) {
+            return errors;
+        }
+        self.remove_wrapped(workspace, &wrapper);
+        let store = self.store_mut(workspace);
+        let ids: Vec<ManifestId> = manifests.iter().map(|(_, it)| it.id().clone()).collect();
+        store.wrapper_by_manifest.extend(ids.iter().map(|id| (id.clone(), wrapper.clone())));
+        store.contents_by_wrapper.insert(wrapper.clone(), ids);
+        store.unreadable.extend((!readable).then_some(wrapper));
+        for (index, manifest) in manifests {
+            errors.extend(self.insert(workspace, manifest).into_iter().map(|mut error| {
+                error.path = wrapped_at(index).join(&error.path);
+                error
+            }));
+        }
+        errors
+    }
+
+    pub(crate) fn remove_wrapped(&mut self, workspace: &WorkspacePath, wrapper: &ObjectId) {
+        self.changed.insert((workspace.clone(), wrapper.namespace.clone()));
+        let store = self.store_mut(workspace);
+        store.unreadable.remove(wrapper);
+        let mut ids = store.contents_by_wrapper.remove(wrapper).unwrap_or_default();
+        // A manifest that has moved to another Workload stays.
+        ids.retain(|id| store.wrapper_by_manifest.get(id) == Some(wrapper));
+        for id in &ids {
+            self.store_mut(workspace).wrapper_by_manifest.remove(id);
+            self.remove(workspace, id);
+        }
+    }
+
+    pub(crate) fn resolve(
+        &self,
+        key: &PlacementKey,
+        spec: &WorkloadPlacementSpec,
+    ) -> Result<Application, Vec<FieldError>> {
+        let Some(store) =
+            selects_objects(spec).then(|| self.by_workspace.get(&key.workspace)).flatten()
+        else {
+            return self.nothing.resolve(&key.namespace, spec);
+        };
+        let unreadable = store.unreadable.iter().find(|it| it.namespace == *key.namespace);
+        if let Some(wrapper) = unreadable.filter(|_| spec.workload_selector.is_some()) {
+            let cause = format!("{wrapper} cannot be read, so what this selects is unknown");
+            return Err(vec![FieldError::new(FieldPath::of("spec.workloadSelector"), cause)]);
+        }
+        store.catalog.resolve(&key.namespace, spec)
+    }
+
+    pub(crate) fn set_selecting(&mut self, workspace: &WorkspacePath, id: Id, selecting: bool) {
+        let all = &mut self.store_mut(workspace).selecting;
+        if selecting {
+            all.insert(id)
+        } else {
+            all.remove(&id)
+        };
+    }
+
+    /// The placements that may select an object that has changed since the last call.
+    pub(crate) fn take_affected<'a>(&mut self, namespace_of: impl Fn(Id) -> &'a str) -> Vec<Id> {
+        let mut by_workspace: HashMap<WorkspacePath, BTreeSet<String>> = HashMap::default();
+        for (workspace, namespace) in std::mem::take(&mut self.changed) {
+            by_workspace.entry(workspace).or_default().insert(namespace);
+        }
+        let mut affected = Vec::new();
+        for (workspace, changed) in by_workspace {
+            let selecting = self.store_mut(&workspace).selecting.iter().copied();
+            affected.extend(
+                selecting.filter(|&id| changed.contains("") || changed.contains(namespace_of(id))),
+            );
+        }
+        affected
+    }
+
+    /// Moves a placement's claims, and returns the other claimants of all these workloads.
+    pub(crate) fn reclaim(
+        &mut self,
+        workspace: &WorkspacePath,
+        id: Id,
+        old: &[ManifestId],
+        new: &[ManifestId],
+    ) -> Vec<Id> {
+        let mut rivals = Vec::new();
+        if old == new {
+            return rivals;
+        }
+        let claimants = &mut self.store_mut(workspace).claimants;
+        for workload in old {
+            let mut others = claimants.remove(workload).unwrap_or_default();
+            others.retain(|&other| other != id);
+            rivals.extend(&others);
+            claimants.extend((!others.is_empty()).then(|| (workload.clone(), others)));
+        }
+        for workload in new {
+            let all = claimants.entry(workload.clone()).or_default();
+            rivals.extend(all.iter());
+            all.push(id);
+        }
+        rivals
+    }
+
+    pub(crate) fn claimants(&self, workspace: &WorkspacePath, workload: &ManifestId) -> &[Id] {
+        let all = self.by_workspace.get(workspace).and_then(|store| store.claimants.get(workload));
+        all.map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,108 @@
+//! The search for the smallest changes that get a placement scheduled. Each try is a plan.
+
+use berth_placement_api::{Timestamp, WorkloadPlacement};
+
+use super::knobs::Knob;
+use super::{Fix, patch};
+use crate::{Id, Phase, Planner};
+
+/// With more knobs than this, pairs are not tried one by one.
+const KNOBS_FOR_PAIRS: usize = 14;
+/// The most combinations that are reported.
+const COMBINATIONS: usize = 3;
+/// The most knobs that are tried at all.
+const KNOBS: usize = 48;
+
+/// How far each of some knobs is turned, in the order of the knobs.
+type Setting = Vec<(usize, u64)>;
+
+struct Search<'a> {
+    planner: &'a mut Planner,
+    id: Id,
+    now: Timestamp,
+    original: WorkloadPlacement,
+    knobs: &'a [Knob],
+}
+
+pub(super) fn search(planner: &mut Planner, id: Id, now: Timestamp, knobs: &[Knob]) -> Vec<Fix> {
+    let Some(original) = planner.entries[id].object().map(|it| (**it).clone()) else {
+        return Vec::new();
+    };
+    let knobs = &knobs[..knobs.len().min(KNOBS)];
+    let mut search = Search { planner, id, now, original, knobs };
+    let fully = |index: usize| (index, knobs[index].steps);
+
+    let singles = (0..knobs.len()).map(|index| vec![fully(index)]);
+    let mut found: Vec<Setting> = singles.filter(|setting| search.works(setting)).collect();
+    if found.is_empty() && knobs.len() <= KNOBS_FOR_PAIRS {
+        let pairs = (0..knobs.len())
+            .flat_map(|a| (a + 1..knobs.len()).map(move |b| vec![fully(a), fully(b)]));
+        found = pairs.filter(|setting| search.works(setting)).take(COMBINATIONS).collect();
+    }
+    if found.is_empty() && knobs.len() > 2 {
+        // Dividing makes some placements invalid, so knobs that do are left out of the whole.
+        let all: Setting = (0..knobs.len())
+            .map(fully)
+            .filter(|&it| search.phase(&[it]) != Phase::Invalid)
+            .collect();
+        found.extend(search.works(&all).then(|| search.fewest(all)));
+    }
+    let least: Vec<Setting> = found.into_iter().map(|setting| search.least(setting)).collect();
+    least.iter().map(|setting| search.fix(setting)).collect()
+}
+
+impl Search<'_> {
+    fn edited(&self, setting: &[(usize, u64)]) -> (WorkloadPlacement, Vec<String>) {
+        let mut placement = self.original.clone();
+        let turn =
+            |&(index, step): &(usize, u64)| (self.knobs[index].turn)(&mut placement.spec, step);
+        let words = setting.iter().map(turn).collect();
+        (placement, words)
+    }
+
+    fn phase(&mut self, setting: &[(usize, u64)]) -> Phase {
+        let (placement, _) = self.edited(setting);
+        let workspace = self.planner.entries[self.id].key().workspace.clone();
+        let mut trial = self.planner.trial();
+        trial.edit(&workspace, placement);
+        trial.run(self.now);
+        trial.planner.phase(self.id)
+    }
+
+    fn works(&mut self, setting: &[(usize, u64)]) -> bool {
+        self.phase(setting) == Phase::Scheduled
+    }
+
+    /// A setting that works, without the knobs that it can do without.
+    fn fewest(&mut self, mut setting: Setting) -> Setting {
+        for position in (0..setting.len()).rev() {
+            let removed = setting.remove(position);
+            if !self.works(&setting) {
+                setting.insert(position, removed);
+            }
+        }
+        setting
+    }
+
+    /// A setting that works, with each knob turned back as far as it still does.
+    /// The size comes first in the list, so it is given up least.
+    fn least(&mut self, mut setting: Setting) -> Setting {
+        for position in 0..setting.len() {
+            let (mut fails, mut works) = (0, setting[position].1);
+            while works - fails > 1 {
+                setting[position].1 = fails.midpoint(works);
+                *(if self.works(&setting) { &mut works } else { &mut fails }) = setting[position].1;
+            }
+            setting[position].1 = works;
+        }
+        setting
+    }
+
+    fn fix(&self, setting: &Setting) -> Fix {
+        let (edited, words) = self.edited(setting);
+        Fix {
+            description: words.join(", and "),
+            patch: patch::between(&self.original.spec, &edited.spec),
+        }
+    }
+}

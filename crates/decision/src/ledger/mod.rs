@@ -1,0 +1,140 @@
+//! Who holds what, on which target and under which quota. It can be rolled back.
+
+mod quota;
+mod record;
+
+use std::sync::Arc;
+
+use berth_placement_api::{PlacementKey, SyncTarget, TargetKey};
+use berth_scheduler_core::{Fleet, Share, Slot};
+
+pub(crate) use self::quota::{Quota, Quotas};
+pub(crate) use self::record::{Detail, Record};
+use crate::Id;
+
+/// Every record is reserved in the fleet, except for one that is lifted for its own turn.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Ledger {
+    fleet: Fleet,
+    pub(crate) quotas: Quotas,
+    rows: Vec<(PlacementKey, Arc<Record>)>,
+    holders: Vec<Vec<Id>>,
+    nothing: Arc<Record>,
+    /// The records that were replaced since the checkpoint, oldest first.
+    journal: Option<Vec<(Id, Arc<Record>)>>,
+    /// The slots whose load changed, for whoever caches what depends on it.
+    pub(crate) touched: Vec<Slot>,
+}
+
+impl Ledger {
+    pub(crate) fn fleet(&self) -> &Fleet {
+        &self.fleet
+    }
+
+    pub(crate) fn slot_for(&mut self, key: &TargetKey) -> Slot {
+        let slot = self.fleet.slot_for(key);
+        self.holders.resize_with(self.fleet.slots().len(), Vec::new);
+        slot
+    }
+
+    pub(crate) fn set_target(
+        &mut self,
+        slot: Slot,
+        target: Option<Arc<SyncTarget>>,
+    ) -> Option<Arc<SyncTarget>> {
+        self.fleet.set(slot, target)
+    }
+
+    /// Gives a placement its row, which is the next one or one that holds nothing.
+    pub(crate) fn open(&mut self, id: Id, key: &PlacementKey) {
+        let row = (key.clone(), self.nothing.clone());
+        match self.rows.get_mut(id.index()) {
+            Some(reused) => *reused = row,
+            None => self.rows.push(row),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn record(&self, id: Id) -> &Arc<Record> {
+        &self.rows[id.index()].1
+    }
+
+    pub(crate) fn nothing(&self) -> &Arc<Record> {
+        &self.nothing
+    }
+
+    pub(crate) fn holders(&self, slot: Slot) -> &[Id] {
+        &self.holders[slot.index()]
+    }
+
+    /// Reserves shares that belong to no record, or releases them.
+    pub(crate) fn book(&mut self, shares: &[Share], reserved: bool) {
+        book(&mut self.fleet, &mut self.touched, shares, reserved);
+    }
+
+    /// Takes a placement's shares off the fleet, so that it sees only what the others hold.
+    #[inline]
+    pub(crate) fn lift(&mut self, id: Id) {
+        book(&mut self.fleet, &mut self.touched, &self.rows[id.index()].1.shares, false);
+    }
+
+    /// Ends a [`lift`](Self::lift), with a new record or with the same.
+    pub(crate) fn put_down(&mut self, id: Id, new: Option<Arc<Record>>) {
+        let (key, record) = &mut self.rows[id.index()];
+        if let Some(new) = new {
+            let old = std::mem::replace(record, new);
+            for slot in old.slots().filter(|&slot| record.share(slot).is_none()) {
+                let holders = &mut self.holders[slot.index()];
+                if let Some(index) = holders.iter().rposition(|&holder| holder == id) {
+                    holders.swap_remove(index);
+                }
+            }
+            for slot in record.slots().filter(|&slot| old.share(slot).is_none()) {
+                self.holders[slot.index()].push(id);
+            }
+            self.quotas.book(key, &old, -1);
+            self.quotas.book(key, record, 1);
+            if let Some(journal) = &mut self.journal {
+                journal.push((id, old));
+            }
+        }
+        book(&mut self.fleet, &mut self.touched, &record.shares, true);
+    }
+
+    pub(crate) fn replace(&mut self, id: Id, new: Arc<Record>) {
+        self.lift(id);
+        self.put_down(id, Some(new));
+    }
+
+    /// Brings the quotas' accounts up to date, and returns the quotas that have changed.
+    pub(crate) fn recount_quotas(&mut self) -> Vec<Quota> {
+        self.quotas.recount(self.rows.iter().map(|(key, record)| (key, &**record)))
+    }
+
+    pub(crate) fn checkpoint(&mut self) {
+        self.journal = Some(Vec::new());
+    }
+
+    /// Each placement whose record was replaced since the checkpoint, with the one that it had then.
+    pub(crate) fn replaced(&self) -> foldhash::HashMap<Id, &Arc<Record>> {
+        self.journal.iter().flatten().rev().map(|(id, record)| (*id, record)).collect()
+    }
+
+    pub(crate) fn rollback(&mut self) {
+        for (id, record) in self.journal.take().into_iter().flatten().rev() {
+            self.replace(id, record);
+        }
+    }
+}
+
+#[inline]
+fn book(fleet: &mut Fleet, touched: &mut Vec<Slot>, shares: &[Share], reserved: bool) {
+    for share in shares {
+        if reserved {
+            fleet.reserve(share)
+        } else {
+            fleet.release(share)
+        }
+        touched.push(share.slot);
+    }
+}

@@ -1,0 +1,140 @@
+//! What one placement holds.
+
+use std::sync::Arc;
+
+use berth_placement_api::{
+    ClusterShare, NegotiatedApi, PlacementDecisionSpec, PlacementKey, PlacementRef, Resources,
+    TargetKey,
+};
+use berth_scheduler_core::{Scheduler, Score, Share, Slot};
+
+/// A PlacementDecision, in the Planner's terms.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Record {
+    /// Sorted by slot.
+    pub(crate) shares: Vec<Share>,
+    /// One for each share, or none if all would be empty.
+    details: Vec<Detail>,
+    /// Sorted by slot. A limit outlives its share, or the placement would go straight back.
+    pub(crate) room_limits: Vec<(Slot, u32)>,
+    pub(crate) preempted_by: Vec<PlacementKey>,
+    pub(crate) placement_uid: Option<String>,
+}
+
+/// What a share records besides its size.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Detail {
+    pub(crate) target_uid: Option<String>,
+    pub(crate) revision: Option<Arc<str>>,
+    pub(crate) apis: Vec<NegotiatedApi>,
+    /// The decision gave no resources, and today's demand has not been put in their place yet.
+    pub(crate) is_unsized: bool,
+}
+
+static NO_DETAIL: Detail =
+    Detail { target_uid: None, revision: None, apis: Vec::new(), is_unsized: false };
+
+impl Record {
+    pub(crate) fn read(
+        spec: &PlacementDecisionSpec,
+        scheduler: &Scheduler,
+        mut slot_for: impl FnMut(&TargetKey) -> Slot,
+    ) -> Self {
+        let (mut parts, mut room_limits) = (Vec::new(), Vec::new());
+        for cluster in &spec.clusters {
+            let slot = slot_for(&TargetKey::new(&cluster.workspace, &cluster.cluster_name));
+            room_limits.extend(cluster.room_limit.map(|limit| (slot, limit.unsigned_abs())));
+            parts.push(read_share(cluster, slot, &spec.apis, scheduler));
+        }
+        for limit in &spec.room_limits {
+            let slot = slot_for(&TargetKey::new(&limit.workspace, &limit.cluster_name));
+            room_limits.push((slot, limit.room_limit.unsigned_abs()));
+        }
+        room_limits.sort_unstable();
+        room_limits.dedup_by_key(|&mut (slot, _)| slot);
+        parts.sort_unstable_by_key(|(share, _)| share.slot);
+        let mut preempted_by: Vec<_> = spec.preempted_by.iter().map(PlacementRef::key).collect();
+        preempted_by.sort();
+        let placement_uid = spec.placement_ref.as_ref().and_then(|placement| placement.uid.clone());
+        Self { room_limits, preempted_by, placement_uid, ..Self::default() }.with_parts(parts)
+    }
+
+    /// This record with other shares, which come with a detail each or with none.
+    pub(crate) fn with(&self, shares: Vec<Share>, mut details: Vec<Detail>) -> Self {
+        if details.iter().all(|detail| *detail == NO_DETAIL) {
+            details = Vec::new();
+        }
+        Self {
+            shares,
+            details,
+            room_limits: self.room_limits.clone(),
+            preempted_by: self.preempted_by.clone(),
+            placement_uid: self.placement_uid.clone(),
+        }
+    }
+
+    pub(crate) fn with_parts(&self, parts: impl IntoIterator<Item = (Share, Detail)>) -> Self {
+        let (shares, details) = parts.into_iter().unzip();
+        self.with(shares, details)
+    }
+
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (&Share, &Detail)> {
+        self.shares.iter().zip(self.details.iter().chain(std::iter::repeat(&NO_DETAIL)))
+    }
+
+    pub(crate) fn part(&self, slot: Slot) -> Option<(&Share, &Detail)> {
+        let index = self.shares.binary_search_by_key(&slot, |share| share.slot).ok()?;
+        Some((&self.shares[index], self.details.get(index).unwrap_or(&NO_DETAIL)))
+    }
+
+    pub(crate) fn share(&self, slot: Slot) -> Option<&Share> {
+        self.part(slot).map(|(share, _)| share)
+    }
+
+    pub(crate) fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.shares.iter().map(|share| share.slot)
+    }
+
+    /// Whether both reserve the same on the same targets.
+    pub(crate) fn holds_the_same(&self, shares: &[Share]) -> bool {
+        let same = |(a, b): (&Share, &Share)| {
+            (a.slot, a.replicas, &a.resources) == (b.slot, b.replicas, &b.resources)
+        };
+        self.shares.len() == shares.len() && self.shares.iter().zip(shares).all(same)
+    }
+
+    /// Whether storing one in place of the other would be pointless. Scores alone are not worth a write.
+    pub(crate) fn says_the_same(&self, other: &Self) -> bool {
+        self.holds_the_same(&other.shares)
+            && self.details == other.details
+            && self.room_limits == other.room_limits
+            && self.preempted_by == other.preempted_by
+            && self.placement_uid == other.placement_uid
+    }
+}
+
+fn read_share(
+    cluster: &ClusterShare,
+    slot: Slot,
+    common_apis: &[NegotiatedApi],
+    scheduler: &Scheduler,
+) -> (Share, Detail) {
+    let resources = cluster.resources.as_ref().and_then(|list| Resources::from_list(list).ok());
+    let is_unsized = resources.is_none();
+    let mut share =
+        Share::new(slot, cluster.replicas.unsigned_abs(), resources.unwrap_or_default());
+    let points = |thousandths: i32| thousandths as f32 / 1000.0;
+    share.score = cluster.milli_score.map(|total| {
+        let parts = scheduler.scorer_names().map(|name| cluster.milli_scores.get(&**name));
+        Score::new(points(total), parts.map(|part| points(part.copied().unwrap_or(0))))
+    });
+    let excepted = |api: &NegotiatedApi| {
+        cluster.apis.iter().any(|own| own.group == api.group && own.kind == api.kind)
+    };
+    let common = common_apis.iter().filter(|api| !excepted(api));
+    let mut apis: Vec<NegotiatedApi> = common.chain(&cluster.apis).cloned().collect();
+    apis.sort();
+    let (target_uid, revision) =
+        (cluster.cluster_uid.clone(), cluster.revision.as_deref().map(Arc::from));
+    (share, Detail { target_uid, revision, apis, is_unsized })
+}

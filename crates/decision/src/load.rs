@@ -1,0 +1,285 @@
+//! A closed world of objects, as files give it: all of them at once, with every problem found.
+
+use std::collections::hash_map::Entry;
+use std::fmt;
+
+use berth_placement_api::names::ALLOW_ANNOTATION;
+use berth_placement_api::{
+    DivisionMode, FieldError, FieldPath, Input, Kind, ManifestId, Object, ObjectId, ObjectMeta,
+    WorkspacePath, limits,
+};
+use foldhash::{HashMap, HashSet};
+
+use crate::applications::wrapped_at;
+use crate::{Access, Id, Planner, policy};
+
+/// Something that is wrong with one input.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The index of the input.
+    pub input: usize,
+    /// Its identity.
+    pub object: ObjectId,
+    /// The field and the cause.
+    pub error: FieldError,
+    /// The index of an earlier input with the same identity, if that is the problem.
+    pub first: Option<usize>,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.object, self.error)
+    }
+}
+
+/// Input that cannot be planned.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("the input is invalid{}", errors.iter().fold(String::new(), |all, it| format!("{all}\n{it}")))]
+#[non_exhaustive]
+pub struct BadInput {
+    /// All the errors, in the order of the inputs.
+    pub errors: Vec<Problem>,
+    /// What would have been warned of besides.
+    pub warnings: Vec<Problem>,
+}
+
+struct Loader<'a> {
+    planner: &'a mut Planner,
+    inputs: &'a [Input],
+    found: BadInput,
+    /// By row: the index of each placement, and of its decision.
+    placements: Vec<[Option<usize>; 2]>,
+    others: HashMap<(&'a WorkspacePath, ObjectId), usize>,
+    /// Each manifest, with its input and its place in that.
+    manifests: Vec<(usize, FieldPath, ManifestId)>,
+    unreadable: bool,
+}
+
+impl Planner {
+    /// Takes all the objects that there are, and returns the warnings.
+    ///
+    /// Whatever a decision names and the inputs lack is gone. Every workspace may use every target,
+    /// unless the target's Workspace lists its tenants in the annotation `berth.dev/allow`.
+    ///
+    /// # Errors
+    /// If an object is invalid or given twice, or a limit is passed. An invalid object that has a
+    /// uid came from a hub, and draws only a warning, unless it is a decision.
+    pub fn load(&mut self, inputs: &[Input]) -> Result<Vec<Problem>, BadInput> {
+        let (placements, others, manifests) = Default::default();
+        let found = BadInput { errors: Vec::new(), warnings: Vec::new() };
+        let mut loader = Loader {
+            planner: self,
+            inputs,
+            found,
+            placements,
+            others,
+            manifests,
+            unreadable: false,
+        };
+        if loader.is_within_limits() {
+            loader.admit_all();
+            loader.check_placements();
+            loader.check_manifests();
+        }
+        let Loader { mut found, unreadable, .. } = loader;
+        found.errors.sort_by_key(|problem| problem.input);
+        found.warnings.sort_by_key(|problem| problem.input);
+        if found.errors.is_empty() && !unreadable { Ok(found.warnings) } else { Err(found) }
+    }
+}
+
+fn kind_of(input: &Input) -> Option<Kind> {
+    input.object.header().map(|(kind, _)| kind)
+}
+
+impl<'a> Loader<'a> {
+    fn problem(&self, input: usize, error: FieldError) -> Problem {
+        Problem { input, object: self.inputs[input].object.id(), error, first: None }
+    }
+
+    fn refuse(&mut self, input: usize, error: FieldError) {
+        self.found.errors.push(self.problem(input, error));
+    }
+
+    fn warn(&mut self, input: usize, error: FieldError) {
+        self.found.warnings.push(self.problem(input, error));
+    }
+
+    /// A decision that cannot be read hides capacity that is taken, so it is never only a warning.
+    fn is_excused(&self, input: usize) -> bool {
+        let input = &self.inputs[input];
+        input.object.is_stored() && kind_of(input) != Some(Kind::PlacementDecision)
+    }
+
+    fn fault(&mut self, input: usize, error: FieldError) {
+        if self.is_excused(input) { self.warn(input, error) } else { self.refuse(input, error) }
+    }
+
+    fn repeated(&mut self, input: usize, first: usize, path: FieldPath, what: &dyn fmt::Display) {
+        let error = FieldError::new(
+            path.join(&FieldPath::of("metadata.name")),
+            format!("{what} is given twice"),
+        );
+        self.found.errors.push(Problem { first: Some(first), ..self.problem(input, error) });
+    }
+
+    fn is_within_limits(&mut self) -> bool {
+        let limited =
+            [(Kind::SyncTarget, limits::TARGETS), (Kind::WorkloadPlacement, limits::PLACEMENTS)];
+        for (kind, most) in limited.into_iter().filter(|&(_, most)| self.inputs.len() > most) {
+            let mut all =
+                self.inputs.iter().enumerate().filter(|(_, input)| kind_of(input) == Some(kind));
+            if let Some((index, _)) = all.nth(most) {
+                let cause = format!("this is one {} more than the limit of {most}", kind.name());
+                self.refuse(index, FieldError::new(FieldPath::default(), cause));
+            }
+        }
+        self.found.errors.is_empty()
+    }
+
+    fn admit_all(&mut self) {
+        self.planner.workspaces.set_default_access(Access::Allowed);
+        // Placements come last, so that no other object has any to wake.
+        let is_late = |input: &Input| {
+            matches!(kind_of(input), Some(Kind::WorkloadPlacement | Kind::PlacementDecision))
+        };
+        let (late, early): (Vec<_>, Vec<_>) =
+            self.inputs.iter().enumerate().partition(|(_, it)| is_late(it));
+        self.planner.entries.reserve(late.len());
+        for (index, input) in early.into_iter().chain(late) {
+            self.admit(index, input);
+        }
+        self.planner.declare_complete();
+        self.planner.resolve_all();
+    }
+
+    fn admit(&mut self, index: usize, input: &'a Input) {
+        let Input { workspace, object, .. } = input;
+        let (placement, errors) = self.planner.admit(workspace, object);
+        errors.into_iter().for_each(|error| self.fault(index, error));
+        self.unreadable |= matches!(object, Object::Malformed(_)) && !self.is_excused(index);
+
+        let first = match (placement, object) {
+            (_, Object::Manifest(manifest)) => {
+                return self.manifests.push((index, FieldPath::default(), manifest.id().clone()));
+            }
+            (Some(id), _) => {
+                self.placements.resize(self.placements.len().max(id.index() + 1), [None; 2]);
+                let is_decision = kind_of(input) == Some(Kind::PlacementDecision);
+                *self.placements[id.index()][usize::from(is_decision)].get_or_insert(index)
+            }
+            (None, _) => *self.others.entry((workspace, object.id())).or_insert(index),
+        };
+        if first != index {
+            self.repeated(index, first, FieldPath::default(), &object.id());
+        }
+        match object {
+            Object::Workload(workload) => {
+                let inside = berth_manifests::unwrap(workload).0.into_iter();
+                self.manifests
+                    .extend(inside.map(|(at, it)| (index, wrapped_at(at), it.id().clone())));
+            }
+            Object::PlacementPolicy(it) => {
+                let name = it.metadata.name.as_deref().unwrap_or_default();
+                let policy = self.planner.policies.get(workspace, name).cloned();
+                let warnings = policy.iter().flat_map(|it| policy::warnings(it.rules()));
+                warnings.for_each(|warning| self.warn(index, warning));
+            }
+            Object::PlacementPriorityClass(_) if *workspace != self.planner.home => {
+                let cause = format!("a priority class counts only in {}", self.planner.home);
+                self.warn(index, FieldError::new(FieldPath::default(), cause));
+            }
+            _ => {}
+        }
+        if let Some((Kind::Workspace, metadata)) = object.header() {
+            self.grant(index, metadata);
+        }
+    }
+
+    fn grant(&mut self, index: usize, metadata: &ObjectMeta) {
+        let Some(tenants) = metadata.annotations.as_ref().and_then(|all| all.get(ALLOW_ANNOTATION))
+        else {
+            return;
+        };
+        let name = metadata.name.as_deref().unwrap_or_default();
+        let Ok(provider) = self.inputs[index].workspace.child(name) else { return };
+        self.planner.workspaces.grant(None, &provider, Access::Denied);
+        for tenant in tenants.split(',').map(str::trim).filter(|tenant| !tenant.is_empty()) {
+            match tenant.parse::<WorkspacePath>() {
+                Ok(tenant) => {
+                    self.planner.workspaces.grant(Some(&tenant), &provider, Access::Allowed)
+                }
+                Err(error) => {
+                    let path = FieldPath::of("metadata.annotations").key(ALLOW_ANNOTATION);
+                    self.refuse(index, FieldError::new(path, error.to_string()));
+                }
+            }
+        }
+    }
+
+    fn check_placements(&mut self) {
+        for (id, [index, _]) in (0..).map(Id).zip(std::mem::take(&mut self.placements)) {
+            let entry = &self.planner.entries[id];
+            let (Some(index), Some(placement)) = (index, entry.object()) else { continue };
+            let mut warnings: Vec<FieldError> = policy::warnings(entry.rules()).collect();
+            warnings
+                .extend(entry.application().into_iter().flat_map(|it| it.warnings.iter().cloned()));
+            let mode = placement.spec.division.mode;
+            if !placement.spec.tiers.is_empty() && mode.divides() && mode != DivisionMode::Pack {
+                let cause = format!(
+                    "under {mode:?}, a later tier that is needed at all gets its full part; \
+                     use mode: Pack to give it only the overflow"
+                );
+                warnings.push(FieldError::new(FieldPath::of("spec.tiers"), cause));
+            }
+            entry
+                .reference_errors()
+                .to_vec()
+                .into_iter()
+                .for_each(|error| self.fault(index, error));
+            warnings.into_iter().for_each(|warning| self.warn(index, warning));
+        }
+    }
+
+    fn check_manifests(&mut self) {
+        if self.manifests.is_empty() {
+            return;
+        }
+        let mut selected: HashSet<(WorkspacePath, ManifestId)> = HashSet::default();
+        // What an invalid placement would have selected is unknown.
+        let mut uncertain: HashSet<WorkspacePath> = HashSet::default();
+        for (_, entry) in self.planner.entries.iter().filter(|(_, entry)| entry.object().is_some())
+        {
+            let workspace = &entry.key().workspace;
+            match entry.application() {
+                Some(it) => selected.extend(
+                    it.objects
+                        .iter()
+                        .chain(&it.dependencies)
+                        .map(|id| (workspace.clone(), id.clone())),
+                ),
+                None => drop(uncertain.insert(workspace.clone())),
+            }
+        }
+        let mut seen = HashMap::default();
+        for (index, path, id) in std::mem::take(&mut self.manifests) {
+            let workspace = &self.inputs[index].workspace;
+            let identity =
+                (workspace.clone(), self.planner.applications.catalog(workspace).canonical(&id));
+            let is_idle = !selected.contains(&identity) && !uncertain.contains(workspace);
+            match seen.entry(identity) {
+                Entry::Occupied(first) => self.repeated(index, *first.get(), path, &id),
+                Entry::Vacant(vacant) => {
+                    vacant.insert(index);
+                    if is_idle && (id.group.as_str(), id.kind.as_str()) != ("", "Namespace") {
+                        self.warn(
+                            index,
+                            FieldError::new(path, format!("no placement selects {id}")),
+                        );
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Why a placement is not scheduled, as things stand at the end.
+
+use std::fmt::Write;
+
+use berth_placement_api::{DivisionMode, Resources};
+use berth_scheduler_core::{Reason, Rejected, Rejection, Slot, Surroundings, Survey, Turn};
+
+use super::{Outcome, Rejections, RuleRef};
+use crate::planner::Whereabouts;
+use crate::{Id, Obstacle, Planner};
+
+/// The most groups of rejections that a message spells out.
+const SPELLED_OUT: usize = 6;
+
+impl Planner {
+    /// Looks at the fleet as a valid placement would in a turn now, and changes nothing.
+    pub(crate) fn look<T>(
+        &mut self,
+        id: Id,
+        see: impl FnOnce(&Self, &Turn<'_>, &Surroundings) -> T,
+    ) -> Option<T> {
+        self.entries[id].class()?;
+        self.ledger.lift(id);
+        let (surroundings, _) = self.surroundings(id);
+        let seen = self.turn(id, &surroundings).map(|turn| see(self, &turn, &surroundings));
+        self.ledger.put_down(id, None);
+        seen
+    }
+
+    pub(super) fn diagnose(&mut self, id: Id, reason: Reason, outcome: &mut Outcome) {
+        let seen = self.look(id, |planner, turn, _| {
+            let survey = turn.survey();
+            // Others may have taken the candidates that it had in its own turn.
+            let reason = match (reason, planner.impediment(id)) {
+                (Reason::Unstable, _) | (_, Some(_)) => reason,
+                _ => turn.decide().map_or_else(Some, |choice| choice.shortfall).unwrap_or(reason),
+            };
+            let groups = survey.rejected.iter().filter_map(|group| planner.sum_up(id, turn, group));
+            (reason, planner.headline(id, reason, turn, &survey), groups.collect())
+        });
+        let (reason, headline, rejected): (_, _, Vec<Rejections>) = seen.unwrap_or_else(|| {
+            let errors: Vec<String> = self.entries[id].errors().map(ToString::to_string).collect();
+            let words =
+                if errors.is_empty() { "it cannot be read".to_owned() } else { errors.join("; ") };
+            (reason, words, Vec::new())
+        });
+        let mut message = headline.clone();
+        for Rejections { reason, count, example, message: words, .. } in
+            rejected.iter().take(SPELLED_OUT)
+        {
+            let _ = write!(message, ". {count} {reason} ({example}: {words})");
+        }
+        if rejected.len() > SPELLED_OUT {
+            let more: usize = rejected[SPELLED_OUT..].iter().map(|group| group.count).sum();
+            let _ = write!(message, ". {more} for other reasons");
+        }
+        (outcome.reason, outcome.rejected) = (Some(reason), rejected);
+        (outcome.headline, outcome.message) = (Some(headline), Some(message));
+    }
+
+    fn sum_up(&self, id: Id, turn: &Turn<'_>, group: &Rejected) -> Option<Rejections> {
+        let example = turn.example(group)?;
+        let (rule, message) = self.describe(id, turn, group, example);
+        let (reason, example) = (group.reason.clone(), self.fleet().key(example).clone());
+        Some(Rejections { reason, count: group.targets.len(), example, message, rule })
+    }
+
+    /// The rule behind a rejection, if any, and what the rejection means for one of its targets.
+    pub(crate) fn describe(
+        &self,
+        id: Id,
+        turn: &Turn<'_>,
+        group: &Rejected,
+        slot: Slot,
+    ) -> (Option<RuleRef>, String) {
+        if let Some((rule, words)) =
+            group.rule.and_then(|index| self.describe_rule(id, index, slot))
+        {
+            return (Some(rule), words);
+        }
+        let words = match group.reason {
+            Rejection::AffinityUnmet => self.describe_unmet_affinity(id, slot),
+            Rejection::AntiAffinityConflict => self.describe_conflict(id, slot),
+            _ => None,
+        };
+        (None, words.unwrap_or_else(|| turn.describe(slot, &group.reason)))
+    }
+
+    fn headline(&self, id: Id, reason: Reason, turn: &Turn<'_>, survey: &Survey) -> String {
+        let (fleet, record) = (self.fleet(), self.ledger.record(id));
+        let first = |slots: &mut dyn Iterator<Item = Slot>| {
+            slots.map(|slot| fleet.key(slot)).min().map(ToString::to_string).unwrap_or_default()
+        };
+        let mode = self.entries[id].object().map(|placement| placement.spec.division.mode);
+        match reason {
+            Reason::NoCandidates => match survey.rejected.iter().map(|it| it.targets.len()).sum() {
+                0 => "there is no cluster that it can see".to_owned(),
+                1 => "the one cluster that it can see will not do".to_owned(),
+                count => format!("none of the {count} clusters that it can see will do"),
+            },
+            Reason::ConstraintsUnmet if mode == Some(DivisionMode::Everywhere) => {
+                let (all, fitting) = (turn.eligible().len(), survey.candidates.len());
+                format!("it belongs on {all} clusters, and has room on {fitting}")
+            }
+            Reason::ConstraintsUnmet => turn.describe_constraints(),
+            Reason::QuotaExceeded => {
+                let words: Vec<String> =
+                    self.binding_quotas(id, turn).into_iter().map(|it| it.message).collect();
+                words.join("; ")
+            }
+            Reason::SearchLimit => {
+                "the search reached its limit without finding a valid set; there may be one"
+                    .to_owned()
+            }
+            Reason::PinnedTargetGone => {
+                let lost =
+                    record.parts().filter(|(share, detail)| self.has_lost_target(share, detail));
+                format!(
+                    "it is pinned to {}, which is gone",
+                    first(&mut lost.map(|(share, _)| share.slot))
+                )
+            }
+            Reason::TargetUnknown => {
+                let mut unknown = record
+                    .slots()
+                    .filter(|slot| self.whereabouts[slot.index()] != Whereabouts::Present);
+                format!("nothing is known of {}, so it is left as it is", first(&mut unknown))
+            }
+            _ => "it would still change after nine passes, so it is left as it is".to_owned(),
+        }
+    }
+
+    /// The quotas that the least that a placement could be given would pass.
+    pub(crate) fn binding_quotas(&self, id: Id, turn: &Turn<'_>) -> Vec<Obstacle> {
+        let (key, record) = (self.entries[id].key(), self.ledger.record(id));
+        let Some(needed) = turn.least_total() else { return Vec::new() };
+        let passed =
+            self.ledger.quotas.headroom(key, record).filter(|it| needed.get(it.resource) > it.left);
+        let obstacles = passed.map(|limit| {
+            let (quota, name) = (limit.quota, &**limit.resource);
+            let [needed, left, hard] =
+                [needed.get(name), limit.left, limit.hard].map(|n| Resources::quantity(name, n));
+            let message = format!(
+                "needs {needed} {name}; quota {} in {} leaves it {left} of {hard}",
+                quota.name, quota.workspace
+            );
+            Obstacle::quota(&quota.workspace, &quota.name, message)
+        });
+        obstacles.collect()
+    }
+}

@@ -1,0 +1,267 @@
+//! Whose turn is next, and what wakes those that wait.
+//!
+//! The result is that of passes over all placements in order, until one changes nothing. But a
+//! pass visits only those for which something that they depend on has changed.
+
+use std::collections::BTreeSet;
+
+use berth_placement_api::Timestamp;
+use berth_scheduler_core::{Reason, Slot};
+
+use super::entries::Entries;
+use crate::Id;
+use crate::priority::Order;
+
+/// What could change a placement's result, besides its own objects and its own targets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Interests {
+    /// More room, or other figures, on any target.
+    pub(crate) room: bool,
+    /// A new or changed target.
+    pub(crate) targets: bool,
+    /// Any share coming or going.
+    pub(crate) load: bool,
+}
+
+/// The news that each list of waiting placements is woken by.
+#[derive(Clone, Copy)]
+pub(crate) enum News {
+    Room,
+    Target,
+    Load,
+}
+
+/// How a placement's last turn ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Standing {
+    #[default]
+    Undecided,
+    Scheduled,
+    Short(Reason),
+}
+
+/// Why a placement is to be visited.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Due {
+    #[default]
+    No,
+    /// For the news from this position on, which may not concern it.
+    Perhaps(u32),
+    Surely,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct State {
+    pub(crate) standing: Standing,
+    pub(crate) rebalance: bool,
+    /// The last run in which it lost all its shares, and the last in which it was a victim.
+    pub(crate) bereft_in: u32,
+    pub(crate) displaced_in: u32,
+    interests: Interests,
+    deadline: Option<Timestamp>,
+    due: Due,
+    /// Whether it is in each of the lists.
+    listed: [bool; 6],
+}
+
+/// Lists of placements, none of which holds one twice. The first three are by [`News`].
+#[derive(Clone, Copy)]
+pub(crate) enum List {
+    /// Its shares must be checked before anything is placed.
+    Suspect = 3,
+    /// Its record has changed since changes were last handed out.
+    Unwritten,
+    /// Its standing has changed since then.
+    Restated,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Agenda {
+    states: Vec<State>,
+    lists: [Vec<Id>; 6],
+    this_pass: BTreeSet<(Order, Id)>,
+    next_pass: Vec<Id>,
+    /// The placement that was visited last in this pass.
+    cursor: Option<Id>,
+    /// From 1. It starts again with every change from outside.
+    pub(crate) pass: u32,
+    /// A run lasts until there is nothing left to do.
+    finished_runs: u32,
+    /// The targets that have made news in this run.
+    news: Vec<Slot>,
+    deadlines: BTreeSet<(Timestamp, Id)>,
+}
+
+impl Agenda {
+    pub(crate) fn open(&mut self, id: Id) {
+        self.states.resize_with(self.states.len().max(id.index() + 1), State::default);
+        let state = self.state_mut(id);
+        (state.standing, state.rebalance) = (Standing::Undecided, false);
+        (state.bereft_in, state.displaced_in) = (0, 0);
+    }
+
+    /// The number of this run, from 1.
+    pub(crate) fn run(&self) -> u32 {
+        self.finished_runs.wrapping_add(1)
+    }
+
+    #[inline]
+    pub(crate) fn state(&self, id: Id) -> &State {
+        &self.states[id.index()]
+    }
+
+    #[inline]
+    pub(crate) fn state_mut(&mut self, id: Id) -> &mut State {
+        &mut self.states[id.index()]
+    }
+
+    #[inline]
+    fn enlist(&mut self, list: usize, id: Id) {
+        if !std::mem::replace(&mut self.states[id.index()].listed[list], true) {
+            self.lists[list].push(id);
+        }
+    }
+
+    fn drain(&mut self, list: usize) -> Vec<Id> {
+        let ids = std::mem::take(&mut self.lists[list]);
+        ids.iter().for_each(|id| self.states[id.index()].listed[list] = false);
+        ids
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, list: List, id: Id) {
+        self.enlist(list as usize, id);
+    }
+
+    pub(crate) fn take(&mut self, list: List) -> Vec<Id> {
+        self.drain(list as usize)
+    }
+
+    pub(crate) fn peek(&self, list: List) -> &[Id] {
+        &self.lists[list as usize]
+    }
+
+    /// Gives a placement a turn: in this pass if that has yet to reach it, and else in the next.
+    #[inline]
+    pub(crate) fn wake(&mut self, id: Id, entries: &Entries) {
+        self.enqueue(id, Due::Surely, entries);
+    }
+
+    fn enqueue(&mut self, id: Id, why: Due, entries: &Entries) {
+        let due = &mut self.states[id.index()].due;
+        if *due != Due::No {
+            *due = if why == Due::Surely { why } else { *due };
+            return;
+        }
+        *due = why;
+        let order = &entries[id].order;
+        if self.cursor.is_some_and(|cursor| entries[cursor].order < *order) {
+            self.this_pass.insert((order.clone(), id));
+        } else {
+            self.next_pass.push(id);
+        }
+    }
+
+    /// Tells those that wait for such news that there is some from a target.
+    #[inline]
+    pub(crate) fn announce(&mut self, kind: News, slot: Slot, entries: &Entries) {
+        // Those that are woken already will look at all the news up to their turn.
+        if self.news.last() != Some(&slot) {
+            self.news.push(slot);
+        }
+        if !self.lists[kind as usize].is_empty() {
+            let from = Due::Perhaps(self.news.len() as u32 - 1);
+            for id in self.drain(kind as usize) {
+                if self.state(id).interests.has(kind) {
+                    self.enqueue(id, from, entries);
+                }
+            }
+        }
+    }
+
+    /// Begins the passes anew after a change from outside. It keeps whoever is due.
+    pub(crate) fn restart(&mut self) {
+        self.next_pass.extend(std::mem::take(&mut self.this_pass).into_iter().map(|(_, id)| id));
+        (self.cursor, self.pass) = (None, 0);
+    }
+
+    /// The placement whose turn it is, with the news that woke it if nothing surer did.
+    pub(crate) fn next(&mut self, entries: &Entries) -> Option<(Id, Option<&[Slot]>)> {
+        if self.this_pass.is_empty() {
+            let due = self.next_pass.drain(..).map(|id| (entries[id].order.clone(), id));
+            self.this_pass = due.collect();
+            self.pass += 1;
+        }
+        let (_, id) = self.this_pass.pop_first()?;
+        self.cursor = Some(id);
+        Some(match std::mem::take(&mut self.states[id.index()].due) {
+            Due::Perhaps(from) => (id, self.news.get(from as usize..)),
+            Due::Surely | Due::No => (id, None),
+        })
+    }
+
+    /// How many turns are due.
+    pub(crate) fn due(&self) -> usize {
+        self.this_pass.len() + self.next_pass.len()
+    }
+
+    pub(crate) fn finish_run(&mut self) {
+        self.restart();
+        self.news.clear();
+        self.finished_runs = self.run();
+    }
+
+    /// Ends a turn.
+    pub(crate) fn conclude(
+        &mut self,
+        id: Id,
+        standing: Standing,
+        interests: Interests,
+        deadline: Option<Timestamp>,
+    ) {
+        let state = self.state_mut(id);
+        let before = std::mem::replace(&mut state.standing, standing);
+        let old_deadline = std::mem::replace(&mut state.deadline, deadline);
+        state.interests = interests;
+        if before != standing {
+            self.add(List::Restated, id);
+        }
+        if old_deadline != deadline {
+            old_deadline.map(|time| self.deadlines.remove(&(time, id)));
+            self.deadlines.extend(deadline.map(|time| (time, id)));
+        }
+        self.keep_waiting(id);
+    }
+
+    /// Lets a placement wait for the same as before.
+    pub(crate) fn keep_waiting(&mut self, id: Id) {
+        for kind in [News::Room, News::Target, News::Load] {
+            if self.state(id).interests.has(kind) {
+                self.enlist(kind as usize, id);
+            }
+        }
+    }
+
+    pub(crate) fn next_deadline(&self) -> Option<Timestamp> {
+        self.deadlines.first().map(|&(time, _)| time)
+    }
+
+    pub(crate) fn wake_overdue(&mut self, now: Timestamp, entries: &Entries) {
+        while let Some(&(_, id)) = self.deadlines.first().filter(|&&(time, _)| time <= now) {
+            self.deadlines.pop_first();
+            self.state_mut(id).deadline = None;
+            self.restart();
+            self.wake(id, entries);
+        }
+    }
+}
+
+impl Interests {
+    fn has(self, kind: News) -> bool {
+        match kind {
+            News::Room => self.room,
+            News::Target => self.targets,
+            News::Load => self.load,
+        }
+    }
+}

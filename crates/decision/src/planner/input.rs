@@ -1,0 +1,294 @@
+//! Objects coming, changing and going.
+
+use std::sync::Arc;
+
+use berth_placement_api::{
+    FieldError, FieldPath, Kind, ManifestId, Object, ObjectId, ObjectMeta, PlacementKey,
+    PlacementPolicy, PlacementQuota, TargetKey, WorkloadPlacement, WorkloadPlacementSpec,
+    WorkspacePath,
+};
+
+use super::entries::Written;
+use super::{Presence, Whereabouts};
+use crate::applications::selects_objects;
+use crate::ledger::{Quota, Record};
+use crate::policy::{self, Policy, Verdicts};
+use crate::{Id, Planner};
+
+/// What is wrong with an object. The Planner has taken note of it all the same.
+///
+/// An invalid placement keeps its shares. An invalid target keeps those on it, and their
+/// placements are left as they are. An invalid policy admits no newcomer, and an invalid quota no
+/// growth. An invalid decision is ignored.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{object} is invalid{}", errors.first().map(|first| format!(": {first}")).unwrap_or_default())]
+#[non_exhaustive]
+pub struct Invalid {
+    /// The object.
+    pub object: Box<ObjectId>,
+    /// Everything that is wrong with it.
+    pub errors: Vec<FieldError>,
+}
+
+impl Planner {
+    /// Adds an object, or replaces the one with its identity.
+    ///
+    /// # Errors
+    /// If the object is invalid in itself. That affects only what depends on it. A placement that
+    /// refers to something missing is no error here: it is `Invalid` until that arrives.
+    pub fn upsert(
+        &mut self,
+        workspace: &WorkspacePath,
+        object: impl Into<Object>,
+    ) -> Result<(), Invalid> {
+        let object = object.into();
+        match self.admit(workspace, &object) {
+            (_, errors) if errors.is_empty() && !matches!(object, Object::Malformed(_)) => Ok(()),
+            (_, errors) => Err(Invalid { object: Box::new(object.id()), errors }),
+        }
+    }
+
+    /// Takes an object, and returns the placement that it is or decides, and its errors.
+    pub(crate) fn admit(
+        &mut self,
+        workspace: &WorkspacePath,
+        object: &Object,
+    ) -> (Option<Id>, Vec<FieldError>) {
+        let mut errors = object.validate();
+        let Some((kind, metadata)) = object.header() else {
+            if let Object::Manifest(manifest) = object {
+                errors = self.applications.insert(workspace, manifest.clone());
+            }
+            return (None, errors);
+        };
+        let name = metadata.name.as_deref().unwrap_or_default();
+        let (valid, mut placement) = (errors.is_empty(), None);
+        match (kind, object) {
+            (_, Object::SyncTarget(target)) if valid => {
+                let slot = self.slot_for(&TargetKey::new(workspace, name));
+                self.set_target(slot, Whereabouts::Present, Some(target.clone()));
+            }
+            (Kind::SyncTarget, _) => {
+                let slot = self.slot_for(&TargetKey::new(workspace, name));
+                self.set_target(slot, Whereabouts::Unreadable, None);
+            }
+            (Kind::WorkloadPlacement, _) => {
+                placement = Some(self.admit_placement(workspace, metadata, object, &mut errors));
+            }
+            (_, Object::PlacementDecision(decision)) if valid => {
+                let key = decision.placement(workspace);
+                if decision.spec.placement_ref.is_some() {
+                    self.referenced.insert((workspace.clone(), object.id()), key.clone());
+                }
+                let (id, scheduler) = (self.id_for(key), self.scheduler.clone());
+                let record = Record::read(&decision.spec, &scheduler, |key| self.slot_for(key));
+                self.read_back(id, Some(Arc::new(record)));
+                placement = Some(id);
+            }
+            (_, Object::PlacementPolicy(it)) => {
+                self.admit_policy(workspace, name, Some(it), &mut errors)
+            }
+            (Kind::PlacementPolicy, _) => self.admit_policy(workspace, name, None, &mut errors),
+            (_, Object::PlacementQuota(it)) => {
+                self.admit_quota(workspace, name, Some(it), &mut errors)
+            }
+            (Kind::PlacementQuota, _) => self.admit_quota(workspace, name, None, &mut errors),
+            (Kind::PlacementPriorityClass, _) if *workspace == self.home => {
+                let class =
+                    if let Object::PlacementPriorityClass(it) = object { Some(it) } else { None };
+                self.classes.0.insert(name.to_owned(), class.filter(|_| valid).cloned());
+                self.reclassify();
+            }
+            (Kind::Workload, _) => {
+                let workload = if let Object::Workload(it) = object { Some(&**it) } else { None };
+                errors.extend(self.applications.insert_wrapped(workspace, object.id(), workload));
+            }
+            (Kind::Workspace, _) => self.describe_workspace(workspace, name, Some(metadata)),
+            _ => {}
+        }
+        (placement, errors)
+    }
+
+    /// Deletes an object. Call it only when the object is known to be gone.
+    ///
+    /// A placement's shares are freed, and those on a target are dropped. A decision frees its
+    /// shares, and its placement is decided anew.
+    pub fn remove(&mut self, workspace: &WorkspacePath, object: &ObjectId) {
+        let (name, key) =
+            (&object.name, PlacementKey::new(workspace, &object.namespace, &object.name));
+        match object.own_kind() {
+            Some(Kind::SyncTarget) => {
+                let slot = self.slot_for(&TargetKey::new(workspace, name));
+                self.set_target(slot, Whereabouts::Gone, None);
+            }
+            Some(Kind::WorkloadPlacement) => {
+                let id = self.id_for(key);
+                self.set_presence(id, Presence::Gone);
+            }
+            Some(Kind::PlacementDecision) => {
+                let key =
+                    self.referenced.remove(&(workspace.clone(), object.clone())).unwrap_or(key);
+                if let Some(id) = self.entries.find(&key) {
+                    self.read_back(id, None);
+                }
+            }
+            Some(Kind::PlacementPolicy) => self.set_policy(workspace, name, None),
+            Some(Kind::PlacementQuota) => self.ledger.quotas.set(workspace, name, None),
+            Some(Kind::PlacementPriorityClass) if *workspace == self.home => {
+                self.classes.0.remove(name);
+                self.reclassify();
+            }
+            Some(Kind::Workload) => self.applications.remove_wrapped(workspace, object),
+            Some(Kind::Workspace) => self.describe_workspace(workspace, name, None),
+            Some(_) => {}
+            None => {
+                let ObjectId { group, kind, namespace, name, .. } = object.clone();
+                self.applications.remove(workspace, &ManifestId { namespace, group, kind, name });
+            }
+        }
+    }
+
+    /// Says that every object has been given. So the placements and the targets that only a
+    /// decision names are gone.
+    pub fn declare_complete(&mut self) {
+        for id in self.entries.ids_where(|entry| matches!(entry.presence, Presence::Unknown)) {
+            self.set_presence(id, Presence::Gone);
+        }
+        for slot in self.fleet().slots() {
+            if self.whereabouts[slot.index()] == Whereabouts::Unseen {
+                self.set_target(slot, Whereabouts::Gone, None);
+            }
+        }
+    }
+
+    /// In its next turn, treats a placement as a newcomer on every target that does not hold it.
+    pub fn rebalance(&mut self, placement: &PlacementKey) {
+        if let Some(id) = self.entries.find(placement) {
+            self.agenda.state_mut(id).rebalance = true;
+            self.reconsider(id);
+        }
+    }
+
+    /// The placements that exist, in order.
+    pub fn placements(&self) -> Vec<PlacementKey> {
+        let present = self.entries.iter().filter(|(_, entry)| entry.object().is_some());
+        let mut keys: Vec<PlacementKey> = present.map(|(_, entry)| entry.key().clone()).collect();
+        keys.sort();
+        keys
+    }
+
+    fn admit_placement(
+        &mut self,
+        workspace: &WorkspacePath,
+        metadata: &ObjectMeta,
+        object: &Object,
+        errors: &mut Vec<FieldError>,
+    ) -> Id {
+        let written = if let Object::WorkloadPlacement(object) = object {
+            errors.extend(self.scheduler.validate(&object.spec));
+            let rules = policy::compile(&mut self.compiler, &object.spec.rules, errors);
+            Written { object: object.clone(), readable: true, rules, errors: errors.clone() }
+        } else {
+            let mut shell = WorkloadPlacement::new("", WorkloadPlacementSpec::default());
+            shell.metadata = metadata.clone();
+            Written {
+                object: Arc::new(shell),
+                readable: false,
+                rules: Vec::new(),
+                errors: errors.clone(),
+            }
+        };
+        let id = self.id_for(PlacementKey::of(workspace, metadata));
+        let unchanged = self.entries[id].written().is_some_and(|old| {
+            (old.readable, &old.errors, &old.object)
+                == (written.readable, &written.errors, &written.object)
+        });
+        if !unchanged {
+            self.set_presence(id, Presence::Present(written));
+        }
+        id
+    }
+
+    pub(super) fn set_presence(&mut self, id: Id, presence: Presence) -> Presence {
+        self.agenda.restart();
+        let selecting = |planner: &Self| {
+            planner.entries[id].object().is_some_and(|it| selects_objects(&it.spec))
+        };
+        let (was_selecting, holds) = (selecting(self), !self.ledger.record(id).shares.is_empty());
+        if holds {
+            self.wake_peers(id);
+        }
+        self.index_peer(id, false);
+        let old = std::mem::replace(&mut self.entries[id].presence, presence);
+        self.index_peer(id, true);
+        if selecting(self) != was_selecting {
+            self.applications.set_selecting(&self.entries[id].key().workspace, id, !was_selecting);
+        }
+        self.unresolved.push(id);
+        self.disturb(id);
+        old
+    }
+
+    fn reclassify(&mut self) {
+        let has_class =
+            |placement: &Arc<WorkloadPlacement>| placement.spec.priority_class_name.is_some();
+        self.unresolved
+            .extend(self.entries.ids_where(|entry| entry.object().is_some_and(has_class)));
+    }
+
+    fn admit_policy(
+        &mut self,
+        workspace: &WorkspacePath,
+        name: &str,
+        object: Option<&Arc<PlacementPolicy>>,
+        errors: &mut Vec<FieldError>,
+    ) {
+        let rules = object.map(|it| policy::compile(&mut self.compiler, &it.spec.rules, errors));
+        let known = self.policies.get(workspace, name).and_then(|old| old.object.as_ref());
+        if known.zip(object).is_none_or(|(old, new)| old.spec != new.spec) {
+            let policy =
+                Policy::new(workspace, name, object.cloned(), rules.filter(|_| errors.is_empty()));
+            self.set_policy(workspace, name, Some(&Arc::new(policy)));
+        }
+    }
+
+    fn set_policy(&mut self, workspace: &WorkspacePath, name: &str, new: Option<&Arc<Policy>>) {
+        let old = self.policies.set(workspace, name, new.cloned());
+        self.reconsider_where(|entry| {
+            old.iter().chain(new).any(|it| it.reaches(&entry.key().workspace))
+        });
+    }
+
+    fn admit_quota(
+        &mut self,
+        workspace: &WorkspacePath,
+        name: &str,
+        object: Option<&Arc<PlacementQuota>>,
+        errors: &mut Vec<FieldError>,
+    ) {
+        let spec = object.map(|quota| &quota.spec);
+        if let Some(covered) =
+            spec.and_then(|it| it.workspace.as_ref()).filter(|it| !it.is_under(workspace))
+        {
+            let cause =
+                format!("{covered} is not the quota's own workspace, {workspace}, nor below it");
+            errors.push(FieldError::new(FieldPath::of("spec.workspace"), cause));
+        }
+        let quota = Quota::new(workspace, name, spec.filter(|_| errors.is_empty()));
+        self.ledger.quotas.set(workspace, name, Some(quota));
+    }
+
+    fn describe_workspace(
+        &mut self,
+        parent: &WorkspacePath,
+        name: &str,
+        metadata: Option<&ObjectMeta>,
+    ) {
+        let Ok(path) = parent.child(name) else { return };
+        let holds_targets = !self.fleet().in_workspaces(|provider| *provider == path).is_empty();
+        if self.workspaces.describe(path.clone(), metadata) {
+            self.verdicts = Verdicts::default();
+            self.reconsider_where(|entry| holds_targets || entry.key().workspace == path);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The incremental Planner.
+//!
+//! Objects come in through [`input`]. [`prepare`] works out what follows from them, [`place`] gives
+//! turns in the order of the [`agenda`], and [`advance`] hands out what has changed.
+
+mod advance;
+mod agenda;
+mod entries;
+mod input;
+mod place;
+mod prepare;
+mod targets;
+mod trial;
+
+use std::sync::Arc;
+
+use berth_cel_policy::Compiler;
+use berth_placement_api::{ObjectId, PlacementKey, Timestamp, WorkspacePath};
+use berth_scheduler_core::{Filter, Scheduler, Scorer, Strategy};
+use foldhash::HashMap;
+
+pub use self::advance::{Change, Step, Ticket, Write};
+use self::agenda::Agenda;
+pub(crate) use self::agenda::{Interests, List, Standing};
+use self::entries::Entries;
+pub(crate) use self::entries::{Entry, Presence};
+pub use self::input::Invalid;
+pub use self::place::{Budget, Progress};
+pub(crate) use self::targets::Whereabouts;
+pub use self::trial::Trial;
+use crate::affinity::Peers;
+use crate::applications::Applications;
+use crate::ledger::Ledger;
+use crate::policy::{Policies, Verdicts};
+use crate::priority::Classes;
+use crate::workspaces::Workspaces;
+use crate::{Access, Id};
+
+/// Decides many placements on one fleet, and keeps them decided as objects come and go.
+///
+/// Absence is never an input: only [`remove`](Self::remove) and
+/// [`declare_complete`](Self::declare_complete) make something gone. Whatever the order of events,
+/// once it has no more to do, a fresh Planner with the same objects and decisions changes nothing.
+#[derive(Debug)]
+pub struct Planner {
+    pub(crate) scheduler: Arc<Scheduler>,
+    pub(crate) scorer_names: Arc<[Arc<str>]>,
+    /// The workspace whose priority classes count.
+    pub(crate) home: WorkspacePath,
+    pub(crate) ledger: Ledger,
+    pub(crate) entries: Entries,
+    pub(crate) agenda: Agenda,
+    pub(crate) workspaces: Workspaces,
+    pub(crate) applications: Applications,
+    pub(crate) policies: Policies,
+    pub(crate) verdicts: Verdicts,
+    pub(crate) compiler: Compiler,
+    pub(crate) classes: Classes,
+    pub(crate) peers: Peers,
+    /// By slot.
+    pub(crate) whereabouts: Vec<Whereabouts>,
+    /// The placements whose references are to be resolved anew. One may be listed twice.
+    unresolved: Vec<Id>,
+    /// The placement of each decision that has a `placementRef`.
+    referenced: HashMap<(WorkspacePath, ObjectId), PlacementKey>,
+    tickets_issued: u64,
+    /// The time that it was last given.
+    pub(crate) now: Timestamp,
+}
+
+impl Default for Planner {
+    fn default() -> Self {
+        Self::builder().build()
+    }
+}
+
+impl Planner {
+    /// Starts a Planner with scorers, filters or strategies of your own.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// The row of a placement, which is made if there is none.
+    fn id_for(&mut self, key: PlacementKey) -> Id {
+        let (id, is_new) = self.entries.find_or_add(key);
+        if is_new {
+            self.ledger.open(id, self.entries[id].key());
+            self.agenda.open(id);
+        }
+        id
+    }
+
+    /// Has a placement's shares checked, and gives it a turn.
+    #[inline]
+    fn reconsider(&mut self, id: Id) {
+        self.agenda.restart();
+        self.agenda.add(List::Suspect, id);
+        self.agenda.wake(id, &self.entries);
+    }
+
+    fn reconsider_where(&mut self, wanted: impl Fn(&Entry) -> bool) {
+        self.entries.ids_where(wanted).into_iter().for_each(|id| self.reconsider(id));
+    }
+}
+
+/// The settings of a [`Planner`].
+#[derive(Clone, Debug, Default)]
+pub struct Builder {
+    scheduler: Scheduler,
+    home: WorkspacePath,
+    access: Access,
+}
+
+impl Builder {
+    /// Adds a scorer with its default weight, or replaces the one of that name. Placements can
+    /// change the weight in `scoreWeights`.
+    pub fn scorer(self, name: &str, weight: u32, scorer: impl Scorer + 'static) -> Self {
+        Self { scheduler: self.scheduler.scorer(name, weight, scorer), ..self }
+    }
+
+    /// Adds a filter for all placements. Its name is the reason of the targets that it rejects.
+    pub fn filter(self, name: &str, filter: impl Filter + 'static) -> Self {
+        Self { scheduler: self.scheduler.filter(name, filter), ..self }
+    }
+
+    /// Adds a strategy that placements can name, or replaces the one of that name.
+    pub fn strategy(self, name: &str, strategy: impl Strategy + 'static) -> Self {
+        Self { scheduler: self.scheduler.strategy(name, strategy), ..self }
+    }
+
+    /// Sets berth's own workspace, the only one whose priority classes count. The default is `root`.
+    pub fn home(self, home: WorkspacePath) -> Self {
+        Self { home, ..self }
+    }
+
+    /// Sets the access between two workspaces of which nothing has been said. The default is unknown.
+    pub fn default_access(self, access: Access) -> Self {
+        Self { access, ..self }
+    }
+
+    /// A Planner that knows no object yet.
+    pub fn build(self) -> Planner {
+        let mut workspaces = Workspaces::default();
+        workspaces.set_default_access(self.access);
+        Planner {
+            scorer_names: self.scheduler.scorer_names().cloned().collect(),
+            scheduler: Arc::new(self.scheduler),
+            home: self.home,
+            ledger: Ledger::default(),
+            entries: Entries::default(),
+            agenda: Agenda::default(),
+            workspaces,
+            applications: Applications::default(),
+            policies: Policies::default(),
+            verdicts: Verdicts::default(),
+            compiler: Compiler::new(),
+            classes: Classes::default(),
+            peers: Peers::default(),
+            whereabouts: Vec::new(),
+            unresolved: Vec::new(),
+            referenced: HashMap::default(),
+            tickets_issued: 0,
+            now: Timestamp::UNIX_EPOCH,
+        }
+    }
+}

@@ -1,0 +1,339 @@
+//! The first pure step: where everything should be.
+
+use std::sync::Arc;
+
+use berth_placement_api::Timestamp;
+use berth_placement_api::matching::{labels_of, selects};
+use berth_scheduler_core::{
+    Choice, Reason, Request, Share, Slot, Surroundings, Turn, negotiate, share_size,
+};
+
+use super::agenda::News;
+use super::{Interests, List, Standing, Whereabouts};
+use crate::ledger::{Detail, Record};
+use crate::preempt::Eviction;
+use crate::{Access, Id, Planner};
+
+/// A placement that would still change in this pass is left as it is.
+const LAST_PASS: u32 = 10;
+/// With news from more targets than this, deciding again is cheaper than looking at each.
+const NEWS_WORTH_READING: usize = 16;
+
+/// How much work one call may do. It is counted in turns and never in time, so runs repeat exactly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget(usize);
+
+impl Budget {
+    /// Runs to the end.
+    pub const UNLIMITED: Self = Self(usize::MAX);
+
+    /// Stops after so many placements have had a turn.
+    pub fn steps(turns: usize) -> Self {
+        Self(turns)
+    }
+}
+
+/// How far placing has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The turns that this call gave.
+    pub taken: usize,
+    /// The turns that are due. More may follow from them.
+    pub due: usize,
+}
+
+/// How a turn ends.
+struct Ruling {
+    /// `None` keeps what it holds.
+    shares: Option<Vec<Share>>,
+    standing: Standing,
+    interests: Interests,
+    evictions: Vec<Eviction>,
+    /// Whether another turn could give something else, once this one has changed the shares.
+    provisional: bool,
+}
+
+impl Ruling {
+    fn waiting(reason: Reason, shares: Option<Vec<Share>>) -> Self {
+        let interests = Interests { room: true, targets: true, load: false };
+        Self {
+            shares,
+            standing: Standing::Short(reason),
+            interests,
+            evictions: Vec::new(),
+            provisional: true,
+        }
+    }
+
+    fn of(choice: Choice, evictions: Vec<Eviction>) -> Self {
+        Self {
+            standing: choice.shortfall.map_or(Standing::Scheduled, Standing::Short),
+            interests: Interests { room: choice.wants_room, targets: choice.can_grow, load: false },
+            provisional: choice.provisional || choice.shortfall.is_some() || !evictions.is_empty(),
+            shares: Some(choice.shares),
+            evictions,
+        }
+    }
+}
+
+impl Planner {
+    /// Gives turns until none is due or the budget is spent. What it decides is reserved at once.
+    ///
+    /// [`plan`](Self::plan) and [`step`](Self::step) call it. Call it yourself to show progress.
+    pub fn place(&mut self, now: Timestamp, budget: Budget) -> Progress {
+        self.now = now;
+        self.resolve_all();
+        self.agenda.wake_overdue(now, &self.entries);
+        self.check_shares();
+        let mut taken = 0;
+        while taken < budget.0 {
+            let Some((id, news)) = self.agenda.next(&self.entries) else { break };
+            let news = news.filter(|news| news.len() <= NEWS_WORTH_READING).map(<[Slot]>::to_vec);
+            if news.is_none_or(|news| self.is_concerned(id, &news)) {
+                self.take_turn(id);
+            } else {
+                self.agenda.keep_waiting(id);
+            }
+            taken += 1;
+        }
+        self.verdicts.forget_load(&mut self.ledger.touched);
+        let due = self.agenda.due();
+        if due == 0 {
+            self.agenda.finish_run();
+        }
+        Progress { taken, due }
+    }
+
+    /// Whether news from these targets could matter to a placement.
+    fn is_concerned(&self, id: Id, news: &[Slot]) -> bool {
+        let (entry, record) = (&self.entries[id], self.ledger.record(id));
+        let selector = entry.object().and_then(|it| it.spec.cluster_selector.as_ref());
+        let could_use = |slot: Slot| {
+            let provider = &self.fleet().key(slot).workspace;
+            self.fleet().target(slot).is_some_and(|target| {
+                selector.is_none_or(|selector| selects(selector, labels_of(&target.metadata)))
+                    && self.workspaces.access(&entry.key().workspace, provider) == Access::Allowed
+            })
+        };
+        news.iter().any(|&slot| record.share(slot).is_some() || could_use(slot))
+            || self.ledger.quotas.headroom(entry.key(), record).next().is_some()
+    }
+
+    /// Why a placement is left as it is without a turn.
+    pub(crate) fn impediment(&self, id: Id) -> Option<Standing> {
+        let (entry, record) = (&self.entries[id], self.ledger.record(id));
+        if entry.object().is_none() {
+            return Some(Standing::Undecided);
+        }
+        let is_unknown = |slot: Slot| {
+            matches!(self.whereabouts[slot.index()], Whereabouts::Unseen | Whereabouts::Unreadable)
+        };
+        let reason = if entry.class().is_none() {
+            Reason::Invalid
+        } else if record.parts().any(|(share, detail)| self.has_lost_target(share, detail)) {
+            Reason::PinnedTargetGone
+        } else if record.slots().any(is_unknown) {
+            Reason::TargetUnknown
+        } else {
+            return None;
+        };
+        Some(Standing::Short(reason))
+    }
+
+    /// What the other objects mean for a placement whose shares are lifted, and what its rules read.
+    pub(crate) fn surroundings(&mut self, id: Id) -> (Surroundings, Interests) {
+        let (entry, fleet, record) =
+            (&self.entries[id], self.ledger.fleet(), self.ledger.record(id));
+        let tenant = &entry.key().workspace;
+        let mut surroundings = Surroundings::seeing(self.workspaces.usable(fleet, tenant));
+        for slot in record.slots() {
+            if self.workspaces.access(tenant, &fleet.key(slot).workspace) == Access::Unknown {
+                surroundings.visible.insert(slot);
+                surroundings.unconfirmed.insert(slot);
+            }
+        }
+        if let Some(scope) = entry.object().and_then(|it| it.spec.workspaces.as_ref()) {
+            self.workspaces.narrow(fleet, &mut surroundings.visible, scope);
+        }
+        for limit in self.ledger.quotas.headroom(entry.key(), record) {
+            match surroundings.allowance.iter_mut().find(|(name, _)| name == limit.resource) {
+                Some((_, most)) => *most = limit.left.min(*most),
+                None => surroundings.allowance.push((limit.resource.clone(), limit.left)),
+            }
+        }
+        let reads = self.add_rules(id, &mut surroundings);
+        self.add_affinity(id, &mut surroundings);
+        (surroundings, reads)
+    }
+
+    /// The turn of a placement that is valid and whose shares are lifted.
+    pub(crate) fn turn<'a>(&'a self, id: Id, surroundings: &'a Surroundings) -> Option<Turn<'a>> {
+        let (entry, record) = (&self.entries[id], self.ledger.record(id));
+        let (placement, application) = (entry.object()?, entry.application()?);
+        let mut request =
+            Request::new(entry.key(), placement, &application.demand, surroundings, self.now);
+        (request.apis, request.shares) = (&application.apis, &record.shares);
+        (request.pinned, request.cluster_scoped) = (application.pinned, application.cluster_scoped);
+        request.room_limits = &record.room_limits;
+        Some(self.scheduler.turn(self.fleet(), request))
+    }
+
+    fn take_turn(&mut self, id: Id) {
+        // Reading its decision back gives it another turn.
+        if self.entries[id].is_in_doubt() {
+            return;
+        }
+        let rebalance = std::mem::take(&mut self.agenda.state_mut(id).rebalance);
+        if let Some(standing) = self.impediment(id) {
+            return self.agenda.conclude(id, standing, Interests::default(), None);
+        }
+        self.ledger.lift(id);
+        let (surroundings, reads) = self.surroundings(id);
+        let turn = self.turn(id, &surroundings);
+        let Some((mut ruling, deadline)) =
+            turn.map(|it| (self.rule(id, &it, rebalance), it.deadline()))
+        else {
+            return self.ledger.put_down(id, None);
+        };
+
+        let old = self.ledger.record(id).clone();
+        let mut moves = ruling.shares.as_ref().is_some_and(|shares| !old.holds_the_same(shares));
+        if moves && self.agenda.pass >= LAST_PASS {
+            (ruling, moves) = (Ruling::waiting(Reason::Unstable, None), false);
+        }
+        let new =
+            self.next_record(id, ruling.shares, moves && ruling.standing == Standing::Scheduled);
+        self.ledger.put_down(id, new.map(Arc::new));
+        // The victims' decisions are handed out before their preemptor's.
+        self.evict(id, ruling.evictions);
+        self.spread_news(id, &old);
+
+        let mut interests = ruling.interests;
+        if interests != Interests::default() {
+            interests.room |= reads.room;
+            interests.load |= reads.load;
+        }
+        self.agenda.conclude(id, ruling.standing, interests, deadline);
+        if moves && ruling.provisional {
+            self.agenda.wake(id, &self.entries);
+        }
+        tracing::trace!(placement = %self.entries[id].key(), standing = ?ruling.standing, moves, "took a turn");
+    }
+
+    fn rule(&self, id: Id, turn: &Turn<'_>, rebalance: bool) -> Ruling {
+        let decided =
+            rebalance.then(|| turn.rebalance()).flatten().map_or_else(|| turn.decide(), Ok);
+        if !decided.as_ref().is_ok_and(|choice| choice.shortfall.is_none())
+            && let Some((choice, evictions)) = self.preempt(id, turn)
+        {
+            return Ruling::of(choice, evictions);
+        }
+        match decided {
+            Ok(choice) => Ruling::of(choice, Vec::new()),
+            Err(reason) => {
+                let came_with_shares = !self.ledger.record(id).shares.is_empty()
+                    || self.agenda.state(id).bereft_in == self.agenda.run();
+                Ruling::waiting(reason, came_with_shares.then(|| turn.make_do()).flatten())
+            }
+        }
+    }
+
+    /// The record with these shares, or with those that it has, unless it would be the same in all.
+    fn next_record(&self, id: Id, shares: Option<Vec<Share>>, recovered: bool) -> Option<Record> {
+        let (entry, old) = (&self.entries[id], self.ledger.record(id));
+        let shares = shares.unwrap_or_else(|| old.shares.clone());
+        let details = self.details(id, &shares);
+        let mut new = old.with(shares, details);
+        if !new.shares.is_empty() {
+            new.placement_uid = entry.object().and_then(|placement| placement.metadata.uid.clone());
+        }
+        if recovered && self.agenda.state(id).displaced_in != self.agenda.run() {
+            new.preempted_by.clear();
+        }
+        (!new.says_the_same(old) || new.shares != old.shares).then_some(new)
+    }
+
+    fn details(&self, id: Id, shares: &[Share]) -> Vec<Detail> {
+        let (fleet, old) = (self.fleet(), self.ledger.record(id));
+        let Some(application) = self.entries[id].application() else { return Vec::new() };
+        let uid = |share: &Share| fleet.target(share.slot)?.metadata.uid.clone();
+        if application.revision.is_none() && shares.iter().all(|share| uid(share).is_none()) {
+            return Vec::new();
+        }
+        let slots: Vec<Slot> = shares.iter().map(|share| share.slot).collect();
+        let negotiated = shares.iter().zip(negotiate(fleet, &application.apis, &slots));
+        let details = negotiated.map(|(share, mut apis)| {
+            let today = share_size(fleet, &application.demand, share.slot, share.replicas);
+            let recorded = old.part(share.slot).map(|(_, detail)| detail);
+            // A share that was kept for want of better is not reserved for the new revision.
+            if let Some(recorded) = recorded.filter(|_| !today.fits_in(&share.resources)) {
+                return recorded.clone();
+            }
+            apis.sort();
+            Detail {
+                target_uid: uid(share),
+                revision: application.revision.clone(),
+                apis,
+                is_unsized: false,
+            }
+        });
+        details.collect()
+    }
+
+    fn evict(&mut self, preemptor: Id, mut evictions: Vec<Eviction>) {
+        evictions.sort_by_key(|eviction| (eviction.victim, eviction.slot));
+        for losses in evictions.chunk_by(|a, b| a.victim == b.victim) {
+            let (victim, old) = (losses[0].victim, self.ledger.record(losses[0].victim));
+            let mut new = old.with_parts(old.parts().filter_map(|(share, detail)| {
+                match losses.binary_search_by_key(&share.slot, |loss| loss.slot) {
+                    Ok(index) => Some((losses[index].left.clone()?, detail.clone())),
+                    Err(_) => Some((share.clone(), detail.clone())),
+                }
+            }));
+            let run = self.agenda.run();
+            if std::mem::replace(&mut self.agenda.state_mut(victim).displaced_in, run) != run {
+                new.preempted_by.clear();
+            }
+            new.preempted_by.push(self.entries[preemptor].key().clone());
+            new.preempted_by.sort();
+            new.preempted_by.dedup();
+            tracing::debug!(victim = %self.entries[victim].key(), by = %self.entries[preemptor].key(), "preempted");
+            self.commit(victim, Arc::new(new));
+            self.agenda.wake(victim, &self.entries);
+        }
+    }
+
+    /// Replaces a placement's record, and wakes those to whom that matters.
+    pub(super) fn commit(&mut self, id: Id, new: Arc<Record>) {
+        let old = self.ledger.record(id).clone();
+        self.ledger.replace(id, new);
+        self.agenda.add(List::Unwritten, id);
+        self.spread_news(id, &old);
+    }
+
+    fn spread_news(&mut self, id: Id, old: &Arc<Record>) {
+        let Self { agenda, entries, ledger, .. } = self;
+        let new = ledger.record(id);
+        if Arc::ptr_eq(old, new) {
+            return;
+        }
+        agenda.add(List::Unwritten, id);
+        for share in &old.shares {
+            if new.share(share.slot).is_none_or(|now| !share.resources.fits_in(&now.resources)) {
+                agenda.announce(News::Room, share.slot, entries);
+            }
+        }
+        if !old.holds_the_same(&new.shares) {
+            old.slots()
+                .chain(new.slots())
+                .for_each(|slot| agenda.announce(News::Load, slot, entries));
+        }
+        if new.shares.is_empty() && !old.shares.is_empty() {
+            agenda.state_mut(id).bereft_in = agenda.run();
+        }
+        if !old.slots().eq(new.slots()) {
+            self.wake_peers(id);
+        }
+    }
+}

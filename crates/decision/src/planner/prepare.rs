@@ -1,0 +1,190 @@
+//! What must be settled before anything is placed: references, and the shares that are void.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use berth_placement_api::{Demand, FieldError, FieldPath, ManifestId, Timestamp};
+use berth_scheduler_core::{Share, share_size};
+
+use super::agenda::News;
+use super::entries::Resolved;
+use super::{List, Presence, Whereabouts};
+use crate::ledger::{Detail, Record};
+use crate::priority::Class;
+use crate::{Access, Id, Planner};
+
+impl Planner {
+    /// Works out what follows from the objects that have changed. It touches no share.
+    pub(crate) fn resolve_all(&mut self) {
+        let entries = &self.entries;
+        self.unresolved.extend(self.applications.take_affected(|id| &entries[id].key().namespace));
+        let mut ids = std::mem::take(&mut self.unresolved);
+        ids.sort_unstable();
+        ids.dedup();
+        // Who has the better claim to a workload shows only once all have made theirs.
+        let mut rivals = Vec::new();
+        for id in ids {
+            self.resolve(id, &mut rivals);
+        }
+        rivals.sort_unstable();
+        rivals.dedup();
+        for id in rivals {
+            self.resolve(id, &mut Vec::new());
+        }
+        let quotas = self.ledger.recount_quotas();
+        if !quotas.is_empty() {
+            self.reconsider_where(|entry| quotas.iter().any(|quota| quota.covers(entry.key())));
+        }
+    }
+
+    fn resolve(&mut self, id: Id, rivals: &mut Vec<Id>) {
+        let (entry, mut resolved) = (&self.entries[id], Resolved::default());
+        let (key, mut class) = (entry.key(), Class::default());
+        let written = entry.written().filter(|written| written.readable);
+        if let Some(spec) = written.map(|written| &written.object.spec) {
+            match self.applications.resolve(key, spec) {
+                Ok(application) => resolved.application = Some(application),
+                Err(errors) => resolved.errors = errors,
+            }
+            match spec
+                .priority_class_name
+                .as_ref()
+                .map(|it| self.classes.resolve(&key.workspace, it))
+            {
+                Some(Ok(named)) => class = named,
+                Some(Err(error)) => resolved.errors.push(error),
+                None => {}
+            }
+        }
+        let is_sound = written.is_some_and(|written| written.errors.is_empty());
+        let created = entry.object().and_then(|it| it.metadata.creation_timestamp.as_ref());
+        let created = created.map_or(Timestamp::MAX, |time| time.0);
+
+        let claims = |resolved: &'_ Resolved| -> Vec<ManifestId> {
+            resolved.application.as_ref().map(|it| it.exclusive.clone()).unwrap_or_default()
+        };
+        let (old, new) = (claims(&entry.resolved), claims(&resolved));
+        let mut others = self.applications.reclaim(&key.workspace, id, &old, &new);
+        let reordered = (entry.order.priority.0, entry.order.created) != (class.priority, created);
+        if reordered {
+            others
+                .extend(new.iter().flat_map(|it| self.applications.claimants(&key.workspace, it)));
+            self.agenda.restart();
+            let order = &mut self.entries[id].order;
+            (order.priority, order.created) = (Reverse(class.priority), created);
+        }
+        if others.iter().any(|&other| other != id) {
+            rivals.extend(others.into_iter().chain([id]));
+        }
+        resolved.errors.extend(new.iter().find_map(|workload| self.prior_claim(id, workload)));
+        resolved.class = (is_sound && resolved.errors.is_empty()).then_some(class);
+
+        if reordered || resolved != self.entries[id].resolved {
+            self.entries.set_resolved(id, resolved);
+            self.disturb(id);
+        }
+    }
+
+    /// The older placement keeps a workload that two claim.
+    fn prior_claim(&self, id: Id, workload: &ManifestId) -> Option<FieldError> {
+        let (entry, age) =
+            (&self.entries[id], |id: Id| (self.entries[id].order.created, self.entries[id].key()));
+        let first = self.applications.claimants(&entry.key().workspace, workload).iter();
+        let first = first.copied().min_by_key(|&id| age(id)).filter(|&first| first != id)?;
+        let spec = &entry.object()?.spec;
+        let named = spec
+            .workloads
+            .iter()
+            .position(|it| it.kind == workload.kind && it.name == workload.name);
+        let path = match named {
+            Some(index) => FieldPath::of("spec.workloads").index(index),
+            None => FieldPath::of("spec.workloadSelector"),
+        };
+        let other = &self.entries[first].key().name;
+        let cause =
+            format!("{workload} is claimed by the placement {other} too, and only one can run it");
+        Some(FieldError::new(path, cause))
+    }
+
+    /// Gives a changed placement a turn, and also those that may need it, shun it or displace it.
+    pub(super) fn disturb(&mut self, id: Id) {
+        self.reconsider(id);
+        self.agenda.add(List::Restated, id);
+        if !self.ledger.record(id).shares.is_empty() {
+            self.wake_peers(id);
+            for slot in self.ledger.record(id).slots() {
+                self.agenda.announce(News::Room, slot, &self.entries);
+            }
+        }
+    }
+
+    /// Drops the shares that are void, and sizes those whose decision gave no resources.
+    pub(super) fn check_shares(&mut self) {
+        for id in self.agenda.take(List::Suspect) {
+            let record = self.ledger.record(id);
+            let entry = &self.entries[id];
+            let uid = entry.object().and_then(|placement| placement.metadata.uid.as_ref());
+            let is_gone = matches!(entry.presence, Presence::Gone);
+            if entry.is_in_doubt() {
+                continue;
+            }
+            if is_gone || uid.zip(record.placement_uid.as_ref()).is_some_and(|(a, b)| a != b) {
+                self.commit(id, self.ledger.nothing().clone());
+                // A new placement of the same name has never held anything.
+                self.agenda.state_mut(id).bereft_in = 0;
+            } else if !record.shares.is_empty()
+                && let Some(checked) = self.checked(id)
+            {
+                self.commit(id, Arc::new(checked));
+            }
+        }
+    }
+
+    /// Whether a share's target is known to be gone, which it also is when another has taken its name.
+    pub(crate) fn has_lost_target(&self, share: &Share, detail: &Detail) -> bool {
+        let uid = self.fleet().target(share.slot).and_then(|target| target.metadata.uid.as_ref());
+        self.whereabouts[share.slot.index()] == Whereabouts::Gone
+            || uid.zip(detail.target_uid.as_ref()).is_some_and(|(a, b)| a != b)
+    }
+
+    /// A placement's record without its void shares, unless that is the record that it has.
+    fn checked(&mut self, id: Id) -> Option<Record> {
+        let evicted = self.evicted_by_rules(id);
+        let (entry, record) = (&self.entries[id], self.ledger.record(id));
+        // Whether a placement that cannot be resolved is pinned is unknown.
+        let may_be_pinned = entry.application().is_none_or(|application| application.pinned);
+        let stands = |&(share, detail): &(&Share, &Detail)| {
+            let provider = &self.fleet().key(share.slot).workspace;
+            (may_be_pinned || !self.has_lost_target(share, detail))
+                && self.workspaces.access(&entry.key().workspace, provider) != Access::Denied
+                && !evicted.contains(share.slot)
+        };
+        if record.parts().all(|part| stands(&part) && !part.1.is_unsized) {
+            return None;
+        }
+        let stated = self.stated_demand(id);
+        let demand = entry.application().map(|application| &application.demand);
+        Some(record.with_parts(record.parts().filter(stands).map(|(share, detail)| {
+            let (mut share, mut detail) = (share.clone(), detail.clone());
+            if detail.is_unsized {
+                share.resources =
+                    share_size(self.fleet(), demand.unwrap_or(&stated), share.slot, share.replicas);
+                detail.is_unsized = demand.is_none();
+            }
+            (share, detail)
+        })))
+    }
+
+    /// The least that a replica needs, for a placement whose manifests cannot be resolved.
+    fn stated_demand(&self, id: Id) -> Demand {
+        let needs = self.entries[id].object().and_then(|it| it.spec.resource_requirements.as_ref());
+        let mut demand = Demand::default();
+        if let Some(Ok(requests)) =
+            needs.map(|it| berth_placement_api::Resources::from_list(&it.requests))
+        {
+            demand.replica.requests = requests;
+        }
+        demand.replica.requests.set(berth_placement_api::names::PODS, 1);
+        demand
+    }
+}

@@ -1,0 +1,122 @@
+//! Targets and grants coming, changing and going.
+
+use std::sync::Arc;
+
+use berth_placement_api::{LabelSelector, SyncTarget, TargetKey, TargetPhase, WorkspacePath};
+use berth_scheduler_core::{Fleet, Slot};
+
+use super::agenda::News;
+use crate::{Access, Planner};
+
+/// What is known of the target of a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Whereabouts {
+    /// Only a decision has named it.
+    Unseen,
+    Unreadable,
+    Present,
+    Gone,
+}
+
+impl Planner {
+    /// The targets, with what is reserved on each.
+    pub fn fleet(&self) -> &Fleet {
+        self.ledger.fleet()
+    }
+
+    /// The targets that a selector matches, in order.
+    pub fn targets(&self, selector: &LabelSelector) -> Vec<TargetKey> {
+        let (fleet, matching) = (self.fleet(), self.fleet().select(self.fleet().all(), selector));
+        let mut keys: Vec<TargetKey> =
+            matching.iter().map(|slot| fleet.key(slot).clone()).collect();
+        keys.sort();
+        keys
+    }
+
+    /// Says whether one workspace may use the targets of another.
+    pub fn set_access(&mut self, tenant: &WorkspacePath, provider: &WorkspacePath, access: Access) {
+        let before = self.workspaces.access(tenant, provider);
+        self.workspaces.grant(Some(tenant), provider, access);
+        if self.workspaces.access(tenant, provider) != before {
+            self.reconsider_where(|entry| entry.key().workspace == *tenant);
+        }
+    }
+
+    /// Takes a target to have been NotReady for long, until it is next given. An unknown one is ignored.
+    pub fn fail(&mut self, target: &TargetKey) {
+        self.edit_target(target, |target| {
+            target.status.phase = Some(TargetPhase::NotReady);
+            target.status.conditions.retain(|condition| condition.type_ != "Ready");
+        });
+    }
+
+    /// Takes a target to be draining, until it is next given. An unknown one is ignored.
+    pub fn drain(&mut self, target: &TargetKey) {
+        self.edit_target(target, |target| target.spec.draining = true);
+    }
+
+    fn edit_target(&mut self, key: &TargetKey, edit: impl FnOnce(&mut SyncTarget)) {
+        let Some(slot) = self.fleet().slot(key) else { return };
+        let Some(mut target) = self.fleet().target(slot).cloned() else { return };
+        edit(Arc::make_mut(&mut target));
+        self.set_target(slot, Whereabouts::Present, Some(target));
+    }
+
+    pub(super) fn slot_for(&mut self, key: &TargetKey) -> Slot {
+        let slot = self.ledger.slot_for(key);
+        self.whereabouts.resize(self.fleet().slots().len(), Whereabouts::Unseen);
+        slot
+    }
+
+    pub(super) fn set_target(
+        &mut self,
+        slot: Slot,
+        whereabouts: Whereabouts,
+        new: Option<Arc<SyncTarget>>,
+    ) {
+        let was = std::mem::replace(&mut self.whereabouts[slot.index()], whereabouts);
+        if was == whereabouts && self.fleet().target(slot) == new.as_ref() {
+            return;
+        }
+        let old = self.install_target(slot, new.clone());
+        let only_figures =
+            old.zip(new).is_some_and(|(old, new)| differ_only_in_figures(&old, &new));
+
+        self.agenda.restart();
+        for holder in self.ledger.holders(slot).to_vec() {
+            self.reconsider(holder);
+            if !only_figures {
+                self.wake_peers(holder);
+            }
+        }
+        self.agenda.announce(News::Room, slot, &self.entries);
+        if !only_figures {
+            self.agenda.announce(News::Target, slot, &self.entries);
+        }
+    }
+
+    /// Puts a target in the fleet, and forgets what was cached of the one that it returns.
+    pub(super) fn install_target(
+        &mut self,
+        slot: Slot,
+        new: Option<Arc<SyncTarget>>,
+    ) -> Option<Arc<SyncTarget>> {
+        let old = self.ledger.set_target(slot, new);
+        let pair = old.as_ref().zip(self.ledger.fleet().target(slot));
+        let same_labels = pair.is_some_and(|(old, new)| old.metadata.labels == new.metadata.labels);
+        if pair.is_none() {
+            self.workspaces.forget_targets();
+        }
+        self.verdicts.forget_target(slot, same_labels);
+        old
+    }
+}
+
+/// Whether no filter before those of room, and no rule on labels, can tell two targets apart.
+fn differ_only_in_figures(old: &SyncTarget, new: &SyncTarget) -> bool {
+    let (a, b) = (&old.status, &new.status);
+    (&old.metadata.labels, &old.metadata.annotations, &old.spec)
+        == (&new.metadata.labels, &new.metadata.annotations, &new.spec)
+        && (a.phase, &a.apis, &a.latencies, &a.conditions, &a.kubernetes_version)
+            == (b.phase, &b.apis, &b.latencies, &b.conditions, &b.kubernetes_version)
+}

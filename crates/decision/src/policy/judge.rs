@@ -1,0 +1,191 @@
+//! The rules' verdicts on one placement.
+
+use berth_placement_api::{OnViolation, PolicyMode, RuleEffect};
+use berth_scheduler_core::{RuleVerdicts, Slot, Surroundings, TargetSet};
+
+use super::{Bound, Policies, Scene, Verdicts};
+use crate::planner::{Entry, Interests};
+use crate::workspaces::Workspaces;
+use crate::{Breach, Id, Planner, RuleRef};
+
+/// The rules of the policies in one mode, followed under Enforce by the placement's own.
+fn rules_of<'a>(policies: &'a Policies, entry: &'a Entry, mode: PolicyMode) -> Vec<Bound<'a>> {
+    let Some(placement) = entry.object() else { return Vec::new() };
+    let mut rules = policies.binding(&entry.key().workspace, placement, mode);
+    if mode == PolicyMode::Enforce {
+        let own = placement.spec.rules.iter().zip(entry.rules());
+        rules.extend(own.map(|rule| Bound { policy: None, rule: Some(rule) }));
+    }
+    rules
+}
+
+/// What judging needs of the Planner, borrowed apart from the rules.
+struct Court<'a> {
+    fleet: &'a berth_scheduler_core::Fleet,
+    workspaces: &'a mut Workspaces,
+    verdicts: &'a mut Verdicts,
+    entry: &'a Entry,
+}
+
+impl Court<'_> {
+    /// The verdicts on these targets. For a Prefer rule, `denied` is where it does not hold.
+    fn hear(&mut self, bound: &Bound<'_>, targets: &TargetSet) -> RuleVerdicts {
+        let (fleet, workspace) = (self.fleet, &self.entry.key().workspace);
+        let mut result = RuleVerdicts::default();
+        let judged = match bound.provider(workspace) {
+            Some(provider) => targets.and(self.workspaces.under(fleet, provider)),
+            None => targets.clone(),
+        };
+        let (Some((rule, compiled)), Some(placement)) = (bound.rule, self.entry.object()) else {
+            result.failed = judged;
+            return result;
+        };
+        let scene = Scene { fleet, workspaces: self.workspaces, placement, workspace };
+        let table = self.verdicts.of(compiled.program(), &scene, &judged);
+        result.on_entry = compiled.is_entry();
+        if judged.intersects(&table.fails) {
+            result.failed = judged.and(&table.fails);
+        }
+        result.denied = judged;
+        if rule.effect == RuleEffect::Forbid {
+            result.denied.intersect_with(&table.holds);
+        } else {
+            result.denied.subtract(&table.holds);
+            result.denied.subtract(&result.failed);
+        }
+        result
+    }
+}
+
+impl Planner {
+    fn convene(&mut self, id: Id, mode: PolicyMode) -> (Vec<Bound<'_>>, Court<'_>) {
+        self.verdicts.forget_load(&mut self.ledger.touched);
+        let Self { policies, entries, ledger, workspaces, verdicts, .. } = self;
+        let entry = &entries[id];
+        (
+            rules_of(policies, entry, mode),
+            Court { fleet: ledger.fleet(), workspaces, verdicts, entry },
+        )
+    }
+
+    /// Adds the rules' verdicts, and returns what else could change them.
+    pub(crate) fn add_rules(&mut self, id: Id, surroundings: &mut Surroundings) -> Interests {
+        let mut interests = Interests::default();
+        let record = self.ledger.record(id).clone();
+        let (rules, mut court) = self.convene(id, PolicyMode::Enforce);
+        if rules.is_empty() {
+            return interests;
+        }
+        // No rule is asked about a target that the selector has rejected by then.
+        let mut targets = surroundings.visible.clone();
+        if let Some(selector) =
+            court.entry.object().and_then(|it| it.spec.cluster_selector.as_ref())
+        {
+            court.fleet.narrow(&mut targets, selector);
+            targets.extend(record.slots().filter(|&slot| surroundings.visible.contains(slot)));
+        }
+        for bound in &rules {
+            let verdicts = court.hear(bound, &targets);
+            match bound.rule {
+                Some((rule, _)) if bound.is_preference() => {
+                    let mut holds = targets.without(&verdicts.denied);
+                    holds.subtract(&verdicts.failed);
+                    surroundings.preferred.push((rule.weight.map_or(1, i32::unsigned_abs), holds));
+                }
+                rule => {
+                    let reads = rule.map(|(_, compiled)| compiled.program().reads());
+                    interests.load |= reads.is_some_and(berth_cel_policy::Reads::load);
+                    interests.room |= reads.is_some_and(|reads| reads.target_labels().is_none());
+                    surroundings.rules.push(verdicts);
+                }
+            }
+        }
+        interests
+    }
+
+    /// The targets from which a rule evicts a placement.
+    pub(crate) fn evicted_by_rules(&mut self, id: Id) -> TargetSet {
+        let record = self.ledger.record(id).clone();
+        let (mut rules, mut court) = self.convene(id, PolicyMode::Enforce);
+        let entry = court.entry;
+        rules.retain(|bound| {
+            bound.rule.is_some_and(|(rule, compiled)| {
+                // What a rule would make of a placement that cannot be read is unknown.
+                let can_tell = || {
+                    entry.object().is_some_and(|placement| {
+                        let workspace = &entry.key().workspace;
+                        entry.is_readable()
+                            || compiled.program().placement_key(placement, workspace, "").is_empty()
+                    })
+                };
+                rule.on_violation == OnViolation::Evict && can_tell()
+            })
+        });
+        let mut evicted = TargetSet::default();
+        for bound in &rules {
+            let held = record.slots().filter(|&slot| court.fleet.target(slot).is_some());
+            evicted.union_with(&court.hear(bound, &held.collect()).denied);
+        }
+        evicted
+    }
+
+    /// The shares that the rules in one mode reject. Under Enforce, entry rules and failures reject none.
+    pub(crate) fn breaches(&mut self, id: Id, mode: PolicyMode) -> Vec<Breach> {
+        let mut rules = rules_of(&self.policies, &self.entries[id], mode);
+        rules.retain(|bound| !bound.is_preference());
+        if rules.is_empty() {
+            return Vec::new();
+        }
+        let held: TargetSet = self.ledger.record(id).slots().collect();
+        self.ledger.lift(id);
+        let (rules, mut court) = self.convene(id, mode);
+        let (held, mut breaches) = (held.and(court.fleet.all()), Vec::new());
+        for bound in rules.iter().filter(|bound| !bound.is_preference()) {
+            let mut verdicts = court.hear(bound, &held);
+            if mode == PolicyMode::Audit {
+                verdicts.denied.union_with(&verdicts.failed);
+            } else if verdicts.on_entry {
+                continue;
+            }
+            breaches.extend(verdicts.denied.iter().map(|slot| Breach {
+                target: court.fleet.key(slot).clone(),
+                rule: bound.reference(),
+            }));
+        }
+        self.ledger.put_down(id, None);
+        breaches.sort_by(|a, b| a.target.cmp(&b.target));
+        breaches
+    }
+
+    /// The rule with this index among a placement's Require and Forbid rules, and its verdict on a target in words.
+    pub(crate) fn describe_rule(
+        &self,
+        id: Id,
+        index: usize,
+        slot: Slot,
+    ) -> Option<(RuleRef, String)> {
+        let entry = &self.entries[id];
+        let rules = rules_of(&self.policies, entry, PolicyMode::Enforce);
+        let bound = rules.iter().filter(|bound| !bound.is_preference()).nth(index)?;
+        let rule = bound.reference();
+        let Some((_, compiled)) = bound.rule else {
+            let words = format!("{rule} is invalid, so it admits no newcomer");
+            return Some((rule, words));
+        };
+        let (placement, workspace) = (entry.object()?, &entry.key().workspace);
+        let scene = Scene {
+            fleet: self.ledger.fleet(),
+            workspaces: &self.workspaces,
+            placement,
+            workspace,
+        };
+        let words = match (scene.test(compiled.program(), slot)?, &rule.message) {
+            (Err(error), _) => format!("{rule} fails: {error}"),
+            (Ok(_), Some(message)) => format!("{rule}: {message}"),
+            (Ok(result), None) => {
+                format!("{rule}: {} is {result}", compiled.program().source().trim())
+            }
+        };
+        Some((rule, words))
+    }
+}

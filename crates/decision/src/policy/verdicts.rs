@@ -1,0 +1,159 @@
+//! What each rule says of each target, kept under a key made of what the rule reads.
+
+use std::sync::Arc;
+
+use berth_cel_policy::{Bindings, EvalError, Program, Usage};
+use berth_placement_api::names::CPU;
+use berth_placement_api::{SyncTarget, WorkloadPlacement, WorkspacePath};
+use berth_scheduler_core::{Fleet, Slot, TargetSet};
+use foldhash::HashMap;
+
+use crate::workspaces::Workspaces;
+
+/// The most tables that are kept. Each is three bits a target.
+const CAPACITY: usize = 4096;
+
+/// All that a rule can read besides the target.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub(crate) fleet: &'a Fleet,
+    pub(crate) workspaces: &'a Workspaces,
+    pub(crate) placement: &'a WorkloadPlacement,
+    pub(crate) workspace: &'a WorkspacePath,
+}
+
+impl Scene<'_> {
+    /// Runs something on the bindings of one target, unless the slot is empty.
+    pub(crate) fn bind<T>(&self, slot: Slot, run: impl FnOnce(&Bindings<'_>) -> T) -> Option<T> {
+        let target: &SyncTarget = self.fleet.target(slot)?;
+        let (provider, load) = (&self.fleet.key(slot).workspace, Load { fleet: self.fleet, slot });
+        let bindings = Bindings::new(target, provider, self.placement, self.workspace)
+            .shards(self.workspaces.shard(provider), self.workspaces.shard(self.workspace))
+            .usage(&load);
+        Some(run(&bindings))
+    }
+
+    pub(crate) fn test(&self, program: &Program, slot: Slot) -> Option<Result<bool, EvalError>> {
+        self.bind(slot, |bindings| program.test(bindings))
+    }
+
+    pub(crate) fn key(&self, program: &Program) -> Vec<u8> {
+        program.placement_key(self.placement, self.workspace, self.workspaces.shard(self.workspace))
+    }
+}
+
+struct Load<'a> {
+    fleet: &'a Fleet,
+    slot: Slot,
+}
+
+impl Usage for Load<'_> {
+    fn utilization(&self, resource: &str) -> f64 {
+        self.fleet.usage(self.slot, resource).utilization()
+    }
+
+    fn free(&self, resource: &str) -> f64 {
+        let per_unit = if resource == CPU { 1000.0 } else { 1.0 };
+        self.fleet
+            .usage(self.slot, resource)
+            .free
+            .map_or(f64::INFINITY, |free| free as f64 / per_unit)
+    }
+}
+
+/// One program's results for all placements that look alike to it. Only those in `known` count.
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    program: Arc<Program>,
+    known: TargetSet,
+    pub(crate) holds: TargetSet,
+    pub(crate) fails: TargetSet,
+    last_used: u64,
+}
+
+/// The table keeps its program alive, so no other can take that address.
+type Key = (usize, Vec<u8>);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Verdicts {
+    steady: HashMap<Key, Table>,
+    /// Those that read load, and so go stale with every share.
+    volatile: HashMap<Key, Table>,
+    clock: u64,
+}
+
+impl Verdicts {
+    /// The results of a program, which are known at least for the `wanted` targets.
+    pub(crate) fn of(
+        &mut self,
+        program: &Arc<Program>,
+        scene: &Scene<'_>,
+        wanted: &TargetSet,
+    ) -> &Table {
+        let tables = if program.reads().load() { &mut self.volatile } else { &mut self.steady };
+        self.clock += 1;
+        if tables.len() >= CAPACITY {
+            let recent = self.clock.saturating_sub(CAPACITY as u64 / 2);
+            tables.retain(|_, table| table.last_used > recent);
+        }
+        let table =
+            tables.entry((Arc::as_ptr(program).addr(), scene.key(program))).or_insert_with(|| {
+                let (known, holds, fails) = Default::default();
+                Table { program: program.clone(), known, holds, fails, last_used: 0 }
+            });
+        table.last_used = self.clock;
+        if !wanted.is_subset(&table.known) {
+            table.evaluate(scene, &wanted.without(&table.known));
+        }
+        table
+    }
+
+    /// Forgets what a changed target may have changed.
+    pub(crate) fn forget_target(&mut self, slot: Slot, same_labels: bool) {
+        for table in self.steady.values_mut().chain(self.volatile.values_mut()) {
+            if !same_labels || table.program.reads().target_labels().is_none() {
+                table.known.remove(slot);
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn forget_load(&mut self, slots: &mut Vec<Slot>) {
+        for table in self.volatile.values_mut() {
+            slots.iter().for_each(|&slot| table.known.remove(slot));
+        }
+        slots.clear();
+    }
+}
+
+impl Table {
+    fn evaluate(&mut self, scene: &Scene<'_>, missing: &TargetSet) {
+        let (fleet, program) = (scene.fleet, self.program.clone());
+        for slot in missing.iter() {
+            if self.known.contains(slot) {
+                continue;
+            }
+            let Some(result) = scene.test(&program, slot) else { continue };
+            tracing::debug!(expression = program.source(), target = %fleet.key(slot), ?result, "evaluated a rule");
+            let (holds, fails) = (matches!(result, Ok(true)), result.is_err());
+            let Some(keys) = program.reads().target_labels() else {
+                self.known.insert(slot);
+                self.holds.set(slot, holds);
+                self.fails.set(slot, fails);
+                continue;
+            };
+            // The program cannot tell these targets apart, so one result serves for all.
+            let mut alike = fleet.all().clone();
+            keys.iter()
+                .for_each(|key| fleet.narrow_to_label(&mut alike, key, fleet.label(slot, key)));
+            if program.reads().target_workspace() {
+                fleet.narrow_to_workspace(&mut alike, &fleet.key(slot).workspace);
+            }
+            for (set, member) in
+                [(&mut self.known, true), (&mut self.holds, holds), (&mut self.fails, fails)]
+            {
+                if member { set.union_with(&alike) } else { set.subtract(&alike) }
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Making room for a placement that has no valid set, by disturbing as little as possible.
+
+use berth_placement_api::{Demand, DivisionMode, Resources};
+use berth_scheduler_core::{Choice, Freed, Share, Slot, TargetSet, Turn, share_size};
+
+use crate::{Id, Planner};
+
+/// What is left of a victim's share: fewer replicas, or nothing.
+pub(crate) struct Eviction {
+    pub(crate) victim: Id,
+    pub(crate) slot: Slot,
+    pub(crate) left: Option<Share>,
+}
+
+/// A share that may be taken.
+struct Prey<'a> {
+    id: Id,
+    priority: i32,
+    share: &'a Share,
+    /// Its placement's demand, if it can lose replicas one by one.
+    divisible: Option<&'a Demand>,
+}
+
+impl Planner {
+    /// The placement's choice once some others are evicted, and those evictions.
+    pub(crate) fn preempt(&self, id: Id, turn: &Turn<'_>) -> Option<(Choice, Vec<Eviction>)> {
+        let entry = &self.entries[id];
+        let (class, demand) = (entry.class()?, &entry.application()?.demand);
+        let lowest = self.entries.lowest_preemptible_priority()?;
+        if !class.preempts || lowest >= class.priority || demand.replicas == 0 {
+            return None;
+        }
+        let mut freed = Freed::default();
+        let everywhere = entry.object()?.spec.division.mode == DivisionMode::Everywhere;
+        let mut evictions = Vec::new();
+        if everywhere {
+            for slot in turn.eligible().iter() {
+                let fits = |freed: &Freed| turn.has_room_with(slot, freed);
+                if !fits(&freed) {
+                    let prey = self.prey(id, class.priority, std::iter::once(slot));
+                    let spared = lowest_that_suffices(prey, fits).map(|(prey, _)| prey);
+                    evictions.extend(self.take(spared.unwrap_or_default(), &mut freed, fits));
+                }
+            }
+        } else {
+            let fits = |freed: &Freed| turn.is_feasible_with(freed);
+            let prey = self.prey(id, class.priority, turn.eligible().iter());
+            let (mut prey, all_freed) = lowest_that_suffices(prey, fits)?;
+            let set: TargetSet = turn.smallest_set_with(&all_freed)?;
+            prey.retain(|prey| set.contains(prey.share.slot));
+            evictions = self.take(prey, &mut freed, fits);
+        }
+
+        let choice = turn.decide_with(&freed).ok()?;
+        if everywhere {
+            // A quota may keep it off a target all the same.
+            evictions.retain(|&Eviction { slot, .. }| {
+                let wanted = share_size(self.ledger.fleet(), demand, slot, demand.replicas);
+                let index = choice.shares.binary_search_by_key(&slot, |share| share.slot);
+                index.is_ok_and(|index| choice.shares[index].resources == wanted)
+            });
+        }
+        (!evictions.is_empty()).then_some((choice, evictions))
+    }
+
+    fn prey(&self, preemptor: Id, above: i32, slots: impl Iterator<Item = Slot>) -> Vec<Prey<'_>> {
+        let held =
+            slots.flat_map(|slot| self.ledger.holders(slot).iter().map(move |&id| (slot, id)));
+        let prey = held.filter_map(|(slot, id)| {
+            let entry = &self.entries[id];
+            let priority = entry.preemptible_at().filter(|&priority| priority < above)?;
+            if self.needs(preemptor, id) || entry.is_in_doubt() {
+                return None;
+            }
+            let divides = entry.object()?.spec.division.mode.divides();
+            let divisible = entry.application().filter(|_| divides).map(|it| &it.demand);
+            Some(Prey { id, priority, share: self.ledger.record(id).share(slot)?, divisible })
+        });
+        prey.collect()
+    }
+
+    /// Evicts all the prey, then gives back as much as `fits` allows, the most important first.
+    fn take(
+        &self,
+        mut prey: Vec<Prey<'_>>,
+        freed: &mut Freed,
+        fits: impl Fn(&Freed) -> bool,
+    ) -> Vec<Eviction> {
+        let fleet = self.ledger.fleet();
+        prey.sort_by_key(|prey| (&self.entries[prey.id].order, fleet.position(prey.share.slot)));
+        prey.iter().for_each(|prey| freed.add(prey.share.slot, &prey.share.resources));
+        let mut evictions = Vec::new();
+        for Prey { id, share, divisible, .. } in prey {
+            let slot = share.slot;
+            let mut can_keep = |resources: &Resources| {
+                freed.subtract(slot, resources);
+                let still_fits = fits(freed);
+                freed.add(slot, resources);
+                still_fits
+            };
+            let mut left = can_keep(&share.resources).then(|| share.clone());
+            if let Some(demand) = divisible.filter(|_| left.is_none()) {
+                let (mut keeps, mut cannot) = (0, share.replicas);
+                while cannot - keeps > 1 {
+                    let smaller = shrunk(
+                        share,
+                        &share_size(fleet, demand, slot, keeps.midpoint(cannot)),
+                        keeps.midpoint(cannot),
+                    );
+                    if can_keep(&smaller.resources) {
+                        (keeps, left) = (smaller.replicas, Some(smaller));
+                    } else {
+                        cannot = smaller.replicas;
+                    }
+                }
+            }
+            if let Some(left) = &left {
+                freed.subtract(slot, &left.resources);
+            }
+            if left.as_ref().is_none_or(|left| left.replicas < share.replicas) {
+                evictions.push(Eviction { victim: id, slot, left });
+            }
+        }
+        evictions
+    }
+}
+
+/// The prey up to the lowest priority at which evicting it all would do, and what that frees.
+fn lowest_that_suffices(
+    mut prey: Vec<Prey<'_>>,
+    fits: impl Fn(&Freed) -> bool,
+) -> Option<(Vec<Prey<'_>>, Freed)> {
+    let levels: std::collections::BTreeSet<i32> = prey.iter().map(|prey| prey.priority).collect();
+    let levels: Vec<i32> = levels.into_iter().collect();
+    let (mut low, mut high, mut best) = (0, levels.len(), None);
+    while low < high {
+        let middle = low.midpoint(high - 1);
+        let mut freed = Freed::default();
+        for prey in prey.iter().filter(|prey| prey.priority <= levels[middle]) {
+            freed.add(prey.share.slot, &prey.share.resources);
+        }
+        if fits(&freed) {
+            (high, best) = (middle, Some(freed));
+        } else {
+            low = middle + 1;
+        }
+    }
+    let freed = best?;
+    prey.retain(|prey| prey.priority <= levels[high]);
+    Some((prey, freed))
+}
+
+/// A share with fewer replicas. It may have been reserved for other manifests than today's, so it
+/// keeps at least its proportion of what it records.
+fn shrunk(share: &Share, today: &Resources, replicas: u32) -> Share {
+    let amounts = share.resources.iter().map(|(name, recorded)| {
+        let scaled = u128::from(recorded.unsigned_abs()) * u128::from(replicas);
+        let proportion = scaled.div_ceil(share.replicas.into()).try_into().unwrap_or(recorded);
+        (name, today.get(name).clamp(proportion, recorded))
+    });
+    let mut smaller = share.clone();
+    (smaller.replicas, smaller.resources) = (replicas, amounts.collect());
+    smaller
+}

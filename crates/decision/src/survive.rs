@@ -1,0 +1,110 @@
+//! What the loss of each failure domain would strand.
+
+use std::collections::BTreeMap;
+
+use berth_placement_api::{DivisionMode, LabelSelector, PlacementKey, TargetKey, Timestamp};
+use berth_scheduler_core::TargetSet;
+use serde::Serialize;
+
+use crate::planner::Standing;
+use crate::{Budget, Id, Planner};
+
+/// What the loss of some targets would do.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Scenario {
+    /// The value of the label, or the target.
+    pub domain: String,
+    /// How many targets fail.
+    pub targets: usize,
+    /// The placements that were scheduled, and are now either not or left on a failed target.
+    /// One that goes everywhere is not stranded by staying.
+    pub stranded: Vec<PlacementKey>,
+    /// The replicas that start somewhere else.
+    pub moved_replicas: u64,
+    /// The placements that those belong to.
+    pub moved_placements: usize,
+}
+
+/// The scenarios in order of their domains. Each is planned and rolled back when it is asked for.
+#[derive(Debug)]
+pub struct Survival<'a> {
+    planner: &'a mut Planner,
+    now: Timestamp,
+    domains: std::vec::IntoIter<(String, Vec<TargetKey>)>,
+}
+
+impl Planner {
+    /// Places to the end, and then fails each value of a label in turn, or with no label each target.
+    /// A target without the label never fails.
+    pub fn survive(&mut self, now: Timestamp, label: Option<&str>) -> Survival<'_> {
+        self.place(now, Budget::UNLIMITED);
+        let targets = self.targets(&LabelSelector::default()).into_iter();
+        let domains: Vec<(String, Vec<TargetKey>)> = if let Some(label) = label {
+            let mut by_value: BTreeMap<String, Vec<TargetKey>> = BTreeMap::new();
+            for key in targets {
+                if let Some(value) =
+                    self.fleet().slot(&key).and_then(|it| self.fleet().label(it, label))
+                {
+                    by_value.entry(value.to_owned()).or_default().push(key);
+                }
+            }
+            by_value.into_iter().collect()
+        } else {
+            targets.map(|key| (key.to_string(), vec![key])).collect()
+        };
+        Survival { planner: self, now, domains: domains.into_iter() }
+    }
+}
+
+impl Iterator for Survival<'_> {
+    type Item = Scenario;
+
+    fn next(&mut self) -> Option<Scenario> {
+        let (domain, targets) = self.domains.next()?;
+        let mut trial = self.planner.trial();
+        targets.iter().for_each(|target| trial.fail(target));
+        let mut affected = trial.run(self.now);
+
+        let planner = &*trial.planner;
+        let failed: TargetSet =
+            targets.iter().filter_map(|key| planner.fleet().slot(key)).collect();
+        affected.extend(failed.iter().flat_map(|slot| planner.ledger.holders(slot)));
+        let is_stranded = |&id: &Id| {
+            let mode = planner.entries[id].object().map(|placement| placement.spec.division.mode);
+            let stays = planner.ledger.record(id).slots().any(|slot| failed.contains(slot));
+            trial.before.state(id).standing == Standing::Scheduled
+                && (planner.agenda.state(id).standing != Standing::Scheduled
+                    || (stays && mode != Some(DivisionMode::Everywhere)))
+        };
+        let stranded = affected.into_iter().filter(is_stranded);
+        let mut stranded: Vec<_> = stranded.map(|id| planner.entries[id].key().clone()).collect();
+        stranded.sort();
+        stranded.dedup();
+
+        let (mut moved_replicas, mut moved_placements) = (0, 0);
+        for (id, old) in planner.ledger.replaced() {
+            let shares = planner.ledger.record(id).shares.iter();
+            let gains = shares.map(|it| {
+                it.replicas.saturating_sub(old.share(it.slot).map_or(0, |old| old.replicas))
+            });
+            let gained: u64 = gains.map(u64::from).sum();
+            moved_replicas += gained;
+            moved_placements += usize::from(gained > 0);
+        }
+        Some(Scenario {
+            domain,
+            targets: targets.len(),
+            stranded,
+            moved_replicas,
+            moved_placements,
+        })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.domains.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Survival<'_> {}
