@@ -38,7 +38,7 @@ fn compare(path: &str, old: &Value, new: &Value, operations: &mut Vec<Value>) {
         }
         (Value::Array(old), Value::Array(new)) if new.starts_with(old) => {
             let added = new[old.len()..].iter();
-            patch
+            operations
                 .extend(added.map(
                     |value| json!({"op": "add", "path": format!("{path}/-"), "value": value}),
                 ));
