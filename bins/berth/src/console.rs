@@ -1,0 +1,202 @@
+//! Standard output for results, and standard error for diagnostics, logs and progress.
+
+use std::collections::HashMap;
+use std::env;
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use berth_files::{Diagnostic, Severity, Style};
+use clap::{ArgAction, Args, ValueEnum};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::exit::{Refusal, error};
+
+/// Warnings of one kind beyond these are only counted.
+const WARNINGS_OF_A_KIND: usize = 3;
+/// Warnings beyond these are only counted, whatever their kinds.
+const WARNINGS: usize = 20;
+/// Quicker work shows no bar, which would only flicker.
+const PATIENCE: Duration = Duration::from_millis(300);
+const BUFFER: usize = 1 << 16;
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Terminal")]
+pub(crate) struct ConsoleFlags {
+    /// When to use colour. With auto: on a terminal, unless `NO_COLOR` is set
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    #[arg(help = "When to use colour. With auto: on a terminal, unless NO_COLOR is set")]
+    color: When,
+    /// Show every warning, and log to standard error; -v logs rule results, -vv everything
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum When {
+    Auto,
+    Always,
+    Never,
+}
+
+impl When {
+    fn colors(self, stream: &impl IsTerminal) -> bool {
+        match self {
+            Self::Always => true,
+            Self::Never => false,
+            Self::Auto => {
+                stream.is_terminal()
+                    && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+                    && env::var_os("TERM").is_none_or(|name| name != "dumb")
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Console {
+    color: When,
+    is_verbose: bool,
+}
+
+impl Console {
+    /// Also starts the log.
+    pub(crate) fn new(flags: &ConsoleFlags) -> Self {
+        let console = Self { color: flags.color, is_verbose: flags.verbose > 0 };
+        console.start_log(flags.verbose);
+        console
+    }
+
+    fn start_log(&self, verbosity: u8) {
+        let filter = match (verbosity, env::var("RUST_LOG").unwrap_or_default().as_str()) {
+            (0, "") => return,
+            (0, wanted) => match wanted.parse::<Targets>() {
+                Ok(filter) => filter,
+                Err(cause) => {
+                    let message = format!("RUST_LOG is ignored: {cause}");
+                    return self.report(&[Diagnostic::new(Severity::Warning, message)]);
+                }
+            },
+            (1, _) => Targets::new().with_default(LevelFilter::DEBUG),
+            _ => Targets::new().with_default(LevelFilter::TRACE),
+        };
+        let lines = tracing_subscriber::fmt::layer()
+            .without_time()
+            .log_internal_errors(false)
+            .with_ansi(self.color.colors(&io::stderr()))
+            .with_writer(io::stderr);
+        tracing_subscriber::registry().with(lines).with(filter).init();
+    }
+
+    /// Writes a result. A reader that stops listening, as `head` does, is no error.
+    pub(crate) fn write(
+        write: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>,
+    ) -> Result<(), Refusal> {
+        let mut out = BufWriter::with_capacity(BUFFER, io::stdout().lock());
+        match write(&mut out).and_then(|()| out.flush()) {
+            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+                Err(error(format!("cannot write the output: {cause}")).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn json(value: &impl Serialize) -> Result<(), Refusal> {
+        Self::write(|out| {
+            serde_json::to_writer_pretty(&mut *out, value)?;
+            writeln!(out)
+        })
+    }
+
+    /// Each document follows a `---`, so that outputs can be joined.
+    pub(crate) fn yaml<T: Serialize>(
+        documents: impl IntoIterator<Item = T>,
+    ) -> Result<(), Refusal> {
+        Self::write(|out| {
+            documents.into_iter().try_for_each(|document| {
+                write!(out, "---\n{}", berth_files::to_yaml(&document).map_err(io::Error::other)?)
+            })
+        })
+    }
+
+    /// Writes a line to standard error. If that fails, there is nowhere left to say so.
+    pub(crate) fn note(line: &str) {
+        let _ = writeln!(io::stderr(), "{line}");
+    }
+
+    /// Shows every error, and sums up warnings that are many.
+    pub(crate) fn report(&self, diagnostics: &[Diagnostic]) {
+        let style = if self.color.colors(&io::stderr()) { Style::Colored } else { Style::Plain };
+        let mut out = BufWriter::with_capacity(BUFFER, io::stderr().lock());
+        let mut show = |diagnostic: &Diagnostic| {
+            let text = diagnostic.render(style);
+            let gap = if text.contains('\n') { "\n" } else { "" };
+            let _ = writeln!(out, "{text}{gap}");
+        };
+        let (mut of_kind, mut warnings, mut hidden, mut errors) = (HashMap::new(), 0, 0, 0);
+        for diagnostic in diagnostics {
+            if diagnostic.severity == Severity::Error {
+                errors += 1;
+            } else if !self.is_verbose {
+                let count = of_kind.entry(kind_of(diagnostic)).or_insert(0);
+                *count += 1;
+                if *count > WARNINGS_OF_A_KIND || warnings == WARNINGS {
+                    hidden += 1;
+                    continue;
+                }
+                warnings += 1;
+            }
+            show(diagnostic);
+        }
+        if hidden > 0 {
+            let message = format!("and {hidden} more like these; -v shows every warning");
+            show(&Diagnostic::new(Severity::Warning, message));
+        }
+        if errors > 1 {
+            show(&error(format!("stopped by the {errors} errors above")));
+        }
+    }
+}
+
+/// Messages of one kind differ in names and figures, and begin with the same plain words.
+fn kind_of(diagnostic: &Diagnostic) -> Vec<&str> {
+    let is_plain = |word: &&str| word.bytes().all(|byte| byte.is_ascii_lowercase());
+    diagnostic.message.split(' ').filter(is_plain).take(3).collect()
+}
+
+/// A progress bar on standard error. It shows only on a terminal, once the work proves long.
+#[derive(Debug)]
+pub(crate) struct Progress {
+    activity: &'static str,
+    started: Instant,
+    bar: Option<ProgressBar>,
+}
+
+impl Progress {
+    pub(crate) fn new(activity: &'static str) -> Self {
+        Self { activity, started: Instant::now(), bar: None }
+    }
+
+    pub(crate) fn show(&mut self, done: usize, all: usize) {
+        if self.bar.is_none() && self.started.elapsed() >= PATIENCE {
+            let style = ProgressStyle::with_template("{msg} {bar:40} {human_pos}/{human_len}")
+                .unwrap_or_else(|_| ProgressStyle::default_bar());
+            self.bar = Some(ProgressBar::no_length().with_style(style).with_message(self.activity));
+        }
+        if let Some(bar) = &self.bar {
+            bar.set_length(all as u64);
+            bar.set_position(done as u64);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+        }
+    }
+}

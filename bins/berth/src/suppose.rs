@@ -1,0 +1,44 @@
+//! The flags that ask "what if".
+
+use berth_decision::Planner;
+use clap::Args;
+
+use crate::exit::Refusal;
+use crate::lookup::{self, of_flag};
+use crate::selector::Selector;
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "What if")]
+pub(crate) struct Suppose {
+    /// The clusters that match this label selector have been NotReady for long. Repeats
+    #[arg(long, value_name = "SELECTOR")]
+    fail: Vec<Selector>,
+    /// This cluster, as NAME or WORKSPACE/NAME, is draining. Repeats
+    #[arg(long, value_name = "NAME")]
+    drain: Vec<String>,
+    /// Every placement is decided afresh, and may leave clusters that still suit it
+    #[arg(long)]
+    rebalance: bool,
+}
+
+impl Suppose {
+    pub(crate) fn apply(&self, planner: &mut Planner) -> Result<(), Refusal> {
+        let mut errors = Vec::new();
+        for selector in &self.fail {
+            match lookup::matching(planner, selector).map_err(of_flag("--fail")) {
+                Ok(targets) => targets.iter().for_each(|target| planner.fail(target)),
+                Err(error) => errors.push(error),
+            }
+        }
+        for name in &self.drain {
+            match lookup::target(planner, name).map_err(of_flag("--drain")) {
+                Ok(target) => planner.drain(&target),
+                Err(error) => errors.push(error),
+            }
+        }
+        if self.rebalance {
+            planner.placements().iter().for_each(|placement| planner.rebalance(placement));
+        }
+        if errors.is_empty() { Ok(()) } else { Err(Refusal(errors)) }
+    }
+}
