@@ -147,6 +147,10 @@ impl Lowering {
             ("size", [holder @ Node { ty: Type::Map(..) | Type::List(_), .. }]) => {
                 apply(vec![self.holder(holder)])
             }
+            // The library would append the keys of a map to a list, in any order.
+            (op::ADD, [left, right @ Node { ty: Type::Dyn, .. }]) => {
+                apply(vec![self.value(left), call(intrinsic::ADDEND, [self.value(right)])])
+            }
             // The library would evaluate the alternative even where it is not needed.
             ("or" | "orValue", [optional, other]) if !matches!(other.kind, Kind::Literal(_)) => {
                 let held = self.temporary();

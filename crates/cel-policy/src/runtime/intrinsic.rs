@@ -23,6 +23,8 @@ pub(crate) const PAIRS: &str = "@pairs";
 pub(crate) const TO_MAP: &str = "@toMap";
 /// `(object, name, absent)`: a field, or what it reads as when it is not set.
 pub(crate) const FIELD_OR: &str = "@fieldOr";
+/// `(value)`: gives it back, unless it is a map.
+pub(crate) const ADDEND: &str = "@addend";
 /// `(labels, key)`: the optional value.
 pub(crate) const LABEL: &str = "@label";
 /// `(value)`: true for the target, and otherwise an error.
@@ -38,6 +40,10 @@ pub(super) fn declare(env: &mut Env) -> Declared {
     function(env, PAIRS, &[DYN, INT], pairs)?;
     function(env, TO_MAP, &[LIST], to_map)?;
     function(env, FIELD_OR, &[DYN, STRING, DYN], field_or)?;
+    function(env, ADDEND, &[DYN], |mut args| match args[0].downcast_ref::<CelMap>() {
+        Some(_) => Err(ExecutionError::function_error("+", "a map cannot be added")),
+        None => Ok(args.swap_remove(0)),
+    })?;
     function(env, LABEL, &[DYN, DYN], |args| {
         text(&*args[1])?;
         let found = CelOptional::from(entry(&*args[0], &*args[1])?.map(CowVal::into_owned));

@@ -141,6 +141,8 @@ fn maps_are_visited_in_the_order_of_their_keys() {
         {'e': 1, 'b': 1, 'd': 1, 'a': 1, 'c': 1, 'f': 1}.map(k, k).join() == 'abcdef'
         dyn({3: 'c', 1: 'a', 4: 'd', 2: 'b'}).transformList(k, v, v).join() == 'abcd'",
     );
+    let appended = World::usual().evaluate("['a'] + dyn(target.metadata.labels)");
+    assert_eq!(appended, Err(EvalError::Failed("+: a map cannot be added".to_owned())));
     for source in [
         "'%s'.format([{1: 'a', '1': 'b'}])",
         "'%s'.format([{'a': quantity('1'), 'b': optional.none()}])",
