@@ -1,0 +1,11 @@
+//! The engine, driven through its library as another operator would drive it.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod cases;
+mod embedding;
+mod events;
+mod explain;
+mod layers;
+mod versions;
+mod world;
