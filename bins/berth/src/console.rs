@@ -1,13 +1,12 @@
-//! Standard output for results, and standard error for diagnostics, logs and progress.
+//! Standard output for results, and standard error for diagnostics and logs.
 
 use std::collections::HashMap;
 use std::env;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
-use std::time::{Duration, Instant};
 
 use berth_files::{Diagnostic, Severity, Style};
+use berth_report::{View, harmless_json};
 use clap::{ArgAction, Args, ValueEnum};
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -19,14 +18,11 @@ use crate::exit::{Refusal, error};
 const WARNINGS_OF_A_KIND: usize = 3;
 /// Warnings beyond these are only counted, whatever their kinds.
 const WARNINGS: usize = 20;
-/// Quicker work shows no bar, which would only flicker.
-const PATIENCE: Duration = Duration::from_millis(300);
 const BUFFER: usize = 1 << 16;
 
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Terminal")]
 pub(crate) struct ConsoleFlags {
-    /// When to use colour. With auto: on a terminal, unless `NO_COLOR` is set
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
     #[arg(help = "When to use colour. With auto: on a terminal, unless NO_COLOR is set")]
     color: When,
@@ -92,7 +88,7 @@ impl Console {
     }
 
     /// Writes a result. A reader that stops listening, as `head` does, is no error.
-    pub(crate) fn write(
+    fn write(
         write: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>,
     ) -> Result<(), Refusal> {
         let mut out = BufWriter::with_capacity(BUFFER, io::stdout().lock());
@@ -104,11 +100,19 @@ impl Console {
         }
     }
 
+    /// How tables look: on a terminal as wide as that, and elsewhere always the same.
+    pub(crate) fn view(&self) -> View {
+        let view = View::default().colored(self.color.colors(&io::stdout()));
+        terminal_size::terminal_size_of(io::stdout())
+            .map_or(view, |(columns, _)| view.width(columns.0.into()))
+    }
+
+    pub(crate) fn text(text: &str) -> Result<(), Refusal> {
+        Self::write(|out| out.write_all(text.as_bytes()))
+    }
+
     pub(crate) fn json(value: &impl Serialize) -> Result<(), Refusal> {
-        Self::write(|out| {
-            serde_json::to_writer_pretty(&mut *out, value)?;
-            writeln!(out)
-        })
+        Self::write(|out| writeln!(out, "{}", harmless_json(&serde_json::to_string_pretty(value)?)))
     }
 
     /// Each document follows a `---`, so that outputs can be joined.
@@ -165,38 +169,4 @@ impl Console {
 fn kind_of(diagnostic: &Diagnostic) -> Vec<&str> {
     let is_plain = |word: &&str| word.bytes().all(|byte| byte.is_ascii_lowercase());
     diagnostic.message.split(' ').filter(is_plain).take(3).collect()
-}
-
-/// A progress bar on standard error. It shows only on a terminal, once the work proves long.
-#[derive(Debug)]
-pub(crate) struct Progress {
-    activity: &'static str,
-    started: Instant,
-    bar: Option<ProgressBar>,
-}
-
-impl Progress {
-    pub(crate) fn new(activity: &'static str) -> Self {
-        Self { activity, started: Instant::now(), bar: None }
-    }
-
-    pub(crate) fn show(&mut self, done: usize, all: usize) {
-        if self.bar.is_none() && self.started.elapsed() >= PATIENCE {
-            let style = ProgressStyle::with_template("{msg} {bar:40} {human_pos}/{human_len}")
-                .unwrap_or_else(|_| ProgressStyle::default_bar());
-            self.bar = Some(ProgressBar::no_length().with_style(style).with_message(self.activity));
-        }
-        if let Some(bar) = &self.bar {
-            bar.set_length(all as u64);
-            bar.set_position(done as u64);
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if let Some(bar) = &self.bar {
-            bar.finish_and_clear();
-        }
-    }
 }

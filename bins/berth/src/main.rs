@@ -5,6 +5,7 @@ mod console;
 mod exit;
 mod input;
 mod lookup;
+mod progress;
 mod selector;
 mod suppose;
 

@@ -1,15 +1,34 @@
 //! The commands, one a file.
 
+mod apis;
+mod check;
+mod eval;
+mod explain;
 mod plan;
+mod survive;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use berth_report::View;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use serde::Serialize;
 
 use crate::console::{Console, ConsoleFlags};
 use crate::exit::{Refusal, Status};
 
+const EPILOGUE: &str = "\
+Examples:
+  berth plan -f fleet.yaml -f app/
+  berth explain web -f fleet.yaml -f app/
+  berth survive --by topology.kubernetes.io/region -f fleet.yaml -f app/
+
+Exit status:
+  0  done, and every placement is scheduled
+  1  done, and some placement is not, or would be stranded
+  2  bad input or usage
+  3  with plan --exit-code: something would change";
+
 /// Places workloads on a fleet of Kubernetes clusters
 #[derive(Debug, Parser)]
-#[command(name = "berth", version, max_term_width = 100)]
+#[command(name = "berth", version, max_term_width = 100, after_help = EPILOGUE)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -19,19 +38,63 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
-    Plan(plan::Flags),
+    Plan(plan::Plan),
+    Check(check::Check),
+    Explain(explain::Explain),
+    Survive(survive::Survive),
+    Apis(apis::Apis),
+    Eval(eval::Eval),
+    /// Print the CustomResourceDefinitions of berth's kinds
+    #[command(after_help = "Examples:\n  berth crds | kubectl apply -f -")]
+    Crds,
 }
 
 impl Command {
     pub(crate) fn run(&self, console: &Console) -> Result<Status, Refusal> {
         match self {
-            Self::Plan(flags) => flags.run(console),
+            Self::Plan(command) => command.run(console),
+            Self::Check(command) => command.run(console),
+            Self::Explain(command) => command.run(console),
+            Self::Survive(command) => command.run(console),
+            Self::Apis(command) => command.run(console),
+            Self::Eval(command) => command.run(console),
+            Self::Crds => Console::yaml(berth_placement_api::crds()).map(|()| Status::Fine),
         }
     }
 }
 
+#[derive(Args, Debug)]
+struct Output {
+    /// A table sums up what is long, and wide shows it all
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "table")]
+    format: Format,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Format {
+    Table,
+    Wide,
     Json,
     Yaml,
+}
+
+impl Output {
+    /// How to lay out a table, unless the format is one for programs.
+    fn view(&self, console: &Console) -> Option<View> {
+        matches!(self.format, Format::Table | Format::Wide)
+            .then(|| console.view().wide(self.format == Format::Wide))
+    }
+
+    fn print(
+        &self,
+        console: &Console,
+        data: &impl Serialize,
+        table: impl FnOnce(View) -> String,
+    ) -> Result<(), Refusal> {
+        match self.view(console) {
+            Some(view) => Console::text(&table(view)),
+            None if self.format == Format::Json => Console::json(data),
+            None => Console::yaml([data]),
+        }
+    }
 }

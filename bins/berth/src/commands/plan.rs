@@ -1,48 +1,142 @@
 //! `berth plan`.
 
-use berth_decision::Outcome;
-use clap::Args;
+use std::path::PathBuf;
 
-use super::Format;
+use berth_decision::{Diff, Outcome};
+use berth_report::{Baseline, Regressions, View};
+use clap::{Args, ValueEnum};
+
+use super::{Format, Output};
 use crate::console::Console;
-use crate::exit::{Refusal, Status};
-use crate::input::Files;
+use crate::exit::{Refusal, Status, error};
+use crate::input::{Files, World, has_stdin};
 use crate::suppose::Suppose;
+
+const EXAMPLES: &str = "\
+Examples:
+  # See where everything goes
+  berth plan -f fleet.yaml -f app/
+
+  # Keep the decisions, and plan the loss of a region against them
+  berth plan -f fleet.yaml -f app/ -o yaml > state.yaml
+  berth plan -f fleet.yaml -f app/ -f state.yaml --fail topology.kubernetes.io/region=eu-west
+
+  # Plan a Helm chart
+  helm template shop ./chart | berth plan -n shop -f - -f fleet.yaml -f placement.yaml
+
+  # Fail a pull request only for what it makes worse
+  berth plan -f deploy/ --fail-on regression --base ../main/deploy/";
 
 /// Show where every replica goes, and what would change
 #[derive(Args, Debug)]
-pub(crate) struct Flags {
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Plan {
     #[command(flatten)]
     files: Files,
-    /// The format
-    #[arg(short, long, default_value = "json")]
-    output: Format,
+    #[command(flatten)]
+    output: Output,
     /// End standard error with the times taken, as one line of JSON
     #[arg(long)]
     stats: bool,
     #[command(flatten)]
     suppose: Suppose,
+    #[command(flatten)]
+    gate: Gate,
 }
 
-impl Flags {
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Exit status")]
+struct Gate {
+    /// Exit with 3 if nothing fails and something would change
+    #[arg(long)]
+    exit_code: bool,
+    /// What exits with 1: any placement that is not scheduled, or only one that is made worse
+    #[arg(long, value_name = "WHAT", default_value = "unscheduled")]
+    fail_on: FailOn,
+    /// The files before the change, for --fail-on regression. Repeats [default: the present state]
+    #[arg(long, value_name = "PATH")]
+    base: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum FailOn {
+    Unscheduled,
+    Regression,
+}
+
+impl Plan {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
+        self.check_usage()?;
         let mut world = self.files.load()?;
-        self.suppose.apply(world.planner)?;
-        world.place();
-        let plan = Box::leak(Box::new(world.planner.plan(world.now)));
-        let scheduling_took = world.parsed_at.elapsed();
         console.report(&world.warnings);
-        match self.output {
-            Format::Json => Console::json(plan)?,
-            Format::Yaml => Console::yaml(plan.placements.iter().filter_map(Outcome::decision))?,
+        self.suppose.apply(world.planner)?;
+        let plan = world.plan();
+        let scheduling_took = world.parsed_at.elapsed();
+        let regressions = self.regressions(&world, plan)?;
+
+        if self.output.format == Format::Yaml {
+            Console::yaml(plan.placements.iter().filter_map(Outcome::decision))?;
+        } else {
+            self.output.print(console, plan, |view| berth_report::plan(plan, view))?;
+        }
+        match (&regressions, self.output.view(console)) {
+            (Some(found), Some(view)) => Console::text(&found.render(view))?,
+            (Some(found), None) => Console::note(found.render(View::default()).trim_end()),
+            (None, _) => {}
         }
         if self.stats {
-            let (load, schedule) =
-                (world.reading_took.as_secs_f64(), scheduling_took.as_secs_f64());
+            let [load, schedule] = [world.reading_took, scheduling_took].map(|it| it.as_secs_f64());
             Console::note(&format!(
                 r#"{{"loadSeconds": {load:.6}, "scheduleSeconds": {schedule:.6}}}"#
             ));
         }
-        Ok(Status::trouble_if(plan.placements.iter().any(|it| !it.phase.is_success())))
+
+        let fails = match regressions {
+            Some(found) => !found.worse.is_empty(),
+            None => plan.placements.iter().any(|it| !it.phase.is_success()),
+        };
+        let changes = |it: &Outcome| it.change != Diff::None || it.manifests_changed;
+        if !fails && self.gate.exit_code && plan.placements.iter().any(changes) {
+            return Ok(Status::Changes);
+        }
+        Ok(Status::trouble_if(fails))
     }
+
+    fn check_usage(&self) -> Result<(), Refusal> {
+        if !self.gate.base.is_empty() && self.gate.fail_on != FailOn::Regression {
+            return Err(error("--base needs --fail-on regression").into());
+        }
+        if has_stdin(&self.gate.base) && self.files.reads_stdin() {
+            return Err(error("only one of -f and --base can read standard input").into());
+        }
+        Ok(())
+    }
+
+    fn regressions(
+        &self,
+        world: &World,
+        plan: &berth_decision::Plan,
+    ) -> Result<Option<Regressions>, Refusal> {
+        if self.gate.fail_on != FailOn::Regression {
+            return Ok(None);
+        }
+        let baseline = if self.gate.base.is_empty() {
+            Baseline::State(world.inputs)
+        } else {
+            let base = self.files.load_from(&self.gate.base, world.now);
+            Baseline::Plan(base.map_err(in_base)?.plan())
+        };
+        Ok(Some(Regressions::find(plan, baseline)))
+    }
+}
+
+/// Says that these errors are not in the files of `-f`, which often have the same names.
+fn in_base(Refusal(mut diagnostics): Refusal) -> Refusal {
+    for diagnostic in &mut diagnostics {
+        diagnostic.object = Some(match &diagnostic.object {
+            Some(object) => format!("--base: {object}"),
+            None => "--base".to_owned(),
+        });
+    }
+    Refusal(diagnostics)
 }

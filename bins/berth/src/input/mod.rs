@@ -6,13 +6,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use berth_decision::{Budget, Planner, Problem};
+use berth_decision::{Budget, Plan, Planner, Problem};
 use berth_files::{Diagnostic, Loaded, Options, Severity};
 use berth_placement_api::{Input, Timestamp};
 use clap::Args;
 
-use crate::console::Progress;
 use crate::exit::{Refusal, error};
+use crate::progress::Progress;
 
 /// Few enough that the bar moves, and enough that stopping for it costs nothing.
 const TURNS_BETWEEN_UPDATES: usize = 512;
@@ -36,7 +36,7 @@ fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
 
 /// Valid objects, in a Planner that has placed nothing yet.
 ///
-/// Both are leaked: the process ends after one command, and freeing a large fleet takes long.
+/// They and their plan are leaked: the process ends after one command, and freeing a large fleet takes long.
 pub(crate) struct World {
     pub(crate) planner: &'static mut Planner,
     pub(crate) inputs: &'static [Input],
@@ -93,6 +93,11 @@ pub(crate) fn has_stdin(paths: &[PathBuf]) -> bool {
 }
 
 impl World {
+    pub(crate) fn plan(&mut self) -> &'static Plan {
+        self.place();
+        Box::leak(Box::new(self.planner.plan(self.now)))
+    }
+
     /// Gives every turn that is due, with a progress bar.
     pub(crate) fn place(&mut self) {
         let (mut progress, mut done) = (Progress::new("Placing"), 0);

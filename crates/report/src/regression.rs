@@ -1,0 +1,131 @@
+//! Which placements a change makes worse.
+
+use std::collections::HashSet;
+
+use berth_decision::{Outcome, Plan};
+use berth_placement_api::{Input, Object, PlacementKey, PlacementPhase};
+
+use crate::View;
+use crate::layout::{Page, Tone};
+use crate::words::{count, list, previous_replicas, replicas};
+
+const NAMES: usize = 10;
+
+/// What a plan is compared with.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Baseline<'a> {
+    /// The plan of the objects as they were before the change. A placement is excused if it was
+    /// not scheduled there either, and has no fewer replicas now.
+    Plan(&'a Plan),
+    /// The present state, as the plan's own inputs show it. A placement is excused if no target
+    /// loses any of its replicas, and either its decision was short of replicas already, or it came
+    /// from a hub with a phase other than Scheduled.
+    State(&'a [Input]),
+}
+
+/// The placements that are not scheduled, split by whether a baseline excuses them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Regressions {
+    /// Those that are worse off than in the baseline, in order.
+    pub worse: Vec<PlacementKey>,
+    /// Those that are not, in order.
+    pub excused: Vec<PlacementKey>,
+}
+
+impl Regressions {
+    /// Compares a plan with its baseline.
+    pub fn find(plan: &Plan, baseline: Baseline<'_>) -> Self {
+        match baseline {
+            Baseline::Plan(base) => Self::split(plan, |now| {
+                base.get(&now.placement)
+                    .is_some_and(|then| !then.phase.is_success() && replicas(now) >= replicas(then))
+            }),
+            Baseline::State(inputs) => {
+                let state = State::of(inputs);
+                Self::split(plan, |outcome| state.excuses(outcome))
+            }
+        }
+    }
+
+    fn split(plan: &Plan, is_excused: impl Fn(&Outcome) -> bool) -> Self {
+        let mut found = Self::default();
+        for outcome in plan.placements.iter().filter(|it| !it.phase.is_success()) {
+            let side = if is_excused(outcome) { &mut found.excused } else { &mut found.worse };
+            side.push(outcome.placement.clone());
+        }
+        found
+    }
+
+    /// The finding in a line or two.
+    pub fn render(&self, view: View) -> String {
+        let mut page = Page::new(view);
+        if !self.excused.is_empty() {
+            let names = list(view, NAMES, self.excused.iter());
+            page.paragraph(Tone::Warn.of("Not scheduled, but no worse than before: ").then(names));
+        }
+        page.paragraph(match self.worse.len() {
+            0 => Tone::Good.of("No regression."),
+            all => (Tone::Bad.of(count(all, "regression")).then(": ")).then(list(
+                view,
+                NAMES,
+                self.worse.iter(),
+            )),
+        });
+        page.finish()
+    }
+}
+
+#[derive(Default)]
+struct State {
+    decided: HashSet<PlacementKey>,
+    troubled_on_hub: HashSet<PlacementKey>,
+}
+
+impl State {
+    fn of(inputs: &[Input]) -> Self {
+        let mut state = Self::default();
+        for Input { workspace, object, .. } in inputs {
+            match object {
+                Object::PlacementDecision(decision) => {
+                    state.decided.insert(decision.placement(workspace));
+                }
+                Object::WorkloadPlacement(it)
+                    if object.is_stored()
+                        && it
+                            .status
+                            .phase
+                            .is_some_and(|phase| phase != PlacementPhase::Scheduled) =>
+                {
+                    state.troubled_on_hub.insert(PlacementKey::of(workspace, &it.metadata));
+                }
+                _ => {}
+            }
+        }
+        state
+    }
+
+    fn excuses(&self, outcome: &Outcome) -> bool {
+        let was_short = self.decided.contains(&outcome.placement) && !had_its_replicas(outcome);
+        (was_short || self.troubled_on_hub.contains(&outcome.placement)) && loses_nothing(outcome)
+    }
+}
+
+fn had_its_replicas(outcome: &Outcome) -> bool {
+    let wanted = outcome.wanted_replicas.unwrap_or(0);
+    if outcome.previous.is_empty() {
+        false
+    } else if outcome.mode.divides() {
+        previous_replicas(outcome) >= u64::from(wanted)
+    } else {
+        outcome.previous.iter().all(|&(_, replicas)| replicas >= wanted)
+    }
+}
+
+fn loses_nothing(outcome: &Outcome) -> bool {
+    outcome.previous.iter().all(|(target, before)| {
+        let found = outcome.clusters.binary_search_by(|cluster| cluster.target.cmp(target));
+        found.is_ok_and(|index| outcome.clusters[index].replicas >= *before)
+    })
+}
