@@ -156,7 +156,7 @@ impl Console {
             show(diagnostic);
         }
         if hidden > 0 {
-            let message = format!("and {hidden} more like these; -v shows every warning");
+            let message = format!("and {hidden} more like these; `berth check -v` shows them all");
             show(&Diagnostic::new(Severity::Warning, message));
         }
         if errors > 1 {

@@ -32,6 +32,19 @@ impl From<Status> for ExitCode {
 #[derive(Debug)]
 pub(crate) struct Refusal(pub(crate) Vec<Diagnostic>);
 
+impl Refusal {
+    /// Says which flag the errors are about.
+    pub(crate) fn of_flag(mut self, flag: &str) -> Self {
+        for diagnostic in &mut self.0 {
+            diagnostic.object = Some(match &diagnostic.object {
+                Some(object) => format!("{flag}: {object}"),
+                None => flag.to_owned(),
+            });
+        }
+        self
+    }
+}
+
 impl From<Diagnostic> for Refusal {
     fn from(diagnostic: Diagnostic) -> Self {
         Self(vec![diagnostic])

@@ -3,18 +3,17 @@
 use std::collections::BTreeSet;
 
 use berth_decision::Planner;
-use berth_files::Diagnostic;
 use berth_placement_api::matching::{labels_of, selects};
 use berth_placement_api::{LabelSelector, Labels, PlacementKey, TargetKey, nearest};
 
-use crate::exit::error;
+use crate::exit::{Refusal, error};
 use crate::selector::Selector;
 
 /// The most names that an error lists.
 const LISTED: usize = 8;
 
 /// The target `name` or `workspace/name`.
-pub(crate) fn target(planner: &Planner, written: &str) -> Result<TargetKey, Diagnostic> {
+pub(crate) fn target(planner: &Planner, written: &str) -> Result<TargetKey, Refusal> {
     let spell = |key: &TargetKey, parts| match parts {
         1 => key.name.to_string(),
         _ => format!("{}/{}", key.workspace, key.name),
@@ -29,7 +28,7 @@ pub(crate) fn placement(
     planner: &Planner,
     written: &str,
     namespace: Option<&str>,
-) -> Result<PlacementKey, Diagnostic> {
+) -> Result<PlacementKey, Refusal> {
     let mut all = planner.placements();
     let is_near = |key: &PlacementKey| *key.name == *written && Some(&*key.namespace) == namespace;
     if all.iter().any(is_near) {
@@ -49,7 +48,7 @@ fn only<T>(
     mut all: Vec<T>,
     written: &str,
     spell: impl Fn(&T, usize) -> String,
-) -> Result<T, Diagnostic> {
+) -> Result<T, Refusal> {
     let parts = written.split('/').count();
     let names: Vec<String> = all.iter().map(|it| spell(it, parts)).collect();
     let found: Vec<usize> = (0..all.len()).filter(|&index| names[index] == written).collect();
@@ -61,16 +60,14 @@ fn only<T>(
         }
         _ => {
             let names = list(found.iter().map(|&index| spell(&all[index], usize::MAX)));
-            Err(error(format!("more than one {noun} is called {written:?}; write one of {names}")))
+            Err(error(format!("more than one {noun} is called {written:?}; write one of {names}"))
+                .into())
         }
     }
 }
 
 /// The targets that a selector matches, of which there must be one.
-pub(crate) fn matching(
-    planner: &Planner,
-    selector: &Selector,
-) -> Result<Vec<TargetKey>, Diagnostic> {
+pub(crate) fn matching(planner: &Planner, selector: &Selector) -> Result<Vec<TargetKey>, Refusal> {
     let wanted = selector.to_api();
     let mut found: Vec<TargetKey> = labelled(planner)
         .filter(|(_, labels)| selects(&wanted, labels))
@@ -90,14 +87,14 @@ pub(crate) fn matching(
             return Err(unknown(message, first, &known));
         }
     }
-    Err(error(format!("no cluster matches {:?}", selector.text)))
+    Err(error(format!("no cluster matches {:?}", selector.text)).into())
 }
 
 /// The values that a label has in the fleet, of which there must be one.
 pub(crate) fn label_values<'a>(
     planner: &'a Planner,
     key: &str,
-) -> Result<BTreeSet<&'a str>, Diagnostic> {
+) -> Result<BTreeSet<&'a str>, Refusal> {
     let values: BTreeSet<&str> =
         labelled(planner).filter_map(|(_, labels)| Some(labels.get(key)?.as_str())).collect();
     if values.is_empty() {
@@ -113,26 +110,18 @@ pub(crate) fn labelled(planner: &Planner) -> impl Iterator<Item = (&TargetKey, &
 }
 
 /// Suggests the nearest name, or else lists some.
-fn unknown(message: String, written: &str, known: &BTreeSet<&str>) -> Diagnostic {
+fn unknown(message: String, written: &str, known: &BTreeSet<&str>) -> Refusal {
     let suggestion = nearest(written, known.iter().copied());
     let mut diagnostic = error(match (suggestion, known.len()) {
         (Some(_), _) | (_, 0) => message,
         _ => format!("{message}; the files have {}", list(known.iter().map(|&it| it.to_owned()))),
     });
     diagnostic.suggestion = suggestion.map(str::to_owned);
-    diagnostic
+    diagnostic.into()
 }
 
 fn list(names: impl ExactSizeIterator<Item = String>) -> String {
     let more = names.len().saturating_sub(LISTED);
     let shown = names.take(LISTED).collect::<Vec<_>>().join(", ");
     if more == 0 { shown } else { format!("{shown} and {more} more") }
-}
-
-/// Says which flag an error is about.
-pub(crate) fn of_flag(flag: &str) -> impl Fn(Diagnostic) -> Diagnostic {
-    move |mut diagnostic| {
-        diagnostic.field = Some(flag.to_owned());
-        diagnostic
-    }
 }

@@ -120,3 +120,55 @@ fn valid(word: &str, part: &str, marks: &str) -> Result<String, String> {
         None => Ok(word.to_owned()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn terms(text: &str) -> Vec<String> {
+        let spell = |term: LabelSelectorRequirement| {
+            format!("{} {} {:?}", term.key, term.operator, term.values.unwrap_or_default())
+        };
+        text.parse::<Selector>().unwrap().terms.into_iter().map(spell).collect()
+    }
+
+    #[test]
+    fn every_form_of_kubectl_is_read() {
+        for (text, expected) in [
+            ("a.io/b=c", r#"a.io/b In ["c"]"#),
+            (" a == c ", r#"a In ["c"]"#),
+            ("a=", r#"a In [""]"#),
+            ("a!=c", r#"a NotIn ["c"]"#),
+            ("a in (c, b,c)", r#"a In ["b", "c"]"#),
+            ("a in(b,)", r#"a In ["", "b"]"#),
+            ("a notin ()", r#"a NotIn [""]"#),
+            ("in in (in)", r#"in In ["in"]"#),
+            ("a", "a Exists []"),
+            ("! a", "a DoesNotExist []"),
+            ("a>3", r#"a Gt ["3"]"#),
+            ("a < 3", r#"a Lt ["3"]"#),
+        ] {
+            assert_eq!(terms(text), [expected], "{text}");
+        }
+        assert_eq!(terms("a in (b,c),!d, e=,f").len(), 4);
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (text, expected) in [
+            ("", "expected a label key at the end"),
+            ("a=b,", "expected a label key at the end"),
+            ("=b", r#"expected a label key at "=b""#),
+            ("a is b", r#"expected an operator at "is b""#),
+            ("a in b", r#"expected '(' at "b""#),
+            ("a in (b", "expected a comma or ')' at the end"),
+            ("a=b c", r#"expected a comma at "c""#),
+            ("!a=b", r#"expected a comma at "=b""#),
+            ("a>b", r#"expected a whole number at "b""#),
+            ("a=b*", "a label value cannot contain '*'"),
+        ] {
+            let error = text.parse::<Selector>().unwrap_err();
+            assert!(error.starts_with(expected), "{text}: {error}");
+        }
+    }
+}

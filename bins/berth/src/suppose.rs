@@ -4,7 +4,7 @@ use berth_decision::Planner;
 use clap::Args;
 
 use crate::exit::Refusal;
-use crate::lookup::{self, of_flag};
+use crate::lookup;
 use crate::selector::Selector;
 
 #[derive(Args, Debug)]
@@ -25,15 +25,15 @@ impl Suppose {
     pub(crate) fn apply(&self, planner: &mut Planner) -> Result<(), Refusal> {
         let mut errors = Vec::new();
         for selector in &self.fail {
-            match lookup::matching(planner, selector).map_err(of_flag("--fail")) {
+            match lookup::matching(planner, selector) {
                 Ok(targets) => targets.iter().for_each(|target| planner.fail(target)),
-                Err(error) => errors.push(error),
+                Err(refusal) => errors.extend(refusal.of_flag("--fail").0),
             }
         }
         for name in &self.drain {
-            match lookup::target(planner, name).map_err(of_flag("--drain")) {
+            match lookup::target(planner, name) {
                 Ok(target) => planner.drain(&target),
-                Err(error) => errors.push(error),
+                Err(refusal) => errors.extend(refusal.of_flag("--drain").0),
             }
         }
         if self.rebalance {

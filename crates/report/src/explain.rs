@@ -30,12 +30,7 @@ pub fn explanation(explanation: &Explanation, view: View) -> String {
     side_effects(&mut page, std::slice::from_ref(outcome));
     if !obstacles.is_empty() {
         page.heading("In the way, and for their owners to change");
-        for it in obstacles {
-            page.item(
-                "  * ",
-                format!("{} {} in {}: {}", it.kind, it.name, it.workspace, it.message),
-            );
-        }
+        obstacles.iter().for_each(|obstacle| page.item("  * ", &obstacle.message));
     }
     fixes(&mut page, explanation);
     page.finish()

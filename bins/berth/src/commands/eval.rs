@@ -12,14 +12,14 @@ use super::Output;
 use crate::console::Console;
 use crate::exit::{Refusal, Status, error};
 use crate::input::Files;
-use crate::lookup::{self, of_flag};
+use crate::lookup;
 
 const EXAMPLES: &str = r#"Examples:
   # Which clusters would a rule let through?
   berth eval "target.hasLabel('env', 'prod')" -f fleet.yaml
 
   # Any value will do, and the expression can see a placement
-  berth eval "placement.name + ' on ' + target.name" --placement web -f fleet.yaml -f app/"#;
+  berth eval "placement.metadata.labels" --placement web -f fleet.yaml -f app/"#;
 
 /// Try one CEL expression on every cluster, as the plan leaves it
 #[derive(Args, Debug)]
@@ -59,7 +59,7 @@ impl Eval {
         let placement = (self.placement.as_ref())
             .map(|name| lookup::placement(world.planner, name, self.files.namespace.as_deref()))
             .transpose()
-            .map_err(of_flag("--placement"))?;
+            .map_err(|refusal| refusal.of_flag("--placement"))?;
         world.place();
         let results =
             world.planner.evaluate(&self.expression, placement.as_ref()).map_err(|bad| {

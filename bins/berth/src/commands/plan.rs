@@ -124,19 +124,8 @@ impl Plan {
             Baseline::State(world.inputs)
         } else {
             let base = self.files.load_from(&self.gate.base, world.now);
-            Baseline::Plan(base.map_err(in_base)?.plan())
+            Baseline::Plan(base.map_err(|refusal| refusal.of_flag("--base"))?.plan())
         };
         Ok(Some(Regressions::find(plan, baseline)))
     }
-}
-
-/// Says that these errors are not in the files of `-f`, which often have the same names.
-fn in_base(Refusal(mut diagnostics): Refusal) -> Refusal {
-    for diagnostic in &mut diagnostics {
-        diagnostic.object = Some(match &diagnostic.object {
-            Some(object) => format!("--base: {object}"),
-            None => "--base".to_owned(),
-        });
-    }
-    Refusal(diagnostics)
 }

@@ -7,7 +7,7 @@ use super::Output;
 use crate::console::Console;
 use crate::exit::{Refusal, Status};
 use crate::input::Files;
-use crate::lookup::{self, of_flag};
+use crate::lookup;
 use crate::progress::Progress;
 
 const EXAMPLES: &str = "\
@@ -37,7 +37,8 @@ impl Survive {
         console.report(&world.warnings);
         let mut report = SurvivalReport::default();
         if let Some(label) = &self.by {
-            lookup::label_values(world.planner, label).map_err(of_flag("--by"))?;
+            lookup::label_values(world.planner, label)
+                .map_err(|refusal| refusal.of_flag("--by"))?;
             let targets = lookup::labelled(world.planner);
             report.unlabelled_targets = targets.filter(|(_, it)| !it.contains_key(label)).count();
             report.by = Some(label.clone());

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use berth_decision::{Budget, Plan, Planner, Problem};
 use berth_files::{Diagnostic, Loaded, Options, Severity};
-use berth_placement_api::{Input, Timestamp};
+use berth_placement_api::{Input, Timestamp, WorkspacePath};
 use clap::Args;
 
 use crate::exit::{Refusal, error};
@@ -23,11 +23,19 @@ pub(crate) struct Files {
     #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The namespace of objects that name none [default: default]
-    #[arg(short, long, value_name = "NAME")]
+    #[arg(short, long, value_name = "NAME", value_parser = parse_namespace)]
     pub(crate) namespace: Option<String>,
     /// The time to plan at, as in 2026-01-01T00:00:00Z [default: the clock]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     now: Option<Timestamp>,
+}
+
+fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    // A namespace is named as a workspace is.
+    match WorkspacePath::root().child(text) {
+        Ok(_) => Ok(text.to_owned()),
+        Err(_) => Err("write up to 63 of a-z, 0-9 and '-', with a letter or a digit at each end"),
+    }
 }
 
 fn parse_time(text: &str) -> Result<Timestamp, &'static str> {

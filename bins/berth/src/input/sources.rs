@@ -85,16 +85,10 @@ impl Walk {
         let is_wanted = !in_folder
             || path.extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
         match fs::metadata(path) {
-            Ok(entry) if entry.is_dir() => {
-                if self.is_new(path) {
-                    self.enter(path);
-                }
-            }
+            Ok(entry) if entry.is_dir() && self.is_new(path) => self.enter(path),
             // A pipe that was not asked for by name might never end.
-            Ok(entry) if is_wanted && (entry.is_file() || !in_folder) => {
-                if self.is_new(path) {
-                    self.files.push(Found { path: path.to_owned(), size: entry.len(), in_folder });
-                }
+            Ok(entry) if is_wanted && (entry.is_file() || !in_folder) && self.is_new(path) => {
+                self.files.push(Found { path: path.to_owned(), size: entry.len(), in_folder });
             }
             Err(cause) if is_wanted => self.errors.push(unreadable(path, &cause)),
             _ => {}

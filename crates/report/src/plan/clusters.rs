@@ -59,7 +59,14 @@ pub(super) fn print(page: &mut Page, targets: &[TargetLoad]) {
     if !hidden.is_empty() {
         let mut states = BTreeMap::new();
         hidden.iter().for_each(|target| *states.entry(state(target)).or_insert(0) += 1);
-        page.omitted(2, &format!("{} ({})", count(hidden.len(), "more cluster"), tally(states)));
+        let states = match states.first_key_value() {
+            Some((state, _)) if states.len() == 1 => format!("all {state}"),
+            _ => tally(states),
+        };
+        page.omitted(2, &format!("{} ({states})", count(hidden.len(), "more cluster")));
+    }
+    if resources.is_empty() {
+        return;
     }
     let mut legend = Gauge::legend();
     if columns < resources.len() {
@@ -85,7 +92,7 @@ fn is_usual(target: &TargetLoad) -> bool {
     target.ready && !target.draining && !target.cordoned
 }
 
-fn state(target: &TargetLoad) -> &'static str {
+pub(super) fn state(target: &TargetLoad) -> &'static str {
     match target {
         TargetLoad { ready: false, .. } => "NotReady",
         TargetLoad { draining: true, .. } => "Draining",

@@ -21,35 +21,32 @@ pub fn plan(plan: &Plan, view: View) -> String {
     placements::print(&mut page, &plan.placements);
     clusters::print(&mut page, &plan.targets);
     trouble::unscheduled(&mut page, &plan.placements);
+    trouble::left_behind(&mut page, plan);
     side_effects(&mut page, &plan.placements);
     page.gap();
-    page.paragraph(Tone::Strong.of(summary(plan)));
+    let [state, changes] = summary(plan).map(|sentence| Tone::Strong.of(sentence));
+    page.paragraph(state.then(" ").then(changes.unbroken()));
     page.finish()
 }
 
-fn summary(plan: &Plan) -> String {
+fn summary(plan: &Plan) -> [String; 2] {
     let mut phases = BTreeMap::new();
     for outcome in plan.placements.iter().filter(|it| it.change != Diff::Delete) {
         *phases.entry(outcome.phase).or_insert(0) += 1;
     }
     let state = match phases.values().sum::<usize>() {
-        0 => "No placements".to_owned(),
-        all => format!("{}: {}", count(all, "placement"), tally(phases)),
+        0 => "No placements.".to_owned(),
+        all => format!("{}: {}.", count(all, "placement"), tally(phases)),
     };
-    match changes(&plan.placements.iter()).as_str() {
-        "" => format!("{state}. Nothing would change."),
-        changes => format!("{state}. Changes: {changes}."),
-    }
-}
-
-/// As in `2 to create, 1 to delete`.
-fn changes<'a>(outcomes: &(impl Iterator<Item = &'a Outcome> + Clone)) -> String {
     let kinds =
         [(Diff::Create, "to create"), (Diff::Update, "to update"), (Diff::Delete, "to delete")];
-    tally(
-        kinds
-            .map(|(kind, words)| (words, outcomes.clone().filter(|it| change(it) == kind).count())),
-    )
+    let changes = tally(kinds.map(|(kind, words)| {
+        (words, plan.placements.iter().filter(|it| change(it) == kind).count())
+    }));
+    if changes.is_empty() {
+        return [state, "Nothing would change.".to_owned()];
+    }
+    [state, format!("Changes: {changes}.")]
 }
 
 /// New manifests on the same targets are an update too.

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use berth_decision::{Breach, Outcome, RuleRef};
-use berth_placement_api::PlacementKey;
+use berth_decision::{Breach, Outcome, Plan, RuleRef};
+use berth_placement_api::{DivisionMode, PlacementKey};
 
+use super::clusters::state;
 use crate::layout::{Page, Table, Text, Tone};
 use crate::words::{count, list, number, verdict};
 
@@ -71,6 +72,28 @@ fn rejections(page: &mut Page, outcome: &Outcome) {
         let clusters: usize = hidden.iter().map(|group| group.count).sum();
         page.omitted(2, &format!("{} for other reasons", count(clusters, "cluster")));
     }
+}
+
+/// Shares that stay on a cluster that is down or draining. What goes everywhere is meant to.
+pub(super) fn left_behind(page: &mut Page, plan: &Plan) {
+    let leaving = plan.targets.iter().filter(|it| !it.ready || it.draining);
+    let mut holders: BTreeMap<_, _> = leaving.map(|it| (&it.target, (it, Vec::new()))).collect();
+    for outcome in &plan.placements {
+        if outcome.mode != DivisionMode::Everywhere {
+            for cluster in &outcome.clusters {
+                holders.entry(&cluster.target).and_modify(|it| it.1.push(&outcome.placement));
+            }
+        }
+    }
+    let held = holders.into_values().filter(|(_, names)| !names.is_empty()).map(|(load, names)| {
+        Text::from(format!("{} is {}, and still holds ", load.target, state(load))).then(list(
+            page.view,
+            NAMES,
+            names.into_iter(),
+        ))
+    });
+    let held = held.collect();
+    findings(page, "Left behind", held);
 }
 
 /// Preemptions, violations, and what policies in Audit mode would reject.

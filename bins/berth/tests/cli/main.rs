@@ -1,0 +1,13 @@
+//! Tests that run the real binary.
+
+// A helper that fails should fail its test.
+#![allow(clippy::unwrap_used)]
+
+mod files;
+mod gates;
+mod objects;
+mod pages;
+mod scratch;
+mod terminal;
+mod transcript;
+mod what_if;
