@@ -16,6 +16,10 @@ use clap::Parser;
 use crate::commands::Cli;
 use crate::console::Console;
 
+/// A large plan is millions of small allocations, and this one also takes far fewer page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let console = Console::new(&cli.console);

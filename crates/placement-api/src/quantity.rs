@@ -28,7 +28,9 @@ const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Quantity {
-    nanos: i128,
+    whole: i64,
+    /// The rest, which has the same sign.
+    billionths: i32,
     binary: bool,
 }
 
@@ -60,12 +62,12 @@ fn advice(suggestion: Option<&str>) -> String {
 impl Quantity {
     /// This many thousandths, printed with decimal suffixes.
     pub fn from_millis(millis: i64) -> Self {
-        Self { nanos: i128::from(millis) * 1_000_000, binary: false }
+        Self { whole: millis / 1000, billionths: (millis % 1000) as i32 * 1_000_000, binary: false }
     }
 
     /// This many whole units, printed with decimal suffixes.
     pub fn from_units(units: i64) -> Self {
-        Self { nanos: (i128::from(units) * NANO).clamp(-LARGEST, LARGEST), binary: false }
+        Self { whole: units.clamp(1 - i64::MAX, i64::MAX - 1), billionths: 0, binary: false }
     }
 
     /// This many bytes, printed with whichever kind of suffix is shorter.
@@ -77,41 +79,44 @@ impl Quantity {
 
     /// This many billionths, unless that is too large.
     pub fn from_nanos(nanos: i128) -> Option<Self> {
-        (-LARGEST..=LARGEST).contains(&nanos).then_some(Self { nanos, binary: false })
+        let (whole, billionths) = ((nanos / NANO) as i64, (nanos % NANO) as i32);
+        (-LARGEST..=LARGEST).contains(&nanos).then_some(Self { whole, billionths, binary: false })
     }
 
     /// The exact amount, in billionths.
     pub fn nanos(self) -> i128 {
-        self.nanos
+        i128::from(self.whole) * NANO + i128::from(self.billionths)
     }
 
     /// The amount in thousandths, rounded away from zero, unless that is too large.
+    #[inline]
     pub fn millis(self) -> Option<i64> {
-        i64::try_from(self.rounded(1_000_000)).ok().filter(|&millis| millis != i64::MAX)
+        let rest = (self.billionths + self.billionths.signum() * 999_999) / 1_000_000;
+        self.whole.checked_mul(1000)?.checked_add(rest.into()).filter(|&millis| millis != i64::MAX)
     }
 
     /// The amount in whole units, rounded away from zero.
+    #[inline]
     pub fn units(self) -> i64 {
-        self.rounded(NANO) as i64
-    }
-
-    fn rounded(self, step: i128) -> i128 {
-        (self.nanos + self.nanos.signum() * (step - 1)) / step
+        self.whole + i64::from(self.billionths.signum())
     }
 
     /// The smallest whole number that spells this quantity, and its suffix.
     fn reduced(self) -> (i128, &'static str) {
-        let (mut number, base, suffixes) = match self.nanos {
-            0 => return (0, ""),
-            nanos if self.binary && nanos % NANO == 0 => (nanos / NANO, 1024, &BINARY_SUFFIXES[..]),
-            nanos => (nanos, 1000, &DECIMAL_SUFFIXES[..]),
+        let (number, base, suffixes) = match (self.whole, self.billionths) {
+            (0, 0) => return (0, ""),
+            (whole, 0) if self.binary => (whole, 1024, &BINARY_SUFFIXES[..]),
+            (whole, 0) => (whole, 1000, &DECIMAL_SUFFIXES[3..]),
+            (_, billionths) => (billionths.into(), 1000, &DECIMAL_SUFFIXES[..3]),
         };
-        let mut power = 0;
-        while number % base == 0 && power + 1 < suffixes.len() {
-            number /= base;
+        let (mut divisor, mut power) = (1, 0);
+        while power + 1 < suffixes.len() && number % (divisor * base) == 0 {
+            divisor *= base;
             power += 1;
         }
-        (number, suffixes[power])
+        let above = if self.billionths == 0 { 0 } else { self.whole };
+        let scale = NANO as i64 / divisor;
+        (i128::from(above) * i128::from(scale) + i128::from(number / divisor), suffixes[power])
     }
 
     fn parse(text: &str) -> Result<Self, Fault> {
@@ -129,7 +134,8 @@ impl Quantity {
         }
         let places = i64::try_from(fraction.len()).map_err(|_| Fault::Malformed)?;
         let size = scaled_up(digits, twos, tens + 9 - places).ok_or(Fault::TooLarge)?;
-        Ok(Self { nanos: if text.starts_with('-') { -size } else { size }, binary: twos > 0 })
+        let nanos = if text.starts_with('-') { -size } else { size };
+        Ok(Self { binary: twos > 0, ..Self::from_nanos(nanos).ok_or(Fault::TooLarge)? })
     }
 }
 
@@ -214,7 +220,7 @@ impl fmt::Display for Quantity {
 
 impl PartialEq for Quantity {
     fn eq(&self, other: &Self) -> bool {
-        self.nanos == other.nanos
+        self.nanos() == other.nanos()
     }
 }
 
@@ -228,13 +234,13 @@ impl PartialOrd for Quantity {
 
 impl Ord for Quantity {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.nanos.cmp(&other.nanos)
+        self.nanos().cmp(&other.nanos())
     }
 }
 
 impl Hash for Quantity {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.nanos.hash(state);
+        self.nanos().hash(state);
     }
 }
 

@@ -41,13 +41,14 @@ impl Resources {
     ///
     /// # Errors
     /// If it is negative or too large to count. The path is the resource's name.
+    #[inline]
     pub fn amount(name: &str, quantity: Quantity) -> Result<i64, FieldError> {
         let cause = match if name == CPU { quantity.millis() } else { Some(quantity.units()) } {
             Some(amount) if amount >= 0 => return Ok(amount),
             Some(_) => "must not be negative",
             None => "is too large to count in thousandths of a cpu",
         };
-        Err(FieldError::new(FieldPath::default().key(name), format!("{quantity} {cause}")))
+        Err(uncountable(name, quantity, cause))
     }
 
     /// Spells a counted amount of a resource as a quantity.
@@ -164,6 +165,11 @@ impl Resources {
     fn find(&self, name: &str) -> Result<usize, usize> {
         self.others.binary_search_by(|(known, _)| (**known).cmp(name))
     }
+}
+
+#[cold]
+fn uncountable(name: &str, quantity: Quantity, cause: &str) -> FieldError {
+    FieldError::new(FieldPath::default().key(name), format!("{quantity} {cause}"))
 }
 
 impl<'a> FromIterator<(&'a str, i64)> for Resources {

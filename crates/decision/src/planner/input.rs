@@ -285,7 +285,9 @@ impl Planner {
         metadata: Option<&ObjectMeta>,
     ) {
         let Ok(path) = parent.child(name) else { return };
-        let holds_targets = !self.fleet().in_workspaces(|provider| *provider == path).is_empty();
+        let mut own_targets = self.fleet().all().clone();
+        self.fleet().narrow_to_workspace(&mut own_targets, &path);
+        let holds_targets = !own_targets.is_empty();
         if self.workspaces.describe(path.clone(), metadata) {
             self.verdicts = Verdicts::default();
             self.reconsider_where(|entry| holds_targets || entry.key().workspace == path);

@@ -11,31 +11,32 @@ use crate::{
 const EFFECTS: &[&str] = &[NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE];
 const NATIVE_RESOURCES: [&str; 5] = [CPU, MEMORY, PODS, "ephemeral-storage", "storage"];
 
-fn is_word(text: &str, at_ends: impl Fn(u8) -> bool, between: &[u8]) -> bool {
-    let bytes = text.as_bytes();
+#[inline]
+fn is_word(bytes: &[u8], at_ends: impl Fn(u8) -> bool, between: impl Fn(u8) -> bool) -> bool {
     bytes.first().zip(bytes.last()).is_some_and(|(&first, &last)| at_ends(first) && at_ends(last))
-        && bytes.iter().all(|&byte| at_ends(byte) || between.contains(&byte))
+        && bytes.iter().all(|&byte| at_ends(byte) || between(byte))
 }
 
-fn is_lower_word(text: &str) -> bool {
-    is_word(text, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-")
+fn is_lower_word(bytes: &[u8]) -> bool {
+    is_word(bytes, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'), |byte| byte == b'-')
 }
 
 pub(crate) fn is_dns_label(text: &str) -> bool {
-    text.len() <= 63 && is_lower_word(text)
+    text.len() <= 63 && is_lower_word(text.as_bytes())
 }
 
 fn is_dns_subdomain(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(is_lower_word)
+    text.len() <= 253 && text.as_bytes().split(|&byte| byte == b'.').all(is_lower_word)
 }
 
 fn is_label_word(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, |byte| byte.is_ascii_alphanumeric(), b"-_.")
+    let between = |byte| matches!(byte, b'-' | b'_' | b'.');
+    text.len() <= 63 && is_word(text.as_bytes(), |byte| byte.is_ascii_alphanumeric(), between)
 }
 
 fn is_label_key(text: &str) -> bool {
-    match text.split_once('/') {
-        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_word(name),
+    match text.bytes().position(|byte| byte == b'/') {
+        Some(slash) => is_dns_subdomain(&text[..slash]) && is_label_word(&text[slash + 1..]),
         None => is_label_word(text),
     }
 }

@@ -57,6 +57,8 @@ struct Column {
     free: Vec<i64>,
     /// For each block, a value that no target in it has less free than.
     floor: Vec<i64>,
+    /// The same for the whole fleet. It only ever falls.
+    lowest: i64,
     /// At most 1.
     utilization: Vec<f32>,
 }
@@ -65,15 +67,30 @@ impl Column {
     fn new(name: &str, rows: usize) -> Self {
         let unlisted = if matches!(name, CPU | MEMORY) { 1.0 } else { 0.0 };
         let (accounts, free, floor, utilization) = Default::default();
-        let mut column = Self { name: name.into(), unlisted, accounts, free, floor, utilization };
+        let mut column = Self {
+            name: name.into(),
+            unlisted,
+            accounts,
+            free,
+            floor,
+            lowest: UNLIMITED,
+            utilization,
+        };
         column.grow(rows);
+        if rows > 0 {
+            // The targets that are there already have none of a new resource.
+            column.free.fill(0);
+            column.floor.fill(0);
+            column.lowest = 0;
+        }
         column
     }
 
     fn grow(&mut self, rows: usize) {
         self.accounts.resize(rows, Account { reserved: 0, total: None, foreign: 0, ceiling: 0 });
-        self.free.resize(rows, 0);
-        self.floor.resize(rows / BLOCK, 0);
+        // A row without a target is never a candidate, and must not pull its block's floor down.
+        self.free.resize(rows, UNLIMITED);
+        self.floor.resize(rows / BLOCK, UNLIMITED);
         self.utilization.resize(rows, self.unlisted);
     }
 
@@ -96,6 +113,7 @@ impl Column {
         let floor = &mut self.floor[row / BLOCK];
         if free < *floor {
             *floor = free;
+            self.lowest = self.lowest.min(free);
         } else if before == *floor && free > before {
             let block = &self.free[row / BLOCK * BLOCK..][..BLOCK];
             *floor = block.iter().copied().min().unwrap_or(free);
@@ -104,6 +122,9 @@ impl Column {
 
     /// Keeps the targets that have this much free.
     fn narrow(&self, set: &mut TargetSet, amount: i64) {
+        if amount <= self.lowest {
+            return;
+        }
         let blocks = self.free.as_chunks::<BLOCK>().0.iter().zip(&self.floor);
         for (word, (block, &floor)) in set.words_mut().iter_mut().zip(blocks) {
             if floor < amount && *word != 0 {

@@ -3,6 +3,7 @@
 mod capacity;
 mod index;
 mod labels;
+mod names;
 mod nodes;
 mod posting;
 
@@ -19,6 +20,7 @@ use self::index::Index;
 use self::labels::LabelIndex;
 pub(crate) use self::labels::{NO_DOMAIN, Topology};
 pub(crate) use self::nodes::Nodes;
+use self::names::NameOrder;
 use self::posting::Posting;
 use crate::{Share, Slot, TargetSet};
 
@@ -33,8 +35,8 @@ pub struct Fleet {
     nodes: Vec<Option<Nodes>>,
     by_key: HashMap<TargetKey, Slot>,
     by_workspace: HashMap<WorkspacePath, Posting>,
-    /// Each slot's place in the order of keys. It is rebuilt when first needed after a new key.
-    name_order: OnceLock<Vec<u32>>,
+    /// Built when first needed, so that loading a fleet sorts it once.
+    name_order: OnceLock<NameOrder>,
     all: TargetSet,
     labels: LabelIndex,
     pub(crate) index: Index,
@@ -51,7 +53,7 @@ impl Fleet {
             self.targets.push(None);
             self.nodes.push(None);
             self.capacity.make_room_for(slot);
-            self.name_order.take();
+            self.name_order.get_mut().into_iter().for_each(|order| order.add_last(&self.keys));
             slot
         })
     }
@@ -197,13 +199,7 @@ impl Fleet {
     }
 
     pub(crate) fn name_order(&self) -> &[u32] {
-        self.name_order.get_or_init(|| {
-            let mut slots: Vec<usize> = (0..self.keys.len()).collect();
-            slots.sort_by_key(|&row| &self.keys[row]);
-            let mut order = vec![0; slots.len()];
-            (0..).zip(slots).for_each(|(position, row)| order[row] = position);
-            order
-        })
+        &self.name_order.get_or_init(|| NameOrder::of(&self.keys)).positions
     }
 
     pub(crate) fn topology(&self, key: &str) -> Topology<'_> {

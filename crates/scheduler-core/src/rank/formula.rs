@@ -1,24 +1,30 @@
 //! A weighted sum of columns, four targets at a time.
 
+use std::borrow::Cow;
+
 use wide::f32x4;
 
 use super::{Scores, Values};
 use crate::Slot;
 use crate::set::BLOCK;
 
-/// Half a block: as many sums as fit the registers of every x86-64 and Arm processor.
-const LANES: usize = 8;
-const HALF: usize = BLOCK / 2;
+/// The most terms that are summed as they are read. Any before them are added up beforehand.
+const TERMS: usize = 3;
 
 /// For four bits of a set, the sums to start from: 0 for a member, and else minus infinity.
-static START: [[f32; 4]; 16] = {
-    let mut table = [[f32::NEG_INFINITY; 4]; 16];
-    let mut index = 0;
-    while index < 64 {
-        if (index / 4) >> (index % 4) & 1 == 1 {
-            table[index / 4][index % 4] = 0.0;
+static START: [f32x4; 16] = {
+    let mut table = [f32x4::ZERO; 16];
+    let mut bits = 0;
+    while bits < 16 {
+        let (mut lanes, mut lane) = ([f32::NEG_INFINITY; 4], 0);
+        while lane < 4 {
+            if bits >> lane & 1 == 1 {
+                lanes[lane] = 0.0;
+            }
+            lane += 1;
         }
-        index += 1;
+        table[bits] = f32x4::from_array(lanes);
+        bits += 1;
     }
     table
 };
@@ -26,71 +32,96 @@ static START: [[f32; 4]; 16] = {
 /// It leaves out what is the same for all. The scalar and the vector forms give the same bits.
 #[derive(Debug, Default)]
 pub(super) struct Formula<'a> {
-    terms: Vec<(f32, &'a [f32])>,
+    terms: [(f32, Cow<'a, [f32]>); TERMS],
+    count: usize,
+}
+
+/// Runs a method with the number of terms as a constant, so that its loops unroll.
+macro_rules! unrolled {
+    ($formula:ident.$method:ident($($argument:expr),*)) => {
+        match $formula.count {
+            0 | 1 => $formula.$method::<1>($($argument),*),
+            2 => $formula.$method::<2>($($argument),*),
+            _ => $formula.$method::<TERMS>($($argument),*),
+        }
+    };
 }
 
 impl<'a> Formula<'a> {
     pub(super) fn add(&mut self, weight: f32, scores: &'a Scores<'_>) {
-        match &scores.0 {
-            Values::Column(values, factor) if weight != 0.0 => {
-                self.terms.push((weight * factor, values));
-            }
-            _ => {}
+        let Values::Column(values, factor) = &scores.0 else { return };
+        if weight == 0.0 {
+            return;
         }
+        if self.count == TERMS {
+            let [(first_weight, first), (second_weight, second), _] = &self.terms;
+            let pairs = first.iter().zip(second.iter());
+            self.terms[1] =
+                (1.0, pairs.map(|(a, b)| first_weight * a + second_weight * b).collect());
+            self.terms.rotate_left(1);
+            self.count -= 1;
+        }
+        self.terms[self.count] = (weight * factor, Cow::Borrowed(values));
+        self.count += 1;
     }
 
     #[inline]
     pub(super) fn at(&self, slot: Slot) -> f32 {
         self.terms.iter().fold(0.0, |sum, (weight, column)| {
-            sum + weight * column.get(slot.index()).copied().unwrap_or(0.0)
+            column.get(slot.index()).map_or(sum, |value| sum + weight * value)
         })
     }
 
     /// For each word of a set, the highest value among its members, or minus infinity.
     pub(super) fn peaks(&self, words: &[u64]) -> Vec<f32> {
-        let terms = self.terms.as_slice();
-        let peak = |(index, &word): (usize, &u64)| {
-            let mut peak = f32x4::splat(f32::NEG_INFINITY);
-            for half in (0..2).filter(|_| word != 0) {
-                let sums = sums(terms, index, word, half);
-                let pair = |lane: usize| sums[lane].fast_max(sums[lane + 4]);
-                peak = peak.fast_max(pair(0).fast_max(pair(1)).fast_max(pair(2).fast_max(pair(3))));
-            }
-            let [a, b, c, d] = peak.to_array();
-            higher(higher(a, b), higher(c, d))
-        };
-        words.iter().enumerate().map(peak).collect()
+        unrolled!(self.peaks_of(words))
     }
 
     /// The members of a word whose value reaches `least`.
-    #[inline]
     pub(super) fn reaching(&self, index: usize, word: u64, least: f32) -> u64 {
-        let mut bits = 0;
-        for half in 0..2 {
-            for (lane, sum) in sums(&self.terms, index, word, half).into_iter().enumerate() {
-                let reached = sum.simd_ge(f32x4::splat(least)).to_bitmask();
-                bits |= u64::from(reached) << (half * HALF + lane * 4);
+        unrolled!(self.reaching_of(index, word, least))
+    }
+
+    fn peaks_of<const N: usize>(&self, words: &[u64]) -> Vec<f32> {
+        let mut peaks = vec![f32::NEG_INFINITY; words.len()];
+        for (index, (&word, peak)) in words.iter().zip(&mut peaks).enumerate() {
+            if word != 0 {
+                let sum = self.sums::<N>(index, word);
+                let four = |at: usize| {
+                    sum(at).fast_max(sum(at + 1)).fast_max(sum(at + 2).fast_max(sum(at + 3)))
+                };
+                let [a, b, c, d] =
+                    four(0).fast_max(four(4)).fast_max(four(8).fast_max(four(12))).to_array();
+                *peak = higher(higher(a, b), higher(c, d));
             }
         }
-        bits & word
+        peaks
+    }
+
+    fn reaching_of<const N: usize>(&self, index: usize, word: u64, least: f32) -> u64 {
+        let (sum, least) = (self.sums::<N>(index, word), f32x4::splat(least));
+        let reached =
+            (0..BLOCK / 4).map(|at| u64::from(sum(at).simd_ge(least).to_bitmask()) << (4 * at));
+        word & reached.fold(0, |all, four| all | four)
+    }
+
+    /// The sums of one block, by groups of four targets.
+    #[inline]
+    fn sums<const N: usize>(&self, index: usize, word: u64) -> impl Fn(usize) -> f32x4 {
+        let terms: [(f32x4, &[f32; BLOCK]); N] = std::array::from_fn(|term| {
+            let (weight, column) = &self.terms[term];
+            (f32x4::splat(*weight), column.as_chunks().0.get(index).unwrap_or(&[0.0; BLOCK]))
+        });
+        #[inline(always)]
+        move |at| {
+            terms.iter().fold(START[(word >> (4 * at)) as usize & 15], |sum, (weight, block)| {
+                sum + *weight * f32x4::from_array(block.as_chunks().0[at])
+            })
+        }
     }
 }
 
 #[inline]
 fn higher(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
-}
-
-#[inline]
-fn sums(terms: &[(f32, &[f32])], index: usize, word: u64, half: usize) -> [f32x4; LANES] {
-    let bits = word >> (half * HALF);
-    let mut sums =
-        std::array::from_fn(|lane| f32x4::from_array(START[(bits >> (lane * 4)) as usize & 15]));
-    for &(weight, column) in terms {
-        let Some(values) = column.as_chunks::<HALF>().0.get(index * 2 + half) else { continue };
-        for (sum, &four) in sums.iter_mut().zip(values.as_chunks::<4>().0) {
-            *sum += f32x4::splat(weight) * f32x4::from_array(four);
-        }
-    }
-    sums
 }
