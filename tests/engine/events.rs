@@ -135,7 +135,7 @@ fn an_event_that_changes_nothing_costs_no_turn() {
 #[test]
 fn a_budget_stops_the_work_and_the_next_step_goes_on() {
     let mut planner = Planner::default();
-    feed(&mut planner, &[A, &asking("x", 1), &asking("y", 1), &asking("z", 1)].join("\n"));
+    feed(&mut planner, &[A, &asking("x", 1), &asking("xx", 1), &asking("z", 1)].join("\n"));
     let first = planner.step(at(0), Budget::steps(2));
     assert_eq!((first.changes.len(), first.more), (2, true));
     assert_eq!(store(&mut planner, 0), ["z"]);
