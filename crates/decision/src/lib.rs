@@ -48,6 +48,7 @@
 
 mod affinity;
 mod applications;
+mod audit;
 mod explain;
 mod inspect;
 mod ledger;
@@ -64,6 +65,7 @@ pub use berth_placement_api as api;
 pub use berth_scheduler_core as core;
 pub use berth_scheduler_core::{Reason, Rejection};
 
+pub use crate::audit::{Fault, Finding, audit};
 pub use crate::explain::{Explanation, Fix, Obstacle, TargetVerdict, Verdict};
 pub use crate::inspect::{Evaluation, ServedKind, WorkspaceApis};
 pub use crate::load::{BadInput, Problem};

@@ -1,0 +1,228 @@
+//! The objects, indexed for looking up and nothing more.
+
+use std::collections::BTreeMap;
+
+use berth_cel_policy::{CompiledRule, Compiler};
+use berth_manifests::{Application, Catalog};
+use berth_placement_api::names::{ALLOW_ANNOTATION, SHARD_ANNOTATION};
+use berth_placement_api::{
+    ClusterShare, Input, Kind, Object, ObjectMeta, OnViolation, PlacementDecisionSpec,
+    PlacementKey, PlacementPolicySpec, PlacementPriorityClassSpec, PlacementQuota, Resources, Rule,
+    SyncTarget, TargetKey, Timestamp, WorkloadPlacement, WorkspacePath,
+};
+use foldhash::{HashMap, HashSet};
+
+use super::figures;
+use crate::{Outcome, Phase, Plan};
+
+#[derive(Default)]
+pub(super) struct World<'a> {
+    pub(super) now: Timestamp,
+    pub(super) targets: HashMap<TargetKey, &'a SyncTarget>,
+    /// The targets that exist and are invalid.
+    pub(super) unreadable: HashSet<TargetKey>,
+    pub(super) policies: HashMap<&'a str, Vec<(&'a PlacementPolicySpec, Vec<Check>)>>,
+    /// By the workspace that each covers.
+    pub(super) quotas: HashMap<&'a str, Vec<(&'a WorkspacePath, &'a PlacementQuota)>>,
+    pub(super) workspaces: HashMap<WorkspacePath, &'a ObjectMeta>,
+    /// The workspaces and namespaces in which one placement can drive out another.
+    pub(super) entangled: HashSet<(WorkspacePath, String)>,
+    /// `None` is one that cannot be read.
+    placements: HashMap<PlacementKey, Option<(&'a WorkloadPlacement, Vec<Check>)>>,
+    decisions: HashMap<PlacementKey, &'a PlacementDecisionSpec>,
+    classes: HashMap<&'a str, &'a PlacementPriorityClassSpec>,
+    catalogs: HashMap<&'a WorkspacePath, Catalog>,
+}
+
+/// A rule, and whether it evicts.
+pub(super) type Check = (CompiledRule, bool);
+
+/// One placement, before and after.
+pub(super) struct Subject<'a> {
+    pub(super) key: &'a PlacementKey,
+    pub(super) exists: bool,
+    pub(super) object: Option<&'a WorkloadPlacement>,
+    pub(super) rules: &'a [Check],
+    pub(super) application: Option<Application>,
+    pub(super) outcome: Option<&'a Outcome>,
+    pub(super) before: BTreeMap<TargetKey, Held>,
+    pub(super) after: BTreeMap<TargetKey, Held>,
+    pub(super) room_limits: BTreeMap<TargetKey, i64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Held {
+    pub(super) replicas: u32,
+    pub(super) resources: Resources,
+}
+
+impl Subject<'_> {
+    pub(super) fn is_scheduled(&self) -> bool {
+        self.outcome.is_some_and(|outcome| outcome.phase == Phase::Scheduled)
+    }
+
+    /// Whether a placement that cannot be resolved is pinned is unknown.
+    pub(super) fn may_be_pinned(&self) -> bool {
+        self.application.as_ref().is_none_or(|application| application.pinned)
+    }
+}
+
+impl<'a> World<'a> {
+    pub(super) fn read(inputs: &'a [Input], now: Timestamp) -> Self {
+        let (mut world, mut compiler) = (Self { now, ..Self::default() }, Compiler::new());
+        for input in inputs {
+            world.add(input, &mut compiler);
+        }
+        world
+    }
+
+    fn add(&mut self, Input { workspace, object, .. }: &'a Input, compiler: &mut Compiler) {
+        let mut compile = |rules: &[Rule]| -> Vec<Check> {
+            let one = |rule: &Rule| {
+                Some((compiler.compile_rule(rule).ok()?, rule.on_violation == OnViolation::Evict))
+            };
+            rules.iter().filter_map(one).collect()
+        };
+        let Some((kind, metadata)) = object.header() else {
+            if let Object::Manifest(manifest) = object {
+                self.catalogs.entry(workspace).or_default().insert(manifest.clone());
+            }
+            return;
+        };
+        let name = metadata.name.as_deref().unwrap_or_default();
+        match (kind, object) {
+            (_, Object::SyncTarget(target)) if object.validate().is_empty() => {
+                self.targets.insert(TargetKey::new(workspace, name), target);
+            }
+            (Kind::SyncTarget, _) => drop(self.unreadable.insert(TargetKey::new(workspace, name))),
+            (_, Object::WorkloadPlacement(it)) => {
+                let key = PlacementKey::of(workspace, metadata);
+                let mut terms = it.spec.affinity.iter().chain(&it.spec.anti_affinity);
+                if terms.any(|term| term.weight.is_none()) {
+                    self.entangled.insert((workspace.clone(), key.namespace.to_string()));
+                }
+                self.placements.insert(key, Some((it, compile(&it.spec.rules))));
+            }
+            (Kind::WorkloadPlacement, _) => {
+                self.placements.insert(PlacementKey::of(workspace, metadata), None);
+            }
+            (_, Object::PlacementDecision(it)) => {
+                self.decisions.insert(it.placement(workspace), &it.spec);
+            }
+            (_, Object::PlacementPolicy(it)) => {
+                let rules = compile(&it.spec.rules);
+                if rules.len() == it.spec.rules.len() && object.validate().is_empty() {
+                    self.policies.entry(workspace.as_str()).or_default().push((&it.spec, rules));
+                }
+            }
+            (_, Object::PlacementQuota(it)) => {
+                let covered = it.spec.workspace.as_ref().unwrap_or(workspace);
+                if covered.is_under(workspace) {
+                    self.quotas.entry(covered.as_str()).or_default().push((workspace, it));
+                }
+            }
+            (_, Object::PlacementPriorityClass(it)) if workspace.is_root() => {
+                self.classes.insert(name, &it.spec);
+            }
+            (_, Object::Workload(it)) => {
+                let catalog = self.catalogs.entry(workspace).or_default();
+                for (_, manifest) in berth_manifests::unwrap(it).0 {
+                    catalog.insert(manifest);
+                }
+            }
+            (Kind::Workspace, _) => {
+                self.workspaces.extend(workspace.child(name).ok().map(|path| (path, metadata)));
+            }
+            _ => {}
+        }
+    }
+
+    /// Every placement that an object or the plan names, in order.
+    pub(super) fn subjects(&'a self, plan: &'a Plan) -> Vec<Subject<'a>> {
+        let mut outcomes: BTreeMap<&PlacementKey, Option<&Outcome>> =
+            self.placements.keys().map(|key| (key, None)).collect();
+        outcomes.extend(plan.placements.iter().map(|it| (&it.placement, Some(it))));
+        let empty = Catalog::default();
+        let subject = |(key, outcome): (&'a PlacementKey, _)| {
+            self.subject(key, outcome, self.catalogs.get(&key.workspace).unwrap_or(&empty))
+        };
+        outcomes.into_iter().map(subject).collect()
+    }
+
+    fn subject(
+        &'a self,
+        key: &'a PlacementKey,
+        outcome: Option<&'a Outcome>,
+        catalog: &Catalog,
+    ) -> Subject<'a> {
+        let written = self.placements.get(key).and_then(Option::as_ref);
+        let object = written.map(|&(object, _)| object);
+        let after = outcome.iter().flat_map(|outcome| &outcome.clusters).map(|it| {
+            (it.target.clone(), Held { replicas: it.replicas, resources: it.resources.clone() })
+        });
+        let mut subject = Subject {
+            key,
+            exists: self.placements.contains_key(key),
+            object,
+            rules: written.map_or(&[], |(_, rules)| rules),
+            application: object.and_then(|it| catalog.resolve(&key.namespace, &it.spec).ok()),
+            outcome,
+            before: BTreeMap::new(),
+            after: after.collect(),
+            room_limits: BTreeMap::new(),
+        };
+        let is_its_own = |decision: &&&PlacementDecisionSpec| {
+            let recorded = decision.placement_ref.as_ref().and_then(|it| it.uid.as_ref());
+            !differ(recorded, object.and_then(|it| it.metadata.uid.as_ref()))
+        };
+        if let Some(decision) = self.decisions.get(key).filter(is_its_own) {
+            decision.clusters.iter().for_each(|share| self.recall(&mut subject, share));
+            subject.room_limits.extend(decision.room_limits.iter().map(|it| {
+                (TargetKey::new(&it.workspace, &it.cluster_name), i64::from(it.room_limit))
+            }));
+        }
+        subject
+    }
+
+    fn recall(&self, subject: &mut Subject<'_>, share: &ClusterShare) {
+        let key = TargetKey::new(&share.workspace, &share.cluster_name);
+        let target = self.targets.get(&key).copied();
+        let uid = target.and_then(|target| target.metadata.uid.as_ref());
+        if differ(share.cluster_uid.as_ref(), uid) && !subject.may_be_pinned() {
+            return;
+        }
+        let replicas = share.replicas.unsigned_abs();
+        let resources = match (&share.resources, &subject.application) {
+            (Some(list), _) => Resources::from_list(list).unwrap_or_default(),
+            (None, Some(application)) => figures::need(&application.demand, target, replicas),
+            // Nothing says what it held, so nothing says that it grew.
+            (None, None) => {
+                subject.after.get(&key).map(|it| it.resources.clone()).unwrap_or_default()
+            }
+        };
+        subject.room_limits.extend(share.room_limit.map(|most| (key.clone(), most.into())));
+        subject.before.insert(key, Held { replicas, resources });
+    }
+
+    fn annotation(&self, workspace: &WorkspacePath, name: &str) -> Option<&'a str> {
+        Some(self.workspaces.get(workspace)?.annotations.as_ref()?.get(name)?)
+    }
+
+    pub(super) fn shard(&self, workspace: &WorkspacePath) -> &'a str {
+        self.annotation(workspace, SHARD_ANNOTATION).unwrap_or_default()
+    }
+
+    pub(super) fn may_use(&self, tenant: &WorkspacePath, provider: &WorkspacePath) -> bool {
+        let lists = |tenants: &str| tenants.split(',').any(|it| it.trim() == tenant.as_str());
+        tenant == provider || self.annotation(provider, ALLOW_ANNOTATION).is_none_or(lists)
+    }
+
+    pub(super) fn class(&self, placement: &PlacementKey) -> Option<&PlacementPriorityClassSpec> {
+        let (object, _) = self.placements.get(placement)?.as_ref()?;
+        self.classes.get(object.spec.priority_class_name.as_deref()?).copied()
+    }
+}
+
+fn differ(a: Option<&String>, b: Option<&String>) -> bool {
+    a.zip(b).is_some_and(|(a, b)| a != b)
+}
