@@ -27,7 +27,9 @@ fn compare(path: &str, old: &Value, new: &Value, operations: &mut Vec<Value>) {
             for (key, value) in new {
                 match old.get(key) {
                     Some(before) => compare(&below(key), before, value, operations),
-                    None => operations.push(json!({"op": "add", "path": below(key), "value": value})),
+                    None => {
+                        operations.push(json!({"op": "add", "path": below(key), "value": value}))
+                    }
                 }
             }
         }

@@ -105,7 +105,13 @@ impl Record {
 
     /// Whether storing one in place of the other would be pointless. Scores alone are not worth a write.
     pub(crate) fn says_the_same(&self, other: &Self) -> bool {
-        self.holds_the_same(&other.shares)
+        // What stands in for the size of an unsized share is never stored.
+        let same = |((a, detail), b): ((&Share, &Detail), &Share)| {
+            (a.slot, a.replicas) == (b.slot, b.replicas)
+                && (detail.is_unsized || a.resources == b.resources)
+        };
+        self.shares.len() == other.shares.len()
+            && self.parts().zip(&other.shares).all(same)
             && self.details == other.details
             && self.room_limits == other.room_limits
             && self.preempted_by == other.preempted_by

@@ -242,6 +242,9 @@ impl Planner {
     /// The record with these shares, or with those that it has, unless it would be the same in all.
     fn next_record(&self, id: Id, shares: Option<Vec<Share>>, recovered: bool) -> Option<Record> {
         let (entry, old) = (&self.entries[id], self.ledger.record(id));
+        // A decision has only its best scores. Filling in the others could change which those are.
+        let is_scored = old.shares.iter().any(|share| share.score.is_some());
+        let shares = shares.filter(|shares| !(is_scored && old.holds_the_same(shares)));
         let shares = shares.unwrap_or_else(|| old.shares.clone());
         let details = self.details(id, &shares);
         let mut new = old.with(shares, details);

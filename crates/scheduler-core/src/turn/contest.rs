@@ -6,6 +6,9 @@ use crate::choose::{self, Bounds, Item, Wish, greedy};
 use crate::rank::{Ranked, Ranker, Ranking};
 use crate::{Reason, Slot, TargetSet};
 
+/// After so many of the best turn out to lack the nodes, checking them all is the cheaper way.
+const MISFITS: usize = 64;
+
 /// A valid set.
 pub(super) struct Chosen {
     /// In rank order, each with its room, or under a mode that does not divide with 0.
@@ -69,19 +72,28 @@ impl<'a> Contest<'a> {
         largest
     }
 
-    pub(super) fn among(&self, pool: &TargetSet, newest_tier: u32) -> Result<Chosen, Reason> {
+    /// `before` is the pool without its newest tier, from the second tier on.
+    pub(super) fn among(
+        &self,
+        pool: &TargetSet,
+        before: Option<(&TargetSet, u32)>,
+    ) -> Result<Chosen, Reason> {
         let largest = self.largest(pool);
         if largest < self.bounds.min {
             return Err(Reason::ConstraintsUnmet);
         }
-        let fills_first = self.terms.aim == Aim::Pack && newest_tier > 0;
-        if !fills_first && let Some(members) = self.greedily(pool, largest) {
+        let to_fill = before.filter(|_| self.terms.aim == Aim::Pack);
+        if let Some(members) = self.greedily(pool, largest, to_fill.map(|(earlier, _)| earlier)) {
             return Ok(Chosen { members, cut_short: false });
+        }
+        if self.field.nodes_unchecked {
+            return Err(Reason::SearchLimit);
         }
 
         let ranked = self.ranking.sorted(pool);
         let items: Vec<Item> = ranked.iter().map(|ranked| self.item(ranked.slot())).collect();
-        let earlier = (0..ranked.len()).filter(|&i| fills_first && ranked[i].tier < newest_tier);
+        let earlier = (0..ranked.len())
+            .filter(|&i| to_fill.is_some_and(|(_, newest)| ranked[i].tier < newest));
         let wish = Wish {
             stayers: self.stayers(ranked.iter().take_while(|ranked| !ranked.newcomer)),
             all_stay: self.field.context.request.pinned,
@@ -95,18 +107,34 @@ impl<'a> Contest<'a> {
         Ok(Chosen { members, cut_short })
     }
 
-    fn greedily(&self, pool: &TargetSet, largest: usize) -> Option<Vec<(Ranked, u32)>> {
+    fn greedily(
+        &self,
+        pool: &TargetSet,
+        largest: usize,
+        to_fill: Option<&TargetSet>,
+    ) -> Option<Vec<(Ranked, u32)>> {
         let expected = if self.terms.aim == Aim::Largest { largest } else { self.bounds.min };
-        let ranker = Ranker::new(self.ranking, pool, expected);
+        let ranker =
+            Ranker::new(self.ranking, pool, expected.max(to_fill.map_or(0, TargetSet::len)));
         let stayers = self.stayers(ranker.incumbents());
         let (size, required) = if self.terms.aim == Aim::Largest {
             (largest, if self.field.context.request.pinned { stayers } else { 0 })
         } else {
-            let staying = ranker.incumbents().take(stayers);
-            let room: u64 = staying.map(|ranked| u64::from(self.item(ranked.slot()).room)).sum();
-            (self.bounds.min.max(stayers + usize::from(room < self.bounds.room)), stayers)
+            let required: Vec<Slot> = match to_fill {
+                None => ranker.incumbents().take(stayers).map(Ranked::slot).collect(),
+                // Only then are the targets that must be taken the first in rank.
+                Some(earlier)
+                    if stayers == ranker.incumbents().count() && !self.field.nodes_unchecked =>
+                {
+                    earlier.iter().collect()
+                }
+                Some(_) => return None,
+            };
+            let room: u64 = required.iter().map(|&slot| u64::from(self.item(slot).room)).sum();
+            let size = required.len() + usize::from(room < self.bounds.room);
+            (self.bounds.min.max(size), required.len())
         };
-        let mut stream = Candidates { contest: self, ranker };
+        let mut stream = Candidates { contest: self, ranker, misfits: 0 };
         (size <= largest).then(|| greedy::take(&mut stream, &self.bounds, size, required))?
     }
 }
@@ -114,6 +142,7 @@ impl<'a> Contest<'a> {
 struct Candidates<'a> {
     contest: &'a Contest<'a>,
     ranker: Ranker<'a>,
+    misfits: usize,
 }
 
 impl greedy::Stream for Candidates<'_> {
@@ -121,7 +150,15 @@ impl greedy::Stream for Candidates<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<(Ranked, Item)> {
-        self.ranker.next().map(|ranked| (ranked, self.contest.item(ranked.slot())))
+        let field = self.contest.field;
+        while self.misfits < MISFITS {
+            let ranked = self.ranker.next()?;
+            if !field.nodes_unchecked || field.rooms.fits_nodes(ranked.slot()) {
+                return Some((ranked, self.contest.item(ranked.slot())));
+            }
+            self.misfits += 1;
+        }
+        None
     }
 
     fn close(&mut self, entry: usize, domain: u32) {

@@ -18,10 +18,10 @@ impl Turn<'_> {
         let described = match reason {
             Rejection::NotReady => Some(match target.ready_changed_at() {
                 Some(since) => format!("not ready since {since}"),
-                None => "not ready".to_owned(),
+                None => "its phase is not Ready".to_owned(),
             }),
-            Rejection::Draining => Some("it is being drained".to_owned()),
-            Rejection::Cordoned => Some("it is cordoned".to_owned()),
+            Rejection::Draining => Some("it is being emptied, by spec.draining".to_owned()),
+            Rejection::Cordoned => Some("it takes nothing new, by spec.unschedulable".to_owned()),
             Rejection::SelectorMismatch => Some(self.mismatch(labels_of(&target.metadata))),
             Rejection::UntoleratedTaint => self.taint(target),
             Rejection::NotPermitted => Some(format!(
@@ -64,19 +64,21 @@ impl Turn<'_> {
     pub fn describe_constraints(&self) -> String {
         let (field, request) = (self.field(None), &self.context.request);
         let (terms, candidates) = (Terms::of(&field), field.candidates.len());
-        let stranded = request.shares.iter().find(|share| !field.candidates.contains(share.slot));
-        if let Some(share) = stranded.filter(|_| request.pinned) {
-            let target = self.context.fleet.key(share.slot);
+        let stranded = request.shares.iter().filter(|share| !field.candidates.contains(share.slot));
+        let first = stranded.map(|share| self.context.fleet.key(share.slot)).min();
+        if let Some(target) = first.filter(|_| request.pinned) {
             return format!("it is pinned to {target}, which is no candidate");
         }
         let mut most = terms.max.min(candidates);
         let entries = request.spread().iter().zip(&terms.spread).zip(&field.topologies);
-        for ((entry, bounds), topology) in entries {
+        for (index, ((entry, bounds), topology)) in entries.enumerate() {
             let (counts, key) = (topology.census(&field.candidates), &entry.topology_key);
             let domains = counts.iter().filter(|&&count| count > 0).count();
             let allowed: usize = counts.iter().map(|&count| count.min(bounds.max_per_domain)).sum();
             if domains < bounds.min_domains {
-                let least = bounds.min_domains;
+                let unlabelled = usize::from(field.holds_unlabelled(index));
+                let [least, domains] =
+                    [bounds.min_domains, domains].map(|count| count.saturating_sub(unlabelled));
                 return format!("needs {least} values of {key}, and the candidates have {domains}");
             }
             if allowed < terms.min && allowed < candidates {
@@ -200,10 +202,13 @@ fn unfit(nodes: &Nodes, pod: &Pod, count: u32) -> Option<String> {
     }
 }
 
+/// The resource that is shortest, in proportion.
 fn lacking(wanted: &Resources, free: impl Fn(&str) -> i64, holder: &str) -> Option<String> {
-    let (name, amount) = wanted.iter().find(|&(name, amount)| amount > free(name))?;
-    let (amount, free) = (rounded(name, amount, true), rounded(name, free(name).max(0), false));
-    Some(format!("needs {amount} {name}; {holder} {free} free"))
+    let covered = |&(name, amount): &(&str, i64)| free(name).max(0) as f64 / amount as f64;
+    let short = wanted.iter().filter(|&(name, amount)| amount > free(name));
+    let (name, amount) = short.min_by(|a, b| covered(a).total_cmp(&covered(b)))?;
+    let left = if free(name) > 0 { rounded(name, free(name), false) } else { "none".to_owned() };
+    Some(format!("needs {} {name}; {holder} {left} free", rounded(name, amount, true)))
 }
 
 /// An amount that is quick to read. A need is rounded up and a supply down, so they never look equal.

@@ -19,6 +19,8 @@ pub(super) struct Field<'a> {
     pub(super) sieve: &'a Sieve,
     pub(super) rooms: Rooms<'a>,
     pub(super) candidates: TargetSet,
+    /// Whether `candidates` still has the newcomers whose nodes will not do.
+    pub(super) nodes_unchecked: bool,
     pub(super) scoring: Scoring<'a>,
     /// One for each `spread` entry.
     pub(super) topologies: Vec<Topology<'a>>,
@@ -30,19 +32,33 @@ impl<'a> Field<'a> {
         context: Context<'a>,
         sieve: &'a Sieve,
         freed: Option<&'a Freed>,
+        nodes_unchecked: bool,
     ) -> Self {
         let (rooms, mut candidates) = (Rooms::new(context, freed), sieve.candidates.clone());
         rooms.narrow_by_totals(&mut candidates);
-        rooms.narrow_by_nodes(&mut candidates);
+        if nodes_unchecked {
+            let misfits =
+                context.request.shares.iter().filter(|share| !rooms.fits_nodes(share.slot));
+            misfits.for_each(|share| candidates.remove(share.slot));
+        } else {
+            rooms.narrow_by_nodes(&mut candidates);
+        }
         let scoring = Scoring::new(scheduler, &context, &candidates);
         let spread = context.request.spread().iter();
         let topologies = spread.map(|entry| context.fleet.topology(&entry.topology_key)).collect();
-        Self { context, sieve, rooms, candidates, scoring, topologies }
+        Self { context, sieve, rooms, candidates, nodes_unchecked, scoring, topologies }
     }
 
     /// How many candidates hold a share.
     pub(super) fn incumbents(&self) -> usize {
         self.context.request.shares.iter().filter(|s| self.candidates.contains(s.slot)).count()
+    }
+
+    /// Whether it is pinned to a target that lacks the label of a `spread` entry.
+    pub(super) fn holds_unlabelled(&self, entry: usize) -> bool {
+        let (fleet, request) = (self.context.fleet, &self.context.request);
+        let key = &request.spread()[entry].topology_key;
+        request.pinned && request.shares.iter().any(|share| fleet.label(share.slot, key).is_none())
     }
 
     fn strands_pinned_share(&self) -> bool {
@@ -137,23 +153,32 @@ impl<'a> Field<'a> {
         if self.strands_pinned_share() {
             return Err(Reason::ConstraintsUnmet);
         }
+        // Rounds, and the number of zones, count true candidates only.
+        if self.nodes_unchecked && self.scoring.zones.is_some() {
+            return Err(Reason::SearchLimit);
+        }
         let tiers = &self.sieve.tiers;
         let ranking = Ranking::new(&self.context, &self.scoring, tiers);
         let contest = Contest::new(self, &ranking, terms);
         if tiers.is_empty() || terms.aim == Aim::Smallest {
-            return contest.among(&self.candidates, 0);
+            return contest.among(&self.candidates, None);
         }
         let mut pool: TargetSet = self.context.request.shares.iter().map(|s| s.slot).collect();
         pool.intersect_with(&self.candidates);
-        let mut result = Err(Reason::ConstraintsUnmet);
+        let mut failure = Reason::ConstraintsUnmet;
         for (newest, tier) in (0..).zip(tiers) {
-            let added = tier.and(&self.candidates).without(&pool);
-            if result.is_err() && (newest == 0 || !added.is_empty()) {
-                pool.union_with(&added);
-                result = contest.among(&pool, newest);
+            let before = pool.clone();
+            pool.union_with(&tier.and(&self.candidates));
+            if newest > 0 && pool == before {
+                continue;
+            }
+            match contest.among(&pool, (newest > 0).then_some((&before, newest))) {
+                Err(Reason::SearchLimit) if !self.nodes_unchecked => failure = Reason::SearchLimit,
+                Err(Reason::ConstraintsUnmet) => {}
+                settled => return settled,
             }
         }
-        result
+        Err(failure)
     }
 
     /// The shares of a valid set, and whether room alone keeps one of them from growing.

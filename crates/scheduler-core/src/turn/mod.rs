@@ -81,7 +81,14 @@ impl<'a> Turn<'a> {
     /// # Errors
     /// If there is no valid set.
     pub fn decide(&self) -> Result<Choice, Reason> {
-        self.field(None).decide()
+        // Nodes are costly to check, so a first try checks only those of the best few.
+        let Context { fleet, request } = self.context;
+        let hopeful = request.mode() != DivisionMode::Everywhere
+            && request.surroundings.allowance.is_empty()
+            && fleet.index.listing_nodes.intersects(self.eligible());
+        let first_try =
+            || Field::new(self.scheduler, self.context, &self.sieve, None, true).decide().ok();
+        hopeful.then(first_try).flatten().map_or_else(|| self.field(None).decide(), Ok)
     }
 
     /// Decides the placement as if this much more were free.
@@ -181,6 +188,6 @@ impl<'a> Turn<'a> {
     }
 
     fn field<'f>(&'f self, freed: Option<&'f Freed>) -> Field<'f> {
-        Field::new(self.scheduler, self.context, &self.sieve, freed)
+        Field::new(self.scheduler, self.context, &self.sieve, freed, false)
     }
 }

@@ -40,7 +40,7 @@ impl Terms {
                 max_per_domain: entry.max_per_domain.map_or(usize::MAX, size),
                 width: topology.width(),
             });
-        let spread: SmallVec<[Spread; 2]> = spread.collect();
+        let mut spread: SmallVec<[Spread; 2]> = spread.collect();
         let least = request.constraints().and_then(|c| c.min_clusters).map_or(1, size);
         let min = spread.iter().map(|entry| entry.min_domains).fold(least.max(1), usize::max);
 
@@ -52,6 +52,12 @@ impl Terms {
             (None, None) if request.mode().divides() => usize::MAX,
             (None, None) => min,
         };
+        // The search takes the targets without the label for one more domain, but they cover no value.
+        for (index, entry) in request.spread().iter().enumerate() {
+            spread[index].min_domains +=
+                usize::from(entry.min_domains.is_some() && field.holds_unlabelled(index));
+        }
+        let min = spread.iter().map(|entry| entry.min_domains).fold(min, usize::max);
         Self {
             replicas: request.demand.replicas,
             min,
