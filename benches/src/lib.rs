@@ -7,6 +7,10 @@ use berth_decision::api::{Input, Timestamp};
 use berth_files::{Options, Source};
 use serde_json::{Value, json};
 
+/// The binary's allocator, so that the figures are comparable.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The label of a target's region.
 pub const REGION: &str = "topology.kubernetes.io/region";
 /// The time of every plan.

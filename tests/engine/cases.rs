@@ -32,7 +32,18 @@ fn plan(inputs: &[Input], args: &[&str]) -> Plan {
         }
         _ => panic!("unknown arguments {args:?}"),
     }
-    planner.plan(at(0))
+    let plan = planner.plan(at(0));
+
+    // The audit must see the targets as the arguments left them.
+    let mut supposed = inputs.to_vec();
+    for Input { workspace, object, .. } in &mut supposed {
+        if let Object::SyncTarget(target) = object {
+            let key = TargetKey::new(workspace, target.metadata.name.as_ref().unwrap());
+            *target = planner.fleet().target(planner.fleet().slot(&key).unwrap()).unwrap().clone();
+        }
+    }
+    assert_eq!(berth_decision::audit(&supposed, &plan, at(0)), []);
+    plan
 }
 
 fn is_close(want: &Value, got: &Value) -> bool {

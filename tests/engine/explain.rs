@@ -62,6 +62,18 @@ fn changes_are_combined_where_none_works_alone() {
 }
 
 #[test]
+fn a_fix_says_whose_room_it_takes() {
+    let explanation = explained(
+        "SyncTarget a | status: {availableResources: {pods: 6}}
+         WorkloadPlacement web | spec: {replicas: 9}\n WorkloadPlacement x | spec: {replicas: 2}
+         WorkloadPlacement x, annotations: {berth.dev/workspace: 'root:other'}",
+    );
+    assert_eq!(fixes(&explanation), ["lower replicas from 9 to 6"]);
+    let fix = &explanation.fixes[0];
+    assert_eq!((&fix.displaces, fix.displaces_elsewhere), (&vec![key("x")], 1));
+}
+
+#[test]
 fn a_policy_is_named_and_never_dodged() {
     let explanation = explained(
         "SyncTarget a

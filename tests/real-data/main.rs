@@ -17,7 +17,9 @@ fn plan(files: impl IntoIterator<Item = PathBuf>, namespace: &str) -> Plan {
     let options = Options::default().with_namespace(namespace);
     let loaded = berth_files::read(files.into_iter().map(source).collect(), &options);
     assert_eq!(loaded.diagnostics(), []);
-    berth_decision::plan(loaded.inputs(), Timestamp::UNIX_EPOCH).unwrap()
+    let plan = berth_decision::plan(loaded.inputs(), Timestamp::UNIX_EPOCH).unwrap();
+    assert_eq!(berth_decision::audit(loaded.inputs(), &plan, Timestamp::UNIX_EPOCH), []);
+    plan
 }
 
 fn path_in(variable: &str) -> PathBuf {

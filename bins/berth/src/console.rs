@@ -112,7 +112,10 @@ impl Console {
     }
 
     pub(crate) fn json(value: &impl Serialize) -> Result<(), Refusal> {
-        Self::write(|out| writeln!(out, "{}", harmless_json(&serde_json::to_string_pretty(value)?)))
+        Self::write(|out| {
+            serde_json::to_writer_pretty(Harmless(&mut *out), value)?;
+            writeln!(out)
+        })
     }
 
     /// Each document follows a `---`, so that outputs can be joined.
@@ -162,6 +165,24 @@ impl Console {
         if errors > 1 {
             show(&error(format!("stopped by the {errors} errors above")));
         }
+    }
+}
+
+/// Escapes JSON on its way out. The serialiser writes whole characters at a time.
+struct Harmless<W>(W);
+
+impl<W: Write> Write for Harmless<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte <= b'~') {
+            self.0.write_all(bytes)?;
+        } else {
+            self.0.write_all(harmless_json(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

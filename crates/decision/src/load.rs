@@ -208,7 +208,7 @@ impl<'a> Loader<'a> {
         for tenant in tenants.split(',').map(str::trim).filter(|tenant| !tenant.is_empty()) {
             match tenant.parse::<WorkspacePath>() {
                 Ok(tenant) => {
-                    self.planner.workspaces.grant(Some(&tenant), &provider, Access::Allowed)
+                    self.planner.workspaces.grant(Some(&tenant), &provider, Access::Allowed);
                 }
                 Err(error) => {
                     let path = FieldPath::of("metadata.annotations").key(ALLOW_ANNOTATION);

@@ -4,6 +4,8 @@
 pub const WORKSPACE_ANNOTATION: &str = "berth.dev/workspace";
 /// In files, the annotation of a Workspace that lists who may use its targets.
 pub const ALLOW_ANNOTATION: &str = "berth.dev/allow";
+/// In files, the annotation of a PlacementDecision that records the phase that its placement had.
+pub const PHASE_ANNOTATION: &str = "berth.dev/phase";
 /// The annotation of a Workspace that names its kcp shard.
 pub const SHARD_ANNOTATION: &str = "core.kcp.io/shard";
 /// The label by which the Spread strategy groups targets.

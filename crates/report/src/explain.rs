@@ -101,6 +101,17 @@ fn rejections(page: &mut Page, rejected: &[&TargetVerdict]) {
     }
 }
 
+/// Whom a fix would leave unscheduled, as an addition to its description.
+fn cost(fix: &berth_decision::Fix) -> String {
+    let all = fix.displaces.len() + fix.displaces_elsewhere;
+    match (all, fix.displaces.first()) {
+        (0, _) => String::new(),
+        (1, Some(only)) => format!(" (it then takes the room of {only})"),
+        (_, Some(first)) => format!(" (it then takes the room of {first} and {} more)", all - 1),
+        (_, None) => format!(" (it then takes the room of {all} in other workspaces)"),
+    }
+}
+
 fn fixes(page: &mut Page, Explanation { outcome, fixes, .. }: &Explanation) {
     if fixes.is_empty() {
         if matches!(outcome.phase, Phase::Degraded | Phase::Unschedulable) {
@@ -115,7 +126,7 @@ fn fixes(page: &mut Page, Explanation { outcome, fixes, .. }: &Explanation) {
     });
     for (position, fix) in (1..).zip(fixes) {
         let lead = format!("{position:>3}. ");
-        page.item(&lead, &fix.description);
+        page.item(&lead, format!("{}{}", fix.description, cost(fix)));
         // With its own quotes escaped, it can be pasted between a shell's.
         let patch = harmless_json(&fix.patch.to_string()).replace('\'', r"\u0027");
         page.line(&Text::spaces(lead.len()).then(Tone::Accent.of(patch)));

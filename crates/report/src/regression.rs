@@ -1,9 +1,10 @@
 //! Which placements a change makes worse.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use berth_decision::{Outcome, Plan};
-use berth_placement_api::{Input, Object, PlacementKey, PlacementPhase};
+use berth_decision::{Outcome, Phase, Plan};
+use berth_placement_api::names::PHASE_ANNOTATION;
+use berth_placement_api::{Input, Object, PlacementDecision, PlacementKey, PlacementPhase};
 
 use crate::View;
 use crate::layout::{Page, Tone};
@@ -19,8 +20,8 @@ pub enum Baseline<'a> {
     /// not scheduled there either, and has no fewer replicas now.
     Plan(&'a Plan),
     /// The present state, as the plan's own inputs show it. A placement is excused if no target
-    /// loses any of its replicas, and either its decision was short of replicas already, or it came
-    /// from a hub with a phase other than Scheduled.
+    /// loses any of its replicas, and its decision or its status on a hub shows a phase other than
+    /// Scheduled. A decision that records no phase shows that by being short of replicas.
     State(&'a [Input]),
 }
 
@@ -77,9 +78,20 @@ impl Regressions {
     }
 }
 
+/// A plan's decisions, each annotated with its placement's phase, to be a later [`Baseline::State`].
+pub fn decisions(plan: &Plan) -> impl Iterator<Item = PlacementDecision> {
+    plan.placements.iter().filter_map(|outcome| {
+        let mut decision = outcome.decision()?;
+        let annotations = decision.metadata.annotations.get_or_insert_default();
+        annotations.insert(PHASE_ANNOTATION.to_owned(), outcome.phase.to_string());
+        Some(decision)
+    })
+}
+
 #[derive(Default)]
 struct State {
-    decided: HashSet<PlacementKey>,
+    /// For each decision, whether its placement was scheduled, if it says.
+    decided: HashMap<PlacementKey, Option<bool>>,
     troubled_on_hub: HashSet<PlacementKey>,
 }
 
@@ -89,7 +101,13 @@ impl State {
         for Input { workspace, object, .. } in inputs {
             match object {
                 Object::PlacementDecision(decision) => {
-                    state.decided.insert(decision.placement(workspace));
+                    let phase = decision
+                        .metadata
+                        .annotations
+                        .as_ref()
+                        .and_then(|all| all.get(PHASE_ANNOTATION));
+                    let was_scheduled = phase.map(|phase| *phase == Phase::Scheduled.to_string());
+                    state.decided.insert(decision.placement(workspace), was_scheduled);
                 }
                 Object::WorkloadPlacement(it)
                     if object.is_stored()
@@ -107,7 +125,9 @@ impl State {
     }
 
     fn excuses(&self, outcome: &Outcome) -> bool {
-        let was_short = self.decided.contains(&outcome.placement) && !had_its_replicas(outcome);
+        let was_short = self.decided.get(&outcome.placement).is_some_and(|was_scheduled| {
+            !was_scheduled.unwrap_or_else(|| had_its_replicas(outcome))
+        });
         (was_short || self.troubled_on_hub.contains(&outcome.placement)) && loses_nothing(outcome)
     }
 }

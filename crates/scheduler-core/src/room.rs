@@ -116,10 +116,15 @@ impl<'a> Rooms<'a> {
 
     /// Keeps the targets whose nodes have room for the placement's need.
     pub(crate) fn narrow_by_nodes(&self, set: &mut TargetSet) {
-        let need = self.context.request.need();
         for slot in set.and(&self.context.fleet.index.listing_nodes).iter() {
-            set.set(slot, self.by_nodes(slot, need) == Some(need));
+            set.set(slot, self.fits_nodes(slot));
         }
+    }
+
+    #[inline]
+    pub(crate) fn fits_nodes(&self, slot: Slot) -> bool {
+        let need = self.context.request.need();
+        self.by_nodes(slot, need) == Some(need)
     }
 
     /// The replicas that an incumbent keeps whatever else has arrived on its target.

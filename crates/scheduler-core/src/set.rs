@@ -165,6 +165,16 @@ impl TargetSet {
     }
 }
 
+/// The word of the rows of a block that pass a test.
+#[inline]
+pub(crate) fn bits_where<T: Copy>(block: &[T; BLOCK], test: impl Fn(T) -> bool) -> u64 {
+    // The tests vectorise into bytes, and a multiplication gathers eight bytes into eight bits.
+    let passed: [u8; BLOCK] = std::array::from_fn(|row| test(block[row]).into());
+    passed.as_chunks().0.iter().rev().fold(0, |bits, &eight| {
+        bits << 8 | u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
+}
+
 /// The targets whose bits are set in the word with this index.
 #[inline]
 pub(crate) fn slots_of(index: usize, mut word: u64) -> impl Iterator<Item = Slot> {
@@ -211,6 +221,13 @@ mod tests {
 
     fn set(indexes: &[usize]) -> TargetSet {
         indexes.iter().copied().map(Slot::new).collect()
+    }
+
+    #[test]
+    fn each_row_of_a_block_is_its_own_bit() {
+        let rows: [usize; BLOCK] = std::array::from_fn(|row| row);
+        assert!(rows.iter().all(|&only| bits_where(&rows, |row| row == only) == 1 << only));
+        assert_eq!(bits_where(&rows, |_| true), u64::MAX);
     }
 
     #[test]

@@ -75,7 +75,7 @@ impl Plan {
         let regressions = self.regressions(&world, plan)?;
 
         if self.output.format == Format::Yaml {
-            Console::yaml(plan.placements.iter().filter_map(Outcome::decision))?;
+            Console::yaml(berth_report::decisions(plan))?;
         } else {
             self.output.print(console, plan, |view| berth_report::plan(plan, view))?;
         }

@@ -69,6 +69,29 @@ fn against_the_present_state_only_what_gets_worse_counts() {
 }
 
 #[test]
+fn a_state_that_berth_wrote_knows_what_was_scheduled() {
+    let two_clusters = || placement("name: web", "constraints: {minClusters: 2}");
+    for (case, before, after, expected) in [
+        ("asks for more than fits", web(4), web(9), 1),
+        ("was short of replicas", web(9), web(9), 0),
+        (
+            "was short of clusters",
+            two_clusters() + &decision("web", &[("a", 1)]),
+            two_clusters(),
+            0,
+        ),
+    ] {
+        let scratch = Scratch::with(&[target("name: a", 4), before]);
+        let state = scratch.run("plan -f in.yaml -o yaml").out;
+        assert_eq!(
+            status(&[target("name: a", 4), after, state], "--fail-on regression"),
+            expected,
+            "{case}"
+        );
+    }
+}
+
+#[test]
 fn against_base_files_only_what_gets_worse_counts() {
     let held = |replicas| web(9) + &decision("web", &[("a", replicas)]);
     let fleet = |cpu| target("name: a", cpu);

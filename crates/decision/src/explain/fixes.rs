@@ -1,10 +1,12 @@
 //! The search for the smallest changes that get a placement scheduled. Each try is a plan.
 
-use berth_placement_api::{Timestamp, WorkloadPlacement};
+use std::collections::BTreeSet;
+
+use berth_placement_api::{PlacementKey, Timestamp, WorkloadPlacement};
 
 use super::knobs::Knob;
 use super::{Fix, patch};
-use crate::{Id, Phase, Planner};
+use crate::{Budget, Id, Phase, Planner};
 
 /// With more knobs than this, pairs are not tried one by one.
 const KNOBS_FOR_PAIRS: usize = 14;
@@ -48,7 +50,8 @@ pub(super) fn search(planner: &mut Planner, id: Id, now: Timestamp, knobs: &[Kno
         found.extend(search.works(&all).then(|| search.fewest(all)));
     }
     let least: Vec<Setting> = found.into_iter().map(|setting| search.least(setting)).collect();
-    least.iter().map(|setting| search.fix(setting)).collect()
+    let short_anyway = if least.is_empty() { BTreeSet::new() } else { search.not_scheduled(&[]) };
+    least.iter().map(|setting| search.fix(setting, &short_anyway)).collect()
 }
 
 impl Search<'_> {
@@ -60,13 +63,26 @@ impl Search<'_> {
         (placement, words)
     }
 
-    fn phase(&mut self, setting: &[(usize, u64)]) -> Phase {
+    /// Plans with a setting, and looks at the result.
+    fn planned<T>(&mut self, setting: &[(usize, u64)], see: impl FnOnce(&Planner) -> T) -> T {
         let (placement, _) = self.edited(setting);
         let workspace = self.planner.entries[self.id].key().workspace.clone();
         let mut trial = self.planner.trial();
         trial.edit(&workspace, placement);
-        trial.run(self.now);
-        trial.planner.phase(self.id)
+        trial.planner.place(self.now, Budget::UNLIMITED);
+        see(trial.planner)
+    }
+
+    fn phase(&mut self, setting: &[(usize, u64)]) -> Phase {
+        let id = self.id;
+        self.planned(setting, |planner| planner.phase(id))
+    }
+
+    fn not_scheduled(&mut self, setting: &[(usize, u64)]) -> BTreeSet<PlacementKey> {
+        self.planned(setting, |planner| {
+            let short = planner.entries.iter().filter(|&(id, _)| !planner.phase(id).is_success());
+            short.map(|(_, entry)| entry.key().clone()).collect()
+        })
     }
 
     fn works(&mut self, setting: &[(usize, u64)]) -> bool {
@@ -86,7 +102,17 @@ impl Search<'_> {
 
     /// A setting that works, with each knob turned back as far as it still does.
     /// The size comes first in the list, so it is given up least.
-    fn least(&mut self, mut setting: Setting) -> Setting {
+    fn least(&mut self, setting: Setting) -> Setting {
+        let lower = self.turned_back(setting.clone());
+        if lower.len() == 1 || lower == setting {
+            return lower;
+        }
+        // Others react to what it takes, so with one knob turned back another may not be needed.
+        let fewer = self.fewest(lower);
+        self.least(fewer)
+    }
+
+    fn turned_back(&mut self, mut setting: Setting) -> Setting {
         for position in 0..setting.len() {
             let (mut fails, mut works) = (0, setting[position].1);
             while works - fails > 1 {
@@ -98,11 +124,16 @@ impl Search<'_> {
         setting
     }
 
-    fn fix(&self, setting: &Setting) -> Fix {
-        let (edited, words) = self.edited(setting);
+    fn fix(&mut self, setting: &Setting, short_anyway: &BTreeSet<PlacementKey>) -> Fix {
+        let ((edited, words), short) = (self.edited(setting), self.not_scheduled(setting));
+        let workspace = &self.planner.entries[self.id].key().workspace;
+        let (displaces, elsewhere): (Vec<_>, Vec<_>) =
+            short.difference(short_anyway).cloned().partition(|key| key.workspace == *workspace);
         Fix {
             description: words.join(", and "),
             patch: patch::between(&self.original.spec, &edited.spec),
+            displaces,
+            displaces_elsewhere: elsewhere.len(),
         }
     }
 }

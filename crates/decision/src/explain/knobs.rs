@@ -109,7 +109,7 @@ impl Knobs {
             });
             let set: BTreeSet<_> =
                 barring.map(|it| (it.key.clone(), it.value.clone(), it.effect.clone())).collect();
-            sets.extend((!set.is_empty()).then(|| (set.len(), set)));
+            sets.extend((!set.is_empty()).then_some((set.len(), set)));
         }
         for (count, set) in sets.into_iter().take(TAINT_SETS) {
             let names = set.iter().map(|(key, value, effect)| match value.as_deref() {
@@ -172,7 +172,7 @@ impl Knobs {
         }
         if !spec.tiers.is_empty() {
             self.switch("add a last tier for all other clusters".to_owned(), |spec| {
-                spec.tiers.push(Tier::default())
+                spec.tiers.push(Tier::default());
             });
         }
         if spec.division.mode == DivisionMode::Weighted {
@@ -206,7 +206,7 @@ impl Knobs {
     fn terms(&mut self, spec: &Spec) {
         for rule in spec.rules.iter().filter(|rule| rule.effect != RuleEffect::Prefer).cloned() {
             self.switch(format!("remove its own rule {}", rule.name), move |spec| {
-                spec.rules.retain(|it| *it != rule)
+                spec.rules.retain(|it| *it != rule);
             });
         }
         let lists: [(&str, Terms); 2] = [
@@ -224,15 +224,14 @@ impl Knobs {
     fn constraints(&mut self, spec: &Spec, replicas: i64, targets: usize) {
         let Some(written) = &spec.constraints else { return };
         let targets = targets.cast_signed() as i64;
-        let mut dial =
-            |field: String, was: Option<i32>, end: i64, set: Edit<Constraints, i32>| {
-                let Some(was) = was.map(i64::from) else { return };
-                let (sign, verb) = if field.contains("max") { (1, "raise") } else { (-1, "lower") };
-                self.dial((end - was) * sign, move |spec, step| {
-                    set(constraints(spec), (was + sign * step) as i32);
-                    format!("{verb} {field} from {was} to {}", was + sign * step)
-                });
-            };
+        let mut dial = |field: String, was: Option<i32>, end: i64, set: Edit<Constraints, i32>| {
+            let Some(was) = was.map(i64::from) else { return };
+            let (sign, verb) = if field.contains("max") { (1, "raise") } else { (-1, "lower") };
+            self.dial((end - was) * sign, move |spec, step| {
+                set(constraints(spec), (was + sign * step) as i32);
+                format!("{verb} {field} from {was} to {}", was + sign * step)
+            });
+        };
         let most = match written.max_clusters {
             Some(MaxClusters::Count(most)) => Some(most),
             _ => None,

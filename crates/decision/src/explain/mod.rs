@@ -78,12 +78,17 @@ impl Serialize for Verdict {
 
 /// A change to a placement that was planned, and got it scheduled.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Fix {
     /// The change in words.
     pub description: String,
     /// The change as a JSON Patch on the WorkloadPlacement.
     pub patch: Value,
+    /// The placements of its workspace that are scheduled without the change, and not with it.
+    pub displaces: Vec<PlacementKey>,
+    /// How many of other workspaces are, which are not named to this one.
+    pub displaces_elsewhere: usize,
 }
 
 /// A policy or a quota that stands in a placement's way.

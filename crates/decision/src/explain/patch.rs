@@ -28,7 +28,7 @@ fn compare(path: &str, old: &Value, new: &Value, operations: &mut Vec<Value>) {
                 match old.get(key) {
                     Some(before) => compare(&below(key), before, value, operations),
                     None => {
-                        operations.push(json!({"op": "add", "path": below(key), "value": value}))
+                        operations.push(json!({"op": "add", "path": below(key), "value": value}));
                     }
                 }
             }

@@ -131,9 +131,9 @@ impl Ledger {
 fn book(fleet: &mut Fleet, touched: &mut Vec<Slot>, shares: &[Share], reserved: bool) {
     for share in shares {
         if reserved {
-            fleet.reserve(share)
+            fleet.reserve(share);
         } else {
-            fleet.release(share)
+            fleet.release(share);
         }
         touched.push(share.slot);
     }

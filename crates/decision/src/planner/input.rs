@@ -86,11 +86,11 @@ impl Planner {
                 placement = Some(id);
             }
             (_, Object::PlacementPolicy(it)) => {
-                self.admit_policy(workspace, name, Some(it), &mut errors)
+                self.admit_policy(workspace, name, Some(it), &mut errors);
             }
             (Kind::PlacementPolicy, _) => self.admit_policy(workspace, name, None, &mut errors),
             (_, Object::PlacementQuota(it)) => {
-                self.admit_quota(workspace, name, Some(it), &mut errors)
+                self.admit_quota(workspace, name, Some(it), &mut errors);
             }
             (Kind::PlacementQuota, _) => self.admit_quota(workspace, name, None, &mut errors),
             (Kind::PlacementPriorityClass, _) if *workspace == self.home => {

@@ -41,6 +41,9 @@ impl Court<'_> {
             return result;
         };
         let scene = Scene { fleet, workspaces: self.workspaces, placement, workspace };
+        let _rule =
+            tracing::debug_span!("rule", rule = %bound.reference(), placement = %self.entry.key())
+                .entered();
         let table = self.verdicts.of(compiled.program(), &scene, &judged);
         result.on_entry = compiled.is_entry();
         if judged.intersects(&table.fails) {

@@ -183,10 +183,8 @@ fn latency(context: &Context<'_>, sieve: &mut Sieve) {
     let Some(latency) = &context.request.spec().latency else { return };
     let Some(most) = latency.max_milliseconds else { return };
     let mut far = sieve.candidates.clone();
-    for &(slot, milliseconds) in context.fleet.index.latencies(&latency.from) {
-        if milliseconds <= f64::from(most) {
-            far.remove(slot);
-        }
+    if let Some(latencies) = context.fleet.index.latencies(&latency.from) {
+        latencies.remove_within(&mut far, crate::request::count(most));
     }
     sieve.reject_newcomers(&far);
 }

@@ -6,7 +6,7 @@ use berth_placement_api::names::{CPU, MEMORY, PODS};
 use berth_placement_api::{ResourceList, Resources, SyncTarget};
 use foldhash::HashMap;
 
-use crate::set::BLOCK;
+use crate::set::{BLOCK, bits_where};
 use crate::{Share, Slot, TargetSet};
 
 /// Above every amount, as quantities stop short of it.
@@ -128,8 +128,7 @@ impl Column {
         let blocks = self.free.as_chunks::<BLOCK>().0.iter().zip(&self.floor);
         for (word, (block, &floor)) in set.words_mut().iter_mut().zip(blocks) {
             if floor < amount && *word != 0 {
-                *word &=
-                    block.iter().rev().fold(0, |bits, &free| bits << 1 | u64::from(free >= amount));
+                *word &= bits_where(block, |free| free >= amount);
             }
         }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use berth_placement_api::{ApiNeed, SyncTarget, Taint};
 use foldhash::HashMap;
 
+use super::latency::Latencies;
 use super::posting::Posting;
 use crate::{Slot, TargetSet};
 
@@ -19,8 +20,7 @@ pub(crate) struct Index {
     taints: BTreeMap<(String, String, String), (Taint, Posting)>,
     by_cluster_scoped_tenant: HashMap<String, Posting>,
     apis_by_kind: HashMap<String, Vec<Served>>,
-    /// Each list is sorted by slot.
-    latencies_by_place: HashMap<String, Vec<(Slot, f64)>>,
+    latencies_by_place: HashMap<String, Latencies>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,12 +61,8 @@ impl Index {
             });
         }
         for (place, &milliseconds) in &status.latencies {
-            entry(&mut self.latencies_by_place, place, |list| {
-                match (list.binary_search_by_key(&slot, |&(slot, _)| slot), member) {
-                    (Ok(index), false) => drop(list.remove(index)),
-                    (Err(index), true) => list.insert(index, (slot, milliseconds)),
-                    _ => {}
-                }
+            entry(&mut self.latencies_by_place, place, |all| {
+                all.set(slot, member.then_some(milliseconds));
             });
         }
     }
@@ -87,8 +83,8 @@ impl Index {
             .map(|served| (served.version.as_str(), &served.by))
     }
 
-    pub(crate) fn latencies(&self, place: &str) -> &[(Slot, f64)] {
-        self.latencies_by_place.get(place).map_or(&[], Vec::as_slice)
+    pub(crate) fn latencies(&self, place: &str) -> Option<&Latencies> {
+        self.latencies_by_place.get(place)
     }
 }
 

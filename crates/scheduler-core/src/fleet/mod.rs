@@ -3,6 +3,7 @@
 mod capacity;
 mod index;
 mod labels;
+mod latency;
 mod names;
 mod nodes;
 mod posting;
@@ -19,8 +20,8 @@ pub use self::capacity::Usage;
 use self::index::Index;
 use self::labels::LabelIndex;
 pub(crate) use self::labels::{NO_DOMAIN, Topology};
-pub(crate) use self::nodes::Nodes;
 use self::names::NameOrder;
+pub(crate) use self::nodes::Nodes;
 use self::posting::Posting;
 use crate::{Share, Slot, TargetSet};
 

@@ -55,9 +55,11 @@ impl<'a> Formula<'a> {
         }
         if self.count == TERMS {
             let [(first_weight, first), (second_weight, second), _] = &self.terms;
-            let pairs = first.iter().zip(second.iter());
-            self.terms[1] =
-                (1.0, pairs.map(|(a, b)| first_weight * a + second_weight * b).collect());
+            let at = |column: &[f32], row: usize| column.get(row).copied().unwrap_or(0.0);
+            let rows = 0..first.len().max(second.len());
+            let sums =
+                rows.map(|row| first_weight * at(first, row) + second_weight * at(second, row));
+            self.terms[1] = (1.0, sums.collect());
             self.terms.rotate_left(1);
             self.count -= 1;
         }

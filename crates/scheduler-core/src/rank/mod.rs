@@ -18,7 +18,8 @@ use crate::{Context, Slot, TargetSet};
 
 /// Gives each candidate a value from 0 to 100, a whole set at a time.
 pub trait Scorer: Send + Sync {
-    /// The values of these candidates. Higher is better.
+    /// The values of these candidates. Higher is better. Some may yet prove to lack fitting nodes,
+    /// so a target's value should not depend on which others are there.
     fn score<'a>(&self, context: &Context<'a>, candidates: &TargetSet) -> Scores<'a>;
 }
 
@@ -35,7 +36,7 @@ pub struct Scores<'a>(Values<'a>);
 #[derive(Clone, Debug)]
 enum Values<'a> {
     Same(f32),
-    /// Whole blocks, as far as the last candidate, each value to be multiplied by a factor.
+    /// Whole blocks, each value to be multiplied by a factor. Those past the end are 0.
     Column(Cow<'a, [f32]>, f32),
 }
 

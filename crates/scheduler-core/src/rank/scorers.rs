@@ -1,14 +1,11 @@
 //! The built-in scorers.
 
-use super::{Scorer, Scores, in_range, zeros};
+use super::{Scorer, Scores, zeros};
 use crate::request::count;
 use crate::{Context, TargetSet};
 
 pub(crate) const RESOURCE: &str = "Resource";
 pub(crate) const LOAD: &str = "Load";
-
-/// The round trip at which the Latency score reaches 0: about half way round the world.
-const FARTHEST_MILLISECONDS: f64 = 300.0;
 
 /// The mean of the free parts of cpu and memory.
 pub(crate) struct Resource;
@@ -63,14 +60,9 @@ impl Scorer for Affinity {
 pub(crate) struct Latency;
 
 impl Scorer for Latency {
-    fn score<'a>(&self, context: &Context<'a>, candidates: &TargetSet) -> Scores<'a> {
+    fn score<'a>(&self, context: &Context<'a>, _: &TargetSet) -> Scores<'a> {
         let Some(latency) = &context.request.spec().latency else { return Scores::same(100.0) };
-        let mut column = zeros(candidates);
-        for &(slot, milliseconds) in context.fleet.index.latencies(&latency.from) {
-            if let Some(value) = column.get_mut(slot.index()) {
-                *value = in_range((100.0 - milliseconds * (100.0 / FARTHEST_MILLISECONDS)) as f32);
-            }
-        }
-        Scores::column(column, 1.0)
+        let known = context.fleet.index.latencies(&latency.from);
+        known.map_or(Scores::same(0.0), |latencies| Scores::column(latencies.scores(), 1.0))
     }
 }

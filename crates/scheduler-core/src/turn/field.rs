@@ -86,13 +86,23 @@ impl<'a> Field<'a> {
         Share { slot, replicas, resources: self.rooms.size(slot, replicas), score }
     }
 
+    /// The incumbents that are candidates, at no replicas.
+    pub(super) fn idle_shares(&self) -> Vec<Share> {
+        let slots = self.context.request.shares.iter().map(|share| share.slot);
+        slots.filter(|&slot| self.candidates.contains(slot)).map(|s| self.share(s, 0)).collect()
+    }
+
     pub(super) fn decide(&self) -> Result<Choice, Reason> {
         let request = &self.context.request;
         if request.demand.replicas == 0 && !self.strands_pinned_share() {
-            let staying =
-                request.shares.iter().filter(|share| self.candidates.contains(share.slot));
-            let shares = staying.map(|share| self.share(share.slot, 0)).collect();
-            return Ok(Choice { shares, ..Choice::default() });
+            // The base still runs, and may have grown.
+            let shares = self.idle_shares();
+            let is_allowed = request.surroundings.allowance.iter().all(|(name, most)| {
+                let amounts = shares.iter().map(|share| share.resources.get(name));
+                amounts.fold(0, i64::saturating_add) <= *most
+            });
+            let choice = Choice { shares, ..Choice::default() };
+            return is_allowed.then_some(choice).ok_or(Reason::QuotaExceeded);
         }
         if request.mode() == DivisionMode::Everywhere {
             return self.everywhere();

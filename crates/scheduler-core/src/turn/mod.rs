@@ -116,7 +116,9 @@ impl<'a> Turn<'a> {
     /// everywhere, that is every candidate.
     pub fn least_total(&self) -> Option<Resources> {
         let (field, request) = (self.field(None), &self.context.request);
-        let shares = if request.mode() == DivisionMode::Everywhere {
+        let shares = if request.demand.replicas == 0 {
+            field.idle_shares()
+        } else if request.mode() == DivisionMode::Everywhere {
             field.candidates.iter().map(|slot| field.share(slot, request.demand.replicas)).collect()
         } else {
             let terms = Terms { with_quota: false, ..Terms::of(&field).smallest() };
