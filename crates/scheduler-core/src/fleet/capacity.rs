@@ -6,6 +6,7 @@ use berth_placement_api::names::{CPU, MEMORY, PODS};
 use berth_placement_api::{ResourceList, Resources, SyncTarget};
 use foldhash::HashMap;
 
+use super::peaks::{Peaks, Weights};
 use crate::set::{BLOCK, bits_where};
 use crate::{Share, Slot, TargetSet};
 
@@ -144,13 +145,17 @@ pub(crate) struct Capacity {
     /// The Resource and the Load score of a placement that requests pods and no other resource.
     resource_score: Vec<f32>,
     load_score: Vec<f32>,
+    /// For each block, how often its scores have been written.
+    versions: Vec<u64>,
+    peaks: Peaks,
 }
 
 impl Default for Capacity {
     fn default() -> Self {
         let columns = COMMON.map(|name| Column::new(name, 0)).into();
         let (others_by_name, replicas, resource_score, load_score) = Default::default();
-        Self { columns, others_by_name, replicas, resource_score, load_score }
+        let (versions, peaks) = Default::default();
+        Self { columns, others_by_name, replicas, resource_score, load_score, versions, peaks }
     }
 }
 
@@ -162,6 +167,7 @@ impl Capacity {
             self.replicas.resize(rows, 0);
             self.resource_score.resize(rows, 0.0);
             self.load_score.resize(rows, 0.0);
+            self.versions.resize(rows / BLOCK, 0);
         }
     }
 
@@ -233,6 +239,7 @@ impl Capacity {
         let [cpu, memory, pods] = [0, 1, 2].map(|index| self.columns[index].utilization[row]);
         self.resource_score[row] = (2.0 - (cpu + memory)) * 50.0;
         self.load_score[row] = load_score(cpu.max(memory).max(pods));
+        self.versions[row / BLOCK] += 1;
     }
 
     pub(super) fn usage(&self, slot: Slot, name: &str) -> Usage {
@@ -275,6 +282,16 @@ impl Capacity {
 
     pub(crate) fn common_load_scores(&self) -> &[f32] {
         &self.load_score
+    }
+
+    /// Each block's peak under a formula of only those two columns. `compute` gives the ones that are not remembered.
+    pub(crate) fn peaks(
+        &self,
+        weights: Weights,
+        words: &[u64],
+        compute: impl Fn(usize, u64) -> f32,
+    ) -> Vec<f32> {
+        self.peaks.get(weights, words, &self.versions, compute)
     }
 
     /// The Load score of each target, by cpu, memory and these resources.

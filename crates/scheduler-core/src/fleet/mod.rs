@@ -6,6 +6,7 @@ mod labels;
 mod latency;
 mod names;
 mod nodes;
+mod peaks;
 mod posting;
 
 use std::sync::{Arc, OnceLock};
@@ -14,9 +15,8 @@ use berth_placement_api::matching::labels_of;
 use berth_placement_api::{LabelSelector, SyncTarget, TargetKey, WorkspacePath};
 use foldhash::HashMap;
 
-use self::capacity::Capacity;
-pub(crate) use self::capacity::UNLIMITED;
 pub use self::capacity::Usage;
+pub(crate) use self::capacity::{Capacity, UNLIMITED};
 use self::index::Index;
 use self::labels::LabelIndex;
 pub(crate) use self::labels::{NO_DOMAIN, Topology};

@@ -6,6 +6,7 @@ use wide::f32x4;
 
 use super::{Scores, Values};
 use crate::Slot;
+use crate::fleet::Capacity;
 use crate::set::BLOCK;
 
 /// The most terms that are summed as they are read. Any before them are added up beforehand.
@@ -75,8 +76,8 @@ impl<'a> Formula<'a> {
     }
 
     /// For each word of a set, the highest value among its members, or minus infinity.
-    pub(super) fn peaks(&self, words: &[u64]) -> Vec<f32> {
-        unrolled!(self.peaks_of(words))
+    pub(super) fn peaks(&self, capacity: &Capacity, words: &[u64]) -> Vec<f32> {
+        unrolled!(self.peaks_of(capacity, words))
     }
 
     /// The members of a word whose value reaches `least`.
@@ -84,20 +85,34 @@ impl<'a> Formula<'a> {
         unrolled!(self.reaching_of(index, word, least))
     }
 
-    fn peaks_of<const N: usize>(&self, words: &[u64]) -> Vec<f32> {
-        let mut peaks = vec![f32::NEG_INFINITY; words.len()];
-        for (index, (&word, peak)) in words.iter().zip(&mut peaks).enumerate() {
-            if word != 0 {
-                let sum = self.sums::<N>(index, word);
-                let four = |at: usize| {
-                    sum(at).fast_max(sum(at + 1)).fast_max(sum(at + 2).fast_max(sum(at + 3)))
-                };
-                let [a, b, c, d] =
-                    four(0).fast_max(four(4)).fast_max(four(8).fast_max(four(12))).to_array();
-                *peak = higher(higher(a, b), higher(c, d));
+    fn peaks_of<const N: usize>(&self, capacity: &Capacity, words: &[u64]) -> Vec<f32> {
+        let peak = |index: usize, word: u64| {
+            if word == 0 {
+                return f32::NEG_INFINITY;
             }
+            let sum = self.sums::<N>(index, word);
+            let four = |at: usize| {
+                sum(at).fast_max(sum(at + 1)).fast_max(sum(at + 2).fast_max(sum(at + 3)))
+            };
+            let [a, b, c, d] =
+                four(0).fast_max(four(4)).fast_max(four(8).fast_max(four(12))).to_array();
+            higher(higher(a, b), higher(c, d))
+        };
+        match self.weights_in(capacity) {
+            Some(weights) => capacity.peaks(weights, words, peak),
+            None => words.iter().enumerate().map(|(index, &word)| peak(index, word)).collect(),
         }
-        peaks
+    }
+
+    /// The weights of the fleet's own two columns, if the formula has each at most once and no other.
+    fn weights_in(&self, capacity: &Capacity) -> Option<[u32; 2]> {
+        let own = [capacity.resource_scores(), capacity.common_load_scores()];
+        let mut weights = [0; 2];
+        for (weight, column) in &self.terms[..self.count] {
+            let index = own.iter().position(|&own| std::ptr::eq(own, column.as_ref()))?;
+            (weights[index] == 0).then(|| weights[index] = weight.to_bits())?;
+        }
+        Some(weights)
     }
 
     fn reaching_of<const N: usize>(&self, index: usize, word: u64, least: f32) -> u64 {

@@ -141,7 +141,7 @@ impl<'a> Ranking<'a> {
     fn best(&self, class: &TargetSet, wanted: usize) -> Vec<Merit> {
         // The best `wanted` all reach the peak of the block that has the `wanted`-th highest.
         let first = self.lead.as_ref().unwrap_or(&self.total);
-        let peaks = first.peaks(class.words());
+        let peaks = first.peaks(&self.context.fleet.capacity, class.words());
         let least = nth_highest(&peaks, wanted);
 
         let mut best: Vec<Merit> = Vec::with_capacity(2 * wanted);

@@ -36,11 +36,11 @@ impl<'a> Contest<'a> {
         let field = self.field;
         let cost =
             |&(name, more): &(&str, i64)| field.rooms.base_on(slot).get(name).saturating_add(more);
-        Item {
-            room: if self.bounds.room > 0 { field.room(slot) } else { 0 },
-            domains: field.topologies.iter().map(|topology| topology.of(slot)).collect(),
-            costs: self.priced.iter().map(cost).collect(),
-        }
+        let room = if self.bounds.room > 0 { field.room(slot) } else { 0 };
+        let mut item = Item { room, ..Item::default() };
+        field.topologies.iter().for_each(|topology| item.domains.push(topology.of(slot)));
+        self.priced.iter().for_each(|price| item.costs.push(cost(price)));
+        item
     }
 
     /// How many of the incumbents, from the best, stay if they can.
