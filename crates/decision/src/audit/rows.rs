@@ -113,11 +113,10 @@ impl<'a> Pair<'a> {
         // No limit sorts first, so it beats a limit.
         let shortest = matching.map(|it| it.toleration_seconds).min();
         match (taint.effect.as_str(), shortest) {
-            (PREFER_NO_SCHEDULE, _) => None,
             (NO_EXECUTE, Some(Some(seconds))) => {
                 Some(self.is_within(taint.time_added.as_ref().map(|time| time.0), seconds))
             }
-            (_, Some(_)) => None,
+            (PREFER_NO_SCHEDULE, _) | (_, Some(_)) => None,
             (effect, None) => Some(effect != NO_EXECUTE),
         }
     }

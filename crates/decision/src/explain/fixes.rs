@@ -49,7 +49,7 @@ pub(super) fn search(planner: &mut Planner, id: Id, now: Timestamp, knobs: &[Kno
             .collect();
         found.extend(search.works(&all).then(|| search.fewest(all)));
     }
-    let least: Vec<Setting> = found.into_iter().map(|setting| search.least(setting)).collect();
+    let least: Vec<Setting> = found.iter().map(|setting| search.least(setting)).collect();
     let short_anyway = if least.is_empty() { BTreeSet::new() } else { search.not_scheduled(&[]) };
     least.iter().map(|setting| search.fix(setting, &short_anyway)).collect()
 }
@@ -102,14 +102,14 @@ impl Search<'_> {
 
     /// A setting that works, with each knob turned back as far as it still does.
     /// The size comes first in the list, so it is given up least.
-    fn least(&mut self, setting: Setting) -> Setting {
+    fn least(&mut self, setting: &Setting) -> Setting {
         let lower = self.turned_back(setting.clone());
-        if lower.len() == 1 || lower == setting {
+        if lower.len() == 1 || lower == *setting {
             return lower;
         }
         // Others react to what it takes, so with one knob turned back another may not be needed.
         let fewer = self.fewest(lower);
-        self.least(fewer)
+        self.least(&fewer)
     }
 
     fn turned_back(&mut self, mut setting: Setting) -> Setting {

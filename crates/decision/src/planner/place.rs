@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::Timestamp;
 use berth_placement_api::matching::{labels_of, selects};
+use berth_placement_api::{DivisionMode, Timestamp};
 use berth_scheduler_core::{
     Choice, Reason, Request, Share, Slot, Surroundings, Turn, negotiate, share_size,
 };
@@ -116,7 +116,11 @@ impl Planner {
                     && self.workspaces.access(&entry.key().workspace, provider) == Access::Allowed
             })
         };
-        news.iter().any(|&slot| record.share(slot).is_some() || could_use(slot))
+        // One that is missing from a target is whole again once it no longer belongs there.
+        let is_missing = self.agenda.state(id).standing != Standing::Scheduled
+            && entry.object().is_some_and(|it| it.spec.division.mode == DivisionMode::Everywhere);
+        is_missing
+            || news.iter().any(|&slot| record.share(slot).is_some() || could_use(slot))
             || self.ledger.quotas.headroom(entry.key(), record).next().is_some()
     }
 
@@ -191,11 +195,11 @@ impl Planner {
         self.ledger.lift(id);
         let (surroundings, reads) = self.surroundings(id);
         let turn = self.turn(id, &surroundings);
-        let Some((mut ruling, deadline)) =
-            turn.map(|it| (self.rule(id, &it, rebalance), it.deadline()))
-        else {
+        let ruled = turn.map(|it| (self.rule(id, &it, rebalance), it.deadline(), it.holds_any()));
+        let Some((mut ruling, deadline, is_held)) = ruled else {
             return self.ledger.put_down(id, None);
         };
+        self.agenda.state_mut(id).is_held = is_held;
 
         let old = self.ledger.record(id).clone();
         let mut moves = ruling.shares.as_ref().is_some_and(|shares| !old.holds_the_same(shares));

@@ -83,7 +83,10 @@ impl Planner {
             old.zip(new).is_some_and(|(old, new)| differ_only_in_figures(&old, &new));
 
         self.agenda.restart();
-        for holder in self.ledger.holders(slot).to_vec() {
+        // A rollback leaves the holders in another order, which must not show in that of the writes.
+        let mut holders = self.ledger.holders(slot).to_vec();
+        holders.sort_unstable();
+        for holder in holders {
             self.reconsider(holder);
             if !only_figures {
                 self.wake_peers(holder);

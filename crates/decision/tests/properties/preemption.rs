@@ -28,7 +28,6 @@ fn contended(dice: &mut Dice) -> Vec<Value> {
         shapes: 20,
         manifests: any.manifests / 3,
         quotas: any.quotas / 4,
-        ..any
     };
     let mut case = Maker::new(dice, mix).world();
     let late = case.iter_mut().find(|it| it["kind"] == "WorkloadPlacement").unwrap();
@@ -96,11 +95,11 @@ pub(crate) fn keeps_its_guarantees(case: &[Value]) -> Checked {
         }
     } else {
         let is_enough = |losses: &Losses| world.smallest_set(p, losses).is_some();
-        same(
-            "whether it is scheduled",
-            &(outcome.phase == Phase::Scheduled),
-            &is_enough(&takeable),
-        )?;
+        let is_scheduled = outcome.phase == Phase::Scheduled;
+        // Under Spread, a set can be valid only through victims outside it, and those may not be taken.
+        if is_scheduled || !world.opens_a_zone(p, &takeable) {
+            same("whether it is scheduled", &is_scheduled, &is_enough(&takeable))?;
+        }
         if !losses.is_empty() {
             let allowed = is_least(&world, p, &losses, is_enough)?;
             let disturbed = losses.keys().map(|&(_, t)| t).collect::<BTreeSet<_>>().len();

@@ -19,7 +19,8 @@ pub(crate) type Property = fn(&[Value]) -> Checked;
 
 macro_rules! ensure {
     ($holds:expr, $($words:tt)*) => {
-        if !$holds {
+        let holds: bool = $holds;
+        if !holds {
             return Err($crate::runner::Stop::Failed(format!($($words)*)));
         }
     };
@@ -31,7 +32,7 @@ pub(crate) fn same<T: PartialEq + std::fmt::Debug>(what: &str, got: &T, wanted: 
     Ok(())
 }
 
-/// The SplitMix64 generator.
+/// The `SplitMix64` generator.
 pub(crate) struct Dice(pub(crate) u64);
 
 impl Dice {
@@ -68,12 +69,12 @@ pub(crate) fn check(cases: u64, generate: impl Fn(&mut Dice) -> Vec<Value>, prop
         match attempt(property, &case) {
             Ok(()) => decided += 1,
             Err(Stop::Moot) => {}
-            Err(Stop::Invalid(cause)) => panic!("seed {seed} is bad input: {cause}"),
+            Err(Stop::Invalid(words)) => panic!("seed {seed} is bad input: {words}"),
             Err(Stop::Failed(_)) => {
                 let case = shrink(case, property);
-                let Err(Stop::Failed(cause)) = attempt(property, &case) else { unreachable!() };
+                let Err(Stop::Failed(words)) = attempt(property, &case) else { unreachable!() };
                 let lines: Vec<String> = case.iter().map(Value::to_string).collect();
-                panic!("seed {seed}: {cause}\n{}", lines.join("\n"));
+                panic!("seed {seed}: {words}\n{}", lines.join("\n"));
             }
         }
     }

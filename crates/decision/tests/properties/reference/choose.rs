@@ -23,7 +23,7 @@ pub(super) struct Contest<'a> {
     it: &'a Placement,
     pub(super) ranking: Ranking,
     constraints: Constraints,
-    most: usize,
+    pub(super) most: usize,
     replicas: u32,
     allowance: Vec<(&'a str, i64)>,
 }
@@ -70,7 +70,14 @@ impl Reference {
             && (!contest.it.application.pinned || contest.it.shares.keys().all(stays))
         {
             let incumbents = contest.ranking.candidates.iter().filter(|it| it.has.is_some());
-            return (Some(incumbents.map(|it| (it.t, self.share(p, it.t, 0))).collect()), None);
+            let shares: Shares = incumbents.map(|it| (it.t, self.share(p, it.t, 0))).collect();
+            let mut total = Resources::default();
+            shares.values().for_each(|share| total.add(&share.resources, 1));
+            return if contest.is_allowed(&total) {
+                (Some(shares), None)
+            } else {
+                (None, Some(Reason::QuotaExceeded))
+            };
         }
         if contest.it.mode() == DivisionMode::Everywhere {
             return contest.everywhere(&self.cramped(p, view));

@@ -34,6 +34,7 @@ pub(crate) struct Share {
     pub(crate) resources: Resources,
 }
 
+#[allow(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct Placement {
     pub(crate) key: PlacementKey,
     object: Arc<WorkloadPlacement>,
@@ -114,13 +115,13 @@ impl Reference {
             let name = object.id().name;
             match object {
                 Object::SyncTarget(it) => {
-                    world.targets.push((TargetKey::new(workspace, &name), it.clone()))
+                    world.targets.push((TargetKey::new(workspace, &name), it.clone()));
                 }
                 Object::WorkloadPlacement(it) => {
-                    world.placements.push(resolve(inputs, workspace, it))
+                    world.placements.push(resolve(inputs, workspace, it));
                 }
                 Object::PlacementPolicy(it) => {
-                    world.policies.push((workspace.clone(), it.clone(), compile(&it.spec.rules)))
+                    world.policies.push((workspace.clone(), it.clone(), compile(&it.spec.rules)));
                 }
                 Object::PlacementQuota(it) => world.quotas.push((workspace.clone(), it.clone())),
                 Object::Workspace(it) => drop(
@@ -174,7 +175,7 @@ impl Reference {
             match t {
                 Some(t) if stands => drop(placement.shares.insert(t, share)),
                 None if stands && placement.application.pinned => {
-                    drop(placement.lost.insert(key, share))
+                    drop(placement.lost.insert(key, share));
                 }
                 _ => {}
             }
@@ -251,12 +252,12 @@ fn resolve(
     for input in inputs {
         match &input.object {
             Object::Manifest(it) if input.workspace == *workspace => {
-                drop(catalog.insert(it.clone()))
+                drop(catalog.insert(it.clone()));
             }
             Object::PlacementPriorityClass(it)
                 if it.metadata.name == object.spec.priority_class_name =>
             {
-                class = Some(&it.spec)
+                class = Some(&it.spec);
             }
             _ => {}
         }

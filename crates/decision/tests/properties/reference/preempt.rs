@@ -70,6 +70,11 @@ impl Reference {
         self.contest(p, &self.after(losses)).valid_sets().iter().map(Vec::len).min()
     }
 
+    /// Whether these losses raise the default of `maxClusters`, by making room in another zone.
+    pub(crate) fn opens_a_zone(&self, p: usize, losses: &Losses) -> bool {
+        self.contest(p, &self.after(losses)).most > self.contest(p, &View::default()).most.max(1)
+    }
+
     pub(crate) fn fits(&self, p: usize, t: usize, losses: &Losses) -> bool {
         self.judge(p, t, &self.after(losses)).is_ok()
     }
@@ -95,15 +100,17 @@ impl Reference {
             return self.preempt_everywhere(p);
         }
         let is_enough = |losses: &Losses| self.smallest_set(p, losses).is_some();
-        let mut losses = self.least_takeable(p, is_enough)?;
+        let losses = self.least_takeable(p, is_enough)?;
         let contest = self.contest(p, &self.after(&losses));
         contest.rely_on(contest.ranking.candidates.len());
         let smallest =
             contest.valid_sets().into_iter().min_by_key(|set| (set.len(), set.clone()))?;
-        losses.retain(|&(_, t), _| {
+        let mut on_set = losses;
+        on_set.retain(|&(_, t), _| {
             smallest.iter().any(|&rank| contest.ranking.candidates[rank].t == t)
         });
-        Some(give_back(losses, is_enough))
+        // Under Spread, a set may be valid only while a zone outside it has room.
+        is_enough(&on_set).then(|| give_back(on_set, is_enough))
     }
 
     fn preempt_everywhere(&self, p: usize) -> Option<Losses> {
