@@ -95,7 +95,7 @@ fn check(path: &Path) {
         let said =
             format!("{:?} {:?}", loaded.diagnostics(), Planner::default().load(&inputs).err());
         words.iter().for_each(|word| {
-            assert!(said.contains(word.as_str().unwrap()), "{case}: no {word} in {said}")
+            assert!(said.contains(word.as_str().unwrap()), "{case}: no {word} in {said}");
         });
         return;
     }

@@ -74,6 +74,27 @@ fn a_fix_says_whose_room_it_takes() {
 }
 
 #[test]
+fn a_share_that_is_only_held_says_so() {
+    let explanation = explained(
+        "SyncTarget a | status: {phase: NotReady}
+         PlacementPolicy law | spec: {rules: [{name: eu, celExpression: \"target.metadata.labels.law == 'eu'\"}]}
+         WorkloadPlacement web | spec: {movement: Pinned}
+         PlacementDecision web | spec: {clusters: [{clusterName: a, replicas: 1}]}",
+    );
+    let held = explanation.outcome.clusters[0].held.iter().map(|hold| hold.reason.as_str());
+    assert_eq!(held.collect::<Vec<_>>(), ["NotReady", "PolicyError"]);
+    assert!(explanation.targets[0].message.starts_with("gets 1; held despite NotReady ("));
+}
+
+#[test]
+fn a_weight_of_zero_can_be_raised() {
+    let division = "division: {mode: Weighted, weights: [{selector: {}, weight: 0}]}";
+    let explanation =
+        explained(&format!("SyncTarget a\n WorkloadPlacement web | spec: {{{division}}}"));
+    assert_eq!(fixes(&explanation), ["give all other clusters a weight of 1"]);
+}
+
+#[test]
 fn a_policy_is_named_and_never_dodged() {
     let explanation = explained(
         "SyncTarget a

@@ -7,5 +7,6 @@ mod embedding;
 mod events;
 mod explain;
 mod layers;
+mod slips;
 mod versions;
 mod world;

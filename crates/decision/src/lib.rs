@@ -70,7 +70,7 @@ pub use crate::explain::{Explanation, Fix, Obstacle, TargetVerdict, Verdict};
 pub use crate::inspect::{Evaluation, ServedKind, WorkspaceApis};
 pub use crate::load::{BadInput, Problem};
 pub use crate::plan::{
-    Breach, Cluster, Diff, Outcome, Phase, Plan, Rejections, RuleRef, Scores, TargetLoad,
+    Breach, Cluster, Diff, Hold, Outcome, Phase, Plan, Rejections, RuleRef, Scores, TargetLoad,
 };
 pub use crate::planner::{
     Budget, Builder, Change, Invalid, Planner, Progress, Step, Ticket, Trial, Write,

@@ -76,3 +76,15 @@ pub(crate) fn crowd() -> String {
     });
     targets.chain(placements).collect()
 }
+
+#[test]
+fn the_recipes_that_a_page_shows_are_the_files_that_it_runs() {
+    let docs = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
+    for topic in ["policy", "priority"] {
+        let page = std::fs::read_to_string(docs.join(format!("{topic}.md"))).unwrap();
+        let files = docs.join("examples").join(topic).read_dir().unwrap();
+        for path in files.map(|it| it.unwrap().path()).filter(|it| !it.ends_with("fleet.yaml")) {
+            assert!(page.contains(&std::fs::read_to_string(&path).unwrap()), "{}", path.display());
+        }
+    }
+}

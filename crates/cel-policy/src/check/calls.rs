@@ -1,5 +1,6 @@
 //! Calls of functions and methods.
 
+use berth_placement_api::names::misspelt_resource;
 use berth_placement_api::{Quantity, WorkspacePath};
 use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::CallExpr;
@@ -98,6 +99,8 @@ fn invalid_literal(function: &str, text: &str) -> Option<String> {
     match function {
         "quantity" => text.parse::<Quantity>().err().map(|error| error.to_string()),
         "semver" => parse_semver(text, false).err(),
+        "capacity" | "utilization" | "free" => misspelt_resource(text)
+            .map(|meant| format!("{text:?} is no resource: did you mean {meant:?}?")),
         "inWorkspace" | "under" => text.parse::<WorkspacePath>().err().map(|e| e.to_string()),
         _ => None,
     }

@@ -177,6 +177,10 @@ impl Knobs {
         }
         if spec.division.mode == DivisionMode::Weighted {
             self.switch("give all other clusters a weight of 1".to_owned(), |spec| {
+                spec.division
+                    .weights
+                    .iter_mut()
+                    .for_each(|entry| entry.weight = entry.weight.max(1));
                 let mut rest = TargetWeight::default();
                 rest.weight = 1;
                 spec.division.weights.push(rest);

@@ -132,7 +132,7 @@ impl Planner {
             let quotas = is_short.then(|| planner.binding_quotas(id, turn));
             obstacles.extend(quotas.into_iter().flatten());
             let knobs = is_short.then(|| knobs::find(planner, id, &surroundings.visible));
-            (planner.verdicts_on_targets(id, turn), obstacles, knobs.unwrap_or_default())
+            (planner.verdicts_on_targets(id, turn, &outcome), obstacles, knobs.unwrap_or_default())
         });
         drop(trial);
 
@@ -143,14 +143,23 @@ impl Planner {
         Some(Explanation { outcome, targets, fixes, obstacles })
     }
 
-    fn verdicts_on_targets(&self, id: Id, turn: &Turn<'_>) -> Vec<TargetVerdict> {
+    fn verdicts_on_targets(
+        &self,
+        id: Id,
+        turn: &Turn<'_>,
+        outcome: &Outcome,
+    ) -> Vec<TargetVerdict> {
         let (fleet, record) = (self.fleet(), self.ledger.record(id));
         let mut verdicts = Vec::new();
         for (slot, score, room) in turn.ranked() {
             let (share, room) = (record.share(slot), room_in_words(room));
             let score = share.and_then(|share| share.score.clone()).unwrap_or(score);
             let (verdict, message) = match share {
-                Some(share) => (Verdict::Chosen, format!("gets {}; has {room}", share.replicas)),
+                Some(share) => {
+                    let why =
+                        holds(outcome, fleet.key(slot)).unwrap_or_else(|| format!("has {room}"));
+                    (Verdict::Chosen, format!("gets {}; {why}", share.replicas))
+                }
                 None => (Verdict::Candidate, format!("has {room}")),
             };
             let (target, scores) =
@@ -178,6 +187,13 @@ impl Planner {
         }
         verdicts
     }
+}
+
+fn holds(outcome: &Outcome, target: &TargetKey) -> Option<String> {
+    let index = outcome.clusters.binary_search_by(|it| it.target.cmp(target)).ok()?;
+    let held = outcome.clusters[index].held.iter();
+    let words: Vec<String> = held.map(|it| format!("{} ({})", it.reason, it.message)).collect();
+    (!words.is_empty()).then(|| format!("held despite {}", words.join(" and ")))
 }
 
 fn room_in_words(room: u32) -> String {

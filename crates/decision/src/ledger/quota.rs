@@ -14,6 +14,7 @@ pub(crate) struct Quota {
     /// Where the object is, and its name.
     pub(crate) workspace: WorkspacePath,
     pub(crate) name: String,
+    pub(crate) is_invalid: bool,
     covers: WorkspacePath,
     namespace: Option<String>,
     hard: Vec<(Arc<str>, i64)>,
@@ -37,6 +38,7 @@ impl Quota {
         Self {
             workspace: workspace.clone(),
             name: name.to_owned(),
+            is_invalid: spec.is_none(),
             covers: spec
                 .and_then(|spec| spec.workspace.clone())
                 .unwrap_or_else(|| workspace.clone()),

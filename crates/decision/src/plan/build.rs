@@ -51,6 +51,9 @@ impl Planner {
         if let Some(reason) = outcome.reason {
             self.diagnose(id, reason, &mut outcome);
         }
+        if self.agenda.state(id).is_held {
+            self.note_holds(id, &mut outcome.clusters);
+        }
         if !outcome.clusters.is_empty() {
             let entry = &self.entries[id];
             // Only these can stay on a target that a rule rejects.
@@ -147,6 +150,7 @@ impl Planner {
             scores: share.score.clone().map(|score| Scores::new(score, &self.scorer_names)),
             revision: detail.revision.clone(),
             apis: detail.apis.clone(),
+            held: Vec::new(),
             target_uid: detail.target_uid.clone(),
             is_unsized: detail.is_unsized,
         });

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use berth_placement_api::{DivisionMode, Resources};
 use berth_scheduler_core::{Reason, Rejected, Rejection, Slot, Surroundings, Survey, Turn};
 
-use super::{Outcome, Rejections, RuleRef};
+use super::{Cluster, Hold, Outcome, Rejections, RuleRef};
 use crate::planner::Whereabouts;
 use crate::{Id, Obstacle, Planner};
 
@@ -56,6 +56,21 @@ impl Planner {
         }
         (outcome.reason, outcome.rejected) = (Some(reason), rejected);
         (outcome.headline, outcome.message) = (Some(headline), Some(message));
+    }
+
+    /// Tells each of a placement's shares, which are in order, what holds it.
+    pub(super) fn note_holds(&mut self, id: Id, clusters: &mut [Cluster]) {
+        self.look(id, |planner, turn, _| {
+            for group in turn.survey().held {
+                for slot in group.targets.and(turn.eligible()).iter() {
+                    let target = planner.fleet().key(slot);
+                    if let Ok(index) = clusters.binary_search_by(|it| it.target.cmp(target)) {
+                        let (_, message) = planner.describe(id, turn, &group, slot);
+                        clusters[index].held.push(Hold { reason: group.reason.clone(), message });
+                    }
+                }
+            }
+        });
     }
 
     fn sum_up(&self, id: Id, turn: &Turn<'_>, group: &Rejected) -> Option<Rejections> {
@@ -144,8 +159,18 @@ impl Planner {
                 "needs {needed} {name}; quota {} in {} leaves it {left} of {hard}",
                 quota.name, quota.workspace
             );
+            let message = if quota.is_invalid {
+                format!(
+                    "quota {} in {} is invalid, so it lets nothing grow",
+                    quota.name, quota.workspace
+                )
+            } else {
+                message
+            };
             Obstacle::quota(&quota.workspace, &quota.name, message)
         });
-        obstacles.collect()
+        let mut obstacles: Vec<Obstacle> = obstacles.collect();
+        obstacles.dedup();
+        obstacles
     }
 }

@@ -58,6 +58,7 @@ impl Serialize for Cluster {
             map.serialize_entry("revision", revision)?;
         }
         unless_empty(&mut map, "apis", &self.apis)?;
+        unless_empty(&mut map, "held", &self.held)?;
         map.end()
     }
 }

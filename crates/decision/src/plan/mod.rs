@@ -129,8 +129,20 @@ pub struct Cluster {
     pub revision: Option<Arc<str>>,
     /// The version in which each kind is delivered, if the target lists its APIs.
     pub apis: Vec<NegotiatedApi>,
+    /// What would keep a newcomer off this target, and lets this share stay.
+    pub held: Vec<Hold>,
     target_uid: Option<String>,
     is_unsized: bool,
+}
+
+/// A reason for which a target would reject a placement that was not already there.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Hold {
+    /// The reason.
+    pub reason: Rejection,
+    /// What it means for this target, in words and figures.
+    pub message: String,
 }
 
 /// How a target scored. Each value is from 0 to 100, to three decimal places.

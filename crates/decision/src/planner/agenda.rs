@@ -54,6 +54,8 @@ enum Due {
 pub(crate) struct State {
     pub(crate) standing: Standing,
     pub(crate) rebalance: bool,
+    /// Whether its last turn held a share where a newcomer would be rejected.
+    pub(crate) is_held: bool,
     /// The last run in which it lost all its shares, and the last in which it was a victim.
     pub(crate) bereft_in: u32,
     pub(crate) displaced_in: u32,
@@ -97,7 +99,7 @@ impl Agenda {
         self.states.resize_with(self.states.len().max(id.index() + 1), State::default);
         let state = self.state_mut(id);
         (state.standing, state.rebalance) = (Standing::Undecided, false);
-        (state.bereft_in, state.displaced_in) = (0, 0);
+        (state.bereft_in, state.displaced_in, state.is_held) = (0, 0, false);
     }
 
     /// The number of this run, from 1.

@@ -56,6 +56,10 @@ impl Planner {
                 None => {}
             }
         }
+        // The catalog finds some faults of the object itself again.
+        resolved.errors.retain(|error| {
+            written.is_none_or(|it| it.errors.iter().all(|own| own.path != error.path))
+        });
         let is_sound = written.is_some_and(|written| written.errors.is_empty());
         let created = entry.object().and_then(|it| it.metadata.creation_timestamp.as_ref());
         let created = created.map_or(Timestamp::MAX, |time| time.0);

@@ -26,7 +26,7 @@ impl SyncTarget {
 parts! {
     /// What the owner of a cluster offers, and on which terms.
     pub struct SyncTargetSpec {
-        /// Cordons the cluster: what runs stays, and nothing is added.
+        /// Cordons the cluster: what runs stays, and no placement is added.
         #[serde(default, skip_serializing_if = "is_default")]
         pub unschedulable: bool,
         /// Moves away everything that can move.

@@ -2,14 +2,13 @@
 
 use super::Check;
 use crate::matching::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
-use crate::names::{CPU, MEMORY, PODS};
+use crate::names::{CPU, MEMORY, PODS, misspelt_resource};
 use crate::{
     Condition, FieldError, FieldPath, Kind, LabelSelector, Labels, ObjectMeta, Quantity,
     ResourceList, Resources, Taint, Toleration,
 };
 
 const EFFECTS: &[&str] = &[NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE];
-const NATIVE_RESOURCES: [&str; 5] = [CPU, MEMORY, PODS, "ephemeral-storage", "storage"];
 
 #[inline]
 fn is_word(bytes: &[u8], at_ends: impl Fn(u8) -> bool, between: impl Fn(u8) -> bool) -> bool {
@@ -148,20 +147,13 @@ pub(super) fn resources(check: &mut Check, list: &ResourceList) {
     }
 }
 
-/// A misspelt `memory` would otherwise be a resource that nothing has, or that nothing uses.
 pub(super) fn resource(check: &mut Check, name: &str, quantity: Quantity) {
-    let known = NATIVE_RESOURCES.contains(&name)
-        || (is_label_key(name)
-            && (name.contains('/')
-                || name.starts_with("hugepages-")
-                || name.starts_with("attachable-volumes-")));
-    if !known {
-        let message = format!(
-            "{name:?} is no resource: use cpu, memory, pods, ephemeral-storage, hugepages-SIZE, \
-             or a name with a domain, such as nvidia.com/gpu"
-        );
-        let error = FieldError::new(FieldPath::default(), message);
-        check.push(error.suggesting(name, NATIVE_RESOURCES.into_iter().chain(["nvidia.com/gpu"])));
+    if let Some(meant) = misspelt_resource(name) {
+        let mut error = FieldError::new(FieldPath::default(), format!("{name:?} is no resource"));
+        error.suggestion = Some(meant.to_owned());
+        check.push(error);
+    } else if !matches!(name, CPU | MEMORY | PODS) && !is_label_key(name) {
+        check.fail("", format!("{name:?} is no resource name, such as cpu or nvidia.com/gpu"));
     }
     if let Err(error) = Resources::amount(name, quantity) {
         check.fail("", error.message);

@@ -85,6 +85,19 @@ pub(super) fn policy(check: &mut Check, spec: &PlacementPolicySpec) {
     super::placement::rules(check, &spec.rules);
 }
 
+/// Whether a ResourceQuota would take this as a count of objects.
+fn counts_objects(name: &str) -> bool {
+    const KINDS: [&str; 6] = [
+        "configmaps",
+        "persistentvolumeclaims",
+        "replicationcontrollers",
+        "resourcequotas",
+        "secrets",
+        "services",
+    ];
+    name.starts_with("count/") || name.split('.').next().is_some_and(|first| KINDS.contains(&first))
+}
+
 pub(super) fn quota(check: &mut Check, spec: &PlacementQuotaSpec) {
     check.some("namespace", spec.namespace.as_deref(), namespace);
     check.at("hard", |check| {
@@ -95,6 +108,9 @@ pub(super) fn quota(check: &mut Check, spec: &PlacementQuotaSpec) {
                 }
                 None if key != name && spec.hard.contains_key(name) => {
                     check.fail("", format!("means the same as {name}, which is also set"));
+                }
+                None if counts_objects(name) => {
+                    check.fail("", "berth limits what pods request, and counts no other objects");
                 }
                 None => resource(check, name, quantity),
             });

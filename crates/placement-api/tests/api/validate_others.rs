@@ -47,7 +47,8 @@ fn the_status_of_a_target_is_checked() {
     let refused = refused::<SyncTarget>;
     for field in ["availableResources", "allocatedResources", "managedResources"] {
         refused(&format!("status.{field}"), json!({"memory": "-1Gi"}), ".memory");
-        refused(&format!("status.{field}"), json!({"gpu": 1}), ".gpu");
+        refused(&format!("status.{field}"), json!({"cpus": 1}), ".cpus");
+        accepted::<SyncTarget>(&format!("status.{field}"), json!({"gpu": 1}));
     }
     accepted::<SyncTarget>("status.availableResources", json!({"attachable-volumes-aws-ebs": 25}));
     for (group, field) in [
@@ -112,6 +113,7 @@ fn a_quota_limits_requests_only() {
         "[\"requests.cpu\"]: means the same",
     );
     refused("spec.hard", json!({"secrets": 1}), ".secrets");
+    refused("spec.hard", json!({"count/pods": 1}), "[\"count/pods\"]: berth limits");
     refused("spec.hard", json!({"cpu": -1}), ".cpu");
     refused("spec.namespace", json!("A"), ": ");
 }

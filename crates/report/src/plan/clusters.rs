@@ -36,7 +36,9 @@ struct Row<'a> {
 pub(super) fn print(page: &mut Page, targets: &[TargetLoad]) {
     page.gap();
     if targets.is_empty() {
-        return page.paragraph("There is no cluster to place on: give SyncTargets with -f.");
+        return page.paragraph(
+            "There is no cluster that a placement may use: give SyncTargets with -f, or a grant.",
+        );
     }
     let view = page.view;
     let (shown, hidden) = if view.shown(targets.len(), ROWS) < targets.len() {

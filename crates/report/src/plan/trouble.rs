@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use berth_decision::{Breach, Outcome, Plan, RuleRef};
+use berth_decision::{Breach, Outcome, Plan, Rejection, RuleRef};
 use berth_placement_api::{DivisionMode, PlacementKey};
 
 use super::clusters::state;
@@ -112,8 +112,29 @@ pub(crate) fn side_effects(page: &mut Page, outcomes: &[Outcome]) {
 
     let violations = breaches(page, outcomes, |it| &it.violations, "rejects");
     findings(page, "Policy violations, which stay because they cannot move", violations);
+    findings(
+        page,
+        "Rules that fail, and so are not enforced on what runs",
+        failing_rules(page, outcomes),
+    );
     let audited = breaches(page, outcomes, |it| &it.audited, "would reject");
     findings(page, "Policies in Audit mode", audited);
+}
+
+fn failing_rules(page: &Page, outcomes: &[Outcome]) -> Vec<Text> {
+    let mut by_failure = BTreeMap::<&str, Vec<String>>::new();
+    for outcome in outcomes {
+        for cluster in &outcome.clusters {
+            for hold in cluster.held.iter().filter(|it| it.reason == Rejection::PolicyError) {
+                let share = format!("{} on {}", outcome.placement, cluster.target);
+                by_failure.entry(&hold.message).or_default().push(share);
+            }
+        }
+    }
+    let spell = |(failure, shares): (&str, Vec<String>)| {
+        Text::from(format!("{failure}, for ")).then(list(page.view, NAMES, shares.into_iter()))
+    };
+    by_failure.into_iter().map(spell).collect()
 }
 
 fn breaches(

@@ -25,8 +25,8 @@ pub struct Sieve {
     pub(crate) tiers: Vec<TargetSet>,
     /// When the next hold ends.
     pub(crate) deadline: Option<Timestamp>,
-    /// Who was rejected and why. It is kept only when somebody asks.
-    pub(crate) trace: Option<Vec<Rejected>>,
+    /// Who was rejected and why, and who was held. It is kept only when somebody asks.
+    pub(crate) trace: Option<[Vec<Rejected>; 2]>,
     holdable: TargetSet,
     pinned: bool,
     reason: Rejection,
@@ -44,7 +44,7 @@ impl Sieve {
             held: TargetSet::default(),
             tiers: Vec::new(),
             deadline: None,
-            trace: traced.then(Vec::new),
+            trace: traced.then(Default::default),
             holdable: holdable.map(|share| share.slot).collect(),
             pinned: request.pinned,
             reason: Rejection::NotPermitted,
@@ -99,12 +99,10 @@ impl Sieve {
         rejected.subtract(&held);
         self.held.union_with(&held);
         self.candidates.subtract(&rejected);
-        if let Some(trace) = self.trace.as_mut().filter(|_| !rejected.is_empty()) {
-            trace.push(Rejected {
-                reason: self.reason.clone(),
-                rule: self.rule,
-                targets: rejected,
-            });
+        for (list, targets) in self.trace.iter_mut().flatten().zip([rejected, held]) {
+            if !targets.is_empty() {
+                list.push(Rejected { reason: self.reason.clone(), rule: self.rule, targets });
+            }
         }
     }
 

@@ -24,6 +24,9 @@ impl Turn<'_> {
             Rejection::Cordoned => Some("it takes nothing new, by spec.unschedulable".to_owned()),
             Rejection::SelectorMismatch => Some(self.mismatch(labels_of(&target.metadata))),
             Rejection::UntoleratedTaint => self.taint(target),
+            Rejection::NotPermitted if request.surroundings.unconfirmed.contains(slot) => {
+                Some("its workspace's grant could not be confirmed".to_owned())
+            }
             Rejection::NotPermitted => Some(format!(
                 "cluster-scoped objects are selected, and its allowClusterScoped lacks {}/{}",
                 request.key.workspace, request.key.namespace
@@ -173,7 +176,16 @@ impl Turn<'_> {
             return Some(format!("needs {need} replicas; it could run only {limit}"));
         }
         let free = |name: &str| self.context.fleet.capacity.free(slot, name);
-        lacking(&rooms.size(slot, need), free, "it has")
+        let wanted = rooms.size(slot, need);
+        let is_unlisted = |&(name, amount): &(&str, i64)| {
+            amount > free(name)
+                && self.context.fleet.usage(slot, name).total.is_none()
+                && name != berth_placement_api::names::PODS
+        };
+        let unlisted = wanted.iter().find(is_unlisted).map(|(name, amount)| {
+            format!("needs {} {name}; it lists none", rounded(name, amount, true))
+        });
+        unlisted.or_else(|| lacking(&wanted, free, "it has"))
     }
 
     fn misfit(&self, nodes: &Nodes) -> Option<String> {
@@ -193,7 +205,13 @@ fn unfit(nodes: &Nodes, pod: &Pod, count: u32) -> Option<String> {
     if room >= count {
         None
     } else if nodes.allowing(pod).next().is_none() {
-        Some("finds no node that its node selector, affinity and tolerations allow".to_owned())
+        let labels = pod.node_selector.iter().map(|(key, value)| format!(" {key}={value}"));
+        let (labels, rest) =
+            (labels.collect::<String>(), "that its node affinity and tolerations allow");
+        Some(format!(
+            "finds no node{}{labels} {rest}",
+            if labels.is_empty() { "" } else { " with" }
+        ))
     } else if room > 0 {
         Some(format!("needs {count} pods of ({}); the nodes fit {room}", pod.requests))
     } else {

@@ -47,6 +47,8 @@ pub struct Survey {
     pub candidates: TargetSet,
     /// The others, each under its first reason.
     pub rejected: Vec<Rejected>,
+    /// The incumbents that were held, under each reason for which a newcomer would be rejected.
+    pub held: Vec<Rejected>,
 }
 
 /// Targets that were rejected for one reason.
@@ -69,6 +71,11 @@ impl<'a> Turn<'a> {
     /// The targets that would be candidates if they had the room.
     pub fn eligible(&self) -> &TargetSet {
         &self.sieve.candidates
+    }
+
+    /// Whether some incumbent stays where a newcomer would be rejected.
+    pub fn holds_any(&self) -> bool {
+        !self.sieve.held.is_empty()
     }
 
     /// When an incumbent's hold next runs out.
@@ -166,7 +173,8 @@ impl<'a> Turn<'a> {
     /// The verdict on every visible target.
     pub fn survey(&self) -> Survey {
         let sieve = Sieve::run(self.scheduler, &self.context, true);
-        let (mut candidates, mut rejected) = (sieve.candidates, sieve.trace.unwrap_or_default());
+        let (mut candidates, [mut rejected, held]) =
+            (sieve.candidates, sieve.trace.unwrap_or_default());
         let rooms = Rooms::new(self.context, None);
         for reason in [Rejection::InsufficientResources, Rejection::NoNodeFits] {
             let mut targets = candidates.clone();
@@ -179,7 +187,7 @@ impl<'a> Turn<'a> {
                 rejected.push(Rejected { reason, rule: None, targets });
             }
         }
-        Survey { candidates, rejected }
+        Survey { candidates, rejected, held }
     }
 
     /// The candidates in rank order, each with its score and the replicas that it has room for.

@@ -1,5 +1,7 @@
 //! A closed world of objects, as files give it: all of them at once, with every problem found.
 
+mod slips;
+
 use std::collections::hash_map::Entry;
 use std::fmt;
 
@@ -81,6 +83,7 @@ impl Planner {
             loader.admit_all();
             loader.check_placements();
             loader.check_manifests();
+            loader.check_slips();
         }
         let Loader { mut found, unreadable, .. } = loader;
         found.errors.sort_by_key(|problem| problem.input);

@@ -1,0 +1,232 @@
+//! Slips in files that leave every object valid, and would silently switch something off.
+
+use std::collections::BTreeSet;
+
+use berth_placement_api::matching::labels_of;
+use berth_placement_api::names::{
+    ALLOW_ANNOTATION, MEMORY, PHASE_ANNOTATION, WORKSPACE_ANNOTATION,
+};
+use berth_placement_api::{
+    FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
+};
+
+use super::Loader;
+
+const PREFIX: &str = "berth.dev/";
+const ANNOTATIONS: [&str; 3] = [WORKSPACE_ANNOTATION, ALLOW_ANNOTATION, PHASE_ANNOTATION];
+
+/// What the inputs have, for those that refer to it.
+#[derive(Default)]
+struct Census<'a> {
+    /// Each workspace with a placement in or below it, with that placement's namespace.
+    tenants: BTreeSet<(&'a str, &'a str)>,
+    /// Each workspace with a target in or below it.
+    providers: BTreeSet<&'a str>,
+    label_keys: BTreeSet<&'a str>,
+    places: BTreeSet<&'a str>,
+}
+
+impl<'a> Census<'a> {
+    fn of(inputs: &'a [Input]) -> Self {
+        let mut census = Self::default();
+        for Input { workspace, object, .. } in inputs {
+            match object.header() {
+                Some((Kind::WorkloadPlacement, metadata)) => {
+                    let namespace = metadata.namespace.as_deref().unwrap_or("default");
+                    census.tenants.extend(workspace.lineage().map(|path| (path, namespace)));
+                }
+                Some((Kind::SyncTarget, metadata)) => {
+                    census.providers.extend(workspace.lineage());
+                    census.label_keys.extend(labels_of(metadata).keys().map(String::as_str));
+                }
+                _ => {}
+            }
+            if let Object::SyncTarget(target) = object {
+                census.places.extend(target.status.latencies.keys().map(String::as_str));
+            }
+        }
+        census
+    }
+
+    fn namespaces_under<'s>(&'s self, path: &'s str) -> impl Iterator<Item = &'s str> {
+        let from_here =
+            self.tenants.range((path, "")..).take_while(move |(known, _)| *known == path);
+        from_here.map(|&(_, namespace)| namespace)
+    }
+
+    /// A warning if there are placements, and none in or below this workspace.
+    fn no_tenant(&self, workspace: &WorkspacePath, field: FieldPath) -> Option<FieldError> {
+        let is_idle =
+            !self.tenants.is_empty() && self.namespaces_under(workspace.as_str()).next().is_none();
+        let cause = format!("binds nothing, because no placement is in or below {workspace}");
+        let paths = self.tenants.iter().map(|&(path, _)| path);
+        is_idle.then(|| FieldError::new(field, cause).suggesting(workspace.as_str(), paths))
+    }
+
+    fn unknown_names(&self, spec: &WorkloadPlacementSpec) -> Vec<FieldError> {
+        let mut wanted = Vec::new();
+        for (field, terms) in
+            [("spec.affinity", &spec.affinity), ("spec.antiAffinity", &spec.anti_affinity)]
+        {
+            for (index, term) in terms.iter().enumerate() {
+                let path = || FieldPath::of(field).index(index).key("topologyKey");
+                wanted.extend(
+                    term.topology_key
+                        .as_ref()
+                        .map(|key| (path(), key, &self.label_keys, "the label")),
+                );
+            }
+        }
+        if let Some(latency) = &spec.latency {
+            wanted.push((
+                FieldPath::of("spec.latency.from"),
+                &latency.from,
+                &self.places,
+                "a latency from",
+            ));
+        }
+        wanted.retain(|(_, name, known, _)| {
+            !self.providers.is_empty() && !known.contains(name.as_str())
+        });
+        let warning = |(path, name, known, what): (_, &String, &BTreeSet<&str>, _)| {
+            FieldError::new(path, format!("no cluster has {what} {name:?}"))
+                .suggesting(name, known.iter().copied())
+        };
+        wanted.into_iter().map(warning).collect()
+    }
+}
+
+fn workspace_field() -> FieldPath {
+    FieldPath::of("metadata.annotations").key(WORKSPACE_ANNOTATION)
+}
+
+/// The keys of an object's labels or annotations that have berth's prefix.
+fn own_keys<'a>(object: &'a Object, field: &'static str) -> impl Iterator<Item = &'a String> {
+    let typed = object.header().and_then(|(_, metadata)| {
+        if field == "labels" { metadata.labels.as_ref() } else { metadata.annotations.as_ref() }
+    });
+    let untyped = match object {
+        Object::Manifest(manifest) => manifest.object()["metadata"][field].as_object(),
+        _ => None,
+    };
+    let keys = typed
+        .into_iter()
+        .flat_map(|map| map.keys())
+        .chain(untyped.into_iter().flat_map(|map| map.keys()));
+    keys.filter(|key| key.starts_with(PREFIX))
+}
+
+fn misplaced_keys(object: &Object) -> Vec<FieldError> {
+    let at = |field: &str, key: &str| FieldPath::of("metadata").key(field).key(key);
+    let labels = own_keys(object, "labels").filter(|key| ANNOTATIONS.contains(&key.as_str()));
+    let labels =
+        labels.map(|key| FieldError::new(at("labels", key), "must be an annotation, not a label"));
+    let annotations = own_keys(object, "annotations").filter_map(|key| {
+        let (path, kind) = (at("annotations", key), object.header().map(|(kind, _)| kind));
+        if ANNOTATIONS.contains(&key.as_str()) {
+            let is_astray = key == ALLOW_ANNOTATION && kind != Some(Kind::Workspace);
+            return is_astray.then(|| FieldError::new(path, "counts only on a Workspace"));
+        }
+        let names = ANNOTATIONS.map(|known| &known[PREFIX.len()..]);
+        let meant = berth_placement_api::nearest(&key[PREFIX.len()..], names)?;
+        let mut error = FieldError::new(path, "is no annotation of berth's");
+        error.suggestion = Some(format!("{PREFIX}{meant}"));
+        Some(error)
+    });
+    labels.chain(annotations).collect()
+}
+
+impl Loader<'_> {
+    pub(super) fn check_slips(&mut self) {
+        let inputs = self.inputs;
+        let (census, home) =
+            (std::cell::LazyCell::new(|| Census::of(inputs)), self.planner.home.clone());
+        let top = home.lineage().next().unwrap_or_default();
+        for (index, Input { workspace, object, .. }) in inputs.iter().enumerate() {
+            misplaced_keys(object).into_iter().for_each(|error| self.fault(index, error));
+            // No policy or quota of the tree would reach it.
+            if *workspace != home && workspace.lineage().next() != Some(top) {
+                let mut error =
+                    FieldError::new(workspace_field(), format!("{workspace} is not below {top}"));
+                error.suggestion = Some(format!("{top}:{workspace}"));
+                self.fault(index, error);
+            }
+            let warnings = match object {
+                Object::WorkloadPlacement(it) => placement_slips(&it.spec, &census),
+                Object::PlacementPolicy(_) | Object::PlacementQuota(_) => {
+                    governance_slips(workspace, object, &census)
+                }
+                _ => continue,
+            };
+            warnings.into_iter().for_each(|warning| self.warn(index, warning));
+        }
+    }
+}
+
+fn placement_slips<'a>(
+    spec: &WorkloadPlacementSpec,
+    census: &impl std::ops::Deref<Target = Census<'a>>,
+) -> Vec<FieldError> {
+    let refers =
+        spec.latency.is_some() || !spec.affinity.is_empty() || !spec.anti_affinity.is_empty();
+    let mut warnings = if refers { census.unknown_names(spec) } else { Vec::new() };
+    let memory = spec.resource_requirements.as_ref().and_then(|it| it.requests.get(MEMORY));
+    if let Some(memory) = memory.filter(|it| it.millis().is_some_and(|millis| millis % 1000 > 0)) {
+        let path = FieldPath::of("spec.resourceRequirements.requests.memory");
+        warnings.push(FieldError::new(
+            path,
+            format!("{memory} is thousandths of a byte; mebibytes are Mi"),
+        ));
+    }
+    warnings
+}
+
+fn governance_slips(
+    workspace: &WorkspacePath,
+    object: &Object,
+    census: &Census<'_>,
+) -> Vec<FieldError> {
+    let mut warnings = Vec::new();
+    let mut narrowed_by = "placementSelector";
+    match object {
+        Object::PlacementPolicy(it) if it.spec.applies_to == PolicyScope::Targets => {
+            if !census.providers.is_empty() && !census.providers.contains(workspace.as_str()) {
+                let cause = format!("binds nothing, because no cluster is in or below {workspace}");
+                let paths = census.providers.iter().copied();
+                warnings.push(
+                    FieldError::new(workspace_field(), cause).suggesting(workspace.as_str(), paths),
+                );
+            }
+        }
+        Object::PlacementQuota(it) => {
+            narrowed_by = "namespace";
+            let covered = it.spec.workspace.as_ref().unwrap_or(workspace);
+            let field = if covered == workspace {
+                workspace_field()
+            } else {
+                FieldPath::of("spec.workspace")
+            };
+            warnings.extend(census.no_tenant(covered, field));
+            let known: Vec<&str> = census.namespaces_under(covered.as_str()).collect();
+            if let Some(only) =
+                it.spec.namespace.as_deref().filter(|it| !known.is_empty() && !known.contains(it))
+            {
+                let cause =
+                    format!("binds nothing, because no placement is in the namespace {only}");
+                warnings.push(
+                    FieldError::new(FieldPath::of("spec.namespace"), cause).suggesting(only, known),
+                );
+            }
+        }
+        _ => warnings.extend(census.no_tenant(workspace, workspace_field())),
+    }
+    if object
+        .header()
+        .is_some_and(|(_, it)| it.namespace.as_ref().is_some_and(|name| !name.is_empty()))
+    {
+        let cause =
+            format!("is ignored, so this binds every namespace; narrow it with spec.{narrowed_by}");
+        warnings.push(FieldError::new(FieldPath::of("metadata.namespace"), cause));
+    }
+    warnings
+}
