@@ -98,9 +98,9 @@ fn preemption() {
     assert_eq!(settle(&mut planner), 40_000);
 
     let urgent: Vec<Value> =
-        (0..31).map(|j| asking(&format!("u{j}"), "urgent", 10, "2", json!(3))).collect();
+        (0..31).map(|j| asking(&format!("u{j}"), "urgent", 8, "2", json!(3))).collect();
     let (time, changes) = events(&mut planner, &urgent);
-    assert_eq!(changes, urgent.len() * 10, "each displaces three shares on three targets");
+    assert_eq!(changes, urgent.len() * 7, "each displaces two shares on each of three targets");
     let peer = std::env::var("KUBE_SCHEDULER_MS").ok().and_then(|text| text.parse::<f64>().ok());
     let ratio =
         peer.map(|ms| format!(", {:.2} of one decision of kube-scheduler's", time * 1e3 / ms));
