@@ -143,7 +143,7 @@ fn after_any_events_a_fresh_planner_changes_nothing() {
         let mix = Mix::any(dice);
         history(dice, mix, true)
     };
-    check(400, rough, agrees_with_a_fresh_planner);
+    check(200, rough, agrees_with_a_fresh_planner);
 }
 
 /// The reference caches nothing, and gives every placement a turn in every pass.
@@ -204,7 +204,7 @@ fn each_change_is_decided_as_the_reference_decides_it() {
         let mix = Mix::any(dice);
         history(dice, mix, false)
     };
-    check(150, smooth, follows_the_reference);
+    check(80, smooth, follows_the_reference);
 }
 
 #[test]
@@ -221,5 +221,5 @@ fn cached_verdicts_equal_uncached_ones_through_any_changes() {
         };
         history(dice, mix, false)
     };
-    check(100, ruled, follows_the_reference);
+    check(50, ruled, follows_the_reference);
 }

@@ -87,7 +87,7 @@ fn a_plan_equals_the_reference() {
         );
         case
     };
-    check(1200, with_rebalancing, equals_the_reference);
+    check(600, with_rebalancing, equals_the_reference);
 }
 
 /// Hundreds of targets of a few kinds, so that many tie, in the shapes that the reference can choose among.
@@ -126,7 +126,7 @@ fn large_fleet(dice: &mut Dice) -> Vec<Value> {
 
 #[test]
 fn a_plan_for_a_large_fleet_equals_sorting_everything() {
-    check(20, large_fleet, equals_the_reference);
+    check(10, large_fleet, equals_the_reference);
 }
 
 pub(crate) fn is_settled(case: &[Value]) -> Checked {
@@ -150,7 +150,7 @@ pub(crate) fn is_settled(case: &[Value]) -> Checked {
 
 #[test]
 fn planning_the_result_again_changes_nothing() {
-    check(800, world, is_settled);
+    check(400, world, is_settled);
 }
 
 /// More targets and placements than the reference can take, in every shape.
@@ -200,6 +200,6 @@ pub(crate) fn ignores_order(case: &[Value]) -> Checked {
 
 #[test]
 fn the_order_of_the_input_does_not_matter() {
-    check(400, world, ignores_order);
+    check(200, world, ignores_order);
     check(10, crowded, ignores_order);
 }

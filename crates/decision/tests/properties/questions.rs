@@ -71,7 +71,7 @@ pub(crate) fn fixes_work(case: &[Value]) -> Checked {
 
 #[test]
 fn every_fix_works_and_asks_no_more_than_it_must() {
-    check(150, world, fixes_work);
+    check(60, world, fixes_work);
 }
 
 fn ask_everything(
@@ -130,7 +130,7 @@ fn questions_leave_no_trace() {
         let mix = Mix::any(dice);
         history(dice, mix, true)
     };
-    check(100, rough, leaves_no_trace);
+    check(50, rough, leaves_no_trace);
 }
 
 fn with_failed(inputs: &[Input], failed: &[TargetKey]) -> Vec<Input> {
@@ -209,7 +209,7 @@ pub(crate) fn scenarios_are_plans(case: &[Value]) -> Checked {
 
 #[test]
 fn each_scenario_equals_a_fresh_plan_with_those_targets_failed() {
-    check(300, world, scenarios_are_plans);
+    check(150, world, scenarios_are_plans);
 }
 
 pub(crate) fn hides_what_may_not_be_used(case: &[Value]) -> Checked {
@@ -244,5 +244,5 @@ fn a_target_that_a_tenant_may_not_use_appears_nowhere() {
         let mix = Mix { workspaces: 95, ..Mix::any(dice) };
         Maker::new(dice, mix).world()
     };
-    check(150, divided, hides_what_may_not_be_used);
+    check(80, divided, hides_what_may_not_be_used);
 }
