@@ -8,8 +8,8 @@ use berth_benches::{NOW, Work, inputs, list, placement, rule, target, world};
 use berth_cel_policy::{Bindings, Compiler};
 use berth_decision::Planner;
 use berth_decision::api::{Demand, PlacementKey, SyncTarget, WorkloadPlacement, WorkspacePath};
-use berth_decision::core::{Request, Scheduler, Surroundings};
 use berth_files::{Options, Source};
+use berth_scheduler_core::{Request, Scheduler, Surroundings};
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use serde_json::{Value, from_value};
 

@@ -167,6 +167,40 @@ fn a_write_of_unknown_outcome_reserves_both_until_it_is_read_back() {
 }
 
 #[test]
+fn a_late_echo_of_an_earlier_write_frees_nothing() {
+    let mut planner = running(&[A]);
+    feed(&mut planner, &asking("web", 1));
+    let first = planner.step(at(0), Budget::UNLIMITED).changes.remove(0);
+    planner.settle(first.ticket, Write::Stored);
+    feed(&mut planner, &asking("web", 4));
+    store(&mut planner, 0);
+
+    feed(&mut planner, &asking("early", 3));
+    planner.upsert(&WorkspacePath::root(), first.decision.unwrap()).unwrap();
+    assert_eq!(store(&mut planner, 0), NONE);
+}
+
+#[test]
+fn room_is_not_handed_out_until_the_write_that_frees_it_is_stored() {
+    for (outcome, then) in
+        [(Write::Stored, vec!["new"]), (Write::Refused, vec![]), (Write::Unknown, vec![])]
+    {
+        let mut planner = running(&[A, &asking("web", 4)]);
+        feed(&mut planner, &asking("web", 1));
+        let shrinking = planner.step(at(0), Budget::UNLIMITED).changes.remove(0);
+        feed(&mut planner, &[asking("new", 3), asking("slot-only", 0)].join("\n"));
+        assert_eq!(store(&mut planner, 0), ["slot-only"]);
+
+        planner.settle(shrinking.ticket, outcome);
+        if outcome == Write::Refused {
+            assert_eq!(state(&mut planner, "new"), "Pending");
+            feed(&mut planner, &asking("web", 4));
+        }
+        assert_eq!(store(&mut planner, 0), then, "{outcome:?}");
+    }
+}
+
+#[test]
 fn a_victim_is_written_before_its_preemptor() {
     let mut planner =
         running(&[A, &asking("zz", 4), "PlacementPriorityClass high | spec: {value: 9}"]);

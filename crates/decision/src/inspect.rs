@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_cel_policy::CompileError;
+use berth_cel_policy::{CompileError, EvalError};
 use berth_placement_api::{PlacementKey, TargetKey, WorkloadPlacement, WorkspacePath};
 use berth_scheduler_core::{Slot, by_preference};
 use serde::Serialize;
@@ -47,7 +47,7 @@ pub struct Evaluation {
     /// The target.
     pub target: TargetKey,
     /// The value, or why there is none.
-    pub result: Result<Value, String>,
+    pub result: Result<Value, EvalError>,
 }
 
 impl Planner {
@@ -115,10 +115,7 @@ impl Planner {
         let scene = Scene { fleet, workspaces: &self.workspaces, placement, workspace };
         let results = targets.iter().filter_map(|slot| {
             let result = scene.bind(slot, |bindings| program.evaluate(bindings))?;
-            Some(Evaluation {
-                target: fleet.key(slot).clone(),
-                result: result.map_err(|it| it.to_string()),
-            })
+            Some(Evaluation { target: fleet.key(slot).clone(), result })
         });
         let mut results: Vec<Evaluation> = results.collect();
         id.into_iter().for_each(|id| self.ledger.put_down(id, None));

@@ -32,7 +32,7 @@
 //!     planner.settle(change.ticket, Write::Stored);
 //! }
 //!
-//! // A question about the future leaves no trace.
+//! // What is only supposed leaves no trace.
 //! let fra = berth_decision::api::TargetKey::new(&root, "fra-1");
 //! let changed = planner.what_if(now, |trial| trial.fail(&fra));
 //! assert_eq!(changed[0].phase, berth_decision::Phase::Degraded);
@@ -61,8 +61,16 @@ mod priority;
 mod survive;
 mod workspaces;
 
+/// What a scorer, a filter or a strategy is written with.
+pub mod core {
+    pub use berth_scheduler_core::{
+        Context, Filter, Fleet, Order, Request, Score, Scorer, Scores, Share, Sieve, Slot,
+        Strategy, TargetSet, Usage,
+    };
+}
+
+pub use berth_cel_policy::{CompileError, EvalError};
 pub use berth_placement_api as api;
-pub use berth_scheduler_core as core;
 pub use berth_scheduler_core::{Reason, Rejection};
 
 pub use crate::audit::{Fault, Finding, audit};

@@ -36,7 +36,7 @@ pub struct Survival<'a> {
 }
 
 impl Planner {
-    /// Places to the end, and then fails each value of a label in turn, or with no label each target.
+    /// Places what is due by `now`, for real, and then fails each value of a label in turn, or with no label each target.
     /// A target without the label never fails.
     pub fn survive(&mut self, now: Timestamp, label: Option<&str>) -> Survival<'_> {
         self.place(now, Budget::UNLIMITED);

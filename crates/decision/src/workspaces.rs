@@ -66,6 +66,10 @@ impl Workspaces {
         self.by_path.get(path).map_or("", |facts| &facts.shard)
     }
 
+    pub(crate) fn default_access(&self) -> Access {
+        self.default_access
+    }
+
     pub(crate) fn set_default_access(&mut self, access: Access) {
         self.default_access = access;
         self.usable_by_tenant.clear();

@@ -14,7 +14,7 @@ use crate::{
 macro_rules! objects {
     ($($kind:ident),*) => {
         /// The kinds that berth itself reads.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
         #[non_exhaustive]
         pub enum Kind {
             $(#[doc = concat!("[`", stringify!($kind), "`].")] $kind,)*
@@ -162,8 +162,11 @@ pub struct ObjectId {
 }
 
 impl ObjectId {
-    /// One of berth's own objects. A cluster-scoped kind ignores the namespace.
+    /// One of berth's own objects. A cluster-scoped kind ignores the namespace, and for
+    /// any other the empty one is `default`.
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        let namespace =
+            if namespace.is_empty() { crate::names::DEFAULT_NAMESPACE } else { namespace };
         Self {
             group: kind.group().to_owned(),
             kind: kind.name().to_owned(),

@@ -39,8 +39,9 @@ impl Default for Scheduler {
 
 impl Scheduler {
     /// Adds a filter, which runs after the built-in ones and before the checks of room.
-    /// Its name is the reason of the targets that it rejects.
+    /// Its name is the reason of the targets that it rejects. It replaces an earlier one of that name.
     pub fn filter(mut self, name: &str, filter: impl Filter + 'static) -> Self {
+        self.filters.retain(|(known, _)| **known != *name);
         self.filters.push((name.into(), Arc::new(filter)));
         self
     }

@@ -43,12 +43,16 @@ struct Row<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<&'a Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a String>,
+    error: Option<String>,
 }
 
 impl<'a> From<&'a Evaluation> for Row<'a> {
     fn from(Evaluation { target, result, .. }: &'a Evaluation) -> Self {
-        Self { target, value: result.as_ref().ok(), error: result.as_ref().err() }
+        Self {
+            target,
+            value: result.as_ref().ok(),
+            error: result.as_ref().err().map(ToString::to_string),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ mod patch;
 
 use std::fmt;
 
-use berth_placement_api::{PlacementKey, TargetKey, Timestamp, WorkspacePath};
+use berth_placement_api::{Kind, PlacementKey, TargetKey, Timestamp, WorkspacePath};
 use berth_scheduler_core::{Reason, Rejection, Slot, Turn};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -95,8 +95,8 @@ pub struct Fix {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Obstacle {
-    /// `PlacementPolicy` or `PlacementQuota`.
-    pub kind: &'static str,
+    /// Whether it is a policy or a quota.
+    pub kind: Kind,
     /// The workspace whose owners can change it.
     pub workspace: WorkspacePath,
     /// Its name.
@@ -108,7 +108,7 @@ pub struct Obstacle {
 impl Obstacle {
     pub(crate) fn quota(workspace: &WorkspacePath, name: &str, message: String) -> Self {
         Self {
-            kind: "PlacementQuota",
+            kind: Kind::PlacementQuota,
             workspace: workspace.clone(),
             name: name.to_owned(),
             message,
@@ -209,7 +209,7 @@ fn policies_in_the_way(outcome: &Outcome) -> Vec<Obstacle> {
         let clusters = if group.count == 1 { "cluster" } else { "clusters" };
         let note = rule.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
         Some(Obstacle {
-            kind: "PlacementPolicy",
+            kind: Kind::PlacementPolicy,
             workspace: rule.workspace.clone()?,
             name: rule.policy.clone()?,
             message: format!("{rule} rejects {} {clusters}{note}", group.count),

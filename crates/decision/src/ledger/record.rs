@@ -95,6 +95,19 @@ impl Record {
         self.shares.iter().map(|share| share.slot)
     }
 
+    /// What it reserves beyond another, target by target.
+    pub(crate) fn beyond(&self, other: &Self) -> Vec<Share> {
+        let more = self.shares.iter().map(|share| {
+            let mut resources = share.resources.clone();
+            other
+                .share(share.slot)
+                .into_iter()
+                .for_each(|less| resources.subtract(&less.resources));
+            Share::new(share.slot, 0, resources)
+        });
+        more.filter(|share| !share.resources.is_empty()).collect()
+    }
+
     /// Whether both reserve the same on the same targets.
     pub(crate) fn holds_the_same(&self, shares: &[Share]) -> bool {
         let same = |(a, b): (&Share, &Share)| {

@@ -59,14 +59,16 @@ struct Loader<'a> {
 }
 
 impl Planner {
-    /// Takes all the objects that there are, and returns the warnings.
+    /// Gives a new Planner all the objects that there are, and returns the warnings.
     ///
     /// Whatever a decision names and the inputs lack is gone. Every workspace may use every target,
-    /// unless the target's Workspace lists its tenants in the annotation `berth.dev/allow`.
+    /// unless the target's Workspace lists its tenants in the annotation `berth.dev/allow`, or the
+    /// default access is denied.
     ///
     /// # Errors
     /// If an object is invalid or given twice, or a limit is passed. An invalid object that has a
-    /// uid came from a hub, and draws only a warning, unless it is a decision.
+    /// uid came from a hub, and draws only a warning, unless it is a decision. After an error
+    /// the Planner holds a part of the world, and should be dropped.
     pub fn load(&mut self, inputs: &[Input]) -> Result<Vec<Problem>, BadInput> {
         let (placements, others, manifests) = Default::default();
         let found = BadInput { errors: Vec::new(), warnings: Vec::new() };
@@ -142,7 +144,9 @@ impl<'a> Loader<'a> {
     }
 
     fn admit_all(&mut self) {
-        self.planner.workspaces.set_default_access(Access::Allowed);
+        if self.planner.workspaces.default_access() == Access::Unknown {
+            self.planner.workspaces.set_default_access(Access::Allowed);
+        }
         // Placements come last, so that no other object has any to wake.
         let is_late = |input: &Input| {
             matches!(kind_of(input), Some(Kind::WorkloadPlacement | Kind::PlacementDecision))

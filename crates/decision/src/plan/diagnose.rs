@@ -109,7 +109,8 @@ impl Planner {
         let mode = self.entries[id].object().map(|placement| placement.spec.division.mode);
         match reason {
             Reason::NoCandidates => match survey.rejected.iter().map(|it| it.targets.len()).sum() {
-                0 => "there is no cluster that it can see".to_owned(),
+                0 => "there is no cluster that it can see, within its workspaces and its grants"
+                    .to_owned(),
                 1 => "the one cluster that it can see will not do".to_owned(),
                 count => format!("none of the {count} clusters that it can see will do"),
             },

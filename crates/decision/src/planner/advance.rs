@@ -1,14 +1,11 @@
-//! The second pure step: what may change now. And what becomes of the writes.
+//! The second pure step: what may change now.
 
-use std::sync::Arc;
+use berth_placement_api::{PlacementDecision, PlacementKey, Resources, Timestamp};
+use berth_scheduler_core::{Share, Slot};
+use foldhash::HashMap;
 
-use berth_placement_api::{PlacementDecision, PlacementKey, Timestamp};
-use berth_scheduler_core::Share;
-
-use super::agenda::News;
 use super::entries::PendingWrite;
 use super::{List, Presence};
-use crate::ledger::Record;
 use crate::{Budget, Id, Planner};
 
 /// What one call of [`Planner::step`] did.
@@ -41,23 +38,13 @@ pub struct Change {
 
 /// Names one [`Change`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket(Id, u64);
-
-/// What became of a write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Write {
-    /// It landed.
-    Stored,
-    /// It certainly did not land. The placement goes back to what is stored, and is decided again.
-    Refused,
-    /// Nobody knows. Both the old and the new shares stay reserved, and the placement is left as it
-    /// is, until its decision is read back and given to [`Planner::upsert`] or [`Planner::remove`].
-    Unknown,
-}
+pub struct Ticket(pub(super) Id, pub(super) i64);
 
 impl Planner {
     /// Places within a budget, and hands out the decisions that have changed.
+    ///
+    /// Step again after settling, since a change waits for its placement's last one, and for any
+    /// that is to free its room.
     pub fn step(&mut self, now: Timestamp, budget: Budget) -> Step {
         let more = self.place(now, budget).due > 0;
         let mut ids = self.agenda.take(List::Restated);
@@ -69,112 +56,69 @@ impl Planner {
         Step { changes: self.advance(), reconsidered, more, wake_at: self.agenda.next_deadline() }
     }
 
-    /// Lets every change through at once, except that a placement has one write at a time.
+    /// Lets every change through at once, unless it has to wait for a write that is under way.
     fn advance(&mut self) -> Vec<Change> {
-        let mut changes = Vec::new();
-        for id in self.agenda.take(List::Unwritten) {
-            let (entry, record) = (&self.entries[id], self.ledger.record(id));
-            let stored = entry.stored.as_ref().unwrap_or(self.ledger.nothing());
-            let is_gone = matches!(entry.presence, Presence::Gone);
-            let differs =
-                if is_gone { entry.stored.is_some() } else { !record.says_the_same(stored) };
-            if entry.write.is_some() || matches!(entry.presence, Presence::Unknown) {
-                continue;
-            }
-            if !differs {
-                if is_gone {
-                    self.entries.retire(id);
-                }
-                continue;
-            }
-            let takes_room = !excess(record, stored).is_empty();
-            let (placement, record) = (entry.key().clone(), (!is_gone).then(|| record.clone()));
-            let decision = record.as_ref().and_then(|_| self.sketch(id, None).decision());
-            self.tickets_issued += 1;
-            let serial = self.tickets_issued;
-            self.entries[id].write = Some(PendingWrite { serial, record, doubt: None });
-            changes.push((takes_room, Change { ticket: Ticket(id, serial), placement, decision }));
-        }
-        changes.sort_by_key(|&(takes_room, _)| takes_room);
-        changes.into_iter().map(|(_, change)| change).collect()
+        let mut due = self.agenda.take(List::Unwritten);
+        due.retain(|&id| self.needs_write(id));
+        self.hold_back(&mut due);
+        due.sort_by_cached_key(|&id| !self.growth(id).is_empty());
+        due.into_iter().map(|id| self.hand_out(id)).collect()
     }
 
-    /// Says what became of a change. A ticket that the decision's arrival has overtaken is ignored.
-    pub fn settle(&mut self, Ticket(id, serial): Ticket, outcome: Write) {
-        let entry = self.entries.get(id);
-        let Some(write) = entry.and_then(|it| it.write.clone()).filter(|it| it.serial == serial)
-        else {
-            return;
-        };
-        let stored = self.entries[id].stored.clone();
-        match outcome {
-            Write::Stored => self.read_back(id, write.record),
-            Write::Refused => self.adopt(id, stored),
-            Write::Unknown if write.doubt.is_some() => {}
-            Write::Unknown => {
-                let mut most = (**self.ledger.record(id)).clone();
-                let mut doubt = Vec::new();
-                for possible in stored.iter().chain(&write.record) {
-                    let more = excess(possible, &most);
-                    most = merged(&most, &more);
-                    doubt.extend(more);
-                }
-                self.ledger.book(&doubt, true);
-                self.entries[id].write = Some(PendingWrite { doubt: Some(doubt), ..write });
+    fn needs_write(&mut self, id: Id) -> bool {
+        let entry = &self.entries[id];
+        let stored = entry.stored.as_ref().unwrap_or(self.ledger.nothing());
+        match entry.presence {
+            _ if entry.write.is_some() => false,
+            Presence::Unknown => false,
+            Presence::Present(_) => !self.ledger.record(id).says_the_same(stored),
+            Presence::Gone if entry.stored.is_some() => true,
+            Presence::Gone => {
+                self.entries.retire(id);
+                false
             }
         }
     }
 
-    /// Takes the decision that the hub has, which is often the echo of a write.
-    pub(super) fn read_back(&mut self, id: Id, read: Option<Arc<Record>>) {
-        let entry = &mut self.entries[id];
-        let same = |known: &Option<Arc<Record>>| match (known, &read) {
-            (Some(known), Some(read)) => known.says_the_same(read),
-            (known, read) => known.is_none() && read.is_none(),
-        };
-        if entry.is_in_doubt() {
-            self.adopt(id, read);
-        } else if let Some(write) = entry.write.take_if(|write| same(&write.record)) {
-            entry.stored = write.record;
-            self.agenda.add(List::Unwritten, id);
-        } else if !same(&entry.stored) {
-            self.adopt(id, read);
+    /// What a placement holds beyond its stored decision.
+    fn growth(&self, id: Id) -> Vec<Share> {
+        let stored = self.entries[id].stored.as_ref().unwrap_or(self.ledger.nothing());
+        self.ledger.record(id).beyond(stored)
+    }
+
+    /// Leaves for a later step the changes that need room which the hub may not have freed yet.
+    fn hold_back(&mut self, due: &mut Vec<Id>) {
+        let mut unconfirmed: HashMap<Slot, Resources> = HashMap::default();
+        // What a write in doubt may hold is reserved, and needs no waiting for.
+        let under_way = self.writing.iter().copied().filter(|&id| !self.entries[id].is_in_doubt());
+        let mut waiting: Vec<Id> = under_way.collect();
+        while !waiting.is_empty() {
+            for share in waiting.iter().flat_map(|&id| self.held_on_hub_besides(id)) {
+                unconfirmed.entry(share.slot).or_default().add(&share.resources, 1);
+            }
+            let lacks_room = |more: &Share| {
+                let Some(unconfirmed) = unconfirmed.get(&more.slot) else { return false };
+                more.resources.iter().any(|(name, _)| {
+                    let (free, amount) =
+                        (self.fleet().usage(more.slot, name).free, unconfirmed.get(name));
+                    amount > 0 && free.is_some_and(|free| free < amount)
+                })
+            };
+            // A change that waits frees nothing yet either.
+            waiting = due.extract_if(.., |id| self.growth(*id).iter().any(lacks_room)).collect();
+            waiting.iter().for_each(|&id| self.agenda.add(List::Unwritten, id));
         }
     }
 
-    /// Drops what was decided and not stored, and starts again from this decision.
-    fn adopt(&mut self, id: Id, stored: Option<Arc<Record>>) {
-        self.agenda.restart();
-        let entry = &mut self.entries[id];
-        let doubt = entry.write.take().and_then(|write| write.doubt).unwrap_or_default();
-        entry.stored.clone_from(&stored);
-        self.ledger.book(&doubt, false);
-        for kind in [News::Room, News::Load] {
-            doubt.iter().for_each(|share| self.agenda.announce(kind, share.slot, &self.entries));
-        }
-        self.commit(id, stored.unwrap_or_else(|| self.ledger.nothing().clone()));
-        self.agenda.state_mut(id).bereft_in = 0;
-        self.disturb(id);
+    fn hand_out(&mut self, id: Id) -> Change {
+        self.last_sequence = self.last_sequence.saturating_add(1);
+        let (sequence, entry) = (self.last_sequence, &self.entries[id]);
+        let record = entry.object().map(|_| self.ledger.record(id).clone());
+        let mut decision = self.sketch(id, None).decision();
+        decision.iter_mut().for_each(|decision| decision.spec.sequence = Some(sequence));
+        let placement = entry.key().clone();
+        self.entries[id].write = Some(PendingWrite { sequence, record, doubt: None });
+        self.writing.insert(id);
+        Change { ticket: Ticket(id, sequence), placement, decision }
     }
-}
-
-/// What one record reserves beyond another, target by target.
-fn excess(record: &Record, over: &Record) -> Vec<Share> {
-    let beyond = record.shares.iter().map(|share| {
-        let mut resources = share.resources.clone();
-        over.share(share.slot).into_iter().for_each(|other| resources.subtract(&other.resources));
-        Share::new(share.slot, 0, resources)
-    });
-    beyond.filter(|share| !share.resources.is_empty()).collect()
-}
-
-fn merged(record: &Record, more: &[Share]) -> Record {
-    let mut shares: Vec<Share> = record.shares.iter().chain(more).cloned().collect();
-    shares.sort_by_key(|share| share.slot);
-    shares.dedup_by(|later, first| {
-        let same_target = later.slot == first.slot;
-        first.resources.add(&later.resources, same_target.into());
-        same_target
-    });
-    record.with(shares, Vec::new())
 }

@@ -22,6 +22,8 @@ pub(crate) struct Entry {
     pub(super) resolved: Resolved,
     /// The decision as the hub has it, or as it was given.
     pub(crate) stored: Option<Arc<Record>>,
+    /// The sequence number of the last write that is known to have landed, or 0.
+    pub(super) sequence: i64,
     pub(super) write: Option<PendingWrite>,
 }
 
@@ -54,7 +56,7 @@ pub(super) struct Resolved {
 /// A change that was handed out and not settled.
 #[derive(Clone, Debug)]
 pub(super) struct PendingWrite {
-    pub(super) serial: u64,
+    pub(super) sequence: i64,
     /// `None` deletes the decision.
     pub(super) record: Option<Arc<Record>>,
     /// If its outcome is unknown: what the hub may still hold besides, which is reserved too.
@@ -147,8 +149,14 @@ impl Entries {
             std::collections::hash_map::Entry::Vacant(vacant) => vacant,
         };
         let (order, resolved) = (Order::last(vacant.key().clone()), Resolved::default());
-        let entry =
-            Entry { order, presence: Presence::Unknown, resolved, stored: None, write: None };
+        let entry = Entry {
+            order,
+            presence: Presence::Unknown,
+            resolved,
+            stored: None,
+            sequence: 0,
+            write: None,
+        };
         let id = self.unused.pop().unwrap_or(Id(self.rows.len() as u32));
         match self.rows.get_mut(id.index()) {
             Some(reused) => *reused = entry,

@@ -82,7 +82,7 @@ impl Planner {
                 }
                 let (id, scheduler) = (self.id_for(key), self.scheduler.clone());
                 let record = Record::read(&decision.spec, &scheduler, |key| self.slot_for(key));
-                self.read_back(id, Some(Arc::new(record)));
+                self.read_back(id, Some(Arc::new(record)), decision.spec.sequence);
                 placement = Some(id);
             }
             (_, Object::PlacementPolicy(it)) => {
@@ -129,7 +129,7 @@ impl Planner {
                 let key =
                     self.referenced.remove(&(workspace.clone(), object.clone())).unwrap_or(key);
                 if let Some(id) = self.entries.find(&key) {
-                    self.read_back(id, None);
+                    self.read_back(id, None, None);
                 }
             }
             Some(Kind::PlacementPolicy) => self.set_policy(workspace, name, None),

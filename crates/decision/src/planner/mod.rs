@@ -1,7 +1,8 @@
 //! The incremental Planner.
 //!
 //! Objects come in through [`input`]. [`prepare`] works out what follows from them, [`place`] gives
-//! turns in the order of the [`agenda`], and [`advance`] hands out what has changed.
+//! turns in the order of the [`agenda`], [`advance`] hands out what has changed, and [`settle`] takes
+//! what becomes of that.
 
 mod advance;
 mod agenda;
@@ -9,9 +10,11 @@ mod entries;
 mod input;
 mod place;
 mod prepare;
+mod settle;
 mod targets;
 mod trial;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_cel_policy::Compiler;
@@ -19,13 +22,14 @@ use berth_placement_api::{ObjectId, PlacementKey, Timestamp, WorkspacePath};
 use berth_scheduler_core::{Filter, Scheduler, Scorer, Strategy};
 use foldhash::HashMap;
 
-pub use self::advance::{Change, Step, Ticket, Write};
+pub use self::advance::{Change, Step, Ticket};
 use self::agenda::Agenda;
 pub(crate) use self::agenda::{Interests, List, Standing};
 use self::entries::Entries;
 pub(crate) use self::entries::{Entry, Presence};
 pub use self::input::Invalid;
 pub use self::place::{Budget, Progress};
+pub use self::settle::Write;
 pub(crate) use self::targets::Whereabouts;
 pub use self::trial::Trial;
 use crate::affinity::Peers;
@@ -63,7 +67,11 @@ pub struct Planner {
     unresolved: Vec<Id>,
     /// The placement of each decision that has a `placementRef`.
     referenced: HashMap<(WorkspacePath, ObjectId), PlacementKey>,
-    tickets_issued: u64,
+    /// The highest sequence number of any decision that was read or handed out.
+    last_sequence: i64,
+    /// The placements whose change is handed out and not settled.
+    writing: BTreeSet<Id>,
+    has_placed: bool,
     /// The time that it was last given.
     pub(crate) now: Timestamp,
 }
@@ -118,7 +126,7 @@ impl Builder {
         Self { scheduler: self.scheduler.scorer(name, weight, scorer), ..self }
     }
 
-    /// Adds a filter for all placements. Its name is the reason of the targets that it rejects.
+    /// Adds a filter for all placements, or replaces the one of that name. Its name is the reason of the targets that it rejects.
     pub fn filter(self, name: &str, filter: impl Filter + 'static) -> Self {
         Self { scheduler: self.scheduler.filter(name, filter), ..self }
     }
@@ -159,7 +167,9 @@ impl Builder {
             whereabouts: Vec::new(),
             unresolved: Vec::new(),
             referenced: HashMap::default(),
-            tickets_issued: 0,
+            last_sequence: 0,
+            writing: BTreeSet::new(),
+            has_placed: false,
             now: Timestamp::UNIX_EPOCH,
         }
     }

@@ -82,7 +82,7 @@ impl Planner {
     ///
     /// [`plan`](Self::plan) and [`step`](Self::step) call it. Call it yourself to show progress.
     pub fn place(&mut self, now: Timestamp, budget: Budget) -> Progress {
-        self.now = now;
+        (self.now, self.has_placed) = (now, true);
         self.resolve_all();
         self.agenda.wake_overdue(now, &self.entries);
         self.check_shares();

@@ -40,14 +40,15 @@ impl Trial<'_> {
         self.planner.rebalance(placement);
     }
 
-    /// Supposes that a placement that exists is edited. If that makes it invalid, its outcome says so.
-    pub fn edit(&mut self, workspace: &WorkspacePath, placement: WorkloadPlacement) {
+    /// Supposes that a placement is edited, and says whether there is such a placement to edit.
+    /// If the edit makes it invalid, its outcome says so.
+    pub fn edit(&mut self, workspace: &WorkspacePath, placement: WorkloadPlacement) -> bool {
         let entries = &self.planner.entries;
         let id = entries.find(&PlacementKey::of(workspace, &placement.metadata));
-        if let Some(id) = id.filter(|&id| entries[id].object().is_some()) {
-            self.placements.push((id, entries[id].presence.clone()));
-            self.planner.admit(workspace, &placement.into());
-        }
+        let Some(id) = id.filter(|&id| entries[id].object().is_some()) else { return false };
+        self.placements.push((id, entries[id].presence.clone()));
+        self.planner.admit(workspace, &placement.into());
+        true
     }
 
     fn remember(&mut self, target: &TargetKey) {
@@ -95,7 +96,7 @@ impl Drop for Trial<'_> {
 impl Planner {
     /// The placements that some changes would affect, in order, each compared with what it holds now.
     ///
-    /// It first finishes any placing that is due. The changes themselves are rolled back.
+    /// `now` is the present: it first places what is due by then, for real. The changes themselves are rolled back.
     pub fn what_if(
         &mut self,
         now: Timestamp,

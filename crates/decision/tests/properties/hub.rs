@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use berth_decision::api::{
     Input, Kind, Object, ObjectId, PlacementDecision, PlacementKey, Timestamp, WorkspacePath,
 };
-use berth_decision::{Access, Budget, Change, Planner, Write};
+use berth_decision::{Access, Budget, Change, Planner, Ticket, Write};
 use serde_json::Value;
 
 use crate::case::{input, path, time};
@@ -19,8 +19,8 @@ pub(crate) struct Hub {
     pub(crate) now: Timestamp,
     /// Changes that were handed out and are not settled.
     pending: Vec<Change>,
-    /// The placements whose write had no known result.
-    in_doubt: Vec<PlacementKey>,
+    /// The writes that had no known result, and what really became of them.
+    in_doubt: Vec<(PlacementKey, Ticket, Write)>,
 }
 
 fn open() -> Planner {
@@ -101,15 +101,21 @@ impl Hub {
                 () => Write::Stored,
             };
             has_failed = result != Write::Stored;
-            if result == Write::Stored || result == Write::Unknown && chance(50) {
-                self.decisions.remove(&placement);
+            let lands = result == Write::Stored || result == Write::Unknown && chance(50);
+            let mut replaced = None;
+            if lands {
+                replaced = self.decisions.remove(&placement).filter(|_| decision.is_some());
                 self.decisions.extend(decision.map(|it| (placement.clone(), it)));
             }
             if chance(25) {
                 self.echo(&placement);
             }
             self.planner.settle(ticket, result);
-            self.in_doubt.extend((result == Write::Unknown).then_some(placement));
+            if let Some(late) = replaced.filter(|it| it.spec.sequence.is_some() && chance(25)) {
+                self.planner.upsert(&placement.workspace, late).unwrap();
+            }
+            let truth = if lands { Write::Stored } else { Write::Refused };
+            self.in_doubt.extend((result == Write::Unknown).then_some((placement, ticket, truth)));
         }
     }
 
@@ -122,7 +128,10 @@ impl Hub {
     }
 
     fn read_back(&mut self) {
-        std::mem::take(&mut self.in_doubt).iter().for_each(|it| self.echo(it));
+        for (placement, ticket, truth) in std::mem::take(&mut self.in_doubt) {
+            self.echo(&placement);
+            self.planner.settle(ticket, truth);
+        }
     }
 
     /// Steps and stores until there is no more to do.

@@ -27,6 +27,9 @@ parts! {
         /// Its placement. The default is the one with its own workspace, namespace and name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub placement_ref: Option<PlacementRef>,
+        /// Rises with every write by a running Planner, which so tells a late echo from news.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub sequence: Option<i64>,
         /// The shares, by workspace and name.
         #[serde(default)]
         pub clusters: Vec<ClusterShare>,

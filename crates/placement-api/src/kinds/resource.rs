@@ -25,7 +25,7 @@ macro_rules! resource {
             kind: super::resource::Constant<$kind, true>,
             /// The name, the labels and the other standard metadata.
             pub metadata: crate::ObjectMeta,
-            /// What its author wrote.
+            /// What is asked for, or in a decision what was decided.
             pub spec: $spec,
             $(
                 /// What berth observed.

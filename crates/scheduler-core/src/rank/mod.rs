@@ -91,13 +91,13 @@ enum Lead<'a> {
 }
 
 impl<'a> Order<'a> {
-    /// Counts the scorer of this name as 100 less its value.
+    /// Counts the scorer of this name as 100 less its value, if there is one.
     pub fn invert(mut self, scorer: impl Into<Cow<'a, str>>) -> Self {
         self.inverted.push(scorer.into());
         self
     }
 
-    /// Puts the higher of these values first, and leaves the score to break ties.
+    /// Puts the higher of these values from 0 to 100 first, and leaves the score to break ties.
     /// It replaces [`take_turns_by`](Self::take_turns_by).
     pub fn highest_first(self, values: Scores<'a>) -> Self {
         Self { lead: Lead::Highest(values), ..self }
