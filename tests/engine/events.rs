@@ -201,6 +201,37 @@ fn room_is_not_handed_out_until_the_write_that_frees_it_is_stored() {
 }
 
 #[test]
+fn a_change_is_listed_after_the_move_that_frees_its_room() {
+    let spec = |name: &str, fields: &str| {
+        format!(
+            "WorkloadPlacement {name} | spec: {{resourceRequirements: {{requests: {{cpu: 1}}}}, {fields}}}"
+        )
+    };
+    let even = |replicas: u32| {
+        spec(
+            "first",
+            &format!(
+                "replicas: {replicas}, division: {{mode: Even}}, constraints: {{maxClusters: 2}}"
+            ),
+        )
+    };
+    let mut planner = running(&[A, B, &even(2), &spec("second", "replicas: 3")]);
+    assert_eq!(state(&mut planner, "second"), "Scheduled a=3");
+
+    feed(
+        &mut planner,
+        "SyncTarget c, labels: {new: 'yes'} | status: {availableResources: {cpu: 4}}",
+    );
+    feed(&mut planner, &even(4));
+    feed(
+        &mut planner,
+        &spec("second", "replicas: 3, clusterSelector: {matchLabels: {new: 'yes'}}"),
+    );
+    assert_eq!(store(&mut planner, 0), ["second", "first"]);
+    assert_eq!(state(&mut planner, "first"), "Scheduled a=2 b=2");
+}
+
+#[test]
 fn a_victim_is_written_before_its_preemptor() {
     let mut planner =
         running(&[A, &asking("zz", 4), "PlacementPriorityClass high | spec: {value: 9}"]);

@@ -8,12 +8,15 @@ use super::entries::PendingWrite;
 use super::{List, Presence};
 use crate::{Budget, Id, Planner};
 
+/// Changes are listed much as they were decided, so they need no more sweeps than there are passes.
+const SWEEPS: usize = 10;
+
 /// What one call of [`Planner::step`] did.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[must_use = "each change must be stored and settled"]
 pub struct Step {
-    /// The decisions to store. They are reserved already, and those that only free room come first.
+    /// The decisions to store. They are reserved already, and each comes after those that free its room.
     /// So store them in order, and after one that is not stored, settle the rest as refused.
     pub changes: Vec<Change>,
     /// The placements whose [`outcome`](Planner::outcome) may differ from what it was, in order.
@@ -62,7 +65,7 @@ impl Planner {
         due.retain(|&id| self.needs_write(id));
         self.hold_back(&mut due);
         due.sort_by_cached_key(|&id| !self.growth(id).is_empty());
-        due.into_iter().map(|id| self.hand_out(id)).collect()
+        self.in_safe_order(due).into_iter().map(|id| self.hand_out(id)).collect()
     }
 
     fn needs_write(&mut self, id: Id) -> bool {
@@ -108,6 +111,43 @@ impl Planner {
             waiting = due.extract_if(.., |id| self.growth(*id).iter().any(lacks_room)).collect();
             waiting.iter().for_each(|&id| self.agenda.add(List::Unwritten, id));
         }
+    }
+
+    /// Puts each change after those that free its room. Changes that wait for each other come last.
+    fn in_safe_order(&self, mut due: Vec<Id>) -> Vec<Id> {
+        // For each target, what the changes that are still to be ordered take and free.
+        let mut flux: HashMap<Slot, [Resources; 2]> = HashMap::default();
+        let effects =
+            |id: Id| [self.growth(id), self.held_on_hub_besides(id)].into_iter().enumerate();
+        for (side, shares) in due.iter().flat_map(|&id| effects(id)) {
+            shares
+                .iter()
+                .for_each(|it| flux.entry(it.slot).or_default()[side].add(&it.resources, 1));
+        }
+        let mut ordered = Vec::with_capacity(due.len());
+        for _ in 0..SWEEPS {
+            ordered.extend(due.extract_if(.., |&mut id| {
+                let fits = self.growth(id).iter().all(|more| {
+                    let [taken, freed] = &flux[&more.slot];
+                    more.resources.iter().filter(|&(name, _)| freed.get(name) > 0).all(
+                        |(name, amount)| {
+                            let free = self.fleet().usage(more.slot, name).free;
+                            free.is_none_or(|free| {
+                                free.saturating_add(taken.get(name) - amount) >= freed.get(name)
+                            })
+                        },
+                    )
+                });
+                for (side, shares) in effects(id).filter(|_| fits) {
+                    shares.iter().for_each(|it| {
+                        flux.entry(it.slot).or_default()[side].subtract(&it.resources);
+                    });
+                }
+                fits
+            }));
+        }
+        ordered.extend(due);
+        ordered
     }
 
     fn hand_out(&mut self, id: Id) -> Change {
