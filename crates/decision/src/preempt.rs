@@ -1,5 +1,7 @@
 //! Making room for a placement that has no valid set, by disturbing as little as possible.
 
+use std::collections::BTreeSet;
+
 use berth_placement_api::{Demand, DivisionMode, Resources};
 use berth_scheduler_core::{Choice, Freed, Share, Slot, TargetSet, Turn, share_size};
 
@@ -12,13 +14,12 @@ pub(crate) struct Eviction {
     pub(crate) left: Option<Share>,
 }
 
-/// A share that may be taken.
-struct Prey<'a> {
+/// A share that may be taken. A full fleet has many, so nothing more is looked up until it is needed.
+#[derive(Clone, Copy)]
+struct Prey {
     id: Id,
     priority: i32,
-    share: &'a Share,
-    /// Its placement's demand, if it can lose replicas one by one.
-    divisible: Option<&'a Demand>,
+    slot: Slot,
 }
 
 impl Planner {
@@ -38,16 +39,16 @@ impl Planner {
                 let fits = |freed: &Freed| turn.has_room_with(slot, freed);
                 if !fits(&freed) {
                     let prey = self.prey(id, class.priority, std::iter::once(slot));
-                    let spared = lowest_that_suffices(prey, fits).map(|(prey, _)| prey);
+                    let spared = self.lowest_that_suffices(prey, fits).map(|(prey, _)| prey);
                     evictions.extend(self.take(spared.unwrap_or_default(), &mut freed, fits));
                 }
             }
         } else {
             let fits = |freed: &Freed| turn.is_feasible_with(freed);
             let prey = self.prey(id, class.priority, turn.eligible().iter());
-            let (mut prey, all_freed) = lowest_that_suffices(prey, fits)?;
+            let (mut prey, all_freed) = self.lowest_that_suffices(prey, fits)?;
             let set: TargetSet = turn.smallest_set_with(&all_freed)?;
-            prey.retain(|prey| set.contains(prey.share.slot));
+            prey.retain(|prey| set.contains(prey.slot));
             evictions = self.take(prey, &mut freed, fits);
         }
 
@@ -63,34 +64,72 @@ impl Planner {
         (!evictions.is_empty()).then_some((choice, evictions))
     }
 
-    fn prey(&self, preemptor: Id, above: i32, slots: impl Iterator<Item = Slot>) -> Vec<Prey<'_>> {
+    fn prey(&self, preemptor: Id, above: i32, slots: impl Iterator<Item = Slot>) -> Vec<Prey> {
         let held =
             slots.flat_map(|slot| self.ledger.holders(slot).iter().map(move |&id| (slot, id)));
         let prey = held.filter_map(|(slot, id)| {
-            let entry = &self.entries[id];
-            let priority = entry.preemptible_at().filter(|&priority| priority < above)?;
-            if self.needs(preemptor, id) || entry.is_in_doubt() {
-                return None;
-            }
-            let divides = entry.object()?.spec.division.mode.divides();
-            let divisible = entry.application().filter(|_| divides).map(|it| &it.demand);
-            Some(Prey { id, priority, share: self.ledger.record(id).share(slot)?, divisible })
+            let priority = self.entries.preemptible_at(id).filter(|&priority| priority < above)?;
+            (!self.needs(preemptor, id) && !self.is_in_doubt(id)).then_some(Prey {
+                id,
+                priority,
+                slot,
+            })
         });
         prey.collect()
+    }
+
+    fn shares_of<'a>(
+        &'a self,
+        prey: impl Iterator<Item = &'a Prey>,
+    ) -> impl Iterator<Item = (Id, &'a Share)> {
+        prey.filter_map(|prey| Some((prey.id, self.ledger.record(prey.id).share(prey.slot)?)))
+    }
+
+    /// The prey up to the lowest priority at which evicting it all would do, and what that frees.
+    fn lowest_that_suffices(
+        &self,
+        mut prey: Vec<Prey>,
+        fits: impl Fn(&Freed) -> bool,
+    ) -> Option<(Vec<Prey>, Freed)> {
+        let mut levels = BTreeSet::new();
+        levels.extend(prey.iter().map(|prey| prey.priority));
+        let levels: Vec<i32> = levels.into_iter().collect();
+        let (mut low, mut high, mut best) = (0, levels.len(), None);
+        while low < high {
+            // The lowest level is the cheapest to try, and usually the answer.
+            let level = if low == 0 { 0 } else { low.midpoint(high - 1) };
+            let mut freed = Freed::default();
+            let within = self.shares_of(prey.iter().filter(|prey| prey.priority <= levels[level]));
+            within.for_each(|(_, share)| freed.add(share.slot, &share.resources));
+            if fits(&freed) {
+                (high, best) = (level, Some(freed));
+            } else {
+                low = level + 1;
+            }
+        }
+        let freed = best?;
+        prey.retain(|prey| prey.priority <= levels[high]);
+        Some((prey, freed))
+    }
+
+    /// A placement's demand, if it can lose replicas one by one.
+    fn divisible(&self, id: Id) -> Option<&Demand> {
+        let entry = &self.entries[id];
+        entry.object()?.spec.division.mode.divides().then_some(&entry.application()?.demand)
     }
 
     /// Evicts all the prey, then gives back as much as `fits` allows, the most important first.
     fn take(
         &self,
-        mut prey: Vec<Prey<'_>>,
+        mut prey: Vec<Prey>,
         freed: &mut Freed,
         fits: impl Fn(&Freed) -> bool,
     ) -> Vec<Eviction> {
         let fleet = self.ledger.fleet();
-        prey.sort_by_key(|prey| (&self.entries[prey.id].order, fleet.position(prey.share.slot)));
-        prey.iter().for_each(|prey| freed.add(prey.share.slot, &prey.share.resources));
+        prey.sort_by_key(|prey| (&self.entries[prey.id].order, fleet.position(prey.slot)));
+        self.shares_of(prey.iter()).for_each(|(_, share)| freed.add(share.slot, &share.resources));
         let mut evictions = Vec::new();
-        for Prey { id, share, divisible, .. } in prey {
+        for (id, share) in self.shares_of(prey.iter()) {
             let slot = share.slot;
             let mut can_keep = |resources: &Resources| {
                 freed.subtract(slot, resources);
@@ -99,14 +138,12 @@ impl Planner {
                 still_fits
             };
             let mut left = can_keep(&share.resources).then(|| share.clone());
-            if let Some(demand) = divisible.filter(|_| left.is_none()) {
+            if let Some(demand) = self.divisible(id).filter(|_| left.is_none()) {
                 let (mut keeps, mut cannot) = (0, share.replicas);
                 while cannot - keeps > 1 {
-                    let smaller = shrunk(
-                        share,
-                        &share_size(fleet, demand, slot, keeps.midpoint(cannot)),
-                        keeps.midpoint(cannot),
-                    );
+                    let replicas = keeps.midpoint(cannot);
+                    let smaller =
+                        shrunk(share, &share_size(fleet, demand, slot, replicas), replicas);
                     if can_keep(&smaller.resources) {
                         (keeps, left) = (smaller.replicas, Some(smaller));
                     } else {
@@ -123,31 +160,6 @@ impl Planner {
         }
         evictions
     }
-}
-
-/// The prey up to the lowest priority at which evicting it all would do, and what that frees.
-fn lowest_that_suffices(
-    mut prey: Vec<Prey<'_>>,
-    fits: impl Fn(&Freed) -> bool,
-) -> Option<(Vec<Prey<'_>>, Freed)> {
-    let levels: std::collections::BTreeSet<i32> = prey.iter().map(|prey| prey.priority).collect();
-    let levels: Vec<i32> = levels.into_iter().collect();
-    let (mut low, mut high, mut best) = (0, levels.len(), None);
-    while low < high {
-        let middle = low.midpoint(high - 1);
-        let mut freed = Freed::default();
-        for prey in prey.iter().filter(|prey| prey.priority <= levels[middle]) {
-            freed.add(prey.share.slot, &prey.share.resources);
-        }
-        if fits(&freed) {
-            (high, best) = (middle, Some(freed));
-        } else {
-            low = middle + 1;
-        }
-    }
-    let freed = best?;
-    prey.retain(|prey| prey.priority <= levels[high]);
-    Some((prey, freed))
 }
 
 /// A share with fewer replicas. It may have been reserved for other manifests than today's, so it

@@ -108,12 +108,6 @@ impl Entry {
         self.written().into_iter().flat_map(|written| &written.errors).chain(&self.resolved.errors)
     }
 
-    /// Its priority, if it can be a victim.
-    pub(crate) fn preemptible_at(&self) -> Option<i32> {
-        let class = self.class().filter(|class| class.preemptible)?;
-        (!self.application()?.pinned).then_some(class.priority)
-    }
-
     /// Whether nobody knows which decision the hub holds.
     pub(crate) fn is_in_doubt(&self) -> bool {
         self.write.as_ref().is_some_and(|write| write.doubt.is_some())
@@ -125,6 +119,8 @@ pub(crate) struct Entries {
     rows: Vec<Entry>,
     by_key: HashMap<PlacementKey, Id>,
     unused: Vec<Id>,
+    /// By row, the priority of those that can be victims. It is a column because preemption reads it all.
+    preemptible_at: Vec<Option<i32>>,
     preemptible_by_priority: BTreeMap<i32, usize>,
 }
 
@@ -184,7 +180,11 @@ impl Entries {
     }
 
     pub(super) fn set_resolved(&mut self, id: Id, resolved: Resolved) {
-        if let Some(priority) = self[id].preemptible_at()
+        let is_free = resolved.application.as_ref().is_some_and(|application| !application.pinned);
+        let new =
+            resolved.class.filter(|class| class.preemptible && is_free).map(|class| class.priority);
+        self.preemptible_at.resize(self.rows.len(), None);
+        if let Some(priority) = std::mem::replace(&mut self.preemptible_at[id.index()], new)
             && let Some(count) = self.preemptible_by_priority.get_mut(&priority)
         {
             *count -= 1;
@@ -193,9 +193,15 @@ impl Entries {
             }
         }
         self[id].resolved = resolved;
-        if let Some(priority) = self[id].preemptible_at() {
+        if let Some(priority) = new {
             *self.preemptible_by_priority.entry(priority).or_default() += 1;
         }
+    }
+
+    /// A placement's priority, if it can be a victim.
+    #[inline]
+    pub(crate) fn preemptible_at(&self, id: Id) -> Option<i32> {
+        self.preemptible_at.get(id.index()).copied().flatten()
     }
 
     pub(crate) fn lowest_preemptible_priority(&self) -> Option<i32> {

@@ -42,6 +42,11 @@ impl Planner {
         }
     }
 
+    /// As [`Entry::is_in_doubt`](super::Entry::is_in_doubt), but it reads no entry that has no write under way.
+    pub(crate) fn is_in_doubt(&self, id: Id) -> bool {
+        self.writing.contains(&id) && self.entries[id].is_in_doubt()
+    }
+
     /// The most that the hub may hold for a placement beyond what the ledger does.
     pub(super) fn held_on_hub_besides(&self, id: Id) -> Vec<Share> {
         let entry = &self.entries[id];
