@@ -49,10 +49,12 @@
 mod affinity;
 mod applications;
 mod audit;
+mod contents;
 mod explain;
 mod inspect;
 mod ledger;
 mod load;
+mod movement;
 mod plan;
 mod planner;
 mod policy;
@@ -74,9 +76,11 @@ pub use berth_placement_api as api;
 pub use berth_scheduler_core::{Reason, Rejection};
 
 pub use crate::audit::{Fault, Finding, audit};
+pub use crate::contents::Contents;
 pub use crate::explain::{Explanation, Fix, Obstacle, TargetVerdict, Verdict};
 pub use crate::inspect::{Evaluation, ServedKind, WorkspaceApis};
 pub use crate::load::{BadInput, Problem};
+pub use crate::movement::{Brake, Counters, Health, Observed, Pacing, Running, Wait};
 pub use crate::plan::{
     Breach, Cluster, Diff, Hold, Outcome, Phase, Plan, Rejections, RuleRef, Scores, TargetLoad,
 };

@@ -27,12 +27,15 @@
 
 mod application;
 mod catalog;
+mod clean;
 mod kinds;
 mod read;
 mod resolve;
 mod revision;
+mod secret;
 mod workload;
 
 pub use crate::application::Application;
 pub use crate::catalog::Catalog;
+pub use crate::secret::{redact, secret_data};
 pub use crate::workload::unwrap;

@@ -5,24 +5,15 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::names::WORKSPACE_ANNOTATION;
 use berth_placement_api::{Override, PodCount};
 use serde_json::{Map, Number, Value};
 use sha2::{Digest as _, Sha256};
 
 use crate::catalog::Entry;
+use crate::clean::INCIDENTAL_ANNOTATIONS;
 use crate::kinds::Role;
 
 pub(crate) type Digest = [u8; 32];
-
-/// The annotations that say how an object was read or stored.
-const INCIDENTAL_ANNOTATIONS: [&str; 5] = [
-    WORKSPACE_ANNOTATION,
-    "deployment.kubernetes.io/revision",
-    "deprecated.daemonset.template.generation",
-    "kcp.io/cluster",
-    "kubectl.kubernetes.io/last-applied-configuration",
-];
 
 /// The revision of these objects, which are sorted, and of these overrides.
 pub(crate) fn of_application(

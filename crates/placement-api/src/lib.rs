@@ -18,11 +18,14 @@
 //! As with any library on `k8s-openapi`, the final binary chooses the Kubernetes version:
 //! `k8s-openapi = { version = "0.29", features = ["v1_33"] }`.
 
+pub mod conditions;
 mod crd;
+mod delivery;
 mod demand;
 mod field;
 mod key;
 mod kinds;
+pub mod layout;
 pub mod limits;
 mod manifest;
 pub mod matching;
@@ -39,6 +42,7 @@ pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
 pub use k8s_openapi::jiff::Timestamp;
 
 pub use crate::crd::crds;
+pub use crate::delivery::Delivery;
 pub use crate::demand::{ApiNeed, BasePods, Demand, Pod, PodCount};
 pub use crate::field::{FieldError, FieldPath, Segment, nearest};
 pub use crate::key::{PathError, PlacementKey, TargetKey, WorkspacePath};

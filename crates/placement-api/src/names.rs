@@ -6,6 +6,30 @@ pub const WORKSPACE_ANNOTATION: &str = "berth.dev/workspace";
 pub const ALLOW_ANNOTATION: &str = "berth.dev/allow";
 /// In files, the annotation of a PlacementDecision that records the phase that its placement had.
 pub const PHASE_ANNOTATION: &str = "berth.dev/phase";
+/// The annotation of a WorkloadPlacement that has it rebalanced once for each new value.
+pub const REBALANCE_ANNOTATION: &str = "berth.dev/rebalance";
+/// The annotation of a draining SyncTarget that lets its replicas stop before others are ready, if it is `true`.
+pub const FORCE_DRAIN_ANNOTATION: &str = "berth.dev/force-drain";
+/// The annotation of a PlacementPolicy that names the generation whose evictions need no brake.
+pub const ACKNOWLEDGED_ANNOTATION: &str = "berth.dev/acknowledged";
+/// The annotation of a SyncTarget that holds the uid of its cluster's namespace `kube-system`.
+pub const CLUSTER_ID_ANNOTATION: &str = "berth.dev/cluster-id";
+/// The label of the Secrets that berth reads on a hub. It is [`SECRET_SOURCE`] or [`SECRET_COPY`].
+pub const SECRET_LABEL: &str = "berth.dev/secret";
+/// A tenant's Secret, which placements may deliver.
+pub const SECRET_SOURCE: &str = "source";
+/// The controller's copy of a tenant's Secret, in a target's namespace.
+pub const SECRET_COPY: &str = "copy";
+/// The annotation that stands for the data of a Secret from which that has been taken out.
+pub const SECRET_TOKEN_ANNOTATION: &str = "berth.dev/secret-token";
+/// In a binding, the annotation of a Secret that names the copy which holds its data.
+pub const SECRET_COPY_ANNOTATION: &str = "berth.dev/secret-copy";
+/// The label that marks a syncer's heartbeat among the Leases of a hub. It is `true`.
+pub const HEARTBEAT_LABEL: &str = "berth.dev/heartbeat";
+/// The finalizer that keeps a WorkloadPlacement until its workloads are removed.
+pub const FINALIZER: &str = "berth.dev/workloads";
+/// The annotation in which kcp names the logical cluster of every object that it serves.
+pub const CLUSTER_ANNOTATION: &str = "kcp.io/cluster";
 /// The annotation of a Workspace that names its kcp shard.
 pub const SHARD_ANNOTATION: &str = "core.kcp.io/shard";
 /// The label by which the Spread strategy groups targets.

@@ -30,6 +30,9 @@ parts! {
         /// Rises with every write by a running Planner, which so tells a late echo from news.
         #[serde(default, skip_serializing_if = "is_default")]
         pub sequence: Option<i64>,
+        /// The term of the leader that wrote it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub term: Option<i64>,
         /// The shares, by workspace and name.
         #[serde(default)]
         pub clusters: Vec<ClusterShare>,

@@ -1,5 +1,6 @@
 //! The kinds. Their doc comments are the field descriptions of the CRDs.
 
+mod binding;
 mod common;
 mod decision;
 mod governance;
@@ -10,6 +11,7 @@ mod sync_target;
 mod workload;
 mod workspace;
 
+pub use self::binding::*;
 pub use self::common::*;
 pub use self::decision::*;
 pub use self::governance::*;

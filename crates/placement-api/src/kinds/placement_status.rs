@@ -14,6 +14,15 @@ parts! {
         /// The generation that this describes.
         #[serde(default, skip_serializing_if = "is_default")]
         pub observed_generation: Option<i64>,
+        /// The revision of the manifests that this describes.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub revision: Option<String>,
+        /// The replicas that it asks for: in all if it divides, and else on each target.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub wanted_replicas: Option<i64>,
+        /// How many targets hold a share.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub clusters: Option<i64>,
         /// The replicas on all targets together.
         #[serde(default, skip_serializing_if = "is_default")]
         pub replicas: Option<i64>,
@@ -23,6 +32,9 @@ parts! {
         /// A summary of the decision.
         #[serde(default, skip_serializing_if = "is_default")]
         pub decision: Option<DecisionSummary>,
+        /// What is allowed, but is probably not meant, such as a reference to a Secret that the hub lacks.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub warnings: Vec<String>,
         /// Scheduled, Applied, Compliant, Ready and Stalled.
         #[serde(default, skip_serializing_if = "is_default")]
         pub conditions: Vec<Condition>,
@@ -33,6 +45,9 @@ parts! {
         /// The chosen targets.
         #[serde(default)]
         pub clusters: Vec<ClusterSummary>,
+        /// The targets that have lost their share, and still run replicas.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub leaving: Vec<ClusterSummary>,
     }
 
     /// What runs on one target.
@@ -48,6 +63,12 @@ parts! {
         /// Those of them that are ready.
         #[serde(default)]
         pub ready_replicas: i32,
+        /// Why it does not run as decided yet, as one CamelCase word. It is empty if it does.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub reason: String,
+        /// The same for people, in the member's own words if it has any.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub message: String,
     }
 }
 

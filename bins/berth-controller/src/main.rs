@@ -1,0 +1,3 @@
+//! berth's controller: schedules, binds, and sums up status.
+
+fn main() {}

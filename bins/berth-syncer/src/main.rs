@@ -1,0 +1,3 @@
+//! berth's agent for one member cluster.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Installs berth on a hub, joins clusters to it, and applies files.

@@ -1,0 +1,93 @@
+//! What the controller is told about the hub.
+
+use berth_decision::Access;
+use berth_placement_api::WorkspacePath;
+use serde_json::Value;
+
+/// The kinds of objects that the controller reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Resource {
+    /// A PlacementDecision, in berth's own workspace and namespace.
+    Decision,
+    /// A PlacementPriorityClass, in berth's own workspace.
+    PriorityClass,
+    /// A PlacementPolicy.
+    Policy,
+    /// A PlacementQuota.
+    Quota,
+    /// One of kcp's Workspaces, in its parent.
+    Workspace,
+    /// A WorkloadPlacement.
+    Placement,
+    /// A Workload.
+    Workload,
+    /// A tenant's Secret, labelled `berth.dev/secret=source`.
+    Secret,
+    /// A SyncTarget.
+    Target,
+    /// A PlacementBinding.
+    Binding,
+    /// A syncer's Lease, labelled `berth.dev/heartbeat=true`.
+    Heartbeat,
+    /// The copy of a Secret in a target's namespace, labelled `berth.dev/secret=copy`.
+    SecretCopy,
+    /// An Event of `events.k8s.io/v1`. It is only ever written.
+    Event,
+}
+
+/// Where an object is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Address {
+    /// Its kind.
+    pub resource: Resource,
+    /// Its workspace.
+    pub workspace: WorkspacePath,
+    /// Its namespace, which is empty for a cluster-scoped kind.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+/// News from the hub. The news of one object must come in the order in which it happened.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// An object exists, and this is all of it. A list may leave out what has not changed.
+    Seen(Address, Value),
+    /// The object with this uid is proven gone.
+    Gone(Address, String),
+    /// How much is known of a workspace. It comes after the objects that it vouches for.
+    Sight(WorkspacePath, Sight),
+    /// A workspace is proven gone, with all that was in it. Its children get news of their own.
+    WorkspaceGone(WorkspacePath),
+    /// Whether a tenant's workspace may use the targets of a provider's.
+    Access {
+        /// The workspace of the placements.
+        tenant: WorkspacePath,
+        /// The workspace of the targets.
+        provider: WorkspacePath,
+        /// The answer.
+        access: Access,
+    },
+    /// This controller leads, in this term. It comes after the priority classes, and after lists of the
+    /// decisions and the bindings that began once the Lease was won. Where such a list of bindings is
+    /// still missing, the workspace's `provider` is not current.
+    Elected(i64),
+}
+
+/// How much is known of one workspace.
+///
+/// A part is current when everything of it has been told and its watches are open, or when it is proven
+/// that the workspace has none of it. Only then does the absence of an object say anything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sight {
+    /// Its logical cluster, which is `root` on a plain hub.
+    pub cluster: String,
+    /// Whether the policies and the quotas of this workspace and of all above it have been told at least once.
+    pub governed: bool,
+    /// Whether its placements, Workloads and Secrets are current.
+    pub tenant: bool,
+    /// Whether its targets, bindings, heartbeats and copies of Secrets are current.
+    pub provider: bool,
+}

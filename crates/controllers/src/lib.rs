@@ -1,0 +1,1 @@
+//! Runs the controller's logic against a hub.

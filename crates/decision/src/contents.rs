@@ -1,0 +1,32 @@
+//! The manifests behind a placement, for whoever delivers them.
+
+use berth_manifests::{Application, Catalog};
+use berth_placement_api::{PlacementKey, WorkloadPlacement};
+
+use crate::Planner;
+
+/// A valid placement, and the manifests that it selects.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Contents<'a> {
+    /// The placement.
+    pub placement: &'a WorkloadPlacement,
+    /// What it selects.
+    pub application: &'a Application,
+    /// The manifests of its workspace.
+    pub catalog: &'a Catalog,
+}
+
+impl Planner {
+    /// What a placement selects at this moment, unless it is missing or invalid.
+    pub fn contents(&mut self, placement: &PlacementKey) -> Option<Contents<'_>> {
+        self.resolve_all();
+        let entry = &self.entries[self.entries.find(placement)?];
+        entry.class()?;
+        Some(Contents {
+            placement: entry.object()?,
+            application: entry.application()?,
+            catalog: self.applications.catalog(&placement.workspace),
+        })
+    }
+}

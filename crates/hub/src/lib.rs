@@ -1,0 +1,1 @@
+//! One client for kcp and for Kubernetes: watches and leader election.

@@ -1,0 +1,1 @@
+//! A stand-in for kcp over real API servers, for the demo and the tests.

@@ -1,0 +1,57 @@
+//! The types of conditions, and how to keep a list of them.
+
+use crate::{Condition, Time, Timestamp};
+
+/// Of a placement: it has all that it asks for.
+pub const SCHEDULED: &str = "Scheduled";
+/// Of a placement or a binding: the members accepted every manifest.
+pub const APPLIED: &str = "Applied";
+/// Of a placement: no rule rejects a share that it holds.
+pub const COMPLIANT: &str = "Compliant";
+/// Of a placement or a binding: this generation runs. Of a target: its syncer is heard. Of a policy or a quota: it is in force.
+pub const READY: &str = "Ready";
+/// Only an edit can cure what is wrong.
+pub const STALLED: &str = "Stalled";
+/// Of a binding: its only pods were those of Jobs, and all have finished well.
+pub const COMPLETED: &str = "Completed";
+/// Of a withdrawn binding: its objects and their pods are gone.
+pub const REMOVED: &str = "Removed";
+
+/// The reason of a target's Ready condition under which its shares are held, however long it is NotReady.
+pub const FAILOVER_PAUSED: &str = "FailoverPaused";
+
+/// The longest message that Kubernetes' conventions allow.
+const LONGEST_MESSAGE: usize = 32_768;
+
+impl Condition {
+    /// A condition that is True or False, or with `None` Unknown. A message that is too long is cut.
+    pub fn new(type_: &str, holds: Option<bool>, reason: &str, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+        let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        let [type_, status, reason] = [type_, status, reason].map(str::to_owned);
+        Self { type_, status, reason, message, ..Self::default() }
+    }
+}
+
+/// The condition of this type.
+pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == type_)
+}
+
+/// Whether the condition of this type is True.
+pub fn holds(conditions: &[Condition], type_: &str) -> bool {
+    find(conditions, type_).is_some_and(|condition| condition.status == "True")
+}
+
+/// Gives new conditions their generation and their times. One whose status is as before keeps its time.
+pub fn stamp(new: &mut [Condition], old: &[Condition], generation: Option<i64>, now: Timestamp) {
+    // A hub stores whole seconds, and what is read back must equal what was written.
+    let now = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+    for condition in new {
+        let before = find(old, &condition.type_).filter(|old| old.status == condition.status);
+        let since = before.and_then(|old| old.last_transition_time.clone());
+        condition.last_transition_time = since.or_else(|| Some(now.clone()));
+        condition.observed_generation = generation;
+    }
+}

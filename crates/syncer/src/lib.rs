@@ -1,0 +1,1 @@
+//! The member's side of berth: inventory, apply and report.
