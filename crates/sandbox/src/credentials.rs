@@ -1,0 +1,85 @@
+//! Keys, certificates and tokens. All are made anew for each sandbox.
+
+use std::fmt::{self, Write};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+
+use crate::Error;
+
+/// A server's certificate for `127.0.0.1` and `localhost`, from the sandbox's own authority.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// The authority that clients trust.
+    pub ca_pem: String,
+    /// The server's certificate.
+    pub certificate_pem: String,
+    /// The server's private key, as PKCS #8.
+    pub key_pem: String,
+}
+
+impl Certificate {
+    pub(crate) fn generate() -> Result<Self, Error> {
+        Self::issue().map_err(|error| Error::Credentials(error.to_string()))
+    }
+
+    fn issue() -> Result<Self, rcgen::Error> {
+        let mut authority = CertificateParams::default();
+        authority.distinguished_name.push(DnType::CommonName, "berth sandbox authority");
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+
+        let mut server = CertificateParams::new(["127.0.0.1", "localhost"].map(String::from))?;
+        server.distinguished_name.push(DnType::CommonName, "berth sandbox");
+        server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        server.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        Ok(Self {
+            ca_pem: authority.pem(),
+            certificate_pem: server.signed_by(&key, &authority)?.pem(),
+            key_pem: key.serialize_pem(),
+        })
+    }
+}
+
+impl fmt::Debug for Certificate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Certificate").finish_non_exhaustive()
+    }
+}
+
+/// The private and the public key, as PEM, with which one server signs its accounts' tokens.
+pub(crate) fn signing_keys() -> Result<(String, String), Error> {
+    let key = KeyPair::generate().map_err(|error| Error::Credentials(error.to_string()))?;
+    Ok((key.serialize_pem(), key.public_key_pem()))
+}
+
+/// A bearer token that cannot be guessed.
+///
+/// # Errors
+/// If the operating system gives no random bytes.
+pub fn random_token() -> Result<String, Error> {
+    let mut bytes = [0; 24];
+    let filled = crypto().secure_random.fill(&mut bytes);
+    filled.map_err(|_| Error::Credentials("the system gives no random bytes".to_owned()))?;
+    Ok(hex(&bytes))
+}
+
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is the provider that kube uses"
+)]
+pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}

@@ -1,0 +1,208 @@
+//! A directory, and the processes that end with it.
+
+use std::fs::Permissions;
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use crate::guardian::Guardian;
+use crate::{ApiServer, Certificate, Error, Etcd, Port, Process, Programs, Signal};
+
+const HUB_CONTROLLERS: &[&str] =
+    &["namespace-controller", "garbage-collector-controller", "clusterrole-aggregation-controller"];
+
+/// A private temporary directory, and every process that is started through it.
+///
+/// When it is dropped, or the program that holds it ends in any way, the processes are killed, with their
+/// own children, and the directory is removed.
+#[derive(Debug)]
+pub struct Sandbox {
+    pub(crate) shared: Arc<Shared>,
+    /// The store of all hubs and members.
+    etcd: OnceCell<Etcd>,
+    certificate: Certificate,
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    programs: Programs,
+    dir: PathBuf,
+    numbers: AtomicUsize,
+    processes: Mutex<Vec<Process>>,
+    pub(crate) ended: CancellationToken,
+    guardian: Guardian,
+    servers: Mutex<Vec<ApiServer>>,
+}
+
+impl Sandbox {
+    /// An empty sandbox. Its directory is under `TMPDIR` if that is set, and otherwise in memory where there is room.
+    ///
+    /// # Errors
+    /// If the directory cannot be made, or there is no `/bin/sh`.
+    pub fn new(programs: &Programs) -> Result<Self, Error> {
+        let certificate = Certificate::generate()?;
+        let parent = scratch_space();
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("berth-sandbox-").permissions(Permissions::from_mode(0o700));
+        let dir = builder.tempdir_in(&parent).map_err(Error::file("make a folder in", &parent))?;
+        let guardian = Guardian::start(dir.path()).map_err(Error::io("run /bin/sh"))?;
+        let shared = Shared {
+            programs: programs.clone(),
+            dir: dir.keep(),
+            numbers: AtomicUsize::new(1),
+            processes: Mutex::default(),
+            ended: CancellationToken::new(),
+            guardian,
+            servers: Mutex::default(),
+        };
+        Ok(Self { shared: Arc::new(shared), etcd: OnceCell::new(), certificate })
+    }
+
+    /// Its directory, which holds each process's log as `NAME.log`.
+    pub fn dir(&self) -> &Path {
+        &self.shared.dir
+    }
+
+    /// The programs that it runs.
+    pub fn programs(&self) -> &Programs {
+        &self.shared.programs
+    }
+
+    /// The certificate that its servers present.
+    pub fn certificate(&self) -> &Certificate {
+        &self.certificate
+    }
+
+    /// Reserves a port on loopback.
+    ///
+    /// # Errors
+    /// If none is free.
+    pub fn port(&self) -> Result<Port, Error> {
+        Port::reserve()
+    }
+
+    /// Starts a process, with its output and errors appended to `NAME.log`.
+    ///
+    /// # Errors
+    /// If the name is unfit for a file, or the program cannot be run.
+    pub fn spawn(&self, name: &str, command: Command) -> Result<Process, Error> {
+        self.shared.spawn(name, command)
+    }
+
+    /// Every process that it has started, oldest first, whether or not it still runs.
+    pub fn processes(&self) -> Vec<Process> {
+        self.shared.processes.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Starts a kube-controller-manager with only these controllers.
+    ///
+    /// # Errors
+    /// If the program cannot be run.
+    pub fn controller_manager(
+        &self,
+        server: &ApiServer,
+        controllers: &[&str],
+    ) -> Result<Process, Error> {
+        let mut command = self.component("kube-controller-manager", server);
+        command.arg(format!("--controllers={}", controllers.join(",")));
+        self.spawn(&format!("{}-controller-manager", server.name()), command)
+    }
+
+    /// Starts an API server with the controllers for namespaces, garbage collection and aggregated roles.
+    ///
+    /// # Errors
+    /// If the name is taken or unfit for a file, or a server does not start.
+    pub async fn hub(&self, name: &str) -> Result<ApiServer, Error> {
+        let server = self.api_server(self.shared_etcd().await?, name, &[]).await?;
+        self.controller_manager(&server, HUB_CONTROLLERS)?;
+        Ok(server)
+    }
+
+    pub(crate) async fn shared_etcd(&self) -> Result<&Etcd, Error> {
+        self.etcd.get_or_try_init(|| self.etcd()).await
+    }
+
+    /// The command for a controller manager or a scheduler, which listens on no port.
+    pub(crate) fn component(&self, program: &str, server: &ApiServer) -> Command {
+        let mut command = self.shared.command(program);
+        command.arg("--kubeconfig").arg(server.control_plane_kubeconfig());
+        command.args(["--leader-elect=false", "--secure-port=0"]);
+        command.args(["--kube-api-qps=1000", "--kube-api-burst=1000"]);
+        command
+    }
+}
+
+impl Shared {
+    /// The command for one of the Kubernetes programs.
+    pub(crate) fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.programs.path(program));
+        // The user's ETCD_*, KUBERNETES_* and proxy settings are meant for other servers.
+        command.env_clear().current_dir(&self.dir);
+        // Some memory buys much less time spent collecting it.
+        command.env("GOGC", "200");
+        // An old etcd cannot stream lists, and each client would first try and fail.
+        command.env("KUBE_FEATURE_WatchListClient", "false");
+        command
+    }
+
+    pub(crate) fn spawn(&self, name: &str, mut command: Command) -> Result<Process, Error> {
+        check_name(name)?;
+        self.guardian.adopt(&mut command);
+        let process = Process::start(name, command, self.dir.join(format!("{name}.log")))?;
+        self.processes.lock().unwrap_or_else(PoisonError::into_inner).push(process.clone());
+        Ok(process)
+    }
+
+    /// Makes the folder of a server, which claims its name.
+    pub(crate) fn folder(&self, name: &str) -> Result<PathBuf, Error> {
+        check_name(name)?;
+        let path = self.dir.join(name);
+        match std::fs::create_dir(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(Error::Name(name.into())),
+            made => made.map_err(Error::file("make", &path)).map(|()| path),
+        }
+    }
+
+    pub(crate) fn keep(&self, server: ApiServer) {
+        self.servers.lock().unwrap_or_else(PoisonError::into_inner).push(server);
+    }
+
+    pub(crate) fn next_number(&self) -> usize {
+        self.numbers.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.ended.cancel();
+        let processes = self.processes.get_mut().unwrap_or_else(PoisonError::into_inner);
+        processes.iter().for_each(|process| process.signal(Signal::KILL));
+        processes.iter().for_each(Process::reap);
+    }
+}
+
+fn check_name(name: &str) -> Result<(), Error> {
+    let fits = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
+    if fits { Ok(()) } else { Err(Error::Name(name.to_owned())) }
+}
+
+/// In memory, etcd's syncs cost nothing. Containers often have too little of it for etcd's files.
+fn scratch_space() -> PathBuf {
+    const MEMORY: &str = "/dev/shm";
+    const ENOUGH: u64 = 2 << 30;
+    let roomy = rustix::fs::statvfs(MEMORY)
+        .is_ok_and(|space| space.f_bavail.saturating_mul(space.f_frsize) >= ENOUGH);
+    let writable = rustix::fs::access(MEMORY, rustix::fs::Access::WRITE_OK).is_ok();
+    if roomy && writable && std::env::var_os("TMPDIR").is_none() {
+        MEMORY.into()
+    } else {
+        std::env::temp_dir()
+    }
+}
