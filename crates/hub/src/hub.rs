@@ -1,0 +1,235 @@
+//! A hub, and the way to each of its workspaces.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use berth_placement_api::WorkspacePath;
+use http::{Method, Uri};
+use kube::{Client, Config};
+
+use crate::connect::prefixed;
+use crate::{Error, call};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+const ITSELF: &str = "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
+
+/// kcp, or a Kubernetes API server. Clones are cheap, and share their connections.
+#[derive(Clone)]
+pub struct Hub(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    /// The server's URL without the workspace.
+    base: Uri,
+    kcp: bool,
+    workspace: WorkspacePath,
+    client: Client,
+    /// One pool of connections for each host.
+    pools: Mutex<HashMap<String, Client>>,
+}
+
+impl Hub {
+    /// Connects as a kubeconfig says. Without a path, that is `KUBECONFIG`, `~/.kube/config` or the pod's account.
+    ///
+    /// # Errors
+    /// As [`config`](crate::config) and [`Hub::from_config`].
+    pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
+        Self::from_config(crate::config(kubeconfig, context).await?).await
+    }
+
+    /// Connects, and finds out whether the server is kcp. Any account that may enter the workspace can.
+    ///
+    /// # Errors
+    /// [`Error::Hub`] if the server cannot be reached or refuses, and [`Error::Config`] if trying again is no use.
+    pub async fn from_config(config: Config) -> Result<Self, Error> {
+        let url = &config.cluster_url;
+        let (origin, path) = (origin(url)?, url.path().trim_end_matches('/'));
+        let pool = pool(&config, &origin)?;
+        let found = locate(&pool, path).await;
+        let found =
+            found.map_err(|cause| Error::Hub { url: url.to_string(), cause: Box::new(cause) })?;
+        let base = if found.is_some() { split(path).0 } else { path };
+        let prefix = found.as_ref().map_or(path.to_owned(), |(prefix, _)| prefix.clone());
+        Ok(Self(Arc::new(Shared {
+            base: parse(&format!("{origin}{base}"))?,
+            kcp: found.is_some(),
+            workspace: found.map(|(_, workspace)| workspace).unwrap_or_default(),
+            client: below(&pool, prefix),
+            pools: Mutex::new(HashMap::from([(origin, pool)])),
+            config,
+        })))
+    }
+
+    /// Whether the server is kcp.
+    pub fn is_kcp(&self) -> bool {
+        self.0.kcp
+    }
+
+    /// The workspace that the kubeconfig points to.
+    pub fn workspace(&self) -> &WorkspacePath {
+        &self.0.workspace
+    }
+
+    /// The client of that workspace.
+    pub fn client(&self) -> Client {
+        self.0.client.clone()
+    }
+
+    /// The configuration as it was given.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// The URL of a workspace, as a kubeconfig's `server`.
+    ///
+    /// # Errors
+    /// If the hub is plain Kubernetes and the workspace is not `root`.
+    pub fn url_for(&self, workspace: &WorkspacePath) -> Result<String, Error> {
+        let base = self.0.base.to_string();
+        let base = base.trim_end_matches('/');
+        match (self.is_kcp(), workspace.is_root()) {
+            (true, _) => Ok(format!("{base}/clusters/{workspace}")),
+            (false, true) => Ok(base.to_owned()),
+            (false, false) => Err(Error::NotKcp(workspace.clone())),
+        }
+    }
+
+    /// The client of a workspace, which may also be named by its logical cluster.
+    ///
+    /// # Errors
+    /// If the hub is plain Kubernetes and the workspace is not `root`.
+    pub fn client_for(&self, workspace: &WorkspacePath) -> Result<Client, Error> {
+        if workspace == self.workspace() {
+            Ok(self.client())
+        } else {
+            self.endpoint(&self.url_for(workspace)?)
+        }
+    }
+
+    /// The client of a virtual workspace, by its URL in an endpoint slice. It uses the hub's credentials.
+    ///
+    /// # Errors
+    /// If the URL is malformed, or would send the credentials unencrypted.
+    pub fn endpoint(&self, url: &str) -> Result<Client, Error> {
+        let url = parse(url)?;
+        if url.scheme_str() != Some("https") && url.scheme() != self.0.base.scheme() {
+            return Err(Error::Config(format!("the endpoint {url} does not use https")));
+        }
+        let origin = origin(&url)?;
+        let mut pools = self.0.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let pool = match pools.get(&origin) {
+            Some(pool) => pool.clone(),
+            None => pool(self.config(), &origin)?,
+        };
+        Ok(below(pools.entry(origin).or_insert(pool), url.path().trim_end_matches('/').to_owned()))
+    }
+}
+
+impl fmt::Debug for Hub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Shared { base, kcp, workspace, .. } = &*self.0;
+        f.debug_struct("Hub")
+            .field("url", base)
+            .field("kcp", kcp)
+            .field("workspace", workspace)
+            .finish()
+    }
+}
+
+fn parse(url: &str) -> Result<Uri, Error> {
+    url.parse().map_err(|cause| Error::Config(format!("{url:?} is no URL: {cause}")))
+}
+
+fn origin(url: &Uri) -> Result<String, Error> {
+    match (url.scheme(), url.authority()) {
+        (Some(scheme), Some(authority)) => Ok(format!("{scheme}://{authority}")),
+        _ => {
+            Err(Error::Config(format!("the server {url} is no URL: write it as https://HOST:PORT")))
+        }
+    }
+}
+
+fn pool(config: &Config, origin: &str) -> Result<Client, Error> {
+    let mut config = config.clone();
+    config.cluster_url = parse(origin)?;
+    crate::client(config)
+}
+
+fn below(pool: &Client, prefix: String) -> Client {
+    if prefix.is_empty() { pool.clone() } else { prefixed(pool, prefix) }
+}
+
+/// Takes a final `/clusters/X` off a path.
+fn split(path: &str) -> (&str, Option<WorkspacePath>) {
+    let named =
+        |(base, name): (_, &str)| Some((base, Some(name.replace("%3A", ":").parse().ok()?)));
+    path.rsplit_once("/clusters/").and_then(named).unwrap_or((path, None))
+}
+
+/// On kcp, the prefix and the path of the workspace that is meant. The URL alone cannot tell: proxies
+/// in front of plain Kubernetes use `/clusters/X` too.
+async fn locate(pool: &Client, path: &str) -> Result<Option<(String, WorkspacePath)>, Error> {
+    let here = serves_kcp(pool, path).await;
+    match (split(path).1, here) {
+        (_, Ok(false)) => Ok(None),
+        (Some(named), Ok(true)) => {
+            let is_path = named.is_root() || named.as_str().contains(':');
+            let own = if is_path { None } else { own_path(pool, path).await? };
+            Ok(Some((path.to_owned(), own.unwrap_or(named))))
+        }
+        (None, here) if here.as_ref().err().is_none_or(is_refusal) => {
+            // kcp sends a service account that names no workspace to its own.
+            if here.is_ok()
+                && let Some(own) = own_path(pool, path).await?
+            {
+                return Ok(Some((path.to_owned(), own)));
+            }
+            let root = format!("{path}/clusters/root");
+            match serves_kcp(pool, &root).await {
+                Ok(true) => Ok(Some((root, WorkspacePath::root()))),
+                Err(error) if !is_refusal(&error) => Err(error),
+                _ => here.map(|_| None),
+            }
+        }
+        (_, here) => here.map(|_| None),
+    }
+}
+
+fn is_refusal(error: &Error) -> bool {
+    matches!(error.code(), Some(400 | 403 | 404))
+}
+
+async fn serves_kcp(pool: &Client, prefix: &str) -> Result<bool, Error> {
+    let answer = call(pool, Method::GET, &format!("{prefix}/apis"), None, DEADLINE).await?;
+    let groups = answer["groups"]
+        .as_array()
+        .ok_or(Error::Broken("it is no Kubernetes API server".into()))?;
+    Ok(groups.iter().any(|group| group["name"] == "apis.kcp.io"))
+}
+
+async fn own_path(pool: &Client, prefix: &str) -> Result<Option<WorkspacePath>, Error> {
+    match call(pool, Method::GET, &format!("{prefix}{ITSELF}"), None, DEADLINE).await {
+        Ok(own) => {
+            Ok(own["metadata"]["annotations"]["kcp.io/path"].as_str().and_then(|p| p.parse().ok()))
+        }
+        Err(error) if is_refusal(&error) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_final_workspace_is_taken_off() {
+        assert_eq!(split("/clusters/root:org"), ("", "root:org".parse().ok()));
+        assert_eq!(split("/kcp/clusters/root%3Aorg"), ("/kcp", "root:org".parse().ok()));
+        for path in ["", "/clusters/a/proxy", "/clusters/*", "/clusters/"] {
+            assert_eq!(split(path), (path, None));
+        }
+    }
+}
