@@ -95,6 +95,11 @@ impl Sandbox {
         self.shared.spawn(name, command)
     }
 
+    /// Makes the process that the caller starts with `command` end with the sandbox too.
+    pub fn adopt(&self, command: &mut Command) {
+        self.shared.guardian.adopt(command);
+    }
+
     /// Every process that it has started, oldest first, whether or not it still runs.
     pub fn processes(&self) -> Vec<Process> {
         self.shared.processes.lock().unwrap_or_else(PoisonError::into_inner).clone()

@@ -1,0 +1,9 @@
+//! berth's binaries against real Kubernetes servers, with only the roles that berth gives itself.
+//!
+//! The binaries must be built already, as they are by `cargo test --workspace`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod harness;
+mod processes;
+mod sandbox;
