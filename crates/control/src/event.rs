@@ -1,7 +1,7 @@
 //! What the controller is told about the hub.
 
 use berth_decision::Access;
-use berth_placement_api::WorkspacePath;
+use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
 use serde_json::Value;
 
 /// The kinds of objects that the controller reads or writes.
@@ -36,6 +36,13 @@ pub enum Resource {
     Event,
 }
 
+impl Resource {
+    /// Whether the controller makes its objects, and so knows of each before the watch does.
+    pub(crate) fn is_own(self) -> bool {
+        matches!(self, Self::Decision | Self::Binding | Self::SecretCopy)
+    }
+}
+
 /// Where an object is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
@@ -47,6 +54,32 @@ pub struct Address {
     pub namespace: String,
     /// Its name.
     pub name: String,
+}
+
+impl Address {
+    /// The object of this kind and name.
+    pub fn new(resource: Resource, workspace: &WorkspacePath, namespace: &str, name: &str) -> Self {
+        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        Self { resource, workspace: workspace.clone(), namespace, name }
+    }
+
+    pub(crate) fn of_placement(key: &PlacementKey) -> Self {
+        Self::new(Resource::Placement, &key.workspace, &key.namespace, &key.name)
+    }
+
+    pub(crate) fn of_target(key: &TargetKey) -> Self {
+        Self::new(Resource::Target, &key.workspace, "", &key.name)
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { resource, workspace, namespace, name } = self;
+        match namespace.as_str() {
+            "" => write!(f, "{resource:?} {workspace}/{name}"),
+            _ => write!(f, "{resource:?} {workspace}/{namespace}/{name}"),
+        }
+    }
 }
 
 /// News from the hub. The news of one object must come in the order in which it happened.

@@ -18,6 +18,12 @@ pub struct Contents<'a> {
 }
 
 impl Planner {
+    /// Whether a placement has had its turn since it, its manifests or its targets last changed.
+    pub fn is_decided(&mut self, placement: &PlacementKey) -> bool {
+        self.resolve_all();
+        self.entries.find(placement).is_some_and(|id| !self.agenda.is_due(id))
+    }
+
     /// What a placement selects at this moment, unless it is missing or invalid.
     pub fn contents(&mut self, placement: &PlacementKey) -> Option<Contents<'_>> {
         self.resolve_all();

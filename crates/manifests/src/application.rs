@@ -24,9 +24,17 @@ pub struct Application {
     /// The ConfigMaps, Secrets, ServiceAccounts and claims that come along unselected, because
     /// the pods refer to them.
     pub dependencies: Vec<ManifestId>,
+    /// Those that the pods refer to, and that the catalog lacks.
+    pub absent: Vec<ManifestId>,
+    /// The workload whose pods are the replicas.
+    pub scaled: Option<Box<ManifestId>>,
     /// A digest of the objects, the dependencies and the overrides, unless nothing is selected.
     /// It leaves out what a server sets, and the count of the scaled workload.
     pub revision: Option<Arc<str>>,
     /// What is allowed, but is probably not meant. The paths are those of the placement.
     pub warnings: Vec<FieldError>,
+    /// What a target gets: the dependencies, and the objects that no selected workload made.
+    pub(crate) delivered: Box<[ManifestId]>,
+    /// The workloads whose count is left to an autoscaler.
+    pub(crate) autoscaled: Box<[ManifestId]>,
 }

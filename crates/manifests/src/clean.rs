@@ -31,3 +31,46 @@ pub(crate) fn authored_metadata(metadata: &Value) -> Value {
 fn is_kcps(key: &str) -> bool {
     key.split_once('/').is_some_and(|(domain, _)| domain == "kcp.io" || domain.ends_with(".kcp.io"))
 }
+
+/// An object without its status and its stored metadata. If it was read from a cluster, also without
+/// what that cluster allocated to it, which another would refuse.
+pub(crate) fn authored(mut object: Value) -> Value {
+    let was_stored = object["metadata"]["uid"].is_string();
+    object["metadata"] = authored_metadata(&object["metadata"]);
+    remove(&mut object, "", &["status"]);
+    if !was_stored {
+        return object;
+    }
+    let name = |field: &str| object[field].as_str().unwrap_or_default().to_owned();
+    match (name("apiVersion").as_str(), name("kind").as_str()) {
+        ("v1", "Service") if object["spec"]["clusterIP"] != "None" => {
+            remove(&mut object, "/spec", &["clusterIP", "clusterIPs", "healthCheckNodePort"]);
+        }
+        ("v1", "Pod") => remove(&mut object, "/spec", &["nodeName", "priority"]),
+        ("v1", "ServiceAccount") => remove(&mut object, "", &["secrets"]),
+        ("v1", "PersistentVolumeClaim") => {
+            remove(&mut object, "/spec", &["volumeName"]);
+            remove(&mut object, "/metadata/annotations", &CLAIM_BINDING);
+        }
+        ("batch/v1", "Job") if object["spec"]["manualSelector"] != true => {
+            remove(&mut object, "/spec", &["selector"]);
+            remove(&mut object, "/metadata/labels", &JOB_UID_LABELS);
+            remove(&mut object, "/spec/template/metadata/labels", &JOB_UID_LABELS);
+        }
+        _ => {}
+    }
+    object
+}
+
+const JOB_UID_LABELS: [&str; 2] = ["batch.kubernetes.io/controller-uid", "controller-uid"];
+const CLAIM_BINDING: [&str; 3] = [
+    "pv.kubernetes.io/bind-completed",
+    "pv.kubernetes.io/bound-by-controller",
+    "volume.kubernetes.io/selected-node",
+];
+
+fn remove(object: &mut Value, pointer: &str, fields: &[&str]) {
+    if let Some(map) = object.pointer_mut(pointer).and_then(Value::as_object_mut) {
+        map.retain(|key, _| !fields.contains(&key.as_str()));
+    }
+}

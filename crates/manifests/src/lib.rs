@@ -2,7 +2,7 @@
 //!
 //! A [`Catalog`] holds the manifests of one workspace. It resolves a placement to an
 //! [`Application`]: the objects that the placement selects, the pods that they run, the APIs that
-//! they need, and a revision that changes when they do.
+//! they need, and a revision that changes when they do. It also [renders](Catalog::render) them for one target.
 //!
 //! ```
 //! use berth_manifests::Catalog;
@@ -30,6 +30,7 @@ mod catalog;
 mod clean;
 mod kinds;
 mod read;
+mod render;
 mod resolve;
 mod revision;
 mod secret;
@@ -37,5 +38,6 @@ mod workload;
 
 pub use crate::application::Application;
 pub use crate::catalog::Catalog;
+pub use crate::render::{Destination, rescale};
 pub use crate::secret::{redact, secret_data};
 pub use crate::workload::unwrap;

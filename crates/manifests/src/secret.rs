@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use berth_placement_api::layout::hashed;
-use berth_placement_api::names::{SECRET_LABEL, SECRET_TOKEN_ANNOTATION};
+use berth_placement_api::names::{
+    SECRET_LABEL, SECRET_TOKEN_ANNOTATION, SECRET_TYPE_ANNOTATION, SET_LABEL,
+};
 use serde_json::{Value, json};
 
 use crate::clean::authored_metadata;
@@ -40,14 +42,19 @@ pub fn redact(secret: &Value, uid: &str) -> Value {
     }
     if let Some(labels) = metadata.get_mut("labels").and_then(Value::as_object_mut) {
         labels.remove(SECRET_LABEL);
+        labels.remove(SET_LABEL);
     }
+    metadata.as_object_mut().into_iter().for_each(|all| all.retain(|_, it| *it != json!({})));
+    let annotations = metadata.get_mut("annotations").and_then(Value::as_object_mut);
+    let real_type = annotations.and_then(|all| all.remove(SECRET_TYPE_ANNOTATION));
     let data = secret_data(secret);
     if !data.is_empty() || metadata["annotations"].get(SECRET_TOKEN_ANNOTATION).is_none() {
         let entries = data.iter().flat_map(|(key, value)| [key.as_str(), value]);
         let identity: Vec<&str> = std::iter::once(uid).chain(entries).collect();
         metadata["annotations"][SECRET_TOKEN_ANNOTATION] = hashed("", &identity).into();
     }
-    let type_ = secret["type"].as_str().filter(|it| !it.is_empty()).unwrap_or("Opaque");
+    let type_ = real_type.as_ref().unwrap_or(&secret["type"]).as_str();
+    let type_ = type_.filter(|it| !it.is_empty()).unwrap_or("Opaque");
     let mut redacted =
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": type_});
     if secret["immutable"] == true {

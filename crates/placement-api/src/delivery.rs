@@ -35,6 +35,12 @@ impl PlacementDecisionSpec {
         deliveries.collect()
     }
 
+    /// Every target that it names, with its uid.
+    pub fn targets(&self) -> Vec<(TargetKey, Option<String>)> {
+        let named = self.clusters.iter();
+        named.map(|it| (TargetKey::new(&it.workspace, &it.cluster_name), it.cluster_uid.clone())).collect()
+    }
+
     /// The decision's API versions, with these exceptions.
     fn apis_with(&self, exceptions: &[NegotiatedApi]) -> Vec<NegotiatedApi> {
         let is_excepted = |api: &&NegotiatedApi| {

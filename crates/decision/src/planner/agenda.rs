@@ -202,6 +202,11 @@ impl Agenda {
         })
     }
 
+    /// Whether a placement is certain to get another turn.
+    pub(crate) fn is_due(&self, id: Id) -> bool {
+        self.state(id).due == Due::Surely
+    }
+
     /// How many turns are due.
     pub(crate) fn due(&self) -> usize {
         self.this_pass.len() + self.next_pass.len()

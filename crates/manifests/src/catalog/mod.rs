@@ -81,7 +81,11 @@ impl Catalog {
 
     /// The manifest with this identity, which need not be canonical.
     pub fn get(&self, id: &ManifestId) -> Option<&Manifest> {
-        Some(&self.family(&id.group, &id.kind)?.get(&id.namespace, &id.name)?.manifest)
+        Some(&self.entry(id)?.manifest)
+    }
+
+    pub(crate) fn entry(&self, id: &ManifestId) -> Option<&Entry> {
+        Some(self.family(&id.group, &id.kind)?.get(&id.namespace, &id.name)?)
     }
 
     /// The canonical identity of every manifest, by kind, group, name and namespace.

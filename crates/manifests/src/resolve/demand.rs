@@ -90,7 +90,7 @@ pub(super) fn of<'a>(
     demand
 }
 
-fn ceilings<'a>(selection: &Selection<'a>) -> Ceilings<'a> {
+pub(super) fn ceilings<'a>(selection: &Selection<'a>) -> Ceilings<'a> {
     let mut ceilings = Ceilings::new();
     for autoscaler in selection.all() {
         if let Some((target, most)) = &autoscaler.facts.scales

@@ -9,7 +9,9 @@ mod selection;
 use berth_placement_api::names::PODS;
 use berth_placement_api::{FieldError, FieldPath, Movement, WorkloadPlacementSpec};
 
+pub(crate) use self::patch::Patched;
 use self::selection::Selection;
+pub(crate) use self::selection::is_named;
 use crate::catalog::Entry;
 use crate::{Application, Catalog, revision};
 
@@ -59,7 +61,7 @@ impl Catalog {
         }
 
         let references = authored.iter().flat_map(|entry| &entry.facts.references);
-        let dependencies = selection.dependencies(references.chain(&added));
+        let (dependencies, absent) = selection.dependencies(references.chain(&added));
         let mut delivered = [&authored[..], &dependencies].concat();
         delivered.sort_by_key(|&entry| &entry.id);
         let has_pods = |entry: &&&Entry| entry.facts.pods.is_some() || scaled == Some(**entry);
@@ -71,6 +73,10 @@ impl Catalog {
             objects: selection.all().map(|entry| entry.id.clone()).collect(),
             exclusive: authored.iter().filter(has_pods).map(|entry| entry.id.clone()).collect(),
             dependencies: dependencies.iter().map(|entry| entry.id.clone()).collect(),
+            absent,
+            scaled: scaled.map(|entry| Box::new(entry.id.clone())),
+            delivered: delivered.iter().map(|entry| entry.id.clone()).collect(),
+            autoscaled: demand::ceilings(&selection).into_keys().cloned().collect(),
             revision: Some(revision::of_application(&delivered, scaled, &spec.overrides)),
             warnings: findings.warnings,
         })

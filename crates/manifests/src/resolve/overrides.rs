@@ -35,6 +35,12 @@ pub(super) fn check(
         let path = |field| FieldPath::of("spec.overrides").index(index).key(field);
         let entry = findings.take(selection.get(&change.object, path("object")));
         let Some(entry) = entry.filter(|entry| entry.facts.faults.is_empty()) else { continue };
+        if entry.id.group.is_empty() && entry.id.kind == "Secret" {
+            let cause = "is a Secret, whose data must not stand in a placement: make a second \
+                         Secret, and patch the pods to refer to that";
+            findings.errors.push(FieldError::new(path("object"), cause));
+            continue;
+        }
         let trial = trials.entry(&entry.id).or_insert_with(|| Trial {
             entry,
             may_add_data,

@@ -10,18 +10,18 @@ const DEEPEST: usize = 128;
 
 /// An object, as patches change it.
 #[derive(Clone)]
-pub(super) struct Patched {
-    pub(super) object: Value,
+pub(crate) struct Patched {
+    pub(crate) object: Value,
     copied_bytes: usize,
 }
 
 impl Patched {
-    pub(super) fn new(object: &Value) -> Self {
+    pub(crate) fn new(object: &Value) -> Self {
         Self { object: object.clone(), copied_bytes: 0 }
     }
 
     /// Applies operations up to the first that fails. The error's path starts at its index.
-    pub(super) fn apply(&mut self, patch: &[PatchOperation]) -> Result<(), FieldError> {
+    pub(crate) fn apply(&mut self, patch: &[PatchOperation]) -> Result<(), FieldError> {
         patch.iter().enumerate().try_for_each(|(index, operation)| {
             self.step(operation)
                 .map_err(|cause| FieldError::new(FieldPath::default().index(index), cause))

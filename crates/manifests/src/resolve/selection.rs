@@ -1,6 +1,6 @@
 //! The objects that a placement takes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::{
     FieldError, FieldPath, Kind, LabelSelector, ManifestId, ObjectRef, WorkloadPlacementSpec,
@@ -13,6 +13,9 @@ use crate::{Catalog, kinds};
 
 /// No real chain of controllers is this long, so one that is must be a cycle.
 const LONGEST_CHAIN: usize = 8;
+/// Kubernetes puts these in every namespace.
+const ALWAYS_THERE: [(&str, &str); 2] =
+    [("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")];
 
 pub(super) struct Selection<'a> {
     catalog: &'a Catalog,
@@ -177,25 +180,38 @@ impl<'a> Selection<'a> {
         })
     }
 
-    /// The objects of the catalog that these references lead to, and that are not selected.
+    /// The objects of the catalog that these references lead to and that are not selected, and
+    /// those that it lacks.
     pub(super) fn dependencies<'r>(
         &self,
         references: impl Iterator<Item = &'r (&'static str, String)>,
-    ) -> Vec<&'a Entry>
+    ) -> (Vec<&'a Entry>, Vec<ManifestId>)
     where
         'a: 'r,
     {
-        let mut found = BTreeMap::new();
+        let (mut found, mut absent) = (BTreeMap::new(), BTreeSet::new());
         let mut pending: Vec<_> = references.collect();
         while let Some((kind, name)) = pending.pop() {
-            for entry in self.catalog.find(self.namespace, Wanted { group: Some(""), kind, name }) {
-                if !self.by_id.contains_key(&entry.id) && found.insert(&entry.id, entry).is_none() {
+            match self.catalog.find(self.namespace, Wanted { group: Some(""), kind, name }).next() {
+                Some(entry) if self.by_id.contains_key(&entry.id) => {}
+                Some(entry) if found.insert(&entry.id, entry).is_none() => {
                     pending.extend(&entry.facts.references);
                 }
+                None if !ALWAYS_THERE.contains(&(kind, name)) => {
+                    let [namespace, kind, name] = [self.namespace, kind, name].map(str::to_owned);
+                    absent.insert(ManifestId { namespace, group: String::new(), kind, name });
+                }
+                _ => {}
             }
         }
-        found.into_values().collect()
+        (found.into_values().collect(), absent.into_iter().collect())
     }
+}
+
+/// Whether a field of a placement names this selected object.
+pub(crate) fn is_named(object: &ObjectRef, id: &ManifestId) -> bool {
+    let Wanted { group, kind, name } = wanted(object);
+    (kind, name) == (&id.kind, &id.name) && group.is_none_or(|group| group == id.group)
 }
 
 fn wanted(object: &ObjectRef) -> Wanted<'_> {

@@ -8,6 +8,7 @@ mod demand;
 mod faults;
 mod fixtures;
 mod overrides;
+mod render;
 mod requests;
 mod revision;
 mod selection;

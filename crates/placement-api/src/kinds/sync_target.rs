@@ -67,6 +67,9 @@ parts! {
         /// Whether it can be reached.
         #[serde(default, skip_serializing_if = "is_default")]
         pub phase: Option<TargetPhase>,
+        /// The generation that the controller has seen.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub observed_generation: Option<i64>,
         /// All that its nodes can allocate. Without it, the cells are the total.
         #[serde(default, skip_serializing_if = "is_default")]
         pub available_resources: Option<ResourceList>,

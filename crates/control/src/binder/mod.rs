@@ -1,0 +1,229 @@
+//! The binder: it makes each target's binding say what the stored decision lets that target run.
+//!
+//! It chooses nothing. For one share it makes one call at a time: copies of Secrets, further parts,
+//! the first part, and what is left over once the syncer has answered.
+
+mod observe;
+mod render;
+mod share;
+
+use std::time::Duration;
+
+use berth_placement_api::conditions::{REMOVED, holds};
+use berth_placement_api::layout::{part_name, record_name, target_namespace};
+use berth_placement_api::{PlacementBinding, PlacementBindingSpec, PlacementKey, TargetKey};
+use serde_json::Value;
+
+use self::render::Wanted;
+pub(crate) use self::share::Share;
+use crate::calls::Ending;
+use crate::queue::Work;
+use crate::status::Urgency;
+use crate::{Address, Controller, Resource, after};
+
+/// A syncer removes nothing once its target is deleted. This lets it learn of that before its bindings go.
+const ORPHANS_KEPT_FOR: Duration = Duration::from_secs(10);
+
+/// What is to become of a share's binding.
+enum Fate {
+    Keep,
+    Deliver,
+    Withdraw,
+    /// No syncer will answer for it.
+    Discard,
+}
+
+fn beside(resource: Resource, target: &TargetKey, name: &str) -> Address {
+    Address::new(resource, &target.workspace, &target_namespace(&target.name), name)
+}
+
+fn part_address(key: &PlacementKey, target: &TargetKey, part: i32) -> Address {
+    beside(Resource::Binding, target, &part_name(&record_name(key), part))
+}
+
+impl Controller {
+    /// Has every binding of a placement looked at.
+    pub(crate) fn rebind(&mut self, key: &PlacementKey) {
+        let record = self.records.get(key).filter(|_| self.term.is_some());
+        for target in record.into_iter().flat_map(|record| record.shares.keys()) {
+            self.queue.add(Work::Binding(key.clone(), target.clone()));
+        }
+    }
+
+    /// Has everything on a target looked at.
+    pub(crate) fn refresh_holders(&mut self, target: &TargetKey) {
+        for key in self.records.holders(target) {
+            self.observe(&key, target);
+            self.queue_if_leading(Work::Binding(key.clone(), target.clone()));
+            self.restate(&key, Urgency::Later);
+        }
+    }
+
+    pub(crate) fn binding_answered(
+        &mut self,
+        key: &PlacementKey,
+        target: &TargetKey,
+        ending: Ending,
+    ) {
+        let share = self.records.open_share(key, target);
+        match ending {
+            Ending::Done(_) => share.refusal = None,
+            Ending::Overtaken => {}
+            Ending::Refused(cause) => {
+                share.refusal = Some(cause);
+                self.restate(key, Urgency::Later);
+            }
+        }
+        self.observe(key, target);
+    }
+
+    pub(crate) fn bind(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
+        match self.fate(work, key, target) {
+            Fate::Keep => {}
+            Fate::Deliver => self.deliver(work, key, target),
+            Fate::Withdraw => self.withdraw(work, key, target),
+            Fate::Discard => self.discard(work, key, target),
+        }
+        self.observe(key, target);
+        let is_needed = self.records.get(key).is_none_or(|record| {
+            record.decision.as_ref().is_some_and(|it| it.targets.contains_key(target))
+                || record.shares.get(target).is_none_or(|share| !share.is_empty())
+        });
+        if !is_needed && !self.calls.is_busy(work) {
+            self.records.close_share(key, target);
+            self.restate(key, Urgency::Soon);
+        }
+    }
+
+    fn fate(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) -> Fate {
+        let Some(record) = self.records.get(key) else { return Fate::Keep };
+        let Some(share) = record.shares.get(target) else { return Fate::Keep };
+        let delivery = record.decision.as_ref().and_then(|it| it.deliveries.get(target));
+        // The Planner may be freeing room on the strength of what this binding says now.
+        let is_changing = record.writing.as_ref().is_some_and(|writing| {
+            writing.decision.as_ref().and_then(|it| it.deliveries.get(target)) != delivery
+        });
+        let is_visible = self.sees(&target.workspace, |sight| sight.provider);
+        let address = Address::of_target(target);
+        if is_changing || !record.is_in_step() || !is_visible || self.doubts.contains(&address) {
+            return Fate::Keep;
+        }
+        let first = share.first().map(|part| &part.binding.spec);
+        let Some(uid) = self.versions.get(&address).map(|version| &version.uid) else {
+            // A pinned placement keeps its record, and its binding.
+            if delivery.is_some() || share.is_empty() {
+                return Fate::Keep;
+            }
+            let now = self.now;
+            let since = *self.records.open_share(key, target).orphaned_at.get_or_insert(now);
+            let until = after(since, ORPHANS_KEPT_FOR);
+            if until <= now {
+                return Fate::Discard;
+            }
+            self.queue.add_at(work.clone(), until);
+            return Fate::Keep;
+        };
+        let is_for_it = |other: &Option<String>| other.as_ref().is_none_or(|other| other == uid);
+        let owner = record.decision.as_ref().map(|decision| &decision.placement.uid);
+        match (delivery, first) {
+            (Some(delivery), _) if !is_for_it(&delivery.cluster_uid) => Fate::Keep,
+            (_, Some(first)) if !is_for_it(&first.cluster_uid) => Fate::Discard,
+            // A new placement of the same name takes over nothing.
+            (Some(_), Some(first)) if owner != Some(&first.placement_ref.uid) => Fate::Withdraw,
+            (Some(_), _) => Fate::Deliver,
+            (None, None) => Fate::Discard,
+            (None, Some(_)) if record.decision.is_some() || record.is_gone => Fate::Withdraw,
+            // Its decision was deleted under it, which is no word on the workload.
+            (None, Some(_)) => Fate::Keep,
+        }
+    }
+
+    fn deliver(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
+        let Some(inputs) = self.inputs(key, target) else { return };
+        if self.records.share(key, target).is_some_and(|it| it.bound.as_ref() == Some(&inputs)) {
+            return self.collect_garbage(work, key, target);
+        }
+        let wanted = self.wanted(key, target, &inputs);
+        let share = self.records.open_share(key, target);
+        let obstacle = wanted.as_ref().err().cloned();
+        if std::mem::replace(&mut share.obstacle, obstacle.clone()) != obstacle {
+            self.restate(key, Urgency::Later);
+        }
+        let Ok(Wanted { parts, copies }) = wanted else { return };
+        let share = self.records.open_share(key, target);
+        if let Some((name, copy)) =
+            copies.into_iter().find(|(name, _)| !share.copies.contains(name))
+        {
+            return self.store(work, beside(Resource::SecretCopy, target, &name), copy);
+        }
+        let is_stored = |part: &PlacementBindingSpec| {
+            share.parts.get(&part.part).is_some_and(|it| it.says(part))
+        };
+        if let Some(part) = parts.into_iter().rev().find(|part| !is_stored(part)) {
+            return self.store_part(work, key, target, part);
+        }
+        share.bound = Some(inputs);
+        self.collect_garbage(work, key, target);
+    }
+
+    fn store_part(
+        &mut self,
+        work: &Work,
+        key: &PlacementKey,
+        target: &TargetKey,
+        spec: PlacementBindingSpec,
+    ) {
+        tracing::info!(
+            placement = %key, %target, replicas = spec.replicas, revision = spec.revision,
+            withdrawn = spec.withdrawn, "binding"
+        );
+        let address = part_address(key, target, spec.part);
+        let mut binding = PlacementBinding::new(&address.name, spec);
+        binding.metadata.namespace = Some(address.namespace.clone());
+        self.store(work, address, serde_json::to_value(binding).unwrap_or(Value::Null));
+    }
+
+    /// Deletes the parts and the copies of earlier revisions, once the syncer has moved on from them.
+    fn collect_garbage(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
+        let Some(share) = self.records.share(key, target) else { return };
+        let Some(first) = share.first().filter(|first| first.binding.is_reported()) else { return };
+        if let Some(&extra) =
+            share.parts.keys().find(|&&part| part > first.binding.spec.further_parts)
+        {
+            return self.delete(work, part_address(key, target, extra));
+        }
+        let is_used = |name: &&String| share.parts.values().any(|part| part.copies.contains(*name));
+        if let Some(unused) = share.copies.iter().find(|name| !is_used(name)) {
+            self.delete(work, beside(Resource::SecretCopy, target, unused));
+        }
+    }
+
+    fn withdraw(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
+        let Some(record) = self.records.get(key) else { return };
+        let Some(first) = record.shares.get(target).and_then(Share::first) else { return };
+        if !first.binding.spec.withdrawn {
+            let mut spec = first.spec();
+            let own = record
+                .placement
+                .as_ref()
+                .filter(|it| it.uid() == spec.placement_ref.uid.as_deref());
+            spec.delete_data =
+                own.and_then(|it| it.spec()).map_or(spec.delete_data, |it| it.delete_data);
+            spec.withdrawn = true;
+            self.store_part(work, key, target, spec);
+        } else if first.binding.is_reported() && holds(&first.binding.status.conditions, REMOVED) {
+            self.discard(work, key, target);
+        }
+    }
+
+    /// Deletes one object of a share. The first part goes last, so the share counts as there until all is gone.
+    fn discard(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
+        let Some(share) = self.records.share(key, target) else { return };
+        let copy = share.copies.first().map(|name| beside(Resource::SecretCopy, target, name));
+        let part =
+            || share.parts.last_key_value().map(|(&part, _)| part_address(key, target, part));
+        if let Some(address) = copy.or_else(part) {
+            self.delete(work, address);
+        }
+    }
+}

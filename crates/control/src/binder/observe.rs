@@ -1,0 +1,58 @@
+//! What the bindings say, for the Planner.
+
+use berth_decision::{Health, Observed, Running};
+use berth_placement_api::conditions::{COMPLETED, READY, holds};
+use berth_placement_api::{ObjectState, PlacementBinding, PlacementKey, TargetKey};
+
+use crate::Controller;
+use crate::queue::Work;
+
+impl Controller {
+    /// Tells the Planner what runs of a placement on a target.
+    pub(crate) fn observe(&mut self, key: &PlacementKey, target: &TargetKey) {
+        let Some(share) = self.records.share(key, target).filter(|_| self.term.is_some()) else {
+            return;
+        };
+        let is_known = self.sees(&target.workspace, |sight| sight.provider)
+            && !self.calls.is_busy(&Work::Binding(key.clone(), target.clone()));
+        let observed = match share.first() {
+            _ if !is_known => Observed::Unknown,
+            None => Observed::Absent,
+            Some(_) => self.reported(key, target).map_or(Observed::Unknown, running),
+        };
+        self.planner.observe(key, target, observed);
+    }
+
+    /// A share's binding, if it is this placement's, is not withdrawn, and has been answered.
+    pub(crate) fn reported(
+        &self,
+        key: &PlacementKey,
+        target: &TargetKey,
+    ) -> Option<&PlacementBinding> {
+        let record = self.records.get(key)?;
+        let binding = &record.shares.get(target)?.first()?.binding;
+        let is_own = record.decision.as_ref()?.placement.uid == binding.spec.placement_ref.uid;
+        Some(binding).filter(|it| is_own && it.is_reported() && !it.spec.withdrawn)
+    }
+}
+
+fn running(PlacementBinding { spec, status, .. }: &PlacementBinding) -> Observed {
+    let count = |count: i32| count.max(0).unsigned_abs();
+    let fails = |state| matches!(state, ObjectState::Failing | ObjectState::Refused);
+    let mut running = Running::default();
+    running.revision = spec.revision.as_str().into();
+    running.given = count(spec.replicas);
+    running.present = count(status.replicas);
+    running.ready = count(status.ready_replicas);
+    running.unschedulable = count(status.unschedulable_replicas);
+    running.health = if holds(&status.conditions, COMPLETED) {
+        Health::Completed
+    } else if holds(&status.conditions, READY) {
+        Health::Ready
+    } else if status.objects.iter().any(|object| fails(object.state)) {
+        Health::Failing
+    } else {
+        Health::Progressing
+    };
+    Observed::Running(running)
+}

@@ -1,0 +1,226 @@
+//! The binding that a delivery amounts to.
+
+use berth_manifests::{Destination, rescale};
+use berth_placement_api::layout::{hashed, isolated_namespace, record_name, target_namespace};
+use berth_placement_api::matching::labels_of;
+use berth_placement_api::names::{
+    SECRET_COPY, SECRET_COPY_ANNOTATION, SECRET_LABEL, SECRET_TOKEN_ANNOTATION,
+};
+use berth_placement_api::{
+    Delivery, Labels, ManifestRef, NamespaceMode, PlacementBindingSpec, PlacementKey, TargetKey,
+};
+use serde_json::{Value, json};
+
+use crate::{Address, Controller, Resource};
+
+/// The annotation of a copy that names its share: workspace/namespace/name/target.
+pub(super) const OWNER_ANNOTATION: &str = "berth.dev/share";
+/// A third of what a hub stores in one object, which leaves room for the status.
+const PART_BYTES: usize = 512 << 10;
+
+/// All that a binding depends on. While this stays the same, nothing is rendered again.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Inputs {
+    delivery: Delivery,
+    /// Whether the hub still has the manifests of the delivery's revision.
+    is_current: bool,
+    /// The target's labels, if an override may read them.
+    labels: Labels,
+    delete_data: Option<bool>,
+}
+
+pub(super) struct Wanted {
+    pub(super) parts: Vec<PlacementBindingSpec>,
+    /// By name, the copies whose data is at hand.
+    pub(super) copies: Vec<(String, Value)>,
+}
+
+impl Controller {
+    /// What a share is to be bound from, unless it cannot be bound yet.
+    pub(super) fn inputs(&mut self, key: &PlacementKey, target: &TargetKey) -> Option<Inputs> {
+        let record = self.records.get(key)?;
+        let decision = record.decision.as_ref()?;
+        let delivery = decision.deliveries.get(target)?.clone();
+        let placement =
+            record.placement.as_ref().filter(|it| it.uid() == decision.placement.uid.as_deref());
+        let first = record.shares.get(target)?.first().map(|part| &part.binding.spec);
+        if first.is_none()
+            && !placement.is_some_and(|it| it.has_finalizer() && it.deleted_at.is_none())
+        {
+            return None;
+        }
+        let spec = placement.and_then(|it| it.spec());
+        // Under `suspend`, a change of the target's labels must not reach it through the overrides.
+        let is_frozen = spec.is_none_or(|it| {
+            it.suspend && first.is_some_and(|it| it.revision == delivery.revision)
+        });
+        let contents = self.planner.contents(key).filter(|_| !is_frozen);
+        let is_current = contents
+            .is_some_and(|it| it.application.revision.as_deref() == Some(&delivery.revision));
+        let labels = match spec {
+            Some(spec) if is_current && !spec.overrides.is_empty() => {
+                labels_of(&self.monitor.target(target)?.metadata).clone()
+            }
+            _ => Labels::new(),
+        };
+        Some(Inputs { delivery, is_current, labels, delete_data: spec.map(|it| it.delete_data) })
+    }
+
+    /// The parts and the copies that a share should have, or why there can be none.
+    pub(super) fn wanted(
+        &mut self,
+        key: &PlacementKey,
+        target: &TargetKey,
+        inputs: &Inputs,
+    ) -> Result<Wanted, String> {
+        let Inputs { delivery, .. } = inputs;
+        let share = self.records.share(key, target);
+        let (mut stored, is_whole) = share.map(super::Share::manifests).unwrap_or_default();
+        let first = share.and_then(|it| it.first()).map(|part| part.binding.spec.clone());
+        let mut spec = first.clone().map_or_else(|| self.new_spec(key, target), Ok)?;
+        spec.withdrawn = false;
+        spec.replicas = delivery.replicas.cast_signed();
+        spec.revision.clone_from(&delivery.revision);
+        spec.delete_data = inputs.delete_data.unwrap_or(spec.delete_data);
+
+        let Some(contents) = self.planner.contents(key).filter(|_| inputs.is_current) else {
+            if !is_whole || first.is_none_or(|first| first.revision != delivery.revision) {
+                return Err(format!(
+                    "the hub no longer has the manifests of revision {}",
+                    delivery.revision
+                ));
+            }
+            spec.scaled.iter().for_each(|scaled| rescale(&mut stored, scaled, delivery.replicas));
+            let copies = self.copies(key, target, &mut stored.clone());
+            return Ok(Wanted { parts: split(&spec, stored), copies });
+        };
+        let (application, placement) = (contents.application, &contents.placement.spec);
+        let mut destination =
+            Destination::new(&spec.member_namespace, delivery.replicas, &inputs.labels);
+        destination.apis = &delivery.apis;
+        let rendered =
+            contents.catalog.render(&key.namespace, placement, application, &destination);
+        let mut manifests = rendered.map_err(|error| error.to_string())?;
+        spec.scaled =
+            application.scaled.as_ref().map(|id| ManifestRef::new(&id.group, &id.kind, &id.name));
+        spec.cluster_scoped = application.cluster_scoped;
+
+        // What the pods still refer to keeps its last delivered copy.
+        let absent = &application.absent;
+        stored.retain(|object| {
+            let kept = ManifestRef::of(object);
+            absent
+                .iter()
+                .any(|id| (&id.group, &id.kind, &id.name) == (&kept.group, &kept.kind, &kept.name))
+        });
+        let copies = self.copies(key, target, &mut manifests);
+        let secrets = manifests.iter().map(ManifestRef::of).filter(ManifestRef::is_secret);
+        if secrets.count() > copies.len() {
+            return Err(
+                "a Secret is wrapped in a Workload: store it as a Secret, as berth apply does"
+                    .into(),
+            );
+        }
+        manifests.extend(stored);
+        manifests.sort_by_cached_key(ManifestRef::of);
+        manifests.dedup_by_key(|object| ManifestRef::of(object));
+        Ok(Wanted { parts: split(&spec, manifests), copies })
+    }
+
+    /// What never changes in a binding. Above all, a running workload keeps its namespace.
+    fn new_spec(
+        &self,
+        key: &PlacementKey,
+        target: &TargetKey,
+    ) -> Result<PlacementBindingSpec, String> {
+        let decision = self.records.get(key).and_then(|record| record.decision.as_ref());
+        let tenant = self
+            .workspaces
+            .get(&key.workspace)
+            .map(|it| &it.sight.cluster)
+            .filter(|it| !it.is_empty());
+        let (Some(decision), Some(tenant), Some(cluster)) =
+            (decision, tenant, self.monitor.target(target))
+        else {
+            return Err("its workspace or its target cannot be read".to_owned());
+        };
+        let in_namespace = format!("{}/{}", key.workspace, key.namespace);
+        let is_trusted = cluster
+            .spec
+            .allow_cluster_scoped
+            .iter()
+            .any(|it| *it == in_namespace || it == key.workspace.as_str());
+        let usual = if self.settings.kcp { NamespaceMode::Isolated } else { NamespaceMode::Same };
+        let mut spec = PlacementBindingSpec::default();
+        spec.placement_ref = decision.placement.clone();
+        spec.tenant.clone_from(tenant);
+        spec.cluster_name = target.name.to_string();
+        spec.cluster_uid.clone_from(&cluster.metadata.uid);
+        spec.namespaces =
+            if is_trusted { NamespaceMode::Same } else { cluster.spec.namespaces.unwrap_or(usual) };
+        spec.member_namespace = match spec.namespaces {
+            NamespaceMode::Same => key.namespace.to_string(),
+            _ => isolated_namespace(tenant, &key.namespace),
+        };
+        Ok(spec)
+    }
+
+    /// Points each Secret whose data is at hand to its copy, and returns those copies.
+    fn copies(
+        &self,
+        key: &PlacementKey,
+        target: &TargetKey,
+        manifests: &mut [Value],
+    ) -> Vec<(String, Value)> {
+        let PlacementKey { workspace, namespace, name: placement } = key;
+        let copies = manifests.iter_mut().filter_map(|manifest| {
+            let secret = Some(ManifestRef::of(manifest)).filter(ManifestRef::is_secret)?;
+            let source = self.secrets.get(&Address::new(Resource::Secret, workspace, namespace, &secret.name))?;
+            let annotations = manifest.pointer_mut("/metadata/annotations")?;
+            if annotations[SECRET_TOKEN_ANNOTATION] != source.token {
+                return None;
+            }
+            let name = format!("{}.{}", record_name(key), hashed("", &[&secret.name, &source.token]));
+            annotations[SECRET_COPY_ANNOTATION] = name.as_str().into();
+            let copy = json!({
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "metadata": {
+                    "name": name,
+                    "namespace": target_namespace(&target.name),
+                    "labels": {SECRET_LABEL: SECRET_COPY},
+                    "annotations": {OWNER_ANNOTATION: format!("{workspace}/{namespace}/{placement}/{}", target.name)},
+                },
+                "type": "Opaque",
+                "immutable": true,
+                "data": source.data,
+            });
+            Some((name, copy))
+        });
+        copies.collect()
+    }
+}
+
+/// The parts that hold these manifests, in order. There is at least one.
+fn split(spec: &PlacementBindingSpec, manifests: Vec<Value>) -> Vec<PlacementBindingSpec> {
+    let texts: Vec<String> = manifests.iter().map(Value::to_string).collect();
+    let (mut groups, mut group, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for (manifest, text) in manifests.into_iter().zip(&texts) {
+        if bytes + text.len() > PART_BYTES && !group.is_empty() {
+            groups.push(std::mem::take(&mut group));
+            bytes = 0;
+        }
+        bytes += text.len();
+        group.push(manifest);
+    }
+    groups.push(group);
+    let digest = hashed("", &texts.iter().map(String::as_str).collect::<Vec<_>>());
+    let further_parts = i32::try_from(groups.len() - 1).unwrap_or(i32::MAX);
+    let parts = (0..).zip(groups).map(|(index, manifests)| {
+        let mut part = spec.clone();
+        (part.part, part.further_parts, part.manifests) = (index, further_parts, manifests);
+        part.digest.clone_from(&digest);
+        part
+    });
+    parts.collect()
+}

@@ -1,0 +1,186 @@
+//! What the hub holds for one placement on one target.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_placement_api::conditions::{COMPLETED, READY, holds};
+use berth_placement_api::layout::record_name;
+use berth_placement_api::names::SECRET_COPY_ANNOTATION;
+use berth_placement_api::{
+    PlacementBinding, PlacementBindingSpec, PlacementKey, TargetKey, Timestamp,
+};
+use serde_json::Value;
+
+use super::render::{Inputs, OWNER_ANNOTATION};
+use super::{beside, part_address};
+use crate::intake::take_status;
+use crate::queue::Work;
+use crate::status::Urgency;
+use crate::{Address, Controller, Resource};
+
+#[derive(Debug, Default)]
+pub(crate) struct Share {
+    pub(super) parts: BTreeMap<i32, Part>,
+    /// The names of its copies of Secrets.
+    pub(super) copies: BTreeSet<String>,
+    /// What the parts were last found to be right for.
+    pub(super) bound: Option<Inputs>,
+    /// When its target was first found to be gone.
+    pub(super) orphaned_at: Option<Timestamp>,
+    /// Why its manifests cannot be rendered.
+    pub(crate) obstacle: Option<String>,
+    /// Why the hub refused the last call.
+    pub(crate) refusal: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Part {
+    /// With the generation as its only metadata, and without the manifests.
+    pub(crate) binding: PlacementBinding,
+    /// As JSON, which takes a fraction of the memory.
+    manifests: Box<str>,
+    /// The copies that its Secrets name.
+    pub(super) copies: Vec<String>,
+}
+
+impl Share {
+    /// The part that has the status.
+    pub(crate) fn first(&self) -> Option<&Part> {
+        self.parts.get(&0)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.parts.is_empty() && self.copies.is_empty()
+    }
+
+    /// The manifests of the parts that agree with the first, and whether those are all.
+    pub(super) fn manifests(&self) -> (Vec<Value>, bool) {
+        let Some(first) = self.first().map(|first| &first.binding.spec) else {
+            return (Vec::new(), false);
+        };
+        let parts = self.parts.range(..=first.further_parts).map(|(_, part)| part);
+        let agreeing =
+            parts.clone().filter(|part| part.binding.spec.digest == first.digest).count();
+        let is_whole = i32::try_from(agreeing) == Ok(first.further_parts.saturating_add(1));
+        (parts.flat_map(|part| part.spec().manifests).collect(), is_whole)
+    }
+}
+
+impl Part {
+    fn new(mut binding: PlacementBinding) -> Self {
+        let manifests = std::mem::take(&mut binding.spec.manifests);
+        let generation = std::mem::take(&mut binding.metadata).generation;
+        binding.metadata.generation = generation;
+        // The status of a placement names only what is amiss.
+        binding.status.objects.retain(|it| it.state != berth_placement_api::ObjectState::Ready);
+        binding.status.objects.shrink_to_fit();
+        let copy = |it: &Value| {
+            Some(it["metadata"]["annotations"][SECRET_COPY_ANNOTATION].as_str()?.to_owned())
+        };
+        let copies = manifests.iter().filter_map(copy).collect();
+        Self {
+            binding,
+            manifests: serde_json::to_string(&manifests).unwrap_or_default().into(),
+            copies,
+        }
+    }
+
+    pub(super) fn spec(&self) -> PlacementBindingSpec {
+        let mut spec = self.binding.spec.clone();
+        spec.manifests = serde_json::from_str(&self.manifests).unwrap_or_default();
+        spec
+    }
+
+    /// Whether it is this part. The digest stands for the manifests, which a server may write otherwise.
+    pub(super) fn says(&self, wanted: &PlacementBindingSpec) -> bool {
+        let mut wanted = wanted.clone();
+        wanted.manifests = Vec::new();
+        self.binding.spec == wanted
+    }
+}
+
+impl Controller {
+    pub(crate) fn take_binding(&mut self, address: &Address, object: Option<Value>) {
+        let binding = object.and_then(|mut object| {
+            let status = take_status(&mut object);
+            let mut binding: PlacementBinding = serde_json::from_value(object).ok()?;
+            binding.status = status;
+            Some(binding)
+        });
+        let owner = binding.as_ref().map(|PlacementBinding { spec, .. }| {
+            (
+                spec.placement_ref.key(),
+                TargetKey::new(&address.workspace, &spec.cluster_name),
+                spec.part,
+            )
+        });
+        // A provider can write any binding in its workspace, so only one at its own address counts.
+        let owner =
+            owner.filter(|(key, target, part)| part_address(key, target, *part) == *address);
+        let work =
+            owner.as_ref().map(|(key, target, _)| Work::Binding(key.clone(), target.clone()));
+        let Some((key, target)) = self.change_owner(address, work) else { return };
+        let share = self.records.open_share(&key, &target);
+        let mut urgency = Urgency::Later;
+        if let Some((binding, (.., index))) = binding.zip(owner) {
+            let part = Part::new(binding);
+            if [READY, COMPLETED].iter().any(|it| holds(&part.binding.status.conditions, it)) {
+                urgency = Urgency::Soon;
+            }
+            if share.parts.get(&index).is_none_or(|old| old.binding.spec != part.binding.spec) {
+                share.bound = None;
+            }
+            share.parts.insert(index, part);
+        } else {
+            share.parts.retain(|&part, _| part_address(&key, &target, part) != *address);
+            share.bound = None;
+        }
+        self.share_changed(key.clone(), target);
+        self.restate(&key, urgency);
+    }
+
+    pub(crate) fn take_copy(&mut self, address: &Address, copy: Option<&Value>) {
+        let owner = copy.and_then(|copy| {
+            let owner = copy["metadata"]["annotations"][OWNER_ANNOTATION].as_str()?;
+            let [workspace, namespace, name, target] = owner.split('/').collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
+            let key = PlacementKey::new(&workspace.parse().ok()?, namespace, name);
+            let target = TargetKey::new(&address.workspace, target);
+            let is_in_place = beside(Resource::SecretCopy, &target, &address.name) == *address
+                && address.name.starts_with(&record_name(&key));
+            is_in_place.then_some(Work::Binding(key, target))
+        });
+        let is_there = owner.is_some();
+        let Some((key, target)) = self.change_owner(address, owner) else { return };
+        let share = self.records.open_share(&key, &target);
+        if is_there {
+            share.copies.insert(address.name.clone());
+        } else {
+            share.copies.remove(&address.name);
+            share.bound = None;
+        }
+        self.share_changed(key, target);
+    }
+
+    /// Notes which share an object belongs to, and returns that, or the one that it belonged to.
+    fn change_owner(
+        &mut self,
+        address: &Address,
+        work: Option<Work>,
+    ) -> Option<(PlacementKey, TargetKey)> {
+        let old = self.records.set_owner(address, work.clone());
+        if let Work::Binding(key, target) = work.or(old)? { Some((key, target)) } else { None }
+    }
+
+    fn share_changed(&mut self, key: PlacementKey, target: TargetKey) {
+        if self.term.is_some() {
+            self.observe(&key, &target);
+            self.expect_owner(&key);
+            self.queue.add(Work::Binding(key, target));
+        } else if self.records.share(&key, &target).is_some_and(Share::is_empty) {
+            self.records.close_share(&key, &target);
+            self.tidy(&key);
+        }
+    }
+}

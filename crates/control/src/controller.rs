@@ -1,0 +1,188 @@
+//! The state machine: news and answers in, requests out.
+
+use std::collections::BTreeMap;
+
+use berth_decision::Planner;
+use berth_placement_api::{Timestamp, WorkspacePath};
+use foldhash::HashMap;
+
+use crate::calls::{Calls, Ending};
+use crate::health::Monitor;
+use crate::intake::{SecretData, Workspace};
+use crate::proof::Doubts;
+use crate::queue::{Queue, Work};
+use crate::records::Records;
+use crate::status::Governed;
+use crate::versions::{News, Version, Versions};
+use crate::{Address, Answer, Event, Request, RequestId, Settings};
+
+/// The most work that one tick looks at, so that news and answers are never kept waiting for long.
+const WORK_PER_TICK: usize = 256;
+
+/// The scheduler loop, the binder, the status aggregator and the health monitor.
+///
+/// It starts as a standby, and leads from [`Event::Elected`] on. One that has lost its Lease is dropped.
+#[derive(Debug)]
+pub struct Controller {
+    pub(crate) settings: Settings,
+    pub(crate) now: Timestamp,
+    /// `None` in a standby.
+    pub(crate) term: Option<i64>,
+    pub(crate) planner: Planner,
+    pub(crate) queue: Queue,
+    pub(crate) calls: Calls,
+    pub(crate) versions: Versions,
+    pub(crate) workspaces: BTreeMap<WorkspacePath, Workspace>,
+    pub(crate) records: Records,
+    pub(crate) monitor: Monitor,
+    pub(crate) doubts: Doubts,
+    pub(crate) secrets: HashMap<Address, SecretData>,
+    pub(crate) governed: BTreeMap<Address, Governed>,
+    /// The events that are to be created.
+    pub(crate) events: HashMap<Address, serde_json::Value>,
+    pub(crate) rejections: BTreeMap<String, u64>,
+    /// How many decisions are handed out and not settled.
+    pub(crate) deciding: usize,
+}
+
+/// What one call of [`Controller::tick`] asks for.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+#[must_use = "each request must be sent and answered"]
+pub struct Tick {
+    /// The calls to make.
+    pub requests: Vec<Request>,
+    /// When to tick again even if nothing happens. It is `now` if there is more to do.
+    pub wake_at: Option<Timestamp>,
+    /// How many turns the Planner gave.
+    pub turns: usize,
+}
+
+impl Controller {
+    /// A standby that knows nothing yet.
+    pub fn new(mut settings: Settings) -> Self {
+        settings.concurrency = settings.concurrency.max(2);
+        let planner = Planner::builder().home(settings.home.clone()).paced(settings.pacing.clone());
+        Self {
+            settings,
+            now: Timestamp::MIN,
+            term: None,
+            planner: planner.build(),
+            queue: Queue::default(),
+            calls: Calls::default(),
+            versions: Versions::default(),
+            workspaces: BTreeMap::new(),
+            records: Records::default(),
+            monitor: Monitor::default(),
+            doubts: Doubts::default(),
+            secrets: HashMap::default(),
+            governed: BTreeMap::new(),
+            events: HashMap::default(),
+            rejections: BTreeMap::new(),
+            deciding: 0,
+        }
+    }
+
+    /// Takes news.
+    pub fn handle(&mut self, event: Event, now: Timestamp) {
+        self.now = self.now.max(now);
+        match event {
+            Event::Seen(address, object) => {
+                match self.versions.seen(&address, Version::of(&object)) {
+                    News::Newer => self.ingest(&address, Some(object)),
+                    News::Known => {}
+                    News::Unplaced => {
+                        if let Some(work) = self.records.owner(&address).cloned() {
+                            self.doubt(work, address);
+                        }
+                    }
+                }
+            }
+            Event::Gone(address, uid) => self.take_gone(&address, &uid),
+            Event::Sight(path, sight) => self.take_sight(&path, &sight),
+            Event::WorkspaceGone(path) => self.forget_workspace(&path),
+            Event::Access { tenant, provider, access } => {
+                self.take_access(tenant, provider, access);
+            }
+            Event::Elected(term) if self.term.is_none() => self.take_office(term),
+            Event::Elected(_) => {}
+        }
+    }
+
+    pub(crate) fn take_gone(&mut self, address: &Address, uid: &str) {
+        if self.versions.gone(address, uid, self.now) {
+            self.ingest(address, None);
+        }
+    }
+
+    /// Takes the answer to a request.
+    pub fn answer(&mut self, id: RequestId, answer: Answer, now: Timestamp) {
+        self.now = self.now.max(now);
+        let Some((work, ending)) = self.conclude(id, answer) else { return };
+        match &ending {
+            // A status waits for more news before it is written again.
+            Some(Ending::Done(_)) if matches!(work, Work::Placement(_)) => {}
+            Some(Ending::Done(_)) if !matches!(work, Work::Proof(_)) => {
+                self.queue.add(work.clone());
+            }
+            _ => self.queue.retry(work.clone(), self.now),
+        }
+        match (&work, ending) {
+            (Work::Decision(key), ending) => self.decision_answered(key, ending),
+            (Work::Binding(key, target), Some(ending)) => {
+                self.binding_answered(key, target, ending);
+            }
+            (Work::Placement(key), Some(ending)) => self.placement_answered(key, &ending),
+            (Work::Proof(address), Some(Ending::Done(found))) => {
+                self.take_proof(address, found.as_ref());
+            }
+            _ => {}
+        }
+    }
+
+    /// Does a bounded amount of work. A standby asks for nothing.
+    pub fn tick(&mut self, now: Timestamp) -> Tick {
+        self.now = self.now.max(now);
+        if self.term.is_none() {
+            return Tick::default();
+        }
+        self.check_echoes();
+        let next_check = self.check_health();
+        let has_room = |this: &Self| this.calls.unanswered() < this.settings.concurrency;
+        for _ in 0..WORK_PER_TICK {
+            let Some(work) = has_room(self).then(|| self.queue.next(self.now)).flatten() else {
+                break;
+            };
+            self.work_on(&work);
+        }
+        let turns = self.planner.counters().turns;
+        let next_step = self.step();
+        let next_work = self.queue.wake_at(self.now).filter(|_| has_room(self));
+        Tick {
+            requests: std::mem::take(&mut self.calls.outbox),
+            wake_at: [Some(next_check), next_step, next_work].into_iter().flatten().min(),
+            turns: (self.planner.counters().turns - turns) as usize,
+        }
+    }
+
+    pub(crate) fn work_on(&mut self, work: &Work) {
+        if self.is_calling(work) {
+            return;
+        }
+        match work {
+            Work::Decision(key) => self.store_decision(work, key),
+            Work::Binding(key, target) => self.bind(work, key, target),
+            Work::Placement(key) => self.tend_placement(work, key),
+            Work::Target(key) => self.report_target(work, key),
+            Work::Governance(address) => self.report_governed(work, address),
+            Work::Proof(address) => self.ask_for_proof(work, address),
+            Work::Event(address) => self.send_event(work, address),
+        }
+        if !self.calls.is_busy(work) && !self.records.is_refused(work) {
+            self.queue.forgive(work);
+        }
+        if let Work::Decision(key) | Work::Binding(key, _) | Work::Placement(key) = work {
+            self.tidy(key);
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What the controller tells its surroundings about itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_placement_api::{DivisionMode, PlacementPhase, WorkspacePath};
+
+use crate::Controller;
+
+/// What the controller needs to have found out.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Interests {
+    /// The workspaces that decisions or bindings name, and of which no [`Sight`](crate::Sight) has been given.
+    pub workspaces: BTreeSet<WorkspacePath>,
+    /// The pairs of a tenant and another workspace on whose targets it holds a share.
+    pub holding: BTreeSet<(WorkspacePath, WorkspacePath)>,
+    /// The tenants that could use a new grant, because a placement of theirs lacks something or goes everywhere.
+    pub wanting: BTreeSet<WorkspacePath>,
+}
+
+/// Counts for metrics.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Figures {
+    /// The Planner's running totals.
+    pub planner: berth_decision::Counters,
+    /// How many placements are in each phase.
+    pub placements: BTreeMap<String, u64>,
+    /// How many targets are in each phase.
+    pub targets: BTreeMap<String, u64>,
+    /// The running total of targets rejected for placements that were not scheduled, by reason.
+    pub rejections: BTreeMap<String, u64>,
+    /// The depth of each queue.
+    pub queues: BTreeMap<&'static str, u64>,
+    /// Whether failover is paused.
+    pub paused: bool,
+}
+
+impl Controller {
+    /// What it needs to have found out. This reads every decision, so ask about once a second at most.
+    pub fn interests(&self) -> Interests {
+        let unseen =
+            self.doubts.workspaces().filter(|it| !self.sees(it, |it| !it.cluster.is_empty()));
+        let mut interests =
+            Interests { workspaces: unseen.cloned().collect(), ..Interests::default() };
+        for (key, record) in &self.records.by_key {
+            let targets = record.on_hub.iter().flat_map(|decision| decision.targets.keys());
+            let others = targets.map(|it| &it.workspace).filter(|it| **it != key.workspace);
+            interests.holding.extend(others.map(|it| (key.workspace.clone(), it.clone())));
+            let wants = record.placement.as_ref().is_some_and(|placement| {
+                use PlacementPhase::{Completed, Invalid, Scheduled};
+                !matches!(placement.status.phase, Some(Scheduled | Completed | Invalid))
+                    || placement
+                        .spec()
+                        .is_some_and(|it| it.division.mode == DivisionMode::Everywhere)
+            });
+            interests.wanting.extend(wants.then(|| key.workspace.clone()));
+        }
+        interests
+    }
+
+    /// Counts for metrics. This reads every placement.
+    pub fn figures(&self) -> Figures {
+        let placements = self.records.by_key.values().filter_map(|it| it.placement.as_ref());
+        Figures {
+            planner: self.planner.counters(),
+            placements: tally(placements.map(|it| it.status.phase.unwrap_or_default())),
+            targets: tally(self.monitor.phases()),
+            rejections: self.rejections.clone(),
+            queues: self.queue.depths(),
+            paused: self.monitor.is_paused(),
+        }
+    }
+}
+
+fn tally<P: Ord + std::fmt::Debug>(phases: impl Iterator<Item = P>) -> BTreeMap<String, u64> {
+    let mut counts = BTreeMap::new();
+    phases.for_each(|phase| *counts.entry(phase).or_default() += 1);
+    counts.into_iter().map(|(phase, count)| (format!("{phase:?}"), count)).collect()
+}

@@ -1,0 +1,100 @@
+//! Placements coming, changing and going.
+
+use berth_placement_api::{
+    FieldError, FieldPath, Kind, Malformed, ObjectId, PlacementKey, WorkloadPlacement,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{decode, take_status};
+use crate::queue::Work;
+use crate::records::Placement;
+use crate::status::Urgency;
+use crate::{Address, Controller};
+
+impl Controller {
+    pub(super) fn take_placement(&mut self, address: &Address, object: Option<Value>) {
+        let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
+        let (now, record) = (self.now, self.records.open(&key));
+        let old = record.placement.take();
+        let Some(mut object) = object else {
+            if !self.doubts.contains(address) {
+                self.drop_placement(&key);
+            }
+            return self.tidy(&key);
+        };
+        let is_deleted = !object["metadata"]["deletionTimestamp"].is_null();
+        let mut new = Placement {
+            finalizers: Vec::deserialize(&object["metadata"]["finalizers"]).unwrap_or_default(),
+            status: take_status(&mut object),
+            object: decode::<WorkloadPlacement>(Kind::WorkloadPlacement, object),
+            deleted_at: is_deleted.then_some(now),
+            replaced_status: None,
+            is_fed: false,
+        };
+        let mut is_changed = true;
+        let gained_finalizer =
+            new.has_finalizer() && !old.as_ref().is_some_and(Placement::has_finalizer);
+        if let Some(old) = old.filter(|old| old.uid() == new.uid()) {
+            new.deleted_at = old.deleted_at.or(new.deleted_at);
+            (new.replaced_status, new.is_fed) = (old.replaced_status, old.is_fed);
+            is_changed = old.object != new.object;
+            if !is_changed {
+                // The Planner holds this one, and one copy is enough.
+                new.object = old.object;
+            }
+        }
+        let needs_finalizer = new.needs_finalizer();
+        record.placement = Some(new);
+        if is_changed {
+            self.feed_placement(&key);
+        }
+        if is_changed || gained_finalizer {
+            self.rebind(&key);
+        }
+        self.restate(&key, if needs_finalizer { Urgency::Now } else { Urgency::Later });
+    }
+
+    /// Gives the Planner a placement, once all that bears on it is known.
+    pub(crate) fn feed_placement(&mut self, key: &PlacementKey) {
+        let address = Address::of_placement(key);
+        let Some(placement) = self.records.get(key).and_then(|it| it.placement.as_ref()) else {
+            return;
+        };
+        if self.term.is_none() || !self.doubts.clear(&address, placement.uid()) {
+            return;
+        }
+        if placement.deleted_at.is_some() {
+            return self.drop_placement(key);
+        }
+        let workspace = self.workspaces.get(&key.workspace);
+        let object = if workspace.is_some_and(|it| it.sight.governed && it.has_listed_tenant) {
+            placement.object.clone()
+        } else if placement.is_fed {
+            let cause = "the policies and the quotas above its workspace cannot be read";
+            let errors = vec![FieldError::new(FieldPath::default(), cause)];
+            let metadata = placement.metadata().cloned().unwrap_or_default();
+            Malformed::new(Kind::WorkloadPlacement, metadata, errors).into()
+        } else {
+            return;
+        };
+        // Its status says what is wrong with it.
+        let _ = self.planner.upsert(&key.workspace, object);
+        let record = self.records.open(key);
+        record.is_gone = false;
+        record.placement.iter_mut().for_each(|placement| placement.is_fed = true);
+        self.restate(key, Urgency::Later);
+    }
+
+    /// Takes a placement to be gone for certain.
+    pub(crate) fn drop_placement(&mut self, key: &PlacementKey) {
+        if self.term.is_none() {
+            return;
+        }
+        self.records.open(key).is_gone = true;
+        let id = ObjectId::new(Kind::WorkloadPlacement, &key.namespace, &key.name);
+        self.planner.remove(&key.workspace, &id);
+        self.rebind(key);
+        self.queue.add(Work::Placement(key.clone()));
+    }
+}

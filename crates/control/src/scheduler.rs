@@ -1,0 +1,275 @@
+//! The loop round the Planner: it steps, stores each decision, and settles it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_decision::{Budget, Change, Ticket, Write};
+use berth_placement_api::layout::{SYSTEM_NAMESPACE, record_name};
+use berth_placement_api::{
+    Delivery, Kind, ObjectId, PlacementDecision, PlacementDecisionSpec, PlacementKey, PlacementRef,
+    TargetKey, Timestamp,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::calls::Ending;
+use crate::queue::Work;
+use crate::status::Urgency;
+use crate::{Address, Controller, Resource};
+
+/// etcd takes 1.5 MiB, of which the server's own metadata needs some.
+const LARGEST_DECISION: usize = 1_500_000;
+
+/// A decision, as far as the binder needs it.
+#[derive(Debug)]
+pub(crate) struct Decision {
+    pub(crate) placement: PlacementRef,
+    pub(crate) deliveries: BTreeMap<TargetKey, Delivery>,
+    /// Every target that it names, with its uid.
+    pub(crate) targets: BTreeMap<TargetKey, Option<String>>,
+    term: Option<i64>,
+    sequence: Option<i64>,
+    /// As JSON, which takes a fraction of the memory.
+    spec: Box<str>,
+}
+
+impl Decision {
+    fn new(spec: &PlacementDecisionSpec) -> Self {
+        Self {
+            placement: spec.placement_ref.clone().unwrap_or_default(),
+            deliveries: spec.deliveries().into_iter().map(|it| (it.target.clone(), it)).collect(),
+            targets: spec.targets().into_iter().collect(),
+            term: spec.term,
+            sequence: spec.sequence,
+            spec: serde_json::to_string(spec).unwrap_or_default().into(),
+        }
+    }
+
+    fn object(&self, address: &Address) -> PlacementDecision {
+        let spec = serde_json::from_str(&self.spec).unwrap_or_default();
+        let mut decision = PlacementDecision::new(&address.name, spec);
+        decision.metadata.namespace = Some(address.namespace.clone());
+        decision
+    }
+}
+
+/// A change that the Planner has handed out.
+#[derive(Debug)]
+pub(crate) struct Writing {
+    ticket: Ticket,
+    /// `None` deletes the decision.
+    pub(crate) decision: Option<Arc<Decision>>,
+    is_sent: bool,
+    /// Whether it counts against the number of decisions under way. One that is stuck must not stop the others.
+    is_counted: bool,
+}
+
+fn are_same(a: Option<&Arc<Decision>>, b: Option<&Arc<Decision>>) -> bool {
+    a.map(|it| &it.spec) == b.map(|it| &it.spec)
+}
+
+impl crate::records::Record {
+    /// Whether the hub holds the decision that the Planner takes to be stored.
+    pub(crate) fn is_in_step(&self) -> bool {
+        are_same(self.decision.as_ref(), self.on_hub.as_ref())
+    }
+}
+
+impl Controller {
+    fn decision_address(&self, key: &PlacementKey) -> Address {
+        Address::new(Resource::Decision, &self.settings.home, SYSTEM_NAMESPACE, &record_name(key))
+    }
+
+    /// Starts to lead, from the decisions as they were just listed.
+    pub(crate) fn take_office(&mut self, term: i64) {
+        // A Lease that was deleted counts from the start again.
+        let stored = self.records.by_key.values().filter_map(|it| it.on_hub.as_ref()?.term).max();
+        let term = term.max(stored.unwrap_or(0).saturating_add(1));
+        tracing::info!(term, "leading");
+        self.term = Some(term);
+        let keys: Vec<PlacementKey> = self.records.by_key.keys().cloned().collect();
+        for key in &keys {
+            self.adopt(key);
+            self.expect_owner(key);
+        }
+        let workspaces: Vec<_> = self.workspaces.keys().cloned().collect();
+        workspaces.iter().for_each(|path| self.watch_targets(path, true));
+        for key in &keys {
+            self.feed_placement(key);
+            self.restate(key, Urgency::Now);
+        }
+    }
+
+    /// Doubts a placement of which only a decision or a binding is known.
+    pub(crate) fn expect_owner(&mut self, key: &PlacementKey) {
+        if self.term.is_some() && self.records.get(key).is_some_and(|record| !record.is_gone) {
+            self.expect(Address::of_placement(key), None);
+        }
+    }
+
+    pub(crate) fn take_decision(&mut self, address: &Address, object: Option<Value>) {
+        let read = object.map(|object| PlacementDecisionSpec::deserialize(&object["spec"]));
+        let decision = match read {
+            Some(Ok(spec)) if self.is_ours(address, &spec) => Some(Arc::new(Decision::new(&spec))),
+            Some(Ok(_)) => {
+                return tracing::warn!(object = %address, "berth did not write this, and ignores it");
+            }
+            // What it was known to hold stays reserved, and the next change replaces it.
+            Some(Err(error)) => return tracing::warn!(object = %address, %error, "cannot be read"),
+            None => None,
+        };
+        let owner = decision.as_ref().map(|it| Work::Decision(it.placement.key()));
+        let old_owner = self.records.set_owner(address, owner.clone());
+        if let Some(Work::Decision(key)) = owner.or(old_owner) {
+            self.records.open(&key).on_hub = decision;
+            self.queue_if_leading(Work::Decision(key.clone()));
+            self.tidy(&key);
+        }
+    }
+
+    fn is_ours(&self, address: &Address, spec: &PlacementDecisionSpec) -> bool {
+        spec.placement_ref.as_ref().is_some_and(|it| self.decision_address(&it.key()) == *address)
+    }
+
+    /// A standby queues nothing, since it looks at everything when it takes office.
+    pub(crate) fn queue_if_leading(&mut self, work: Work) {
+        if self.term.is_some() {
+            self.queue.add(work);
+        }
+    }
+
+    /// Gives turns, unless many decisions are under way already, and says when to step again.
+    pub(crate) fn step(&mut self) -> Option<Timestamp> {
+        let most = self.settings.concurrency / 2;
+        let turns = most.checked_sub(self.deciding).filter(|&turns| turns > 0)?;
+        let step = self.planner.step(self.now, Budget::steps(turns));
+        step.reconsidered.iter().for_each(|key| self.restate(key, Urgency::Later));
+        step.changes.into_iter().for_each(|change| self.begin(change));
+        if step.more { Some(self.now) } else { step.wake_at }
+    }
+
+    fn begin(&mut self, Change { ticket, placement: key, decision, .. }: Change) {
+        let record = self.records.open(&key);
+        let decision = decision.map(|PlacementDecision { mut spec, .. }| {
+            spec.term = self.term;
+            spec.placement_ref.get_or_insert_with(|| PlacementRef::from(&key));
+            Arc::new(Decision::new(&spec))
+        });
+        let old =
+            record.writing.replace(Writing { ticket, decision, is_sent: false, is_counted: true });
+        self.deciding += usize::from(!old.is_some_and(|old| old.is_counted));
+        self.work_on(&Work::Decision(key));
+    }
+
+    pub(crate) fn decision_answered(&mut self, key: &PlacementKey, ending: Option<Ending>) {
+        let Some(record) = self.records.get_mut(key) else { return };
+        let Some(writing) = &mut record.writing else { return };
+        match ending {
+            Some(Ending::Done(_)) => return self.work_on(&Work::Decision(key.clone())),
+            Some(Ending::Overtaken) => {}
+            Some(Ending::Refused(cause)) => record.refusal = Some(cause),
+            None => self.planner.settle(writing.ticket, Write::Unknown),
+        }
+        self.deciding -= usize::from(std::mem::take(&mut writing.is_counted));
+        self.restate(key, Urgency::Later);
+    }
+
+    pub(crate) fn store_decision(&mut self, work: &Work, key: &PlacementKey) {
+        let Some(record) = self.records.get_mut(key) else { return };
+        if let Some(writing) = &mut record.writing {
+            let has_landed = are_same(writing.decision.as_ref(), record.on_hub.as_ref());
+            if !has_landed && !std::mem::replace(&mut writing.is_sent, true) {
+                let decision = writing.decision.clone();
+                return self.send_decision(work, key, decision.as_deref());
+            }
+            self.finish_writing(key, has_landed);
+        }
+        let Some(record) = self.records.get(key).filter(|record| !record.is_in_step()) else {
+            return;
+        };
+        let (believed, term) = (record.decision.clone(), self.term);
+        let is_late = record.on_hub.as_ref().is_some_and(|found| {
+            let is_rewritten = found.sequence != believed.as_ref().and_then(|it| it.sequence);
+            found.term.is_some() && found.term < term && is_rewritten
+        });
+        if is_late {
+            // It was decided without what has been decided since, so its room may be taken.
+            tracing::warn!(placement = %key, "undoing a late write of an earlier leader");
+            self.send_decision(work, key, believed.as_deref());
+        } else {
+            self.adopt(key);
+        }
+    }
+
+    fn send_decision(&mut self, work: &Work, key: &PlacementKey, decision: Option<&Decision>) {
+        let address = self.decision_address(key);
+        match decision {
+            None => self.delete(work, address),
+            Some(decision) if decision.spec.len() > LARGEST_DECISION => {
+                let cause = format!(
+                    "it would take {} bytes, and the limit is {LARGEST_DECISION}: lower maxClusters",
+                    decision.spec.len()
+                );
+                self.queue.retry(work.clone(), self.now);
+                self.decision_answered(key, Some(Ending::Refused(cause)));
+            }
+            Some(decision) => {
+                let object = serde_json::to_value(decision.object(&address)).unwrap_or_default();
+                self.store(work, address, object);
+            }
+        }
+    }
+
+    fn finish_writing(&mut self, key: &PlacementKey, has_landed: bool) {
+        let record = self.records.open(key);
+        let Some(writing) = record.writing.take() else { return };
+        self.deciding -= usize::from(writing.is_counted);
+        if has_landed {
+            (record.decision, record.refusal) = (record.on_hub.clone(), None);
+            let targets = writing.decision.as_ref().map_or(0, |it| it.targets.len());
+            tracing::info!(placement = %key, targets, "stored a decision");
+        }
+        self.planner
+            .settle(writing.ticket, if has_landed { Write::Stored } else { Write::Refused });
+        self.follow_decision(key);
+    }
+
+    /// Takes the hub's word for a placement's decision.
+    fn adopt(&mut self, key: &PlacementKey) {
+        let (address, record) = (self.decision_address(key), self.records.open(key));
+        let had_one = std::mem::replace(&mut record.decision, record.on_hub.clone()).is_some();
+        let is_gone = record.is_gone;
+        if let Some(decision) = record.decision.clone() {
+            if !is_gone {
+                self.expect(Address::of_placement(key), decision.placement.uid.as_deref());
+            }
+            for (target, uid) in &decision.targets {
+                self.expect(Address::of_target(target), uid.as_deref());
+            }
+            if let Err(invalid) = self.planner.upsert(&address.workspace, decision.object(&address))
+            {
+                tracing::warn!(object = %address, "{invalid}");
+            }
+        } else if had_one {
+            let id = ObjectId::new(Kind::PlacementDecision, &key.namespace, &key.name);
+            self.planner.remove(&key.workspace, &id);
+        }
+        if is_gone {
+            self.drop_placement(key);
+        }
+        self.follow_decision(key);
+    }
+
+    /// Has the bindings and the status follow the stored decision.
+    fn follow_decision(&mut self, key: &PlacementKey) {
+        let decision = self.records.open(key).decision.clone();
+        for target in decision.iter().flat_map(|it| it.targets.keys()) {
+            self.records.open_share(key, target);
+        }
+        let targets: Vec<TargetKey> = self.records.open(key).shares.keys().cloned().collect();
+        targets.iter().for_each(|target| self.observe(key, target));
+        self.rebind(key);
+        let delivers = decision.is_some_and(|it| !it.deliveries.is_empty());
+        self.restate(key, if delivers { Urgency::Later } else { Urgency::Soon });
+    }
+}

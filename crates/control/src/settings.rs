@@ -1,0 +1,41 @@
+//! What an operator can set.
+
+use std::time::Duration;
+
+use berth_decision::Pacing;
+use berth_placement_api::WorkspacePath;
+use berth_placement_api::layout::CONTROLLER;
+
+/// The settings of a [`Controller`](crate::Controller).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// berth's own workspace.
+    pub home: WorkspacePath,
+    /// Whether the hub is kcp.
+    pub kcp: bool,
+    /// The name of this controller among its peers, for events.
+    pub identity: String,
+    /// About the most requests that are unanswered at a time.
+    pub concurrency: usize,
+    /// How long some target must be heard before a pause of failover ends.
+    pub pause: Duration,
+    /// How long a deleted placement waits for a target that is NotReady.
+    pub abandon_after: Duration,
+    /// The timers of movement.
+    pub pacing: Pacing,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            home: WorkspacePath::root(),
+            kcp: false,
+            identity: CONTROLLER.to_owned(),
+            concurrency: 32,
+            pause: Duration::from_mins(1),
+            abandon_after: Duration::from_mins(1),
+            pacing: Pacing::default(),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! How a placement fares on each of its targets.
+
+use berth_decision::{Cluster, Outcome, Wait};
+use berth_placement_api::conditions::{APPLIED, COMPLETED, FAILOVER_PAUSED, READY, find, holds};
+use berth_placement_api::{ClusterSummary, ObjectState, PlacementBinding, PlacementKey, TargetKey};
+
+use super::clipped;
+use crate::Controller;
+
+const LONGEST_MESSAGE: usize = 1024;
+
+/// How bad it is that a target does not run what was decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Trouble {
+    None,
+    /// It is applied, and starting.
+    Starting,
+    /// It has not reached the member yet.
+    Undelivered,
+    /// A move or a rollout holds it back.
+    Held,
+    Silent,
+    Failing,
+    Refused,
+}
+
+#[derive(Debug)]
+pub(super) struct Standing {
+    pub(super) target: TargetKey,
+    pub(super) summary: ClusterSummary,
+    pub(super) trouble: Trouble,
+    /// Whether the member has accepted what was decided.
+    pub(super) is_applied: bool,
+}
+
+impl Standing {
+    pub(super) fn new(target: &TargetKey, replicas: u32) -> Self {
+        let mut summary = ClusterSummary::default();
+        (summary.workspace, summary.cluster_name) =
+            (target.workspace.clone(), target.name.to_string());
+        summary.replicas = replicas.cast_signed();
+        Self { target: target.clone(), summary, trouble: Trouble::None, is_applied: true }
+    }
+
+    /// Keeps the worst that is said of it.
+    fn note(&mut self, trouble: Trouble, reason: &str, message: &str) {
+        if trouble > self.trouble {
+            self.trouble = trouble;
+            // A provider writes these, and a condition's reason must be one word.
+            let is_word = (1..=128).contains(&reason.len())
+                && reason.chars().all(|c| c.is_ascii_alphanumeric());
+            self.summary.reason = if is_word { reason.to_owned() } else { format!("{trouble:?}") };
+            self.summary.message = clipped(message, LONGEST_MESSAGE);
+        }
+    }
+
+    fn note_objects(&mut self, binding: &PlacementBinding) {
+        for it in &binding.status.objects {
+            let trouble = match it.state {
+                ObjectState::Refused => Trouble::Refused,
+                ObjectState::Failing => Trouble::Failing,
+                ObjectState::Progressing => Trouble::Starting,
+                _ => continue,
+            };
+            let words = match (it.message.as_str(), it.ready_replicas.zip(it.replicas)) {
+                ("", Some((ready, all))) => format!("{ready} of {all} pods are ready"),
+                ("", None) => "is not ready yet".to_owned(),
+                (words, _) => words.to_owned(),
+            };
+            self.note(trouble, &it.reason, &format!("{}: {words}", it.object));
+        }
+        let conditions = &binding.status.conditions;
+        if let Some(applied) = find(conditions, APPLIED).filter(|it| it.status == "False") {
+            self.note(Trouble::Refused, &applied.reason, &applied.message);
+        }
+        if !holds(conditions, READY) && !holds(conditions, COMPLETED) {
+            let ready = find(conditions, READY).cloned().unwrap_or_default();
+            self.note(Trouble::Starting, &ready.reason, &ready.message);
+        }
+    }
+}
+
+impl Controller {
+    /// Each share of a placement that delivers manifests of this revision.
+    pub(super) fn standings(
+        &self,
+        outcome: &Outcome,
+        revision: Option<&str>,
+        waits: &[Wait],
+    ) -> Vec<Standing> {
+        let standing = |Cluster { target, replicas, .. }: &Cluster| {
+            let mut standing = Standing::new(target, *replicas);
+            let binding = self.note_member(&outcome.placement, &mut standing, waits);
+            let is_decided = |it: &&PlacementBinding| {
+                it.spec.replicas == replicas.cast_signed()
+                    && revision.is_none_or(|new| new == it.spec.revision)
+            };
+            standing.is_applied =
+                binding.filter(is_decided).is_some_and(|it| holds(&it.status.conditions, APPLIED));
+            if !binding.as_ref().is_some_and(is_decided) {
+                standing.note(
+                    Trouble::Undelivered,
+                    "Delivering",
+                    "its syncer has not answered the last change yet",
+                );
+            }
+            binding.into_iter().for_each(|binding| standing.note_objects(binding));
+            standing
+        };
+        outcome.clusters.iter().map(standing).collect()
+    }
+
+    /// The targets that the stored decision names, and that hold no share any more.
+    pub(super) fn leaving(
+        &self,
+        key: &PlacementKey,
+        shares: &[Cluster],
+        waits: &[Wait],
+    ) -> Vec<Standing> {
+        let Some(decision) = self.records.get(key).and_then(|it| it.decision.as_ref()) else {
+            return Vec::new();
+        };
+        let has_share =
+            |target: &&TargetKey| shares.binary_search_by(|it| it.target.cmp(target)).is_ok();
+        let leaving = decision.targets.keys().filter(|target| !has_share(target)).map(|target| {
+            let mut standing =
+                Standing::new(target, decision.deliveries.get(target).map_or(0, |it| it.replicas));
+            self.note_member(key, &mut standing, waits);
+            standing.note(Trouble::Starting, "Removing", "its replicas are being removed");
+            standing
+        });
+        leaving.collect()
+    }
+
+    /// Notes what stands between the decision and the member, and returns what the member has answered.
+    fn note_member(
+        &self,
+        key: &PlacementKey,
+        standing: &mut Standing,
+        waits: &[Wait],
+    ) -> Option<&PlacementBinding> {
+        let target = standing.target.clone();
+        if let Ok(index) = waits.binary_search_by(|wait| wait.target.cmp(&target)) {
+            standing.note(Trouble::Held, waits[index].reason, &waits[index].message);
+        }
+        let share = self.records.share(key, &target);
+        if let Some(obstacle) = share.and_then(|share| share.obstacle.as_ref()) {
+            standing.note(Trouble::Held, "CannotRender", obstacle);
+        }
+        if let Some(cause) = share.and_then(|share| share.refusal.as_ref()) {
+            standing.note(
+                Trouble::Refused,
+                "BindingRefused",
+                &format!("the hub refused its binding: {cause}"),
+            );
+        }
+        if self.is_in_touch(&target) {
+            let last = share
+                .and_then(|it| it.first())
+                .map(|it| &it.binding)
+                .filter(|it| !it.spec.withdrawn);
+            standing.summary.ready_replicas = last.map_or(0, |it| it.status.ready_replicas.max(0));
+            return self.reported(key, &target);
+        }
+        let ready = self.monitor.target(&target).and_then(|it| find(&it.status.conditions, READY));
+        match ready.filter(|_| self.sees(&target.workspace, |sight| sight.provider)) {
+            Some(ready) if ready.reason == FAILOVER_PAUSED => {
+                standing.note(Trouble::Silent, FAILOVER_PAUSED, &ready.message);
+            }
+            Some(_) => standing.note(Trouble::Silent, "TargetNotReady", "its syncer is silent"),
+            None => standing.note(Trouble::Silent, "TargetUnknown", "the target cannot be read"),
+        }
+        None
+    }
+}

@@ -1,0 +1,106 @@
+//! The writes to a placement: its finalizer and its status.
+
+use berth_placement_api::conditions::stamp;
+use berth_placement_api::names::FINALIZER;
+use berth_placement_api::{PlacementKey, TargetPhase};
+use serde_json::json;
+
+use super::{Urgency, status_patch};
+use crate::calls::Ending;
+use crate::queue::Work;
+use crate::records::{Placement, Record};
+use crate::{Action, Address, Controller, after};
+
+impl Placement {
+    /// Whether it has workloads to remove, and nothing holds it back for that yet.
+    pub(crate) fn needs_finalizer(&self) -> bool {
+        let selects = self.spec().is_some_and(|spec| {
+            let selectors = [&spec.workload_selector, &spec.cluster_scoped_selector];
+            !spec.workloads.is_empty() || selectors.into_iter().any(Option::is_some)
+        });
+        selects && self.deleted_at.is_none() && !self.has_finalizer()
+    }
+}
+
+impl Controller {
+    pub(crate) fn tend_placement(&mut self, work: &Work, key: &PlacementKey) {
+        let Some(record) = self.records.get(key) else { return };
+        let Some(placement) = &record.placement else { return };
+        let address = Address::of_placement(key);
+        if !self.sees(&key.workspace, |sight| sight.tenant) || self.doubts.contains(&address) {
+            return;
+        }
+        let mut finalizers = placement.finalizers.clone();
+        if let Some(since) = placement.deleted_at {
+            let patience = after(since, self.settings.abandon_after);
+            if is_removed(record) || (patience <= self.now && self.is_left_on_the_dead(record)) {
+                finalizers.retain(|it| it != FINALIZER);
+            } else if self.now < patience {
+                self.queue.add_at(work.clone(), patience);
+            }
+        } else if placement.needs_finalizer() && placement.is_fed {
+            finalizers.push(FINALIZER.to_owned());
+        }
+        if finalizers != placement.finalizers {
+            let patch = json!({"metadata": {"finalizers": finalizers}});
+            return self.patch(work, address, patch, Action::Patch);
+        }
+        let is_held = placement.deleted_at.is_none() || placement.has_finalizer();
+        if is_held && self.sees(&key.workspace, |sight| sight.governed) {
+            self.report_placement(work, key, address);
+        }
+    }
+
+    /// Whether all that is left is on targets that do not answer. Their syncers clean up when they return.
+    fn is_left_on_the_dead(&self, record: &Record) -> bool {
+        let mut targets = record.decision.iter().flat_map(|decision| decision.targets.keys());
+        !targets.any(|target| self.is_in_touch(target))
+    }
+
+    pub(super) fn is_in_touch(&self, target: &berth_placement_api::TargetKey) -> bool {
+        self.sees(&target.workspace, |sight| sight.provider)
+            && self
+                .monitor
+                .target(target)
+                .is_some_and(|it| it.status.phase == Some(TargetPhase::Ready))
+    }
+
+    fn report_placement(&mut self, work: &Work, key: &PlacementKey, address: Address) {
+        let Some((mut new, rejected)) = self.sum_up(key) else { return };
+        let Some(placement) = self.records.get_mut(key).and_then(|it| it.placement.as_mut()) else {
+            return;
+        };
+        new.observed_generation = placement.metadata().and_then(|metadata| metadata.generation);
+        stamp(&mut new.conditions, &placement.status.conditions, new.observed_generation, self.now);
+        let Some(patch) = status_patch(&placement.status, &new) else { return };
+        placement.replaced_status = Some(Box::new(placement.status.clone()));
+        for rejections in rejected {
+            *self.rejections.entry(rejections.reason.to_string()).or_default() +=
+                rejections.count as u64;
+        }
+        self.patch(work, address, patch, Action::PatchStatus);
+    }
+
+    pub(crate) fn placement_answered(&mut self, key: &PlacementKey, ending: &Ending) {
+        let Some(placement) = self.records.get_mut(key).and_then(|it| it.placement.as_mut()) else {
+            return;
+        };
+        let old = placement.replaced_status.take();
+        if let Ending::Done(_) = ending {
+            if let Some(old) = old {
+                let new = placement.status.clone();
+                self.announce_change(&Address::of_placement(key), &old, &new);
+            }
+            self.queue.forgive(&Work::Placement(key.clone()));
+            // Whatever changed while the call was under way has not been looked at.
+            self.restate(key, Urgency::Later);
+        }
+    }
+}
+
+fn is_removed(record: &Record) -> bool {
+    record.is_gone
+        && record.decision.is_none()
+        && record.on_hub.is_none()
+        && record.writing.is_none()
+}

@@ -1,0 +1,202 @@
+//! A placement's status, summed up over its targets.
+
+use berth_decision::{Diff, Outcome, Phase, Rejections};
+use berth_placement_api::conditions::{APPLIED, COMPLIANT, READY, SCHEDULED, STALLED};
+use berth_placement_api::{
+    Condition, DecisionSummary, PlacementKey, PlacementPhase, WorkloadPlacementStatus,
+};
+
+use super::clusters::{Standing, Trouble};
+use super::{Urgency, counted};
+use crate::Controller;
+
+/// Only so many targets say why they lag, and so many warnings are listed, to keep a status small.
+const MOST_MESSAGES: usize = 50;
+
+impl Controller {
+    /// The status that a placement should have, without generations and times, unless that is not known yet.
+    pub(super) fn sum_up(
+        &mut self,
+        key: &PlacementKey,
+    ) -> Option<(WorkloadPlacementStatus, Vec<Rejections>)> {
+        let record = self.records.get(key)?;
+        let (placement, refusal) = (record.placement.as_ref()?, record.refusal.clone());
+        if placement.deleted_at.is_some() {
+            return Some((self.deleting(key, placement.status.clone()), Vec::new()));
+        }
+        if !placement.is_fed {
+            return None;
+        }
+        let mut status = WorkloadPlacementStatus::default();
+        if let Some(contents) = self.planner.contents(key) {
+            let application = contents.application;
+            status.revision = application.revision.as_deref().map(str::to_owned);
+            let absent = application
+                .absent
+                .iter()
+                .map(|id| format!("its pods refer to {id}, which the hub lacks"));
+            let warnings = absent.chain(application.warnings.iter().map(ToString::to_string));
+            status.warnings = warnings.take(MOST_MESSAGES).collect();
+        }
+        let outcome = self.planner.is_decided(key).then(|| self.planner.outcome(key)).flatten();
+        let is_stored = |outcome: &Outcome| outcome.change == Diff::None || refusal.is_some();
+        let Some(outcome) = outcome.filter(is_stored) else {
+            self.restate(key, Urgency::Later);
+            return None;
+        };
+        status.phase = Some(match outcome.phase {
+            Phase::Scheduled => PlacementPhase::Scheduled,
+            Phase::Degraded => PlacementPhase::Degraded,
+            Phase::Unschedulable => PlacementPhase::Unschedulable,
+            Phase::Invalid => PlacementPhase::Invalid,
+            _ if outcome.phase.is_success() => PlacementPhase::Completed,
+            _ => return None,
+        });
+        let waits = self.planner.waits(key);
+        let delivers =
+            status.revision.is_some() || outcome.clusters.iter().any(|it| it.revision.is_some());
+        let standings = if delivers {
+            self.standings(&outcome, status.revision.as_deref(), &waits)
+        } else {
+            outcome.clusters.iter().map(|it| Standing::new(&it.target, it.replicas)).collect()
+        };
+        let leaving = self.leaving(key, &outcome.clusters, &waits);
+        let scheduled = scheduled(&outcome, refusal.as_deref());
+        let ready = ready(&outcome, &scheduled, &standings, delivers);
+        let stalled = (outcome.phase == Phase::Invalid)
+            .then(|| Condition::new(STALLED, Some(true), &scheduled.reason, &scheduled.message));
+        status.conditions =
+            [scheduled, applied(&standings, delivers), compliant(&outcome), ready].into();
+        status.conditions.extend(stalled);
+        status.wanted_replicas = outcome.wanted_replicas.map(i64::from);
+        list(&mut status, standings, leaving);
+        status.ready_replicas.take_if(|_| !delivers);
+        Some((status, outcome.rejected))
+    }
+
+    fn deleting(
+        &self,
+        key: &PlacementKey,
+        mut status: WorkloadPlacementStatus,
+    ) -> WorkloadPlacementStatus {
+        let leaving = self.leaving(key, &[], &[]);
+        let message =
+            format!("Its workloads are being removed from {}.", counted(leaving.len(), "cluster"));
+        status.conditions = vec![Condition::new(READY, Some(false), "Deleting", message)];
+        list(&mut status, Vec::new(), leaving);
+        status
+    }
+}
+
+fn list(status: &mut WorkloadPlacementStatus, standings: Vec<Standing>, leaving: Vec<Standing>) {
+    let sum = |of: fn(&Standing) -> i32| standings.iter().map(|it| i64::from(of(it))).sum();
+    status.clusters = i64::try_from(standings.len()).ok();
+    status.replicas = Some(sum(|it| it.summary.replicas));
+    status.ready_replicas = Some(sum(|it| it.summary.ready_replicas.min(it.summary.replicas)));
+    let mut decision = DecisionSummary::default();
+    decision.clusters = standings.into_iter().map(|it| it.summary).collect();
+    decision.leaving = leaving.into_iter().map(|it| it.summary).collect();
+    let all = decision.clusters.iter_mut().chain(&mut decision.leaving);
+    all.filter(|it| !it.message.is_empty()).skip(MOST_MESSAGES).for_each(|it| it.message.clear());
+    status.decision = Some(decision);
+}
+
+fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {
+    let no =
+        |reason: &str, message: String| Condition::new(SCHEDULED, Some(false), reason, message);
+    match (refusal, outcome.reason) {
+        (Some(cause), _) => no("DecisionRefused", format!("The hub refused its decision: {cause}")),
+        (None, Some(reason)) => {
+            let mut message = outcome.message.clone().unwrap_or_default();
+            // Another tenant's names are not this one's to know.
+            let by = outcome.preempted_by.iter().map(|other| {
+                if other.workspace == outcome.placement.workspace {
+                    format!(" Displaced by {}/{}.", other.namespace, other.name)
+                } else {
+                    " Displaced by a placement of another workspace.".to_owned()
+                }
+            });
+            message.extend(by.collect::<std::collections::BTreeSet<_>>());
+            no(&reason.to_string(), message)
+        }
+        (None, None) if outcome.phase.to_string() == "Completed" => {
+            Condition::new(SCHEDULED, Some(true), "Completed", "Its Jobs have finished.")
+        }
+        (None, None) => {
+            Condition::new(SCHEDULED, Some(true), SCHEDULED, format!("{}.", extent(outcome)))
+        }
+    }
+}
+
+fn extent(outcome: &Outcome) -> String {
+    let replicas: u64 = outcome.clusters.iter().map(|it| u64::from(it.replicas)).sum();
+    format!("{} on {}", counted(replicas, "replica"), counted(outcome.clusters.len(), "cluster"))
+}
+
+/// A False condition in the words of the target that fares worst.
+fn blame<'a>(
+    type_: &str,
+    standings: impl DoubleEndedIterator<Item = &'a Standing> + Clone,
+) -> Option<Condition> {
+    let troubled = standings.filter(|it| it.trouble != Trouble::None);
+    let Standing { target, summary, .. } = troubled.clone().rev().max_by_key(|it| it.trouble)?;
+    let message = match troubled.count() - 1 {
+        0 => format!("{target}: {}", summary.message),
+        more => format!(
+            "{target}: {} (and {} not ready)",
+            summary.message,
+            counted(more, "more cluster")
+        ),
+    };
+    Some(Condition::new(type_, Some(false), &summary.reason, message))
+}
+
+fn applied(standings: &[Standing], delivers: bool) -> Condition {
+    blame(APPLIED, standings.iter().filter(|it| !it.is_applied)).unwrap_or_else(|| {
+        if !delivers {
+            Condition::new(APPLIED, Some(true), "NothingToApply", "It selects no manifests.")
+        } else if standings.is_empty() {
+            Condition::new(APPLIED, Some(false), "NoShares", "It holds no share.")
+        } else {
+            Condition::new(APPLIED, Some(true), APPLIED, "Every cluster accepted the manifests.")
+        }
+    })
+}
+
+fn compliant(outcome: &Outcome) -> Condition {
+    let words = |breaches: &[berth_decision::Breach], verb: &str| {
+        let first = breaches.first()?;
+        let more = match breaches.len() - 1 {
+            0 => String::new(),
+            more => format!(" (and {more} more)"),
+        };
+        Some(format!("{} {verb} its share on {}{more}.", first.rule, first.target))
+    };
+    match (words(&outcome.violations, "rejects"), words(&outcome.audited, "would reject")) {
+        (Some(message), _) => Condition::new(COMPLIANT, Some(false), "PolicyDenied", message),
+        (None, Some(message)) => Condition::new(COMPLIANT, Some(true), "AuditFindings", message),
+        (None, None) => {
+            Condition::new(COMPLIANT, Some(true), COMPLIANT, "No rule rejects a share.")
+        }
+    }
+}
+
+fn ready(
+    outcome: &Outcome,
+    scheduled: &Condition,
+    standings: &[Standing],
+    delivers: bool,
+) -> Condition {
+    if scheduled.status != "True" || outcome.phase.to_string() == "Completed" {
+        return Condition::new(
+            READY,
+            Some(scheduled.status == "True"),
+            &scheduled.reason,
+            &scheduled.message,
+        );
+    }
+    blame(READY, standings.iter()).unwrap_or_else(|| {
+        let state = if delivers { "ready" } else { "decided" };
+        Condition::new(READY, Some(true), READY, format!("{}, all {state}.", extent(outcome)))
+    })
+}

@@ -1,0 +1,133 @@
+//! The manifests of one share, as its target gets them.
+
+mod namespace;
+
+use berth_placement_api::matching::selects;
+use berth_placement_api::{
+    FieldError, FieldPath, Labels, Manifest, ManifestRef, NegotiatedApi, WorkloadPlacementSpec,
+};
+use serde_json::Value;
+
+use crate::catalog::Entry;
+use crate::clean::authored;
+use crate::kinds::Role;
+use crate::resolve::{Patched, is_named};
+use crate::{Application, Catalog, redact};
+
+/// The target of a share, and what it gets.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Destination<'a> {
+    /// The namespace on the member.
+    pub namespace: &'a str,
+    /// The replicas of the share.
+    pub replicas: u32,
+    /// The target's labels, which choose the overrides.
+    pub labels: &'a Labels,
+    /// The version in which each kind is delivered. Any other kind keeps its own.
+    pub apis: &'a [NegotiatedApi],
+}
+
+impl<'a> Destination<'a> {
+    /// So many replicas in this namespace, on a target with these labels.
+    pub fn new(namespace: &'a str, replicas: u32, labels: &'a Labels) -> Self {
+        Self { namespace, replicas, labels, apis: &[] }
+    }
+}
+
+impl Catalog {
+    /// The whole objects of one share, by id. A Secret has no data, as [`redact`] leaves it.
+    ///
+    /// `application` is what [`resolve`](Self::resolve) gave for `namespace` and `spec`, with the catalog as it is now.
+    ///
+    /// # Errors
+    /// If the overrides that match this target do not apply on top of each other.
+    pub fn render(
+        &self,
+        namespace: &str,
+        spec: &WorkloadPlacementSpec,
+        application: &Application,
+        to: &Destination<'_>,
+    ) -> Result<Vec<Value>, FieldError> {
+        let delivered = application.delivered.iter().filter_map(|id| self.entry(id));
+        let rendered = delivered.map(|entry| {
+            let mut object = authored(overridden(entry, spec, to.labels)?);
+            if entry.id.group.is_empty() && entry.id.kind == "Secret" {
+                object = redact(&object, "");
+            }
+            if application.autoscaled.contains(&entry.id) {
+                object["spec"].as_object_mut().map(|spec| spec.remove("replicas"));
+            } else if application.scaled.as_deref() == Some(&entry.id) {
+                set_count(&mut object, entry.facts.role, to.replicas);
+            }
+            negotiate(&mut object, entry, spec, to.apis);
+            namespace::follow(&mut object, namespace, to.namespace);
+            if !entry.id.namespace.is_empty() {
+                object["metadata"]["namespace"] = to.namespace.into();
+            }
+            Ok(object)
+        });
+        rendered.collect()
+    }
+}
+
+/// Gives rendered manifests another count, when their source is gone. An autoscaled workload keeps having none.
+pub fn rescale(manifests: &mut [Value], scaled: &ManifestRef, replicas: u32) {
+    for object in manifests.iter_mut().filter(|object| ManifestRef::of(object) == *scaled) {
+        let Ok(manifest) = Manifest::new(object.clone(), "") else { continue };
+        let role = Role::of(manifest.id());
+        let count = role.count_field().map(|path| path.iter().fold(&*object, |at, key| &at[key]));
+        if count.is_some_and(Value::is_number) {
+            set_count(object, role, replicas);
+        }
+    }
+}
+
+fn overridden(
+    entry: &Entry,
+    spec: &WorkloadPlacementSpec,
+    labels: &Labels,
+) -> Result<Value, FieldError> {
+    let mut patched = Patched::new(entry.manifest.object());
+    for (index, change) in spec.overrides.iter().enumerate() {
+        let reaches = change.cluster_selector.as_ref().is_none_or(|it| selects(it, labels));
+        if reaches && is_named(&change.object, &entry.id) {
+            patched.apply(&change.patch).map_err(|error| {
+                let path = FieldPath::of("spec.overrides").index(index).key("patch");
+                let cause = format!("does not apply to {}: {}", entry.name(), error.message);
+                FieldError::new(path.join(&error.path), cause)
+            })?;
+        }
+    }
+    Ok(patched.object)
+}
+
+fn set_count(object: &mut Value, role: Role, replicas: u32) {
+    let mut place = Some(object);
+    for &key in role.count_field().unwrap_or_default() {
+        place = place.filter(|it| it.is_object() || it.is_null()).map(|it| &mut it[key]);
+    }
+    if let Some(count) = place.filter(|it| it.is_number() || it.is_null()) {
+        *count = replicas.into();
+    }
+}
+
+fn negotiate(
+    object: &mut Value,
+    entry: &Entry,
+    spec: &WorkloadPlacementSpec,
+    apis: &[NegotiatedApi],
+) {
+    let (group, kind) = (&entry.id.group, &entry.id.kind);
+    let chosen = || apis.iter().filter(|api| api.group == *group && api.kind == *kind);
+    if chosen().any(|api| api.version == entry.manifest.version()) {
+        return;
+    }
+    let declared = spec.compatible_versions.iter();
+    let declared = declared.filter(|it| it.group == *group && it.kind == *kind);
+    let is_usable = |version: &String| declared.clone().any(|it| it.versions.contains(version));
+    if let Some(NegotiatedApi { version, .. }) = chosen().find(|api| is_usable(&api.version)) {
+        object["apiVersion"] =
+            if group.is_empty() { version.clone() } else { format!("{group}/{version}") }.into();
+    }
+}

@@ -1,0 +1,160 @@
+//! What a target gets.
+
+use berth_manifests::{Catalog, Destination, redact, rescale};
+use berth_placement_api::{Labels, Manifest, ManifestRef, NegotiatedApi, WorkloadPlacementSpec};
+use serde_json::{Value, json};
+
+use crate::fixtures::{With, object, web, widget};
+
+const IMAGE: &str = "/spec/template/spec/containers/0/image";
+
+fn catalog(objects: &[Value]) -> Catalog {
+    let mut catalog = Catalog::default();
+    for object in objects {
+        assert_eq!(catalog.insert(Manifest::new(object.clone(), "shop").unwrap()), []);
+    }
+    catalog
+}
+
+fn everything() -> Value {
+    json!({"workloadSelector": {}})
+}
+
+fn render_to(objects: &[Value], spec: Value, to: &Destination<'_>) -> Vec<Value> {
+    let spec: WorkloadPlacementSpec = serde_json::from_value(spec).unwrap();
+    let catalog = catalog(objects);
+    catalog.render("shop", &spec, &catalog.resolve("shop", &spec).unwrap(), to).unwrap()
+}
+
+fn render(objects: &[Value], spec: Value) -> Vec<Value> {
+    render_to(objects, spec, &Destination::new("shop-x", 2, &Labels::new()))
+}
+
+fn secret(password: &str) -> Value {
+    object("v1", "Secret", "db").with("stringData.password", password)
+}
+
+#[test]
+fn a_share_has_its_own_count_and_namespace_and_nothing_that_a_server_set() {
+    let stored = web()
+        .with("metadata.uid", "1")
+        .with("metadata.resourceVersion", "7")
+        .with("metadata.annotations", json!({"kcp.io/cluster": "abc", "team": "a"}))
+        .with("status.replicas", 3);
+    let expected = web()
+        .with("spec.replicas", 2)
+        .with("metadata.namespace", "shop-x")
+        .with("metadata.annotations.team", "a");
+    assert_eq!(render(&[stored], everything()), [expected]);
+}
+
+#[test]
+fn an_address_that_another_cluster_allocated_is_left_out_and_a_written_one_stays() {
+    let service = |name, ip| object("v1", "Service", name).with("spec.clusterIP", ip);
+    let stored = |service: Value| service.with("metadata.uid", "1");
+    let services =
+        [stored(service("a", "10.0.0.7")), stored(service("b", "None")), service("c", "10.0.0.8")];
+    let rendered = render(&services, everything());
+    let addresses: Vec<_> = rendered.iter().map(|it| it["spec"]["clusterIP"].as_str()).collect();
+    assert_eq!(addresses, [None, Some("None"), Some("10.0.0.8")]);
+}
+
+#[test]
+fn only_the_overrides_that_match_the_target_apply() {
+    let change = |provider: &str| {
+        json!({
+            "clusterSelector": {"matchLabels": {"provider": provider}},
+            "object": {"kind": "Deployment", "name": "web"},
+            "patch": [{"op": "replace", "path": IMAGE, "value": format!("{provider}/app")}],
+        })
+    };
+    let spec = everything().with("overrides", json!([change("aws"), change("gcp")]));
+    let labels = Labels::from([("provider".into(), "aws".into())]);
+    let rendered = render_to(&[web()], spec, &Destination::new("shop", 1, &labels));
+    assert_eq!(rendered[0].pointer(IMAGE).unwrap(), "aws/app");
+}
+
+#[test]
+fn an_autoscaled_workload_has_no_count_and_rescaling_gives_it_none() {
+    let autoscaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web").with(
+        "spec",
+        json!({"maxReplicas": 9, "scaleTargetRef": {"kind": "Deployment", "name": "web"}}),
+    );
+    let workload = ManifestRef::new("apps", "Deployment", "web");
+    let mut uncounted = render(&[web(), autoscaler], everything());
+    rescale(&mut uncounted, &workload, 5);
+    assert_eq!(uncounted[0]["kind"], "Deployment");
+    assert_eq!(uncounted[0]["spec"].get("replicas"), None);
+
+    let mut plain = render(&[web()], everything());
+    rescale(&mut plain, &workload, 5);
+    assert_eq!(plain[0]["spec"]["replicas"], 5);
+}
+
+#[test]
+fn a_kind_gets_the_negotiated_version_only_if_the_placement_declared_it() {
+    let labels = Labels::new();
+    let apis = [NegotiatedApi::new("example.com", "Widget", "v2")];
+    let mut to = Destination::new("shop", 1, &labels);
+    to.apis = &apis;
+    let compatible = json!([{"group": "example.com", "kind": "Widget", "versions": ["v2"]}]);
+    let declared = everything().with("compatibleVersions", compatible);
+    assert_eq!(render_to(&[widget("w")], declared, &to)[0]["apiVersion"], "example.com/v2");
+    assert_eq!(render_to(&[widget("w")], everything(), &to)[0]["apiVersion"], "example.com/v1");
+}
+
+#[test]
+fn subjects_follow_the_namespace_and_those_of_others_stay() {
+    let subjects = |own: &str| {
+        json!([
+            {"kind": "ServiceAccount", "name": "app", "namespace": own},
+            {"kind": "ServiceAccount", "name": "prometheus", "namespace": "monitoring"},
+            {"kind": "User", "name": format!("system:serviceaccount:{own}:app")},
+            {"kind": "Group", "name": format!("system:serviceaccounts:{own}")},
+            {"kind": "Group", "name": "system:serviceaccounts:shopping"},
+        ])
+    };
+    let binding = object("rbac.authorization.k8s.io/v1", "RoleBinding", "readers");
+    let rendered = render(&[binding.with("subjects", subjects("shop"))], everything());
+    assert_eq!(rendered[0]["subjects"], subjects("shop-x"));
+}
+
+#[test]
+fn a_secret_that_pods_refer_to_comes_along_without_its_data_and_a_missing_one_is_named() {
+    let from = json!([{"secretRef": {"name": "db"}}, {"configMapRef": {"name": "settings"}}]);
+    let web = web()
+        .with("spec.template.spec.containers.0.envFrom", from)
+        .with("spec.template.spec.serviceAccountName", "default");
+    let (objects, spec) =
+        ([web, secret("hunter2")], json!({"workloadSelector": {"matchLabels": {"app": "web"}}}));
+    let rendered = render(&objects, spec.clone());
+    assert_eq!(rendered[0]["kind"], "Secret");
+    assert!(!rendered[0].to_string().contains("password"));
+
+    let application = catalog(&objects).resolve("shop", &serde_json::from_value(spec).unwrap());
+    let absent: Vec<_> = application.unwrap().absent.iter().map(ToString::to_string).collect();
+    assert_eq!(absent, ["ConfigMap settings"]);
+}
+
+#[test]
+fn a_token_follows_the_data_and_the_uid_however_the_data_is_written() {
+    let encoded = object("v1", "Secret", "db")
+        .with("data.password", "aHVudGVyMg==")
+        .with("type", "Opaque")
+        .with("metadata.uid", "1")
+        .with("metadata.labels", json!({"berth.dev/secret": "source"}));
+    let redacted = redact(&secret("hunter2"), "1");
+    assert_eq!(redact(&encoded, "1"), redacted);
+    assert_eq!(redact(&redacted, "2"), redacted);
+    assert_ne!(redact(&secret("hunter3"), "1"), redacted);
+    assert_ne!(redact(&secret("hunter2"), "2"), redacted);
+}
+
+#[test]
+fn an_override_may_not_patch_a_secret() {
+    let patch = json!([{"op": "replace", "path": "/stringData/password", "value": "other"}]);
+    let change = json!([{"object": {"kind": "Secret", "name": "db"}, "patch": patch}]);
+    let spec = serde_json::from_value(everything().with("overrides", change)).unwrap();
+    let errors = catalog(&[secret("hunter2")]).resolve("shop", &spec).unwrap_err();
+    assert_eq!(errors[0].path.to_string(), "spec.overrides[0].object");
+}
