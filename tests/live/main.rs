@@ -4,6 +4,9 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod demo;
 mod harness;
+mod kcp;
+mod plain;
 mod processes;
 mod sandbox;

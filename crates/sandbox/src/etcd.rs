@@ -1,5 +1,7 @@
 //! The store under a sandbox's API servers.
 
+use std::path::{Path, PathBuf};
+
 use crate::{Error, Process, Sandbox};
 
 /// A running etcd. It listens on sockets in the sandbox's directory, which other users cannot enter.
@@ -7,10 +9,16 @@ use crate::{Error, Process, Sandbox};
 pub struct Etcd {
     /// Relative to the sandbox's directory, because a socket's whole path may have only about 100 bytes.
     pub(crate) url: String,
+    socket: PathBuf,
     process: Process,
 }
 
 impl Etcd {
+    /// The socket on which it serves clients, by gRPC and by its JSON gateway.
+    pub fn socket(&self) -> &Path {
+        &self.socket
+    }
+
     /// Its process.
     pub fn process(&self) -> &Process {
         &self.process
@@ -36,13 +44,13 @@ impl Sandbox {
             format!("--initial-advertise-peer-urls={peer}"),
             format!("--initial-cluster=default={peer}"),
         ]);
-        command.args(["--enable-grpc-gateway=false", "--logger=zap", "--log-level=warn"]);
+        command.args(["--enable-grpc-gateway=true", "--logger=zap", "--log-level=warn"]);
         // As a variable, it is ignored by the versions that lack the flag.
         command.env("ETCD_UNSAFE_NO_FSYNC", "true");
         let process = self.spawn(&name, command)?;
         let socket = self.dir().join(socket);
         let listens = || std::future::ready(socket.metadata().map(drop).map_err(|e| e.to_string()));
         process.started(listens).await?;
-        Ok(Etcd { url, process })
+        Ok(Etcd { url, socket, process })
     }
 }

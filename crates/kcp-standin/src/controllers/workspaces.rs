@@ -1,0 +1,101 @@
+//! The life of a Workspace.
+
+use kube::core::SelectorExt;
+use serde_json::{Value, json};
+
+use super::provision::Birth;
+use super::{Step, condition};
+use crate::Shard;
+use crate::json::Lenient;
+use crate::kinds::{LOGICAL_CLUSTERS, NAMESPACES, OWNER_ANNOTATION, PHASE_LABEL, SHARD_ANNOTATION};
+use crate::state::State;
+use crate::store::{Cluster, Stored, World, selector};
+
+const FINALIZER: &str = "core.kcp.io/logicalcluster";
+
+pub(super) fn steps(
+    state: &State,
+    world: &World,
+    parent: &Cluster,
+    workspace: &Stored,
+) -> Vec<Step> {
+    let cluster =
+        world.clusters.values().find(|cluster| workspace.metadata()["uid"] == cluster.owner);
+    let step = match cluster {
+        Some(cluster) if cluster.server.is_none() => None,
+        Some(cluster) if workspace.is_deleting() => return empty(workspace, cluster),
+        Some(cluster) => announce(state, workspace, cluster),
+        None if workspace.is_deleting() => Step::finalizer(workspace, FINALIZER, false),
+        None if workspace.spec()["cluster"].is_string()
+            || workspace.spec()["mount"].is_object() =>
+        {
+            None
+        }
+        None => Step::finalizer(workspace, FINALIZER, true)
+            .or_else(|| Step::status(workspace, &json!({"phase": "Scheduling"})))
+            .or_else(|| schedule(parent, workspace)),
+    };
+    step.into_iter().collect()
+}
+
+fn schedule(parent: &Cluster, workspace: &Stored) -> Option<Step> {
+    let wanted = selector::from_json(&workspace.spec()["location"]["selector"]).unwrap_or_default();
+    let fits =
+        |shard: &Shard| wanted.matches(&[("name".to_owned(), shard.name().to_owned())].into());
+    let creator: Value =
+        serde_json::from_str(workspace.metadata()["annotations"][OWNER_ANNOTATION].text())
+            .unwrap_or_default();
+    Some(Step::Start(Birth {
+        name: (0..16).map(|_| fastrand::digit(36)).collect(),
+        path: format!("{}:{}", parent.path, workspace.key.name),
+        shard: fastrand::choice(Shard::ALL.into_iter().filter(fits).collect::<Vec<_>>())?,
+        owner: json!({
+            "apiVersion": workspace.object["apiVersion"], "resource": "workspaces", "name": workspace.key.name,
+            "cluster": parent.name, "uid": workspace.metadata()["uid"],
+        }),
+        creator: creator["username"].as_str().map(str::to_owned),
+    }))
+}
+
+fn announce(state: &State, workspace: &Stored, cluster: &Cluster) -> Option<Step> {
+    let scheduled = json!({
+        "metadata": {"labels": {PHASE_LABEL: "Ready"}, "annotations": {SHARD_ANNOTATION: cluster.shard.name()}},
+        "spec": {"cluster": cluster.name, "URL": format!("{}/clusters/{}", state.front_url, cluster.path)},
+    });
+    let conditions =
+        ["WorkspaceScheduled", "WorkspaceInitialized"].map(|name| condition(workspace, name, None));
+    Step::patch(workspace, "", scheduled)
+        .or_else(|| Step::status(workspace, &json!({"phase": "Ready", "conditions": conditions})))
+}
+
+/// Deletes all that a workspace holds at once, and stops it when the last finalizer has let go.
+fn empty(workspace: &Stored, cluster: &Cluster) -> Vec<Step> {
+    let deleting = json!({"phase": "Deleting"});
+    let marked = [Some(workspace), cluster.get(LOGICAL_CLUSTERS, "cluster")].into_iter().flatten();
+    let marks: Vec<Step> = marked.filter_map(|object| Step::status(object, &deleting)).collect();
+    if !marks.is_empty() {
+        cluster.closing.cancel();
+        return marks;
+    }
+    let contents: Vec<&Stored> = cluster
+        .objects
+        .values()
+        .map(|stored| &**stored)
+        .filter(|stored| is_content(stored))
+        .collect();
+    if contents.is_empty() {
+        return vec![Step::Stop { cluster: cluster.name.clone() }];
+    }
+    contents.into_iter().filter_map(Step::delete).collect()
+}
+
+/// Whether an object is the users', and not one that the API server or the stand-in keeps there.
+fn is_content(stored: &Stored) -> bool {
+    let labels = &stored.metadata()["labels"];
+    let kept = match stored.key.kind() {
+        LOGICAL_CLUSTERS => true,
+        NAMESPACES => stored.key.name == "default" || stored.key.name.starts_with("kube-"),
+        kind => !crate::kinds::has_resource(kind) || stored.key.namespace == "kube-system",
+    };
+    !kept && !stored.is_system() && labels["kubernetes.io/bootstrapping"].is_null()
+}
