@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod exit;
 mod input;
+mod live;
 mod lookup;
 mod progress;
 mod selector;

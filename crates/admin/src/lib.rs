@@ -1,1 +1,45 @@
 //! Installs berth on a hub, joins clusters to it, and applies files.
+//!
+//! Each live command of `berth` is a function over a [`Hub`](berth_hub::Hub), which may be
+//! Kubernetes or kcp. It tells what it does through [`Notes`].
+//!
+//! ```no_run
+//! use berth_admin::{InitOptions, JoinOptions};
+//! use berth_hub::Hub;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let hub = Hub::connect(None, None).await?;
+//! berth_admin::init(&hub, &InitOptions::default(), &|note| println!("{note:?}")).await?;
+//!
+//! let mut options = JoinOptions::default();
+//! options.labels.insert("region".into(), "eu".into());
+//! options.outside = true;
+//! let joined = berth_admin::join(&hub, "fra-1", &options, &|_| {}).await?;
+//! joined.credentials.write("fra-1.kubeconfig".as_ref())?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod api;
+mod apply;
+mod credentials;
+mod error;
+mod fleet;
+mod install;
+mod json;
+mod note;
+mod patience;
+mod rbac;
+mod state;
+
+pub use crate::apply::delete::delete;
+pub use crate::apply::wrap::{Wrapped, wrap};
+pub use crate::apply::{ApplyOptions, Changeset, apply};
+pub use crate::credentials::Credentials;
+pub use crate::error::{Error, Problem};
+pub use crate::fleet::join::{JoinOptions, Joined, join, wait_for_target};
+pub use crate::install::enable::{EnableOptions, enable, enable_objects, kcp_bindings};
+pub use crate::install::{
+    InitOptions, controller_credentials, init, init_objects, kcp_objects, kubernetes_objects,
+};
+pub use crate::note::{Change, Note, Notes};

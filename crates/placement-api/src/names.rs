@@ -24,6 +24,12 @@ pub const SECRET_COPY: &str = "copy";
 pub const SECRET_TOKEN_ANNOTATION: &str = "berth.dev/secret-token";
 /// In a binding, the annotation of a Secret that names the copy which holds its data.
 pub const SECRET_COPY_ANNOTATION: &str = "berth.dev/secret-copy";
+/// The annotation of a tenant's Secret that holds its real type, where a hub would act on that type.
+pub const SECRET_TYPE_ANNOTATION: &str = "berth.dev/secret-type";
+/// The label that names the set in which `berth apply` stored an object, for `--prune`.
+pub const SET_LABEL: &str = "berth.dev/set";
+/// In files, the annotation of a PlacementPriorityClass that marks its workspace as berth's own, if it is `true`.
+pub const HOME_ANNOTATION: &str = "berth.dev/home";
 /// The label that marks a syncer's heartbeat among the Leases of a hub. It is `true`.
 pub const HEARTBEAT_LABEL: &str = "berth.dev/heartbeat";
 /// The finalizer that keeps a WorkloadPlacement until its workloads are removed.

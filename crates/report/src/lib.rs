@@ -33,7 +33,7 @@ mod words;
 
 pub use crate::explain::explanation;
 pub use crate::inspect::{apis, evaluations, inventory};
-pub use crate::layout::{View, harmless_json};
+pub use crate::layout::{View, escaped, harmless_json};
 pub use crate::plan::plan;
 pub use crate::regression::{Baseline, Regressions, decisions};
 pub use crate::survive::{SurvivalReport, survival};

@@ -1,18 +1,23 @@
 //! The commands, one a file.
 
 mod apis;
+mod apply;
 mod check;
 mod eval;
 mod explain;
+mod init;
+mod join;
 mod plan;
 mod survive;
 
 use berth_report::View;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::console::{Console, ConsoleFlags};
 use crate::exit::{Refusal, Status};
+use crate::live::HubFlags;
 
 const EPILOGUE: &str = "\
 Examples:
@@ -34,6 +39,9 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
     #[command(flatten)]
     pub(crate) console: ConsoleFlags,
+    // As with kubectl, these may also stand before the command.
+    #[command(flatten)]
+    hub: HubFlags,
 }
 
 #[derive(Debug, Subcommand)]
@@ -44,9 +52,15 @@ pub(crate) enum Command {
     Survive(survive::Survive),
     Apis(apis::Apis),
     Eval(eval::Eval),
+    Wrap(apply::Wrap),
     /// Print the CustomResourceDefinitions of berth's kinds
     #[command(after_help = "Examples:\n  berth crds | kubectl apply -f -")]
     Crds,
+    Init(init::Init),
+    Enable(init::Enable),
+    Join(join::Join),
+    Apply(apply::Apply),
+    Delete(apply::Delete),
 }
 
 impl Command {
@@ -58,6 +72,12 @@ impl Command {
             Self::Survive(command) => command.run(console),
             Self::Apis(command) => command.run(console),
             Self::Eval(command) => command.run(console),
+            Self::Wrap(command) => command.run(console),
+            Self::Init(command) => command.run(console),
+            Self::Enable(command) => command.run(console),
+            Self::Join(command) => command.run(console),
+            Self::Apply(command) => command.run(console),
+            Self::Delete(command) => command.run(console),
             Self::Crds => Console::yaml(berth_placement_api::crds()).map(|()| Status::Fine),
         }
     }
@@ -96,5 +116,40 @@ impl Output {
             None if self.format == Format::Json => Console::json(data),
             None => Console::yaml([data]),
         }
+    }
+}
+
+#[derive(Args, Debug)]
+struct DryRun {
+    /// Print the objects, and send none
+    #[arg(long)]
+    dry_run: bool,
+    /// How to print them [default: yaml]
+    #[arg(short, long, value_name = "FORMAT", requires = "dry_run")]
+    output: Option<ObjectFormat>,
+}
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+enum ObjectFormat {
+    #[default]
+    Yaml,
+    Json,
+}
+
+impl DryRun {
+    fn print(&self, objects: Vec<Value>) -> Result<Status, Refusal> {
+        self.output.unwrap_or_default().print(objects)
+    }
+}
+
+impl ObjectFormat {
+    fn print(self, objects: Vec<Value>) -> Result<Status, Refusal> {
+        match self {
+            Self::Yaml => Console::yaml(objects)?,
+            Self::Json => {
+                Console::json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?
+            }
+        }
+        Ok(Status::Fine)
     }
 }

@@ -1,17 +1,19 @@
 //! From flags to a loaded Planner, or to every error in the files.
 
+mod reading;
 mod sources;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use berth_decision::{Budget, Plan, Planner, Problem};
-use berth_files::{Diagnostic, Loaded, Options, Severity};
-use berth_placement_api::{Input, Timestamp, WorkspacePath};
+use berth_decision::{Budget, Plan, Planner};
+use berth_files::Diagnostic;
+use berth_placement_api::names::HOME_ANNOTATION;
+use berth_placement_api::{Input, Object, Timestamp, WorkspacePath};
 use clap::Args;
 
-use crate::exit::{Refusal, error};
+pub(crate) use self::reading::Reading;
+use crate::exit::Refusal;
 use crate::progress::Progress;
 
 /// Few enough that the bar moves, and enough that stopping for it costs nothing.
@@ -30,7 +32,7 @@ pub(crate) struct Files {
     now: Option<Timestamp>,
 }
 
-fn parse_namespace(text: &str) -> Result<String, &'static str> {
+pub(crate) fn parse_namespace(text: &str) -> Result<String, &'static str> {
     // A namespace is named as a workspace is.
     match WorkspacePath::root().child(text) {
         Ok(_) => Ok(text.to_owned()),
@@ -63,32 +65,12 @@ impl Files {
     /// Loads other paths in the same way.
     pub(crate) fn load_from(&self, paths: &[PathBuf], now: Timestamp) -> Result<World, Refusal> {
         let started = Instant::now();
-        let (sources, mut diagnostics) = sources::gather(paths)?;
-        let mut options = Options::default();
-        options.namespace.clone_from(&self.namespace);
-        let loaded: &Loaded = Box::leak(Box::new(berth_files::read(sources, &options)));
+        let reading = Reading::new(paths, self.namespace.as_deref())?;
         let parsed_at = Instant::now();
-
-        let planner = Box::leak(Box::<Planner>::default());
-        let (errors, warnings, is_valid) = match planner.load(loaded.inputs()) {
-            Ok(warnings) => (Vec::new(), warnings, true),
-            Err(bad) => (bad.errors, bad.warnings, false),
-        };
-        diagnostics.extend_from_slice(loaded.diagnostics());
-        diagnostics.extend(errors.iter().map(|it| locate(loaded, Severity::Error, it)));
-        diagnostics.extend(warnings.iter().map(|it| locate(loaded, Severity::Warning, it)));
-        let mut diagnostics = in_order(diagnostics);
-
-        if diagnostics.iter().any(|it| it.severity == Severity::Error) || !is_valid {
-            return Err(Refusal(diagnostics));
-        }
-        if loaded.inputs().is_empty() {
-            let paths: Vec<String> = paths.iter().map(|path| sources::name_of(path)).collect();
-            diagnostics.push(error(format!("there is no object in {}", paths.join(", "))));
-            return Err(Refusal(diagnostics));
-        }
-        let (inputs, reading_took) = (loaded.inputs(), parsed_at - started);
-        Ok(World { planner, inputs, warnings: diagnostics, now, reading_took, parsed_at })
+        let inputs = reading.inputs();
+        let planner = planner_at(home_of(inputs));
+        let warnings = reading.judge(planner, inputs, |_| false)?;
+        Ok(World { planner, inputs, warnings, now, reading_took: parsed_at - started, parsed_at })
     }
 
     pub(crate) fn reads_stdin(&self) -> bool {
@@ -120,21 +102,16 @@ impl World {
     }
 }
 
-fn locate(loaded: &Loaded, severity: Severity, problem: &Problem) -> Diagnostic {
-    let mut diagnostic = loaded.locate(problem.input, severity, &problem.error);
-    if let Some(first) = problem.first.and_then(|first| loaded.location(first)) {
-        diagnostic.message = format!("{}; first given at {first}", diagnostic.message);
-    }
-    diagnostic
+/// berth's own workspace, as a snapshot marks it.
+fn home_of(inputs: &[Input]) -> WorkspacePath {
+    let is_home = |input: &&Input| match &input.object {
+        Object::PlacementPriorityClass(class) => (class.metadata.annotations.as_ref())
+            .is_some_and(|all| all.get(HOME_ANNOTATION).is_some_and(|it| it == "true")),
+        _ => false,
+    };
+    inputs.iter().find(is_home).map(|input| input.workspace.clone()).unwrap_or_default()
 }
 
-/// Sorts by place, and keeps one of each: the reader and the Planner both report a malformed object.
-fn in_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    diagnostics.sort_by(|a, b| (&a.file, a.line, a.column).cmp(&(&b.file, b.line, b.column)));
-    let mut seen = HashSet::new();
-    let is_first: Vec<bool> = diagnostics
-        .iter()
-        .map(|it| seen.insert((it.severity, &it.file, it.line, it.column, &it.field, &it.message)))
-        .collect();
-    diagnostics.into_iter().zip(is_first).filter_map(|(it, first)| first.then_some(it)).collect()
+pub(crate) fn planner_at(home: WorkspacePath) -> &'static mut Planner {
+    Box::leak(Box::new(Planner::builder().home(home).build()))
 }

@@ -12,7 +12,8 @@ fn is_harmful(character: char) -> bool {
         )
 }
 
-pub(super) fn escaped(text: &str) -> String {
+/// The same text on one line, with what a terminal would obey or hide spelled out.
+pub fn escaped(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if is_harmful(character) {

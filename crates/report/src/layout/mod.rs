@@ -4,7 +4,7 @@ mod escape;
 mod table;
 mod text;
 
-pub use self::escape::harmless_json;
+pub use self::escape::{escaped, harmless_json};
 pub(crate) use self::table::Table;
 pub(crate) use self::text::{Text, Tone};
 

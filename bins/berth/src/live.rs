@@ -1,0 +1,137 @@
+//! What the commands that talk to a hub share. Only they start an async runtime.
+
+use std::path::{Path, PathBuf};
+
+use berth_admin::{Credentials, Error, Note};
+use berth_files::{Diagnostic, Severity};
+use berth_hub::Hub;
+use berth_report::escaped;
+use clap::Args;
+use tokio::runtime::Runtime;
+
+use crate::console::Console;
+use crate::exit::{Refusal, Status, error};
+
+#[derive(Args, Debug)]
+pub(crate) struct HubFlags {
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Hub")]
+    #[arg(help = "The hub's kubeconfig [default: $KUBECONFIG, or ~/.kube/config]")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of that kubeconfig [default: its current one]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Hub")]
+    context: Option<String>,
+}
+
+pub(crate) struct Connection {
+    pub(crate) hub: Hub,
+    runtime: Runtime,
+}
+
+impl HubFlags {
+    pub(crate) fn connect(&self) -> Result<Connection, Refusal> {
+        let runtime = (tokio::runtime::Builder::new_current_thread().enable_all().build())
+            .map_err(|cause| error(format!("cannot start the runtime: {cause}")))?;
+        let connecting = Hub::connect(self.kubeconfig.as_deref(), self.context.as_deref());
+        match runtime.block_on(connecting) {
+            Ok(hub) => Ok(Connection { hub, runtime }),
+            Err(cause) => {
+                // A name that is still being looked up must not hold the exit back.
+                runtime.shutdown_background();
+                Err(error(cause.to_string()).into())
+            }
+        }
+    }
+}
+
+impl Connection {
+    pub(crate) fn run<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
+    /// The namespace of `-n`, or else that of the kubeconfig's context.
+    pub(crate) fn namespace<'a>(&'a self, flag: Option<&'a str>) -> &'a str {
+        flag.unwrap_or(&self.hub.config().default_namespace)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(cause: Error) -> Self {
+        match cause {
+            Error::Several(all) => Self(all.into_iter().flat_map(|it| Self::from(it).0).collect()),
+            one => error(one.to_string()).into(),
+        }
+    }
+}
+
+/// Where the lines go that say what has changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Changes {
+    /// They are the result.
+    Shown,
+    /// They are the result, and nothing has changed.
+    Supposed,
+    /// Standard output is for something else.
+    Aside,
+}
+
+impl Changes {
+    pub(crate) fn supposed_if(dry_run: bool) -> Self {
+        if dry_run { Self::Supposed } else { Self::Shown }
+    }
+}
+
+impl Console {
+    /// Shows the notes of a command as they come.
+    pub(crate) fn notes(&self, changes: Changes) -> impl Fn(Note) + Sync {
+        move |note| match note {
+            Note::Changed(object, change) => changes.show(&format!("{object} {change}")),
+            Note::Warning(text) => self.warn(text),
+            Note::Waiting(what) => Self::note(&escaped(&format!("waiting for {what}"))),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn warn(&self, text: impl Into<String>) {
+        self.report(&[Diagnostic::new(Severity::Warning, text)]);
+    }
+
+    /// The end of a command that waits: a wait that ends badly is trouble, and no refusal.
+    pub(crate) fn outcome(&self, result: Result<(), Error>) -> Result<Status, Refusal> {
+        match result {
+            Ok(()) => Ok(Status::Fine),
+            Err(Error::Unfinished(text)) => {
+                self.report(&[error(text)]);
+                Ok(Status::Trouble)
+            }
+            Err(other) => Err(other.into()),
+        }
+    }
+}
+
+impl Changes {
+    pub(crate) fn show(self, line: &str) {
+        let line = escaped(line);
+        // A closed pipe must not stop a command halfway through its writes.
+        match self {
+            Self::Shown => drop(Console::text(&format!("{line}\n"))),
+            Self::Supposed => drop(Console::text(&format!("{line} (dry run)\n"))),
+            Self::Aside => Console::note(&line),
+        }
+    }
+}
+
+pub(crate) fn write_credentials(credentials: &Credentials, path: &Path) -> Result<(), Refusal> {
+    let failed = |cause| error(format!("cannot write {}: {cause}", path.display())).into();
+    credentials.write(path).map_err(failed)
+}
+
+/// Refuses a file that plainly cannot be written, before the hub is changed for it.
+pub(crate) fn check_destination(path: Option<&Path>) -> Result<(), Refusal> {
+    let Some(path) = path else { return Ok(()) };
+    let cause = match path.parent().filter(|it| !it.as_os_str().is_empty()) {
+        _ if path.is_dir() => "it is a folder",
+        Some(folder) if !folder.is_dir() => "there is no such folder",
+        _ => return Ok(()),
+    };
+    Err(error(format!("cannot write {}: {cause}", path.display())).into())
+}

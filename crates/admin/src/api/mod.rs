@@ -1,0 +1,291 @@
+//! Calls to one workspace of a hub, or to a member. Objects are plain JSON, and every call has a deadline.
+
+pub(crate) mod kinds;
+mod transport;
+
+use berth_hub::Hub;
+use berth_placement_api::WorkspacePath;
+use form_urlencoded::byte_serialize;
+use futures::{StreamExt, TryStreamExt, stream};
+use http::Method;
+use serde_json::{Value, json};
+
+pub(crate) use self::kinds::Kind;
+use self::transport::{APPLY, Call, JSON, MERGE};
+use crate::json::{Parts, says_the_same};
+use crate::{Change, Error, Note, Notes};
+
+/// The owner of the fields that the commands write. Changing it would strand those already written.
+pub(crate) const MANAGER: &str = "berth";
+const PAGE: &str = "500";
+/// How many calls run side by side.
+pub(crate) const AT_ONCE: usize = 16;
+
+#[derive(Clone)]
+pub(crate) struct Api {
+    client: kube::Client,
+    place: Place,
+}
+
+#[derive(Clone)]
+enum Place {
+    PlainHub,
+    Workspace { path: WorkspacePath, is_current: bool },
+    Member,
+}
+
+impl Api {
+    /// The workspace that the kubeconfig points to.
+    pub(crate) fn of(hub: &Hub) -> Self {
+        let workspace = || Place::Workspace { path: hub.workspace().clone(), is_current: true };
+        Self {
+            client: hub.client(),
+            place: if hub.is_kcp() { workspace() } else { Place::PlainHub },
+        }
+    }
+
+    pub(crate) fn at(hub: &Hub, path: &WorkspacePath) -> Result<Self, Error> {
+        if path == hub.workspace() {
+            return Ok(Self::of(hub));
+        }
+        let place = Place::Workspace { path: path.clone(), is_current: false };
+        Ok(Self { client: hub.client_for(path)?, place })
+    }
+
+    pub(crate) fn member(client: kube::Client) -> Self {
+        Self { client, place: Place::Member }
+    }
+
+    /// An object in words, with its place unless that goes without saying.
+    pub(crate) fn describe(&self, kind: Kind, namespace: &str, name: &str) -> String {
+        let slash = if namespace.is_empty() { "" } else { "/" };
+        format!("{} {namespace}{slash}{name}{}", kind.name, self.whereabouts())
+    }
+
+    fn whereabouts(&self) -> String {
+        match &self.place {
+            Place::Workspace { path, is_current: false } => format!(" in {path}"),
+            Place::Member => " on the member".to_owned(),
+            _ => String::new(),
+        }
+    }
+
+    fn not_served(&self, kind: Kind) -> Error {
+        let (place, cure) = match &self.place {
+            Place::PlainHub => ("the hub".to_owned(), "run `berth init`"),
+            Place::Member => ("the member".to_owned(), "check its kubeconfig"),
+            Place::Workspace { path, .. } => {
+                let cure = match kind {
+                    kinds::TARGET | kinds::BINDING => "run `berth enable --provider` there",
+                    kinds::DECISION | kinds::PRIORITY_CLASS => "only berth's own workspace does",
+                    _ => "run `berth enable` there",
+                };
+                (format!("the workspace {path}"), cure)
+            }
+        };
+        Error::NotServed { place, kind: kind.name, cure }
+    }
+
+    /// One object, or `None` if the server says that this very object does not exist.
+    pub(crate) async fn get(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, Error> {
+        let call = self.call("read", Method::GET, kind, namespace, name)?;
+        absent_if_missing(self.send(call).await)
+    }
+
+    /// One object that the user has named.
+    pub(crate) async fn require(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Value, Error> {
+        let missing = || format!("there is no {}", self.describe(kind, namespace, name));
+        self.get(kind, namespace, name).await?.ok_or_else(|| Error::Declined(missing()))
+    }
+
+    /// All that matches a label selector. An empty namespace stands for all.
+    pub(crate) async fn list(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        selector: &str,
+    ) -> Result<Vec<Value>, Error> {
+        let (mut all, mut token) = (Vec::new(), String::new());
+        let action = format!("list the {}{}", kind.plural, self.whereabouts());
+        loop {
+            let path = format!("{}?{}", collection(kind, namespace)?, page_query(selector, &token));
+            let mut page = self.send(Call::new(action.clone(), kind, Method::GET, path)).await?;
+            page.text("/metadata/continue").clone_into(&mut token);
+            let items = page.get_mut("items").and_then(Value::as_array_mut);
+            for mut item in items.map(std::mem::take).into_iter().flatten().filter(Value::is_object)
+            {
+                // The items of Kubernetes' own lists do not say what they are.
+                item["apiVersion"] = kind.api_version.into();
+                item["kind"] = kind.name.into();
+                all.push(item);
+            }
+            if token.is_empty() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Server-side apply, which takes over the fields that others hold.
+    pub(crate) async fn apply(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
+        let kind = kind_of(object)?;
+        let mut call =
+            self.call("apply", Method::PATCH, kind, object.namespace(), object.name())?;
+        let dry_run = if dry_run { "&dryRun=All" } else { "" };
+        call.path = format!("{}?fieldManager={MANAGER}&force=true{dry_run}", call.path);
+        self.send(call.with(APPLY, object)).await
+    }
+
+    pub(crate) async fn create(&self, object: &Value) -> Result<Value, Error> {
+        let (kind, namespace) = (kind_of(object)?, object.namespace());
+        let mut call = self.call("create", Method::POST, kind, namespace, object.name())?;
+        call.path = format!("{}?fieldManager={MANAGER}", collection(kind, namespace)?);
+        self.send(call.with(JSON, object)).await
+    }
+
+    /// A JSON merge patch.
+    pub(crate) async fn patch(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+        patch: &Value,
+    ) -> Result<Value, Error> {
+        let mut call = self.call("change", Method::PATCH, kind, namespace, name)?;
+        call.path = format!("{}?fieldManager={MANAGER}", call.path);
+        self.send(call.with(MERGE, patch)).await
+    }
+
+    /// Deletes an object, if it is there and, where it has a uid, is still the same one.
+    pub(crate) async fn delete(&self, object: &Value, notes: Notes<'_>) -> Result<(), Error> {
+        let (kind, namespace, name) = (kind_of(object)?, object.namespace(), object.name());
+        let mut options = json!({"apiVersion": "v1", "kind": "DeleteOptions"});
+        if !object.uid().is_empty() {
+            options["preconditions"] = json!({"uid": object.uid()});
+        }
+        let call = self.call("delete", Method::DELETE, kind, namespace, name)?;
+        if absent_if_missing(self.send(call.with(JSON, &options)).await)?.is_some() {
+            notes(Note::Changed(self.describe(kind, namespace, name), Change::Deleted));
+        }
+        Ok(())
+    }
+
+    /// The answer to a TokenRequest.
+    pub(crate) async fn token(
+        &self,
+        namespace: &str,
+        account: &str,
+        seconds: u64,
+    ) -> Result<Value, Error> {
+        let mut call =
+            self.call("get a token of", Method::POST, kinds::ACCOUNT, namespace, account)?;
+        call.path.push_str("/token");
+        let request = json!({
+            "apiVersion": "authentication.k8s.io/v1",
+            "kind": "TokenRequest",
+            "spec": {"expirationSeconds": seconds},
+        });
+        self.send(call.with(JSON, &request)).await
+    }
+
+    /// Applies the objects in their order, and tells what that changed.
+    pub(crate) async fn ensure(&self, objects: &[Value], notes: Notes<'_>) -> Result<(), Error> {
+        for object in objects {
+            let (kind, namespace, name) = (kind_of(object)?, object.namespace(), object.name());
+            let before = self.get(kind, namespace, name).await?;
+            let change = change(before.as_ref(), &self.apply(object, false).await?);
+            notes(Note::Changed(self.describe(kind, namespace, name), change));
+        }
+        Ok(())
+    }
+
+    fn call(
+        &self,
+        verb: &str,
+        method: Method,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Call, Error> {
+        let path = format!("{}/{}", collection(kind, namespace)?, segment(name)?);
+        Ok(Call::new(
+            format!("{verb} {}", self.describe(kind, namespace, name)),
+            kind,
+            method,
+            path,
+        ))
+    }
+}
+
+/// Runs calls a bounded number at a time, and gives their results in order, or the first error.
+pub(crate) async fn side_by_side<T>(
+    calls: Vec<impl Future<Output = Result<T, Error>>>,
+) -> Result<Vec<T>, Error> {
+    stream::iter(calls).buffered(AT_ONCE).try_collect().await
+}
+
+pub(crate) fn change(before: Option<&Value>, after: &Value) -> Change {
+    match before {
+        None => Change::Created,
+        Some(before) if says_the_same(before, after) => Change::Unchanged,
+        Some(_) => Change::Configured,
+    }
+}
+
+fn absent_if_missing(result: Result<Value, Error>) -> Result<Option<Value>, Error> {
+    match result {
+        Err(error) if error.has_code(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn kind_of(object: &Value) -> Result<Kind, Error> {
+    let unknown = || Error::Declined(format!("berth does not store a {}", object.text("/kind")));
+    Kind::of(object).ok_or_else(unknown)
+}
+
+fn collection(kind: Kind, namespace: &str) -> Result<String, Error> {
+    let root = if kind.group().is_empty() { "api" } else { "apis" };
+    let Kind { api_version, plural, .. } = kind;
+    Ok(match namespace {
+        "" => format!("/{root}/{api_version}/{plural}"),
+        _ => format!("/{root}/{api_version}/namespaces/{}/{plural}", segment(namespace)?),
+    })
+}
+
+fn page_query(selector: &str, token: &str) -> String {
+    let options = [("limit", PAGE), ("labelSelector", selector), ("continue", token)];
+    let given = options.into_iter().filter(|(_, value)| !value.is_empty());
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
+}
+
+/// A name as one segment of a path, so that it can address nothing else.
+fn segment(name: &str) -> Result<String, Error> {
+    if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+        return Err(Error::Declined(format!("{name:?} is no Kubernetes name")));
+    }
+    Ok(byte_serialize(name.as_bytes()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_addresses_one_object() {
+        for name in ["", ".", "..", "a/status", "%2e%2e"] {
+            assert!(segment(name).is_err(), "{name}");
+        }
+        assert_eq!(segment("a?watch=1#").unwrap(), "a%3Fwatch%3D1%23");
+        assert_eq!(collection(kinds::SECRET, "shop").unwrap(), "/api/v1/namespaces/shop/secrets");
+    }
+}

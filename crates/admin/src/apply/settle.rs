@@ -1,0 +1,223 @@
+//! Waiting for the statuses of placements to catch up with an apply.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use berth_hub::Hub;
+use berth_manifests::Catalog;
+use berth_placement_api::WorkloadPlacementSpec;
+use berth_placement_api::conditions::{READY, STALLED};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::ApplyOptions;
+use super::survey::Survey;
+use crate::api::kinds::{PLACEMENT, SECRET, WORKLOAD};
+use crate::api::{Api, side_by_side};
+use crate::json::Parts;
+use crate::patience::{Patience, some_of};
+use crate::state::{Address, State};
+use crate::{Change, Error, Note, Notes};
+
+/// How long the controller gets to see a change.
+const MOMENT: Duration = Duration::from_secs(5);
+
+/// What a placement's status will say once the controller has seen the hub's manifests.
+#[derive(Debug, PartialEq)]
+enum Expected {
+    Manifests { revision: Option<String>, replicas: u32 },
+    Invalid,
+}
+
+impl Expected {
+    fn of(placement: &Value, catalog: &Catalog) -> Self {
+        let spec = WorkloadPlacementSpec::deserialize(&placement["spec"]).unwrap_or_default();
+        catalog.resolve(placement.namespace(), &spec).map_or(Self::Invalid, |it| Self::Manifests {
+            revision: it.revision.as_deref().map(str::to_owned),
+            replicas: it.demand.replicas,
+        })
+    }
+
+    fn is_met_by(&self, placement: &Value) -> bool {
+        let status = &placement["status"];
+        match self {
+            Self::Manifests { revision, replicas } => {
+                status["revision"].as_str() == revision.as_deref()
+                    && status["wantedReplicas"] == *replicas
+            }
+            Self::Invalid => placement.holds(STALLED),
+        }
+    }
+}
+
+fn is_observed(placement: &Value) -> bool {
+    placement["status"]["observedGeneration"] == placement["metadata"]["generation"]
+}
+
+/// What keeps a placement from being done.
+#[derive(Debug, PartialEq)]
+enum Hold {
+    Unseen,
+    NotReady(String),
+    Stalled(String),
+}
+
+/// `is_late` says that the controller has had its moment, and `is_blind` that `expected` is a guess.
+fn hold(placement: &Value, expected: &Expected, is_late: bool, is_blind: bool) -> Option<Hold> {
+    let words = |type_| {
+        let condition = placement.condition(type_).unwrap_or(&Value::Null);
+        let words = [condition.text("/reason"), condition.text("/message")];
+        words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": ")
+    };
+    let is_current = expected.is_met_by(placement) || (is_late && is_blind);
+    if !is_observed(placement) {
+        Some(Hold::Unseen)
+    } else if placement.holds(STALLED) && (is_current || is_late) {
+        Some(Hold::Stalled(words(STALLED)))
+    } else if !is_current {
+        Some(Hold::Unseen)
+    } else if placement.holds(READY) || placement.text("/status/phase") == "Completed" {
+        None
+    } else {
+        Some(Hold::NotReady(words(READY)))
+    }
+}
+
+/// The placements to wait for, and what to expect of each.
+fn awaited(
+    state: &State,
+    changes: &BTreeMap<Address, Change>,
+    wait: bool,
+) -> BTreeMap<Address, Expected> {
+    let edited: BTreeSet<_> = (changes.iter())
+        .filter(|(it, change)| {
+            matches!(it.kind, WORKLOAD | SECRET) && **change != Change::Unchanged
+        })
+        .map(|(it, _)| (&it.workspace, &it.namespace))
+        .collect();
+    let (catalogs, none) = (state.catalogs(), Catalog::default());
+    let mut awaited = BTreeMap::new();
+    for (address, placement) in state.of_kind(PLACEMENT).filter(|(_, it)| !it.is_being_deleted()) {
+        let is_given = changes.contains_key(address);
+        if !is_given && !edited.contains(&(&address.workspace, &address.namespace)) {
+            continue;
+        }
+        let expected = Expected::of(placement, catalogs.get(&address.workspace).unwrap_or(&none));
+        // Tools know a status for stale if its generation is old, so only the others need a wait.
+        let misleads = is_observed(placement) && !expected.is_met_by(placement);
+        if misleads || (wait && is_given) {
+            awaited.insert(address.clone(), expected);
+        }
+    }
+    awaited
+}
+
+pub(super) async fn settle(
+    hub: &Hub,
+    survey: &Survey,
+    changes: &BTreeMap<Address, Change>,
+    options: &ApplyOptions,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let mut awaited = awaited(&survey.state, changes, options.wait);
+    let mut patience = if options.wait {
+        Patience::new(options.timeout, notes)
+    } else {
+        Patience::new(MOMENT, &|_| {})
+    };
+    while !awaited.is_empty() {
+        let Some(now) = patience.tolerate(look(hub, &awaited).await).await? else { continue };
+        let (is_late, mut holds) = (patience.elapsed() >= MOMENT, Vec::new());
+        for (address, expected) in std::mem::take(&mut awaited) {
+            let name = format!("{}/{}", address.namespace, address.name);
+            let hold = match now.0.get(&address) {
+                Some(placement) => hold(placement, &expected, is_late, survey.has_gaps),
+                None => Some(Hold::Stalled("it has been deleted".to_owned())),
+            };
+            holds.push(match (hold, options.wait) {
+                (Some(Hold::Unseen), _) => format!("the controller to see {name}"),
+                (Some(Hold::NotReady(why)), true) => format!("{name} to be Ready ({why})"),
+                (Some(Hold::Stalled(why)), true) => {
+                    return Err(Error::Unfinished(format!("{name} cannot become Ready: {why}")));
+                }
+                (None, true) => {
+                    let api = Api::at(hub, &address.workspace)?;
+                    let described = api.describe(PLACEMENT, &address.namespace, &address.name);
+                    notes(Note::Changed(described, Change::Ready));
+                    continue;
+                }
+                (_, false) => continue,
+            });
+            awaited.insert(address, expected);
+        }
+        if !holds.is_empty() {
+            match patience.wait_for(&some_of(&holds)).await {
+                Err(error) if !options.wait => {
+                    notes(Note::Warning(format!(
+                        "{error}: its status may describe the old manifests"
+                    )));
+                    break;
+                }
+                other => other?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The placements of the namespaces that some addresses are in.
+pub(super) async fn look<T>(hub: &Hub, addresses: &BTreeMap<Address, T>) -> Result<State, Error> {
+    let mut names = BTreeMap::<_, Vec<&str>>::new();
+    for Address { workspace, namespace, name, .. } in addresses.keys() {
+        names.entry((workspace, namespace.as_str())).or_default().push(name);
+    }
+    let mut reads = Vec::new();
+    for (&(workspace, namespace), names) in &names {
+        reads.push(async move {
+            let api = Api::at(hub, workspace)?;
+            let found = match names[..] {
+                [only] => api.get(PLACEMENT, namespace, only).await?.into_iter().collect(),
+                _ => api.list(PLACEMENT, namespace, "").await?,
+            };
+            Ok((workspace, found))
+        });
+    }
+    let mut state = State::default();
+    for (workspace, found) in side_by_side(reads).await? {
+        state.add(workspace, PLACEMENT, found);
+    }
+    Ok(state)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn placement(observed: i64, revision: &str, condition: &str) -> Value {
+        json!({"metadata": {"generation": 2}, "status": {
+            "observedGeneration": observed, "revision": revision, "wantedReplicas": 3,
+            "conditions": [{"type": condition, "status": "True", "reason": "Why"}],
+        }})
+    }
+
+    #[test]
+    fn ready_counts_only_for_the_manifests_that_were_applied() {
+        let new = Expected::Manifests { revision: Some("new".to_owned()), replicas: 3 };
+        assert_eq!(hold(&placement(2, "new", READY), &new, false, false), None);
+        assert_eq!(hold(&placement(2, "old", READY), &new, true, false), Some(Hold::Unseen));
+        assert_eq!(hold(&placement(1, "new", READY), &new, true, false), Some(Hold::Unseen));
+        let scaled = Expected::Manifests { revision: Some("new".to_owned()), replicas: 4 };
+        assert_eq!(hold(&placement(2, "new", READY), &scaled, true, false), Some(Hold::Unseen));
+    }
+
+    #[test]
+    fn a_stall_that_the_apply_may_have_cured_gets_a_moment() {
+        let new = Expected::Manifests { revision: Some("new".to_owned()), replicas: 3 };
+        let stalled = Some(Hold::Stalled("Why".to_owned()));
+        assert_eq!(hold(&placement(2, "new", STALLED), &new, false, false), stalled);
+        assert_eq!(hold(&placement(2, "old", STALLED), &new, false, false), Some(Hold::Unseen));
+        assert_eq!(hold(&placement(2, "old", STALLED), &new, true, false), stalled);
+    }
+}

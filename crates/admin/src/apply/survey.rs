@@ -1,0 +1,90 @@
+//! Reading the part of a hub that some files touch, as far as the user may.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_hub::Hub;
+use berth_placement_api::{Input, Object, WorkspacePath};
+use serde_json::Value;
+
+use crate::Error;
+use crate::api::kinds::{PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD};
+use crate::api::{Api, Kind, side_by_side};
+use crate::error::if_allowed;
+use crate::install::enable::nearby_home;
+use crate::state::{State, list};
+
+/// With more namespaces than this, one list of all Secrets is quicker than one for each.
+const FEW: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) state: State,
+    /// berth's own workspace, if its priority classes were read.
+    pub(super) home: Option<WorkspacePath>,
+    /// Whether the user may not read some of the Workloads or Secrets of the files' namespaces.
+    pub(super) has_gaps: bool,
+}
+
+impl Survey {
+    pub(super) async fn take(hub: &Hub, inputs: &[Input]) -> Result<Self, Error> {
+        let mut touched = BTreeMap::<_, BTreeSet<String>>::new();
+        for Input { workspace, object, .. } in inputs {
+            if !matches!(object, Object::PlacementDecision(_) | Object::Workspace(_)) {
+                let namespace = Some(object.id().namespace).filter(|it| !it.is_empty());
+                touched.entry(workspace).or_default().extend(namespace);
+            }
+        }
+        let (home, nowhere) = (nearby_home(hub).await?, BTreeSet::new());
+        let mut reads = Vec::new();
+        for (&workspace, namespaces) in &touched {
+            let kinds = [WORKLOAD, PLACEMENT, SECRET, TARGET, POLICY, QUOTA];
+            reads.extend(kinds.map(|kind| read(hub, workspace, kind, namespaces)));
+        }
+        reads.extend(home.iter().map(|home| read(hub, home, PRIORITY_CLASS, &nowhere)));
+
+        let mut survey = Self::default();
+        for Found { workspace, kind, objects, is_whole } in side_by_side(reads).await? {
+            survey.state.add(workspace, kind, objects);
+            match kind {
+                PRIORITY_CLASS if is_whole => survey.home = Some(workspace.clone()),
+                WORKLOAD | SECRET if !is_whole => survey.has_gaps = true,
+                _ => {}
+            }
+        }
+        Ok(survey)
+    }
+}
+
+struct Found<'a> {
+    workspace: &'a WorkspacePath,
+    kind: Kind,
+    objects: Vec<Value>,
+    is_whole: bool,
+}
+
+async fn read<'a>(
+    hub: &Hub,
+    workspace: &'a WorkspacePath,
+    kind: Kind,
+    namespaces: &BTreeSet<String>,
+) -> Result<Found<'a>, Error> {
+    let api = Api::at(hub, workspace)?;
+    let mut found = Found { workspace, kind, objects: Vec::new(), is_whole: true };
+    // The wrapper of a cluster-scoped manifest may be in any namespace.
+    if kind != SECRET || namespaces.len() > FEW {
+        match if_allowed(list(&api, kind, "").await)? {
+            Some(objects) => return Ok(Found { objects, ..found }),
+            None if kind != SECRET && !kind.is_namespaced() => {
+                return Ok(Found { is_whole: false, ..found });
+            }
+            None => {}
+        }
+    }
+    for namespace in namespaces {
+        match if_allowed(list(&api, kind, namespace).await)? {
+            Some(objects) => found.objects.extend(objects),
+            None => found.is_whole = false,
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,289 @@
+//! Binding workspaces of kcp to berth's exports.
+
+use berth_hub::Hub;
+use berth_placement_api::WorkspacePath;
+use serde_json::{Value, json};
+
+use super::exports::{EXPORTS, Export, GOVERNANCE, PROVIDERS, TENANTS};
+use super::{SERVING, complaint, needs_kcp, workspaces_identity};
+use crate::api::kinds::{API_BINDING, EXPORT, WORKSPACE};
+use crate::api::{Api, change};
+use crate::error::if_allowed;
+use crate::json::Parts;
+use crate::patience::Patience;
+use crate::state::tree;
+use crate::{Change, Error, Note, Notes};
+
+/// How to enable a workspace.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct EnableOptions {
+    /// Binds it as a provider of targets, and not as a tenant.
+    pub provider: bool,
+    /// berth's own workspace. The default is to look for it.
+    pub home: Option<WorkspacePath>,
+}
+
+/// The exports that a workspace and its ancestors need, from the top down.
+fn needs(workspace: &WorkspacePath, provider: bool) -> Vec<(WorkspacePath, Export)> {
+    let governed = lineage(workspace).map(|path| (path, GOVERNANCE));
+    governed.chain([(workspace.clone(), if provider { PROVIDERS } else { TENANTS })]).collect()
+}
+
+fn lineage(workspace: &WorkspacePath) -> impl Iterator<Item = WorkspacePath> {
+    workspace.lineage().filter_map(|path| path.parse().ok())
+}
+
+/// The APIBindings that enable a workspace, each with the workspace that it goes to, from the top down.
+///
+/// `workspaces_identity` is as in [`InitOptions`](crate::InitOptions).
+pub fn kcp_bindings(
+    workspace: &WorkspacePath,
+    home: &WorkspacePath,
+    workspaces_identity: &str,
+    provider: bool,
+) -> Vec<(WorkspacePath, Value)> {
+    let needs = needs(workspace, provider).into_iter();
+    needs.map(|(path, export)| (path, export.binding(home, workspaces_identity))).collect()
+}
+
+/// What [`enable`] would send, as [`kcp_bindings`] gives it.
+///
+/// # Errors
+/// If the hub is not kcp, or berth's own workspace is not found.
+pub async fn enable_objects(
+    hub: &Hub,
+    options: &EnableOptions,
+) -> Result<Vec<(WorkspacePath, Value)>, Error> {
+    let (home, identity) = installation(hub, options).await?;
+    Ok(kcp_bindings(hub.workspace(), &home, &identity, options.provider))
+}
+
+/// Binds the kubeconfig's workspace and its ancestors to berth's exports, accepts the claims, and
+/// waits until the kinds are served. Repeat it after an upgrade.
+///
+/// An ancestor that the user may not even read draws a warning, since it may well be bound.
+///
+/// # Errors
+/// If the hub is not kcp, or a workspace is not bound and the user may not bind it.
+pub async fn enable(hub: &Hub, options: &EnableOptions, notes: Notes<'_>) -> Result<(), Error> {
+    let (home, identity) = installation(hub, options).await?;
+    let mut errors = Vec::new();
+    for (path, export) in needs(hub.workspace(), options.provider) {
+        let (api, is_ancestor) = (Api::at(hub, &path)?, path != *hub.workspace());
+        let cure = format!(
+            "berth finds {} only once an administrator of {path} has run `berth enable` there",
+            hub.workspace()
+        );
+        let present = match bindings(&api).await {
+            Err(error) if is_ancestor && error.is_forbidden() => {
+                notes(Note::Warning(format!("you may not read the ancestor {path}: {cure}")));
+                continue;
+            }
+            other => other?,
+        };
+        match bind(&api, export, &export.binding(&home, &identity), &present, notes).await {
+            Err(error) if is_ancestor && error.is_forbidden() => {
+                errors
+                    .push(Error::Declined(format!("you may not bind the ancestor {path}: {cure}")));
+            }
+            Err(error) if error.is_forbidden() && export.name == PROVIDERS.name => {
+                errors.push(Error::Declined(format!(
+                    "{error}; berth's operator admits a provider with \
+                     `berth init --provider-user NAME` in {home}"
+                )));
+            }
+            other => other?,
+        }
+    }
+    Error::of_all(errors)
+}
+
+async fn bind(
+    api: &Api,
+    export: Export,
+    wanted: &Value,
+    present: &[Value],
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let before = present.iter().find(|it| exported(it) == export.name);
+    let name = before.unwrap_or(wanted).name();
+    let outcome = match before.map(|it| (it, accepting(it, wanted))) {
+        None => change(None, &api.create(wanted).await?),
+        Some((before, claims)) if before["spec"]["permissionClaims"] == claims => Change::Unchanged,
+        Some((before, claims)) => {
+            let patch = json!({"spec": {"permissionClaims": claims}});
+            change(Some(before), &api.patch(API_BINDING, "", name, &patch).await?)
+        }
+    };
+    let described = api.describe(API_BINDING, "", name);
+    notes(Note::Changed(described.clone(), outcome));
+
+    let mut patience = Patience::new(SERVING, notes);
+    loop {
+        let stored = api.require(API_BINDING, "", name).await?;
+        if is_in_force(&stored) {
+            match if_allowed(api.list(export.first_kind(), "", "").await) {
+                Err(Error::NotServed { .. }) => {}
+                _ => return Ok(()),
+            }
+        }
+        patience.wait_for(&format!("{described} to be bound{}", complaint(&stored))).await?;
+    }
+}
+
+fn is_same_claim(one: &Value, other: &Value) -> bool {
+    ["/group", "/resource", "/identityHash"].iter().all(|it| one.text(it) == other.text(it))
+}
+
+/// The wanted claims, for a binding that exists. kcp lets no selector change, so those stay.
+fn accepting(present: &Value, wanted: &Value) -> Value {
+    let claims = wanted.items("/spec/permissionClaims").iter().map(|claim| {
+        let old =
+            present.items("/spec/permissionClaims").iter().find(|it| is_same_claim(it, claim));
+        let mut new = old.unwrap_or(claim).clone();
+        new["verbs"] = claim["verbs"].clone();
+        new["state"] = claim["state"].clone();
+        new
+    });
+    claims.collect()
+}
+
+fn is_in_force(binding: &Value) -> bool {
+    let applied = binding.items("/status/appliedPermissionClaims");
+    let is_applied = |claim| applied.iter().any(|it| is_same_claim(it, claim));
+    binding.text("/status/phase") == "Bound"
+        && binding.items("/spec/permissionClaims").iter().all(is_applied)
+}
+
+fn exported(binding: &Value) -> &str {
+    binding.text("/spec/reference/export/name")
+}
+
+pub(super) async fn bindings(api: &Api) -> Result<Vec<Value>, Error> {
+    api.list(API_BINDING, "", "").await
+}
+
+pub(super) fn claimed_identity(claims: &[Value]) -> Option<String> {
+    let claim = claims.iter().find(|it| it["resource"] == WORKSPACE.plural)?;
+    claim["identityHash"].as_str().map(str::to_owned)
+}
+
+/// The identity of Workspaces, as the binding shows it through which a workspace has them.
+pub(super) fn bound_identity(bindings: &[Value]) -> Option<String> {
+    let mut bound = bindings.iter().flat_map(|it| it.items("/status/boundResources"));
+    let workspaces =
+        bound.find(|it| it["group"] == WORKSPACE.group() && it["resource"] == WORKSPACE.plural)?;
+    workspaces["schema"]["identityHash"].as_str().map(str::to_owned)
+}
+
+/// berth's own workspace, and the identity of Workspaces.
+async fn installation(
+    hub: &Hub,
+    options: &EnableOptions,
+) -> Result<(WorkspacePath, String), Error> {
+    if !hub.is_kcp() {
+        return Err(needs_kcp("workspaces to enable"));
+    }
+    let home = match &options.home {
+        Some(home) => home.clone(),
+        None => find_home(hub).await?.ok_or_else(no_home)?,
+    };
+    let export = if_allowed(Api::at(hub, &home)?.get(EXPORT, "", GOVERNANCE.name).await)?;
+    let claimed = match export {
+        Some(Some(export)) => claimed_identity(export.items("/spec/permissionClaims")),
+        Some(None) => {
+            return Err(Error::Declined(format!(
+                "berth is not installed in {home}: run `berth init`"
+            )));
+        }
+        None => bound_identity(&bindings(&Api::of(hub)).await?),
+    };
+    match claimed {
+        Some(identity) => Ok((home, identity)),
+        None => Ok((home, workspaces_identity(hub).await?)),
+    }
+}
+
+pub(crate) fn no_home() -> Error {
+    Error::Declined(
+        "cannot find the workspace in which `berth init` was run: name it with --home".to_owned(),
+    )
+}
+
+/// berth's own workspace, as the bindings and the exports of this workspace and those above it show.
+pub(crate) async fn nearby_home(hub: &Hub) -> Result<Option<WorkspacePath>, Error> {
+    if !hub.is_kcp() {
+        return Ok(Some(WorkspacePath::root()));
+    }
+    let upwards: Vec<_> = lineage(hub.workspace()).collect();
+    for path in upwards.into_iter().rev() {
+        let api = Api::at(hub, &path)?;
+        let present = if_allowed(bindings(&api).await)?.unwrap_or_default();
+        if let Some(own) = present.iter().find(|it| EXPORTS.iter().any(|e| e.name == exported(it)))
+        {
+            // A binding without a path means its own workspace.
+            return Ok(Some(own.text("/spec/reference/export/path").parse().unwrap_or(path)));
+        }
+        if has_exports(&api).await? {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
+}
+
+async fn has_exports(api: &Api) -> Result<bool, Error> {
+    Ok(if_allowed(api.get(EXPORT, "", GOVERNANCE.name).await)?.flatten().is_some())
+}
+
+/// Before anything is bound, berth's own workspace can only be searched for.
+pub(crate) async fn find_home(hub: &Hub) -> Result<Option<WorkspacePath>, Error> {
+    if let Some(home) = nearby_home(hub).await? {
+        return Ok(Some(home));
+    }
+    let mut found = Vec::new();
+    for node in tree::walk(hub, &tree::top(hub)).await.nodes {
+        if has_exports(&Api::at(hub, &node.path)?).await.unwrap_or(false) {
+            found.push(node.path);
+        }
+    }
+    // Anybody can make an export of this name, so a choice is the user's.
+    if let [first, second, ..] = &found[..] {
+        return Err(Error::Declined(format!(
+            "both {first} and {second} export berth's APIs: choose with --home"
+        )));
+    }
+    Ok(found.pop())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_ancestor_binds_governance() {
+        let [workspace, home] = ["root:a:b", "root:berth"].map(|it| it.parse().unwrap());
+        let summary = |provider| {
+            let all = kcp_bindings(&workspace, &home, "hash", provider).into_iter();
+            all.map(|(path, it)| format!("{path} {}", it.name())).collect::<Vec<_>>()
+        };
+        let governed =
+            ["root", "root:a", "root:a:b"].map(|it| format!("{it} governance.berth.dev"));
+        assert_eq!(summary(false)[..3], governed);
+        assert_eq!(summary(false)[3..], ["root:a:b tenants.berth.dev"]);
+        assert_eq!(summary(true)[3..], ["root:a:b providers.berth.dev"]);
+    }
+
+    #[test]
+    fn an_upgrade_accepts_new_claims_and_keeps_old_selectors() {
+        let wanted = TENANTS.binding(&WorkspacePath::root(), "");
+        let old = json!({
+            "resource": "secrets", "verbs": ["get"], "state": "Rejected", "selector": {"matchAll": true},
+        });
+        let claims = accepting(&json!({"spec": {"permissionClaims": [old]}}), &wanted);
+        assert_eq!(claims[0]["selector"], json!({"matchAll": true}));
+        assert_eq!(claims[0]["verbs"], json!(["get", "list", "watch"]));
+        assert_eq!(claims[0]["state"], "Accepted");
+        assert_eq!(claims[1], wanted["spec"]["permissionClaims"][1]);
+    }
+}

@@ -1,0 +1,180 @@
+//! Putting berth's APIs, account and roles on a hub.
+
+pub(crate) mod enable;
+pub(crate) mod exports;
+pub(crate) mod roles;
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use berth_hub::Hub;
+use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE, hashed};
+use berth_placement_api::{WorkspacePath, crds};
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+
+use self::exports::{EXPORTS, GOVERNANCE};
+use crate::api::kinds::{CRD, EXPORT, SCHEMA, SECRET, WORKSPACE};
+use crate::api::{Api, Kind};
+use crate::credentials::Endpoint;
+use crate::error::if_allowed;
+use crate::json::Parts;
+use crate::patience::Patience;
+use crate::{Change, Credentials, Error, Note, Notes, rbac};
+
+/// How long a server may take to serve a new kind.
+const SERVING: Duration = Duration::from_secs(120);
+/// How long a server gets to fill a token into a Secret. Not every server does that.
+const FILLING: Duration = Duration::from_millis(1500);
+const TOKEN_LIFE: Duration = Duration::from_hours(365 * 24);
+
+/// How to install berth.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InitOptions {
+    /// On kcp, the identity hash of the APIExport `tenancy.kcp.io`. The default is to read it in `root`.
+    pub workspaces_identity: Option<String>,
+    /// On kcp, further users who may bind the providers' export.
+    pub provider_users: Vec<String>,
+    /// On kcp, further groups who may.
+    pub provider_groups: Vec<String>,
+}
+
+/// What [`init`] sends to a hub that is not kcp, in order.
+pub fn kubernetes_objects() -> Vec<Value> {
+    [crds(), roles::at_home(), roles::on_kubernetes()].concat()
+}
+
+/// What [`init`] sends to kcp, in order. `workspaces_identity` is as in [`InitOptions`].
+pub fn kcp_objects(workspaces_identity: &str) -> Vec<Value> {
+    let crds = crds();
+    let own = crds.iter().filter(|crd| !EXPORTS.iter().any(|export| export.has(crd))).cloned();
+    let exported = EXPORTS.iter().flat_map(|export| export.objects(&crds, workspaces_identity));
+    own.chain(exported).chain(roles::at_home()).chain(roles::on_kcp()).collect()
+}
+
+/// What [`init`] would send to this hub, in order.
+///
+/// # Errors
+/// If the options do not fit the hub, or on kcp the identity of Workspaces cannot be read.
+pub async fn init_objects(hub: &Hub, options: &InitOptions) -> Result<Vec<Value>, Error> {
+    let users = options.provider_users.iter().map(|name| rbac::user(name));
+    let subjects: Vec<_> =
+        users.chain(options.provider_groups.iter().map(|name| rbac::group(name))).collect();
+    if !hub.is_kcp() {
+        if options.workspaces_identity.is_some() || !subjects.is_empty() {
+            return Err(needs_kcp("providers and the identity of workspaces"));
+        }
+        return Ok(kubernetes_objects());
+    }
+    let identity = match &options.workspaces_identity {
+        Some(identity) => identity.clone(),
+        None => workspaces_identity(hub).await?,
+    };
+    // One binding each, so that a later run takes nobody's right away.
+    let provider = |subject: &Value| {
+        let (kind, name) = (subject.text("/kind"), subject.text("/name"));
+        let name = hashed(&format!("berth-provider-{name}"), &[kind, name]);
+        rbac::binding("", &name, &roles::provider(), subject)
+    };
+    Ok(kcp_objects(&identity).into_iter().chain(subjects.iter().map(provider)).collect())
+}
+
+/// Installs or upgrades berth's APIs, account and roles, and waits until the kinds are served.
+///
+/// On kcp, the kubeconfig's workspace becomes berth's own. It is safe to repeat.
+///
+/// # Errors
+/// If the hub refuses an object, or does not come to serve a kind.
+pub async fn init(hub: &Hub, options: &InitOptions, notes: Notes<'_>) -> Result<(), Error> {
+    let (api, objects) = (Api::of(hub), init_objects(hub, options).await?);
+    for object in &objects {
+        // A schema cannot be changed, and its name says what it holds.
+        if SCHEMA.is_of(object) && api.get(SCHEMA, "", object.name()).await?.is_some() {
+            notes(Note::Changed(api.describe(SCHEMA, "", object.name()), Change::Unchanged));
+        } else {
+            api.ensure(std::slice::from_ref(object), notes).await?;
+        }
+    }
+    let awaited = objects.iter().filter(|it| CRD.is_of(it) || EXPORT.is_of(it));
+    try_join_all(awaited.map(|object| until_served(&api, object, notes))).await.map(drop)
+}
+
+async fn until_served(api: &Api, object: &Value, notes: Notes<'_>) -> Result<(), Error> {
+    let kind = Kind::of(object).unwrap_or(CRD);
+    let wanted = if kind == CRD { "Established" } else { "IdentityValid" };
+    let mut patience = Patience::new(SERVING, notes);
+    loop {
+        let stored = api.require(kind, "", object.name()).await?;
+        if stored.holds(wanted) {
+            return Ok(());
+        }
+        let what = format!("{} to be served{}", object.name(), complaint(&stored));
+        patience.wait_for(&what).await?;
+    }
+}
+
+/// The words of an object's first condition that does not hold, after a colon.
+fn complaint(object: &Value) -> String {
+    let failing = object.items("/status/conditions").iter().filter(|it| it["status"] == "False");
+    let message = failing.map(|it| it.text("/message")).find(|it| !it.is_empty());
+    message.map(|message| format!(": {message}")).unwrap_or_default()
+}
+
+pub(crate) fn needs_kcp(what: &str) -> Error {
+    Error::Declined(format!("only kcp has {what}, and this hub is plain Kubernetes"))
+}
+
+/// The identity hash of Workspaces: from the export in `root`, or else from what is known here.
+async fn workspaces_identity(hub: &Hub) -> Result<String, Error> {
+    let root = Api::at(hub, &WorkspacePath::root())?;
+    let export = if_allowed(root.get(EXPORT, "", WORKSPACE.group()).await)?.flatten();
+    if let Some(hash) = export.as_ref().map(|it| it.text("/status/identityHash"))
+        && !hash.is_empty()
+    {
+        return Ok(hash.to_owned());
+    }
+    let api = Api::of(hub);
+    let installed = api.get(EXPORT, "", GOVERNANCE.name).await?.unwrap_or_default();
+    let claimed = enable::claimed_identity(installed.items("/spec/permissionClaims"));
+    match claimed {
+        Some(hash) => Ok(hash),
+        None => enable::bound_identity(&enable::bindings(&api).await?).ok_or_else(|| {
+            Error::Declined(
+                "cannot read the APIExport tenancy.kcp.io in root: \
+                 give its status.identityHash with --workspaces-identity"
+                    .to_owned(),
+            )
+        }),
+    }
+}
+
+/// A kubeconfig for the controller, which [`init`] must have installed.
+///
+/// Its token does not expire if the hub fills token Secrets. Otherwise it is asked for a year.
+///
+/// # Errors
+/// If the hub gives no token.
+pub async fn controller_credentials(hub: &Hub, notes: Notes<'_>) -> Result<Credentials, Error> {
+    let (api, endpoint) = (Api::of(hub), Endpoint::of(hub, None, notes)?);
+    let fields = json!({
+        "metadata": {"annotations": {"kubernetes.io/service-account.name": CONTROLLER}},
+        "type": "kubernetes.io/service-account-token",
+    });
+    let secret = SECRET.object(SYSTEM_NAMESPACE, &format!("{CONTROLLER}-token"), fields);
+    let mut stored = api.apply(&secret, false).await?;
+    let mut patience = Patience::new(FILLING, &|_| {});
+    loop {
+        let token = STANDARD.decode(stored.text("/data/token")).unwrap_or_default();
+        if !token.is_empty() {
+            let token = String::from_utf8_lossy(&token);
+            return endpoint.credentials(SYSTEM_NAMESPACE, CONTROLLER, &token, None);
+        }
+        if patience.wait_for("a token").await.is_err() {
+            api.delete(&stored, &|_| {}).await?;
+            return endpoint.request(&api, SYSTEM_NAMESPACE, CONTROLLER, TOKEN_LIFE).await;
+        }
+        stored = api.require(SECRET, SYSTEM_NAMESPACE, secret.name()).await?;
+    }
+}

@@ -1,0 +1,140 @@
+//! The controller's account and rights, and the roles for users.
+
+use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE};
+use serde_json::{Value, json};
+
+use super::exports::{EXPORTS, GOVERNANCE, PROVIDERS, TENANTS};
+use crate::api::kinds::{
+    ACCOUNT, BINDING, DECISION, ENDPOINT_SLICE, EXPORT, LEASE, LOGICAL_CLUSTER, NAMESPACE,
+    PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD,
+};
+use crate::rbac::{self, READ, given, only, role, rule, subresource_rule};
+
+pub(crate) fn controller() -> Value {
+    rbac::account(SYSTEM_NAMESPACE, CONTROLLER)
+}
+
+/// berth's namespace, the controller's account, and what that may do there.
+pub(super) fn at_home() -> Vec<Value> {
+    let rules = [
+        // A name cannot be required of what does not exist yet.
+        rule(&["create"], LEASE),
+        only(&[CONTROLLER], rule(&["get", "update"], LEASE)),
+        rule(&["get", "list", "watch", "create", "update", "delete"], DECISION),
+    ];
+    let mut objects =
+        vec![NAMESPACE.bare("", SYSTEM_NAMESPACE), ACCOUNT.bare(SYSTEM_NAMESPACE, CONTROLLER)];
+    objects.extend(given(&controller(), role(SYSTEM_NAMESPACE, CONTROLLER, rules)));
+    objects
+}
+
+/// What the controller may do in a target's namespace, where `join` binds it.
+pub(crate) fn delivery() -> Value {
+    let rules =
+        [rule(&["create", "update", "delete"], BINDING), rule(&["create", "delete"], SECRET)];
+    role("", "berth-controller-delivery", rules)
+}
+
+/// The roles of a hub that is not kcp.
+pub(super) fn on_kubernetes() -> Vec<Value> {
+    let read = [TARGET, WORKLOAD, PLACEMENT, BINDING, POLICY, QUOTA, PRIORITY_CLASS, SECRET, LEASE];
+    let reported = [PLACEMENT, TARGET, POLICY, QUOTA];
+    let rules = (read.map(|kind| rule(READ, kind)).into_iter())
+        .chain(reported.map(|kind| subresource_rule(&["patch"], kind, "status")))
+        .chain([
+            rule(&["patch"], PLACEMENT),
+            json!({"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ["create"]}),
+        ]);
+    let mut objects = given(&controller(), role("", CONTROLLER, rules)).to_vec();
+    objects.push(delivery());
+    objects.extend(for_users());
+    objects
+}
+
+/// They join Kubernetes' own view, edit and admin. None may write a status, a decision or a binding.
+fn for_users() -> [Value; 2] {
+    let aggregated = |mut role: Value, into: &[&str]| {
+        for name in into {
+            let label = format!("rbac.authorization.k8s.io/aggregate-to-{name}");
+            role["metadata"]["labels"][label] = "true".into();
+        }
+        role
+    };
+    let all = [PLACEMENT, WORKLOAD, TARGET, POLICY, QUOTA, PRIORITY_CLASS, DECISION, BINDING];
+    let parts = ["status", "scale"].map(|part| subresource_rule(&["get"], PLACEMENT, part));
+    let view = all.map(|kind| rule(READ, kind)).into_iter().chain(parts);
+    let write = &["create", "update", "patch", "delete", "deletecollection"];
+    let edit = [
+        rule(write, PLACEMENT),
+        rule(write, WORKLOAD),
+        subresource_rule(&["update", "patch"], PLACEMENT, "scale"),
+    ];
+    [
+        aggregated(role("", "berth-view", view), &["view", "edit", "admin"]),
+        aggregated(role("", "berth-edit", edit), &["edit", "admin"]),
+    ]
+}
+
+/// Who holds it may bind the providers' export.
+pub(crate) fn provider() -> Value {
+    role("", "berth-provider", [only(&[PROVIDERS.name], rule(&["bind"], EXPORT))])
+}
+
+/// The roles of berth's own workspace on kcp.
+pub(super) fn on_kcp() -> Vec<Value> {
+    let content = EXPORTS.map(|it| only(&[it.name], subresource_rule(it.verbs, EXPORT, "content")));
+    let rules = content.into_iter().chain([
+        rule(READ, ENDPOINT_SLICE),
+        rule(READ, PRIORITY_CLASS),
+        rule(&["get"], LOGICAL_CLUSTER),
+    ]);
+    let bind = only(&[GOVERNANCE.name, TENANTS.name], rule(&["bind"], EXPORT));
+    let mut objects = given(&controller(), role("", CONTROLLER, rules)).to_vec();
+    objects.extend(given(&rbac::group("system:authenticated"), role("", "berth-tenant", [bind])));
+    objects.push(provider());
+    objects
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::json::Parts;
+    use crate::rbac::rights;
+
+    #[test]
+    fn no_role_has_a_wildcard() {
+        let all = [at_home(), on_kubernetes(), on_kcp()].concat();
+        assert!(!Value::from(all).to_string().contains('*'));
+    }
+
+    #[test]
+    fn the_controller_writes_secrets_and_bindings_only_where_a_target_lets_it() {
+        let objects = on_kubernetes();
+        let mut everywhere = rights(&objects);
+        everywhere
+            .retain(|it| it.starts_with("/berth-controller:") && !it.contains("get,list,watch"));
+        let written: Vec<_> =
+            everywhere.iter().filter_map(|it| it.split(' ').next_back()).collect();
+        assert!(written.iter().all(|it| {
+            it.ends_with("/status") || ["workloadplacements", "events"].contains(it)
+        }));
+        assert!(objects.iter().all(|it| it.text("/roleRef/name") != delivery().name()));
+    }
+
+    #[test]
+    fn a_tenant_writes_only_what_it_wants() {
+        assert_eq!(
+            rights(&for_users()[1..]),
+            [
+                "/berth-edit: create,update,patch,delete,deletecollection workloadplacements",
+                "/berth-edit: create,update,patch,delete,deletecollection workloads",
+                "/berth-edit: update,patch workloadplacements/scale",
+            ]
+        );
+    }
+
+    #[test]
+    fn nobody_is_a_provider_at_first() {
+        assert!(on_kcp().iter().all(|it| it.text("/roleRef/name") != provider().name()));
+    }
+}
