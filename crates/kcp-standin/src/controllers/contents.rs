@@ -9,36 +9,33 @@ use serde_json::{Map, Value, json};
 use super::Step;
 use crate::claims;
 use crate::json::{Lenient, set};
-use crate::kinds::{self, BINDINGS, CLUSTER_ROLES, NAMESPACES};
+use crate::kinds::{BINDINGS, CLUSTER_ROLES, NAMESPACES};
 use crate::store::{Cluster, Stored, World, selector};
 
-pub(super) fn steps(world: &World, cluster: &Cluster) -> Vec<Step> {
+/// Gives objects the labels of the claims that cover them now.
+pub(super) fn relabelling(world: &World, cluster: &Cluster) -> Vec<Step> {
     let claimed: BTreeSet<_> = cluster
         .all(BINDINGS)
         .flat_map(claims::accepted)
         .map(claims::resource)
         .chain([BINDINGS])
         .collect();
-    let objects = || cluster.objects.values().map(|stored| &**stored);
-    let mut uids: Option<HashSet<&str>> = None;
-    let mut steps = Vec::new();
-    for stored in objects().filter(|stored| kinds::has_resource(stored.key.kind())) {
-        let metadata = stored.metadata();
-        let mut labels = metadata["labels"].as_object().into_iter().flat_map(Map::keys);
-        if claimed.contains(&stored.key.kind())
+    let concerned = cluster.objects.values().filter(|stored| {
+        let mut labels = stored.metadata()["labels"].as_object().into_iter().flat_map(Map::keys);
+        claimed.contains(&stored.key.kind())
             || labels.any(|key| key.starts_with(claims::LABEL_PREFIX))
-        {
-            steps.extend(relabel(world, cluster, stored));
-        }
-        if let owners @ [_, ..] = metadata["ownerReferences"].items() {
-            let uids = uids.get_or_insert_with(|| {
-                objects().map(|stored| stored.metadata()["uid"].text()).collect()
-            });
-            if !owners.iter().any(|owner| uids.contains(owner["uid"].text())) {
-                steps.extend(Step::delete(stored));
-            }
-        }
-    }
+    });
+    concerned.filter_map(|stored| relabel(world, cluster, stored)).collect()
+}
+
+pub(super) fn steps(cluster: &Cluster) -> Vec<Step> {
+    let uids: HashSet<&str> =
+        cluster.objects.values().map(|stored| stored.metadata()["uid"].text()).collect();
+    let orphans = cluster.objects.values().filter(|stored| {
+        let owners = stored.metadata()["ownerReferences"].items();
+        !owners.is_empty() && !owners.iter().any(|owner| uids.contains(owner["uid"].text()))
+    });
+    let mut steps: Vec<Step> = orphans.filter_map(|stored| Step::delete(stored)).collect();
     steps.extend(
         cluster
             .all(NAMESPACES)

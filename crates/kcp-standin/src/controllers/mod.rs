@@ -59,10 +59,15 @@ fn plan(state: &State) -> Vec<Step> {
                 .all(SLICES)
                 .filter_map(|slice| exports::endpoints(state, &world, cluster, slice)),
         );
-        steps.extend(
-            cluster.all(BINDINGS).flat_map(|binding| bindings::steps(&world, cluster, binding)),
-        );
-        steps.extend(contents::steps(&world, cluster));
+        // As on kcp, a binding reports its claims as applied only after the objects are labelled.
+        let relabelling = contents::relabelling(&world, cluster);
+        if relabelling.is_empty() {
+            steps.extend(
+                cluster.all(BINDINGS).flat_map(|binding| bindings::steps(&world, cluster, binding)),
+            );
+        }
+        steps.extend(relabelling);
+        steps.extend(contents::steps(cluster));
     }
     steps
 }

@@ -66,5 +66,9 @@ pub(super) fn hide_own_objects(
     };
     let world = state.world.lock();
     let object = world.clusters.get(cluster).and_then(|cluster| cluster.get(request.kind(), name));
-    if object.is_some_and(Stored::is_system) { Err(Refusal::not_found()) } else { Ok(()) }
+    if object.is_some_and(Stored::is_system) {
+        Err(Refusal::absent(request.kind(), name))
+    } else {
+        Ok(())
+    }
 }

@@ -11,6 +11,7 @@ use hyper::body::Frame;
 use serde_json::{Value, json};
 
 use crate::Error;
+use crate::kinds::Resource;
 
 pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub(crate) type Reply = http::Response<Body>;
@@ -20,11 +21,12 @@ pub(crate) type Reply = http::Response<Body>;
 pub(crate) struct Refusal {
     code: u16,
     message: String,
+    details: Option<Value>,
 }
 
 impl Refusal {
     pub(crate) fn new(code: u16, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), details: None }
     }
 
     pub(crate) fn forbidden(message: impl Into<String>) -> Self {
@@ -38,6 +40,12 @@ impl Refusal {
 
     pub(crate) fn not_found() -> Self {
         Self::new(404, "the server could not find the requested resource")
+    }
+
+    /// The very answer that an API server gives for an object that does not exist.
+    pub(crate) fn absent((group, resource): Resource, name: &str) -> Self {
+        let details = Some(json!({"group": group, "kind": resource, "name": name}));
+        Self { details, ..Self::new(404, format!("{resource} {name:?} not found")) }
     }
 
     pub(crate) fn status(&self) -> Value {
@@ -54,7 +62,7 @@ impl Refusal {
         };
         json!({
             "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Failure",
-            "code": self.code, "reason": reason, "message": self.message,
+            "code": self.code, "reason": reason, "message": self.message, "details": self.details,
         })
     }
 }

@@ -137,7 +137,7 @@ async fn confine(
     let object = state.server(cluster)?.ask(Method::GET, request.path, &Value::Null).await?;
     let metadata = &object["metadata"];
     if metadata["uid"].is_string() && metadata["labels"][key] != *value {
-        Err(Refusal::not_found())
+        Err(Refusal::absent(request.kind(), metadata["name"].text()))
     } else {
         Ok(())
     }
