@@ -1,0 +1,50 @@
+//! What an operator chooses.
+
+use std::time::Duration;
+
+use berth_decision::Pacing;
+use berth_hub::Timing;
+use tokio::sync::watch;
+
+use crate::Metrics;
+
+/// The settings of [`run`](crate::run).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The name of this controller, which no peer may share. The default is the host's, with a random suffix.
+    pub identity: String,
+    /// The timers of the election. Without them it leads at once, and must be the only controller.
+    pub election: Option<Timing>,
+    /// The roots of the walk, and how often grants are reviewed.
+    pub discovery: berth_discovery::Options,
+    /// How long some target must be heard before a pause of failover ends.
+    pub failover_pause: Duration,
+    /// How long a deleted placement waits for a target that is NotReady.
+    pub abandon_after: Duration,
+    /// The timers of movement.
+    pub pacing: Pacing,
+    /// The most requests that are unanswered at a time.
+    pub concurrency: usize,
+    /// Where it counts what it does.
+    pub metrics: Metrics,
+    /// Where it says whether its caches are synced. A standby is ready too.
+    pub ready: watch::Sender<bool>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "berth-controller".to_owned());
+        Self {
+            identity: format!("{host:.100}_{:012x}", fastrand::u64(..1 << 48)),
+            election: Some(Timing::default()),
+            discovery: berth_discovery::Options::default(),
+            failover_pause: Duration::from_mins(1),
+            abandon_after: Duration::from_mins(10),
+            pacing: Pacing::default(),
+            concurrency: 32,
+            metrics: Metrics::default(),
+            ready: watch::Sender::new(false),
+        }
+    }
+}

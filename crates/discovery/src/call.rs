@@ -1,0 +1,122 @@
+//! One request on its way to the hub, and what its outcome proves.
+
+use std::fmt;
+use std::time::Duration;
+
+use berth_control::{Action, Address, Answer};
+use berth_hub::{Collection, Error};
+use http::Method;
+use kube::Client;
+use serde_json::json;
+
+use crate::kinds::collection;
+
+/// The words of those 500s that come before anything is stored.
+const CERTAIN_500S: [&str; 4] =
+    ["too large", "larger than max", "failed calling webhook", "admission webhook"];
+
+/// A request that has found its URL.
+pub struct Call {
+    client: Client,
+    objects: Collection,
+    name: String,
+    action: Action,
+}
+
+/// The body is left out, because it may be a Secret.
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Call").field(&self.objects.path_of(&self.name)).finish()
+    }
+}
+
+impl Call {
+    pub(crate) fn new(client: Client, cluster: &str, address: &Address, action: Action) -> Self {
+        let objects =
+            collection(address.resource).in_cluster(cluster).in_namespace(&address.namespace);
+        Self { client, objects, name: address.name.clone(), action }
+    }
+
+    /// Sends it once, and waits no longer than `deadline`.
+    pub async fn send(self, deadline: Duration) -> Answer {
+        let Self { client, objects, name, action } = self;
+        let own = objects.path_of(&name);
+        let (method, path, body) = match action {
+            Action::Get => (Method::GET, own, None),
+            Action::Create(object) => (Method::POST, objects.path(), Some(object)),
+            Action::Replace(object) => (Method::PUT, own, Some(object)),
+            Action::Patch(patch) => (Method::PATCH, own, Some(patch)),
+            Action::PatchStatus(patch) => (Method::PATCH, own + "/status", Some(patch)),
+            Action::Delete { uid, resource_version } => {
+                let given = |text: String| Some(text).filter(|text| !text.is_empty());
+                let preconditions =
+                    json!({"uid": given(uid), "resourceVersion": given(resource_version)});
+                let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions});
+                (Method::DELETE, own, Some(options))
+            }
+        };
+        // The server gives up when the client does, so that a write cannot land long after.
+        let path = format!("{path}?timeout={}s", deadline.as_secs().max(1));
+        match berth_hub::call(&client, method, &path, body.as_ref(), deadline).await {
+            Ok(object) => Answer::Done(object),
+            Err(error) => classify(&error, objects.plural(), &name),
+        }
+    }
+}
+
+fn classify(error: &Error, plural: &str, name: &str) -> Answer {
+    let reason = error.to_string();
+    match (error, error.code()) {
+        _ if error.is_absence_of(plural, name) => Answer::NotFound,
+        (_, Some(409)) => Answer::Conflict,
+        (_, Some(500)) if CERTAIN_500S.iter().any(|words| reason.contains(words)) => {
+            Answer::Refused(reason)
+        }
+        // 408 and 499 say that somebody stopped waiting.
+        (Error::Connect(_) | Error::Config(_), _) | (_, Some(400..=407 | 410..=498)) => {
+            Answer::Refused(reason)
+        }
+        _ => Answer::Unknown(reason),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_certainly_had_no_effect_is_refused() {
+        let word = |error: Error| match classify(&error, "secrets", "a") {
+            Answer::Done(_) => "done",
+            Answer::NotFound => "absent",
+            Answer::Conflict => "conflict",
+            Answer::Refused(_) => "refused",
+            Answer::Unknown(_) => "unknown",
+        };
+        for (code, message, kind, expected) in [
+            (404, "", "secrets", "absent"),
+            (404, "", "namespaces", "refused"),
+            (409, "", "secrets", "conflict"),
+            (403, "", "secrets", "refused"),
+            (413, "", "", "refused"),
+            (429, "", "", "refused"),
+            (408, "", "", "unknown"),
+            (500, "etcdserver: request is too large", "", "refused"),
+            (500, "trying to send message larger than max (2200000 vs. 2097152)", "", "refused"),
+            (500, "etcdserver: request timed out", "", "unknown"),
+            (503, "", "", "unknown"),
+            (504, "", "", "unknown"),
+        ] {
+            let status =
+                json!({"code": code, "message": message, "details": {"kind": kind, "name": "a"}});
+            assert_eq!(
+                word(Error::Api(serde_json::from_value(status).unwrap())),
+                expected,
+                "{code} {message}"
+            );
+        }
+        assert_eq!(word(Error::Connect(String::new())), "refused");
+        assert_eq!(word(Error::Broken(String::new())), "unknown");
+        assert_eq!(word(Error::Timeout(Duration::ZERO)), "unknown");
+    }
+}

@@ -1,0 +1,114 @@
+//! Which resource is served where.
+
+use std::time::Duration;
+
+use berth_control::Resource;
+use berth_hub::Collection;
+use berth_placement_api::names::{HEARTBEAT_LABEL, SECRET_COPY, SECRET_LABEL, SECRET_SOURCE};
+use berth_placement_api::{self as api, layout};
+
+/// One of berth's three API exports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Export {
+    Governance,
+    Tenants,
+    Providers,
+}
+
+impl Export {
+    pub(crate) const ALL: [Self; 3] = [Self::Governance, Self::Tenants, Self::Providers];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Governance => layout::GOVERNANCE_EXPORT,
+            Self::Tenants => layout::TENANTS_EXPORT,
+            Self::Providers => layout::PROVIDERS_EXPORT,
+        }
+    }
+
+    /// What is watched through it.
+    pub(crate) fn resources(self) -> &'static [Resource] {
+        use Resource as R;
+        match self {
+            Self::Governance => &[R::Policy, R::Quota, R::Workspace],
+            Self::Tenants => &[R::Placement, R::Workload, R::Secret],
+            Self::Providers => &[R::Target, R::Binding, R::Heartbeat, R::SecretCopy],
+        }
+    }
+
+    /// The export that serves a resource, unless that is kept in berth's own workspace.
+    pub(crate) fn of(resource: Resource) -> Option<Self> {
+        let watched = Self::ALL.into_iter().find(|export| export.resources().contains(&resource));
+        watched.or((resource == Resource::Event).then_some(Self::Tenants))
+    }
+}
+
+/// What one watch follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Kind {
+    Objects(Resource),
+    /// The API bindings that point at an export.
+    Memberships,
+    /// The endpoint slices of the exports.
+    Slices,
+}
+
+impl Kind {
+    pub(crate) fn collection(self) -> Collection {
+        let all = match self {
+            Self::Objects(resource) => collection(resource),
+            Self::Memberships => Collection::new("apis.kcp.io/v1alpha2", "apibindings"),
+            Self::Slices => Collection::new("apis.kcp.io/v1alpha1", "apiexportendpointslices"),
+        };
+        // A watch of heartbeats that hangs must be noticed before the targets seem silent.
+        let period = if self == Self::Objects(Resource::Heartbeat) { 3 } else { 10 };
+        all.renewed_every(Duration::from_secs(period))
+    }
+}
+
+/// Whether it is somebody else's kind, which a workspace shows only while it accepts berth's claim.
+pub(crate) fn is_claimed(resource: Resource) -> bool {
+    resource == Resource::Workspace || label(resource).is_some()
+}
+
+/// The label that marks the objects which concern berth.
+pub(crate) fn label(resource: Resource) -> Option<(&'static str, &'static str)> {
+    match resource {
+        Resource::Secret => Some((SECRET_LABEL, SECRET_SOURCE)),
+        Resource::SecretCopy => Some((SECRET_LABEL, SECRET_COPY)),
+        Resource::Heartbeat => Some((HEARTBEAT_LABEL, "true")),
+        _ => None,
+    }
+}
+
+/// The name of a resource in Kubernetes' API, such as `synctargets`.
+pub fn plural(resource: Resource) -> &'static str {
+    unlabelled(resource).plural()
+}
+
+pub(crate) fn collection(resource: Resource) -> Collection {
+    let all = unlabelled(resource);
+    match label(resource) {
+        Some((key, value)) => all.labelled(key, value),
+        None => all,
+    }
+}
+
+fn unlabelled(resource: Resource) -> Collection {
+    match resource {
+        Resource::Decision => {
+            Collection::of::<api::PlacementDecision>().in_namespace(layout::SYSTEM_NAMESPACE)
+        }
+        Resource::PriorityClass => Collection::of::<api::PlacementPriorityClass>(),
+        Resource::Policy => Collection::of::<api::PlacementPolicy>(),
+        Resource::Quota => Collection::of::<api::PlacementQuota>(),
+        Resource::Workspace => Collection::of::<api::Workspace>(),
+        Resource::Placement => Collection::of::<api::WorkloadPlacement>(),
+        Resource::Workload => Collection::of::<api::Workload>(),
+        Resource::Target => Collection::of::<api::SyncTarget>(),
+        Resource::Binding => Collection::of::<api::PlacementBinding>(),
+        Resource::Secret | Resource::SecretCopy => Collection::new("v1", "secrets"),
+        Resource::Heartbeat => Collection::new("coordination.k8s.io/v1", "leases"),
+        _ => Collection::new("events.k8s.io/v1", "events"),
+    }
+}

@@ -1,0 +1,213 @@
+//! The watches, and how far each can be believed.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use berth_control::{Event, Resource};
+use berth_hub::{Change, Error};
+
+use super::objects::ObjectId;
+use super::{HOME, Model, Order};
+use crate::kinds::{Export, Kind};
+
+/// How long a new leader waits for slow shards and for its first reviews.
+const LONGEST_WARM_UP: Duration = Duration::from_secs(5);
+
+/// Who serves a watch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    /// berth's own workspace.
+    Home,
+    /// The virtual workspace of one export on one shard, by its URL.
+    Endpoint(Arc<str>),
+}
+
+impl Source {
+    pub(super) fn url(&self) -> &str {
+        match self {
+            Self::Home => "",
+            Self::Endpoint(url) => url,
+        }
+    }
+}
+
+/// Names one run of one watch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FeedId(u64);
+
+#[derive(Debug)]
+pub(super) struct Feed {
+    source: Source,
+    kind: Kind,
+    /// The sequence at which its last list began.
+    pub(super) began: u64,
+    pub(super) current: bool,
+    /// How its last try ended.
+    health: Health,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Health {
+    Untried,
+    Good,
+    Unserved,
+    Lost(String),
+}
+
+impl Feed {
+    pub(super) fn is_lost(&self) -> bool {
+        matches!(self.health, Health::Lost(_))
+    }
+}
+
+impl Model {
+    pub(super) fn watch_home(&mut self) {
+        let mut kinds =
+            vec![Kind::Objects(Resource::Decision), Kind::Objects(Resource::PriorityClass)];
+        if self.kcp {
+            kinds.push(Kind::Slices);
+        } else {
+            let all = Export::ALL.iter().flat_map(|export| export.resources());
+            kinds.extend(
+                all.filter(|resource| **resource != Resource::Workspace).map(|r| Kind::Objects(*r)),
+            );
+        }
+        kinds.into_iter().for_each(|kind| self.watch(&Source::Home, kind));
+    }
+
+    /// Starts a watch, in place of any that runs.
+    pub(super) fn watch(&mut self, source: &Source, kind: Kind) {
+        let health = self.unwatch(source, kind).map_or(Health::Untried, |feed| feed.health);
+        let id = FeedId(self.ticket());
+        self.feeds
+            .insert(id, Feed { source: source.clone(), kind, began: id.0, current: false, health });
+        self.feed_of.insert((source.clone(), kind), id);
+        self.orders.push(Order::Watch(id, source.clone(), kind));
+    }
+
+    pub(super) fn unwatch(&mut self, source: &Source, kind: Kind) -> Option<Feed> {
+        let id = self.feed_of.remove(&(source.clone(), kind))?;
+        self.orders.push(Order::Stop(id));
+        self.all_stale = true;
+        self.feeds.remove(&id)
+    }
+
+    pub(super) fn feed(&self, source: &Source, kind: Kind) -> Option<&Feed> {
+        self.feeds.get(self.feed_of.get(&(source.clone(), kind))?)
+    }
+
+    pub(super) fn is_current(&self, source: &Source, kind: Kind) -> bool {
+        self.feed(source, kind).is_some_and(|feed| feed.current)
+    }
+
+    /// Whether berth's own watches work, and each of the others has been tried. A shard that is down does not count.
+    pub(crate) fn is_synced(&self) -> bool {
+        self.feeds.values().all(|feed| match feed.source {
+            Source::Home => feed.health == Health::Good,
+            Source::Endpoint(_) => feed.health != Health::Untried,
+        })
+    }
+
+    pub(super) fn feed_changed(&mut self, id: FeedId, change: Change) {
+        // A watch that was stopped may still have had news under way.
+        let Some(feed) = self.feeds.get_mut(&id) else { return };
+        let (source, kind, began) = (feed.source.clone(), feed.kind, feed.began);
+        // Only a virtual workspace's word on the cluster counts: on plain Kubernetes anybody can write it.
+        let cluster = |named: String| if source == Source::Home { HOME.to_owned() } else { named };
+        match (change, kind) {
+            (Change::Listing, _) => {
+                feed.began = self.sequence;
+                self.all_stale |= std::mem::take(&mut feed.current);
+            }
+            (Change::Current, _) => self.tried(id, Health::Good),
+            (Change::Unserved, _) => self.tried(id, Health::Unserved),
+            (Change::Lost(error), _) => self.tried(id, Health::Lost(complaint(&source, &error))),
+            (Change::Seen(key, _) | Change::Deleted(key, _), _)
+                if key.cluster.is_empty() && source != Source::Home => {}
+            (Change::Seen(key, object), Kind::Objects(resource)) => {
+                self.seen(
+                    &source,
+                    &cluster(key.cluster),
+                    &ObjectId::new(resource, key.namespace, key.name),
+                    object,
+                );
+            }
+            (Change::Deleted(key, last), Kind::Objects(resource)) => {
+                self.deleted(
+                    &source,
+                    &cluster(key.cluster),
+                    &ObjectId::new(resource, key.namespace, key.name),
+                    &last,
+                );
+            }
+            (Change::Listed, Kind::Objects(resource)) => self.listed(&source, resource, began),
+            (Change::Seen(key, binding), Kind::Memberships) => {
+                self.membership_seen(&source, key, &binding);
+            }
+            (Change::Deleted(key, last), Kind::Memberships) => {
+                self.membership_deleted(&source, &key, &last);
+            }
+            (Change::Listed, Kind::Memberships) => self.memberships_listed(&source, began),
+            (Change::Seen(key, slice), Kind::Slices) => self.slice_changed(&key, Some(&slice)),
+            (Change::Deleted(key, _), Kind::Slices) => self.slice_changed(&key, None),
+            (Change::Listed, Kind::Slices) => self.slices_listed(began),
+        }
+    }
+
+    fn tried(&mut self, id: FeedId, health: Health) {
+        let Some(feed) = self.feeds.get_mut(&id) else { return };
+        let resource = feed.kind.collection().plural();
+        let endpoint = Some(feed.source.url()).filter(|url| !url.is_empty());
+        match &health {
+            Health::Lost(error) if feed.health != health => {
+                tracing::warn!(resource, endpoint, error, "cannot watch");
+            }
+            Health::Good if feed.is_lost() => tracing::info!(resource, endpoint, "watching again"),
+            _ => {}
+        }
+        let current = health == Health::Good;
+        self.all_stale |= feed.current != current;
+        (feed.current, feed.health) = (current, health);
+    }
+
+    /// Lists afresh what an earlier leader wrote or acted on, and then tells the controller that it leads.
+    pub(crate) fn elect(&mut self, term: i64, now: Instant) {
+        self.advance(now);
+        let again = [Resource::Decision, Resource::Binding, Resource::Placement].map(Kind::Objects);
+        let feeds: Vec<_> =
+            self.feed_of.keys().filter(|(_, kind)| again.contains(kind)).cloned().collect();
+        feeds.iter().for_each(|(source, kind)| self.watch(source, *kind));
+        self.election = Some((term, now));
+    }
+
+    pub(super) fn tell_election(&mut self) {
+        let Some((term, won)) = self.election else { return };
+        let has = |resource| self.is_current(&Source::Home, Kind::Objects(resource));
+        let warm = self
+            .feeds
+            .values()
+            .all(|feed| feed.current || feed.is_lost() || feed.health == Health::Unserved)
+            && self.reviews.is_idle()
+            && self.gates.is_empty();
+        if has(Resource::Decision)
+            && has(Resource::PriorityClass)
+            && (warm || won + LONGEST_WARM_UP <= self.now)
+        {
+            self.election = None;
+            self.events.push(Event::Elected(term));
+        }
+    }
+}
+
+fn complaint(source: &Source, error: &Error) -> String {
+    match (source, error.code()) {
+        (Source::Home, Some(404)) => {
+            "berth is not installed here: run `berth init` on this hub".to_owned()
+        }
+        (_, Some(403)) => format!("{error}; `berth init` gives the controller's account its roles"),
+        (_, Some(401)) => {
+            format!("{error}; `berth init --controller-kubeconfig-out` writes new credentials")
+        }
+        _ => error.to_string(),
+    }
+}

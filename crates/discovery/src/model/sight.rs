@@ -1,0 +1,115 @@
+//! How much is known of each workspace, and who may use it.
+
+use berth_control::{Event, Resource, Sight};
+use berth_placement_api::WorkspacePath;
+
+use super::objects::ObjectId;
+use super::{Cluster, HOME, Model, Order, Source};
+use crate::Review;
+use crate::kinds::{Export, Kind};
+use crate::probe::Probe;
+
+const RULES: [Resource; 2] = [Resource::Policy, Resource::Quota];
+
+impl Model {
+    pub(super) fn tell_plain_sight(&mut self) {
+        if !std::mem::take(&mut self.all_stale) {
+            return;
+        }
+        let sees = |all: &[Resource]| {
+            all.iter().all(|one| self.is_current(&Source::Home, Kind::Objects(*one)))
+        };
+        let [rules, tenant, provider] =
+            [&RULES, Export::Tenants.resources(), Export::Providers.resources()].map(sees);
+        let state = self.clusters.entry(HOME.to_owned()).or_default();
+        state.rules_told |= rules;
+        let sight =
+            Sight { cluster: "root".to_owned(), governed: state.rules_told, tenant, provider };
+        if state.sight.replace(sight.clone()).as_ref() != Some(&sight) {
+            self.events.push(Event::Sight(WorkspacePath::root(), sight));
+        }
+    }
+
+    pub(super) fn tell_sights(&mut self) {
+        if std::mem::take(&mut self.all_stale) {
+            self.stale.extend(self.tree.paths().cloned());
+        }
+        while let Some(path) = self.stale.pop_first() {
+            self.tell_sight(path);
+        }
+    }
+
+    fn tell_sight(&mut self, path: WorkspacePath) {
+        let Some(cluster) = self.tree.cluster(path.as_str()) else { return };
+        let Some(state) = self.clusters.get(cluster) else { return };
+        let before = state.sight.clone().unwrap_or_default();
+        let rules_told = state.rules_told || self.sees_all(state, Export::Governance, &RULES);
+        let sight = Sight {
+            cluster: cluster.to_owned(),
+            governed: rules_told && self.is_vouched_for(&path),
+            // A sight comes after the objects that it vouches for.
+            tenant: self.sees_all(state, Export::Tenants, Export::Tenants.resources())
+                && (before.tenant || !self.gates.contains_key(&path)),
+            provider: self.sees_all(state, Export::Providers, Export::Providers.resources()),
+        };
+        let governance = state.membership(Export::Governance);
+        let governs = sight.governed
+            && governance.is_some_and(|m| !m.terms.leaving && m.terms.shows(Resource::Workspace));
+        if governs != state.governs {
+            self.stale.extend(self.tree.children(cluster).cloned());
+        }
+        let offers = sight.provider && state.all(Resource::Target).next().is_some();
+        if offers && !(before.provider && self.reviews.is_provider(&path)) {
+            self.reviews.provider_appeared(&path, self.now);
+        }
+        if let Some(state) = self.clusters.get_mut(cluster) {
+            (state.rules_told, state.governs, state.sight) =
+                (rules_told, governs, Some(sight.clone()));
+        }
+        if sight != before {
+            self.events.push(Event::Sight(path, sight));
+        }
+    }
+
+    fn sees_all(&self, cluster: &Cluster, export: Export, resources: &[Resource]) -> bool {
+        match cluster.membership(export) {
+            Some(member) => resources.iter().all(|resource| self.sees(member, *resource)),
+            None => self.is_unbound(cluster, export),
+        }
+    }
+
+    /// Whether a workspace is a root, or a governed parent still shows it.
+    fn is_vouched_for(&self, path: &WorkspacePath) -> bool {
+        let Some(above) = self.tree.parent(path) else { return true };
+        let name =
+            ObjectId::new(Resource::Workspace, "", &path.as_str()[above.as_str().len() + 1..]);
+        let parent = self.tree.cluster(above.as_str()).and_then(|parent| self.clusters.get(parent));
+        parent.is_some_and(|parent| {
+            parent.governs && parent.objects.get(&name).is_some_and(|w| w.doubt.is_none())
+        })
+    }
+
+    pub(super) fn review(&mut self) {
+        while let Some(review) = self.reviews.next(self.now) {
+            let tenant = self.tree.cluster(review.tenant.as_str()).map(str::to_owned);
+            match tenant.zip(self.route_to(&review.provider, Export::Providers).ok()) {
+                Some((tenant, (source, provider))) => {
+                    self.orders.push(Order::Probe(Probe::Access {
+                        review,
+                        source,
+                        tenant,
+                        provider,
+                    }));
+                }
+                None => self.reviewed(&review, None),
+            }
+        }
+        self.events.extend(self.reviews.news(self.now));
+    }
+
+    pub(super) fn reviewed(&mut self, review: &Review, allowed: Option<bool>) {
+        self.review_totals[allowed.map_or(2, |allowed| usize::from(!allowed))] += 1;
+        self.reviews.answer(review, allowed, self.now);
+        self.events.extend(self.reviews.news(self.now));
+    }
+}

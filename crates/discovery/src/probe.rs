@@ -1,0 +1,235 @@
+//! Fresh reads, for what a watch cannot say.
+
+use std::time::Duration;
+
+use berth_control::Resource;
+use berth_hub::{Change, Collection, Error, Hub, Key, call};
+use berth_placement_api::{SyncTarget, WorkspacePath, layout};
+use futures::StreamExt;
+use http::Method;
+use k8s_openapi::Resource as _;
+use kube::Client;
+use serde_json::{Value, json};
+
+use crate::Review;
+use crate::kinds::{Export, Kind, collection, label};
+use crate::membership::{Terms, is_terminating, text};
+use crate::model::Source;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+
+/// A question of the model's.
+#[derive(Debug)]
+pub(crate) enum Probe {
+    /// Is the object of this doubt gone?
+    Object(u64, Inquiry),
+    /// Is the Workspace gone that this path runs through?
+    Workspace(WorkspacePath, Inquiry),
+    /// Which objects does a cluster show?
+    Census(Census),
+    /// Which logical cluster has this path?
+    Root(WorkspacePath),
+    /// May one logical cluster use the targets of another?
+    Access { review: Review, source: Source, tenant: String, provider: String },
+}
+
+/// The answer to a [`Probe`].
+#[derive(Debug)]
+pub(crate) enum Finding {
+    Object(u64, Verdict),
+    /// This logical cluster lacks the next Workspace on the way to this path.
+    NoWorkspace(WorkspacePath, String),
+    Census(Census, Option<Vec<(Resource, Key)>>),
+    Root(WorkspacePath, String),
+    Access(Review, Option<bool>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Inquiry {
+    pub(crate) source: Source,
+    pub(crate) cluster: String,
+    pub(crate) resource: Resource,
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    /// The export and the API binding whose claim shows the object.
+    pub(crate) claimed_in: Option<(Export, String)>,
+    /// For a Workspace, an endpoint that served its logical cluster, and that cluster.
+    pub(crate) witness: Option<(Source, String)>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Verdict {
+    Absent,
+    Present(Value),
+    Forbidden,
+    Unknown,
+}
+
+#[derive(Debug)]
+pub(crate) struct Census {
+    pub(crate) source: Source,
+    pub(crate) cluster: String,
+    pub(crate) resources: Vec<Resource>,
+    /// Names the state of the API binding that it is for.
+    pub(crate) since: u64,
+}
+
+pub(crate) fn client(hub: &Hub, source: &Source) -> Result<Client, Error> {
+    match source {
+        Source::Home => Ok(hub.client()),
+        Source::Endpoint(url) => hub.endpoint(url),
+    }
+}
+
+impl Probe {
+    pub(crate) async fn run(self, hub: &Hub) -> Option<Finding> {
+        match self {
+            Self::Object(ticket, inquiry) => {
+                Some(Finding::Object(ticket, inquiry.verdict(hub).await))
+            }
+            Self::Workspace(path, inquiry) => matches!(inquiry.verdict(hub).await, Verdict::Absent)
+                .then(|| Finding::NoWorkspace(path, inquiry.cluster)),
+            Self::Census(census) => {
+                let found = census.take(hub).await;
+                Some(Finding::Census(census, found))
+            }
+            Self::Root(path) => root(hub, &path).await.map(|cluster| Finding::Root(path, cluster)),
+            Self::Access { review, source, tenant, provider } => {
+                let answer = may_use(hub, &source, &tenant, &provider).await.inspect_err(|error| {
+                    tracing::warn!(tenant = %review.tenant, provider = %review.provider, %error, "an access review failed");
+                });
+                Some(Finding::Access(review, answer.ok()))
+            }
+        }
+    }
+}
+
+impl Inquiry {
+    async fn verdict(&self, hub: &Hub) -> Verdict {
+        match self.ask(hub).await {
+            Ok(verdict) => verdict,
+            Err(error) if error.code() == Some(403) => Verdict::Forbidden,
+            Err(_) => Verdict::Unknown,
+        }
+    }
+
+    async fn ask(&self, hub: &Hub) -> Result<Verdict, Error> {
+        let client = client(hub, &self.source)?;
+        let before = self.claim(&client).await?;
+        let objects =
+            collection(self.resource).in_cluster(&self.cluster).in_namespace(&self.namespace);
+        let concerns_berth = |object: &Value| {
+            label(self.resource)
+                .is_none_or(|(key, value)| object["metadata"]["labels"][key] == value)
+        };
+        match get(&client, &objects.path_of(&self.name)).await {
+            Ok(object) => {
+                return Ok(if concerns_berth(&object) {
+                    Verdict::Present(object)
+                } else {
+                    Verdict::Absent
+                });
+            }
+            Err(error) if error.is_absence_of(objects.plural(), &self.name) => {}
+            Err(error) => return Err(error),
+        }
+        // An object outside the claim is a 404 too, so the claim must have been in force all the while.
+        let proven = before.is_some()
+            && before == self.claim(&client).await?
+            && !self.is_contradicted(hub).await;
+        Ok(if proven { Verdict::Absent } else { Verdict::Unknown })
+    }
+
+    /// The version of the API binding if its claim is in force, and an empty one if the object needs none.
+    async fn claim(&self, client: &Client) -> Result<Option<String>, Error> {
+        let Some((export, name)) = &self.claimed_in else { return Ok(Some(String::new())) };
+        let binding = get(client, &memberships(&self.cluster).path_of(name)).await?;
+        let terms = Terms::read(*export, &binding);
+        Ok((terms.shows(self.resource) && !terms.leaving)
+            .then(|| text(&binding, "resourceVersion").to_owned()))
+    }
+
+    /// kcp empties a workspace before its Workspace goes, so a binding that lives on says that it is only hidden.
+    async fn is_contradicted(&self, hub: &Hub) -> bool {
+        let Some((Ok(client), cluster)) =
+            self.witness.as_ref().map(|(source, c)| (client(hub, source), c))
+        else {
+            return false;
+        };
+        let Ok(list) = get(&client, &memberships(cluster).path()).await else { return false };
+        list["items"].as_array().into_iter().flatten().any(|binding| !is_terminating(binding))
+    }
+}
+
+impl Census {
+    async fn take(&self, hub: &Hub) -> Option<Vec<(Resource, Key)>> {
+        let client = client(hub, &self.source).ok()?;
+        let list = async |resource: Resource| {
+            let mut changes =
+                berth_hub::watch(client.clone(), collection(resource).in_cluster(&self.cluster));
+            let mut found = Vec::new();
+            loop {
+                match changes.next().await? {
+                    Change::Listing => found.clear(),
+                    Change::Seen(key, _) => found.push((resource, key)),
+                    Change::Listed => return Some(found),
+                    // A workspace need not have kcp's tenancy API, and then has no children.
+                    Change::Unserved if resource == Resource::Workspace => return Some(found),
+                    _ => return None,
+                }
+            }
+        };
+        let mut found = Vec::new();
+        for resource in self.resources.clone() {
+            found.extend(list(resource).await?);
+        }
+        Some(found)
+    }
+}
+
+fn memberships(cluster: &str) -> Collection {
+    Kind::Memberships.collection().in_cluster(cluster)
+}
+
+async fn get(client: &Client, path: &str) -> Result<Value, Error> {
+    call(client, Method::GET, path, None, DEADLINE).await
+}
+
+async fn root(hub: &Hub, path: &WorkspacePath) -> Option<String> {
+    let itself = Collection::new("core.kcp.io/v1alpha1", "logicalclusters").path_of("cluster");
+    match get(&hub.client_for(path).ok()?, &itself).await {
+        Ok(object) => Key::of(&object).map(|key| key.cluster).filter(|cluster| !cluster.is_empty()),
+        Err(error) => {
+            let advice = "bind its ancestors to governance, or write --root PATH=LOGICAL-CLUSTER";
+            tracing::warn!(root = path.as_str(), %error, "cannot find a root's logical cluster yet: {advice}");
+            None
+        }
+    }
+}
+
+/// No part of the question comes from what a tenant wrote.
+async fn may_use(hub: &Hub, source: &Source, tenant: &str, provider: &str) -> Result<bool, Error> {
+    let review = json!({
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "spec": {
+            "user": layout::workspace_user(tenant),
+            "groups": ["system:authenticated", format!("system:cluster:{tenant}")],
+            "resourceAttributes": {
+                "group": SyncTarget::GROUP,
+                "version": SyncTarget::VERSION,
+                "resource": SyncTarget::URL_PATH_SEGMENT,
+                "verb": "use",
+            },
+        },
+    });
+    let path = Collection::new("authorization.k8s.io/v1", "subjectaccessreviews")
+        .in_cluster(provider)
+        .path();
+    let status =
+        &call(&client(hub, source)?, Method::POST, &path, Some(&review), DEADLINE).await?["status"];
+    match (status["allowed"].as_bool(), status["evaluationError"].as_str().unwrap_or_default()) {
+        (Some(allowed @ true), _) | (Some(allowed), "") => Ok(allowed),
+        (_, cause) => Err(Error::Broken(format!("the answer is neither yes nor no: {cause:?}"))),
+    }
+}
