@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::NodeSelectorRequirement;
 
-use crate::{LabelSelector, Labels, NodeSelectorTerm, Pod, Taint, Toleration};
+use crate::{LabelSelector, Labels, NodeGroup, NodeSelectorTerm, Pod, Taint, Toleration};
 
 /// The taint effect that admits no newcomer.
 pub const NO_SCHEDULE: &str = "NoSchedule";
@@ -57,8 +57,20 @@ pub fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
 
 /// Whether a pod may run on a node with these labels and taints.
 pub fn node_allows(pod: &Pod, labels: &Labels, taints: &[Taint]) -> bool {
-    pod.node_selector.iter().all(|(key, value)| labels.get(key) == Some(value))
-        && pod.node_affinity.as_ref().is_none_or(|terms| terms.iter().any(|t| admits(t, labels)))
+    nodes_allow(pod, labels, &[], taints)
+}
+
+impl NodeGroup {
+    /// Whether a pod may run on these nodes, or on some of them for all that is known.
+    pub fn allows(&self, pod: &Pod) -> bool {
+        nodes_allow(pod, &self.labels, &self.mixed_labels, &self.taints)
+    }
+}
+
+fn nodes_allow(pod: &Pod, labels: &Labels, mixed: &[String], taints: &[Taint]) -> bool {
+    let admitted = |term| admits(term, labels, mixed);
+    pod.node_selector.iter().all(|(key, it)| labels.get(key) == Some(it) || mixed.contains(key))
+        && pod.node_affinity.as_ref().is_none_or(|terms| terms.iter().any(admitted))
         && taints.iter().all(|taint| {
             taint.effect == PREFER_NO_SCHEDULE
                 || pod.tolerations.iter().any(|t| tolerates(t, taint))
@@ -66,12 +78,13 @@ pub fn node_allows(pod: &Pod, labels: &Labels, taints: &[Taint]) -> bool {
 }
 
 /// A group has no node names, so `matchFields` cannot rule it out.
-fn admits(term: &NodeSelectorTerm, labels: &Labels) -> bool {
+fn admits(term: &NodeSelectorTerm, labels: &Labels, mixed: &[String]) -> bool {
     let on_labels: &[NodeSelectorRequirement] = term.match_expressions.as_deref().unwrap_or(&[]);
     let is_empty = on_labels.is_empty() && term.match_fields.as_ref().is_none_or(Vec::is_empty);
     !is_empty
         && on_labels.iter().all(|requirement| {
             let values = requirement.values.as_deref().unwrap_or(&[]);
             holds(&requirement.operator, values, labels.get(&requirement.key))
+                || mixed.contains(&requirement.key)
         })
 }

@@ -1,6 +1,5 @@
 //! What a target has, and what a share needs.
 
-use berth_placement_api::matching::node_allows;
 use berth_placement_api::names::PODS;
 use berth_placement_api::{Demand, NodeGroup, Pod, PodCount, ResourceList, Resources, SyncTarget};
 
@@ -24,7 +23,7 @@ pub(super) fn capacity(target: &SyncTarget, resource: &str) -> Option<i128> {
 }
 
 fn groups_for<'a>(target: &'a SyncTarget, pod: &'a Pod) -> impl Iterator<Item = &'a NodeGroup> {
-    target.status.node_groups.iter().filter(|it| node_allows(pod, &it.labels, &it.taints))
+    target.status.node_groups.iter().filter(|it| it.allows(pod))
 }
 
 /// What so many replicas and the base need on a target.

@@ -114,6 +114,16 @@ impl Facts {
     }
 }
 
+/// What a pod with this spec reserves on a node, its pod slot included. What is malformed counts as nothing.
+///
+/// ```
+/// let spec = serde_json::json!({"containers": [{"resources": {"limits": {"cpu": "2"}}}]});
+/// assert_eq!(berth_manifests::pod_requests(&spec).to_string(), "cpu 2, pods 1");
+/// ```
+pub fn pod_requests(spec: &Value) -> Resources {
+    requests::of_pod(&Field::root(spec, &RefCell::default()))
+}
+
 /// The `spec.replicas` of an object of a custom kind, which by convention is its count.
 pub(crate) fn custom_replicas(object: &Value) -> Result<u32, FieldError> {
     let errors = RefCell::default();

@@ -107,6 +107,9 @@ parts! {
         /// The labels of each.
         #[serde(default, skip_serializing_if = "is_default")]
         pub labels: Labels,
+        /// The keys of the labels in which they differ, such as the hostname. A pod that selects on one is taken to find its node.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub mixed_labels: Vec<String>,
         /// The taints of each.
         #[serde(default, skip_serializing_if = "is_default")]
         pub taints: Vec<Taint>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::matching::{PREFER_NO_SCHEDULE, node_allows};
+use berth_placement_api::matching::PREFER_NO_SCHEDULE;
 use berth_placement_api::names::PODS;
 use berth_placement_api::{Pod, Resources, SyncTarget};
 
@@ -41,10 +41,8 @@ impl Nodes {
     pub(crate) fn allowing(&self, pod: &Pod) -> impl Iterator<Item = &Group> {
         let anywhere = pod.node_selector.is_empty() && pod.node_affinity.is_none();
         self.groups.iter().enumerate().filter_map(move |(index, group)| {
-            let allowed = (anywhere && group.untainted) || {
-                let listed = &self.target.status.node_groups[index];
-                node_allows(pod, &listed.labels, &listed.taints)
-            };
+            let allowed =
+                (anywhere && group.untainted) || self.target.status.node_groups[index].allows(pod);
             (allowed && group.count > 0).then_some(group)
         })
     }
