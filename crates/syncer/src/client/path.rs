@@ -1,0 +1,71 @@
+//! The URLs of objects.
+
+use std::fmt::Write;
+
+/// A kind, in one version, as a server serves it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Served {
+    pub(crate) api_version: String,
+    pub(crate) kind: String,
+    pub(crate) resource: String,
+    pub(crate) namespaced: bool,
+}
+
+impl Served {
+    /// The objects of one namespace, or with an empty one those of all.
+    pub(crate) fn collection(&self, namespace: &str) -> String {
+        let (root, resource) = (root_of(&self.api_version), escape(&self.resource));
+        if self.namespaced && !namespace.is_empty() {
+            format!("{root}/namespaces/{}/{resource}", escape(namespace))
+        } else {
+            format!("{root}/{resource}")
+        }
+    }
+
+    pub(crate) fn object(&self, namespace: &str, name: &str) -> String {
+        format!("{}/{}", self.collection(namespace), escape(name))
+    }
+}
+
+pub(crate) fn root_of(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+pub(crate) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Makes any text one segment of a path, or one value of a query.
+pub(crate) fn escape(text: &str) -> String {
+    text.bytes().fold(String::new(), |mut escaped, byte| {
+        if byte.is_ascii_alphanumeric() || b"-._".contains(&byte) {
+            escaped.push(byte.into());
+        } else {
+            let _ = write!(escaped, "%{byte:02X}");
+        }
+        escaped
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_segment() {
+        let roles = Served {
+            api_version: "rbac.authorization.k8s.io/v1".into(),
+            kind: "Role".into(),
+            resource: "roles".into(),
+            namespaced: true,
+        };
+        assert_eq!(
+            roles.object("shop", "a:b?c#d"),
+            "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/roles/a%3Ab%3Fc%23d"
+        );
+        assert_eq!(root_of("v1"), "/api/v1");
+    }
+}

@@ -1,0 +1,144 @@
+//! What the syncer's tasks share.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use berth_placement_api::SyncTarget;
+use tokio::sync::Notify;
+
+use crate::client::{Fault, Served, Server};
+use crate::hub::Paths;
+use crate::inventory::Node;
+use crate::member::discovery::{self, Catalog};
+use crate::member::{Objects, Pods};
+use crate::share::namespace::Namespace;
+use crate::share::{Bindings, Ledger, Record, SecretData, Why};
+use crate::{Metrics, Options};
+
+/// The two servers, all that is known of them, and the bells by which tasks wake each other.
+pub(crate) struct Context {
+    pub(crate) options: Options,
+    pub(crate) hub: Server,
+    pub(crate) paths: Paths,
+    pub(crate) member: Server,
+    pub(crate) shares_stirred: Notify,
+    pub(crate) inventory_stirred: Notify,
+    pub(crate) kinds_stirred: Notify,
+    pub(crate) owners_wanted: Notify,
+    pub(crate) heartbeat_wanted: Notify,
+    world: Mutex<World>,
+}
+
+/// All that is known. A `None` has not been read yet, or cannot be read now.
+#[derive(Default)]
+pub(crate) struct World {
+    /// Also `None` once it has been deleted, or if it stands for another cluster.
+    pub(crate) target: Option<Arc<SyncTarget>>,
+    pub(crate) bindings: Bindings,
+    pub(crate) copies: HashMap<String, Arc<SecretData>>,
+
+    pub(crate) ledger: Ledger,
+    /// Only those that are ready and schedulable.
+    pub(crate) nodes: Option<BTreeMap<String, Node>>,
+    pub(crate) pods: Pods,
+    pub(crate) objects: Objects,
+    pub(crate) namespaces: HashMap<String, Namespace>,
+    /// By the uid of a workload, the uid and the words of its latest `FailedCreate` event.
+    pub(crate) failed_creates: HashMap<String, (String, Why)>,
+    /// The member's kinds and its version.
+    pub(crate) discovered: Option<Arc<(Catalog, String)>>,
+    /// The kinds of the API versions that have been asked about.
+    pub(crate) served: HashMap<String, Vec<Served>>,
+    /// By place, the shortest recent round trip in milliseconds, if it has answered.
+    pub(crate) latencies: Option<BTreeMap<String, Option<f64>>>,
+
+    /// The uid of the target whose status has the inventory.
+    pub(crate) reported: Option<String>,
+    pub(crate) news: News,
+}
+
+/// Which shares must be looked at again.
+#[derive(Default)]
+pub(crate) struct News {
+    pub(crate) everything: bool,
+    /// Those that wait for something, or were refused.
+    pub(crate) troubled: bool,
+    pub(crate) shares: HashSet<String>,
+    /// Those that hold the objects with these uids.
+    pub(crate) objects: HashSet<String>,
+}
+
+impl World {
+    pub(crate) fn target_uid(&self) -> Option<&str> {
+        self.target.as_ref()?.metadata.uid.as_deref()
+    }
+
+    /// Whether the target is there, and its status has the inventory.
+    pub(crate) fn is_reported(&self) -> bool {
+        self.reported.is_some() && self.reported.as_deref() == self.target_uid()
+    }
+
+    /// The records that are acted on.
+    pub(crate) fn records(&self) -> impl Iterator<Item = &Record> {
+        self.target_uid().into_iter().flat_map(|uid| self.ledger.of_target(uid))
+    }
+
+    /// The uids of the objects that shares hold.
+    pub(crate) fn managed(&self) -> HashSet<&str> {
+        self.records().flat_map(Record::uids).collect()
+    }
+
+    /// The kind, if the member is known to serve it.
+    pub(crate) fn known(&self, api_version: &str, kind: &str) -> Option<&Served> {
+        self.served.get(api_version)?.iter().find(|served| served.kind == kind)
+    }
+
+    /// Forgets what is of no more use.
+    pub(crate) fn tidy(&mut self) {
+        self.pods.tidy();
+        let held: HashSet<_> = self.ledger.records.values().flat_map(Record::uids).collect();
+        self.objects.retain_endings(|uid| held.contains(uid));
+    }
+}
+
+impl Context {
+    pub(crate) fn new(options: Options, hub: Server, member: Server, records: Vec<Record>) -> Self {
+        let mut world = World::default();
+        world.ledger.records = records.into_iter().map(|it| (it.binding.clone(), it)).collect();
+        Self {
+            paths: Paths::new(&options.target),
+            options,
+            hub,
+            member,
+            shares_stirred: Notify::new(),
+            inventory_stirred: Notify::new(),
+            kinds_stirred: Notify::new(),
+            owners_wanted: Notify::new(),
+            heartbeat_wanted: Notify::new(),
+            world: Mutex::new(world),
+        }
+    }
+
+    pub(crate) fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn metrics(&self) -> &Metrics {
+        &self.options.metrics
+    }
+
+    /// How the member serves a kind, if it does. Only a yes is remembered.
+    pub(crate) async fn served(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<Served>, Fault> {
+        if let Some(served) = self.world().known(api_version, kind) {
+            return Ok(Some(served.clone()));
+        }
+        let kinds = discovery::kinds_of(&self.member, api_version).await?;
+        let mut world = self.world();
+        world.served.insert(api_version.to_owned(), kinds);
+        Ok(world.known(api_version, kind).cloned())
+    }
+}

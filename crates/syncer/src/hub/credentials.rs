@@ -1,0 +1,248 @@
+//! The token for the hub: which one is used, and how it is renewed and kept.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use berth_placement_api::Timestamp;
+use berth_placement_api::layout::{HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace};
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::token::{Claims, DAY};
+use crate::client::{Fault, Server, text};
+use crate::context::Context;
+use crate::member::records;
+use crate::{Error, Probe};
+
+const KEY: &str = "kubeconfig";
+/// How soon a token from `berth join --renew` is noticed.
+const INTERVAL: Duration = Duration::from_secs(10);
+
+fn secret_path() -> String {
+    format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/secrets/{HUB_CREDENTIALS}")
+}
+
+/// A kubeconfig for the hub, cut down to its current context.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Credentials {
+    cluster: Value,
+    user: Value,
+}
+
+impl Credentials {
+    // A parser's message would quote the text round the fault, which may be the token.
+    fn of<E>(kubeconfig: Result<Kubeconfig, E>) -> Result<Self, String> {
+        let kubeconfig = json!(kubeconfig.map_err(|_| "it is not a kubeconfig")?);
+        let named = |list: &str, field: &str, name: &Value| {
+            let mut entries = kubeconfig[list].as_array()?.iter();
+            Some(entries.find(|it| it["name"] == *name)?[field].clone())
+        };
+        let context = named("contexts", "context", &kubeconfig["current-context"])
+            .ok_or("it has no current context")?;
+        Ok(Self {
+            cluster: named("clusters", "cluster", &context["cluster"])
+                .ok_or("its context names no cluster")?,
+            user: named("users", "user", &context["user"]).ok_or("its context names no user")?,
+        })
+    }
+
+    pub(crate) fn from_file(path: &Path) -> Result<Self, Error> {
+        let read = std::fs::File::open(path).map_err(|error| error.to_string());
+        read.and_then(|_| Self::of(Kubeconfig::read_from(path)))
+            .map_err(|cause| Error::Credentials { place: path.display().to_string(), cause })
+    }
+
+    /// The outer error is the member's, and the inner one the Secret's.
+    pub(crate) async fn from_member(member: &Server) -> Result<Result<Self, Error>, Fault> {
+        let secret =
+            member.get(&secret_path()).await?.ok_or_else(|| "it does not exist".to_owned());
+        let read = secret.and_then(|secret| {
+            let bytes = STANDARD.decode(text(&secret["data"][KEY])).unwrap_or_default();
+            Self::of(Kubeconfig::from_yaml(&String::from_utf8_lossy(&bytes)))
+        });
+        let place = format!("the member's Secret {SYSTEM_NAMESPACE}/{HUB_CREDENTIALS}");
+        Ok(read.map_err(|cause| Error::Credentials { place, cause }))
+    }
+
+    fn claims(&self) -> Option<Claims> {
+        Claims::of(text(&self.user["token"]))
+    }
+
+    /// Takes the other's token if that is a newer one for the same hub and account.
+    pub(crate) fn or_newer(mut self, other: Option<&Self>) -> Self {
+        let server = |it: &Self| text(&it.cluster["server"]).trim_end_matches('/').to_owned();
+        if let Some(other) = other.filter(|other| server(other) == server(&self))
+            && let Some((own, others)) = self.claims().zip(other.claims())
+            && own.account == others.account
+            && own.issued < others.issued
+        {
+            self.user["token"] = other.user["token"].clone();
+        }
+        self
+    }
+
+    fn kubeconfig(&self) -> Value {
+        json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "hub",
+            "contexts": [{"name": "hub", "context": {"cluster": "hub", "user": SYNCER}}],
+            "clusters": [{"name": "hub", "cluster": self.cluster}],
+            "users": [{"name": SYNCER, "user": self.user}],
+        })
+    }
+
+    /// A client, and where round trips to the hub are measured unless a proxy is in the way.
+    pub(crate) async fn connect(&self) -> Result<(kube::Client, Option<Probe>), Error> {
+        let unusable =
+            |cause: String| Error::Credentials { place: "the hub's kubeconfig".to_owned(), cause };
+        let kubeconfig = serde_json::from_value(self.kubeconfig())
+            .map_err(|_| unusable("it is malformed".to_owned()))?;
+        let config =
+            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+        let config = config.map_err(|error| unusable(error.to_string()))?;
+        let url = &config.cluster_url;
+        let port =
+            url.port_u16().unwrap_or(if url.scheme_str() == Some("http") { 80 } else { 443 });
+        let probe =
+            url.host().filter(|_| config.proxy_url.is_none()).map(|host| Probe::of_hub(host, port));
+        Ok((berth_hub::client(config).map_err(|error| unusable(error.to_string()))?, probe))
+    }
+
+    async fn store(&self, member: &Server) -> Result<(), Fault> {
+        let secret = json!({
+            "apiVersion": "v1", "kind": "Secret", "metadata": {"name": HUB_CREDENTIALS},
+            "data": {KEY: STANDARD.encode(self.kubeconfig().to_string())},
+        });
+        records::prepare(member).await?;
+        // A refusal may quote the token.
+        member.apply(&secret_path(), &secret).await.map(drop).map_err(|fault| match fault {
+            Fault::Refused { code, reason, .. } => Fault::Unreachable(format!(
+                "the member refused the Secret {HUB_CREDENTIALS}: {code} {reason}"
+            )),
+            other @ Fault::Unreachable(_) => other,
+        })
+    }
+}
+
+/// Keeps the hub's client on the newest token, for ever.
+pub(crate) async fn keep_fresh(context: Arc<Context>, current: Credentials) {
+    let mut keeper =
+        Keeper { context: &context, current, stored: None, not_before: Instant::now() };
+    let mut last_error = None;
+    loop {
+        let error = keeper.check().await.err().map(|error| error.to_string());
+        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+            tracing::warn!(error, "cannot keep the hub's token fresh; trying again");
+        }
+        last_error = error;
+        sleep(INTERVAL.min(context.options.heartbeat)).await;
+    }
+}
+
+struct Keeper<'a> {
+    context: &'a Context,
+    current: Credentials,
+    /// What this process last stored. It does not fight over the Secret with another writer.
+    stored: Option<Credentials>,
+    /// With a clock that runs ahead of the hub's, even a new token looks due.
+    not_before: Instant,
+}
+
+impl Keeper<'_> {
+    async fn check(&mut self) -> Result<(), Fault> {
+        let Context { options, member, hub, paths, .. } = self.context;
+        let kept = Credentials::from_member(member).await?.ok();
+        let given = match &options.hub_kubeconfig {
+            Some(path) => Credentials::from_file(path).ok(),
+            None => kept.clone(),
+        };
+        let newest = given.unwrap_or_else(|| self.current.clone());
+        self.switch_to(newest.or_newer(kept.as_ref()).or_newer(Some(&self.current))).await?;
+
+        // Any other kind of credentials is its owner's to renew.
+        let account =
+            format!("system:serviceaccount:{}:{SYNCER}", target_namespace(&options.target));
+        let Some(claims) = self.current.claims().filter(|it| it.account == account) else {
+            return Ok(());
+        };
+        let now = Timestamp::now().as_second();
+        if claims.is_due(now) && Instant::now() >= self.not_before {
+            let request = json!({
+                "apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest",
+                "spec": {"expirationSeconds": 30 * DAY},
+            });
+            let granted = hub.post(&paths.token, &request).await.map_err(|fault| {
+                let advice = format!("it has expired: run `berth join {} --renew`", options.target);
+                if claims.has_expired(now) { Fault::Unreachable(advice) } else { fault }
+            })?;
+            self.context.metrics().count_hub_write("token");
+            self.not_before =
+                Instant::now() + Duration::from_secs(claims.renewal_period().unsigned_abs() / 2);
+            let mut renewed = self.current.clone();
+            renewed.user["token"] = granted["status"]["token"].clone();
+            if renewed.claims().is_some() {
+                self.switch_to(renewed).await?;
+            }
+        }
+        let is_kept = kept
+            .as_ref()
+            .and_then(Credentials::claims)
+            .is_some_and(|kept| kept.account == account && kept.issued >= claims.issued);
+        // A token for another cluster's target must not replace this cluster's own.
+        if !is_kept
+            && self.context.world().target.is_some()
+            && (kept.is_none() || self.stored.as_ref() != Some(&self.current))
+        {
+            self.current.store(member).await?;
+            self.stored = Some(self.current.clone());
+        }
+        Ok(())
+    }
+
+    async fn switch_to(&mut self, credentials: Credentials) -> Result<(), Fault> {
+        if credentials != self.current {
+            let connected = credentials.connect().await;
+            self.context
+                .hub
+                .switch_to(connected.map_err(|error| Fault::Unreachable(error.to_string()))?.0);
+            self.current = credentials;
+            tracing::info!("using a new token for the hub");
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+    use super::*;
+
+    fn credentials(server: &str, account: &str, issued: i64) -> Credentials {
+        let claims = json!({"sub": account, "iat": issued, "exp": issued + DAY}).to_string();
+        let token = format!("a.{}.c", URL_SAFE_NO_PAD.encode(claims));
+        Credentials { cluster: json!({"server": server}), user: json!({"token": token}) }
+    }
+
+    #[test]
+    fn only_a_newer_token_of_the_same_hub_and_account_is_taken() {
+        let issued = |other| {
+            credentials("https://a", "me", 5).or_newer(Some(&other)).claims().unwrap().issued
+        };
+        assert_eq!(issued(credentials("https://a/", "me", 9)), 9);
+        assert_eq!(issued(credentials("https://a", "me", 1)), 5);
+        assert_eq!(issued(credentials("https://a/clusters/b", "me", 9)), 5);
+        assert_eq!(issued(credentials("https://a", "you", 9)), 5);
+    }
+
+    #[test]
+    fn what_is_stored_reads_back_the_same() {
+        let stored = credentials("https://a", "me", 5);
+        let read = Credentials::of(Kubeconfig::from_yaml(&stored.kubeconfig().to_string()));
+        assert!(read.unwrap() == stored);
+    }
+}

@@ -1,0 +1,121 @@
+//! What the member has to offer, in its SyncTarget's status.
+
+mod groups;
+pub(crate) mod latency;
+mod sums;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_placement_api::{SyncTarget, SyncTargetStatus};
+use serde_json::{Map, Value, json};
+use tokio::time::sleep;
+
+pub(crate) use self::sums::Node;
+use crate::client::{Fault, backoff};
+use crate::context::{Context, World};
+use crate::member::owners;
+
+/// Pods come and go in bursts, and one write is to cover a burst.
+const DEBOUNCE: Duration = Duration::from_secs(3);
+
+/// Writes the inventory whenever it differs from the hub's.
+pub(crate) async fn report(context: Arc<Context>) {
+    let mut failures = 0;
+    loop {
+        match write(&context).await {
+            Ok(()) => {
+                failures = 0;
+                context.inventory_stirred.notified().await;
+                let is_reported = context.world().is_reported();
+                sleep(if is_reported { DEBOUNCE } else { Duration::from_millis(50) }).await;
+            }
+            Err(error) => {
+                if !error.is(409) && failures % 10 == 0 {
+                    tracing::warn!(%error, "cannot report the inventory; trying again");
+                }
+                sleep(backoff(failures, Duration::from_secs(8))).await;
+                failures += 1;
+            }
+        }
+    }
+}
+
+async fn write(context: &Context) -> Result<(), Fault> {
+    // Until a pod's owners are known, it would count as somebody else's.
+    for _ in 0..50 {
+        if owners::to_look_up(&context.world(), false).is_empty() {
+            break;
+        }
+        context.owners_wanted.notify_one();
+        sleep(Duration::from_millis(100)).await;
+    }
+    let Some((target, status)) = take_stock(&context.world()) else { return Ok(()) };
+    if status != target.status {
+        // The patch is a difference, so it must meet the very version that it was made from.
+        let patch = json!({
+            "metadata": {"resourceVersion": target.metadata.resource_version},
+            "status": difference(&json!(target.status), json!(status)),
+        });
+        context.hub.patch(&format!("{}/status", context.paths.target), &patch).await?;
+        context.metrics().count_hub_write("target");
+    }
+    let mut world = context.world();
+    if world.reported != target.metadata.uid {
+        world.reported.clone_from(&target.metadata.uid);
+        context.heartbeat_wanted.notify_one();
+        context.options.ready.send_replace(true);
+        tracing::info!(target = context.options.target, "the inventory is reported");
+    }
+    Ok(())
+}
+
+/// The target and the status that it should have, once everything has been read.
+fn take_stock(world: &World) -> Option<(Arc<SyncTarget>, SyncTargetStatus)> {
+    let target = world.target.clone().filter(|_| world.pods.current)?;
+    let (catalog, version) = &**world.discovered.as_ref()?;
+    let mut status = target.status.clone();
+    status.latencies = latency::settle(&target.status.latencies, world.latencies.as_ref()?);
+    status.apis = catalog.apis(&target.status.apis);
+    status.kubernetes_version = Some(version.clone());
+    let managed = world.managed();
+    let pods = world
+        .pods
+        .all()
+        .map(|pod| (&**pod, world.pods.lineage(pod).any(|uid| managed.contains(uid))));
+    sums::count(&mut status, world.nodes.as_ref()?, pods);
+    Some((target, status))
+}
+
+/// The merge patch that turns `old` into `new`.
+fn difference(old: &Value, new: Value) -> Value {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            let removed = old.keys().filter(|key| !new.contains_key(*key));
+            let mut patch: Map<_, _> = removed.map(|key| (key.clone(), Value::Null)).collect();
+            for (key, value) in new {
+                let before = old.get(&key).unwrap_or(&Value::Null);
+                if *before != value {
+                    patch.insert(key, difference(before, value));
+                }
+            }
+            patch.into()
+        }
+        (_, new) => new,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_removes_what_is_gone_and_leaves_the_phase_alone() {
+        let old =
+            json!({"phase": "Ready", "allocatedResources": {"cpu": "1", "gpu": "1", "pods": "2"}});
+        let new =
+            json!({"phase": "Ready", "allocatedResources": {"cpu": "2", "pods": "2"}, "apis": [1]});
+        let patch = json!({"allocatedResources": {"cpu": "2", "gpu": null}, "apis": [1]});
+        assert_eq!(difference(&old, new), patch);
+    }
+}

@@ -1,0 +1,117 @@
+//! What the nodes can allocate, and what the pods on them request.
+
+use std::collections::BTreeMap;
+
+use berth_placement_api::names::{CPU, MEMORY, PODS};
+use berth_placement_api::{Labels, ResourceList, Resources, SyncTargetStatus, Taint};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::groups::group;
+use crate::client::{items, text};
+use crate::member::Pod;
+
+/// A node that takes pods.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Node {
+    pub(super) allocatable: Resources,
+    pub(super) labels: Labels,
+    pub(super) taints: Vec<Taint>,
+}
+
+impl Node {
+    /// `None` if it is not ready, is cordoned, or is being deleted.
+    pub(crate) fn read(object: &Value) -> Option<Self> {
+        let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
+        let is_ready = items(&status["conditions"])
+            .iter()
+            .any(|it| it["type"] == "Ready" && it["status"] == "True");
+        if !is_ready || spec["unschedulable"] == true || !metadata["deletionTimestamp"].is_null() {
+            return None;
+        }
+        let allocatable = status["allocatable"].as_object().into_iter().flatten();
+        let amounts = allocatable.filter_map(|(name, quantity)| {
+            Some((name.as_str(), Resources::amount(name, text(quantity).parse().ok()?).ok()?))
+        });
+        let taints =
+            items(&spec["taints"]).iter().filter_map(|taint| Taint::deserialize(taint).ok());
+        let mut taints: Vec<_> = taints.map(|taint| Taint { time_added: None, ..taint }).collect();
+        taints.sort_by(|a, b| (&a.key, &a.effect).cmp(&(&b.key, &b.effect)));
+        let labels = Labels::deserialize(&metadata["labels"]).unwrap_or_default();
+        Some(Self { allocatable: amounts.collect(), labels, taints })
+    }
+}
+
+/// Fills in the resources and the node groups. Each pod comes with whether it is berth's.
+pub(super) fn count<'a>(
+    status: &mut SyncTargetStatus,
+    nodes: &BTreeMap<String, Node>,
+    pods: impl Iterator<Item = (&'a Pod, bool)>,
+) {
+    let [mut available, mut allocated, mut managed] = <[Resources; 3]>::default();
+    let mut free = BTreeMap::new();
+    for (name, node) in nodes {
+        available.add(&node.allocatable, 1);
+        free.insert(name, (node, node.allocatable.clone()));
+    }
+    for (pod, is_managed) in pods {
+        let Some((_, free)) = free.get_mut(&pod.node) else { continue };
+        allocated.add(&pod.requests, 1);
+        if is_managed {
+            managed.add(&pod.requests, 1);
+        } else {
+            free.subtract(&pod.requests);
+        }
+    }
+    status.available_resources = Some(with_zeros(&available));
+    status.allocated_resources = allocated.to_list();
+    status.managed_resources = managed.to_list();
+    status.node_groups = group(&free.into_values().collect::<Vec<_>>());
+}
+
+/// A list that left out `pods` would set them no limit.
+pub(super) fn with_zeros(resources: &Resources) -> ResourceList {
+    let mut list = resources.to_list();
+    for name in [CPU, MEMORY, PODS] {
+        list.entry(name.to_owned()).or_insert_with(|| Resources::quantity(name, 0));
+    }
+    list
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn node(ready: &str, cordoned: bool) -> Option<Node> {
+        Node::read(&json!({"spec": {"unschedulable": cordoned}, "status": {
+            "allocatable": {"cpu": "4", "memory": "8Gi", "pods": "1"},
+            "conditions": [{"type": "Ready", "status": ready}],
+        }}))
+    }
+
+    #[test]
+    fn only_nodes_that_take_pods_count_and_berths_pods_leave_them_free() {
+        assert_eq!((node("Unknown", false), node("True", true)), (None, None));
+        let nodes = ["a", "b"].map(|name| (name.to_owned(), node("True", false).unwrap())).into();
+        let requests: Resources = [(CPU, 1000), (PODS, 1)].into_iter().collect();
+        let pods = ["a", "b", "cordoned", ""].map(|node| Pod {
+            node: node.into(),
+            requests: requests.clone(),
+            ..Pod::default()
+        });
+        let mut status = SyncTargetStatus::default();
+        count(&mut status, &nodes, pods.iter().map(|pod| (pod, pod.node != "b")));
+        let expected = json!({
+            "availableResources": {"cpu": "8", "memory": "16Gi", "pods": "2"},
+            "allocatedResources": {"cpu": "2", "pods": "2"},
+            "managedResources": {"cpu": "1", "pods": "1"},
+            "nodeGroups": [
+                {"count": 1, "free": {"cpu": "3", "memory": "8Gi", "pods": "0"}},
+                {"count": 1, "free": {"cpu": "4", "memory": "8Gi", "pods": "1"}},
+            ],
+        });
+        assert_eq!(json!(status), expected);
+    }
+}

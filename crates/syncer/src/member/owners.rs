@@ -1,0 +1,73 @@
+//! Looks up what pods descend from. Labels in pod templates would tell too, but would restart pods.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::Owner;
+use crate::client::Fault;
+use crate::context::{Context, World};
+
+/// How often the owners of other people's pods are read again, since an orphan can be adopted.
+const REFRESH: Duration = Duration::from_mins(2);
+
+pub(crate) async fn follow(context: Arc<Context>) {
+    let mut refresh_at = Instant::now() + REFRESH;
+    loop {
+        let refresh = Instant::now() >= refresh_at;
+        if refresh {
+            refresh_at = Instant::now() + REFRESH;
+            context.world().tidy();
+        }
+        let wanted = to_look_up(&context.world(), refresh);
+        if wanted.is_empty() {
+            let _ = timeout_at(refresh_at, context.owners_wanted.notified()).await;
+            sleep(Duration::from_millis(20)).await;
+            continue;
+        }
+        let lookups =
+            stream::iter(wanted).map(|(namespace, owner)| look_up(&context, namespace, owner));
+        let results: Vec<_> = lookups.buffer_unordered(4).collect().await;
+        if results.iter().any(Result::is_err) {
+            sleep(Duration::from_secs(2)).await;
+        }
+    }
+}
+
+/// The owners, in the namespaces of shares, that may yet lead to one of berth's objects.
+pub(crate) fn to_look_up(world: &World, again: bool) -> HashSet<(String, Owner)> {
+    let managed = world.managed();
+    let namespaces: HashSet<_> = world.records().map(|record| &record.namespace).collect();
+    let pods = namespaces.into_iter().flat_map(|namespace| world.pods.within(namespace));
+    pods.filter(|pod| !world.pods.lineage(pod).any(|uid| managed.contains(uid)))
+        .flat_map(|pod| world.pods.ancestors(pod.owner.as_ref()).map(move |owner| (pod, owner)))
+        .filter(|(_, owner)| again || !world.pods.is_looked_up(owner))
+        .map(|(pod, owner)| (pod.namespace.clone(), owner.clone()))
+        .collect()
+}
+
+async fn look_up(context: &Context, namespace: String, owner: Owner) -> Result<(), Fault> {
+    let read = async {
+        let Some(served) = context.served(&owner.api_version, &owner.kind).await? else {
+            return Ok(None);
+        };
+        context.member.get_metadata(&served.object(&namespace, &owner.name)).await
+    };
+    let found = match read.await {
+        Err(Fault::Refused { .. }) => None,
+        other => other?,
+    };
+    let found = found.filter(|object| object["metadata"]["uid"] == owner.uid);
+    let mut world = context.world();
+    if found.is_some() || !world.pods.is_looked_up(&owner) {
+        world.pods.learn(&owner.uid, found.and_then(|object| Owner::of(&object["metadata"])));
+    }
+    let uids: Vec<_> = world.pods.ancestors(Some(&owner)).map(|it| it.uid.clone()).collect();
+    world.news.objects.extend(uids);
+    context.shares_stirred.notify_one();
+    context.inventory_stirred.notify_one();
+    Ok(())
+}

@@ -1,0 +1,253 @@
+//! Applies a share's manifests: look at each object, claim it, save the record, and only then write.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_placement_api::ObjectState;
+use tokio::time::Instant;
+
+use super::pass::{LONGEST_PAUSE, Pass};
+use crate::client::{Fault, Served};
+use crate::member::Seen;
+use crate::share::{Ending, Entry, Item, Role, Share, Stage, Why};
+use crate::status::{Health, Outcome, Standing};
+
+/// After this, what is still waited for counts as refused, and stops holding back the rest.
+const PATIENCE: Duration = Duration::from_mins(1);
+
+/// One object of the share on the member.
+pub(super) struct Place<'a> {
+    pub(super) item: &'a Item,
+    pub(super) served: Served,
+    /// Empty if it is cluster-scoped.
+    pub(super) namespace: &'a str,
+    /// What is there, which is the share's own.
+    pub(super) seen: Option<Arc<Seen>>,
+}
+
+impl Place<'_> {
+    pub(super) fn path(&self) -> String {
+        self.served.object(self.namespace, &self.item.id.name)
+    }
+}
+
+/// What a look at an object leads to.
+enum Step<'a> {
+    Keep(Place<'a>),
+    Ended(Ending),
+    Write(Place<'a>),
+    Stop(Outcome),
+}
+
+/// The member's no is an outcome. Its silence ends the pass.
+pub(super) fn refusal(fault: Fault) -> Result<Why, Fault> {
+    match fault {
+        Fault::Refused { reason, message, .. } => {
+            let reason = match reason.as_str() {
+                "" if message.starts_with("failed to create typed patch") => "Invalid",
+                "" => "Refused",
+                reason => reason,
+            };
+            Ok(Why::new(reason, message))
+        }
+        Fault::Unreachable(_) => Err(fault),
+    }
+}
+
+impl Pass<'_> {
+    pub(super) async fn apply_all(&mut self, share: &Share) -> Result<Vec<Standing>, Fault> {
+        let mut standings = Vec::new();
+        if let Some(outcome) = self.enter_namespace(share).await? {
+            let outcome = self.within_patience(outcome);
+            standings
+                .extend(share.items.iter().map(|it| self.standing(&it.id, outcome.clone(), None)));
+        } else {
+            // The scope of a custom kind is known only once its definition is served.
+            let split = share.items.partition_point(|it| Stage::of(&it.id) == Stage::Definitions);
+            let (definitions, others) = share.items.split_at(split);
+            self.apply_some(share, definitions, &mut standings).await?;
+            self.apply_some(share, others, &mut standings).await?;
+        }
+        if standings.iter().all(|it| it.outcome == Outcome::Applied) {
+            self.memory.waiting_since = None;
+        } else {
+            self.retry_in(LONGEST_PAUSE);
+        }
+        Ok(standings)
+    }
+
+    async fn apply_some(
+        &mut self,
+        share: &Share,
+        items: &[Arc<Item>],
+        standings: &mut Vec<Standing>,
+    ) -> Result<(), Fault> {
+        let mut steps = Vec::new();
+        for item in items {
+            let step = match self.look(share, item, standings).await {
+                Ok(step) => step,
+                Err(fault) => Step::Stop(Outcome::Refused(refusal(fault)?)),
+            };
+            steps.push(self.claim(item, step));
+        }
+        self.save().await?;
+        for (item, step) in items.iter().zip(steps) {
+            let (outcome, health) = match step {
+                Step::Keep(place) => (Outcome::Applied, place.seen.map(|it| it.health.clone())),
+                Step::Ended(ending) => (Outcome::Applied, Some(Health::ended(ending.failure))),
+                Step::Stop(outcome) => (outcome, None),
+                Step::Write(place) => {
+                    match awaited(item, standings).filter(|_| self.waited() < PATIENCE) {
+                        Some(why) => (Outcome::Waiting(why), None),
+                        None => self.write(share, place).await?,
+                    }
+                }
+            };
+            let outcome = self.within_patience(outcome);
+            standings.push(self.standing(&item.id, outcome, health));
+        }
+        Ok(())
+    }
+
+    fn waited(&self) -> Duration {
+        self.memory.waiting_since.map(|since| since.elapsed()).unwrap_or_default()
+    }
+
+    fn within_patience(&mut self, outcome: Outcome) -> Outcome {
+        let Outcome::Waiting(why) = outcome else { return outcome };
+        let waited = self.memory.waiting_since.get_or_insert_with(Instant::now).elapsed();
+        self.retry_in((waited / 4).clamp(Duration::from_millis(200), Duration::from_secs(10)));
+        if waited < PATIENCE { Outcome::Waiting(why) } else { Outcome::Refused(why) }
+    }
+
+    fn claim<'a>(&self, item: &Item, step: Step<'a>) -> Step<'a> {
+        let namespaced = match &step {
+            Step::Stop(_) => return step,
+            Step::Ended(_) => true,
+            Step::Keep(place) | Step::Write(place) => place.served.namespaced,
+        };
+        let world = &mut *self.context.world();
+        if let Err(why) = world.ledger.claim(self.name, item, namespaced, &world.bindings) {
+            return Step::Stop(Outcome::Refused(why));
+        }
+        let record = world.ledger.records.get_mut(self.name);
+        if let (Step::Ended(ending), Some(entry)) =
+            (&step, record.and_then(|it| it.entry_mut(&item.id)))
+        {
+            entry.ending = Some(ending.clone());
+        }
+        step
+    }
+
+    async fn look<'a>(
+        &mut self,
+        share: &'a Share,
+        item: &'a Item,
+        earlier: &[Standing],
+    ) -> Result<Step<'a>, Fault> {
+        let refuse =
+            |reason, message: String| Ok(Step::Stop(Outcome::Refused(Why::new(reason, message))));
+        if let Some(why) = item.flaw() {
+            return Ok(Step::Stop(Outcome::Refused(why)));
+        }
+        let (id, version) = (&item.id, &item.api_version);
+        let Some(served) = self.context.served(version, &id.kind).await? else {
+            return Ok(Step::Stop(unserved(share, item, earlier)));
+        };
+        if !served.namespaced && !share.spec.cluster_scoped {
+            let message = "it is cluster-scoped, and the target's allowClusterScoped does not list this tenant";
+            return refuse("Forbidden", message.to_owned());
+        }
+        let namespace = if served.namespaced { share.spec.member_namespace.as_str() } else { "" };
+        let (entry, cached, ending) = {
+            let world = self.context.world();
+            let entry = world.ledger.records.get(self.name).and_then(|it| it.entry(id)).cloned();
+            let watched =
+                entry.as_ref().and_then(Entry::uid).and_then(|uid| world.objects.ending(uid));
+            let ending =
+                world.ledger.ending(self.name, item).or(watched.filter(|it| it.run == item.run));
+            (entry, world.objects.get(&served, namespace, &id.name), ending.cloned())
+        };
+        let entry = entry.as_ref();
+        if let Some(ending) = ending {
+            return Ok(Step::Ended(ending));
+        }
+        let mut place = Place { item, served, namespace, seen: cached.clone() };
+        if cached.as_ref().is_some_and(|seen| seen.is_intact(item, entry)) {
+            return Ok(Step::Keep(place));
+        }
+        if let Some(outcome) = self.paused(id) {
+            return Ok(Step::Stop(outcome));
+        }
+
+        // The cache may lag, and holds nobody else's objects.
+        let found = self.context.member.get(&place.path()).await?;
+        place.seen = found.map(|object| Arc::new(Seen::read(&place.served, &object)));
+        let Some(seen) = place.seen.clone() else {
+            return Ok(self.absent(place, entry, cached.is_some()));
+        };
+        if !seen.is_ours(&share.owner(), id, entry) {
+            let message = "it exists, and berth did not create it for this tenant: rename or remove one of the two";
+            refuse(Why::CONFLICT, message.to_owned())
+        } else if seen.deleted.is_some() {
+            Ok(Step::Stop(Outcome::Waiting(being_deleted())))
+        } else if seen.is_intact(item, entry) {
+            Ok(Step::Keep(place))
+        } else {
+            Ok(Step::Write(place))
+        }
+    }
+
+    /// A missing object is made, unless it is a Job that has had its run.
+    fn absent<'a>(&self, place: Place<'a>, entry: Option<&Entry>, is_cached: bool) -> Step<'a> {
+        let item = place.item;
+        let applied = entry.and_then(|entry| entry.applied.as_ref());
+        let Some(applied) =
+            applied.filter(|it| Role::of(&item.id).runs_once() && it.run == item.run)
+        else {
+            return Step::Write(place);
+        };
+        let world = self.context.world();
+        if let Some(ending) = world.objects.ending(&applied.uid) {
+            Step::Ended(ending.clone())
+        } else if is_cached {
+            // The watch is about to tell how it ended.
+            Step::Stop(Outcome::Waiting(being_deleted()))
+        } else if item.expires && !world.objects.was_cut_short(&applied.uid) {
+            // It went while nobody watched, and its TTL is the likely cause. Running twice is the worse mistake.
+            Step::Ended(Ending { run: item.run.clone(), failure: None })
+        } else {
+            Step::Write(place)
+        }
+    }
+}
+
+pub(super) fn being_deleted() -> Why {
+    Why::new("Terminating", "it is being deleted, and will be made again once it is gone")
+}
+
+fn unserved(share: &Share, item: &Item, earlier: &[Standing]) -> Outcome {
+    let kind = (item.id.group.clone(), item.id.kind.clone());
+    let mut definitions = share.items.iter().zip(earlier);
+    let is_coming = definitions.any(|(definition, standing)| {
+        definition.defines.as_ref() == Some(&kind)
+            && !matches!(standing.outcome, Outcome::Refused(_))
+    });
+    let why = Why::new(
+        "NotServed",
+        format!("the member does not serve {} in {}", kind.1, item.api_version),
+    );
+    if is_coming { Outcome::Waiting(why) } else { Outcome::Refused(why) }
+}
+
+/// What must be there before pods are started, and is still on its way.
+fn awaited(item: &Item, earlier: &[Standing]) -> Option<Why> {
+    let is_coming = |it: &&Standing| match (Role::of(&it.id), &it.outcome) {
+        (Role::Config | Role::Definition, Outcome::Waiting(_)) => true,
+        (Role::Definition, Outcome::Applied) => it.health.state == ObjectState::Progressing,
+        _ => false,
+    };
+    let first =
+        earlier.iter().find(is_coming).filter(|_| Stage::of(&item.id) >= Stage::Workloads)?;
+    Some(Why::new("Waiting", format!("it waits for {}", first.id)))
+}

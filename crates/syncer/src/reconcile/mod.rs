@@ -1,0 +1,178 @@
+//! Makes the member match the bindings: one pass at a time for each share, and several shares at once.
+
+mod apply;
+mod namespace;
+mod pass;
+mod remove;
+mod report;
+mod write;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use self::pass::Memory;
+use crate::client::Served;
+use crate::context::{Context, World};
+use crate::member::watches;
+use crate::share::Wanted;
+
+const CONCURRENCY: usize = 8;
+/// Changes come in bursts.
+const GATHER: Duration = Duration::from_millis(20);
+
+/// Runs passes until `stop`, and then lets those under way finish.
+pub(crate) async fn run(context: Arc<Context>, stop: CancellationToken) {
+    let mut queue = Queue::default();
+    let mut passes = JoinSet::new();
+    let mut watches = Watches::default();
+    loop {
+        let mut next = Instant::now() + Duration::from_mins(1);
+        {
+            let mut world = context.world();
+            watches.align(&context, &mut world);
+            if world.target.is_some() && world.bindings.is_listed() && world.pods.current {
+                queue.read_news(&mut world);
+                for name in queue.take_due(&world, &mut next) {
+                    let memory = queue.memories.remove(&name).unwrap_or_default();
+                    passes.spawn(pass::run(context.clone(), name, memory));
+                }
+            }
+            context.metrics().count_shares(world.records().count(), queue.troubled().count());
+        }
+        tokio::select! {
+            () = stop.cancelled() => break,
+            Some(finished) = passes.join_next() => match finished {
+                Ok((name, memory)) => queue.finish(name, memory),
+                Err(error) => return tracing::error!(%error, "a pass broke down"),
+            },
+            () = context.shares_stirred.notified() => sleep(GATHER).await,
+            () = sleep_until(next) => {}
+        }
+    }
+    while passes.join_next().await.is_some() {}
+}
+
+#[derive(Default)]
+struct Queue {
+    due: HashMap<String, Instant>,
+    running: HashSet<String>,
+    memories: HashMap<String, Memory>,
+    /// The shares that were to be removed when the syncer started. Nothing is applied before they have had a pass.
+    first: Option<HashSet<String>>,
+}
+
+impl Queue {
+    fn wake(&mut self, name: String, at: Instant) {
+        self.due.entry(name).and_modify(|due| *due = at.min(*due)).or_insert(at);
+    }
+
+    fn troubled(&self) -> impl Iterator<Item = &String> {
+        self.memories.iter().filter(|(_, memory)| memory.troubled).map(|(name, _)| name)
+    }
+
+    fn read_news(&mut self, world: &mut World) {
+        let news = std::mem::take(&mut world.news);
+        let mut names = news.shares;
+        let everything = news.everything || self.first.is_none();
+        let touched = world
+            .records()
+            .filter(|it| everything || it.uids().any(|uid| news.objects.contains(uid)));
+        names.extend(touched.map(|record| record.binding.clone()));
+        if everything {
+            names.extend(world.bindings.names().cloned());
+        }
+        if news.troubled {
+            // A pass under way may have looked too early.
+            names.extend(self.troubled().chain(&self.running).cloned());
+        }
+        let now = Instant::now();
+        names.into_iter().for_each(|name| self.wake(name, now));
+        self.first.get_or_insert_with(|| {
+            let leaving = world.records().filter(|record| is_leaving(world, &record.binding));
+            leaving.map(|record| record.binding.clone()).collect()
+        });
+    }
+
+    /// The shares whose passes start now, removals first. Lowers `next` to when another is due.
+    fn take_due(&mut self, world: &World, next: &mut Instant) -> Vec<String> {
+        let now = Instant::now();
+        let may_run = |name: &String| {
+            let first = self.first.as_ref().filter(|first| !first.is_empty());
+            !self.running.contains(name) && first.is_none_or(|first| first.contains(name))
+        };
+        let mut due = BTreeSet::new();
+        for (name, &at) in self.due.iter().filter(|(name, _)| may_run(name)) {
+            if at <= now {
+                due.insert((!is_leaving(world, name), at, name));
+            } else {
+                *next = at.min(*next);
+            }
+        }
+        let due = due.into_iter().take(CONCURRENCY - self.running.len());
+        let names: Vec<_> = due.map(|(_, _, name)| name.clone()).collect();
+        for name in &names {
+            self.due.remove(name);
+            self.running.insert(name.clone());
+        }
+        names
+    }
+
+    fn finish(&mut self, name: String, memory: Memory) {
+        self.running.remove(&name);
+        if let Some(first) = &mut self.first {
+            first.remove(&name);
+        }
+        if let Some(at) = memory.next {
+            self.wake(name.clone(), at);
+            self.memories.insert(name, memory);
+        }
+    }
+}
+
+fn is_leaving(world: &World, name: &str) -> bool {
+    match world.bindings.wanted(name, world.target_uid().unwrap_or_default()) {
+        Wanted::Gone => true,
+        Wanted::Unknown => false,
+        Wanted::Share(share) => {
+            let record = world.ledger.records.get(name);
+            share.spec.withdrawn || record.is_some_and(|record| !record.continues_in(&share))
+        }
+    }
+}
+
+/// One watch for each kind that some share holds.
+#[derive(Default)]
+struct Watches {
+    tasks: JoinSet<()>,
+    running: HashMap<(String, String), AbortHandle>,
+}
+
+impl Watches {
+    fn align(&mut self, context: &Arc<Context>, world: &mut World) {
+        let entries = world.records().flat_map(|record| &record.entries);
+        let held: HashSet<_> = entries.map(|it| (&it.api_version, &it.id.kind)).collect();
+        self.running.retain(|(api_version, kind), task| {
+            let is_held = held.contains(&(api_version, kind));
+            if !is_held {
+                task.abort();
+            }
+            is_held
+        });
+        for (api_version, kind) in held {
+            if let Some(served) = world.known(api_version, kind) {
+                self.running.entry((api_version.clone(), kind.clone())).or_insert_with(|| {
+                    self.tasks.spawn(watches::applied(context.clone(), served.clone()))
+                });
+            }
+        }
+        let is_watched =
+            |it: &Served| self.running.contains_key(&(it.api_version.clone(), it.kind.clone()));
+        world.objects.retain_kinds(is_watched);
+        while self.tasks.try_join_next().is_some() {}
+    }
+}

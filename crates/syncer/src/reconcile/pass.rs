@@ -1,0 +1,250 @@
+//! One look at one share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_placement_api::{ManifestRef, PlacementBindingStatus, SyncTarget};
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use crate::client::{Fault, backoff};
+use crate::context::Context;
+use crate::member::records;
+use crate::share::{Record, Share, Stage, Wanted, Why};
+use crate::status::{self, Health, Outcome, Pace, Standing};
+
+/// Every share gets a pass this often. With the watches running, that makes no call.
+const RESYNC: Duration = Duration::from_mins(1);
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// What one pass over a share leaves for the next. A restart may lose it.
+#[derive(Debug, Default)]
+pub(super) struct Memory {
+    /// When the next pass is due, unless the share is done with.
+    pub(super) next: Option<Instant>,
+    /// Whether it waits for something, or something was refused.
+    pub(super) troubled: bool,
+    /// The record as the member has it, if that is known.
+    saved: Option<Record>,
+    /// Whether the record in the ledger may be ahead of the member's.
+    unsaved: bool,
+    failures: u32,
+    /// The uid and the generation of the binding that `attempts` and `waiting_since` are about.
+    generation: (String, i64),
+    pub(super) attempts: BTreeMap<ManifestRef, Attempts>,
+    pub(super) waiting_since: Option<Instant>,
+    pub(super) pace: Pace,
+    /// The last status written, and the binding's version in the cache at that time.
+    pub(super) written: Option<(String, PlacementBindingStatus)>,
+}
+
+/// The latest writes of one object.
+#[derive(Debug)]
+pub(super) struct Attempts {
+    pub(super) count: u32,
+    pub(super) not_before: Instant,
+    pub(super) refusal: Option<Why>,
+}
+
+pub(super) struct Pass<'a> {
+    pub(super) context: &'a Context,
+    pub(super) name: &'a str,
+    pub(super) target: Arc<SyncTarget>,
+    pub(super) memory: &'a mut Memory,
+}
+
+pub(super) async fn run(
+    context: Arc<Context>,
+    name: String,
+    mut memory: Memory,
+) -> (String, Memory) {
+    let (target, record) = {
+        let world = context.world();
+        (world.target.clone(), world.ledger.records.get(&name).cloned())
+    };
+    if !memory.unsaved {
+        memory.saved = record;
+    }
+    (memory.next, memory.troubled) = (Some(Instant::now() + RESYNC), false);
+    if let Some(target) = target {
+        let span = tracing::info_span!("share", binding = name);
+        let mut pass = Pass { context: &context, name: &name, target, memory: &mut memory };
+        pass.run().instrument(span).await;
+    }
+    (name, memory)
+}
+
+impl Pass<'_> {
+    async fn run(&mut self) {
+        let started = Instant::now();
+        let result = self.follow_the_hub().await;
+        self.context.metrics().count_pass(result.is_ok(), started.elapsed());
+        self.memory.unsaved = self.record() != self.memory.saved;
+        match result {
+            Ok(()) => self.memory.failures = 0,
+            Err(error) => {
+                if self.memory.failures.is_multiple_of(10) {
+                    tracing::warn!(%error, "the pass failed; trying again");
+                }
+                self.retry_in(backoff(self.memory.failures, Duration::from_secs(8)));
+                self.memory.failures += 1;
+            }
+        }
+    }
+
+    async fn follow_the_hub(&mut self) -> Result<(), Fault> {
+        let wanted = self.context.world().bindings.wanted(self.name, self.target_uid());
+        let record = self.record().filter(|record| record.target_uid == self.target_uid());
+        let share = match wanted {
+            Wanted::Share(share) => share,
+            Wanted::Gone if record.is_some() => return self.remove_all(None).await.map(drop),
+            Wanted::Gone | Wanted::Unknown => {
+                self.memory.next = self.memory.next.filter(|_| record.is_some());
+                return Ok(());
+            }
+        };
+        if self.memory.generation != (share.uid.clone(), share.generation) {
+            self.memory.generation = (share.uid.clone(), share.generation);
+            self.memory.attempts.clear();
+            self.memory.waiting_since = None;
+            self.memory.pace.written();
+        }
+        if let Some(record) = record.as_ref().filter(|record| record.is_newer_than(&share)) {
+            let message = format!(
+                "the member has had generation {} of this binding: if the hub was restored from a backup, delete the binding",
+                record.generation
+            );
+            let refusal = Outcome::Refused(Why::new("OlderGeneration", message));
+            self.context.world().ledger.hear(self.name, &share);
+            return self.report_all(&share, &refusal).await;
+        }
+        let has_moved = record.as_ref().is_some_and(|record| !record.continues_in(&share));
+        if !has_moved && (record.is_some() || !share.spec.withdrawn) {
+            self.context.world().ledger.open(self.name, &share, self.target_uid());
+        }
+        if share.spec.withdrawn {
+            let left = self.remove_all(Some(&share)).await?;
+            let pods = share
+                .spec
+                .scaled
+                .as_ref()
+                .map_or(0, |id| self.standing(id, Outcome::Applied, None).pods.len());
+            return self.report(&share, status::of_removal(&share.spec, pods, left), true).await;
+        }
+        if has_moved {
+            if let Some(why) = self.remove_all(Some(&share)).await? {
+                return self.report_all(&share, &Outcome::Waiting(why)).await;
+            }
+            self.context.world().ledger.open(self.name, &share, self.target_uid());
+        }
+        self.deliver(&share).await
+    }
+
+    async fn deliver(&mut self, share: &Share) -> Result<(), Fault> {
+        let applied = self.apply_all(share).await;
+        self.context.world().ledger.hear(self.name, share);
+        let standings = applied?;
+        // What a refused manifest was to replace must go on running.
+        let pruned = if standings.iter().all(|it| it.outcome == Outcome::Applied) {
+            self.prune(share).await
+        } else {
+            self.memory.troubled = true;
+            Ok(None)
+        };
+        self.save().await?;
+        let is_settled = !standings.iter().any(|it| matches!(it.outcome, Outcome::Waiting(_)));
+        let mut status = status::of_share(&share.spec, &standings);
+        if let Some(why) = pruned.unwrap_or_else(|fault| {
+            self.retry_in(Duration::from_secs(2));
+            Some(Why::new("Removing", fault.to_string()))
+        }) {
+            status::hold_ready(&mut status, why);
+        }
+        self.report(share, status, is_settled).await
+    }
+
+    async fn report_all(&mut self, share: &Share, outcome: &Outcome) -> Result<(), Fault> {
+        let standings =
+            share.items.iter().map(|item| self.standing(&item.id, outcome.clone(), None));
+        let status = status::of_share(&share.spec, &standings.collect::<Vec<_>>());
+        self.report(share, status, !matches!(outcome, Outcome::Waiting(_))).await
+    }
+
+    /// Adds an object's pods to its outcome. Without `health`, the cache is asked.
+    pub(super) fn standing(
+        &self,
+        id: &ManifestRef,
+        outcome: Outcome,
+        health: Option<Health>,
+    ) -> Standing {
+        let world = self.context.world();
+        let is_known = health.is_some();
+        let mut standing = Standing {
+            id: id.clone(),
+            outcome,
+            health: health.unwrap_or_default(),
+            pods: Vec::new(),
+            failed_create: None,
+        };
+        let record = world.ledger.records.get(self.name);
+        let held = record.and_then(|record| Some((record, record.entry(id)?)));
+        if let Some((record, entry, uid)) =
+            held.and_then(|(record, it)| Some((record, it, it.uid()?)))
+        {
+            let served = world.known(&entry.api_version, &id.kind).filter(|_| !is_known);
+            let seen =
+                served.and_then(|it| world.objects.get(it, record.namespace_of(entry), &id.name));
+            if let Some(seen) = seen {
+                standing.health = seen.health.clone();
+            }
+            if Stage::of(id) >= Stage::Workloads {
+                standing.pods = world.pods.under(&record.namespace, uid);
+            }
+            standing.failed_create = world.failed_creates.get(uid).map(|(_, why)| why.clone());
+        }
+        standing
+    }
+
+    pub(super) fn target_uid(&self) -> &str {
+        self.target.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn record(&self) -> Option<Record> {
+        self.context.world().ledger.records.get(self.name).cloned()
+    }
+
+    /// Brings the member's copy of the record up to the ledger.
+    pub(super) async fn save(&mut self) -> Result<(), Fault> {
+        let Some(record) = self.record().filter(|it| Some(it) != self.memory.saved.as_ref()) else {
+            return Ok(());
+        };
+        // New kinds need watches before their first object is made.
+        self.context.shares_stirred.notify_one();
+        records::save(&self.context.member, &self.context.options.target, &record).await?;
+        self.memory.saved = Some(record);
+        self.announce();
+        Ok(())
+    }
+
+    pub(super) async fn forget(&mut self) -> Result<(), Fault> {
+        records::delete(&self.context.member, &self.context.options.target, self.name).await?;
+        self.context.world().ledger.forget(self.name);
+        self.memory.saved = None;
+        self.announce();
+        Ok(())
+    }
+
+    /// A changed record may end another share's conflict, and changes which pods are berth's.
+    fn announce(&self) {
+        self.context.world().news.troubled = true;
+        self.context.shares_stirred.notify_one();
+        self.context.owners_wanted.notify_one();
+        self.context.inventory_stirred.notify_one();
+    }
+
+    pub(super) fn retry_in(&mut self, pause: Duration) {
+        let at = Instant::now() + pause;
+        self.memory.next = Some(self.memory.next.map_or(at, |next| next.min(at)));
+    }
+}

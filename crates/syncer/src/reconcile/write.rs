@@ -1,0 +1,181 @@
+//! Writes one object.
+
+use std::time::Duration;
+
+use berth_placement_api::ManifestRef;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::apply::{Place, being_deleted, refusal};
+use super::pass::{Attempts, LONGEST_PAUSE, Pass};
+use crate::client::{Fault, backoff};
+use crate::member::Seen;
+use crate::share::{Role, Share, Why, namespace, scrub};
+use crate::status::{Health, Outcome};
+
+/// Keeps `replicas` at its value from when the syncer lets go of it until an autoscaler takes it.
+const HANDOVER_MANAGER: &str = "berth-handover";
+/// So many repairs in quick succession are made at once. More mean a fight with a controller, and are spaced out.
+const PROMPT_REPAIRS: u32 = 5;
+
+/// Makes an apply fail unless it meets the object with this uid, or with `None` no object at all.
+pub(super) fn expect(body: &mut Value, uid: Option<&str>) {
+    match uid {
+        Some(uid) => body["metadata"]["uid"] = uid.into(),
+        // No stored object has this version, and a server ignores it when it creates one.
+        None => body["metadata"]["resourceVersion"] = "1".into(),
+    }
+}
+
+pub(super) fn changed_meanwhile() -> Why {
+    Why::new("Changing", "somebody changed it while it was being applied")
+}
+
+impl Pass<'_> {
+    /// The outcome of an object that must not be written again yet.
+    pub(super) fn paused(&mut self, id: &ManifestRef) -> Option<Outcome> {
+        let attempts = self.memory.attempts.get(id)?;
+        let pause = attempts.not_before.checked_duration_since(Instant::now())?;
+        let outcome = attempts.refusal.clone().map_or_else(
+            || Outcome::Waiting(Why::new("Contested", "something on the member keeps changing it")),
+            Outcome::Refused,
+        );
+        self.retry_in(pause);
+        Some(outcome)
+    }
+
+    pub(super) fn note_attempt(&mut self, id: &ManifestRef, refusal: Option<Why>) {
+        let now = Instant::now();
+        let before =
+            self.memory.attempts.remove(id).filter(|it| now < it.not_before + LONGEST_PAUSE);
+        if let Some(why) =
+            refusal.as_ref().filter(|_| before.as_ref().is_none_or(|it| it.refusal != refusal))
+        {
+            tracing::warn!(object = ?id.to_string(), reason = why.reason, words = ?why.message, "refused");
+        }
+        let count = before.map_or(0, |it| it.count + 1);
+        let pause = match (&refusal, count.checked_sub(PROMPT_REPAIRS)) {
+            (Some(_), _) => backoff(count + 1, LONGEST_PAUSE),
+            (None, Some(excess)) => backoff(excess, LONGEST_PAUSE),
+            (None, None) => Duration::ZERO,
+        };
+        // A watch may have told of the object before its uid was in the record.
+        self.retry_in(pause.max(Duration::from_millis(250)));
+        self.memory
+            .attempts
+            .insert(id.clone(), Attempts { count, not_before: now + pause, refusal });
+    }
+
+    pub(super) async fn write(
+        &mut self,
+        share: &Share,
+        place: Place<'_>,
+    ) -> Result<(Outcome, Option<Health>), Fault> {
+        let item = place.item;
+        let copy = |name| self.context.world().copies.get(name).cloned();
+        let data = match item.copy.as_ref().map(copy) {
+            Some(None) => {
+                let why = Why::new("SecretMissing", "its data has not arrived from the hub");
+                return Ok((Outcome::Waiting(why), None));
+            }
+            data => data.flatten(),
+        };
+        let body = item.body(&share.owner(), place.namespace, data.as_deref());
+        let why = match self.send(share, &place, body).await {
+            Ok(Some(seen)) => {
+                self.note_applied(&place, &seen);
+                return Ok((Outcome::Applied, Some(seen.health)));
+            }
+            Ok(None) => return Ok((Outcome::Waiting(being_deleted()), None)),
+            Err(fault) if fault.is(409) => {
+                return Ok((Outcome::Waiting(changed_meanwhile()), None));
+            }
+            Err(fault) if fault.is(403) && fault.to_string().contains("it is being terminated") => {
+                return Ok((Outcome::Waiting(namespace::terminating(place.namespace)), None));
+            }
+            Err(Fault::Refused { code, reason, message }) => {
+                if code == 404 {
+                    self.context.world().served.remove(&item.api_version);
+                }
+                let message = data.map_or(message.clone(), |data| scrub(&message, &data));
+                refusal(Fault::Refused { code, reason, message })?
+            }
+            Err(fault) => return Err(fault),
+        };
+        self.context.metrics().count_object("refused");
+        self.note_attempt(&item.id, Some(why.clone()));
+        Ok((Outcome::Refused(why), None))
+    }
+
+    /// Returns the object as it is now, or `None` if the old one had to be deleted first.
+    async fn send(
+        &self,
+        share: &Share,
+        place: &Place<'_>,
+        mut body: Value,
+    ) -> Result<Option<Seen>, Fault> {
+        let (item, member) = (place.item, &self.context.member);
+        if let Some(seen) = &place.seen {
+            if seen.state.run != item.run && !seen.state.run.is_empty() {
+                return self.make_way(place, seen, body).await.map(|()| None);
+            }
+            let is_released = body["spec"]["replicas"].is_null() && share.is_autoscaled(&item.id);
+            if let Some(replicas) = seen.managed_replicas.filter(|_| is_released) {
+                // A field that loses its last manager goes back to its default, which is 1.
+                let kept = json!({
+                    "apiVersion": item.api_version, "kind": item.id.kind, "spec": {"replicas": replicas},
+                    "metadata": {"name": item.id.name, "uid": seen.state.uid, "resourceVersion": seen.version},
+                });
+                member.apply_as(HANDOVER_MANAGER, &place.path(), &kept).await?;
+            }
+        }
+        expect(&mut body, place.seen.as_ref().map(|seen| seen.state.uid.as_str()));
+        match (member.apply(&place.path(), &body).await, &place.seen) {
+            (Err(fault), Some(seen))
+                if Role::of(&item.id) == Role::Config && is_immutable(&fault) =>
+            {
+                self.make_way(place, seen, body).await.map(|()| None)
+            }
+            (result, _) => Ok(Some(Seen::read(&place.served, &result?))),
+        }
+    }
+
+    /// Deletes an object that cannot be changed, once the member has said that it would take the new one.
+    async fn make_way(&self, place: &Place<'_>, old: &Seen, mut body: Value) -> Result<(), Fault> {
+        if let Some(metadata) = body["metadata"].as_object_mut() {
+            metadata.remove("uid");
+        }
+        let trial = format!(
+            "{}?dryRun=All&fieldValidation=Strict",
+            place.served.collection(place.namespace)
+        );
+        match self.context.member.post(&trial, &body).await {
+            // The name is checked last, and the old object still counts against a quota.
+            Err(fault) if fault.is(409) || fault.to_string().contains("exceeded quota") => {}
+            other => drop(other?),
+        }
+        self.delete(&place.item.id, &place.path(), &old.state.uid).await
+    }
+
+    fn note_applied(&mut self, place: &Place<'_>, seen: &Seen) {
+        let id = &place.item.id;
+        let mut world = self.context.world();
+        let record = world.ledger.records.get_mut(self.name);
+        let Some(entry) = record.and_then(|record| record.entry_mut(id)) else { return };
+        let before = entry.applied.replace(seen.state.clone());
+        entry.ending = None;
+        if entry.claims.is_some() && entry.since.is_empty() {
+            entry.since.clone_from(&seen.created);
+        }
+        drop(world);
+        let is_repair = before.is_some_and(|it| it.content == seen.state.content);
+        let action = if is_repair { "repaired" } else { "applied" };
+        tracing::info!(object = ?id.to_string(), namespace = place.namespace, "{action}");
+        self.context.metrics().count_object(action);
+        self.note_attempt(id, None);
+    }
+}
+
+fn is_immutable(fault: &Fault) -> bool {
+    fault.is(422) && fault.to_string().contains("immutable")
+}

@@ -1,0 +1,231 @@
+//! One manifest of a binding.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use berth_placement_api::layout::hashed;
+use berth_placement_api::names::{SECRET_COPY_ANNOTATION, SECRET_TOKEN_ANNOTATION};
+use berth_placement_api::{Labels, ManifestRef};
+use serde_json::{Map, Value, json};
+
+use super::record::Claims;
+use super::{Role, Why, marks};
+use crate::client::{items, text};
+
+/// The data of a Secret, in base64.
+pub(crate) type SecretData = BTreeMap<String, String>;
+
+/// A manifest, and what must be known of it without parsing it again.
+#[derive(Debug)]
+pub(crate) struct Item {
+    pub(crate) id: ManifestRef,
+    pub(crate) api_version: String,
+    /// The digest of the manifest.
+    pub(crate) content: String,
+    /// Of a Job or a Pod, the digest of what it runs. Otherwise empty.
+    pub(crate) run: String,
+    /// Of a Secret, the name of the copy that has its data.
+    pub(crate) copy: Option<String>,
+    /// The kind and the name of what it scales, if it is an autoscaler.
+    pub(crate) scales: Option<(String, String)>,
+    /// The group and the kind that it defines, if it is a CRD.
+    pub(crate) defines: Option<(String, String)>,
+    /// Whether it is a Job that the member deletes once it has finished.
+    pub(crate) expires: bool,
+    pub(crate) claims: Option<Claims>,
+    /// As text, it takes a tenth of the memory.
+    json: Box<str>,
+}
+
+impl Item {
+    pub(crate) fn new(manifest: Value) -> Self {
+        let id = ManifestRef::of(&manifest);
+        let mut metadata = json!({"name": id.name});
+        for field in ["labels", "annotations"] {
+            let given = manifest["metadata"][field].as_object().cloned().unwrap_or_default();
+            metadata[field] = given.into();
+        }
+        if let Some(finalizers) = manifest["metadata"].get("finalizers") {
+            metadata["finalizers"] = finalizers.clone();
+        }
+        let mut take = |name| {
+            let annotations = metadata["annotations"].as_object_mut().filter(|_| id.is_secret())?;
+            Some(text(&annotations.remove(name)?).to_owned())
+        };
+        let (copy, token) = (take(SECRET_COPY_ANNOTATION), take(SECRET_TOKEN_ANNOTATION));
+
+        let mut fields = if let Value::Object(fields) = manifest { fields } else { Map::new() };
+        fields.remove("status");
+        fields.insert("metadata".to_owned(), metadata);
+        let mut manifest = Value::Object(fields);
+        manifest.sort_all_objects();
+        let json = manifest.to_string();
+        let data = token.as_deref().or(copy.as_deref()).unwrap_or_default();
+
+        let (role, spec) = (Role::of(&id), &manifest["spec"]);
+        let pair = |a: &Value, b: &Value| (text(a).to_owned(), text(b).to_owned());
+        Self {
+            api_version: text(&manifest["apiVersion"]).to_owned(),
+            content: hashed("", &[&json, data]),
+            run: if role.runs_once() { run_of(spec) } else { String::new() },
+            scales: spec.get("scaleTargetRef").map(|it| pair(&it["kind"], &it["name"])),
+            defines: (role == Role::Definition)
+                .then(|| pair(&spec["group"], &spec["names"]["kind"])),
+            expires: role == Role::Job && !spec["ttlSecondsAfterFinished"].is_null(),
+            claims: (role == Role::StatefulSet).then(|| claims_of(&id.name, spec)).flatten(),
+            json: json.into(),
+            copy,
+            id,
+        }
+    }
+
+    /// Why no member could take it.
+    pub(crate) fn flaw(&self) -> Option<Why> {
+        let ManifestRef { kind, name, .. } = &self.id;
+        let is_segment = |it: &str| !matches!(it, "" | "." | "..") && !it.contains(['/', '%']);
+        if kind.is_empty() || !is_segment(name) || !self.api_version.splitn(2, '/').all(is_segment)
+        {
+            let message = "a manifest needs an apiVersion, a kind, and a name with no / or % in it";
+            Some(Why::new("Invalid", message))
+        } else if Role::of(&self.id) == Role::Namespace {
+            Some(Why::new("Forbidden", "berth makes the namespace itself: leave this manifest out"))
+        } else {
+            None
+        }
+    }
+
+    /// What is sent to the member. A cluster-scoped object has an empty `namespace`.
+    pub(crate) fn body(&self, owner: &str, namespace: &str, data: Option<&SecretData>) -> Value {
+        let mut body: Value = serde_json::from_str(&self.json).unwrap_or_default();
+        let metadata = &mut body["metadata"];
+        metadata["labels"][marks::OWNED] = marks::seal(owner, namespace, &self.id).into();
+        metadata["annotations"][marks::CONTENT] = self.content.as_str().into();
+        if !self.run.is_empty() {
+            metadata["annotations"][marks::RUN] = self.run.as_str().into();
+        }
+        if !namespace.is_empty() {
+            metadata["namespace"] = namespace.into();
+            metadata["annotations"][marks::OWNER] = owner.into();
+        }
+        if let Some(data) = data.filter(|data| !data.is_empty()) {
+            body["data"] = json!(data);
+        }
+        body
+    }
+}
+
+/// A Job that is scaled or suspended is still the same run.
+fn run_of(spec: &Value) -> String {
+    let mut spec = spec.as_object().cloned().unwrap_or_default();
+    spec.retain(|field, _| !matches!(field.as_str(), "parallelism" | "suspend"));
+    hashed("", &[&Value::Object(spec).to_string()])
+}
+
+fn claims_of(set: &str, spec: &Value) -> Option<Claims> {
+    let templates = items(&spec["volumeClaimTemplates"]).iter();
+    let prefixes: Vec<_> =
+        templates.map(|it| format!("{}-{set}-", text(&it["metadata"]["name"]))).collect();
+    let labels = spec["selector"]["matchLabels"].as_object().into_iter().flatten();
+    let labels: Labels = labels.map(|(key, value)| (key.clone(), text(value).to_owned())).collect();
+    (!prefixes.is_empty()).then_some(Claims { prefixes, labels })
+}
+
+/// Takes a Secret's data out of a message, in every form in which servers and webhooks quote it.
+pub(crate) fn scrub(message: &str, data: &SecretData) -> String {
+    let mut forms = Vec::new();
+    for encoded in data.values() {
+        let bytes = STANDARD.decode(encoded).unwrap_or_default();
+        let plain = String::from_utf8_lossy(&bytes);
+        let quoted = Value::from(&*plain).to_string();
+        let list =
+            |each: fn(&u8) -> String, by| bytes.iter().map(each).collect::<Vec<_>>().join(by);
+        forms.extend([encoded.clone(), quoted[1..quoted.len() - 1].to_owned()]);
+        forms.extend([list(|byte| format!("{byte:#x}"), ", "), list(u8::to_string, " ")]);
+        forms.extend(plain.lines().map(|line| line.trim().to_owned()));
+        let words = plain.split(|c: char| c.is_whitespace() || "\"',:=@".contains(c));
+        forms.extend(words.filter(|word| word.len() >= 6).map(str::to_owned));
+    }
+    let mut hidden = vec![false; message.len()];
+    for form in forms.iter().filter(|form| !form.is_empty()) {
+        for (start, _) in message.match_indices(form.as_str()) {
+            let end = start + form.len();
+            // Hiding a short value inside longer words would spell it out.
+            let inside_word = message[..start].ends_with(char::is_alphanumeric)
+                || message[end..].starts_with(char::is_alphanumeric);
+            if form.len() >= 4 || !inside_word {
+                hidden[start..end].fill(true);
+            }
+        }
+    }
+    let mut scrubbed = String::new();
+    for (index, character) in message.char_indices() {
+        if !hidden[index] {
+            scrubbed.push(character);
+        } else if index == 0 || !hidden[index - 1] {
+            scrubbed.push_str("[hidden]");
+        }
+    }
+    scrubbed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn secret(token: &str, copy: &str) -> Item {
+        Item::new(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db",
+            "annotations": {SECRET_TOKEN_ANNOTATION: token, SECRET_COPY_ANNOTATION: copy}}}))
+    }
+
+    #[test]
+    fn a_secret_changes_with_its_token_and_shows_neither_annotation() {
+        assert_eq!(secret("a", "one").content, secret("a", "two").content);
+        assert_ne!(secret("a", "one").content, secret("b", "one").content);
+        let data = SecretData::from([("k".into(), "dg==".into())]);
+        let body = secret("a", "one").body("root/shop", "shop", Some(&data));
+        assert_eq!(body["data"], json!({"k": "dg=="}));
+        assert!(!body.to_string().contains("berth.dev/secret"));
+    }
+
+    #[test]
+    fn a_manifest_cannot_choose_its_namespace_or_its_owners() {
+        let item = Item::new(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {
+            "name": "a", "namespace": "other", "uid": "1", "ownerReferences": [{}], "labels": 3}}));
+        let metadata = &item.body("root/shop", "shop", None)["metadata"];
+        let fields: Vec<_> = metadata.as_object().unwrap().keys().collect();
+        assert_eq!(fields, ["annotations", "labels", "name", "namespace"]);
+        assert_eq!(metadata["namespace"], "shop");
+    }
+
+    #[test]
+    fn what_is_no_object_has_a_flaw() {
+        let named = |name| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}});
+        for manifest in [json!(3), json!({}), named(""), named(".."), named("a/b")] {
+            assert_eq!(Item::new(manifest).flaw().unwrap().reason, "Invalid");
+        }
+        assert_eq!(Item::new(named("a")).flaw(), None);
+    }
+
+    #[test]
+    fn scaling_a_job_is_no_new_run() {
+        let job = |parallelism: u32, image: &str| {
+            Item::new(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"},
+                "spec": {"parallelism": parallelism, "template": image}}))
+        };
+        assert_eq!(job(1, "a").run, job(2, "a").run);
+        assert_ne!(job(1, "a").run, job(1, "b").run);
+    }
+
+    #[test]
+    fn no_form_of_the_data_survives() {
+        let values = ["hunter2", "a", "user=\"x\"\npassword=swordfish"];
+        let data = values.iter().map(|it| ((*it).to_owned(), STANDARD.encode(it))).collect();
+        let message =
+            r#"bad data: hunter2, aHVudGVyMg==, "a", swordfish, user=\"x\"\npassword=swordfish"#;
+        assert_eq!(
+            scrub(message, &data),
+            r#"bad data: [hidden], [hidden], "[hidden]", [hidden], [hidden]"#
+        );
+    }
+}

@@ -1,0 +1,298 @@
+//! Who holds which object. Each step is taken under one lock, so no two shares take it at once.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use berth_placement_api::ManifestRef;
+
+use super::{Bindings, Ending, Entry, Item, Record, Role, Share, Wanted, Why};
+
+/// The records of all shares.
+#[derive(Debug, Default)]
+pub(crate) struct Ledger {
+    pub(crate) records: BTreeMap<String, Record>,
+    /// The uid and the generation at which each binding last had the chance to claim its objects.
+    heard: HashMap<String, (String, i64)>,
+    /// The namespaces that are being checked for removal.
+    closing: HashSet<String>,
+}
+
+/// What becomes of an object that a share lets go.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Release {
+    Delete,
+    /// It stays, and is no longer this share's.
+    Left,
+    /// Another binding lists it, and may be about to claim it.
+    Wait,
+}
+
+impl Ledger {
+    /// The records of this target. Those of an earlier one of its name are never acted on.
+    pub(crate) fn of_target<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Record> {
+        self.records.values().filter(move |record| record.target_uid == uid)
+    }
+
+    /// Starts a share's record, or brings its heading up to date.
+    pub(crate) fn open(&mut self, name: &str, share: &Share, target_uid: &str) {
+        let record = self.records.entry(name.to_owned()).or_default();
+        if record.target_uid != target_uid {
+            let continues = record.continues_in(share);
+            record.entries.retain(|entry| continues && share.item(&entry.id).is_some());
+            record.entered &= continues;
+        }
+        if record.placement_uid != share.spec.placement_ref.uid {
+            record.entries.iter_mut().for_each(|entry| entry.ending = None);
+        }
+        *record = Record {
+            binding: name.to_owned(),
+            binding_uid: share.uid.clone(),
+            generation: share.generation,
+            target_uid: target_uid.to_owned(),
+            placement_uid: share.spec.placement_ref.uid.clone(),
+            owner: share.owner(),
+            namespace: share.spec.member_namespace.clone(),
+            delete_data: share.spec.delete_data,
+            ..std::mem::take(record)
+        };
+    }
+
+    /// Notes that this generation has claimed all that it can.
+    pub(crate) fn hear(&mut self, name: &str, share: &Share) {
+        self.heard.insert(name.to_owned(), (share.uid.clone(), share.generation));
+    }
+
+    pub(crate) fn forget(&mut self, name: &str) {
+        self.records.remove(name);
+        self.heard.remove(name);
+    }
+
+    /// Enters an object in a share's record, unless another share holds it and wants it otherwise.
+    pub(crate) fn claim(
+        &mut self,
+        name: &str,
+        item: &Item,
+        namespaced: bool,
+        bindings: &Bindings,
+    ) -> Result<(), Why> {
+        let held = self.records.get(name).and_then(|record| record.entry(&item.id));
+        if held.is_some_and(|it| it.content == item.content && it.namespaced == namespaced) {
+            return Ok(());
+        }
+        let owner = self.records.get(name).map(|record| &record.owner);
+        for (other, entry) in self.others(name, &item.id, namespaced) {
+            if namespaced && Some(&other.owner) != owner {
+                return Err(Why::new(Why::CONFLICT, "another tenant holds an object of this name"));
+            }
+            let insists = match bindings.wanted(&other.binding, &other.target_uid) {
+                Wanted::Share(share) if share.spec.withdrawn => false,
+                Wanted::Share(share) => {
+                    share.item(&item.id).is_some_and(|it| it.content == entry.content)
+                }
+                Wanted::Gone => false,
+                Wanted::Unknown => true,
+            };
+            if insists && entry.content != item.content {
+                let placement =
+                    bindings.part(&other.binding).filter(|_| Some(&other.owner) == owner);
+                let holder = placement.map_or("another placement".to_owned(), |part| {
+                    format!("the placement {}", part.spec.placement_ref.name)
+                });
+                let message = format!("{holder} holds it with other content: make the two equal");
+                return Err(Why::new(Why::CONFLICT, message));
+            }
+        }
+        let Some(record) = self.records.get_mut(name) else { return Ok(()) };
+        let index = record.position(&item.id).unwrap_or_else(|index| {
+            record.entries.insert(index, Entry { id: item.id.clone(), ..Entry::default() });
+            index
+        });
+        let entry = &mut record.entries[index];
+        entry.api_version.clone_from(&item.api_version);
+        entry.content.clone_from(&item.content);
+        entry.namespaced = namespaced;
+        // A set's templates cannot change, so the first are the ones that count.
+        if entry.applied.is_none() {
+            entry.claims.clone_from(&item.claims);
+        }
+        Ok(())
+    }
+
+    /// How this run of a Job or a Pod ended, for this share or for another that holds it.
+    pub(crate) fn ending(&self, name: &str, item: &Item) -> Option<&Ending> {
+        let own = self.records.get(name)?.entry(&item.id);
+        let entries = own.into_iter().chain(self.others(name, &item.id, true).map(|(_, it)| it));
+        entries.filter_map(|entry| entry.ending.as_ref()).find(|ending| ending.run == item.run)
+    }
+
+    /// Decides about an object that a share no longer wants. One that is `Left` is struck from its record.
+    pub(crate) fn release(&mut self, name: &str, entry: &Entry, bindings: &Bindings) -> Release {
+        let Some(record) = self.records.get(name) else { return Release::Left };
+        let kept = Role::of(&entry.id).holds_data() && !record.delete_data;
+        let shared = (self.others(name, &entry.id, entry.namespaced))
+            .any(|(other, _)| !entry.namespaced || other.owner == record.owner);
+        if kept || shared {
+            self.strike(name, &entry.id);
+            return Release::Left;
+        }
+        let may_claim = |other: &String| match bindings.wanted(other, &record.target_uid) {
+            Wanted::Share(share) => {
+                !share.spec.withdrawn
+                    && share.item(&entry.id).is_some()
+                    && (!entry.namespaced || record.continues_in(&share))
+                    && self.heard.get(other) != Some(&(share.uid.clone(), share.generation))
+            }
+            Wanted::Gone | Wanted::Unknown => false,
+        };
+        if bindings.names().any(|other| other != name && may_claim(other)) {
+            Release::Wait
+        } else {
+            Release::Delete
+        }
+    }
+
+    pub(crate) fn strike(&mut self, name: &str, id: &ManifestRef) {
+        if let Some(record) = self.records.get_mut(name) {
+            record.entries.retain(|entry| entry.id != *id);
+        }
+    }
+
+    /// Counts a share among the users of its namespace, unless that is about to be removed.
+    pub(crate) fn enter(&mut self, name: &str) -> bool {
+        let record = self.records.get_mut(name).filter(|it| !self.closing.contains(&it.namespace));
+        record.map(|record| record.entered = true).is_some()
+    }
+
+    /// Takes a share out of its namespace. If it is the last, nobody enters until [`Self::reopen`].
+    pub(crate) fn leave(&mut self, name: &str) -> bool {
+        let Some(record) = self.records.get(name).filter(|it| it.entered) else { return false };
+        let namespace = record.namespace.clone();
+        let last = !(self.of_target(&record.target_uid))
+            .any(|other| other.binding != name && other.entered && other.namespace == namespace);
+        if last {
+            self.closing.insert(namespace);
+        } else if let Some(record) = self.records.get_mut(name) {
+            record.entered = false;
+        }
+        last
+    }
+
+    pub(crate) fn reopen(&mut self, namespace: &str) {
+        self.closing.remove(namespace);
+    }
+
+    /// The other shares that hold the same object.
+    fn others<'a>(
+        &'a self,
+        name: &str,
+        id: &ManifestRef,
+        namespaced: bool,
+    ) -> impl Iterator<Item = (&'a Record, &'a Entry)> {
+        self.records.get(name).into_iter().flat_map(move |own| {
+            self.of_target(&own.target_uid)
+                .filter(move |it| it.binding != own.binding)
+                .filter(move |it| !namespaced || it.namespace == own.namespace)
+                .filter_map(move |it| Some((it, it.entry(id)?)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::share::fixtures::{config, part};
+
+    #[derive(Default)]
+    struct Member {
+        ledger: Ledger,
+        bindings: Bindings,
+    }
+
+    impl Member {
+        fn bind(&mut self, name: &str, spec: &Value) {
+            if !self.bindings.is_listed() {
+                self.bindings.replace(Vec::new());
+            }
+            self.bindings.put(name.into(), Some(part(name, 1, spec)));
+        }
+
+        fn claim(&mut self, name: &str) -> Result<(), Why> {
+            let Wanted::Share(share) = self.bindings.wanted(name, "t") else { panic!() };
+            self.ledger.open(name, &share, "t");
+            self.ledger.hear(name, &share);
+            self.ledger.claim(name, &share.items[0], true, &self.bindings)
+        }
+
+        fn release(&mut self, name: &str) -> Release {
+            self.bindings.remove(name);
+            let entry = self.ledger.records[name].entries[0].clone();
+            self.ledger.release(name, &entry, &self.bindings)
+        }
+    }
+
+    fn holding(value: &str) -> Value {
+        json!({"manifests": [config("x", value)]})
+    }
+
+    #[test]
+    fn a_shared_object_changes_when_all_agree_and_goes_with_the_last() {
+        let mut member = Member::default();
+        for name in ["a", "b"] {
+            member.bind(name, &holding("1"));
+            member.claim(name).unwrap();
+        }
+        member.bind("a", &holding("2"));
+        assert!(member.claim("a").unwrap_err().message.starts_with("the placement b holds it"));
+        member.bind("b", &holding("2"));
+        assert_eq!((member.claim("a"), member.claim("b")), (Ok(()), Ok(())));
+        assert_eq!((member.release("a"), member.release("b")), (Release::Left, Release::Delete));
+    }
+
+    #[test]
+    fn tenants_share_nothing_in_a_namespace() {
+        let mut member = Member::default();
+        member.bind("a", &holding("1"));
+        member.bind("b", &json!({"tenant": "guest", "manifests": [config("x", "1")]}));
+        member.claim("a").unwrap();
+        assert_eq!(member.claim("b").unwrap_err().reason, "Conflict");
+        assert_eq!(member.release("a"), Release::Delete);
+    }
+
+    #[test]
+    fn an_object_passes_to_a_new_binding_without_a_gap() {
+        let mut member = Member::default();
+        member.bind("a", &holding("1"));
+        member.claim("a").unwrap();
+        member.bind("b", &holding("2"));
+        assert_eq!(member.release("a"), Release::Wait);
+        member.claim("b").unwrap();
+        assert_eq!(member.release("a"), Release::Left);
+    }
+
+    #[test]
+    fn data_goes_only_with_delete_data() {
+        let claim =
+            json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "x"}});
+        for (delete_data, release) in [(false, Release::Left), (true, Release::Delete)] {
+            let mut member = Member::default();
+            member.bind("a", &json!({"deleteData": delete_data, "manifests": [claim]}));
+            member.claim("a").unwrap();
+            assert_eq!(member.release("a"), release);
+        }
+    }
+
+    #[test]
+    fn nobody_enters_a_namespace_that_is_closing() {
+        let mut member = Member::default();
+        for name in ["a", "b"] {
+            member.bind(name, &holding("1"));
+            member.claim(name).unwrap();
+            assert!(member.ledger.enter(name));
+        }
+        assert_eq!((member.ledger.leave("a"), member.ledger.leave("b")), (false, true));
+        assert!(!member.ledger.enter("a"));
+        member.ledger.reopen("shop");
+        assert!(member.ledger.enter("a"));
+    }
+}

@@ -1,0 +1,148 @@
+//! What one share was given. It is stored on the member, so later versions must be able to read it.
+
+use berth_placement_api::{Labels, ManifestRef};
+use serde::{Deserialize, Serialize};
+
+use super::{Share, Why};
+
+/// Everything that may have been made for one binding. It is saved before anything is made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Record {
+    pub(crate) binding: String,
+    pub(crate) binding_uid: String,
+    pub(crate) generation: i64,
+    pub(crate) target_uid: String,
+    pub(crate) placement_uid: Option<String>,
+    pub(crate) owner: String,
+    pub(crate) namespace: String,
+    /// Whether the share was let into the namespace.
+    pub(crate) entered: bool,
+    pub(crate) delete_data: bool,
+    /// Sorted by `id`.
+    pub(crate) entries: Vec<Entry>,
+}
+
+/// One object that a share holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Entry {
+    #[serde(flatten)]
+    pub(crate) id: ManifestRef,
+    pub(crate) api_version: String,
+    pub(crate) namespaced: bool,
+    /// The digest of the manifest that the share claims it for.
+    pub(crate) content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) applied: Option<Applied>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ending: Option<Ending>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) claims: Option<Claims>,
+    /// When the member first made it, by the member's clock.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) since: String,
+}
+
+/// An object as the last apply left it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Applied {
+    pub(crate) uid: String,
+    pub(crate) generation: i64,
+    pub(crate) content: String,
+    /// The digest of the set of fields that the syncer manages. Whoever edits one takes it out of the set.
+    pub(crate) fields: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) run: String,
+}
+
+/// How a Job or a Pod finished.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Ending {
+    pub(crate) run: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failure: Option<Why>,
+}
+
+/// How to tell the volume claims that a StatefulSet makes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Claims {
+    pub(crate) prefixes: Vec<String>,
+    pub(crate) labels: Labels,
+}
+
+impl Claims {
+    pub(crate) fn include(&self, name: &str, labels: &serde_json::Value) -> bool {
+        let is_ordinal = |rest: &str| rest.parse::<u32>().is_ok();
+        self.prefixes.iter().any(|prefix| name.strip_prefix(prefix).is_some_and(is_ordinal))
+            && self.labels.iter().all(|(key, value)| labels[key] == **value)
+    }
+}
+
+impl Record {
+    pub(crate) fn entry(&self, id: &ManifestRef) -> Option<&Entry> {
+        self.position(id).ok().map(|index| &self.entries[index])
+    }
+
+    pub(crate) fn entry_mut(&mut self, id: &ManifestRef) -> Option<&mut Entry> {
+        self.position(id).ok().map(|index| &mut self.entries[index])
+    }
+
+    pub(super) fn position(&self, id: &ManifestRef) -> Result<usize, usize> {
+        self.entries.binary_search_by(|entry| entry.id.cmp(id))
+    }
+
+    /// The namespace of an entry, which is empty if it is cluster-scoped.
+    pub(crate) fn namespace_of(&self, entry: &Entry) -> &str {
+        if entry.namespaced { &self.namespace } else { "" }
+    }
+
+    pub(crate) fn uids(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().filter_map(Entry::uid)
+    }
+
+    /// Whether the share is for the same tenant and namespace. If not, all this must go first.
+    pub(crate) fn continues_in(&self, share: &Share) -> bool {
+        self.owner == share.owner() && self.namespace == share.spec.member_namespace
+    }
+
+    pub(crate) fn is_newer_than(&self, share: &Share) -> bool {
+        self.binding_uid == share.uid && self.generation > share.generation
+    }
+}
+
+impl Entry {
+    pub(crate) fn uid(&self) -> Option<&str> {
+        self.applied.as_ref().map(|applied| applied.uid.as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_set_owns_only_claims_of_its_names_and_labels() {
+        let labels = Labels::from([("app".into(), "db".into())]);
+        let claims = Claims { prefixes: vec!["data-db-".into()], labels };
+        assert!(claims.include("data-db-12", &json!({"app": "db", "more": "x"})));
+        assert!(!claims.include("data-db-backup-0", &json!({"app": "db"})));
+        assert!(!claims.include("data-db-0", &json!(null)));
+    }
+
+    #[test]
+    fn the_stored_form_stays_readable() {
+        let stored = json!({"binding": "a", "generation": 2, "later": true, "entries": [
+            {"group": "batch", "kind": "Job", "name": "once", "apiVersion": "batch/v1",
+             "namespaced": true, "applied": {"uid": "1"}, "ending": {"run": "r"}},
+        ]});
+        let record: Record = serde_json::from_value(stored).unwrap();
+        let entry = record.entry(&ManifestRef::new("batch", "Job", "once")).unwrap();
+        assert_eq!((entry.uid(), entry.ending.as_ref().unwrap().run.as_str()), (Some("1"), "r"));
+    }
+}

@@ -1,0 +1,11 @@
+//! From what the member shows to a binding's status, and when that is worth a write. No I/O.
+
+mod health;
+mod pace;
+mod pod;
+mod summary;
+
+pub(crate) use self::health::Health;
+pub(crate) use self::pace::{Pace, steady};
+pub(crate) use self::pod::pod_trouble;
+pub(crate) use self::summary::{Outcome, Standing, hold_ready, of_removal, of_share};

@@ -1,0 +1,117 @@
+//! Writes to the hub are scarce, so a status that is about to change again is held back.
+
+use std::time::Duration;
+
+use berth_placement_api::conditions::{READY, REMOVED, holds};
+use berth_placement_api::{ObjectState, PlacementBindingStatus};
+use tokio::time::Instant;
+
+use super::pod::CRASH_LOOP;
+
+/// When a binding's status is next written.
+#[derive(Debug, Default)]
+pub(crate) struct Pace {
+    differs_since: Option<Instant>,
+}
+
+impl Pace {
+    /// How long `new` must still wait, or `None` if there is nothing to write.
+    pub(crate) fn wait(
+        &mut self,
+        old: &PlacementBindingStatus,
+        new: &PlacementBindingStatus,
+        asked: i32,
+        now: Instant,
+    ) -> Option<Duration> {
+        if old == new {
+            self.differs_since = None;
+            return None;
+        }
+        let since = *self.differs_since.get_or_insert(now);
+        Some((since + delay(old, new, asked)).saturating_duration_since(now))
+    }
+
+    pub(crate) fn written(&mut self) {
+        self.differs_since = None;
+    }
+}
+
+fn delay(old: &PlacementBindingStatus, new: &PlacementBindingStatus, asked: i32) -> Duration {
+    let same_generation = old.observed_generation == new.observed_generation;
+    let was_crashing = same_generation && old.objects.iter().any(|it| it.reason == CRASH_LOOP);
+    let was_ready = same_generation && holds(&old.conditions, READY);
+    let is_ready = holds(&new.conditions, READY);
+    let is_refused = new.objects.iter().any(|it| it.state == ObjectState::Refused);
+    Duration::from_millis(if holds(&new.conditions, REMOVED) {
+        0
+    } else if was_crashing {
+        // A container with no readiness probe is ready for a moment after each restart.
+        10_000
+    } else if is_ready && !was_ready && new.replicas <= asked {
+        0
+    } else if is_refused || (same_generation && new.ready_replicas < old.ready_replicas) {
+        1_000
+    } else {
+        3_000
+    })
+}
+
+/// Keeps the words of a failure that goes on, since the member words each retry a little differently.
+pub(crate) fn steady(new: &mut PlacementBindingStatus, old: &PlacementBindingStatus) {
+    if new.observed_generation != old.observed_generation {
+        return;
+    }
+    let mut ready = new.conditions.iter_mut().find(|it| it.type_ == READY);
+    for object in new.objects.iter_mut().filter(|it| it.state == ObjectState::Failing) {
+        let mut before = old.objects.iter().filter(|it| it.object == object.object);
+        let Some(before) =
+            before.find(|it| (it.state, &it.reason) == (object.state, &object.reason))
+        else {
+            continue;
+        };
+        if let Some(ready) = ready.as_mut().filter(|_| !object.message.is_empty()) {
+            ready.message = ready.message.replacen(&object.message, &before.message, 1);
+        }
+        object.message.clone_from(&before.message);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    fn status(ready: &str, message: &str) -> PlacementBindingStatus {
+        let state = if message.is_empty() { "Progressing" } else { "Failing" };
+        let object =
+            json!({"object": {"kind": "Pod", "name": "a"}, "state": state, "message": message});
+        let condition =
+            json!({"type": READY, "status": ready, "message": format!("Pod a: {message}")});
+        from_value(json!({"observedGeneration": 1, "objects": [object], "conditions": [condition]}))
+            .unwrap()
+    }
+
+    #[test]
+    fn a_share_that_comes_up_quickly_is_written_once() {
+        let (mut pace, none, start) =
+            (Pace::default(), PlacementBindingStatus::default(), Instant::now());
+        let seconds = Duration::from_secs;
+        assert_eq!(pace.wait(&none, &status("False", ""), 1, start), Some(seconds(3)));
+        assert_eq!(
+            pace.wait(&none, &status("False", "x"), 1, start + seconds(1)),
+            Some(seconds(2))
+        );
+        let ready = status("True", "");
+        assert_eq!(pace.wait(&none, &ready, 1, start + seconds(2)), Some(Duration::ZERO));
+        assert_eq!(pace.wait(&ready, &ready, 1, start + seconds(3)), None);
+    }
+
+    #[test]
+    fn a_failure_keeps_its_first_words() {
+        let (old, mut new) =
+            (status("False", "pod a-1 refused"), status("False", "pod a-2 refused"));
+        steady(&mut new, &old);
+        assert_eq!(new, old);
+    }
+}

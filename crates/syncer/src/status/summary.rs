@@ -1,0 +1,272 @@
+//! The status of a share, summed from its objects and their pods.
+
+use std::sync::Arc;
+
+use berth_placement_api::conditions::{APPLIED, COMPLETED, READY, REMOVED, holds};
+use berth_placement_api::{
+    Condition, ManifestRef, ObjectState, ObjectStatus, PlacementBindingSpec, PlacementBindingStatus,
+};
+
+use super::Health;
+use super::health::pods_not_ready;
+use super::pod::UNSCHEDULABLE;
+use crate::member::Pod;
+use crate::share::{Role, Why};
+
+/// With their messages, more would crowd the manifests out of the binding.
+const MOST_OBJECTS: usize = 500;
+const MOST_MESSAGES: usize = 50;
+
+/// What came of applying one manifest.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Outcome {
+    Applied,
+    /// It will be applied once something else has happened.
+    Waiting(Why),
+    Refused(Why),
+}
+
+/// All that is known of one object.
+#[derive(Clone, Debug)]
+pub(crate) struct Standing {
+    pub(crate) id: ManifestRef,
+    pub(crate) outcome: Outcome,
+    /// Of what is on the member, which after a refusal is an earlier version.
+    pub(crate) health: Health,
+    pub(crate) pods: Vec<Arc<Pod>>,
+    /// The member's last complaint that it could not create a pod for it.
+    pub(crate) failed_create: Option<Why>,
+}
+
+impl Standing {
+    fn count(&self, test: impl Fn(&Pod) -> bool) -> i32 {
+        i32::try_from(self.pods.iter().filter(|pod| test(pod)).count()).unwrap_or(i32::MAX)
+    }
+
+    fn unschedulable(&self) -> i32 {
+        self.count(|pod| pod.trouble.as_ref().is_some_and(|why| why.reason == UNSCHEDULABLE))
+    }
+
+    /// The pods and the workload's status each lag in their own way, so the lower figure counts.
+    fn ready(&self) -> Option<i32> {
+        let has_pods = Role::of(&self.id).has_pods() || !self.pods.is_empty();
+        let pods = has_pods.then(|| self.count(|pod| pod.ready));
+        let least = pods.into_iter().chain(self.health.ready).min()?;
+        Some(least.min(self.health.wanted.unwrap_or(least)))
+    }
+
+    fn judge(&self) -> (ObjectState, Option<Why>) {
+        let (role, health) = (Role::of(&self.id), &self.health);
+        let wanted = health.wanted.unwrap_or(0);
+        let is_short = (role.keeps_pods() || !self.pods.is_empty())
+            && role != Role::Job
+            && self.ready().is_some_and(|ready| ready < wanted);
+        match &self.outcome {
+            Outcome::Refused(why) => return (ObjectState::Refused, Some(why.clone())),
+            Outcome::Waiting(why) => return (ObjectState::Progressing, Some(why.clone())),
+            Outcome::Applied if health.finished => return (health.state, health.why.clone()),
+            Outcome::Applied => {}
+        }
+        if health.state == ObjectState::Ready && !is_short && role != Role::Job {
+            return (ObjectState::Ready, None);
+        }
+        let of_pods = self.pods.iter().filter_map(|pod| pod.trouble.as_deref()).min();
+        let lacks_pods =
+            self.count(|pod| !pod.terminating) < wanted && health.state != ObjectState::Ready;
+        match of_pods.or(self.failed_create.as_ref().filter(|_| lacks_pods)) {
+            Some(why) => (ObjectState::Failing, Some(why.clone())),
+            None if health.state == ObjectState::Ready && is_short => {
+                (ObjectState::Progressing, Some(pods_not_ready()))
+            }
+            None => (health.state, health.why.clone()),
+        }
+    }
+
+    fn status(&self) -> ObjectStatus {
+        let (state, why) = self.judge();
+        let mut status = ObjectStatus::default();
+        (status.object, status.state) = (self.id.clone(), state);
+        status.replicas = self.health.wanted;
+        status.ready_replicas = self.health.wanted.and(self.ready());
+        if let Some(why) = why {
+            (status.reason, status.message) = (why.reason, why.message);
+        }
+        status
+    }
+}
+
+/// The status of a share that is wanted. Its generation and its times are still to be added.
+pub(crate) fn of_share(
+    spec: &PlacementBindingSpec,
+    standings: &[Standing],
+) -> PlacementBindingStatus {
+    let mut status = PlacementBindingStatus::default();
+    status.objects = standings.iter().map(Standing::status).collect();
+    let blame = |state| {
+        let mut all = status.objects.iter().filter(|it| it.state == state);
+        let first = all.next()?;
+        let more = match all.count() {
+            0 => String::new(),
+            more => format!(" (and {more} more)"),
+        };
+        Some(Why::new(&first.reason, format!("{}: {}{more}", first.object, first.message)))
+    };
+    let waiting = standings.iter().find_map(|it| match &it.outcome {
+        Outcome::Waiting(why) => Some(Why::new(&why.reason, format!("{}: {}", it.id, why.message))),
+        _ => None,
+    });
+    let unapplied = blame(ObjectState::Refused).or(waiting);
+    let unready = (unapplied.clone())
+        .or_else(|| blame(ObjectState::Failing))
+        .or_else(|| blame(ObjectState::Progressing));
+    let is_ready = unready.is_none();
+
+    let runs_pods = |it: &&Standing| {
+        Role::of(&it.id).has_pods() || it.health.wanted.is_some() || !it.pods.is_empty()
+    };
+    let mut with_pods = standings.iter().filter(runs_pods).peekable();
+    let completed = is_ready
+        && with_pods.peek().is_some()
+        && with_pods.all(|it| it.health.state == ObjectState::Completed);
+
+    let is_scaled = |it: &Standing| spec.scaled.as_ref() == Some(&it.id);
+    let asked = spec.replicas;
+    if let Some(scaled) = standings.iter().find(|it| is_scaled(it)) {
+        // These have no pods to count, and yet do all that is asked of them.
+        let is_idle = Role::of(&scaled.id) == Role::CronJob || scaled.health.finished;
+        let is_well = matches!(scaled.judge().0, ObjectState::Ready | ObjectState::Completed);
+        let whole = if is_well { asked } else { 0 };
+        status.replicas = scaled.count(|_| true).max(asked);
+        status.ready_replicas = scaled.ready().filter(|_| !is_idle).unwrap_or(whole).min(asked);
+        status.unschedulable_replicas = scaled.unschedulable().min(asked);
+    } else {
+        status.replicas = asked;
+        status.ready_replicas = if is_ready { asked } else { 0 };
+    }
+    if standings.iter().any(|it| !is_scaled(it) && it.unschedulable() > 0) {
+        status.unschedulable_replicas = asked;
+    }
+
+    status.conditions = vec![condition(APPLIED, unapplied), condition(READY, unready)];
+    status.conditions.extend(completed.then(|| condition(COMPLETED, None)));
+    shorten(&mut status.objects);
+    status
+}
+
+/// A share is not ready while a workload that it has dropped may still serve.
+pub(crate) fn hold_ready(status: &mut PlacementBindingStatus, why: Why) {
+    if holds(&status.conditions, READY) {
+        status.conditions = vec![condition(APPLIED, None), condition(READY, Some(why))];
+    }
+}
+
+/// The status of a withdrawn share that has these pods of its scaled workload, and this, left.
+pub(crate) fn of_removal(
+    spec: &PlacementBindingSpec,
+    pods: usize,
+    left: Option<Why>,
+) -> PlacementBindingStatus {
+    let mut status = PlacementBindingStatus::default();
+    if left.is_some() {
+        status.replicas =
+            if spec.scaled.is_some() { i32::try_from(pods).unwrap_or(i32::MAX) } else { 1 };
+    }
+    let withdrawn = Why::new("Withdrawn", "the share is withdrawn");
+    status.conditions = vec![condition(READY, Some(withdrawn)), condition(REMOVED, left)];
+    status
+}
+
+fn condition(type_: &str, against: Option<Why>) -> Condition {
+    match against {
+        None => Condition::new(type_, Some(true), type_, ""),
+        Some(why) => Condition::new(type_, Some(false), &why.reason, why.message),
+    }
+}
+
+/// Keeps the worst, in the order of their names.
+fn shorten(objects: &mut Vec<ObjectStatus>) {
+    objects.sort_by_key(|it| match it.state {
+        ObjectState::Refused | ObjectState::Failing => 0,
+        ObjectState::Progressing => 1,
+        _ if it.replicas.is_some() => 2,
+        _ => 3,
+    });
+    objects.truncate(MOST_OBJECTS);
+    objects.iter_mut().skip(MOST_MESSAGES).for_each(|it| it.message.clear());
+    objects.sort_by(|a, b| a.object.cmp(&b.object));
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_placement_api::conditions::find;
+    use serde_json::json;
+
+    use super::*;
+    use crate::share::fixtures::part;
+
+    /// A pod for each letter: ready, terminating, unschedulable or starting.
+    fn deployment(name: &str, state: ObjectState, wanted: i32, ready: i32, pods: &str) -> Standing {
+        let pod = |letter| Pod {
+            ready: letter == 'r',
+            terminating: letter == 't',
+            trouble: (letter == 'u').then(|| Box::new(Why::new(UNSCHEDULABLE, "no node"))),
+            ..Pod::default()
+        };
+        Standing {
+            id: ManifestRef::new("apps", "Deployment", name),
+            outcome: Outcome::Applied,
+            health: Health { state, wanted: Some(wanted), ready: Some(ready), ..Health::default() },
+            pods: pods.chars().map(pod).map(Arc::new).collect(),
+            failed_create: None,
+        }
+    }
+
+    fn sum(standings: &[Standing]) -> PlacementBindingStatus {
+        let scaled = json!({"replicas": 2, "scaled": {"group": "apps", "kind": "Deployment", "name": "web"}});
+        of_share(&part("a", 1, &scaled).spec, standings)
+    }
+
+    fn figures(standings: &[Standing]) -> (i32, i32, i32, bool) {
+        let status = sum(standings);
+        let ready = holds(&status.conditions, READY);
+        (status.replicas, status.ready_replicas, status.unschedulable_replicas, ready)
+    }
+
+    #[test]
+    fn pods_that_are_leaving_take_room_and_are_not_ready() {
+        use ObjectState::{Progressing, Ready};
+        assert_eq!(figures(&[deployment("web", Progressing, 2, 0, "")]), (2, 0, 0, false));
+        assert_eq!(figures(&[deployment("web", Progressing, 2, 4, "rrrr")]), (4, 2, 0, false));
+        assert_eq!(figures(&[deployment("web", Ready, 2, 2, "rrtt")]), (4, 2, 0, true));
+        assert_eq!(figures(&[deployment("web", Ready, 2, 2, "rts")]), (3, 1, 0, false));
+    }
+
+    #[test]
+    fn an_unschedulable_base_pod_counts_for_the_whole_share() {
+        let web = deployment("web", ObjectState::Progressing, 2, 1, "ru");
+        assert_eq!(figures(std::slice::from_ref(&web)), (2, 1, 1, false));
+        assert_eq!(
+            figures(&[web, deployment("db", ObjectState::Progressing, 1, 0, "u")]),
+            (2, 1, 2, false)
+        );
+    }
+
+    #[test]
+    fn what_ran_before_a_refusal_is_still_counted() {
+        let outcome = Outcome::Refused(Why::new("Invalid", "no"));
+        let status =
+            sum(&[Standing { outcome, ..deployment("web", ObjectState::Ready, 2, 2, "rr") }]);
+        assert_eq!((status.ready_replicas, status.objects[0].state), (2, ObjectState::Refused));
+        assert_eq!(find(&status.conditions, APPLIED).unwrap().message, "Deployment web: no");
+    }
+
+    #[test]
+    fn a_share_is_completed_when_only_finished_jobs_had_pods() {
+        let web = deployment("web", ObjectState::Ready, 2, 2, "rr");
+        let id = ManifestRef::new("batch", "Job", "once");
+        let job = Standing { id, health: Health::ended(None), pods: Vec::new(), ..web.clone() };
+        assert!(holds(&sum(std::slice::from_ref(&job)).conditions, COMPLETED));
+        assert!(!holds(&sum(&[job, web]).conditions, COMPLETED));
+        assert!(!holds(&sum(&[]).conditions, COMPLETED));
+    }
+}
