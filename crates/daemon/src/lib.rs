@@ -54,6 +54,7 @@ pub enum Error {
 /// The flags that every long-running program has.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Monitoring", about = None, long_about = None)]
+#[group(skip)]
 pub struct Flags {
     /// Serve /metrics here, such as :8080 or 127.0.0.1:8080 [default: off]
     #[arg(long, value_name = "ADDRESS")]
