@@ -69,6 +69,20 @@ fn are_same(a: Option<&Arc<Decision>>, b: Option<&Arc<Decision>>) -> bool {
 }
 
 impl crate::records::Record {
+    /// Whether the decision that is to be stored changes what this target is to run.
+    pub(crate) fn is_changing(&self, target: &TargetKey) -> bool {
+        self.writing.as_ref().is_some_and(|writing| {
+            let [new, old] =
+                [&writing.decision, &self.decision].map(|it| it.as_ref()?.deliveries.get(target));
+            new != old
+        })
+    }
+
+    /// Whether that decision has not been sent, as it may wait for this target's binding.
+    pub(crate) fn is_waiting_on(&self, target: &TargetKey) -> bool {
+        self.writing.as_ref().is_some_and(|writing| !writing.is_sent) && self.is_changing(target)
+    }
+
     /// Whether the hub holds the decision that the Planner takes to be stored.
     pub(crate) fn is_in_step(&self) -> bool {
         are_same(self.decision.as_ref(), self.on_hub.as_ref())
@@ -89,6 +103,7 @@ impl Controller {
         self.term = Some(term);
         let keys: Vec<PlacementKey> = self.records.by_key.keys().cloned().collect();
         for key in &keys {
+            self.inherit(key);
             self.adopt(key);
             self.expect_owner(key);
         }
@@ -175,9 +190,14 @@ impl Controller {
     }
 
     pub(crate) fn store_decision(&mut self, work: &Work, key: &PlacementKey) {
+        let must_wait = self.overtakes_a_binding(key);
         let Some(record) = self.records.get_mut(key) else { return };
         if let Some(writing) = &mut record.writing {
             let has_landed = are_same(writing.decision.as_ref(), record.on_hub.as_ref());
+            if must_wait && !has_landed && !writing.is_sent {
+                self.deciding -= usize::from(std::mem::take(&mut writing.is_counted));
+                return;
+            }
             if !has_landed && !std::mem::replace(&mut writing.is_sent, true) {
                 let decision = writing.decision.clone();
                 return self.send_decision(work, key, decision.as_deref());

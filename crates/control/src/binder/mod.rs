@@ -3,6 +3,7 @@
 //! It chooses nothing. For one share it makes one call at a time: copies of Secrets, further parts,
 //! the first part, and what is left over once the syncer has answered.
 
+mod fence;
 mod observe;
 mod render;
 mod share;
@@ -14,6 +15,7 @@ use berth_placement_api::layout::{part_name, record_name, target_namespace};
 use berth_placement_api::{PlacementBinding, PlacementBindingSpec, PlacementKey, TargetKey};
 use serde_json::Value;
 
+use self::fence::TERM_ANNOTATION;
 use self::render::Wanted;
 pub(crate) use self::share::Share;
 use crate::calls::Ending;
@@ -79,12 +81,16 @@ impl Controller {
 
     pub(crate) fn bind(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
         match self.fate(work, key, target) {
+            _ if self.fence(work, key, target) => {}
             Fate::Keep => {}
             Fate::Deliver => self.deliver(work, key, target),
             Fate::Withdraw => self.withdraw(work, key, target),
             Fate::Discard => self.discard(work, key, target),
         }
         self.observe(key, target);
+        if self.records.get(key).is_some_and(|record| record.is_waiting_on(target)) {
+            self.queue.add(Work::Decision(key.clone()));
+        }
         let is_needed = self.records.get(key).is_none_or(|record| {
             record.decision.as_ref().is_some_and(|it| it.targets.contains_key(target))
                 || record.shares.get(target).is_none_or(|share| !share.is_empty())
@@ -100,9 +106,7 @@ impl Controller {
         let Some(share) = record.shares.get(target) else { return Fate::Keep };
         let delivery = record.decision.as_ref().and_then(|it| it.deliveries.get(target));
         // The Planner may be freeing room on the strength of what this binding says now.
-        let is_changing = record.writing.as_ref().is_some_and(|writing| {
-            writing.decision.as_ref().and_then(|it| it.deliveries.get(target)) != delivery
-        });
+        let is_changing = record.is_changing(target);
         let is_visible = self.sees(&target.workspace, |sight| sight.provider);
         let address = Address::of_target(target);
         if is_changing || !record.is_in_step() || !is_visible || self.doubts.contains(&address) {
@@ -180,6 +184,8 @@ impl Controller {
         let address = part_address(key, target, spec.part);
         let mut binding = PlacementBinding::new(&address.name, spec);
         binding.metadata.namespace = Some(address.namespace.clone());
+        let term = self.term.map(|term| (TERM_ANNOTATION.to_owned(), term.to_string()));
+        binding.metadata.annotations = Some(term.into_iter().collect());
         self.store(work, address, serde_json::to_value(binding).unwrap_or(Value::Null));
     }
 

@@ -17,6 +17,7 @@ impl Controller {
             && !self.calls.is_busy(&Work::Binding(key.clone(), target.clone()));
         let observed = match share.first() {
             _ if !is_known => Observed::Unknown,
+            Some(_) if share.needs_fence(self.term) => Observed::Unknown,
             None => Observed::Absent,
             Some(_) => self.reported(key, target).map_or(Observed::Unknown, running),
         };

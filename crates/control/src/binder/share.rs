@@ -10,6 +10,7 @@ use berth_placement_api::{
 };
 use serde_json::Value;
 
+use super::fence::{Inherited, TERM_ANNOTATION};
 use super::render::{Inputs, OWNER_ANNOTATION};
 use super::{beside, part_address};
 use crate::intake::take_status;
@@ -24,6 +25,8 @@ pub(crate) struct Share {
     pub(super) copies: BTreeSet<String>,
     /// What the parts were last found to be right for.
     pub(super) bound: Option<Inputs>,
+    /// What the decision that this leader inherited delivers here, until the binding is safe from the last leader.
+    pub(super) inherited: Option<Inherited>,
     /// When its target was first found to be gone.
     pub(super) orphaned_at: Option<Timestamp>,
     /// Why its manifests cannot be rendered.
@@ -40,6 +43,8 @@ pub(crate) struct Part {
     manifests: Box<str>,
     /// The copies that its Secrets name.
     pub(super) copies: Vec<String>,
+    /// The term of the leader that last wrote it.
+    pub(super) term: Option<i64>,
 }
 
 impl Share {
@@ -68,8 +73,9 @@ impl Share {
 impl Part {
     fn new(mut binding: PlacementBinding) -> Self {
         let manifests = std::mem::take(&mut binding.spec.manifests);
-        let generation = std::mem::take(&mut binding.metadata).generation;
-        binding.metadata.generation = generation;
+        let metadata = std::mem::take(&mut binding.metadata);
+        binding.metadata.generation = metadata.generation;
+        let term = metadata.annotations.and_then(|all| all.get(TERM_ANNOTATION)?.parse().ok());
         // The status of a placement names only what is amiss.
         binding.status.objects.retain(|it| it.state != berth_placement_api::ObjectState::Ready);
         binding.status.objects.shrink_to_fit();
@@ -81,6 +87,7 @@ impl Part {
             binding,
             manifests: serde_json::to_string(&manifests).unwrap_or_default().into(),
             copies,
+            term,
         }
     }
 

@@ -1,0 +1,69 @@
+//! Keeping an earlier leader's writes of bindings from landing.
+//!
+//! A leader that was stopped between its check of the Lease and a write sends that write when it wakes.
+//! It can only have been making a binding agree with the decision, since no decision overtakes such a
+//! write. So where the two differ when a new leader takes office, that one first writes the binding as
+//! it is, which voids the old precondition.
+
+use berth_placement_api::{PlacementKey, TargetKey};
+
+use super::Share;
+use crate::Controller;
+use crate::queue::Work;
+
+/// The annotation of a binding that names the term of the leader that last wrote it.
+pub(super) const TERM_ANNOTATION: &str = "berth.dev/term";
+
+/// What an earlier leader was to deliver to a target.
+#[derive(Debug)]
+pub(super) enum Inherited {
+    Nothing,
+    Share { replicas: u32, revision: String },
+}
+
+impl Share {
+    /// Whether an earlier leader's write of the first part may still land.
+    pub(super) fn needs_fence(&self, term: Option<i64>) -> bool {
+        let Some(first) = self.first().filter(|first| first.term != term) else { return false };
+        let spec = &first.binding.spec;
+        match &self.inherited {
+            None => false,
+            Some(Inherited::Nothing) => !spec.withdrawn,
+            Some(Inherited::Share { replicas, revision }) => {
+                spec.withdrawn
+                    || (spec.replicas, &spec.revision) != (replicas.cast_signed(), revision)
+            }
+        }
+    }
+}
+
+impl Controller {
+    /// Whether the decision that is to be stored changes a delivery whose binding is being written.
+    pub(crate) fn overtakes_a_binding(&self, key: &PlacementKey) -> bool {
+        self.records.get(key).is_some_and(|record| {
+            let mut changing = record.shares.keys().filter(|target| record.is_changing(target));
+            changing.any(|target| self.calls.is_busy(&Work::Binding(key.clone(), target.clone())))
+        })
+    }
+
+    /// Notes what the earlier leader was to deliver for a placement.
+    pub(crate) fn inherit(&mut self, key: &PlacementKey) {
+        let Some(decision) = self.records.get(key).and_then(|it| it.on_hub.clone()) else { return };
+        for target in decision.targets.keys() {
+            let inherited = decision.deliveries.get(target).map_or(Inherited::Nothing, |it| {
+                Inherited::Share { replicas: it.replicas, revision: it.revision.clone() }
+            });
+            self.records.open_share(key, target).inherited = Some(inherited);
+        }
+    }
+
+    /// Writes a share's binding as it is, if that is needed, and says whether the share has to wait.
+    pub(super) fn fence(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) -> bool {
+        let share = self.records.share(key, target).filter(|it| it.needs_fence(self.term));
+        let Some(spec) = share.and_then(|it| Some(it.first()?.spec())) else { return false };
+        if self.sees(&target.workspace, |sight| sight.provider) {
+            self.store_part(work, key, target, spec);
+        }
+        true
+    }
+}
