@@ -65,6 +65,13 @@ impl Program {
         self.executable.run(bindings, runtime::to_bool)
     }
 
+    /// As [`test`](Self::test), with the work that it took, in the steps of [`limits::STEPS`](crate::limits::STEPS).
+    pub fn test_with_cost(&self, bindings: &Bindings<'_>) -> (Result<bool, EvalError>, u64) {
+        let (result, steps) = runtime::counted(|| self.test(bindings));
+        // The meter counts loops and data, and not the one pass over the expression itself.
+        (result, steps.saturating_add(self.executable.weight))
+    }
+
     /// The value of the expression. Bytes come as base64, an empty optional as null, and
     /// whatever else JSON has no type for as text.
     ///

@@ -1,6 +1,6 @@
 //! The types of conditions, and how to keep a list of them.
 
-use crate::{Condition, Time, Timestamp};
+use crate::{Condition, SyncTarget, Time, Timestamp};
 
 /// Of a placement: it has all that it asks for.
 pub const SCHEDULED: &str = "Scheduled";
@@ -31,6 +31,14 @@ impl Condition {
         let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
         let [type_, status, reason] = [type_, status, reason].map(str::to_owned);
         Self { type_, status, reason, message, ..Self::default() }
+    }
+}
+
+impl SyncTarget {
+    /// Whether its shares are held however long it is NotReady. Draining it ends that.
+    pub fn is_failover_paused(&self) -> bool {
+        !self.spec.draining
+            && find(&self.status.conditions, READY).is_some_and(|it| it.reason == FAILOVER_PAUSED)
     }
 }
 

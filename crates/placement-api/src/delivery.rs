@@ -1,6 +1,6 @@
 //! What a decision lets each target run now.
 
-use crate::{NegotiatedApi, PlacementDecisionSpec, TargetKey};
+use crate::{Interim, NegotiatedApi, PlacementDecisionSpec, TargetKey};
 
 /// What one target is to run at this moment. During a move or a rollout, that differs from its share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,22 +23,50 @@ impl PlacementDecisionSpec {
     ///
     /// A placement that only decides has no deliveries.
     pub fn deliveries(&self) -> Vec<Delivery> {
-        let deliveries = self.clusters.iter().filter_map(|share| {
+        let passing = |target: TargetKey, uid: &Option<String>, index: i32| {
+            let interim = self.interim_at(index)?;
             Some(Delivery {
-                target: TargetKey::new(&share.workspace, &share.cluster_name),
-                cluster_uid: share.cluster_uid.clone(),
-                replicas: share.replicas.unsigned_abs(),
-                revision: share.revision.clone()?,
-                apis: self.apis_with(&share.apis),
+                target,
+                cluster_uid: uid.clone(),
+                replicas: interim.replicas.unsigned_abs(),
+                revision: interim.revision.clone()?,
+                apis: interim.apis.clone(),
             })
+        };
+        let staying = self.clusters.iter().filter_map(|share| {
+            let target = TargetKey::new(&share.workspace, &share.cluster_name);
+            match share.interim {
+                Some(index) => passing(target, &share.cluster_uid, index),
+                None => Some(Delivery {
+                    target,
+                    cluster_uid: share.cluster_uid.clone(),
+                    replicas: share.replicas.unsigned_abs(),
+                    revision: share.revision.clone()?,
+                    apis: self.apis_with(&share.apis),
+                }),
+            }
         });
-        deliveries.collect()
+        let leaving = self.leaving.iter().filter_map(|it| {
+            passing(TargetKey::new(&it.workspace, &it.cluster_name), &it.cluster_uid, it.interim)
+        });
+        let mut deliveries: Vec<Delivery> = staying.chain(leaving).collect();
+        deliveries.sort_by(|a, b| a.target.cmp(&b.target));
+        deliveries
     }
 
-    /// Every target that it names, with its uid.
+    /// Every target that it names, with its uid: those with a share, and then those that are leaving.
     pub fn targets(&self) -> Vec<(TargetKey, Option<String>)> {
-        let named = self.clusters.iter();
-        named.map(|it| (TargetKey::new(&it.workspace, &it.cluster_name), it.cluster_uid.clone())).collect()
+        let staying =
+            self.clusters.iter().map(|it| (&it.workspace, &it.cluster_name, &it.cluster_uid));
+        let leaving =
+            self.leaving.iter().map(|it| (&it.workspace, &it.cluster_name, &it.cluster_uid));
+        let named = staying.chain(leaving);
+        named.map(|(workspace, name, uid)| (TargetKey::new(workspace, name), uid.clone())).collect()
+    }
+
+    /// The entry of `interim` that a share refers to. In a valid decision there is one.
+    pub fn interim_at(&self, index: i32) -> Option<&Interim> {
+        self.interim.get(usize::try_from(index).ok()?)
     }
 
     /// The decision's API versions, with these exceptions.
@@ -46,6 +74,9 @@ impl PlacementDecisionSpec {
         let is_excepted = |api: &&NegotiatedApi| {
             exceptions.iter().any(|own| own.group == api.group && own.kind == api.kind)
         };
-        self.apis.iter().filter(|api| !is_excepted(api)).chain(exceptions).cloned().collect()
+        let common = self.apis.iter().filter(|api| !is_excepted(api));
+        let mut apis: Vec<NegotiatedApi> = common.chain(exceptions).cloned().collect();
+        apis.sort();
+        apis
     }
 }

@@ -38,11 +38,7 @@ const LONGEST_LABEL: usize = 63;
 /// The namespace, in a target's own workspace, that holds its bindings, its Lease and its syncer's account.
 pub fn target_namespace(target: &str) -> String {
     let plain = format!("berth-target-{target}");
-    if is_dns_label(&plain) {
-        plain
-    } else {
-        hashed(&format!("berth-targets-{target}"), &[target])
-    }
+    if is_dns_label(&plain) { plain } else { hashed(&format!("berth-targets-{target}"), &[target]) }
 }
 
 /// The name of a placement's decision, and of its binding in each target's namespace.

@@ -39,6 +39,7 @@ pub use k8s_openapi::api::core::v1::{NodeSelectorTerm, Taint, Toleration};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
     LabelSelector, LabelSelectorRequirement, ObjectMeta, Time,
 };
+pub use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 pub use k8s_openapi::jiff::Timestamp;
 
 pub use crate::crd::crds;

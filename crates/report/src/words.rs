@@ -48,7 +48,7 @@ pub(crate) fn list<T: Into<Text>>(
 
 pub(crate) fn phase(phase: Phase) -> Text {
     let tone = match phase {
-        Phase::Scheduled => Tone::Good,
+        Phase::Scheduled | Phase::Completed => Tone::Good,
         Phase::Deleted => Tone::Faint,
         Phase::Degraded | Phase::Pending => Tone::Warn,
         _ => Tone::Bad,

@@ -145,6 +145,8 @@ pub struct RuleVerdicts {
     pub denied: TargetSet,
     /// The targets on which it fails. They admit no newcomer and lose no incumbent.
     pub failed: TargetSet,
+    /// The incumbents that it rejects, and that are held all the same.
+    pub spared: TargetSet,
     /// Whether it judges only newcomers.
     pub on_entry: bool,
 }

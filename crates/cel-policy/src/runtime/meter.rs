@@ -16,6 +16,14 @@ thread_local! {
     /// The steps that are left, or none once they have run out.
     /// The library's functions are plain `fn`s, which can reach no other state.
     static LEFT: Cell<Option<u64>> = const { Cell::new(None) };
+    /// The steps of all evaluations on this thread.
+    static SPENT: Cell<u64> = const { Cell::new(0) };
+}
+
+/// The result of `work`, and the steps that the evaluations in it took.
+pub(crate) fn counted<T>(work: impl FnOnce() -> T) -> (T, u64) {
+    let before = SPENT.get();
+    (work(), SPENT.get().wrapping_sub(before))
 }
 
 /// The result of `work`, unless it ran out of steps.
@@ -23,7 +31,9 @@ pub(super) fn metered<T>(work: impl FnOnce() -> T) -> Option<T> {
     // A caller's `Usage` may evaluate another expression in the middle of this one.
     let outer = LEFT.replace(Some(limits::STEPS));
     let result = work();
-    LEFT.replace(outer).map(|_| result)
+    let left = LEFT.replace(outer);
+    SPENT.set(SPENT.get().wrapping_add(limits::STEPS - left.unwrap_or(0)));
+    left.map(|_| result)
 }
 
 pub(super) fn pay(steps: u64) -> Result<(), ExecutionError> {

@@ -22,7 +22,7 @@ use cel_interpreter::{Context, IdedExpr, Value};
 pub(crate) use self::convert::{to_bool, to_json};
 pub(crate) use self::input::{Form, Input, Path};
 pub(crate) use self::measure::Measure;
-pub(crate) use self::meter::text_steps;
+pub(crate) use self::meter::{counted, text_steps};
 pub(crate) use self::pattern::{Pattern, Patterns};
 pub(crate) use self::prices::price_of;
 pub(crate) use self::version::parse as parse_semver;

@@ -1,5 +1,6 @@
 //! Who holds what, on which target and under which quota. It can be rolled back.
 
+mod notes;
 mod quota;
 mod record;
 
@@ -7,7 +8,9 @@ use std::sync::Arc;
 
 use berth_placement_api::{PlacementKey, SyncTarget, TargetKey};
 use berth_scheduler_core::{Fleet, Share, Slot};
+use foldhash::HashMap;
 
+pub(crate) use self::notes::{Edition, Losses, Notes, Run, Stage};
 pub(crate) use self::quota::{Quota, Quotas};
 pub(crate) use self::record::{Detail, Record};
 use crate::Id;
@@ -24,6 +27,10 @@ pub(crate) struct Ledger {
     journal: Option<Vec<(Id, Arc<Record>)>>,
     /// The slots whose load changed, for whoever caches what depends on it.
     pub(crate) touched: Vec<Slot>,
+    /// Rises whenever what is reserved changes for longer than a turn.
+    pub(crate) version: u64,
+    /// What each generation of a policy has evicted, and out of how many shares.
+    evicted: HashMap<Edition, (usize, usize)>,
 }
 
 impl Ledger {
@@ -42,6 +49,7 @@ impl Ledger {
         slot: Slot,
         target: Option<Arc<SyncTarget>>,
     ) -> Option<Arc<SyncTarget>> {
+        self.version += 1;
         self.fleet.set(slot, target)
     }
 
@@ -67,8 +75,14 @@ impl Ledger {
         &self.holders[slot.index()]
     }
 
+    /// The shares that a generation of a policy has evicted, and those that were under it, if it has evicted any.
+    pub(crate) fn evicted(&self, edition: &Edition) -> Option<(usize, usize)> {
+        self.evicted.get(edition).copied()
+    }
+
     /// Reserves shares that belong to no record, or releases them.
     pub(crate) fn book(&mut self, shares: &[Share], reserved: bool) {
+        self.version += 1;
         book(&mut self.fleet, &mut self.touched, shares, reserved);
     }
 
@@ -94,6 +108,10 @@ impl Ledger {
             }
             self.quotas.book(key, &old, -1);
             self.quotas.book(key, record, 1);
+            self.version += 1;
+            if old.notes.is_some() || record.notes.is_some() {
+                recount_evictions(&mut self.evicted, &old, record);
+            }
             if let Some(journal) = &mut self.journal {
                 journal.push((id, old));
             }
@@ -116,13 +134,28 @@ impl Ledger {
     }
 
     /// Each placement whose record was replaced since the checkpoint, with the one that it had then.
-    pub(crate) fn replaced(&self) -> foldhash::HashMap<Id, &Arc<Record>> {
+    pub(crate) fn replaced(&self) -> HashMap<Id, &Arc<Record>> {
         self.journal.iter().flatten().rev().map(|(id, record)| (*id, record)).collect()
     }
 
     pub(crate) fn rollback(&mut self) {
         for (id, record) in self.journal.take().into_iter().flatten().rev() {
             self.replace(id, record);
+        }
+    }
+}
+
+fn recount_evictions(all: &mut HashMap<Edition, (usize, usize)>, old: &Record, new: &Record) {
+    for lost in &new.notes().evictions {
+        let (shares, out_of) = all.entry(lost.edition.clone()).or_default();
+        (*shares, *out_of) = (*shares + lost.shares, lost.out_of.max(*out_of));
+    }
+    for lost in &old.notes().evictions {
+        if let Some((shares, _)) = all.get_mut(&lost.edition) {
+            *shares -= lost.shares;
+            if *shares == 0 {
+                all.remove(&lost.edition);
+            }
         }
     }
 }

@@ -8,6 +8,8 @@ use berth_placement_api::{
 };
 use berth_scheduler_core::{Scheduler, Score, Share, Slot};
 
+use super::{Notes, Run, Stage};
+
 /// A PlacementDecision, in the Planner's terms.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Record {
@@ -19,6 +21,8 @@ pub(crate) struct Record {
     pub(crate) room_limits: Vec<(Slot, u32)>,
     pub(crate) preempted_by: Vec<PlacementKey>,
     pub(crate) placement_uid: Option<String>,
+    /// `None` if they would be empty, as most are.
+    pub(super) notes: Option<Arc<Notes>>,
 }
 
 /// What a share records besides its size.
@@ -56,7 +60,47 @@ impl Record {
         let mut preempted_by: Vec<_> = spec.preempted_by.iter().map(PlacementRef::key).collect();
         preempted_by.sort();
         let placement_uid = spec.placement_ref.as_ref().and_then(|placement| placement.uid.clone());
-        Self { room_limits, preempted_by, placement_uid, ..Self::default() }.with_parts(parts)
+        let mut record =
+            Self { room_limits, preempted_by, placement_uid, ..Self::default() }.with_parts(parts);
+        record.set_notes(Notes::read(spec, slot_for));
+        record
+    }
+
+    #[inline]
+    pub(crate) fn notes(&self) -> &Notes {
+        self.notes.as_deref().unwrap_or(Notes::NONE)
+    }
+
+    fn set_notes(&mut self, notes: Notes) {
+        self.notes = (notes != *Notes::NONE).then(|| Arc::new(notes));
+    }
+
+    pub(crate) fn edit_notes(&mut self, edit: impl FnOnce(&mut Notes)) {
+        let mut notes = self.notes.take().map(Arc::unwrap_or_clone).unwrap_or_default();
+        edit(&mut notes);
+        self.set_notes(notes);
+    }
+
+    /// What each target that it names may run now, sorted by slot.
+    pub(crate) fn runs(&self) -> Vec<Run> {
+        let transit = &self.notes().transit;
+        let settled = self.parts().filter(|(share, _)| {
+            transit.binary_search_by_key(&share.slot, |run| run.target).is_err()
+        });
+        let settled = settled.map(|(share, detail)| Run {
+            target: share.slot,
+            uid: detail.target_uid.clone(),
+            stage: Stage::of(share, detail),
+        });
+        let mut runs: Vec<Run> = settled.chain(transit.iter().cloned()).collect();
+        runs.sort_by_key(|run| run.target);
+        runs
+    }
+
+    /// Whether a target holds a share or is leaving.
+    pub(crate) fn names(&self, slot: Slot) -> bool {
+        self.share(slot).is_some()
+            || self.notes().transit.binary_search_by_key(&slot, |run| run.target).is_ok()
     }
 
     /// This record with other shares, which come with a detail each or with none.
@@ -64,13 +108,20 @@ impl Record {
         if details.iter().all(|detail| *detail == NO_DETAIL) {
             details = Vec::new();
         }
-        Self {
+        let mut new = Self {
             shares,
             details,
             room_limits: self.room_limits.clone(),
             preempted_by: self.preempted_by.clone(),
             placement_uid: self.placement_uid.clone(),
+            notes: self.notes.clone(),
+        };
+        // The way to one end state says nothing of the way to another.
+        let is_under_way = !self.notes().transit.is_empty();
+        if is_under_way && !(self.holds_the_same(&new.shares) && self.details == new.details) {
+            new.edit_notes(|notes| notes.transit.clear());
         }
+        new
     }
 
     pub(crate) fn with_parts(&self, parts: impl IntoIterator<Item = (Share, Detail)>) -> Self {
@@ -129,6 +180,7 @@ impl Record {
             && self.room_limits == other.room_limits
             && self.preempted_by == other.preempted_by
             && self.placement_uid == other.placement_uid
+            && self.notes == other.notes
     }
 }
 

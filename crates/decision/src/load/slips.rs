@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use berth_placement_api::matching::labels_of;
 use berth_placement_api::names::{
-    ALLOW_ANNOTATION, MEMORY, PHASE_ANNOTATION, WORKSPACE_ANNOTATION,
+    ACKNOWLEDGED_ANNOTATION, ALLOW_ANNOTATION, CLUSTER_ID_ANNOTATION, FORCE_DRAIN_ANNOTATION,
+    MEMORY, PHASE_ANNOTATION, REBALANCE_ANNOTATION, SECRET_COPY_ANNOTATION,
+    SECRET_TOKEN_ANNOTATION, WORKSPACE_ANNOTATION,
 };
 use berth_placement_api::{
     FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
@@ -13,7 +15,18 @@ use berth_placement_api::{
 use super::Loader;
 
 const PREFIX: &str = "berth.dev/";
-const ANNOTATIONS: [&str; 3] = [WORKSPACE_ANNOTATION, ALLOW_ANNOTATION, PHASE_ANNOTATION];
+/// berth's annotations, each with the only kind that it counts on, if there is one.
+const ANNOTATIONS: [(&str, Option<&str>); 9] = [
+    (WORKSPACE_ANNOTATION, None),
+    (ALLOW_ANNOTATION, Some("Workspace")),
+    (PHASE_ANNOTATION, None),
+    (REBALANCE_ANNOTATION, Some("WorkloadPlacement")),
+    (FORCE_DRAIN_ANNOTATION, Some("SyncTarget")),
+    (CLUSTER_ID_ANNOTATION, Some("SyncTarget")),
+    (ACKNOWLEDGED_ANNOTATION, Some("PlacementPolicy")),
+    (SECRET_TOKEN_ANNOTATION, Some("Secret")),
+    (SECRET_COPY_ANNOTATION, Some("Secret")),
+];
 
 /// What the inputs have, for those that refer to it.
 #[derive(Default)]
@@ -118,22 +131,32 @@ fn own_keys<'a>(object: &'a Object, field: &'static str) -> impl Iterator<Item =
 
 fn misplaced_keys(object: &Object) -> Vec<FieldError> {
     let at = |field: &str, key: &str| FieldPath::of("metadata").key(field).key(key);
-    let labels = own_keys(object, "labels").filter(|key| ANNOTATIONS.contains(&key.as_str()));
+    let known = |key: &str| ANNOTATIONS.into_iter().find(|&(known, _)| known == key);
+    let labels = own_keys(object, "labels").filter(|key| known(key).is_some());
     let labels =
         labels.map(|key| FieldError::new(at("labels", key), "must be an annotation, not a label"));
     let annotations = own_keys(object, "annotations").filter_map(|key| {
-        let (path, kind) = (at("annotations", key), object.header().map(|(kind, _)| kind));
-        if ANNOTATIONS.contains(&key.as_str()) {
-            let is_astray = key == ALLOW_ANNOTATION && kind != Some(Kind::Workspace);
-            return is_astray.then(|| FieldError::new(path, "counts only on a Workspace"));
+        let path = at("annotations", key);
+        if let Some((_, kind)) = known(key) {
+            let kind = kind.filter(|&kind| object.id().kind != kind)?;
+            return Some(FieldError::new(path, format!("counts only on a {kind}")));
         }
-        let names = ANNOTATIONS.map(|known| &known[PREFIX.len()..]);
+        let names = ANNOTATIONS.map(|(known, _)| &known[PREFIX.len()..]);
         let meant = berth_placement_api::nearest(&key[PREFIX.len()..], names)?;
         let mut error = FieldError::new(path, "is no annotation of berth's");
         error.suggestion = Some(format!("{PREFIX}{meant}"));
         Some(error)
     });
-    labels.chain(annotations).collect()
+    let errors: Vec<FieldError> = labels.chain(annotations).collect();
+    // Other programs, and later versions of berth, put keys of their own on what a hub stores.
+    if errors.is_empty() || has_uid(object) { Vec::new() } else { errors }
+}
+
+fn has_uid(object: &Object) -> bool {
+    match object {
+        Object::Manifest(manifest) => manifest.object()["metadata"]["uid"].is_string(),
+        _ => object.header().is_some_and(|(_, metadata)| metadata.uid.is_some()),
+    }
 }
 
 impl Loader<'_> {

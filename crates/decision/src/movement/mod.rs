@@ -1,143 +1,177 @@
 //! How a live fleet gets from one result to the next.
+//!
+//! The ledger holds where everything should be. [`step`] visits each placement for which something
+//! has changed, and works out the next decision that is safe to store: [`course`] its shares,
+//! and [`legs`] what each target may run meanwhile. Both check against the [`books`], which count
+//! what the hub may hold. All that must outlast the process is in the decisions.
 
+mod books;
+mod brake;
+mod course;
+mod failback;
+mod feedback;
+mod fuel;
+mod handover;
+mod legs;
+mod observe;
+mod rollout;
+mod step;
+mod terms;
+mod waits;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
+use berth_placement_api::{PlacementKey, Timestamp, WorkspacePath};
+use berth_scheduler_core::Slot;
+use foldhash::HashMap;
 
-use crate::Planner;
+use self::books::Books;
+use self::brake::Brakes;
+pub(crate) use self::brake::Ration;
+pub(crate) use self::failback::Failback;
+pub(crate) use self::fuel::Fuel;
+use self::observe::Seen;
+pub use self::terms::{Brake, Counters, Health, Observed, Pacing, Running, Wait};
+use self::waits::{Cause, Waits};
+use crate::ledger::Record;
+use crate::planner::Rota;
+use crate::preempt::Eviction;
+use crate::{Id, Planner};
 
-/// The timers of movement.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Pacing {
-    /// How long a placement that only decides lists both its old and its new target.
-    pub overlap: Duration,
-    /// How long a member may fail to schedule replicas before they are placed elsewhere.
-    pub unschedulable_after: Duration,
-    /// How long the room limit that follows from that lasts.
-    pub room_limit_for: Duration,
+/// What a paced Planner knows besides the objects.
+#[derive(Debug)]
+pub(crate) struct Movement {
+    pacing: Pacing,
+    /// By row.
+    tracks: Vec<Track>,
+    tenants: HashMap<WorkspacePath, BTreeSet<Id>>,
+    books: Books,
+    waits: Waits,
+    pub(crate) brakes: Brakes,
+    /// The placements whose next decision is to be worked out.
+    to_visit: Rota,
+    alarms: BTreeSet<(Timestamp, Id)>,
+    /// The targets that may have been promised more than they have.
+    to_audit: BTreeSet<Slot>,
 }
 
-impl Default for Pacing {
-    fn default() -> Self {
+/// The same for one placement.
+#[derive(Debug, Default)]
+struct Track {
+    seen: BTreeMap<Slot, Seen>,
+    /// The stored record and the one being written, as they are in the books.
+    booked: [Option<Arc<Record>>; 2],
+    /// The shares that it has lost since its last visit, and that do not wait for replacements.
+    haste: BTreeMap<Slot, Haste>,
+    alarm: Option<Timestamp>,
+    failback: Failback,
+    /// How many writes in a row were refused.
+    refusals: u32,
+    /// Whether it is short, and may preempt once its last victims have left.
+    holds_fire: bool,
+    /// If its turn is unfinished: the ledger's version when that began.
+    began_at: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Haste {
+    /// It keeps at most so many replicas.
+    Preempted(u32),
+    /// It must go, even if it is suspended.
+    Expelled,
+}
+
+impl Movement {
+    pub(crate) fn new(pacing: Pacing) -> Self {
         Self {
-            overlap: Duration::from_mins(5),
-            unschedulable_after: Duration::from_mins(2),
-            room_limit_for: Duration::from_mins(10),
+            pacing,
+            tracks: Vec::new(),
+            tenants: HashMap::default(),
+            books: Books::default(),
+            waits: Waits::default(),
+            brakes: Brakes::default(),
+            to_visit: Rota::default(),
+            alarms: BTreeSet::new(),
+            to_audit: BTreeSet::new(),
         }
     }
-}
 
-/// What is known of one placement on one target.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Observed {
-    /// Nothing, or the member has not answered the last change. What may run there keeps its room.
-    #[default]
-    Unknown,
-    /// Nothing of it is there, and nothing is on its way.
-    Absent,
-    /// The member has answered the last change.
-    Running(Running),
-}
+    fn track(&self, id: Id) -> &Track {
+        &self.tracks[id.index()]
+    }
 
-/// What a member says of the share that it was last given.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Running {
-    /// The revision that it was given.
-    pub revision: Arc<str>,
-    /// The replicas that it was given.
-    pub given: u32,
-    /// The replicas that take room: more than it was given while some are stopping.
-    pub present: u32,
-    /// The replicas that are ready.
-    pub ready: u32,
-    /// The replicas for which it finds no node.
-    pub unschedulable: u32,
-    /// How the share fares as a whole.
-    pub health: Health,
-}
+    fn track_mut(&mut self, id: Id) -> &mut Track {
+        &mut self.tracks[id.index()]
+    }
 
-/// How a share fares as a whole.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Health {
-    /// Not all of it runs at this revision yet.
-    #[default]
-    Progressing,
-    /// All of it does, and no pod of an older revision is left.
-    Ready,
-    /// The member refused something, or something fails to run.
-    Failing,
-    /// Its only pods were those of Jobs, and all have finished well.
-    Completed,
-}
+    pub(crate) fn open(&mut self, id: Id, key: &PlacementKey) {
+        self.tracks.resize_with(self.tracks.len().max(id.index() + 1), Track::default);
+        self.to_visit.remove(id);
+        self.tenants.entry(key.workspace.clone()).or_default().insert(id);
+    }
 
-/// Why a target does not run what was decided for it yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Wait {
-    /// The target.
-    pub target: TargetKey,
-    /// The cause, as one CamelCase word.
-    pub reason: &'static str,
-    /// The same in words and figures. It names nothing of another tenant's.
-    pub message: String,
-}
+    /// Forgets a placement that has nothing in the books.
+    fn close(&mut self, id: Id, key: &PlacementKey) {
+        self.set_alarm(id, None);
+        self.waits.set(id, Vec::new(), Vec::new());
+        self.brakes.set_held(id, Vec::new());
+        *self.track_mut(id) = Track::default();
+        unlist(&mut self.tenants, &key.workspace, id);
+    }
 
-/// A policy whose evictions wait for somebody to acknowledge them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Brake {
-    /// The policy's workspace.
-    pub workspace: WorkspacePath,
-    /// Its name.
-    pub policy: String,
-    /// The shares that this generation has evicted.
-    pub evicted: usize,
-    /// Those that wait.
-    pub held: usize,
-}
+    pub(crate) fn placements_of(&self, tenant: &WorkspacePath) -> Vec<Id> {
+        self.tenants.get(tenant).into_iter().flatten().copied().collect()
+    }
 
-/// Running totals of a Planner's work.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Counters {
-    /// The turns that placements have had.
-    pub turns: u64,
-    /// The victims of preemption.
-    pub preemptions: u64,
-    /// The evaluations of a CEL rule on a target.
-    pub rule_evaluations: u64,
-    /// Those of them that failed.
-    pub rule_errors: u64,
+    fn set_alarm(&mut self, id: Id, time: Option<Timestamp>) {
+        if let Some(old) = std::mem::replace(&mut self.track_mut(id).alarm, time) {
+            self.alarms.remove(&(old, id));
+        }
+        self.alarms.extend(time.map(|time| (time, id)));
+    }
+
+    pub(crate) fn note_write(&mut self, id: Id, landed: bool) {
+        let refusals = &mut self.track_mut(id).refusals;
+        *refusals = if landed { 0 } else { refusals.saturating_add(1) };
+    }
+
+    pub(crate) fn note_preemption(&mut self, victim: Id, losses: &[Eviction]) {
+        for Eviction { slot, left, .. } in losses {
+            let left = left.as_ref().map_or(0, |share| share.replicas);
+            self.track_mut(victim).haste.insert(*slot, Haste::Preempted(left));
+        }
+    }
+
+    pub(crate) fn note_failback(&mut self, id: Id, failback: Failback) {
+        self.track_mut(id).failback = failback;
+    }
+
+    pub(crate) fn forget_haste(&mut self, id: Id) {
+        self.track_mut(id).haste.clear();
+    }
 }
 
 impl Planner {
-    /// Says what a target reports of a placement.
-    pub fn observe(&mut self, _placement: &PlacementKey, _target: &TargetKey, _seen: Observed) {}
-
-    /// What holds back each target of a placement that does not run what was decided, in order.
-    pub fn waits(&self, _placement: &PlacementKey) -> Vec<Wait> {
-        Vec::new()
-    }
-
-    /// The policies whose evictions wait. It is cheap when there are none.
-    pub fn brakes(&self) -> Vec<Brake> {
-        Vec::new()
-    }
-
     /// Running totals of the work done.
     pub fn counters(&self) -> Counters {
-        Counters::default()
+        let meter = &self.verdicts.meter;
+        Counters { rule_evaluations: meter.evaluations, rule_errors: meter.errors, ..self.counters }
     }
 }
 
-impl crate::Builder {
-    /// Paces every change by what the targets are observed to run.
-    pub fn paced(self, _pacing: Pacing) -> Self {
-        self
+/// Takes a placement out of an index, which keeps no empty set.
+fn unlist<K: Eq + std::hash::Hash>(index: &mut HashMap<K, BTreeSet<Id>>, key: &K, id: Id) {
+    if index.get_mut(key).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
+        index.remove(key);
     }
+}
+
+/// The first whole second that is so long after a time. A hub stores no finer one.
+fn after(time: Timestamp, wait: Duration) -> Timestamp {
+    let whole = time.checked_add(wait).ok().and_then(|end| {
+        Timestamp::from_second(end.as_second() + i64::from(end.subsec_nanosecond() > 0)).ok()
+    });
+    whole.or_else(|| Timestamp::from_second(Timestamp::MAX.as_second()).ok()).unwrap_or(time)
 }

@@ -5,7 +5,7 @@ use berth_placement_api::{DivisionMode, PlacementKey, PolicyMode, Timestamp, Wor
 use berth_scheduler_core::{Reason, Slot, TargetSet};
 
 use super::{Cluster, Diff, Outcome, Phase, Plan, Scores, TargetLoad};
-use crate::ledger::Record;
+use crate::ledger::{Notes, Record};
 use crate::planner::{Presence, Standing};
 use crate::{Budget, Id, Planner};
 
@@ -48,6 +48,9 @@ impl Planner {
     /// A placement's outcome in full, compared with an earlier record.
     pub(crate) fn report(&mut self, id: Id, before: Option<&Record>) -> Outcome {
         let mut outcome = self.sketch(id, before);
+        if self.awaits_verdicts(id) {
+            return outcome;
+        }
         if let Some(reason) = outcome.reason {
             self.diagnose(id, reason, &mut outcome);
         }
@@ -57,7 +60,10 @@ impl Planner {
         if !outcome.clusters.is_empty() {
             let entry = &self.entries[id];
             // Only these can stay on a target that a rule rejects.
-            if outcome.reason.is_some() || entry.application().is_some_and(|it| it.pinned) {
+            if outcome.reason.is_some()
+                || entry.application().is_some_and(|it| it.pinned)
+                || self.movement.as_ref().is_some_and(|it| it.brakes.holds(id))
+            {
                 outcome.violations = self.breaches(id, PolicyMode::Enforce);
             }
             outcome.audited = self.breaches(id, PolicyMode::Audit);
@@ -70,6 +76,7 @@ impl Planner {
             (Presence::Gone, _) => Phase::Deleted,
             (Presence::Unknown, _) | (_, Standing::Undecided) => Phase::Pending,
             (_, Standing::Scheduled) => Phase::Scheduled,
+            (_, Standing::Completed) => Phase::Completed,
             (_, Standing::Short(Reason::Invalid)) => Phase::Invalid,
             _ if self.ledger.record(id).shares.is_empty() => Phase::Unschedulable,
             _ => Phase::Degraded,
@@ -78,7 +85,12 @@ impl Planner {
 
     /// A placement's outcome without the words and the rules' findings.
     pub(crate) fn sketch(&self, id: Id, before: Option<&Record>) -> Outcome {
-        let (entry, fleet, record) = (&self.entries[id], self.fleet(), self.ledger.record(id));
+        self.sketch_of(id, self.ledger.record(id), before)
+    }
+
+    /// The same if it had this record.
+    pub(crate) fn sketch_of(&self, id: Id, record: &Record, before: Option<&Record>) -> Outcome {
+        let (entry, fleet) = (&self.entries[id], self.fleet());
         let (before, phase) = (before.unwrap_or(self.ledger.nothing()), self.phase(id));
         let counts = |record: &'_ Record| -> Vec<_> {
             let mut counts: Vec<_> =
@@ -133,6 +145,7 @@ impl Planner {
             audited: Vec::new(),
             uid: record.placement_uid.clone(),
             room_limits,
+            notes: (record.notes() != Notes::NONE).then(|| Box::new(record.notes().named(fleet))),
         }
     }
 

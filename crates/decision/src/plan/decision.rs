@@ -15,9 +15,11 @@ const SCORED_SHARES: usize = 20;
 impl Outcome {
     /// The decision to store, with its workspace in the annotation that files use. A deleted placement has none.
     pub fn decision(&self) -> Option<PlacementDecision> {
-        if self.phase == Phase::Deleted {
-            return None;
-        }
+        (self.phase != Phase::Deleted).then(|| self.to_decision())
+    }
+
+    /// The decision, which a deleted placement has too while its replicas are leaving.
+    pub(crate) fn to_decision(&self) -> PlacementDecision {
         let mut spec = PlacementDecisionSpec::default();
         spec.placement_ref = self.uid.as_ref().map(|uid| {
             let mut placement = PlacementRef::from(&self.placement);
@@ -52,13 +54,14 @@ impl Outcome {
                 spec.room_limits.push(limit);
             }
         }
+        self.notes.iter().for_each(|notes| notes.write(&mut spec));
 
         let (key, mut decision) =
             (&self.placement, PlacementDecision::new(&self.placement.name, spec));
         decision.metadata.namespace = Some(key.namespace.to_string());
         decision.metadata.annotations = (!key.workspace.is_root())
             .then(|| [(WORKSPACE_ANNOTATION.to_owned(), key.workspace.to_string())].into());
-        Some(decision)
+        decision
     }
 
     /// For each kind of which every share has exactly one version, the version that most have.

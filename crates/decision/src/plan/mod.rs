@@ -70,6 +70,7 @@ pub struct Outcome {
     pub audited: Vec<Breach>,
     uid: Option<String>,
     room_limits: Vec<(TargetKey, u32)>,
+    notes: Option<Box<crate::ledger::Notes<TargetKey>>>,
 }
 
 /// The state of a placement, in a word.
@@ -88,12 +89,14 @@ pub enum Phase {
     Pending,
     /// It is gone, and its decision goes too.
     Deleted,
+    /// Its Jobs have finished. It holds nothing, and is not planned until its manifests change.
+    Completed,
 }
 
 impl Phase {
     /// Whether nothing is amiss.
     pub fn is_success(self) -> bool {
-        matches!(self, Self::Scheduled | Self::Deleted)
+        matches!(self, Self::Scheduled | Self::Deleted | Self::Completed)
     }
 }
 

@@ -1,11 +1,14 @@
 //! The second pure step: what may change now.
 
+use std::sync::Arc;
+
 use berth_placement_api::{PlacementDecision, PlacementKey, Resources, Timestamp};
 use berth_scheduler_core::{Share, Slot};
 use foldhash::HashMap;
 
 use super::entries::PendingWrite;
 use super::{List, Presence};
+use crate::ledger::Record;
 use crate::{Budget, Id, Planner};
 
 /// Changes are listed much as they were decided, so they need no more sweeps than there are passes.
@@ -18,8 +21,10 @@ const SWEEPS: usize = 10;
 pub struct Step {
     /// The decisions to store. They are reserved already, and each comes after those that free its room.
     /// So store them in order, and after one that is not stored, settle the rest as refused.
+    ///
+    /// Those of a [paced](crate::Builder::paced) Planner are independent: any of them may land, in any order.
     pub changes: Vec<Change>,
-    /// The placements whose [`outcome`](Planner::outcome) may differ from what it was, in order.
+    /// The placements whose [`outcome`](Planner::outcome) or [`waits`](Planner::waits) may have changed, in order.
     pub reconsidered: Vec<PlacementKey>,
     /// Whether the budget ran out before the work did.
     pub more: bool,
@@ -49,14 +54,21 @@ impl Planner {
     /// Step again after settling, since a change waits for its placement's last one, and for any
     /// that is to free its room.
     pub fn step(&mut self, now: Timestamp, budget: Budget) -> Step {
+        if self.movement.is_some() {
+            return self.step_paced(now, budget);
+        }
         let more = self.place(now, budget).due > 0;
         let mut ids = self.agenda.take(List::Restated);
         ids.extend(self.agenda.peek(List::Unwritten));
-        let mut reconsidered: Vec<_> =
-            ids.iter().map(|&id| self.entries[id].key().clone()).collect();
-        reconsidered.sort();
-        reconsidered.dedup();
+        let reconsidered = self.keys_of(&ids);
         Step { changes: self.advance(), reconsidered, more, wake_at: self.agenda.next_deadline() }
+    }
+
+    pub(crate) fn keys_of(&self, ids: &[Id]) -> Vec<PlacementKey> {
+        let mut keys: Vec<_> = ids.iter().map(|&id| self.entries[id].key().clone()).collect();
+        keys.sort();
+        keys.dedup();
+        keys
     }
 
     /// Lets every change through at once, unless it has to wait for a write that is under way.
@@ -65,7 +77,11 @@ impl Planner {
         due.retain(|&id| self.needs_write(id));
         self.hold_back(&mut due);
         due.sort_by_cached_key(|&id| !self.growth(id).is_empty());
-        self.in_safe_order(due).into_iter().map(|id| self.hand_out(id)).collect()
+        let changes = self.in_safe_order(due).into_iter().map(|id| {
+            let record = self.entries[id].object().map(|_| self.ledger.record(id).clone());
+            self.hand_out(id, record)
+        });
+        changes.collect()
     }
 
     fn needs_write(&mut self, id: Id) -> bool {
@@ -150,11 +166,11 @@ impl Planner {
         ordered
     }
 
-    fn hand_out(&mut self, id: Id) -> Change {
+    /// Starts the write of a record, or with `None` the deletion of the decision.
+    pub(crate) fn hand_out(&mut self, id: Id, record: Option<Arc<Record>>) -> Change {
         self.last_sequence = self.last_sequence.saturating_add(1);
         let (sequence, entry) = (self.last_sequence, &self.entries[id]);
-        let record = entry.object().map(|_| self.ledger.record(id).clone());
-        let mut decision = self.sketch(id, None).decision();
+        let mut decision = record.as_ref().map(|it| self.sketch_of(id, it, None).to_decision());
         decision.iter_mut().for_each(|decision| decision.spec.sequence = Some(sequence));
         let placement = entry.key().clone();
         self.entries[id].write = Some(PendingWrite { sequence, record, doubt: None });

@@ -1,16 +1,22 @@
 //! Whose turn is next, and what wakes those that wait.
 //!
 //! The result is that of passes over all placements in order, until one changes nothing. But a
-//! pass visits only those for which something that they depend on has changed.
+//! pass visits only those for which something that they depend on has changed. A paced
+//! Planner has no passes: its workspaces take turns by a [`Rota`].
 
 use std::collections::BTreeSet;
 
 use berth_placement_api::Timestamp;
 use berth_scheduler_core::{Reason, Slot};
+use foldhash::HashMap;
 
+use super::Rota;
 use super::entries::Entries;
 use crate::Id;
 use crate::priority::Order;
+
+/// A placement that would still change in this pass is left as it is.
+const LAST_PASS: u32 = 10;
 
 /// What could change a placement's result, besides its own objects and its own targets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +43,7 @@ pub(crate) enum Standing {
     #[default]
     Undecided,
     Scheduled,
+    Completed,
     Short(Reason),
 }
 
@@ -86,7 +93,11 @@ pub(crate) struct Agenda {
     /// The placement that was visited last in this pass.
     cursor: Option<Id>,
     /// From 1. It starts again with every change from outside.
-    pub(crate) pass: u32,
+    pass: u32,
+    /// It takes the place of the passes.
+    rota: Option<Rota>,
+    /// Under a rota, how often each placement has moved since the last change from outside.
+    moves: HashMap<Id, u32>,
     /// A run lasts until there is nothing left to do.
     finished_runs: u32,
     /// The targets that have made news in this run.
@@ -95,6 +106,39 @@ pub(crate) struct Agenda {
 }
 
 impl Agenda {
+    pub(crate) fn new(by_rota: bool) -> Self {
+        Self { rota: by_rota.then(Rota::default), ..Self::default() }
+    }
+
+    /// Counts a move, and says whether the placement has had its last.
+    pub(crate) fn is_restless(&mut self, id: Id) -> bool {
+        if self.rota.is_none() {
+            return self.pass >= LAST_PASS;
+        }
+        let moves = self.moves.entry(id).or_default();
+        *moves += 1;
+        *moves >= LAST_PASS
+    }
+
+    /// To be called when a placement's order has changed.
+    pub(crate) fn reorder(&mut self, id: Id, entries: &Entries) {
+        if let Some(rota) = &mut self.rota
+            && rota.remove(id)
+        {
+            rota.push(id, &entries[id].order);
+        }
+    }
+
+    /// Lets a placement's workspace wait for as long as so many turns take.
+    pub(crate) fn charge(&mut self, order: &Order, turns: u64) {
+        self.rota.iter_mut().for_each(|rota| rota.charge(order, turns));
+    }
+
+    /// Whether something that a placement surely depends on has changed since its last turn.
+    pub(crate) fn is_due(&self, id: Id) -> bool {
+        self.state(id).due == Due::Surely
+    }
+
     pub(crate) fn open(&mut self, id: Id) {
         self.states.resize_with(self.states.len().max(id.index() + 1), State::default);
         let state = self.state_mut(id);
@@ -157,7 +201,9 @@ impl Agenda {
         }
         *due = why;
         let order = &entries[id].order;
-        if self.cursor.is_some_and(|cursor| entries[cursor].order < *order) {
+        if let Some(rota) = &mut self.rota {
+            rota.push(id, order);
+        } else if self.cursor.is_some_and(|cursor| entries[cursor].order < *order) {
             self.this_pass.insert((order.clone(), id));
         } else {
             self.next_pass.push(id);
@@ -185,31 +231,36 @@ impl Agenda {
     pub(crate) fn restart(&mut self) {
         self.next_pass.extend(std::mem::take(&mut self.this_pass).into_iter().map(|(_, id)| id));
         (self.cursor, self.pass) = (None, 0);
+        if !self.moves.is_empty() {
+            self.moves = HashMap::default();
+        }
     }
 
     /// The placement whose turn it is, with the news that woke it if nothing surer did.
     pub(crate) fn next(&mut self, entries: &Entries) -> Option<(Id, Option<&[Slot]>)> {
-        if self.this_pass.is_empty() {
-            let due = self.next_pass.drain(..).map(|id| (entries[id].order.clone(), id));
-            self.this_pass = due.collect();
-            self.pass += 1;
-        }
-        let (_, id) = self.this_pass.pop_first()?;
-        self.cursor = Some(id);
+        let id = match &mut self.rota {
+            Some(rota) => rota.pop()?,
+            None => self.next_in_pass(entries)?,
+        };
         Some(match std::mem::take(&mut self.states[id.index()].due) {
             Due::Perhaps(from) => (id, self.news.get(from as usize..)),
             Due::Surely | Due::No => (id, None),
         })
     }
 
-    /// Whether a placement is certain to get another turn.
-    pub(crate) fn is_due(&self, id: Id) -> bool {
-        self.state(id).due == Due::Surely
+    fn next_in_pass(&mut self, entries: &Entries) -> Option<Id> {
+        if self.this_pass.is_empty() {
+            let due = self.next_pass.drain(..).map(|id| (entries[id].order.clone(), id));
+            self.this_pass = due.collect();
+            self.pass += 1;
+        }
+        self.cursor = Some(self.this_pass.pop_first()?.1);
+        self.cursor
     }
 
     /// How many turns are due.
     pub(crate) fn due(&self) -> usize {
-        self.this_pass.len() + self.next_pass.len()
+        self.this_pass.len() + self.next_pass.len() + self.rota.as_ref().map_or(0, Rota::len)
     }
 
     pub(crate) fn finish_run(&mut self) {
@@ -260,6 +311,13 @@ impl Agenda {
             self.restart();
             self.wake(id, entries);
         }
+    }
+}
+
+impl State {
+    /// Whether news from other targets could change its result.
+    pub(crate) fn wants_news(&self) -> bool {
+        self.interests != Interests::default()
     }
 }
 

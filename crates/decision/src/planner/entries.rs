@@ -24,7 +24,7 @@ pub(crate) struct Entry {
     pub(crate) stored: Option<Arc<Record>>,
     /// The sequence number of the last write that is known to have landed, or 0.
     pub(super) sequence: i64,
-    pub(super) write: Option<PendingWrite>,
+    pub(crate) write: Option<PendingWrite>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,10 +55,10 @@ pub(super) struct Resolved {
 
 /// A change that was handed out and not settled.
 #[derive(Clone, Debug)]
-pub(super) struct PendingWrite {
+pub(crate) struct PendingWrite {
     pub(super) sequence: i64,
     /// `None` deletes the decision.
-    pub(super) record: Option<Arc<Record>>,
+    pub(crate) record: Option<Arc<Record>>,
     /// If its outcome is unknown: what the hub may still hold besides, which is reserved too.
     pub(super) doubt: Option<Vec<Share>>,
 }
@@ -162,7 +162,7 @@ impl Entries {
     }
 
     /// Frees the row of a placement that is gone and holds nothing.
-    pub(super) fn retire(&mut self, id: Id) {
+    pub(crate) fn retire(&mut self, id: Id) {
         let key = &self.rows[id.index()].order.key;
         if self.by_key.get(key) == Some(&id) {
             self.by_key.remove(key);

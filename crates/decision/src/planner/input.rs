@@ -12,7 +12,7 @@ use super::entries::Written;
 use super::{Presence, Whereabouts};
 use crate::applications::selects_objects;
 use crate::ledger::{Quota, Record};
-use crate::policy::{self, Policy, Verdicts};
+use crate::policy::{self, Policy};
 use crate::{Id, Planner};
 
 /// What is wrong with an object. The Planner has taken note of it all the same.
@@ -28,6 +28,12 @@ pub struct Invalid {
     pub object: Box<ObjectId>,
     /// Everything that is wrong with it.
     pub errors: Vec<FieldError>,
+}
+
+/// Whether two objects of one name differ at most in what a hub keeps for its own bookkeeping.
+pub(super) fn means_the_same(a: &ObjectMeta, b: &ObjectMeta) -> bool {
+    (&a.uid, &a.creation_timestamp, &a.labels, &a.annotations)
+        == (&b.uid, &b.creation_timestamp, &b.labels, &b.annotations)
 }
 
 impl Planner {
@@ -200,10 +206,13 @@ impl Planner {
         };
         let id = self.id_for(PlacementKey::of(workspace, metadata));
         let unchanged = self.entries[id].written().is_some_and(|old| {
-            (old.readable, &old.errors, &old.object)
-                == (written.readable, &written.errors, &written.object)
+            means_the_same(&old.object.metadata, metadata)
+                && (old.readable, &old.errors, &old.object.spec)
+                    == (written.readable, &written.errors, &written.object.spec)
         });
-        if !unchanged {
+        if unchanged {
+            self.entries[id].presence = Presence::Present(written);
+        } else {
             self.set_presence(id, Presence::Present(written));
         }
         id
@@ -245,7 +254,11 @@ impl Planner {
     ) {
         let rules = object.map(|it| policy::compile(&mut self.compiler, &it.spec.rules, errors));
         let known = self.policies.get(workspace, name).and_then(|old| old.object.as_ref());
-        if known.zip(object).is_none_or(|(old, new)| old.spec != new.spec) {
+        let differs = |(old, new): (&Arc<PlacementPolicy>, &Arc<PlacementPolicy>)| {
+            old.spec != new.spec
+                || policy::edition(workspace, name, old) != policy::edition(workspace, name, new)
+        };
+        if known.zip(object).is_none_or(differs) {
             let policy =
                 Policy::new(workspace, name, object.cloned(), rules.filter(|_| errors.is_empty()));
             self.set_policy(workspace, name, Some(&Arc::new(policy)));
@@ -289,8 +302,12 @@ impl Planner {
         self.fleet().narrow_to_workspace(&mut own_targets, &path);
         let holds_targets = !own_targets.is_empty();
         if self.workspaces.describe(path.clone(), metadata) {
-            self.verdicts = Verdicts::default();
-            self.reconsider_where(|entry| holds_targets || entry.key().workspace == path);
+            self.verdicts.forget_all();
+            if holds_targets {
+                self.reconsider_where(|_| true);
+            } else {
+                self.reconsider_tenant(&path);
+            }
         }
     }
 }

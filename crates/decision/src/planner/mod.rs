@@ -10,6 +10,7 @@ mod entries;
 mod input;
 mod place;
 mod prepare;
+mod rota;
 mod settle;
 mod targets;
 mod trial;
@@ -29,16 +30,18 @@ use self::entries::Entries;
 pub(crate) use self::entries::{Entry, Presence};
 pub use self::input::Invalid;
 pub use self::place::{Budget, Progress};
+pub(crate) use self::rota::Rota;
 pub use self::settle::Write;
 pub(crate) use self::targets::Whereabouts;
 pub use self::trial::Trial;
 use crate::affinity::Peers;
 use crate::applications::Applications;
 use crate::ledger::Ledger;
+use crate::movement::{Movement, Pacing};
 use crate::policy::{Policies, Verdicts};
 use crate::priority::Classes;
 use crate::workspaces::Workspaces;
-use crate::{Access, Id};
+use crate::{Access, Counters, Id};
 
 /// Decides many placements on one fleet, and keeps them decided as objects come and go.
 ///
@@ -72,6 +75,10 @@ pub struct Planner {
     /// The placements whose change is handed out and not settled.
     writing: BTreeSet<Id>,
     has_placed: bool,
+    /// `None` lets every change through at once.
+    pub(crate) movement: Option<Box<Movement>>,
+    /// The rules' part is counted with their verdicts.
+    pub(crate) counters: Counters,
     /// The time that it was last given.
     pub(crate) now: Timestamp,
 }
@@ -94,13 +101,17 @@ impl Planner {
         if is_new {
             self.ledger.open(id, self.entries[id].key());
             self.agenda.open(id);
+            if let Some(movement) = &mut self.movement {
+                movement.open(id, self.entries[id].key());
+                self.agenda.reorder(id, &self.entries);
+            }
         }
         id
     }
 
     /// Has a placement's shares checked, and gives it a turn.
     #[inline]
-    fn reconsider(&mut self, id: Id) {
+    pub(crate) fn reconsider(&mut self, id: Id) {
         self.agenda.restart();
         self.agenda.add(List::Suspect, id);
         self.agenda.wake(id, &self.entries);
@@ -117,6 +128,7 @@ pub struct Builder {
     scheduler: Scheduler,
     home: WorkspacePath,
     access: Access,
+    pacing: Option<Pacing>,
 }
 
 impl Builder {
@@ -146,6 +158,12 @@ impl Builder {
         Self { access, ..self }
     }
 
+    /// Paces every change by what the targets are [observed](Planner::observe) to run, and lets
+    /// the workspaces of one priority take turns.
+    pub fn paced(self, pacing: Pacing) -> Self {
+        Self { pacing: Some(pacing), ..self }
+    }
+
     /// A Planner that knows no object yet.
     pub fn build(self) -> Planner {
         let mut workspaces = Workspaces::default();
@@ -156,7 +174,7 @@ impl Builder {
             home: self.home,
             ledger: Ledger::default(),
             entries: Entries::default(),
-            agenda: Agenda::default(),
+            agenda: Agenda::new(self.pacing.is_some()),
             workspaces,
             applications: Applications::default(),
             policies: Policies::default(),
@@ -170,6 +188,8 @@ impl Builder {
             last_sequence: 0,
             writing: BTreeSet::new(),
             has_placed: false,
+            movement: self.pacing.map(|pacing| Box::new(Movement::new(pacing))),
+            counters: Counters::default(),
             now: Timestamp::UNIX_EPOCH,
         }
     }

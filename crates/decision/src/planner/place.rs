@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use berth_placement_api::matching::{labels_of, selects};
+use berth_placement_api::names::REBALANCE_ANNOTATION;
 use berth_placement_api::{DivisionMode, Timestamp};
 use berth_scheduler_core::{
     Choice, Reason, Request, Share, Slot, Surroundings, Turn, negotiate, share_size,
@@ -11,23 +12,25 @@ use berth_scheduler_core::{
 use super::agenda::News;
 use super::{Interests, List, Standing, Whereabouts};
 use crate::ledger::{Detail, Record};
+use crate::movement::{Failback, Fuel, Ration};
 use crate::preempt::Eviction;
 use crate::{Access, Id, Planner};
 
-/// A placement that would still change in this pass is left as it is.
-const LAST_PASS: u32 = 10;
 /// With news from more targets than this, deciding again is cheaper than looking at each.
 const NEWS_WORTH_READING: usize = 16;
 
 /// How much work one call may do. It is counted in turns and never in time, so runs repeat exactly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget(usize);
+pub struct Budget(pub(crate) usize);
 
 impl Budget {
     /// Runs to the end.
     pub const UNLIMITED: Self = Self(usize::MAX);
 
     /// Stops after so many placements have had a turn.
+    ///
+    /// A [paced](crate::Builder::paced) Planner also hands out at most so many changes, and stops
+    /// early once it has done a fixed amount of work on rules.
     pub fn steps(turns: usize) -> Self {
         Self(turns)
     }
@@ -86,14 +89,16 @@ impl Planner {
         self.resolve_all();
         self.agenda.wake_overdue(now, &self.entries);
         self.check_shares();
-        let mut taken = 0;
-        while taken < budget.0 {
+        let (mut taken, mut fuel) = (0, Fuel::of(budget));
+        while taken < budget.0 && !fuel.is_spent() {
             let Some((id, news)) = self.agenda.next(&self.entries) else { break };
             let news = news.filter(|news| news.len() <= NEWS_WORTH_READING).map(<[Slot]>::to_vec);
-            if news.is_none_or(|news| self.is_concerned(id, &news)) {
-                self.take_turn(id);
-            } else {
+            if news.is_some_and(|news| !self.is_concerned(id, &news)) {
                 self.agenda.keep_waiting(id);
+            } else if self.movement.is_some() {
+                self.take_paced_turn(id, &mut fuel);
+            } else {
+                self.take_turn(id, &[]);
             }
             taken += 1;
         }
@@ -135,6 +140,10 @@ impl Planner {
         };
         let reason = if entry.class().is_none() {
             Reason::Invalid
+        } else if record.notes().completed.is_some()
+            && entry.application().is_some_and(|it| it.revision == record.notes().completed)
+        {
+            return Some(Standing::Completed);
         } else if record.parts().any(|(share, detail)| self.has_lost_target(share, detail)) {
             Reason::PinnedTargetGone
         } else if record.slots().any(is_unknown) {
@@ -183,7 +192,15 @@ impl Planner {
         Some(self.scheduler.turn(self.fleet(), request))
     }
 
-    fn take_turn(&mut self, id: Id) {
+    /// The value of a placement's annotation that asks to rebalance it, unless that has been done.
+    fn asks_to_rebalance(&self, id: Id) -> Option<&String> {
+        let annotations = self.entries[id].object()?.metadata.annotations.as_ref()?;
+        let done = self.ledger.record(id).notes().rebalanced.as_ref();
+        annotations.get(REBALANCE_ANNOTATION).filter(|&value| Some(value) != done)
+    }
+
+    /// Decides a placement, unless its rules run out of fuel. What it loses counts against `rations`.
+    pub(crate) fn take_turn(&mut self, id: Id, rations: &[Ration]) {
         // Reading its decision back gives it another turn.
         if self.entries[id].is_in_doubt() {
             return;
@@ -194,20 +211,29 @@ impl Planner {
         }
         self.ledger.lift(id);
         let (surroundings, reads) = self.surroundings(id);
-        let turn = self.turn(id, &surroundings);
-        let ruled = turn.map(|it| (self.rule(id, &it, rebalance), it.deadline(), it.holds_any()));
-        let Some((mut ruling, deadline, is_held)) = ruled else {
+        let turn = self.turn(id, &surroundings).filter(|_| !self.verdicts.ran_dry());
+        let Some(turn) = turn else {
+            self.agenda.state_mut(id).rebalance = rebalance;
             return self.ledger.put_down(id, None);
         };
-        self.agenda.state_mut(id).is_held = is_held;
+        let (failback, back) = self.weigh_failback(id, &turn);
+        let mut ruling = match back {
+            Some(choice) => Ruling::of(choice, Vec::new()),
+            None => self.rule(id, &turn, rebalance || self.asks_to_rebalance(id).is_some()),
+        };
+        let deadline = turn.deadline().into_iter().chain(failback.deadline()).min();
+        self.agenda.state_mut(id).is_held = turn.holds_any();
+        self.movement.iter_mut().for_each(|movement| movement.note_failback(id, failback));
+        self.counters.turns += 1;
 
         let old = self.ledger.record(id).clone();
         let mut moves = ruling.shares.as_ref().is_some_and(|shares| !old.holds_the_same(shares));
-        if moves && self.agenda.pass >= LAST_PASS {
+        if moves && self.agenda.is_restless(id) {
             (ruling, moves) = (Ruling::waiting(Reason::Unstable, None), false);
         }
-        let new =
+        let mut new =
             self.next_record(id, ruling.shares, moves && ruling.standing == Standing::Scheduled);
+        new.iter_mut().for_each(|new| self.count_losses(new, rations));
         self.ledger.put_down(id, new.map(Arc::new));
         // The victims' decisions are handed out before their preemptor's.
         self.evict(id, ruling.evictions);
@@ -218,8 +244,12 @@ impl Planner {
             interests.room |= reads.room;
             interests.load |= reads.load;
         }
+        if let Failback::Impossible | Failback::Possible { .. } = failback {
+            let load = interests.load || reads.load || failback != Failback::Impossible;
+            interests = Interests { room: true, targets: true, load };
+        }
         self.agenda.conclude(id, ruling.standing, interests, deadline);
-        if moves && ruling.provisional {
+        if moves && (ruling.provisional || failback != Failback::Unwanted) {
             self.agenda.wake(id, &self.entries);
         }
         tracing::trace!(placement = %self.entries[id].key(), standing = ?ruling.standing, moves, "took a turn");
@@ -229,6 +259,7 @@ impl Planner {
         let decided =
             rebalance.then(|| turn.rebalance()).flatten().map_or_else(|| turn.decide(), Ok);
         if !decided.as_ref().is_ok_and(|choice| choice.shortfall.is_none())
+            && !self.awaits_victims(id)
             && let Some((choice, evictions)) = self.preempt(id, turn)
         {
             return Ruling::of(choice, evictions);
@@ -257,6 +288,12 @@ impl Planner {
         }
         if recovered && self.agenda.state(id).displaced_in != self.agenda.run() {
             new.preempted_by.clear();
+        }
+        if let Some(value) = self.asks_to_rebalance(id) {
+            new.edit_notes(|notes| notes.rebalanced = Some(value.clone()));
+        }
+        if old.notes().completed.is_some() {
+            new.edit_notes(|notes| notes.completed = None);
         }
         (!new.says_the_same(old) || new.shares != old.shares).then_some(new)
     }
@@ -306,13 +343,15 @@ impl Planner {
             new.preempted_by.sort();
             new.preempted_by.dedup();
             tracing::debug!(victim = %self.entries[victim].key(), by = %self.entries[preemptor].key(), "preempted");
+            self.counters.preemptions += 1;
+            self.movement.iter_mut().for_each(|it| it.note_preemption(victim, losses));
             self.commit(victim, Arc::new(new));
             self.agenda.wake(victim, &self.entries);
         }
     }
 
     /// Replaces a placement's record, and wakes those to whom that matters.
-    pub(super) fn commit(&mut self, id: Id, new: Arc<Record>) {
+    pub(crate) fn commit(&mut self, id: Id, new: Arc<Record>) {
         let old = self.ledger.record(id).clone();
         self.ledger.replace(id, new);
         self.agenda.add(List::Unwritten, id);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use berth_placement_api::{Demand, FieldError, FieldPath, ManifestId, Timestamp};
-use berth_scheduler_core::{Share, share_size};
+use berth_scheduler_core::{Share, Slot, TargetSet, share_size};
 
 use super::agenda::News;
 use super::entries::Resolved;
@@ -76,6 +76,7 @@ impl Planner {
             self.agenda.restart();
             let order = &mut self.entries[id].order;
             (order.priority, order.created) = (Reverse(class.priority), created);
+            self.agenda.reorder(id, &self.entries);
         }
         if others.iter().any(|&other| other != id) {
             rivals.extend(others.into_iter().chain([id]));
@@ -123,7 +124,7 @@ impl Planner {
     }
 
     /// Drops the shares that are void, and sizes those whose decision gave no resources.
-    pub(super) fn check_shares(&mut self) {
+    pub(crate) fn check_shares(&mut self) {
         for id in self.agenda.take(List::Suspect) {
             let record = self.ledger.record(id);
             let entry = &self.entries[id];
@@ -146,14 +147,21 @@ impl Planner {
 
     /// Whether a share's target is known to be gone, which it also is when another has taken its name.
     pub(crate) fn has_lost_target(&self, share: &Share, detail: &Detail) -> bool {
-        let uid = self.fleet().target(share.slot).and_then(|target| target.metadata.uid.as_ref());
-        self.whereabouts[share.slot.index()] == Whereabouts::Gone
-            || uid.zip(detail.target_uid.as_ref()).is_some_and(|(a, b)| a != b)
+        self.is_lost(share.slot, detail.target_uid.as_ref())
+    }
+
+    /// The same for the target that had this slot and this uid.
+    pub(crate) fn is_lost(&self, slot: Slot, had: Option<&String>) -> bool {
+        let uid = self.fleet().target(slot).and_then(|target| target.metadata.uid.as_ref());
+        self.whereabouts[slot.index()] == Whereabouts::Gone
+            || uid.zip(had).is_some_and(|(a, b)| a != b)
     }
 
     /// A placement's record without its void shares, unless that is the record that it has.
     fn checked(&mut self, id: Id) -> Option<Record> {
-        let evicted = self.evicted_by_rules(id);
+        // A paced Planner runs no rule outside a turn, where the work is counted.
+        let evicted =
+            if self.movement.is_some() { TargetSet::default() } else { self.evicted_by_rules(id) };
         let (entry, record) = (&self.entries[id], self.ledger.record(id));
         // Whether a placement that cannot be resolved is pinned is unknown.
         let may_be_pinned = entry.application().is_none_or(|application| application.pinned);

@@ -30,7 +30,10 @@ impl Planner {
         let Some(write) = write.filter(|write| write.sequence == sequence) else { return };
         match outcome {
             Write::Stored => self.confirm(id, write),
-            Write::Refused => self.adopt(id, self.entries[id].stored.clone()),
+            Write::Refused => {
+                self.movement.iter_mut().for_each(|it| it.note_write(id, false));
+                self.adopt(id, self.entries[id].stored.clone());
+            }
             Write::Unknown if write.doubt.is_some() => {}
             Write::Unknown => {
                 let doubt = self.held_on_hub_besides(id);
@@ -86,12 +89,14 @@ impl Planner {
 
     fn confirm(&mut self, id: Id, write: PendingWrite) {
         self.entries[id].sequence = write.sequence;
+        self.movement.iter_mut().for_each(|it| it.note_write(id, true));
         if write.doubt.is_some() {
             return self.adopt(id, write.record);
         }
         (self.entries[id].stored, self.entries[id].write) = (write.record, None);
         self.writing.remove(&id);
         self.agenda.add(List::Unwritten, id);
+        self.rebook(id);
     }
 
     /// Drops what was decided and not stored, and starts again from this decision.
@@ -107,6 +112,7 @@ impl Planner {
         }
         let regained = self.restore(id, stored.unwrap_or_else(|| self.ledger.nothing().clone()));
         self.take_back(regained);
+        self.rebook(id);
     }
 
     /// Puts an earlier record back, and returns the targets on which that takes more.
@@ -114,6 +120,7 @@ impl Planner {
         let regained =
             record.beyond(self.ledger.record(id)).iter().map(|share| share.slot).collect();
         self.commit(id, record);
+        self.movement.iter_mut().for_each(|it| it.forget_haste(id));
         let state = self.agenda.state_mut(id);
         (state.bereft_in, state.standing) = (0, Standing::Undecided);
         self.disturb(id);
@@ -121,7 +128,7 @@ impl Planner {
     }
 
     /// Where room that had been freed is taken after all, undoes what was put in it and not yet handed out.
-    fn take_back(&mut self, mut slots: Vec<Slot>) {
+    pub(crate) fn take_back(&mut self, mut slots: Vec<Slot>) {
         // Before the first turn, every record is a stored one.
         while let Some(slot) = slots.pop().filter(|_| self.has_placed) {
             if self.fleet().usages(slot).all(|(_, usage)| usage.free.is_none_or(|free| free >= 0)) {

@@ -6,6 +6,7 @@ use berth_placement_api::{LabelSelector, SyncTarget, TargetKey, TargetPhase, Wor
 use berth_scheduler_core::{Fleet, Slot};
 
 use super::agenda::News;
+use super::input::means_the_same;
 use crate::{Access, Planner};
 
 /// What is known of the target of a slot.
@@ -38,7 +39,14 @@ impl Planner {
         let before = self.workspaces.access(tenant, provider);
         self.workspaces.grant(Some(tenant), provider, access);
         if self.workspaces.access(tenant, provider) != before {
-            self.reconsider_where(|entry| entry.key().workspace == *tenant);
+            self.reconsider_tenant(tenant);
+        }
+    }
+
+    pub(super) fn reconsider_tenant(&mut self, tenant: &WorkspacePath) {
+        match self.movement.as_ref().map(|movement| movement.placements_of(tenant)) {
+            Some(ids) => ids.into_iter().for_each(|id| self.reconsider(id)),
+            None => self.reconsider_where(|entry| entry.key().workspace == *tenant),
         }
     }
 
@@ -75,10 +83,20 @@ impl Planner {
         new: Option<Arc<SyncTarget>>,
     ) {
         let was = std::mem::replace(&mut self.whereabouts[slot.index()], whereabouts);
-        if was == whereabouts && self.fleet().target(slot) == new.as_ref() {
+        let is_the_same = match (self.fleet().target(slot), &new) {
+            (Some(old), Some(new)) => {
+                means_the_same(&old.metadata, &new.metadata)
+                    && (&old.spec, &old.status) == (&new.spec, &new.status)
+            }
+            (old, new) => old.is_none() && new.is_none(),
+        };
+        if was == whereabouts && is_the_same {
             return;
         }
         let old = self.install_target(slot, new.clone());
+        let is_replaced =
+            old.as_ref().zip(new.as_ref()).is_some_and(|(a, b)| a.metadata.uid != b.metadata.uid);
+        self.note_target(slot, is_replaced || whereabouts == Whereabouts::Gone);
         let only_figures =
             old.zip(new).is_some_and(|(old, new)| differ_only_in_figures(&old, &new));
 

@@ -9,6 +9,7 @@ use berth_scheduler_core::Slot;
 
 use super::agenda::Agenda;
 use super::{List, Presence};
+use crate::movement::Movement;
 use crate::{Budget, Id, Outcome, Planner};
 
 /// The changes of one [`Planner::what_if`].
@@ -18,6 +19,8 @@ pub struct Trial<'a> {
     /// The agenda at the checkpoint.
     pub(crate) before: Agenda,
     now: Timestamp,
+    /// What is only supposed is not paced.
+    movement: Option<Box<Movement>>,
     targets: Vec<(Slot, Arc<SyncTarget>)>,
     placements: Vec<(Id, Presence)>,
 }
@@ -90,6 +93,7 @@ impl Drop for Trial<'_> {
         planner.resolve_all();
         planner.verdicts.forget_load(&mut planner.ledger.touched);
         (planner.agenda, planner.now) = (std::mem::take(&mut self.before), self.now);
+        planner.movement = self.movement.take();
     }
 }
 
@@ -122,6 +126,7 @@ impl Planner {
         self.ledger.checkpoint();
         let (before, now) = (self.agenda.clone(), self.now);
         self.agenda.take(List::Restated);
-        Trial { planner: self, before, now, targets: Vec::new(), placements: Vec::new() }
+        let movement = self.movement.take();
+        Trial { planner: self, before, now, movement, targets: Vec::new(), placements: Vec::new() }
     }
 }

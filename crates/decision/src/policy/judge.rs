@@ -4,6 +4,7 @@ use berth_placement_api::{OnViolation, PolicyMode, RuleEffect};
 use berth_scheduler_core::{RuleVerdicts, Slot, Surroundings, TargetSet};
 
 use super::{Bound, Policies, Scene, Verdicts};
+use crate::ledger::Edition;
 use crate::planner::{Entry, Interests};
 use crate::workspaces::Workspaces;
 use crate::{Breach, Id, Planner, RuleRef};
@@ -74,7 +75,7 @@ impl Planner {
     /// Adds the rules' verdicts, and returns what else could change them.
     pub(crate) fn add_rules(&mut self, id: Id, surroundings: &mut Surroundings) -> Interests {
         let mut interests = Interests::default();
-        let record = self.ledger.record(id).clone();
+        let (record, rations) = (self.ledger.record(id).clone(), self.rations(id));
         let (rules, mut court) = self.convene(id, PolicyMode::Enforce);
         if rules.is_empty() {
             return interests;
@@ -88,7 +89,12 @@ impl Planner {
             targets.extend(record.slots().filter(|&slot| surroundings.visible.contains(slot)));
         }
         for bound in &rules {
-            let verdicts = court.hear(bound, &targets);
+            let mut verdicts = court.hear(bound, &targets);
+            if let Some(ration) =
+                rations.iter().find(|it| bound.edition().as_ref() == Some(&it.edition))
+            {
+                verdicts.spared = ration.spared.clone();
+            }
             match bound.rule {
                 Some((rule, _)) if bound.is_preference() => {
                     let mut holds = targets.without(&verdicts.denied);
@@ -108,7 +114,20 @@ impl Planner {
 
     /// The targets from which a rule evicts a placement.
     pub(crate) fn evicted_by_rules(&mut self, id: Id) -> TargetSet {
-        let record = self.ledger.record(id).clone();
+        let held = self.ledger.record(id).slots().collect();
+        let mut evicted = TargetSet::default();
+        self.rejections(id, &held, true).iter().for_each(|(_, denied)| evicted.union_with(denied));
+        evicted
+    }
+
+    /// Those of these targets that the rules drive a placement from, or only those that evict it, by
+    /// the brake that each is under.
+    pub(crate) fn rejections(
+        &mut self,
+        id: Id,
+        targets: &TargetSet,
+        only_evicting: bool,
+    ) -> Vec<(Option<Edition>, TargetSet)> {
         let (mut rules, mut court) = self.convene(id, PolicyMode::Enforce);
         let entry = court.entry;
         rules.retain(|bound| {
@@ -121,15 +140,24 @@ impl Planner {
                             || compiled.program().placement_key(placement, workspace, "").is_empty()
                     })
                 };
-                rule.on_violation == OnViolation::Evict && can_tell()
+                let drives_out = || !bound.is_preference() && !compiled.is_entry();
+                (rule.on_violation == OnViolation::Evict || (!only_evicting && drives_out()))
+                    && can_tell()
             })
         });
-        let mut evicted = TargetSet::default();
+        let mut found: Vec<(Option<Edition>, TargetSet)> = Vec::new();
         for bound in &rules {
-            let held = record.slots().filter(|&slot| court.fleet.target(slot).is_some());
-            evicted.union_with(&court.hear(bound, &held.collect()).denied);
+            let denied = court.hear(bound, &targets.and(court.fleet.all())).denied;
+            if denied.is_empty() {
+                continue;
+            }
+            let edition = bound.edition();
+            match found.last_mut().filter(|(last, _)| *last == edition) {
+                Some((_, all)) => all.union_with(&denied),
+                None => found.push((edition, denied)),
+            }
         }
-        evicted
+        found
     }
 
     /// The shares that the rules in one mode reject. Under Enforce, entry rules and failures reject none.

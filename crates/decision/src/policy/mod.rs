@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use berth_cel_policy::{CompiledRule, Compiler};
 use berth_placement_api::matching::{labels_of, selects};
+use berth_placement_api::names::ACKNOWLEDGED_ANNOTATION;
 use berth_placement_api::{
     FieldError, FieldPath, LabelSelector, PlacementPolicy, PolicyMode, PolicyScope, Rule,
     RuleEffect, WorkloadPlacement, WorkspacePath,
@@ -15,6 +16,7 @@ use berth_placement_api::{
 
 pub(crate) use self::verdicts::{Scene, Verdicts};
 use crate::RuleRef;
+use crate::ledger::Edition;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policies {
@@ -67,7 +69,39 @@ fn within_rule(index: usize, mut error: FieldError) -> FieldError {
     error
 }
 
+/// The generation of a policy whose evictions are braked, unless somebody has acknowledged it.
+pub(crate) fn edition(
+    workspace: &WorkspacePath,
+    name: &str,
+    policy: &PlacementPolicy,
+) -> Option<Edition> {
+    let (metadata, generation) = (&policy.metadata, policy.metadata.generation.unwrap_or(0));
+    let acknowledged = metadata.annotations.as_ref().and_then(|it| it.get(ACKNOWLEDGED_ANNOTATION));
+    (acknowledged.and_then(|it| it.trim().parse().ok()) != Some(generation)).then(|| Edition {
+        workspace: workspace.clone(),
+        policy: name.to_owned(),
+        uid: metadata.uid.clone(),
+        generation,
+    })
+}
+
 impl Policy {
+    pub(crate) fn edition(&self) -> Option<Edition> {
+        edition(&self.workspace, &self.name, self.object.as_ref()?)
+    }
+
+    /// Whether it binds a placement's use of the targets of one workspace.
+    pub(crate) fn binds(
+        &self,
+        tenant: &WorkspacePath,
+        placement: &WorkloadPlacement,
+        provider: &WorkspacePath,
+    ) -> bool {
+        let subject = if self.applies_to(PolicyScope::Placements) { tenant } else { provider };
+        subject.is_under(&self.workspace)
+            && self.selector().is_none_or(|it| selects(it, labels_of(&placement.metadata)))
+    }
+
     pub(crate) fn new(
         workspace: &WorkspacePath,
         name: &str,
@@ -170,6 +204,10 @@ impl Policies {
 }
 
 impl Bound<'_> {
+    fn edition(&self) -> Option<Edition> {
+        self.policy?.edition()
+    }
+
     fn is_preference(&self) -> bool {
         self.rule.is_some_and(|(rule, _)| rule.effect == RuleEffect::Prefer)
     }

@@ -8,10 +8,13 @@ use berth_placement_api::{SyncTarget, WorkloadPlacement, WorkspacePath};
 use berth_scheduler_core::{Fleet, Slot, TargetSet};
 use foldhash::HashMap;
 
+use crate::Id;
 use crate::workspaces::Workspaces;
 
 /// The most tables that are kept. Each is three bits a target.
 const CAPACITY: usize = 4096;
+/// What any evaluation costs besides its own steps.
+const OVERHEAD: u64 = 10;
 
 /// All that a rule can read besides the target.
 #[derive(Clone, Copy)]
@@ -79,10 +82,57 @@ pub(crate) struct Verdicts {
     steady: HashMap<Key, Table>,
     /// Those that read load, and so go stale with every share.
     volatile: HashMap<Key, Table>,
+    /// Copies of those, for each placement whose turn takes several calls. Or it might never end.
+    set_aside: HashMap<Id, HashMap<Key, Table>>,
+    /// The placement whose work is limited, and the volatile tables that it has read.
+    limited: Option<(Id, Vec<Key>)>,
+    pub(crate) meter: Meter,
     clock: u64,
 }
 
+/// The work that rules have done, and may do.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Meter {
+    pub(crate) evaluations: u64,
+    pub(crate) errors: u64,
+    spent: u64,
+    /// No evaluation starts once so much is spent.
+    limit: Option<u64>,
+    ran_dry: bool,
+}
+
 impl Verdicts {
+    /// Limits the work for a placement. Once it [`ran_dry`](Self::ran_dry), results mean nothing.
+    pub(crate) fn limit(&mut self, id: Id, steps: u64) {
+        self.limited = Some((id, Vec::new()));
+        (self.meter.spent, self.meter.limit) = (0, Some(steps));
+    }
+
+    #[inline]
+    pub(crate) fn ran_dry(&self) -> bool {
+        self.meter.ran_dry
+    }
+
+    /// Ends the limit, and returns the steps that were spent. Unfinished work is kept for the next time.
+    pub(crate) fn end_limit(&mut self) -> u64 {
+        if let Some((id, read)) = self.limited.take().filter(|_| self.meter.ran_dry) {
+            let copies = read.iter().filter_map(|key| self.volatile.get_key_value(key));
+            let copies = copies.map(|(key, table)| (key.clone(), table.clone()));
+            self.set_aside.entry(id).or_default().extend(copies);
+        }
+        (self.meter.limit, self.meter.ran_dry) = (None, false);
+        self.meter.spent
+    }
+
+    /// Forgets the unfinished work of a placement, and says whether any of it read load.
+    pub(crate) fn finish(&mut self, id: Id) -> bool {
+        self.set_aside.remove(&id).is_some_and(|own| !own.is_empty())
+    }
+
+    pub(crate) fn forget_all(&mut self) {
+        *self = Self { meter: self.meter.clone(), ..Self::default() };
+    }
+
     /// The results of a program, which are known at least for the `wanted` targets.
     pub(crate) fn of(
         &mut self,
@@ -90,20 +140,28 @@ impl Verdicts {
         scene: &Scene<'_>,
         wanted: &TargetSet,
     ) -> &Table {
-        let tables = if program.reads().load() { &mut self.volatile } else { &mut self.steady };
+        let key = (Arc::as_ptr(program).addr(), scene.key(program));
+        let tables = match &mut self.limited {
+            _ if !program.reads().load() => &mut self.steady,
+            None => &mut self.volatile,
+            Some((id, read)) => {
+                let own = self.set_aside.get_mut(id).filter(|own| own.contains_key(&key));
+                read.extend(own.is_none().then(|| key.clone()));
+                own.unwrap_or(&mut self.volatile)
+            }
+        };
         self.clock += 1;
         if tables.len() >= CAPACITY {
             let recent = self.clock.saturating_sub(CAPACITY as u64 / 2);
             tables.retain(|_, table| table.last_used > recent);
         }
-        let table =
-            tables.entry((Arc::as_ptr(program).addr(), scene.key(program))).or_insert_with(|| {
-                let (known, holds, fails) = Default::default();
-                Table { program: program.clone(), known, holds, fails, last_used: 0 }
-            });
+        let table = tables.entry(key).or_insert_with(|| {
+            let (known, holds, fails) = Default::default();
+            Table { program: program.clone(), known, holds, fails, last_used: 0 }
+        });
         table.last_used = self.clock;
         if !wanted.is_subset(&table.known) {
-            table.evaluate(scene, &wanted.without(&table.known));
+            table.evaluate(scene, &wanted.without(&table.known), &mut self.meter);
         }
         table
     }
@@ -114,6 +172,10 @@ impl Verdicts {
             if !same_labels || table.program.reads().target_labels().is_none() {
                 table.known.remove(slot);
             }
+        }
+        if !same_labels {
+            let copies = self.set_aside.values_mut().flat_map(HashMap::values_mut);
+            copies.for_each(|table| table.known.remove(slot));
         }
     }
 
@@ -127,13 +189,21 @@ impl Verdicts {
 }
 
 impl Table {
-    fn evaluate(&mut self, scene: &Scene<'_>, missing: &TargetSet) {
+    fn evaluate(&mut self, scene: &Scene<'_>, missing: &TargetSet, meter: &mut Meter) {
         let (fleet, program) = (scene.fleet, self.program.clone());
         for slot in missing.iter() {
             if self.known.contains(slot) {
                 continue;
             }
-            let Some(result) = scene.test(&program, slot) else { continue };
+            if meter.limit.is_some_and(|limit| meter.spent >= limit) {
+                meter.ran_dry = true;
+                return;
+            }
+            let tested = scene.bind(slot, |bindings| program.test_with_cost(bindings));
+            let Some((result, cost)) = tested else { continue };
+            meter.spent = meter.spent.saturating_add(cost + OVERHEAD);
+            meter.evaluations += 1;
+            meter.errors += u64::from(result.is_err());
             tracing::debug!(expression = program.source(), target = %fleet.key(slot), ?result, "evaluated a rule");
             let (holds, fails) = (matches!(result, Ok(true)), result.is_err());
             let Some(keys) = program.reads().target_labels() else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::resource::{is_default, parts, resource};
-use crate::{PlacementKey, ResourceList, WorkspacePath};
+use crate::{PlacementKey, ResourceList, Time, WorkspacePath};
 
 resource! {
     /// Where the replicas of one placement go, and what is reserved for them.
@@ -45,6 +45,96 @@ parts! {
         /// Targets that hold no share, because they could not run enough of it.
         #[serde(default, skip_serializing_if = "is_default")]
         pub room_limits: Vec<RoomLimit>,
+        /// Targets that hold no share any more, and may still run replicas.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub leaving: Vec<LeavingShare>,
+        /// What targets run on their way to what was decided. Those in the same state share an entry.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub interim: Vec<Interim>,
+        /// The revision at which its Jobs finished. It is not planned again at that revision.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub completed: Option<String>,
+        /// The value of the annotation berth.dev/rebalance that was last acted on.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub rebalanced: Option<String>,
+        /// The shares that it has lost to policies, which count towards their brakes.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub evictions: Vec<PolicyEvictions>,
+    }
+
+    /// A target that has lost its share, and may still run replicas.
+    pub struct LeavingShare {
+        /// The target's workspace. The default is root.
+        #[serde(default)]
+        pub workspace: WorkspacePath,
+        /// The target's name.
+        pub cluster_name: String,
+        /// The target's uid.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub cluster_uid: Option<String>,
+        /// The index in `interim` of what it runs.
+        #[schemars(range(min = 0))]
+        pub interim: i32,
+    }
+
+    /// What a target may run for now. With no revision, nothing is delivered to it.
+    #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
+    pub struct Interim {
+        /// The replicas.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub replicas: i32,
+        /// The revision of the manifests.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub revision: Option<String>,
+        /// The version in which each kind is delivered.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub apis: Vec<NegotiatedApi>,
+        /// The most that may be running there, stopping replicas included.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub resources: ResourceList,
+        /// The replicas that those resources are enough for, if that is more.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub sized_for: i32,
+        /// Whether all is being removed, and the target has not reported it gone.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub withdrawn: bool,
+        /// Whether pods of an earlier revision may be left.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub mixed: bool,
+        /// Whether a rollout waits for this target to become ready.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub on_trial: bool,
+        /// Whether a placement of higher priority has taken its room.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub preempted: bool,
+        /// For a placement that only decides: when the target stops being listed.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub until: Option<Time>,
+    }
+
+    /// What one generation of a policy has evicted of one placement.
+    pub struct PolicyEvictions {
+        /// The policy's workspace. The default is root.
+        #[serde(default)]
+        pub workspace: WorkspacePath,
+        /// The policy's name.
+        pub policy: String,
+        /// Its uid.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub uid: Option<String>,
+        /// Its generation.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub generation: i64,
+        /// The shares that this placement lost.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub shares: i32,
+        /// The shares of all placements under the policy when it began to evict.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub out_of: i32,
     }
 
     /// A WorkloadPlacement anywhere on the hub.
@@ -88,6 +178,13 @@ parts! {
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub room_limit: Option<i32>,
+        /// When that limit ends.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub room_limit_until: Option<Time>,
+        /// If the target may not run just this share yet: the index in the decision's `interim` of what it runs.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub interim: Option<i32>,
         /// The API versions in which this target differs from the decision's.
         #[serde(default, skip_serializing_if = "is_default")]
         pub apis: Vec<NegotiatedApi>,
@@ -101,7 +198,7 @@ parts! {
     }
 
     /// The version in which a kind is delivered.
-    #[derive(Eq, PartialOrd, Ord)]
+    #[derive(Eq, PartialOrd, Ord, Hash)]
     pub struct NegotiatedApi {
         /// The API group, which is empty for the core group.
         #[serde(default)]
@@ -122,6 +219,9 @@ parts! {
         /// The limit.
         #[schemars(range(min = 0))]
         pub room_limit: i32,
+        /// When it ends.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub until: Option<Time>,
     }
 }
 

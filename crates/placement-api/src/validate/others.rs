@@ -62,7 +62,13 @@ pub(super) fn decision(check: &mut Check, spec: &PlacementDecisionSpec) {
         check.at("namespace", |check| namespace(check, &placement.namespace));
         name(check, "name", &placement.name);
     });
+    let refers = |check: &mut Check, index: Option<i32>| {
+        if index.is_some_and(|index| spec.interim_at(index).is_none()) {
+            check.fail("interim", "is the index of no entry in spec.interim");
+        }
+    };
     check.each("clusters", &spec.clusters, |check, share| {
+        refers(check, share.interim);
         name(check, "clusterName", &share.cluster_name);
         check.range("replicas", Some(share.replicas), 0..=limits::REPLICAS.into());
         check.range("weight", share.weight, 0..=100);
@@ -74,6 +80,29 @@ pub(super) fn decision(check: &mut Check, spec: &PlacementDecisionSpec) {
         }
     });
     check.distinct("clusters", &spec.clusters, |s| TargetKey::new(&s.workspace, &s.cluster_name));
+    let mut named = std::collections::BTreeSet::new();
+    if !spec.leaving.is_empty() {
+        named.extend(spec.clusters.iter().map(|it| (&it.workspace, &it.cluster_name)));
+    }
+    check.each("leaving", &spec.leaving, |check, share| {
+        name(check, "clusterName", &share.cluster_name);
+        refers(check, Some(share.interim));
+        if named.contains(&(&share.workspace, &share.cluster_name)) {
+            check.fail("clusterName", "has a share in spec.clusters, so it cannot be leaving");
+        }
+    });
+    check.distinct("leaving", &spec.leaving, |s| TargetKey::new(&s.workspace, &s.cluster_name));
+    check.each("interim", &spec.interim, |check, interim| {
+        check.range("replicas", Some(interim.replicas), 0..=limits::REPLICAS.into());
+        check.range("sizedFor", Some(interim.sized_for), 0..=limits::REPLICAS.into());
+        if let Err(error) = Resources::from_list(&interim.resources) {
+            check.at("resources", |check| check.push(error));
+        }
+    });
+    check.each("evictions", &spec.evictions, |check, lost| {
+        check.range("shares", Some(lost.shares), 0..=i64::MAX);
+        check.range("outOf", Some(lost.out_of), 0..=i64::MAX);
+    });
     check.each("roomLimits", &spec.room_limits, |check, limit| {
         name(check, "clusterName", &limit.cluster_name);
         check.range("roomLimit", Some(limit.room_limit), 0..=i64::MAX);

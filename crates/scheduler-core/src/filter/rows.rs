@@ -50,8 +50,10 @@ fn not_ready(context: &Context<'_>, sieve: &mut Sieve) {
     }
     let grace = failover.after_seconds.unwrap_or(DEFAULT_FAILOVER_SECONDS);
     let holding = incumbents(context, silent).filter(|&slot| {
-        let since = context.fleet.target(slot).and_then(|target| target.ready_changed_at());
-        sieve.still_holds(since, grace, context.request.now)
+        context.fleet.target(slot).is_some_and(|target| {
+            target.is_failover_paused()
+                || sieve.still_holds(target.ready_changed_at(), grace, context.request.now)
+        })
     });
     let holding = holding.collect();
     sieve.reject_but_hold(silent, &holding);
@@ -171,7 +173,7 @@ fn rules(context: &Context<'_>, sieve: &mut Sieve) {
         if rule.on_entry {
             sieve.reject_newcomers(&rule.denied);
         } else {
-            sieve.reject(&rule.denied);
+            sieve.reject_but_hold(&rule.denied, &rule.spared);
         }
         sieve.reason = Rejection::PolicyError;
         sieve.reject_newcomers(&rule.failed);

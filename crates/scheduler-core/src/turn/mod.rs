@@ -159,6 +159,36 @@ impl<'a> Turn<'a> {
             .ok()
     }
 
+    /// Whether it has a share in another tier than the first.
+    pub fn has_fallen_back(&self) -> bool {
+        self.context.request.shares.iter().any(|share| self.tier(share.slot) > Some(0))
+    }
+
+    /// Decides as if the incumbents of its last tier were newcomers, if that moves replicas to an earlier one.
+    pub fn failback(&self) -> Option<Choice> {
+        let request = self.context.request;
+        let last = request.shares.iter().filter_map(|share| self.tier(share.slot)).max()?;
+        if request.pinned || last == 0 {
+            return None;
+        }
+        let is_late = |share: &&Share| self.tier(share.slot) >= Some(last);
+        let stays = |share: &&Share| !is_late(share) || self.sieve.held.contains(share.slot);
+        let shares: Vec<Share> = request.shares.iter().filter(stays).cloned().collect();
+        let turn = self.scheduler.turn(self.context.fleet, Request { shares: &shares, ..request });
+        let choice = turn.decide().ok()?;
+        let count = |shares: &[Share], late: bool| -> u64 {
+            let counted = shares.iter().filter(|share| is_late(share) == late);
+            counted.map(|share| u64::from(share.replicas)).sum()
+        };
+        let (old, new) = (request.shares, &choice.shares);
+        (count(new, true) < count(old, true) && count(new, false) > count(old, false))
+            .then_some(choice)
+    }
+
+    fn tier(&self, slot: Slot) -> Option<usize> {
+        self.sieve.tiers.iter().position(|tier| tier.contains(slot))
+    }
+
     /// For a placement with no valid set: the shares with its minimums waived and its replicas
     /// lowered as little as possible, if they put more replicas on Ready targets than it has there.
     pub fn make_do(&self) -> Option<Vec<Share>> {

@@ -159,10 +159,12 @@ impl Reference {
         };
 
         let waits = lasts(target.ready_changed_at(), spec.failover.after_seconds.unwrap_or(60));
+        let paused = !target.spec.draining
+            && target.status.conditions.iter().any(|it| it.reason == "FailoverPaused");
         row(
             !target.is_ready(),
             Rejection::NotReady,
-            waits || everywhere || spec.failover.enabled == Some(false),
+            waits || paused || everywhere || spec.failover.enabled == Some(false),
         );
         row(target.spec.draining && !everywhere, Rejection::Draining, false);
         row(target.spec.unschedulable && !everywhere, Rejection::Cordoned, true);

@@ -1,0 +1,127 @@
+//! The most that the hub's decisions may come to, whichever of the writes under way land.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_placement_api::Resources;
+use berth_scheduler_core::{Fleet, Slot};
+
+use crate::ledger::{Detail, Record};
+use crate::planner::List;
+use crate::{Id, Planner};
+
+/// By slot, the sum of the claims of all placements.
+#[derive(Debug, Default)]
+pub(super) struct Books(Vec<Claim>);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Claim {
+    /// What is reserved in `clusters`.
+    pub(super) promised: Resources,
+    /// What may be running.
+    pub(super) occupied: Resources,
+    /// The victims of preemption that have not left.
+    pub(super) victims: usize,
+}
+
+impl Books {
+    pub(super) fn on(&self, slot: Slot) -> Option<&Claim> {
+        self.0.get(slot.index())
+    }
+
+    fn on_mut(&mut self, slot: Slot) -> &mut Claim {
+        self.0.resize_with(self.0.len().max(slot.index() + 1), Claim::default);
+        &mut self.0[slot.index()]
+    }
+}
+
+/// What one placement claims of each target, if either of these records may be the stored one.
+fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Claim> {
+    let mut claims: BTreeMap<Slot, Claim> = BTreeMap::new();
+    for record in records.iter().flatten() {
+        for share in &record.shares {
+            claims.entry(share.slot).or_default().promised.raise_to(&share.resources);
+        }
+        for run in record.runs() {
+            let claim = claims.entry(run.target).or_default();
+            claim.occupied.raise_to(&run.stage.resources);
+            claim.victims |= usize::from(run.stage.preempted);
+        }
+    }
+    claims
+}
+
+/// The resources of which a target lacks room for `needed`, if all hold `total` and `own` of that is given up.
+pub(super) fn lacking<'a>(
+    fleet: &'a Fleet,
+    slot: Slot,
+    [total, own, needed]: [&'a Resources; 3],
+) -> impl Iterator<Item = &'a str> {
+    needed.iter().filter_map(move |(name, amount)| {
+        let usage = fleet.usage(slot, name);
+        let most = usage.free?.saturating_add(usage.reserved);
+        (total.get(name).saturating_sub(own.get(name)).saturating_add(amount) > most)
+            .then_some(name)
+    })
+}
+
+/// Each amount of one, or that of the other if it is less.
+pub(super) fn least(a: &Resources, b: &Resources) -> Resources {
+    a.iter().map(|(name, amount)| (name, amount.min(b.get(name)))).collect()
+}
+
+impl Planner {
+    /// A placement's stored record, with the ledger's size for each share that has none.
+    pub(super) fn baseline(&self, id: Id) -> Option<Arc<Record>> {
+        let stored = self.entries[id].stored.as_ref()?;
+        if !stored.parts().any(|(_, detail)| detail.is_unsized) {
+            return Some(stored.clone());
+        }
+        let mut sized = stored.with_parts(stored.parts().map(|(share, detail)| {
+            let known = self.ledger.record(id).share(share.slot).filter(|_| detail.is_unsized);
+            let mut share = share.clone();
+            known.iter().for_each(|known| share.resources.raise_to(&known.resources));
+            (share, Detail { is_unsized: false, ..detail.clone() })
+        }));
+        sized.edit_notes(|notes| notes.clone_from(stored.notes()));
+        Some(Arc::new(sized))
+    }
+
+    /// Brings the books up to date with a placement's writes, and wakes those that wait for what it frees.
+    pub(crate) fn rebook(&mut self, id: Id) {
+        if self.movement.is_none() {
+            return;
+        }
+        let written = self.entries[id].write.as_ref().and_then(|write| write.record.clone());
+        let records = [self.baseline(id), written];
+        let Some(movement) = &mut self.movement else { return };
+        let (old, new) = (claims(&movement.track(id).booked), claims(&records));
+        if self.entries[id].write.is_none() {
+            movement.to_audit.extend(new.keys());
+        }
+        movement.track_mut(id).booked = records;
+        for (&slot, claim) in &old {
+            let total = movement.books.on_mut(slot);
+            total.promised.subtract(&claim.promised);
+            total.occupied.subtract(&claim.occupied);
+            total.victims -= claim.victims;
+            let frees = new.get(&slot).is_none_or(|now| {
+                !claim.promised.fits_in(&now.promised)
+                    || !claim.occupied.fits_in(&now.occupied)
+                    || now.victims < claim.victims
+            });
+            if frees {
+                movement
+                    .waits
+                    .for_room_on(slot)
+                    .for_each(|id| self.agenda.add(List::Unwritten, id));
+            }
+        }
+        for (&slot, claim) in &new {
+            let total = movement.books.on_mut(slot);
+            total.promised.add(&claim.promised, 1);
+            total.occupied.add(&claim.occupied, 1);
+            total.victims += claim.victims;
+        }
+    }
+}

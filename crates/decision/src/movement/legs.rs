@@ -1,0 +1,315 @@
+//! What each target of one placement may run next.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_manifests::Application;
+use berth_placement_api::{Resources, WorkloadPlacementSpec};
+use berth_scheduler_core::{Share, Slot, share_size};
+
+use super::books::{lacking, least};
+use super::course::Course;
+use super::{Cause, Haste, Movement, Seen};
+use crate::ledger::{Detail, Record, Run, Stage};
+use crate::{Access, Id, Planner};
+
+/// One placement on its way from what is stored to what is wanted.
+pub(super) struct Journey<'a> {
+    pub(super) planner: &'a Planner,
+    pub(super) movement: &'a Movement,
+    pub(super) id: Id,
+    pub(super) stored: &'a Record,
+    pub(super) legs: Vec<Leg<'a>>,
+}
+
+/// The same on one target.
+pub(super) struct Leg<'a> {
+    pub(super) slot: Slot,
+    uid: Option<String>,
+    pub(super) goal: Option<(&'a Share, &'a Detail)>,
+    /// Whether the next decision reserves the goal.
+    is_reserved: bool,
+    /// It starts as stored, and ends as it is to be stored.
+    pub(super) stage: Stage,
+    /// What the books count for it.
+    booked: Resources,
+    pub(super) seen: &'a Seen,
+    pub(super) is_silent: bool,
+    pub(super) wait: Option<Cause>,
+}
+
+impl<'a> Leg<'a> {
+    /// Its goal, if that is something to deliver and has its room reserved.
+    pub(super) fn deliverable(&self) -> Option<(&'a Share, &'a Detail)> {
+        self.goal.filter(|(_, detail)| self.is_reserved && detail.revision.is_some())
+    }
+
+    /// The replicas that it is to be given in the end, unless that is nothing at all.
+    pub(super) fn wanted(&self) -> Option<u32> {
+        self.goal.filter(|(_, detail)| detail.revision.is_some()).map(|(share, _)| share.replicas)
+    }
+
+    /// Lowers its replicas, or with `None` takes all away. The room stays taken.
+    pub(super) fn cut_to(&mut self, replicas: Option<u32>) {
+        let stage = &mut self.stage;
+        match replicas {
+            _ if stage.withdrawn => {}
+            None if stage.revision.is_none() => *stage = Stage::default(),
+            None => {
+                let (resources, preempted) = (stage.resources.clone(), stage.preempted);
+                *stage = Stage { resources, preempted, withdrawn: true, ..Stage::default() };
+            }
+            Some(fewer) if fewer < stage.replicas => {
+                (stage.sized_for, stage.replicas) = (stage.sized_for.max(stage.replicas), fewer);
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+impl<'a> Journey<'a> {
+    /// Starts from the stored record. The next one has those shares of the wanted one that can be reserved.
+    pub(super) fn new(
+        planner: &'a Planner,
+        movement: &'a Movement,
+        id: Id,
+        [stored, next, wanted]: [&'a Record; 3],
+    ) -> Self {
+        let mut runs: BTreeMap<Slot, Option<Run>> = wanted.slots().map(|it| (it, None)).collect();
+        runs.extend(stored.runs().into_iter().map(|run| (run.target, Some(run))));
+        let legs = runs.into_iter().map(|(slot, run)| {
+            let booked = run.as_ref().map(|run| run.stage.resources.clone()).unwrap_or_default();
+            let run = run.filter(|run| !planner.is_lost(slot, run.uid.as_ref()));
+            let (uid, stage) = run.map(|run| (run.uid, run.stage)).unwrap_or_default();
+            let goal = wanted.part(slot);
+            let is_lost =
+                goal.is_some_and(|(share, detail)| planner.has_lost_target(share, detail));
+            let is_reserved = !is_lost && goal.is_some() && goal == next.part(slot);
+            let unreserved = if is_lost { Cause::TargetGone } else { Cause::Promised };
+            Leg {
+                slot,
+                uid,
+                goal,
+                is_reserved,
+                stage,
+                booked,
+                seen: movement.track(id).seen.get(&slot).unwrap_or(Seen::UNKNOWN),
+                is_silent: !planner.fleet().is_ready(slot),
+                wait: (goal.is_some() && !is_reserved).then_some(unreserved),
+            }
+        });
+        Self { planner, movement, id, stored, legs: legs.collect() }
+    }
+
+    pub(super) fn spec(&self) -> Option<&'a WorkloadPlacementSpec> {
+        self.planner.entries[self.id].object().map(|placement| &placement.spec)
+    }
+
+    /// What can be rendered now.
+    pub(super) fn application(&self) -> Option<&'a Application> {
+        let entry = &self.planner.entries[self.id];
+        entry.class().and(entry.application())
+    }
+
+    /// Takes everything away at once.
+    pub(super) fn abandon(&mut self) {
+        self.legs.iter_mut().for_each(|leg| leg.cut_to(None));
+        self.clear_absent(|_| true);
+    }
+
+    /// Goes as far as is safe now.
+    pub(super) fn travel(&mut self) {
+        let is_suspended = self.spec().is_some_and(|spec| spec.suspend);
+        self.make_haste(is_suspended);
+        if is_suspended {
+            self.stand_still();
+        } else if self.planner.ledger.record(self.id).notes().completed.is_some() {
+            self.abandon();
+        } else {
+            // What is not there starts afresh, so it gives way if its room has gone.
+            self.clear_absent(|_| true);
+            self.hand_over();
+            let (mut legs, wave) = self.next_wave();
+            for (leg, is_in_wave) in legs.iter_mut().zip(wave) {
+                self.deliver(leg, is_in_wave);
+            }
+            self.legs = legs;
+            self.end_trials();
+        }
+        self.overlap();
+        let mut legs = std::mem::take(&mut self.legs);
+        legs.iter_mut().for_each(|leg| self.release(leg));
+        self.legs = legs;
+    }
+
+    fn clear_absent(&mut self, may: impl Fn(&Leg<'_>) -> bool) {
+        for leg in &mut self.legs {
+            let was_delivered = leg.stage.revision.is_some() || leg.stage.withdrawn;
+            if was_delivered && leg.seen.is_absent() && may(leg) {
+                leg.stage = Stage::default();
+            }
+        }
+    }
+
+    /// Takes away what waits for no replacement.
+    fn make_haste(&mut self, is_suspended: bool) {
+        let (planner, haste) = (self.planner, &self.movement.track(self.id).haste);
+        let tenant = &planner.entries[self.id].key().workspace;
+        for leg in &mut self.legs {
+            let provider = &planner.fleet().key(leg.slot).workspace;
+            let is_denied = planner.workspaces.access(tenant, provider) == Access::Denied;
+            let left = match haste.get(&leg.slot) {
+                _ if is_denied => None,
+                Some(Haste::Expelled) => None,
+                Some(&Haste::Preempted(left)) => Some(left),
+                // It was suspended when it was preempted, or has been cut already.
+                None if leg.stage.preempted => {
+                    Some(self.stored.share(leg.slot).map_or(0, |share| share.replicas))
+                }
+                None => continue,
+            };
+            let Some(left) = left.map(|left| left.max(leg.wanted().unwrap_or(0))) else {
+                leg.cut_to(None);
+                continue;
+            };
+            let is_delivered = leg.stage.revision.is_some();
+            leg.stage.preempted |= is_delivered && leg.stage.replicas > left;
+            if !is_suspended || !is_delivered {
+                leg.cut_to(leg.wanted().map(|_| left).or((left > 0).then_some(left)));
+            }
+        }
+    }
+
+    fn stand_still(&mut self) {
+        self.clear_absent(|leg| {
+            leg.goal.is_none_or(|(share, detail)| leg.stage != Stage::of(share, detail))
+        });
+        for leg in &mut self.legs {
+            let given = leg.stage.revision.as_ref().map(|it| (it, leg.stage.replicas));
+            let wanted =
+                leg.goal.and_then(|(share, it)| Some((it.revision.as_ref()?, share.replicas)));
+            if given != wanted {
+                leg.wait = leg.wait.or(Some(Cause::Suspended));
+            }
+        }
+    }
+
+    /// Whether a leg may take this much. What it takes already needs no room.
+    fn has_room(&self, leg: &Leg<'_>, needed: &Resources) -> bool {
+        let none = Resources::default();
+        let total = self.movement.books.on(leg.slot).map_or(&none, |claim| &claim.occupied);
+        needed.fits_in(&leg.stage.resources)
+            || lacking(self.planner.fleet(), leg.slot, [total, &leg.booked, needed])
+                .all(|name| needed.get(name) <= leg.stage.resources.get(name))
+    }
+
+    /// What so many replicas of the current revision need.
+    fn size_today(&self, slot: Slot, replicas: u32) -> Option<Resources> {
+        Some(share_size(self.planner.fleet(), &self.application()?.demand, slot, replicas))
+    }
+
+    /// Gives a target its share if there is room, but a new revision only in its wave.
+    fn deliver(&self, leg: &mut Leg<'_>, is_in_wave: bool) {
+        let Some((share, detail)) = leg.deliverable() else { return };
+        let old = &leg.stage;
+        let is_outdated = old.revision.is_some() && old.revision != detail.revision;
+        let mut new = if is_outdated && !is_in_wave {
+            leg.wait = leg.wait.or(Some(Cause::Rollout));
+            let covered = old.replicas.max(old.sized_for);
+            if share.replicas <= old.replicas || covered == 0 {
+                return;
+            }
+            // The old revision's pods are no longer known, but their base does not grow with them.
+            let resources = scaled(&old.resources, share.replicas.max(covered), covered);
+            Stage { replicas: share.replicas, resources, ..old.clone() }
+        } else if old.revision.is_some() && !is_outdated {
+            let (replicas, apis) = (share.replicas.max(old.replicas), detail.apis.clone());
+            Stage { replicas, apis, resources: share.resources.clone(), ..old.clone() }
+        } else {
+            let mut new = Stage::of(share, detail);
+            if is_outdated && old.replicas > share.replicas {
+                new.replicas = old.replicas;
+                new.resources = self.size_today(leg.slot, old.replicas).unwrap_or(new.resources);
+            }
+            let mixed = is_outdated || old.withdrawn;
+            Stage { mixed, on_trial: is_outdated, preempted: old.preempted, ..new }
+        };
+        if self.has_room(leg, &new.resources) {
+            new.resources.raise_to(&old.resources);
+            leg.stage = new;
+        } else {
+            leg.wait = Some(Cause::Room);
+        }
+    }
+
+    /// Frees the room that a target has reported to be free.
+    fn release(&self, leg: &mut Leg<'_>) {
+        let stage = &leg.stage;
+        let is_down = leg.seen.answer_to(stage).is_some_and(|it| {
+            it.present <= it.given && (!stage.mixed || it.is_well() || it.present == 0)
+        });
+        if !is_down {
+            return;
+        }
+        let own = leg.goal.filter(|(share, detail)| {
+            (share.replicas, &detail.revision) == (stage.replicas, &stage.revision)
+        });
+        let size = if let Some((share, _)) = own {
+            Some(share.resources.clone())
+        } else if self.application().is_some_and(|it| it.revision == stage.revision) {
+            self.size_today(leg.slot, stage.replicas)
+        } else if stage.preempted && stage.sized_for > stage.replicas {
+            // The preemptor must not wait for a rollout, so this is reckoned as preemption does.
+            let mut size = scaled(&stage.resources, stage.replicas, stage.sized_for);
+            size.raise_to(&self.size_today(leg.slot, stage.replicas).unwrap_or_default());
+            Some(size)
+        } else {
+            None
+        };
+        if let Some(size) = size {
+            let stage = &mut leg.stage;
+            stage.resources = least(&stage.resources, &size);
+            (stage.sized_for, stage.mixed) = (0, false);
+            // A suspended victim has not been cut yet.
+            stage.preempted &= leg.wait == Some(Cause::Suspended);
+        }
+    }
+
+    /// Adds to the next record what differs from its shares.
+    pub(super) fn finish(self, mut next: Record) -> Course {
+        let (mut transit, mut waits, mut lingers) = (Vec::new(), Vec::new(), Vec::new());
+        let alarm = self.legs.iter().filter_map(|leg| leg.stage.until).min();
+        for Leg { slot, mut uid, goal, mut stage, wait, .. } in self.legs {
+            let mut settled = Stage::default();
+            if let Some((share, detail)) = next.part(slot) {
+                uid.clone_from(&detail.target_uid);
+                settled = Stage::of(share, detail);
+                let is_given =
+                    (stage.replicas, &stage.revision) == (share.replicas, &detail.revision);
+                if is_given && stage.resources == share.resources {
+                    (stage.sized_for, stage.mixed, stage.preempted) = (0, false, false);
+                }
+            }
+            let stopping = stage.withdrawn.then_some(Cause::Stopping);
+            waits.extend(wait.or(stopping).map(|cause| (slot, cause)));
+            let is_within = |(share, _): (&Share, _)| stage.resources.fits_in(&share.resources);
+            if stage != Stage::default() && !goal.is_some_and(is_within) {
+                lingers.push(slot);
+            }
+            if stage != settled {
+                transit.push(Run { target: slot, uid, stage });
+            }
+        }
+        next.edit_notes(|notes| notes.transit = transit);
+        Course { record: Some(Arc::new(next)), waits, lingers, contested: Vec::new(), alarm }
+    }
+}
+
+/// Each amount times a fraction, rounded up.
+fn scaled(resources: &Resources, times: u32, over: u32) -> Resources {
+    let scale = |amount: i64| {
+        let product = u128::from(amount.unsigned_abs()) * u128::from(times);
+        product.div_ceil(over.max(1).into()).try_into().unwrap_or(i64::MAX)
+    };
+    resources.iter().map(|(name, amount)| (name, scale(amount))).collect()
+}

@@ -1,0 +1,139 @@
+//! What the targets report.
+
+use berth_placement_api::{PlacementKey, TargetKey, Timestamp};
+use berth_scheduler_core::Slot;
+
+use super::{Health, Observed, Running};
+use crate::ledger::Stage;
+use crate::planner::List;
+use crate::{Id, Planner};
+
+/// What is known of one placement on one target.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Seen {
+    /// The last answer: `None` if that was that nothing is there.
+    last: Option<Running>,
+    /// Whether that still holds.
+    is_current: bool,
+    /// Since when the member has found no node for some of the replicas that it was given.
+    pub(super) stuck_since: Option<Timestamp>,
+}
+
+impl Seen {
+    pub(super) const UNKNOWN: &Self = &Self { last: None, is_current: false, stuck_since: None };
+
+    pub(super) fn is_absent(&self) -> bool {
+        self.is_current && self.last.is_none()
+    }
+
+    pub(super) fn running(&self) -> Option<&Running> {
+        self.last.as_ref().filter(|_| self.is_current)
+    }
+
+    pub(super) fn last(&self) -> Option<&Running> {
+        self.last.as_ref()
+    }
+
+    /// The member's answer, if it is to just what a stage gives it.
+    pub(super) fn answer_to(&self, stage: &Stage) -> Option<&Running> {
+        self.running().filter(|it| {
+            Some(&it.revision) == stage.revision.as_ref() && it.given == stage.replicas
+        })
+    }
+
+    /// Takes an observation, and says whether it is news.
+    fn take(&mut self, observed: Observed) -> bool {
+        let answer = match observed {
+            Observed::Unknown => return std::mem::take(&mut self.is_current),
+            Observed::Absent => None,
+            Observed::Running(running) => Some(running),
+        };
+        let is_still_stuck = self.last.as_ref().zip(answer.as_ref()).is_some_and(|(old, new)| {
+            new.unschedulable > 0 && (&old.revision, old.given) == (&new.revision, new.given)
+        });
+        let is_news = !self.is_current || self.last != answer;
+        let stuck_since = self.stuck_since.filter(|_| is_still_stuck);
+        *self = Self { last: answer, is_current: true, stuck_since };
+        is_news
+    }
+}
+
+impl Running {
+    pub(super) fn is_well(&self) -> bool {
+        matches!(self.health, Health::Ready | Health::Completed)
+    }
+
+    /// Its ready replicas. An autoscaler may find fewer than it was given to be enough.
+    pub(super) fn serving(&self) -> u32 {
+        if self.is_well() { self.ready.max(self.given) } else { self.ready }
+    }
+}
+
+impl Planner {
+    /// Says what a target reports of a placement. Only a [paced](crate::Builder::paced) Planner listens.
+    ///
+    /// It ignores a placement or a target that it does not know, and it does not remember
+    /// [`Observed::Absent`] for a target that the decision does not name. So observe every target
+    /// of a decision after that is stored. To repeat an observation costs nothing.
+    pub fn observe(&mut self, placement: &PlacementKey, target: &TargetKey, seen: Observed) {
+        let Some((id, slot)) = self.entries.find(placement).zip(self.fleet().slot(target)) else {
+            return;
+        };
+        let is_named = self.names(id, slot);
+        let Some(movement) = &mut self.movement else { return };
+        let all = &mut movement.tracks[id.index()].seen;
+        let is_telling = match &seen {
+            Observed::Running(it) => it.unschedulable > 0 || it.health == Health::Completed,
+            Observed::Absent => true,
+            Observed::Unknown => false,
+        };
+        if !is_named && !matches!(seen, Observed::Running(_)) {
+            all.remove(&slot);
+            return;
+        }
+        let known = all.entry(slot).or_default();
+        let was_stuck = known.stuck_since.is_some();
+        if !known.take(seen) {
+            return;
+        }
+        if known.is_absent() {
+            movement.to_audit.insert(slot);
+        }
+        // Nothing follows from the health of a placement that runs as decided.
+        let stored = self.entries[id].stored.as_ref();
+        let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
+        if is_telling || was_stuck || is_under_way {
+            self.agenda.add(List::Unwritten, id);
+        }
+    }
+
+    /// Whether a placement's decision names a target, or is about to.
+    fn names(&self, id: Id, slot: Slot) -> bool {
+        let entry = &self.entries[id];
+        let written = entry.write.iter().flat_map(|write| &write.record);
+        entry.stored.iter().chain(written).chain([self.ledger.record(id)]).any(|it| it.names(slot))
+    }
+
+    /// Forgets what was seen on the targets that a placement has left.
+    pub(super) fn forget_left(&mut self, id: Id) {
+        let Some(mut movement) = self.movement.take() else { return };
+        movement.track_mut(id).seen.retain(|&slot, seen| {
+            self.names(id, slot) || (seen.running().is_some() && !self.is_lost(slot, None))
+        });
+        self.movement = Some(movement);
+    }
+
+    /// To be called when a target has changed, which may be that it is gone or is another.
+    pub(crate) fn note_target(&mut self, slot: Slot, is_lost: bool) {
+        let Some(movement) = &mut self.movement else { return };
+        movement.to_audit.insert(slot);
+        let mut ids: Vec<Id> = movement.waits.involved_in(slot).collect();
+        ids.iter().for_each(|&id| self.agenda.add(List::Unwritten, id));
+        if is_lost {
+            ids.extend(self.ledger.holders(slot));
+            for id in ids {
+                movement.track_mut(id).seen.remove(&slot);
+            }
+        }
+    }
+}

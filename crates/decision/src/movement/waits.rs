@@ -1,0 +1,200 @@
+//! Who waits for what, and which moves wait for each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_placement_api::PlacementKey;
+use berth_scheduler_core::Slot;
+use foldhash::HashMap;
+
+use super::{Wait, unlist};
+use crate::{Id, Planner};
+
+/// Why a target does not run what was decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// Stored decisions still promise its room to others.
+    Promised,
+    /// Others still run in its room.
+    Room,
+    Replacement,
+    Rollout,
+    Suspended,
+    Stopping,
+    Overlap,
+    Predecessor,
+    TargetGone,
+}
+
+impl Cause {
+    fn is_for_room(self) -> bool {
+        matches!(self, Self::Promised | Self::Room)
+    }
+
+    /// Whether old replicas stay until their placement gets further.
+    fn holds_on(self) -> bool {
+        matches!(self, Self::Replacement | Self::Rollout | Self::Room)
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Promised | Self::Room => {
+                ("WaitingForRoom", "its room is not free until other replicas have stopped")
+            }
+            Self::Replacement => {
+                ("WaitingForReplacement", "its old replicas stay until the new ones are ready")
+            }
+            Self::Rollout => {
+                ("Rollout", "it keeps an earlier revision until the rollout reaches it")
+            }
+            Self::Suspended => ("Suspended", "nothing changes while spec.suspend is set"),
+            Self::Stopping => ("Stopping", "the cluster has not reported its replicas gone"),
+            Self::Overlap => ("Overlap", "it stays listed for a while beside its replacement"),
+            Self::Predecessor => {
+                ("WaitingForRemoval", "an earlier placement of this name is still being removed")
+            }
+            Self::TargetGone => ("TargetGone", "the cluster that it is pinned to no longer exists"),
+        }
+    }
+}
+
+const CYCLE: (&str, &str) = (
+    "Cycle",
+    "its room is held by moves that wait for each other: add room, or run `berth drain --force` \
+     on a cluster that one of them is leaving",
+);
+
+#[derive(Debug, Default)]
+pub(super) struct Waits {
+    by_placement: HashMap<Id, Waiting>,
+    for_room: HashMap<Slot, BTreeSet<Id>>,
+    /// Those that take more room than their share.
+    lingering: HashMap<Slot, BTreeSet<Id>>,
+    /// Those that both wait for room and hold on to some.
+    tangled: BTreeSet<Id>,
+    /// Where they wait for room that will never be free.
+    deadlocked: BTreeSet<(Id, Slot)>,
+    has_changed: bool,
+}
+
+/// Both are sorted by slot.
+#[derive(Debug, Default, PartialEq)]
+struct Waiting {
+    causes: Vec<(Slot, Cause)>,
+    lingers: Vec<Slot>,
+}
+
+impl Waiting {
+    fn holds_on_to(&self, slot: Slot) -> bool {
+        let index = self.causes.binary_search_by_key(&slot, |&(slot, _)| slot);
+        index.is_ok_and(|index| self.causes[index].1.holds_on())
+    }
+
+    fn wants_room(&self) -> impl Iterator<Item = Slot> {
+        self.causes.iter().filter(|(_, cause)| *cause == Cause::Room).map(|&(slot, _)| slot)
+    }
+}
+
+impl Waits {
+    /// Says what a placement waits for and where it lingers, and returns whether that is new.
+    pub(super) fn set(&mut self, id: Id, causes: Vec<(Slot, Cause)>, lingers: Vec<Slot>) -> bool {
+        let (new, none) = (Waiting { causes, lingers }, Waiting::default());
+        if *self.by_placement.get(&id).unwrap_or(&none) == new {
+            return false;
+        }
+        let old = self.by_placement.remove(&id).unwrap_or_default();
+        old.causes.iter().for_each(|(slot, _)| unlist(&mut self.for_room, slot, id));
+        old.lingers.iter().for_each(|slot| unlist(&mut self.lingering, slot, id));
+        for &(slot, _) in new.causes.iter().filter(|(_, cause)| cause.is_for_room()) {
+            self.for_room.entry(slot).or_default().insert(id);
+        }
+        for &slot in &new.lingers {
+            self.lingering.entry(slot).or_default().insert(id);
+        }
+        self.has_changed |= self.tangled.remove(&id) || old.lingers != new.lingers;
+        if new.wants_room().next().is_some() && new.lingers.iter().any(|&it| new.holds_on_to(it)) {
+            self.has_changed |= self.tangled.insert(id);
+        }
+        self.by_placement.extend((new != none).then_some((id, new)));
+        true
+    }
+
+    pub(super) fn for_room_on(&self, slot: Slot) -> impl Iterator<Item = Id> {
+        self.for_room.get(&slot).into_iter().flatten().copied()
+    }
+
+    /// Those that wait for room on a target, or linger there.
+    pub(super) fn involved_in(&self, slot: Slot) -> impl Iterator<Item = Id> {
+        self.for_room_on(slot).chain(self.lingering.get(&slot).into_iter().flatten().copied())
+    }
+
+    fn causes(&self, id: Id) -> &[(Slot, Cause)] {
+        self.by_placement.get(&id).map_or(&[], |waiting| &waiting.causes)
+    }
+
+    /// Finds the moves that wait for each other, and returns those for which that has changed.
+    pub(super) fn find_cycles(&mut self) -> Vec<Id> {
+        if !std::mem::take(&mut self.has_changed) {
+            return Vec::new();
+        }
+        // Whoever can get further is struck out, until only those are left that wait for each other.
+        let mut stuck = self.tangled.clone();
+        let deadlocked = loop {
+            let mut is_jammed: BTreeMap<Slot, bool> = BTreeMap::new();
+            let mut found = BTreeSet::new();
+            for (id, slot) in stuck.iter().flat_map(|id| {
+                self.by_placement
+                    .get(id)
+                    .into_iter()
+                    .flat_map(Waiting::wants_room)
+                    .map(|s| (*id, s))
+            }) {
+                let Some(holders) = self.lingering.get(&slot) else { continue };
+                let stays = |it: &Id| stuck.contains(it) && self.by_placement[it].holds_on_to(slot);
+                if *is_jammed.entry(slot).or_insert_with(|| holders.iter().all(stays))
+                    && holders.iter().any(|&other| other != id)
+                {
+                    found.insert((id, slot));
+                }
+            }
+            let left: BTreeSet<Id> = found.iter().map(|&(id, _)| id).collect();
+            if left.len() == stuck.len() {
+                break found;
+            }
+            stuck = left;
+        };
+        let changed =
+            deadlocked.symmetric_difference(&self.deadlocked).map(|&(id, _)| id).collect();
+        self.deadlocked = deadlocked;
+        changed
+    }
+}
+
+impl Planner {
+    /// What holds back each target of a placement that does not run what was decided, in order.
+    ///
+    /// The reasons are `WaitingForRoom`, `WaitingForReplacement`, `WaitingForRemoval`, `Cycle`,
+    /// `Rollout`, `Suspended`, `Stopping`, `Overlap` and `TargetGone`.
+    pub fn waits(&self, placement: &PlacementKey) -> Vec<Wait> {
+        let Some((movement, id)) = self.movement.as_ref().zip(self.entries.find(placement)) else {
+            return Vec::new();
+        };
+        let waits = movement.waits.causes(id).iter().map(|&(slot, cause)| {
+            let is_deadlocked = movement.waits.deadlocked.contains(&(id, slot));
+            let (reason, message) = if is_deadlocked { CYCLE } else { cause.words() };
+            Wait { target: self.fleet().key(slot).clone(), reason, message: message.to_owned() }
+        });
+        let mut waits: Vec<Wait> = waits.collect();
+        waits.sort_by(|a, b| a.target.cmp(&b.target));
+        waits
+    }
+
+    /// Whether a placement waits for room in which victims of preemption still run.
+    pub(crate) fn awaits_victims(&self, id: Id) -> bool {
+        let Some(movement) = &self.movement else { return false };
+        movement.waits.causes(id).iter().any(|&(slot, cause)| {
+            cause.is_for_room()
+                && self.fleet().is_ready(slot)
+                && movement.books.on(slot).is_some_and(|claim| claim.victims > 0)
+        })
+    }
+}

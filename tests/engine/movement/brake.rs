@@ -1,0 +1,72 @@
+//! The brake on what one generation of a policy evicts.
+
+use super::live::Live;
+use super::{app, target};
+use crate::world::key;
+
+/// A policy that wants everything on `b`.
+fn law(generation: u32, acknowledged: u32, action: &str) -> String {
+    let metadata = format!(
+        "generation: {generation}, annotations: {{berth.dev/acknowledged: '{acknowledged}'}}"
+    );
+    let rule = format!("celExpression: \"target.hasLabel('name', 'b')\", onViolation: {action}");
+    format!("PlacementPolicy law, {metadata} | spec: {{rules: [{{name: r, {rule}}}]}}\n")
+}
+
+fn all_on_a(placements: usize) -> Live {
+    let apps: Vec<String> = (0..placements).map(|n| app(&format!("p{n:02}"), 1, "")).collect();
+    Live::running(&[&target("a", 100), &apps.concat()])
+}
+
+fn left_on_a(live: &Live) -> usize {
+    live.bindings.keys().filter(|(_, target)| &*target.name == "a").count()
+}
+
+fn figures(live: &Live) -> Vec<(usize, usize)> {
+    live.planner.brakes().iter().map(|it| (it.evicted, it.held)).collect()
+}
+
+#[test]
+fn a_generation_evicts_a_tenth_until_it_is_acknowledged_whoever_leads() {
+    for action in ["Migrate", "Evict"] {
+        let mut live = all_on_a(20);
+        live.apply(&(target("b", 100) + &law(2, 1, action)));
+        live.converge();
+        live.elect();
+        live.converge();
+        assert_eq!((left_on_a(&live), figures(&live)), (18, vec![(2, 18)]));
+        assert_eq!(live.planner.outcome(&key("p19")).unwrap().violations.len(), 1);
+        live.apply(&law(2, 2, action));
+        live.converge();
+        assert_eq!((left_on_a(&live), figures(&live)), (0, vec![]));
+    }
+}
+
+#[test]
+fn it_evicts_at_least_one_and_each_generation_counts_anew() {
+    let mut live = all_on_a(3);
+    for (generation, left) in [(1, 2), (2, 1)] {
+        live.apply(&law(generation, 0, "Evict"));
+        live.converge();
+        assert_eq!((left_on_a(&live), figures(&live)), (left, vec![(1, left)]));
+    }
+    live.delete("PlacementPolicy law");
+    assert_eq!(figures(&live), []);
+}
+
+#[test]
+fn a_braked_policy_admits_no_newcomer() {
+    let mut live = all_on_a(3);
+    live.apply(&(law(1, 0, "Evict") + &app("new", 1, "")));
+    assert_eq!(live.state("new"), "Unschedulable NoCandidates");
+}
+
+#[test]
+fn the_shares_of_one_placement_are_braked_one_by_one() {
+    let fleet: Vec<String> = (0..20).map(|n| target(&format!("t{n:02}"), 4)).collect();
+    let mut live =
+        Live::running(&[&fleet.concat(), &app("agent", 1, "division: {mode: Everywhere}")]);
+    live.apply(&law(1, 0, "Migrate"));
+    live.converge();
+    assert_eq!((live.bindings.len(), figures(&live)), (18, vec![(2, 18)]));
+}
