@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use berth_placement_api::{
-    Object, ObjectMeta, PlacementKey, TargetKey, Timestamp, WorkloadPlacementStatus,
+    Object, ObjectMeta, PlacementKey, PlacementRef, TargetKey, Timestamp, WorkloadPlacementStatus,
 };
 use foldhash::HashMap;
 
@@ -41,6 +41,13 @@ pub(crate) struct Placement {
     pub(crate) replaced_status: Option<Box<WorkloadPlacementStatus>>,
     /// Whether the Planner has been given it.
     pub(crate) is_fed: bool,
+}
+
+impl Record {
+    /// Whether a later placement is known to have taken the name of this one.
+    pub(crate) fn is_other_than(&self, earlier: &PlacementRef) -> bool {
+        self.placement.as_ref().is_some_and(|it| it.is_fed && it.uid() != earlier.uid.as_deref())
+    }
 }
 
 impl Placement {

@@ -137,6 +137,7 @@ impl Controller {
             (Some(_), _) => Fate::Deliver,
             (None, None) => Fate::Discard,
             (None, Some(_)) if record.decision.is_some() || record.is_gone => Fate::Withdraw,
+            (None, Some(first)) if record.is_other_than(&first.placement_ref) => Fate::Withdraw,
             // Its decision was deleted under it, which is no word on the workload.
             (None, Some(_)) => Fate::Keep,
         }
@@ -153,8 +154,13 @@ impl Controller {
         if std::mem::replace(&mut share.obstacle, obstacle.clone()) != obstacle {
             self.restate(key, Urgency::Later);
         }
-        let Ok(Wanted { parts, copies }) = wanted else { return };
         let share = self.records.open_share(key, target);
+        let Ok(Wanted { parts, copies }) = wanted else {
+            return match share.first() {
+                Some(_) => self.collect_garbage(work, key, target),
+                None => self.discard(work, key, target),
+            };
+        };
         if let Some((name, copy)) =
             copies.into_iter().find(|(name, _)| !share.copies.contains(name))
         {
@@ -222,13 +228,12 @@ impl Controller {
         }
     }
 
-    /// Deletes one object of a share. The first part goes last, so the share counts as there until all is gone.
+    /// Deletes one object of a share. The first part goes first, so no binding ever lacks what it names.
     fn discard(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
         let Some(share) = self.records.share(key, target) else { return };
-        let copy = share.copies.first().map(|name| beside(Resource::SecretCopy, target, name));
-        let part =
-            || share.parts.last_key_value().map(|(&part, _)| part_address(key, target, part));
-        if let Some(address) = copy.or_else(part) {
+        let part = share.parts.keys().next().map(|&part| part_address(key, target, part));
+        let copy = || share.copies.first().map(|name| beside(Resource::SecretCopy, target, name));
+        if let Some(address) = part.or_else(copy) {
             self.delete(work, address);
         }
     }
