@@ -10,3 +10,4 @@ mod kcp;
 mod plain;
 mod processes;
 mod sandbox;
+mod syncer;

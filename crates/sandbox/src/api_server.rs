@@ -103,6 +103,7 @@ impl Sandbox {
         let admin = kubeconfig(name, &url, &certificate.ca_pem, &admin_token);
         let own = kubeconfig(name, &url, &certificate.ca_pem, &own_token);
         write("control-plane.kubeconfig", &own)?;
+        write("ca.crt", &certificate.ca_pem)?;
         let (config, client) = connect(&admin).await?;
         let server = ApiServer(Arc::new(Server {
             sandbox: Arc::downgrade(&self.shared),

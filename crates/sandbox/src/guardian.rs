@@ -4,16 +4,20 @@
 //! leads the process group that every server joins, which keeps the group's id from being reused. The
 //! sweeper has a group of its own, so that neither Ctrl-C nor its own signal reaches it.
 
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 // The kernel sends SIGHUP to an orphaned group that has a stopped process.
 const ANCHOR: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
-// A server that is still dying may write one more file.
-const SWEEPER: &str = r#"trap '' HUP INT TERM; read -r _; kill -s KILL -- "-$1"
-for _ in 1 2 3 4 5; do rm -rf -- "$2" && break; sleep 1; done"#;
+// It reads the paths outside the directory that must go too. A dying server may write one more file.
+const SWEEPER: &str = r#"trap '' HUP INT TERM; group=$1 dir=$2; set --
+while IFS= read -r path; do set -- "$path" "$@"; done
+kill -s KILL -- "-$group"
+for path; do rm -f -- "$path" || rmdir -- "$path"; done
+for _ in 1 2 3 4 5; do rm -rf -- "$dir" && break; sleep 1; done"#;
 
 #[derive(Debug)]
 pub(crate) struct Guardian {
@@ -31,6 +35,16 @@ impl Guardian {
             Ok(sweeper) => Ok(Self { anchor, sweeper }),
             Err(error) => anchor.wait().and(Err(error)),
         }
+    }
+
+    /// Has a file, or a folder if it is empty by then, removed at the end. The last goes first.
+    pub(crate) fn sweep(&self, path: &Path) -> io::Result<()> {
+        let mut line = std::path::absolute(path)?.into_os_string().into_vec();
+        if line.contains(&b'\n') {
+            return Err(io::Error::other("its path has a line break"));
+        }
+        line.push(b'\n');
+        self.sweeper.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write_all(&line)
     }
 
     /// Makes the process that `command` starts one of those that are ended.

@@ -1,8 +1,8 @@
 //! A directory, and the processes that end with it.
 
-use std::fs::Permissions;
-use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,8 +14,12 @@ use tokio_util::sync::CancellationToken;
 use crate::guardian::Guardian;
 use crate::{ApiServer, Certificate, Error, Etcd, Port, Process, Programs, Signal};
 
-const HUB_CONTROLLERS: &[&str] =
-    &["namespace-controller", "garbage-collector-controller", "clusterrole-aggregation-controller"];
+const HUB_CONTROLLERS: &[&str] = &[
+    "namespace-controller",
+    "garbage-collector-controller",
+    "clusterrole-aggregation-controller",
+    "serviceaccount-token-controller",
+];
 
 /// A private temporary directory, and every process that is started through it.
 ///
@@ -95,6 +99,27 @@ impl Sandbox {
         self.shared.spawn(name, command)
     }
 
+    /// Writes a private file anywhere, which is removed with the sandbox. So are the folders that are made
+    /// for it, if they hold nothing else by then.
+    ///
+    /// # Errors
+    /// If the file exists already, or cannot be written.
+    pub fn export(&self, path: &Path, contents: &[u8]) -> Result<(), Error> {
+        let guardian = &self.shared.guardian;
+        let write = || {
+            let path = std::path::absolute(path)?;
+            let folders: Vec<_> = path.ancestors().skip(1).collect();
+            for folder in folders.into_iter().rev().filter(|folder| !folder.exists()) {
+                fs::create_dir(folder)?;
+                guardian.sweep(folder).inspect_err(|_| drop(fs::remove_dir(folder)))?;
+            }
+            let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+            guardian.sweep(&path).inspect_err(|_| drop(fs::remove_file(&path)))?;
+            file.write_all(contents)
+        };
+        write().map_err(Error::file("write", path))
+    }
+
     /// Makes the process that the caller starts with `command` end with the sandbox too.
     pub fn adopt(&self, command: &mut Command) {
         self.shared.guardian.adopt(command);
@@ -116,10 +141,12 @@ impl Sandbox {
     ) -> Result<Process, Error> {
         let mut command = self.component("kube-controller-manager", server);
         command.arg(format!("--controllers={}", controllers.join(",")));
+        command.arg(format!("--service-account-private-key-file={}/accounts.key", server.name()));
+        command.arg(format!("--root-ca-file={}/ca.crt", server.name()));
         self.spawn(&format!("{}-controller-manager", server.name()), command)
     }
 
-    /// Starts an API server with the controllers for namespaces, garbage collection and aggregated roles.
+    /// Starts an API server with the controllers for namespaces, garbage collection, aggregated roles and tokens.
     ///
     /// # Errors
     /// If the name is taken or unfit for a file, or a server does not start.
@@ -151,8 +178,6 @@ impl Shared {
         command.env_clear().current_dir(&self.dir);
         // Some memory buys much less time spent collecting it.
         command.env("GOGC", "200");
-        // An old etcd cannot stream lists, and each client would first try and fail.
-        command.env("KUBE_FEATURE_WatchListClient", "false");
         command
     }
 
@@ -168,7 +193,7 @@ impl Shared {
     pub(crate) fn folder(&self, name: &str) -> Result<PathBuf, Error> {
         check_name(name)?;
         let path = self.dir.join(name);
-        match std::fs::create_dir(&path) {
+        match fs::create_dir(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(Error::Name(name.into())),
             made => made.map_err(Error::file("make", &path)).map(|()| path),
         }

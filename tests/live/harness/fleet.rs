@@ -8,12 +8,11 @@ use kube::Client;
 use serde_json::{Value, json};
 
 use super::history::History;
-use super::{DEADLINE, Lab, Rest, Run, condition, eventually, paths, same};
+use super::{DEADLINE, Lab, Rest, Run, condition, eventually, paths, patience, same};
 
-/// The targets' names. Each has the label `name`, and room for 10 CPUs of pods.
+/// The targets' names. Each has the label `name`, and one node.
 pub(crate) const MEMBERS: [&str; 3] = ["a", "b", "c"];
-/// What is over 10 is for the syncer's own pod, and too little for any of the tests' pods.
-const NODE_CPU: &str = "10400m";
+const NODE_CPU: &str = "10";
 /// The flags of a controller that no busy machine, and no restart of the hub, makes lose its Lease.
 pub(crate) const PATIENT: &str = "--leader-elect-lease-duration 10m \
     --leader-elect-renew-deadline 9m --leader-elect-retry-period 500ms";
@@ -101,9 +100,9 @@ impl Fleet {
         self.lab.berth(self.hub.kubeconfig(), &line).arg(server.kubeconfig()).ok().await;
         let file = format!("{name}-hub.kubeconfig");
         let direct = std::fs::read_to_string(self.lab.path(&file)).unwrap();
-        let [hub, link] =
+        let [direct_address, proxied] =
             [self.hub.address(), self.links[member].address()].map(|it| it.to_string());
-        self.lab.write(&file, &direct.replace(&hub, &link));
+        self.lab.write(&file, &direct.replace(&direct_address, &proxied));
 
         let account = "/api/v1/namespaces/berth-system/serviceaccounts/berth-syncer/token";
         let request = json!({"spec": {"expirationSeconds": 86_400}});
@@ -163,7 +162,7 @@ impl Fleet {
 
     /// `kubectl wait` for a placement to be Ready.
     pub(crate) async fn wait_ready(&self, name: &str) {
-        let seconds = DEADLINE.as_secs() - 10;
+        let seconds = patience().as_secs();
         let line =
             format!("wait --for=condition=Ready workloadplacement/{name} --timeout={seconds}s");
         self.kubectl(&line).ok().await;
@@ -211,12 +210,27 @@ impl Fleet {
     /// Waits until every target is Ready, with no more than the node that it began with.
     pub(crate) async fn until_targets_are_ready(&self) {
         eventually("the targets are Ready", async || {
+            for process in self.syncers.iter().chain([&self.controller.process]) {
+                assert_eq!(process.exited(), None, "{} has ended", process.name());
+            }
             for name in MEMBERS {
                 let status = self.target(name).await["status"].take();
                 same(&status["phase"], "Ready")?;
                 same(&status["availableResources"]["cpu"], NODE_CPU)?;
             }
             Ok(())
+        })
+        .await;
+    }
+
+    /// Waits until the controller knows a target's spec. Changes of different kinds reach it in no fixed order.
+    pub(crate) async fn until_controller_has_seen(&self, target: &str) {
+        eventually(&format!("the controller has seen {target}"), async || {
+            let target = self.target(target).await;
+            same(
+                &condition(&target, "Ready")["observedGeneration"],
+                &target["metadata"]["generation"],
+            )
         })
         .await;
     }
@@ -253,9 +267,6 @@ impl Fleet {
             member.client().remove(&format!("{}{added}", paths::NODES)).await;
         }
         self.until_targets_are_ready().await;
-        for process in self.syncers.iter().chain([&self.controller.process]) {
-            assert_eq!(process.exited(), None, "{} has ended", process.name());
-        }
     }
 
     /// Prints what the hub says of everything.

@@ -10,7 +10,7 @@ use std::time::Instant;
 use berth_sandbox::{Process, Programs, Sandbox};
 use tokio::io::AsyncWriteExt;
 
-use super::DEADLINE;
+use super::patience;
 
 /// A sandbox that prints the ends of its logs if it is dropped by a failing test.
 pub(crate) struct Lab {
@@ -143,7 +143,7 @@ impl Run {
         let mut child = command.kill_on_drop(true).spawn().unwrap();
         let mut stdin = child.stdin.take().unwrap();
         tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
-        let output = tokio::time::timeout(DEADLINE, child.wait_with_output()).await;
+        let output = tokio::time::timeout(2 * patience(), child.wait_with_output()).await;
         let output = output.unwrap_or_else(|_| panic!("`{line}` did not end")).unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

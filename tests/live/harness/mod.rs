@@ -6,6 +6,7 @@
 // The test targets that include this each use a part of it.
 #![allow(dead_code, unused_imports)]
 
+pub(crate) mod documents;
 mod fleet;
 mod history;
 mod lab;
@@ -17,12 +18,18 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 
-pub(crate) use self::fleet::{Fleet, MEMBERS, PATIENT};
+pub(crate) use self::fleet::{Controller, Fleet, MEMBERS, PATIENT};
 pub(crate) use self::lab::{Lab, Outcome, Run, binary};
 pub(crate) use self::rest::{Rest, condition, paths};
 
 /// Nothing that works takes nearly this long, even on a busy machine.
 pub(crate) const DEADLINE: Duration = Duration::from_mins(2);
+
+/// How long a test waits for anything: [`DEADLINE`], or the seconds in `BERTH_TEST_PATIENCE`.
+pub(crate) fn patience() -> Duration {
+    let seconds = std::env::var("BERTH_TEST_PATIENCE").ok();
+    seconds.map_or(DEADLINE, |seconds| Duration::from_secs(seconds.parse().unwrap()))
+}
 
 /// Clients and kubelets outlive the test that started them, so all tests have one runtime.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
@@ -62,7 +69,7 @@ pub(crate) fn scenario(namespace: &str, test: impl AsyncFnOnce(&mut Fleet)) {
     }
 }
 
-/// Polls until `check` passes. After [`DEADLINE`] it fails the test with the last complaint.
+/// Polls until `check` passes. When [`patience`] runs out, it fails the test with the last complaint.
 pub(crate) async fn eventually<T>(
     what: &str,
     mut check: impl AsyncFnMut() -> Result<T, String>,
@@ -75,7 +82,7 @@ pub(crate) async fn eventually<T>(
                 println!("{:5.1?} until {what}", start.elapsed());
                 return value;
             }
-            Err(last) => assert!(start.elapsed() < DEADLINE, "waited in vain until {what}: {last}"),
+            Err(last) => assert!(start.elapsed() < patience(), "waited in vain until {what}: {last}"),
         }
         // Costly checks leave most of the machine to what they wait for.
         let pause = (4 * asked.elapsed()).clamp(Duration::from_millis(100), Duration::from_secs(1));

@@ -1,0 +1,90 @@
+//! `berth demo`, from its start to its sudden end.
+
+use std::path::Path;
+use std::process::Command;
+
+use berth_sandbox::{Process, Signal};
+
+use crate::harness::{Lab, alone, binary, eventually, mentions, same};
+use crate::processes::running_with;
+
+#[test]
+fn what_it_suggests_works_and_sigkill_leaves_nothing_behind() {
+    alone(async |lab| {
+        let (dir, scratch) = (lab.path("it's here"), lab.path("scratch"));
+        std::fs::create_dir(&dir).unwrap();
+        std::fs::write(dir.join("notes.txt"), "mine").unwrap();
+        let demo = start(lab, &dir);
+        eventually("it says what to try", async || {
+            assert_eq!(demo.exited(), None);
+            mentions(demo.log(), "Ctrl-C")
+        })
+        .await;
+        let kubeconfigs =
+            ["dub-1", "fra-1", "hub", "iad-1"].map(|name| format!("{name}.kubeconfig"));
+        assert_eq!(files(&dir)[..4], kubeconfigs);
+        let wait = "wait --for=condition=Ready workloadplacement/web --timeout=0";
+        lab.kubectl(&dir.join("hub.kubeconfig"), wait).ok().await;
+
+        let log = demo.log();
+        let (_, advice) = log.split_once("Try").unwrap();
+        let pasted: Vec<_> = advice.lines().filter(|line| line.starts_with("  ")).collect();
+        let mut shell = lab.command(Path::new("/bin/sh"), "-exc");
+        shell.arg(pasted.join("\n")).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        let shell = lab.sandbox.spawn("pasted", shell).unwrap();
+        eventually("the suggestions have run", async || {
+            shell.exited().ok_or_else(|| shell.tail(5))
+        })
+        .await;
+        assert!(pasted.len() > 5 && shell.wait().await.success());
+
+        // A second demo must not take the first one's files.
+        let second = start(lab, &dir);
+        assert_eq!(second.wait().await.code(), Some(2));
+        assert_eq!(files(&dir)[..4], kubeconfigs);
+
+        assert!(running_with(&scratch).len() > 10);
+        demo.kill().await;
+        until_nothing_is_left(&scratch).await;
+        assert_eq!(files(&dir), ["notes.txt"]);
+    });
+}
+
+#[test]
+fn an_interrupt_while_it_starts_leaves_nothing_behind() {
+    alone(async |lab| {
+        let scratch = lab.path("scratch");
+        let demo = start(lab, &lab.path("new/folder"));
+        eventually("servers run", async || {
+            mentions(running_with(&scratch).concat(), "kube-apiserver")
+        })
+        .await;
+        demo.signal(Signal::INT);
+        assert!(demo.wait().await.success());
+        until_nothing_is_left(&scratch).await;
+        assert!(!lab.path("new").exists());
+    });
+}
+
+fn start(lab: &Lab, dir: &Path) -> Process {
+    std::fs::create_dir_all(lab.path("scratch")).unwrap();
+    // It keeps this environment, and so finds the programs that the tests found.
+    let mut command = Command::new(binary("berth"));
+    command.args(["demo", "--dir"]).arg(dir).env("TMPDIR", lab.path("scratch"));
+    lab.sandbox.spawn("demo", command).unwrap()
+}
+
+async fn until_nothing_is_left(scratch: &Path) {
+    eventually("no process and no file is left", async || {
+        same(running_with(scratch), [""; 0])?;
+        same(files(scratch), [""; 0])
+    })
+    .await;
+}
+
+fn files(dir: &Path) -> Vec<String> {
+    let names = std::fs::read_dir(dir).unwrap().map(|file| file.unwrap().file_name());
+    let mut names: Vec<_> = names.map(|name| name.display().to_string()).collect();
+    names.sort();
+    names
+}

@@ -1,0 +1,81 @@
+//! The commands with which an operator runs a fleet.
+
+use serde_json::Value;
+
+use crate::harness::documents::{evenly, placed};
+use crate::harness::{Rest, eventually, mentions, paths, same, scenario};
+
+#[test]
+fn a_cordon_keeps_newcomers_away_until_a_rebalance() {
+    scenario("cordon", async |fleet| {
+        fleet.apply(&placed("old", 3, evenly())).await;
+        fleet.wait_ready("old").await;
+        fleet.berth("cordon c").ok().await;
+        fleet.until_controller_has_seen("c").await;
+        fleet.apply(&placed("new", 6, evenly())).await;
+        fleet.wait_ready("new").await;
+        assert_eq!(fleet.pods("new").await, [(3, 3), (3, 3), (0, 0)]);
+
+        fleet.berth("uncordon c").ok().await;
+        fleet.until_controller_has_seen("c").await;
+        let before = fleet.history.now().await;
+        fleet.berth("rebalance new").ok().await;
+        fleet.until_pods("new", [2; 3]).await;
+        assert_eq!(fleet.history.fewest_ready("cordon", before).await, 9);
+        assert_eq!(fleet.history.pod_churn("cordon", fleet.began).await, [(4, 1), (4, 1), (3, 0)]);
+    });
+}
+
+#[test]
+fn live_is_a_dry_run_and_prune_deletes_what_the_files_lack() {
+    scenario("prune", async |fleet| {
+        let (kept, dropped) = (placed("kept", 3, evenly()), placed("dropped", 3, evenly()));
+        fleet.berth("apply --wait -f -").input(&format!("{kept}{dropped}")).ok().await;
+        assert_eq!(fleet.pods("dropped").await, [(1, 1); 3]);
+        let again = fleet.berth("apply -f -").input(&kept).ok().await;
+        assert!(again.lines().all(|line| line.ends_with("unchanged")), "{again}");
+
+        let plan = async |flags: &str, files: &str| {
+            let line = format!("plan --live --exit-code -f - {flags}");
+            fleet.berth(&line).input(files).outcome().await.code
+        };
+        assert_eq!(plan("", &kept).await, Some(0));
+        assert_eq!(plan("", &placed("kept", 6, evenly())).await, Some(3));
+        assert_eq!(plan("", &placed("kept", 600, evenly())).await, Some(1));
+        assert_eq!(plan("--prune", &kept).await, Some(3));
+        assert_eq!(fleet.history.pod_churn("prune", fleet.began).await, [(2, 0); 3]);
+
+        fleet.berth("apply --prune -f -").input(&kept).ok().await;
+        fleet.until_pods("dropped", [0; 3]).await;
+        assert_eq!(fleet.history.pod_churn("prune", fleet.began).await, [(2, 1); 3]);
+    });
+}
+
+#[test]
+fn a_cluster_joins_once_leaves_empty_and_may_return() {
+    scenario("unjoin", async |fleet| {
+        let join = "join again --hub-kubeconfig-out again.kubeconfig --cluster-kubeconfig";
+        let refusal = fleet.berth(join).arg(fleet.members[2].kubeconfig()).fails().await;
+        mentions(refusal, "has joined already, as c").unwrap();
+        fleet.berth("init").ok().await;
+
+        fleet.apply(&placed("web", 6, evenly())).await;
+        fleet.wait_ready("web").await;
+        let before = fleet.history.now().await;
+        fleet.berth("unjoin c --cluster-kubeconfig").arg(fleet.members[2].kubeconfig()).ok().await;
+        assert_eq!(fleet.pods("web").await, [(3, 3), (3, 3), (0, 0)]);
+        assert_eq!(fleet.history.fewest_ready("unjoin", before).await, 6);
+        assert_eq!(fleet.target("c").await, Value::Null);
+
+        fleet.syncers[2].kill().await;
+        eventually("its namespaces are gone", async || {
+            same(fleet.client().read("/api/v1/namespaces/berth-target-c").await, Value::Null)?;
+            let own = fleet.members[2].client().read("/api/v1/namespaces/berth-system").await;
+            same(&own["metadata"]["deletionTimestamp"], &Value::Null)
+        })
+        .await;
+        fleet.syncers[2] = fleet.join(2).await;
+        fleet.until_targets_are_ready().await;
+        assert_eq!(fleet.client().items(paths::BINDINGS).await.len(), 2);
+    });
+}

@@ -1,0 +1,95 @@
+//! Members that fall silent, and return.
+
+use serde_json::{Value, json};
+
+use super::application::{IMAGE, field};
+use crate::harness::documents::{evenly, only_on, placed};
+use crate::harness::{Fleet, Rest, condition, eventually, paths, same, scenario};
+
+#[test]
+fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
+    scenario("failover", async |fleet| {
+        let patient = placed("patient", 3, evenly_failing_over_after(3600));
+        fleet.apply(&(placed("web", 6, evenly_failing_over_after(3600)) + &patient)).await;
+        fleet.wait_ready("web").await;
+        fleet.wait_ready("patient").await;
+        fleet.set_hasty(2, true).await;
+        fleet.syncers[2].kill().await;
+        until_phase(fleet, "c", "NotReady").await;
+        // Only now, so that a busy machine cannot have made it move while the syncer lived.
+        fleet.apply(&placed("web", 6, evenly_failing_over_after(3))).await;
+
+        // Nobody is there to stop the pods on c.
+        fleet.until_pods("web", [3, 3, 2]).await;
+        fleet.wait_ready("web").await;
+        assert_eq!(fleet.pods("patient").await, [(1, 1); 3]);
+
+        fleet.syncers[2] = fleet.start_syncer(2, "30s");
+        fleet.until_pods("web", [3, 3, 0]).await;
+        until_phase(fleet, "c", "Ready").await;
+        fleet.wait_ready("patient").await;
+        eventually("c has only what it still runs", async || {
+            same(
+                fleet.client().items(&paths::within(paths::BINDINGS, "berth-target-c")).await.len(),
+                1,
+            )?;
+            same(&fleet.on_members(&fleet.path(paths::DEPLOYMENTS, "web")).await[2], &Value::Null)
+        })
+        .await;
+        assert_eq!(
+            fleet.history.pod_churn("failover", fleet.began).await,
+            [(4, 0), (4, 0), (3, 2)]
+        );
+    });
+}
+
+#[test]
+fn a_syncer_that_is_cut_off_keeps_everything_running_and_catches_up() {
+    scenario("cut-off", async |fleet| {
+        let documents = |name| {
+            let mut spec = only_on("b");
+            spec["failover"] = json!({"afterSeconds": 3600});
+            placed(name, 2, spec)
+        };
+        fleet.apply(&["kept", "edited", "deleted"].map(documents).concat()).await;
+        for name in ["kept", "edited", "deleted"] {
+            fleet.wait_ready(name).await;
+        }
+        fleet.set_hasty(1, true).await;
+
+        fleet.links[1].cut();
+        fleet.apply(&documents("edited").replace("web:1", "web:2")).await;
+        fleet.client().remove(&fleet.path(paths::PLACEMENTS, "deleted")).await;
+        until_phase(fleet, "b", "NotReady").await;
+        eventually("what cannot be seen is not called Ready", async || {
+            same(condition(&fleet.placement("kept").await, "Ready")["status"] == "True", false)
+        })
+        .await;
+        assert_eq!(fleet.history.pod_churn("cut-off", fleet.began).await[1], (6, 0));
+        assert_eq!(fleet.syncers[1].exited(), None);
+
+        fleet.links[1].restore();
+        fleet.until_pods("deleted", [0; 3]).await;
+        eventually("the edit has arrived", async || {
+            same(&field(fleet, paths::DEPLOYMENTS, "edited", IMAGE).await[1], "example.com/web:2")
+        })
+        .await;
+        fleet.set_hasty(1, false).await;
+        fleet.wait_ready("edited").await;
+        fleet.wait_ready("kept").await;
+        assert_eq!(fleet.history.pod_churn("cut-off", fleet.began).await, [(0, 0), (8, 4), (0, 0)]);
+    });
+}
+
+fn evenly_failing_over_after(seconds: u32) -> Value {
+    let mut spec = evenly();
+    spec["failover"] = json!({"afterSeconds": seconds});
+    spec
+}
+
+async fn until_phase(fleet: &Fleet, target: &str, phase: &str) {
+    eventually(&format!("{target} is {phase}"), async || {
+        same(&fleet.target(target).await["status"]["phase"], phase)
+    })
+    .await;
+}

@@ -1,0 +1,11 @@
+//! berth on a plain Kubernetes hub.
+
+mod access;
+mod application;
+mod capacity;
+mod commands;
+mod crashes;
+mod failover;
+mod mistakes;
+mod movement;
+mod observing;
