@@ -12,8 +12,8 @@ use kube::Client;
 use serde_json::{Value, json};
 
 use crate::Review;
-use crate::kinds::{Export, Kind, collection, label};
-use crate::membership::{Terms, is_terminating, text};
+use crate::kinds::{Kind, collection, label};
+use crate::membership::{hides_nothing, is_terminating, text};
 use crate::model::Source;
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -51,8 +51,8 @@ pub(crate) struct Inquiry {
     pub(crate) resource: Resource,
     pub(crate) namespace: String,
     pub(crate) name: String,
-    /// The export and the API binding whose claim shows the object.
-    pub(crate) claimed_in: Option<(Export, String)>,
+    /// The API binding whose claim shows the object.
+    pub(crate) claimed_in: Option<String>,
     /// For a Workspace, an endpoint that served its logical cluster, and that cluster.
     pub(crate) witness: Option<(Source, String)>,
 }
@@ -142,10 +142,9 @@ impl Inquiry {
 
     /// The version of the API binding if its claim is in force, and an empty one if the object needs none.
     async fn claim(&self, client: &Client) -> Result<Option<String>, Error> {
-        let Some((export, name)) = &self.claimed_in else { return Ok(Some(String::new())) };
+        let Some(name) = &self.claimed_in else { return Ok(Some(String::new())) };
         let binding = get(client, &memberships(&self.cluster).path_of(name)).await?;
-        let terms = Terms::read(*export, &binding);
-        Ok((terms.shows(self.resource) && !terms.leaving)
+        Ok(hides_nothing(&binding, self.resource)
             .then(|| text(&binding, "resourceVersion").to_owned()))
     }
 
@@ -156,8 +155,15 @@ impl Inquiry {
         else {
             return false;
         };
-        let Ok(list) = get(&client, &memberships(cluster).path()).await else { return false };
-        list["items"].as_array().into_iter().flatten().any(|binding| !is_terminating(binding))
+        match get(&client, &memberships(cluster).path()).await {
+            Ok(list) => list["items"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|binding| !is_terminating(binding)),
+            // A cluster that is gone is forbidden. One whose shard is down may live.
+            Err(error) => !matches!(error.code(), Some(403 | 404)),
+        }
     }
 }
 

@@ -202,7 +202,7 @@ impl Model {
 fn complaint(source: &Source, error: &Error) -> String {
     match (source, error.code()) {
         (Source::Home, Some(404)) => {
-            "berth is not installed here: run `berth init` on this hub".to_owned()
+            "the hub does not serve it; has `berth init` been run there?".to_owned()
         }
         (_, Some(403)) => format!("{error}; `berth init` gives the controller's account its roles"),
         (_, Some(401)) => {

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::objects::ObjectId;
 use super::{Cluster, Model, Order, Source};
-use crate::kinds::{Export, Kind};
-use crate::membership::{Terms, is_terminating, text};
+use crate::kinds::{Export, Kind, is_claimed};
+use crate::membership::{Terms, accepted, is_terminating, text};
 use crate::probe::{Census, Probe};
 
 /// How long a cluster that has left its shard may take to show on another.
@@ -55,17 +55,16 @@ impl Model {
             .iter()
             .position(|old| old.source == *source && old.name == key.name);
         let old = at.map(|at| cluster.memberships.swap_remove(at));
-        let hidden =
-            export.resources().iter().find(|resource| terms.bound && !terms.shows(**resource));
-        if let Some(hidden) =
-            hidden.filter(|r| old.as_ref().is_some_and(|old| old.terms.shows(**r)))
+        let refused =
+            export.resources().iter().find(|r| is_claimed(**r) && accepted(binding, **r).is_none());
+        if let Some(refused) = refused.filter(|_| old.as_ref().is_none_or(|old| old.terms != terms))
         {
-            let (cluster, export, claim) = (&key.cluster, export.name(), crate::plural(*hidden));
+            let (cluster, export, claim) = (&key.cluster, export.name(), crate::plural(*refused));
             tracing::warn!(
                 cluster,
                 export,
                 claim,
-                "a claim is withdrawn: `berth enable` accepts it again"
+                "a workspace does not accept a claim: run `berth enable` there"
             );
         }
         let shows_more = |old: &Membership| {

@@ -124,7 +124,7 @@ impl Model {
             Some((state.memberships.first()?.source.clone(), child.to_owned()))
         };
         Some(Inquiry {
-            claimed_in: is_claimed(name.resource).then(|| (member.export, member.name.clone())),
+            claimed_in: is_claimed(name.resource).then(|| member.name.clone()),
             witness: child.and_then(witness),
             ..Self::plain_inquiry(member.source.clone(), cluster, name)
         })
