@@ -49,7 +49,7 @@ impl Controller {
             Phase::Degraded => PlacementPhase::Degraded,
             Phase::Unschedulable => PlacementPhase::Unschedulable,
             Phase::Invalid => PlacementPhase::Invalid,
-            _ if outcome.phase.is_success() => PlacementPhase::Completed,
+            Phase::Completed => PlacementPhase::Completed,
             _ => return None,
         });
         let waits = self.planner.waits(key);
@@ -119,7 +119,7 @@ fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {
             message.extend(by.collect::<std::collections::BTreeSet<_>>());
             no(&reason.to_string(), message)
         }
-        (None, None) if outcome.phase.to_string() == "Completed" => {
+        (None, None) if outcome.phase == Phase::Completed => {
             Condition::new(SCHEDULED, Some(true), "Completed", "Its Jobs have finished.")
         }
         (None, None) => {
@@ -187,7 +187,7 @@ fn ready(
     standings: &[Standing],
     delivers: bool,
 ) -> Condition {
-    if scheduled.status != "True" || outcome.phase.to_string() == "Completed" {
+    if scheduled.status != "True" || outcome.phase == Phase::Completed {
         return Condition::new(
             READY,
             Some(scheduled.status == "True"),

@@ -1,0 +1,36 @@
+//! Measures berth's binaries against real servers on loopback. Each part prints figures, and stops by itself.
+//!
+//! ```sh
+//! cargo build --release && cargo test --release --package berth-tests --test load -- hub
+//! ```
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod crowd;
+#[path = "../live/harness/mod.rs"]
+mod harness;
+mod hub;
+mod soak;
+mod writes;
+
+use berth_sandbox::Process;
+
+const USAGE: &str = "give one of: writes, hub [TARGETS BURST PLACEMENTS], soak [MINUTES]";
+
+fn main() {
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    let number = |index: usize, usual| words.get(index).map_or(usual, |it| it.parse().expect(USAGE));
+    match words.first().map(String::as_str) {
+        Some("writes") => writes::count(),
+        Some("hub") => hub::measure(number(1, 1000), number(2, 2000), number(3, 10_000)),
+        Some("soak") => soak::run(number(1, 20)),
+        _ => panic!("{USAGE}"),
+    }
+}
+
+/// A figure of `/proc/PID/status` in MiB: `VmRSS` for the resident memory, and `VmHWM` for its peak.
+fn mebibytes(process: &Process, figure: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let line = status.lines().find(|line| line.starts_with(figure)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}

@@ -1,0 +1,272 @@
+//! What must hold after every step.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_control::{Action, Request, Resource};
+use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
+use serde_json::Value;
+
+use crate::hub::{Change, uid};
+use crate::objects::{given, of_target, of_tenant, path, placement_of, pod_of, shares, target_of};
+use crate::users::policy_address;
+use crate::world::World;
+
+/// What the checks remember since the fleet was last still.
+#[derive(Debug, Default)]
+pub(crate) struct Watchdog {
+    /// Whether users and clusters do nothing in this round, so that nothing may change.
+    is_calm: bool,
+    /// The placements that may lose replicas without waiting: deleted, evicted, displaced and the like.
+    excused: BTreeSet<PlacementKey>,
+    /// The fewest replicas that each placement's decisions have held.
+    wanted: BTreeMap<PlacementKey, u64>,
+    /// The pairs of workspaces that have had no grant all this time.
+    pub(crate) denied: BTreeSet<(WorkspacePath, WorkspacePath)>,
+    /// The targets that the policy has rejected all this time.
+    rejected: BTreeSet<TargetKey>,
+    /// The uids of bindings that a late request made. No precondition can stop a create.
+    strays: BTreeSet<String>,
+    /// Whether a late decision has landed. Its promises count for nothing, but stand until they are undone.
+    has_late_decision: bool,
+}
+
+impl World {
+    pub(crate) fn begin_round(&mut self, is_calm: bool) {
+        let pairs =
+            ["root:a", "root:b"].into_iter().flat_map(|it| [(it, "root:edge"), (it, "root:fleet")]);
+        let denied = pairs.map(|(tenant, provider)| (path(tenant), path(provider)));
+        let decisions = self.hub.all(Resource::Decision);
+        self.watchdog = Watchdog {
+            is_calm,
+            wanted: decisions.map(|(_, it)| (placement_of(it), replicas(it))).collect(),
+            denied: denied.filter(|pair| !self.grants.contains(pair)).collect(),
+            rejected: self.members.keys().filter(|it| self.is_rejected(it)).cloned().collect(),
+            ..Watchdog::default()
+        };
+        let idle = self.hub.all(Resource::Placement).filter(|(_, it)| wants_nothing(it));
+        let idle: Vec<_> = idle.map(|(address, _)| address.clone()).collect();
+        self.excuse(|key| idle.contains(&of_tenant(Resource::Placement, key)));
+        let is_forced =
+            |target: &Value| target["metadata"]["annotations"]["berth.dev/force-drain"] == "true";
+        if self.is_evicting() || self.hub.all(Resource::Target).any(|(_, it)| is_forced(it)) {
+            self.excuse(|_| true);
+        }
+    }
+
+    fn is_evicting(&self) -> bool {
+        self.hub
+            .get(&policy_address())
+            .is_some_and(|it| it["spec"]["rules"][0]["onViolation"] == "Evict")
+    }
+
+    fn is_rejected(&self, target: &TargetKey) -> bool {
+        let both = self.hub.get(&policy_address()).zip(self.hub.get(&of_target(target)));
+        both.is_some_and(|(policy, target)| {
+            let region = target["metadata"]["labels"]["region"].to_string().replace('"', "'");
+            !policy["spec"]["rules"][0]["celExpression"].as_str().unwrap().contains(&region)
+        })
+    }
+
+    /// Lets the placements that may ever exist, and that this picks, lose replicas without waiting.
+    pub(crate) fn excuse(&mut self, picks: impl Fn(&PlacementKey) -> bool) {
+        let names = |workspace| {
+            (0..=5).map(move |it| PlacementKey::new(workspace, "shop", &format!("p{it}")))
+        };
+        self.watchdog.excused.extend(self.workspaces.keys().flat_map(names).filter(picks));
+    }
+
+    pub(crate) fn note_late_write(&mut self, request: &Request, is_deposed: bool) {
+        match (request.address.resource, &request.action) {
+            (Resource::Binding, Action::Create(binding)) => {
+                let target = target_of(&request.address, binding);
+                if !self.deliveries(&placement_of(binding)).iter().any(|it| it.target == target)
+                    || self.is_writing_decision(binding)
+                {
+                    self.count("stray binding");
+                    self.watchdog
+                        .strays
+                        .insert(uid(self.hub.get(&request.address).unwrap()).to_owned());
+                }
+            }
+            (Resource::Decision, action) if is_deposed || matches!(action, Action::Create(_)) => {
+                self.watchdog.has_late_decision = true;
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether a decision for this binding's placement is on its way, which may have been made while the binding was absent.
+    fn is_writing_decision(&self, binding: &Value) -> bool {
+        let address = crate::objects::of_decision(&placement_of(binding));
+        self.agenda.values().any(|it| matches!(it, crate::world::Happening::Land(_, request, _) if request.address == address))
+    }
+
+    pub(crate) fn check_change(&mut self, change: &Change) {
+        let Change { address, before, after } = change;
+        let (before, after) = (before.as_deref(), after.as_deref());
+        match address.resource {
+            Resource::Binding => self.check_binding(change),
+            Resource::Decision => self.check_decision(before, after),
+            Resource::Placement if after.is_none_or(wants_nothing) => {
+                self.excuse(|key| of_tenant(Resource::Placement, key) == *address);
+            }
+            Resource::Policy | Resource::Target => {
+                let mut rejected = std::mem::take(&mut self.watchdog.rejected);
+                rejected.retain(|target| self.is_rejected(target));
+                self.watchdog.rejected = rejected;
+                if self.is_evicting() {
+                    self.excuse(|_| true);
+                }
+            }
+            _ => {}
+        }
+        if !matches!(address.resource, Resource::Secret | Resource::SecretCopy) {
+            let has_data = after.is_some_and(|it| {
+                it["spec"]["manifests"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .any(|it| it.get("data").is_some())
+            });
+            assert!(!has_data, "seed {}: {address} holds the data of a Secret", self.seed);
+        }
+    }
+
+    fn check_decision(&mut self, before: Option<&Value>, after: Option<&Value>) {
+        let (seed, key) = (self.seed, placement_of(before.or(after).unwrap()));
+        let [old, new] =
+            [before, after].map(|it| it.into_iter().flat_map(shares).collect::<Vec<_>>());
+        assert!(
+            !self.watchdog.is_calm || old == new,
+            "seed {seed}: an error moved {key} from {old:?} to {new:?}"
+        );
+        let victim = |decision: &Value| decision["spec"].get("preemptedBy").is_some();
+        if before.is_some_and(victim) || after.is_some_and(victim) {
+            self.count("preemption");
+            self.watchdog.excused.insert(key.clone());
+        }
+        let wanted = self.watchdog.wanted.entry(key.clone()).or_insert(u64::MAX);
+        *wanted = after.map_or(0, replicas).min(*wanted);
+        let is_emptied = new.is_empty() && old.iter().any(|&(_, replicas, _)| replicas > 0);
+        let may_be_emptied =
+            self.watchdog.has_late_decision || self.watchdog.excused.contains(&key);
+        assert!(
+            !is_emptied || may_be_emptied,
+            "seed {seed}: {key} lost all its shares for no reason"
+        );
+        for (target, ..) in &new {
+            if !old.iter().any(|(known, ..)| known == target) {
+                self.check_permitted(&key, target);
+            }
+            let Some(member) = self.members.get(target) else { continue };
+            let all = self
+                .hub
+                .all(Resource::Decision)
+                .flat_map(|(_, it)| it["spec"]["clusters"].as_array().into_iter().flatten());
+            let own = all.filter(|share| share["clusterUid"] == member.uid);
+            let promised: u64 =
+                own.filter_map(|it| it["resources"]["cpu"].as_str()?.parse::<u64>().ok()).sum();
+            let is_fine = promised <= member.cpu || self.watchdog.has_late_decision;
+            assert!(
+                is_fine,
+                "seed {seed}: {target} has {} cpu, and is promised {promised}",
+                member.cpu
+            );
+        }
+    }
+
+    fn check_permitted(&self, key: &PlacementKey, target: &TargetKey) {
+        let pair = (key.workspace.clone(), target.workspace.clone());
+        assert!(
+            !self.watchdog.denied.contains(&pair),
+            "seed {}: {key} is on {target} with no grant",
+            self.seed
+        );
+        assert!(
+            !self.watchdog.rejected.contains(target),
+            "seed {}: {key} is on {target} against the policy",
+            self.seed
+        );
+    }
+
+    fn check_binding(&mut self, Change { address, before, after }: &Change) {
+        let binding = after.as_deref().or(before.as_deref()).unwrap();
+        let (seed, key, target) = (self.seed, placement_of(binding), target_of(address, binding));
+        let [old, new] = [before, after].map(|it| it.as_deref().map_or(0, given));
+        if before.as_ref().zip(after.as_ref()).is_some_and(|(old, new)| old["spec"] == new["spec"])
+        {
+            return;
+        }
+        assert!(
+            !self.watchdog.is_calm,
+            "seed {seed}: an error changed the binding of {key} on {target}"
+        );
+        self.check_capacity(&target);
+        if self.watchdog.strays.contains(uid(binding)) {
+            return;
+        }
+        if before.is_none() {
+            self.check_permitted(&key, &target);
+        }
+        let has_secret = |it: &Option<std::rc::Rc<Value>>| {
+            it.as_ref().map(|it| it["spec"]["manifests"][0]["kind"] == "Secret")
+        };
+        assert!(
+            (has_secret(before), has_secret(after)) != (Some(true), Some(false)),
+            "seed {seed}: {key} lost its Secret"
+        );
+        if new < old && !self.watchdog.excused.contains(&key) {
+            let ready = |given_here| self.ready_replicas(&key, (&target, given_here));
+            let (was, is, wanted) = (ready(old), ready(new), self.watchdog.wanted[&key]);
+            assert!(
+                is >= was.min(wanted),
+                "seed {seed}: {key} went from {was} ready to {is}, and wants {wanted}"
+            );
+            if is < was && is >= wanted && wanted > 0 {
+                self.count("move");
+            }
+        }
+    }
+
+    /// The ready replicas that no binding has told to stop, with one binding's count replaced.
+    fn ready_replicas(&self, key: &PlacementKey, replaced: (&TargetKey, u64)) -> u64 {
+        let on_member = self.members.iter().flat_map(|(target, member)| {
+            let bindings = member.bindings(&self.hub, target);
+            member.apps.iter().filter(|(_, app)| app.placement == *key).map(move |(name, app)| {
+                let binding = bindings.iter().find(|(address, _)| address.name == *name);
+                let stored = binding.map_or(0, |(_, binding)| given(binding));
+                app.ready.min(if target == replaced.0 { replaced.1 } else { stored })
+            })
+        });
+        on_member.sum()
+    }
+
+    /// What a target runs or has been told to run fits it.
+    pub(crate) fn check_capacity(&self, target: &TargetKey) {
+        let Some(member) = self.members.get(target) else { return };
+        let is_stray = |uid: &str| self.watchdog.strays.contains(uid);
+        let running = member.apps.iter().filter(|(_, app)| !is_stray(&app.binding));
+        let mut taken: BTreeMap<&str, u64> =
+            running.map(|(name, app)| (&**name, app.pods * app.cpu)).collect();
+        for (address, binding) in member.bindings(&self.hub, target) {
+            let most = taken.entry(&address.name).or_default();
+            *most = (given(binding) * pod_of(binding).1 * u64::from(!is_stray(uid(binding))))
+                .max(*most);
+        }
+        let sum: u64 = taken.values().sum();
+        assert!(
+            sum <= member.cpu,
+            "seed {}: {target} has {} cpu, and is delivered {taken:?}",
+            self.seed,
+            member.cpu
+        );
+    }
+}
+
+fn replicas(decision: &Value) -> u64 {
+    shares(decision).map(|(_, replicas, _)| replicas).sum()
+}
+
+fn wants_nothing(placement: &Value) -> bool {
+    placement["metadata"].get("deletionTimestamp").is_some() || placement["spec"]["replicas"] == 0
+}

@@ -1,0 +1,85 @@
+//! The real Planner and controller logic, against a model of the hub and the members.
+//!
+//! A seed gives a fleet, users' edits and faults, and replays them exactly. `BERTH_SEEDS=1000..2000`
+//! chooses the seeds, and a single one, as in `BERTH_SEEDS=1234`, prints all that happens.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod faults;
+mod hub;
+mod invariants;
+mod member;
+mod objects;
+mod process;
+mod scenarios;
+mod settled;
+mod users;
+mod world;
+
+use std::ops::Range;
+use std::panic::catch_unwind;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::world::{Tally, World};
+
+const USUAL_SEEDS: Range<u64> = 0..300;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("BERTH_SEEDS") else { return USUAL_SEEDS };
+    match text.split_once("..") {
+        Some((first, end)) => first.parse().unwrap()..end.parse().unwrap(),
+        None => text.parse().map(|seed| seed..seed + 1).unwrap(),
+    }
+}
+
+fn run(seed: u64, is_traced: bool) -> World {
+    let mut world = World::random(seed, is_traced);
+    // A fleet comes up, is changed under faults, and at last suffers faults alone.
+    world.round(8, 6);
+    world.round(8, 6);
+    world.mend();
+    world.round(0, 6);
+    world
+}
+
+#[test]
+fn every_invariant_holds_under_faults_and_the_fleet_settles() {
+    let seeds = seeds();
+    let (next, is_traced) = (AtomicU64::new(seeds.start), seeds.end - seeds.start == 1);
+    let (failed, tally) = (Mutex::new(Vec::new()), Mutex::new(Tally::new()));
+    let work = || {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in numbers.take_while(|seed| seeds.contains(seed)) {
+            match catch_unwind(|| run(seed, is_traced).tally) {
+                Ok(counts) => {
+                    let mut tally = tally.lock().unwrap();
+                    counts.into_iter().for_each(|(what, n)| *tally.entry(what).or_default() += n);
+                }
+                Err(_) => failed.lock().unwrap().push(seed),
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let (failed, tally) = (failed.into_inner().unwrap(), tally.into_inner().unwrap());
+    println!("seeds {seeds:?}: {tally:#?}");
+    assert!(failed.is_empty(), "replay these with BERTH_SEEDS: {failed:?}");
+    if seeds == USUAL_SEEDS {
+        for exercised in
+            ["crash", "late write", "lost watch", "move", "preemption", "unknown outcome"]
+        {
+            assert!(tally.get(exercised).is_some_and(|&n| n >= 10), "too few of: {exercised}");
+        }
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in 0..3 {
+        assert_eq!(run(seed, false).hub.history(), run(seed, false).hub.history());
+    }
+}

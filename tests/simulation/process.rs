@@ -1,0 +1,149 @@
+//! One running controller, with a model of its watches.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use berth_control::{Address, Controller, Event, Resource, Settings, Sight};
+use berth_placement_api::{Timestamp, WorkspacePath};
+use serde_json::Value;
+
+use crate::hub::{Change, Hub, uid};
+
+/// One watch: a kind on a shard.
+pub(crate) type Stream = (Resource, usize);
+
+const GOVERNANCE: [Resource; 3] = [Resource::Policy, Resource::Quota, Resource::PriorityClass];
+const TENANT: [Resource; 3] = [Resource::Placement, Resource::Workload, Resource::Secret];
+const PROVIDER: [Resource; 4] =
+    [Resource::Target, Resource::Binding, Resource::Heartbeat, Resource::SecretCopy];
+
+pub(crate) fn streams(shards: usize) -> impl Iterator<Item = Stream> {
+    let kinds = GOVERNANCE.into_iter().chain(TENANT).chain(PROVIDER).chain([Resource::Decision]);
+    kinds.flat_map(move |resource| (0..shards).map(move |shard| (resource, shard)))
+}
+
+/// Each workspace, with its shard and its logical cluster.
+pub(crate) type Workspaces = BTreeMap<WorkspacePath, (usize, String)>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Watch {
+    pub(crate) is_open: bool,
+    pub(crate) has_listed: bool,
+    /// What has happened, and has not been told yet.
+    pub(crate) pending: VecDeque<Change>,
+    /// The uid and the version of what has been told.
+    told: BTreeMap<Address, (String, Value)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Process {
+    pub(crate) controller: Controller,
+    pub(crate) watches: BTreeMap<Stream, Watch>,
+    sights: BTreeMap<WorkspacePath, Sight>,
+    /// While it is stopped, nothing reaches it and it does nothing.
+    pub(crate) stopped_until: u64,
+    pub(crate) tick_at: Option<u64>,
+}
+
+impl Process {
+    pub(crate) fn new(shards: usize, concurrency: usize) -> Self {
+        let mut settings = Settings::default();
+        (settings.kcp, settings.concurrency) = (shards > 1, concurrency);
+        settings.pause = Duration::from_secs(6);
+        settings.abandon_after = Duration::from_secs(3);
+        settings.pacing.overlap = Duration::from_secs(3);
+        Self {
+            controller: Controller::new(settings),
+            watches: streams(shards).map(|stream| (stream, Watch::default())).collect(),
+            sights: BTreeMap::new(),
+            stopped_until: 0,
+            tick_at: None,
+        }
+    }
+
+    /// Tells the controller the next change of a watch.
+    pub(crate) fn deliver(&mut self, stream: Stream, now: Timestamp) {
+        if let Some(change) = self.watches.get_mut(&stream).unwrap().pending.pop_front() {
+            self.tell(stream, change.address, change.after.as_deref(), now);
+        }
+    }
+
+    fn tell(&mut self, stream: Stream, address: Address, object: Option<&Value>, now: Timestamp) {
+        let told = &mut self.watches.get_mut(&stream).unwrap().told;
+        let event = match object {
+            Some(object) => {
+                let version =
+                    (uid(object).to_owned(), object["metadata"]["resourceVersion"].clone());
+                let is_news = told.insert(address.clone(), version.clone()) != Some(version);
+                is_news.then(|| Event::Seen(address, object.clone()))
+            }
+            None => told.remove(&address).map(|(uid, _)| Event::Gone(address, uid)),
+        };
+        event.into_iter().for_each(|event| self.controller.handle(event, now));
+    }
+
+    /// Ends a watch. What it had not told is lost.
+    pub(crate) fn lose(&mut self, stream: Stream, workspaces: &Workspaces, now: Timestamp) {
+        let watch = self.watches.get_mut(&stream).unwrap();
+        watch.is_open = false;
+        watch.pending.clear();
+        self.tell_sights(workspaces, now);
+    }
+
+    /// Lists afresh, and opens the watch from there.
+    pub(crate) fn list(
+        &mut self,
+        stream: Stream,
+        hub: &Hub,
+        workspaces: &Workspaces,
+        now: Timestamp,
+    ) {
+        let watch = self.watches.get_mut(&stream).unwrap();
+        (watch.is_open, watch.has_listed) = (true, true);
+        watch.pending.clear();
+        let gone: Vec<Address> =
+            watch.told.keys().filter(|it| hub.get(it).is_none()).cloned().collect();
+        for (address, object) in hub.all(stream.0) {
+            if workspaces[&address.workspace].0 == stream.1 {
+                self.tell(stream, address.clone(), Some(object), now);
+            }
+        }
+        gone.into_iter().for_each(|address| self.tell(stream, address, None, now));
+        self.tell_sights(workspaces, now);
+    }
+
+    /// Tells that a workspace has vanished with no last events, and that another has its path.
+    pub(crate) fn replace_workspace(
+        &mut self,
+        path: &WorkspacePath,
+        workspaces: &Workspaces,
+        now: Timestamp,
+    ) {
+        for watch in self.watches.values_mut() {
+            watch.told.retain(|address, _| address.workspace != *path);
+            watch.pending.retain(|change| change.address.workspace != *path);
+        }
+        self.sights.remove(path);
+        self.controller.handle(Event::WorkspaceGone(path.clone()), now);
+        self.tell_sights(workspaces, now);
+    }
+
+    fn tell_sights(&mut self, workspaces: &Workspaces, now: Timestamp) {
+        for (path, &(shard, ref cluster)) in workspaces {
+            let are_open =
+                |kinds: &[Resource]| kinds.iter().all(|&it| self.watches[&(it, shard)].is_open);
+            let have_listed =
+                |shard| GOVERNANCE.iter().all(|&it| self.watches[&(it, shard)].has_listed);
+            let sight = Sight {
+                cluster: cluster.clone(),
+                governed: have_listed(0) && have_listed(shard),
+                tenant: are_open(&TENANT),
+                provider: are_open(&PROVIDER),
+            };
+            if self.sights.get(path) != Some(&sight) {
+                self.sights.insert(path.clone(), sight.clone());
+                self.controller.handle(Event::Sight(path.clone(), sight), now);
+            }
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Stories with one right ending, told in the same model.
+
+use berth_control::Resource;
+use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
+use serde_json::{Value, json};
+
+use crate::objects::{condition, of_decision, of_target, of_tenant, path, shares};
+use crate::world::World;
+
+fn target(index: usize) -> TargetKey {
+    TargetKey::new(&WorkspacePath::root(), &format!("t{index}"))
+}
+
+fn web() -> PlacementKey {
+    PlacementKey::new(&WorkspacePath::root(), "shop", "p0")
+}
+
+/// A plain hub with so many targets that are Ready.
+fn fleet(targets: usize) -> World {
+    let mut world = World::new(0, false, false);
+    (0..targets).for_each(|index| world.join(&target(index), "eu", 10));
+    world.settle();
+    world
+}
+
+/// `web` on the first of so many targets.
+fn running(targets: usize) -> World {
+    let mut world = fleet(targets);
+    world.create(&web(), 1, &json!({"replicas": 2, "failover": {"afterSeconds": 3}}));
+    world.settle();
+    assert_eq!(places(&world, &web()), ["t0"]);
+    world
+}
+
+fn places(world: &World, key: &PlacementKey) -> Vec<String> {
+    let decision = world.hub.get(&of_decision(key));
+    decision.into_iter().flat_map(shares).map(|(target, ..)| target.name.to_string()).collect()
+}
+
+fn ready(world: &World) -> &Value {
+    condition(world.hub.get(&of_tenant(Resource::Placement, &web())).unwrap(), "Ready")
+}
+
+fn silence(world: &mut World, targets: std::ops::Range<usize>, is_silent: bool) {
+    targets.for_each(|index| world.members.get_mut(&target(index)).unwrap().is_silent = is_silent);
+}
+
+#[test]
+fn a_placement_takes_few_writes_and_an_idle_fleet_none() {
+    let mut world = fleet(3);
+    world.writes.clear();
+    world.create(&web(), 1, &json!({"replicas": 2}));
+    world.settle();
+    assert_eq!(ready(&world)["status"], "True");
+    let expected = [
+        (Resource::Decision, 1),
+        (Resource::Placement, 2),
+        (Resource::Binding, 1),
+        (Resource::SecretCopy, 1),
+        (Resource::Event, 1),
+    ];
+    assert_eq!(std::mem::take(&mut world.writes), expected.into());
+
+    world.end_leader();
+    world.run_for(600_000);
+    assert_eq!(world.writes, [].into());
+}
+
+#[test]
+fn a_silent_target_is_failed_over_only_after_its_grace_period() {
+    let mut world = running(4);
+    silence(&mut world, 0..1, true);
+    world.run_for(8000);
+    assert_eq!(places(&world, &web()), ["t0"]);
+    world.run_for(6000);
+    assert_eq!(
+        (places(&world, &web()), &ready(&world)["status"]),
+        (vec!["t1".into()], &json!("True"))
+    );
+}
+
+#[test]
+fn mass_silence_pauses_failover_until_some_target_has_been_heard_for_a_while() {
+    let mut world = running(4);
+    silence(&mut world, 0..4, true);
+    world.run_for(60_000);
+    assert_eq!(ready(&world)["reason"], "FailoverPaused");
+    world.end_leader();
+    world.run_for(60_000);
+    assert_eq!(ready(&world)["reason"], "FailoverPaused");
+
+    silence(&mut world, 3..4, false);
+    world.run_for(6000);
+    assert_eq!(places(&world, &web()), ["t0"]);
+    world.run_for(10_000);
+    assert_eq!(places(&world, &web()), ["t3"]);
+}
+
+#[test]
+fn a_drain_overrides_the_pause() {
+    let mut world = running(4);
+    silence(&mut world, 0..3, true);
+    world.run_for(10_000);
+    assert_eq!(ready(&world)["reason"], "FailoverPaused");
+    world.hub.merge(&of_target(&target(0)), &json!({"spec": {"draining": true}}));
+    world.run_for(1000);
+    assert_eq!(places(&world, &web()), ["t3"]);
+}
+
+#[test]
+fn after_an_outage_of_the_hub_every_target_has_a_full_grace_period() {
+    let mut world = running(2);
+    world.take_down(0, 60_000);
+    silence(&mut world, 0..1, true);
+    world.run_for(66_000);
+    silence(&mut world, 0..1, false);
+    world.writes.clear();
+    world.settle();
+    assert_eq!((places(&world, &web()), world.writes), (vec!["t0".into()], [].into()));
+}
+
+#[test]
+fn a_dead_target_does_not_block_a_deletion_and_is_cleaned_up_when_it_returns() {
+    let mut world = running(2);
+    let placement = of_tenant(Resource::Placement, &web());
+    silence(&mut world, 0..1, true);
+    world.hub.delete(&placement);
+    world.run_for(15_000);
+    assert_eq!(world.hub.get(&placement), None);
+    assert_eq!(world.members[&target(0)].apps.len(), 1);
+
+    world.after(0, crate::world::Happening::Return(target(0)));
+    world.settle();
+    assert_eq!(
+        (world.members[&target(0)].apps.len(), world.hub.all(Resource::Decision).count()),
+        (0, 0)
+    );
+}
+
+#[test]
+fn a_backlog_in_one_workspace_does_not_hold_up_another() {
+    let mut world = World::new(0, true, false);
+    world.grants.extend(["root:a", "root:b"].map(|tenant| (path(tenant), path("root:fleet"))));
+    world.join(&TargetKey::new(&path("root:fleet"), "t0"), "eu", 10);
+    world.settle();
+    let only_decides = json!({"workloads": []});
+    for index in 0..500 {
+        let key = PlacementKey::new(&path("root:a"), "shop", &format!("bulk{index}"));
+        world.create(&key, 1, &only_decides);
+    }
+    world.run_for(20);
+    let late = PlacementKey::new(&path("root:b"), "shop", "p0");
+    world.create(&late, 1, &json!({}));
+    while world.hub.all(Resource::Binding).count() == 0 {
+        world.run_for(1);
+    }
+    assert!(world.writes[&Resource::Decision] < 100, "{:?}", world.writes);
+}

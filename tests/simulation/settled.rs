@@ -1,0 +1,183 @@
+//! What must hold once the faults have stopped and all is still.
+
+use std::collections::BTreeSet;
+
+use berth_control::Resource;
+use berth_decision::Diff;
+use berth_files::{Options, Source};
+use berth_placement_api::{Delivery, PlacementDecisionSpec, PlacementKey};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::hub::uid;
+use crate::objects::{
+    condition, given, of_decision, of_target, of_tenant, placement_of, target_of,
+};
+use crate::users::policy_address;
+use crate::world::World;
+
+impl World {
+    pub(crate) fn deliveries(&self, key: &PlacementKey) -> Vec<Delivery> {
+        let decision = self.hub.get(&of_decision(key));
+        let spec = decision.map(|it| PlacementDecisionSpec::deserialize(&it["spec"]).unwrap());
+        spec.unwrap_or_default().deliveries()
+    }
+
+    pub(crate) fn check_settled(&self) {
+        // A plan shows what a policy will do once it is acknowledged.
+        let policy = self.hub.get(&policy_address());
+        if policy.is_none_or(|policy| condition(policy, "Braked").is_null()) {
+            self.check_plan();
+        }
+        self.check_statuses();
+        if self.members.values().all(|member| !member.is_silent) {
+            self.check_nothing_is_left_over();
+        }
+    }
+
+    /// The hub's state as `berth snapshot` writes it.
+    fn snapshot(&self) -> Value {
+        let objects = self.hub.objects.iter().filter_map(|(address, object)| {
+            let mut object = match address.resource {
+                Resource::Binding | Resource::Heartbeat | Resource::SecretCopy => return None,
+                Resource::Secret => berth_manifests::redact(object, uid(object)),
+                _ => Value::clone(object),
+            };
+            object["metadata"]["annotations"]["berth.dev/workspace"] =
+                address.workspace.as_str().into();
+            Some(object).filter(|it| it["metadata"].get("deletionTimestamp").is_none())
+        });
+        let providers = self.workspaces.keys().filter_map(|path| {
+            let tenants = self.grants.iter().filter(|(_, provider)| provider == path).map(|(it, _)| it);
+            let allowed: Vec<&str> = tenants.chain([path]).map(berth_placement_api::WorkspacePath::as_str).collect();
+            let metadata = json!({
+                "name": path.as_str().strip_prefix("root:")?,
+                "annotations": {"berth.dev/allow": allowed.join(",")},
+            });
+            Some(json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": metadata}))
+        });
+        json!({"apiVersion": "v1", "kind": "List", "items": objects.chain(providers).collect::<Vec<_>>()})
+    }
+
+    fn check_plan(&self) {
+        let source = Source::new("snapshot.json", self.snapshot().to_string().into());
+        let loaded = berth_files::read(vec![source], &Options::default());
+        assert_eq!(loaded.diagnostics(), [], "seed {}", self.seed);
+        let plan = berth_decision::plan(loaded.inputs(), self.now());
+        for outcome in plan.unwrap_or_else(|bad| panic!("seed {}: {bad:?}", self.seed)).placements {
+            let Some(stored) = self.hub.get(&of_tenant(Resource::Placement, &outcome.placement))
+            else {
+                assert_eq!(
+                    outcome.previous,
+                    [],
+                    "seed {}: {} is gone",
+                    self.seed,
+                    outcome.placement
+                );
+                continue;
+            };
+            let is_unchanged = outcome.change == Diff::None && !outcome.manifests_changed;
+            assert!(is_unchanged, "seed {}: berth plan would change {outcome:?}", self.seed);
+            assert_eq!(
+                stored["status"]["phase"],
+                outcome.phase.to_string(),
+                "seed {}: {}",
+                self.seed,
+                outcome.placement
+            );
+        }
+    }
+
+    fn check_statuses(&self) {
+        for (address, placement) in self.hub.all(Resource::Placement) {
+            let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
+            let (status, about) = (&placement["status"], format!("seed {}: {key}", self.seed));
+            assert_eq!(placement["metadata"].get("deletionTimestamp"), None, "{about}");
+            assert_eq!(
+                status["observedGeneration"], placement["metadata"]["generation"],
+                "{about}"
+            );
+            if condition(placement, "Ready")["status"] == "True" && status.get("revision").is_some()
+            {
+                let apps = self
+                    .members
+                    .values()
+                    .filter(|it| !it.is_silent)
+                    .flat_map(|it| it.apps.values());
+                let ready: u64 = apps.filter(|app| app.placement == key).map(|app| app.ready).sum();
+                assert!(
+                    status["replicas"].as_u64().unwrap() <= ready,
+                    "{about} is Ready, and {ready} replicas are"
+                );
+            }
+        }
+    }
+
+    fn check_nothing_is_left_over(&self) {
+        let seed = self.seed;
+        for (address, decision) in self.hub.all(Resource::Decision) {
+            let owner = self.hub.get(&of_tenant(Resource::Placement, &placement_of(decision)));
+            assert!(owner.is_some(), "seed {seed}: {address} outlives its placement");
+        }
+        let mut used = BTreeSet::new();
+        for (address, binding) in self.hub.all(Resource::Binding) {
+            let (key, target) = (placement_of(binding), target_of(address, binding));
+            let is_delivered = self.deliveries(&key).iter().any(|it| it.target == target);
+            let is_granted = key.workspace == target.workspace
+                || self.grants.contains(&(key.workspace, target.workspace));
+            assert!(
+                is_delivered && binding["spec"]["withdrawn"] != true,
+                "seed {seed}: {address} is left over"
+            );
+            assert!(is_granted, "seed {seed}: {address} outlives its grant");
+            let copy =
+                binding["spec"]["manifests"][0]["metadata"]["annotations"]["berth.dev/secret-copy"]
+                    .as_str();
+            used.extend(copy.map(|name| (&address.workspace, address.namespace.as_str(), name)));
+        }
+        let copies = self
+            .hub
+            .all(Resource::SecretCopy)
+            .map(|(it, _)| (&it.workspace, &*it.namespace, &*it.name));
+        assert_eq!(copies.collect::<BTreeSet<_>>(), used, "seed {seed}: the copies of Secrets");
+        for (target, member) in &self.members {
+            let bindings = member.bindings(&self.hub, target);
+            let asked: Vec<_> =
+                bindings.iter().map(|(address, it)| (&address.name, given(it))).collect();
+            let running: Vec<_> = member.apps.iter().map(|(name, app)| (name, app.pods)).collect();
+            assert_eq!(running, asked, "seed {seed}: on {target}");
+            assert_eq!(
+                self.hub.get(&of_target(target)).unwrap()["status"]["phase"],
+                "Ready",
+                "seed {seed}: {target}"
+            );
+        }
+    }
+
+    /// With nothing broken, only a cycle, or a placement that could not be decided anew, keeps one from being Ready.
+    pub(crate) fn check_all_is_ready(&mut self) {
+        let placements: Vec<_> = self.hub.all(Resource::Placement).collect();
+        let is_blocked = placements.iter().any(|(_, it)| {
+            let leaves = it["status"]["decision"].get("leaving").is_some();
+            it["status"].to_string().contains("\"Cycle\"")
+                || (it["status"]["phase"] != "Scheduled" && leaves)
+        });
+        for (address, placement) in
+            placements.into_iter().filter(|(_, it)| it["status"]["phase"] == "Scheduled")
+        {
+            let ready = condition(placement, "Ready");
+            let may_wait = is_blocked && ready["reason"] != "Delivering";
+            let is_done = ready["status"] == "True"
+                && placement["status"]["decision"].get("leaving").is_none();
+            assert!(
+                is_done || may_wait,
+                "seed {}: {address} is stuck: {}",
+                self.seed,
+                placement["status"]
+            );
+        }
+        if is_blocked {
+            self.count("cycle");
+        }
+    }
+}

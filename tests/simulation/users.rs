@@ -1,0 +1,258 @@
+//! What users do, and what befalls their clusters.
+
+use berth_control::{Address, Resource};
+use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
+use serde_json::{Value, json};
+
+use crate::hub::uid;
+use crate::member::Member;
+use crate::objects::{
+    BAD_IMAGE, object, of_heartbeat, of_target, of_tenant, path, pod_of, secret, workload,
+};
+use crate::world::{Happening, World};
+
+const REGIONS: [&str; 2] = ["eu", "us"];
+
+pub(crate) fn policy_address() -> Address {
+    Address::new(Resource::Policy, &WorkspacePath::root(), "", "residency")
+}
+
+impl World {
+    pub(crate) fn random(seed: u64, is_traced: bool) -> Self {
+        let mut world = Self::new(seed, seed % 2 == 1, is_traced);
+        let class = Address::new(Resource::PriorityClass, &WorkspacePath::root(), "", "high");
+        world.hub.put(&class, object("PlacementPriorityClass", json!({"value": 10})));
+        for index in 0..world.rng.usize(3..6) {
+            let workspace = world.workspace(["root:edge", "root:fleet"]);
+            world.join_random(&TargetKey::new(&workspace, &format!("t{index}")));
+        }
+        for tenant in ["root:a", "root:b"] {
+            let providers =
+                ["root:edge", "root:fleet"].into_iter().filter(|_| world.rng.u32(..5) > 0);
+            world.grants.extend(providers.map(|provider| (path(tenant), path(provider))));
+        }
+        for _ in 0..world.rng.usize(2..5) {
+            let key = world.any_placement();
+            world.create_random(&key);
+        }
+        world
+    }
+
+    fn workspace(&mut self, on_kcp: [&str; 2]) -> WorkspacePath {
+        path(if self.workspaces.len() > 1 { self.rng.choice(on_kcp).unwrap() } else { "root" })
+    }
+
+    fn any_placement(&mut self) -> PlacementKey {
+        let (workspace, names) = (self.workspace(["root:a", "root:b"]), 5 / self.down_until.len());
+        PlacementKey::new(&workspace, "shop", &format!("p{}", self.rng.usize(..=names)))
+    }
+
+    pub(crate) fn join(&mut self, key: &TargetKey, region: &str, cpu: u64) {
+        let mut target = object("SyncTarget", json!({}));
+        target["metadata"] = json!({"labels": {"region": region}});
+        target["status"] = json!({"availableResources": {"cpu": cpu}});
+        let stored = self.hub.put(&of_target(key), target);
+        self.hub.put(&of_heartbeat(key), json!({"spec": {}}));
+        self.members.insert(key.clone(), Member::new(uid(&stored), cpu));
+    }
+
+    fn join_random(&mut self, key: &TargetKey) {
+        let (region, cpu) = (self.rng.choice(REGIONS).unwrap(), self.rng.u64(3..12));
+        self.join(key, region, cpu);
+    }
+
+    /// A placement of one Deployment with a Secret. `spec` is laid over its own.
+    pub(crate) fn create(&mut self, key: &PlacementKey, cpu: u64, spec: &Value) {
+        self.hub.put(&of_tenant(Resource::Secret, key), secret("c2VjcmV0"));
+        self.hub.put(&of_tenant(Resource::Workload, key), workload(&key.name, "app:1", cpu));
+        let mut own = json!({"workloads": [{"kind": "Deployment", "name": key.name}]});
+        json_patch::merge(&mut own, spec);
+        self.hub.put(&of_tenant(Resource::Placement, key), object("WorkloadPlacement", own));
+    }
+
+    fn create_random(&mut self, key: &PlacementKey) {
+        if self.hub.get(&of_tenant(Resource::Placement, key)).is_some() {
+            return;
+        }
+        let mode = self.rng.choice(["Duplicate", "Even", "Capacity", "Pack"]).unwrap();
+        let cpu = self.rng.u64(1..3);
+        let mut spec = json!({
+            "replicas": self.rng.u64(1..if mode == "Duplicate" { 4 } else { 9 }),
+            "division": {"mode": mode},
+            "constraints": {"maxClusters": self.rng.u64(1..4)},
+            "clusterSelector": self.selector(),
+            "priorityClassName": (self.rng.u32(..4) == 0).then_some("high"),
+            "failover": {"afterSeconds": self.rng.u64(..3)},
+        });
+        if self.rng.u32(..10) == 0 {
+            let only_decides =
+                json!({"workloads": [], "resourceRequirements": {"requests": {"cpu": cpu}}});
+            json_patch::merge(&mut spec, &only_decides);
+        }
+        self.create(key, cpu, &spec);
+    }
+
+    fn selector(&mut self) -> Value {
+        let region = self.rng.choice(REGIONS).filter(|_| self.rng.bool());
+        region.map_or(Value::Null, |region| json!({"matchLabels": {"region": region}}))
+    }
+
+    pub(crate) fn edit(&mut self) {
+        match self.rng.u32(..20) {
+            0..11 => self.edit_placement(),
+            11..17 => self.edit_target(),
+            _ => self.edit_governance(),
+        }
+    }
+
+    fn edit_placement(&mut self) {
+        let key = self.any_placement();
+        let [placement, wrapper, source] =
+            [Resource::Placement, Resource::Workload, Resource::Secret]
+                .map(|it| of_tenant(it, &key));
+        if self.hub.get(&placement).is_none() {
+            return self.create_random(&key);
+        }
+        let patch = match self.rng.u32(..14) {
+            0..3 => json!({"spec": {"replicas": self.rng.u64(..9)}}),
+            3 | 4 => json!({"spec": {"clusterSelector": self.selector()}}),
+            5 => json!({"spec": {"suspend": self.rng.bool()}}),
+            6 => {
+                json!({"metadata": {"annotations": {"berth.dev/rebalance": self.clock.to_string()}}})
+            }
+            7..10 => {
+                let image = self.rng.choice(["app:1", "app:2", "app:3", BAD_IMAGE]).unwrap();
+                return drop(
+                    self.hub.put(&wrapper, workload(&key.name, image, self.rng.u64(1..3))),
+                );
+            }
+            10 => {
+                return drop(
+                    self.hub.put(&source, secret(self.rng.choice(["b25l", "dHdv"]).unwrap())),
+                );
+            }
+            11 => return self.hub.delete(if self.rng.bool() { &wrapper } else { &source }),
+            12 => return self.hub.delete(&placement),
+            _ => {
+                // Somebody removes the finalizer, and makes another of the same name.
+                self.hub.set(&placement, None);
+                return self.create_random(&key);
+            }
+        };
+        self.hub.merge(&placement, &patch);
+    }
+
+    fn edit_target(&mut self) {
+        let key = self.rng.choice(self.members.keys()).unwrap().clone();
+        let patch = match self.rng.u32(..14) {
+            0..4 => json!({"spec": {"draining": self.rng.u32(..4) > 0}}),
+            4 => json!({"spec": {"unschedulable": self.rng.bool()}}),
+            5 | 6 => json!({"metadata": {"labels": {"region": self.rng.choice(REGIONS)}}}),
+            7 => {
+                let member = self.members.get_mut(&key).unwrap();
+                member.cpu += 3;
+                json!({"status": {"availableResources": {"cpu": member.cpu}}})
+            }
+            8 => {
+                self.excuse(|_| true);
+                json!({"metadata": {"annotations": {"berth.dev/force-drain": "true"}}, "spec": {"draining": true}})
+            }
+            9 => {
+                self.excuse(|_| true);
+                self.hub.delete(&of_target(&key));
+                return self.join_random(&key);
+            }
+            10 => {
+                return self
+                    .members
+                    .keys()
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .iter()
+                    .for_each(|it| self.fall_silent(it));
+            }
+            _ => return self.fall_silent(&key),
+        };
+        self.hub.merge(&of_target(&key), &patch);
+    }
+
+    fn fall_silent(&mut self, key: &TargetKey) {
+        let duration = self.rng.u64(2000..20_000);
+        self.trace(format_args!("{key} falls silent for {duration}"));
+        self.count("silent member");
+        self.members.get_mut(key).unwrap().is_silent = true;
+        self.after(duration, Happening::Return(key.clone()));
+    }
+
+    fn edit_governance(&mut self) {
+        let (tenant, provider) =
+            (self.workspace(["root:a", "root:b"]), self.workspace(["root:edge", "root:fleet"]));
+        match self.rng.u32(..if tenant.is_root() { 3 } else { 7 }) {
+            0 => self.hub.delete(&policy_address()),
+            1 | 2 => {
+                let rule = json!({
+                    "name": "region",
+                    "celExpression": format!("target.hasLabel('region', '{}')", self.rng.choice(REGIONS).unwrap()),
+                    "onViolation": self.rng.choice(["Migrate", "Evict"]),
+                });
+                self.hub
+                    .put(&policy_address(), object("PlacementPolicy", json!({"rules": [rule]})));
+            }
+            3 => self.replace_workspace(&tenant),
+            _ => {
+                let pair = (tenant.clone(), provider);
+                self.trace(format_args!("the grant {pair:?} changes"));
+                if self.grants.remove(&pair) {
+                    self.excuse(|key| key.workspace == tenant);
+                } else {
+                    self.watchdog.denied.remove(&pair);
+                    self.grants.insert(pair);
+                }
+                self.review_soon();
+            }
+        }
+    }
+
+    fn review_soon(&mut self) {
+        for id in self.processes.keys().copied().collect::<Vec<_>>() {
+            let latency = self.latency();
+            self.after(latency, Happening::Review(id));
+        }
+    }
+
+    fn replace_workspace(&mut self, workspace: &WorkspacePath) {
+        self.trace(format_args!("{workspace} vanishes, and is made again"));
+        self.count("vanished workspace");
+        self.excuse(|key| key.workspace == *workspace);
+        self.hub.objects.retain(|address, _| address.workspace != *workspace);
+        self.workspaces.get_mut(workspace).unwrap().1 = format!("cluster-{}", self.clock);
+        let now = self.now();
+        for process in self.processes.values_mut() {
+            process.replace_workspace(workspace, &self.workspaces, now);
+        }
+        self.review_soon();
+    }
+
+    /// Takes away all that may rightly hold a move back for ever, so that everything must become ready.
+    pub(crate) fn mend(&mut self) {
+        self.trace(format_args!("== the users mend what they broke"));
+        self.begin_round(false);
+        let placements: Vec<Address> =
+            self.hub.all(Resource::Placement).map(|(it, _)| it.clone()).collect();
+        for address in placements {
+            let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
+            let wrapper = of_tenant(Resource::Workload, &key);
+            if self.hub.get(&wrapper).is_none_or(|it| pod_of(it).0 == BAD_IMAGE) {
+                self.hub.put(&wrapper, workload(&key.name, "app:4", 1));
+            }
+            self.hub.merge(&address, &json!({"spec": {"suspend": false}}));
+        }
+        if let Some(policy) = self.hub.get(&policy_address()) {
+            let annotations =
+                json!({"berth.dev/acknowledged": policy["metadata"]["generation"].to_string()});
+            self.hub.merge(&policy_address(), &json!({"metadata": {"annotations": annotations}}));
+        }
+        self.settle();
+        self.check_all_is_ready();
+    }
+}

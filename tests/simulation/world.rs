@@ -1,0 +1,380 @@
+//! The hub, the members and the controllers, and the clock that runs them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Arguments;
+
+use berth_control::{Answer, Event, Request, RequestId, Resource};
+use berth_decision::Access;
+use berth_placement_api::{TargetKey, Timestamp, WorkspacePath};
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::hub::Hub;
+use crate::invariants::Watchdog;
+use crate::member::Member;
+use crate::objects::{of_heartbeat, path, target_of};
+use crate::process::{Process, Stream, Workspaces, streams};
+
+/// In milliseconds, as all times here are.
+pub(crate) const HEARTBEAT_EVERY: u64 = 2000;
+const ROUND: u64 = 10_000;
+/// Longer than any timer of the controller, or any two that follow each other with no write between.
+const QUIET: u64 = 15_000;
+const LONGEST_SETTLING: u64 = 300_000;
+
+pub(crate) type Tally = BTreeMap<&'static str, u64>;
+
+#[derive(Debug)]
+pub(crate) enum Happening {
+    Deliver(usize, Stream),
+    List(usize, Stream),
+    /// The reviews of all pairs of workspaces come in.
+    Review(usize),
+    /// A request reaches the hub. With `false`, nobody waits for its answer any more.
+    Land(usize, Box<Request>, bool),
+    Answer(usize, RequestId, Answer),
+    Tick(usize),
+    Elect,
+    Sync(TargetKey),
+    Heartbeats,
+    Return(TargetKey),
+    Edit,
+    Fault,
+}
+
+#[derive(Debug)]
+pub(crate) struct World {
+    pub(crate) seed: u64,
+    is_traced: bool,
+    pub(crate) rng: Rng,
+    pub(crate) clock: u64,
+    pub(crate) agenda: BTreeMap<(u64, u64), Happening>,
+    scheduled: u64,
+    pub(crate) hub: Hub,
+    pub(crate) workspaces: Workspaces,
+    /// For each shard, until when it is down.
+    pub(crate) down_until: Vec<u64>,
+    pub(crate) grants: BTreeSet<(WorkspacePath, WorkspacePath)>,
+    pub(crate) members: BTreeMap<TargetKey, Member>,
+    pub(crate) processes: BTreeMap<usize, Process>,
+    started: usize,
+    pub(crate) leader: Option<usize>,
+    term: i64,
+    /// Until then calls fail and news is slow.
+    pub(crate) faulty_until: u64,
+    last_activity: u64,
+    pub(crate) watchdog: Watchdog,
+    pub(crate) tally: Tally,
+    /// The controller's writes that landed, by kind.
+    pub(crate) writes: BTreeMap<Resource, u64>,
+}
+
+impl World {
+    /// An empty plain hub, or an empty kcp with two shards.
+    pub(crate) fn new(seed: u64, is_kcp: bool, is_traced: bool) -> Self {
+        let all = [("root", 0), ("root:a", 0), ("root:b", 1), ("root:edge", 0), ("root:fleet", 1)];
+        let workspaces = all.into_iter().take(if is_kcp { all.len() } else { 1 });
+        let mut world = Self {
+            seed,
+            is_traced,
+            rng: Rng::with_seed(seed),
+            clock: 0,
+            agenda: BTreeMap::new(),
+            scheduled: 0,
+            hub: Hub::default(),
+            workspaces: workspaces
+                .map(|(it, shard)| (path(it), (shard, it.replace(':', "-"))))
+                .collect(),
+            down_until: vec![0; 1 + usize::from(is_kcp)],
+            grants: BTreeSet::new(),
+            members: BTreeMap::new(),
+            processes: BTreeMap::new(),
+            started: 0,
+            leader: None,
+            term: 0,
+            faulty_until: 0,
+            last_activity: 0,
+            watchdog: Watchdog::default(),
+            tally: Tally::new(),
+            writes: BTreeMap::new(),
+        };
+        world.after(0, Happening::Heartbeats);
+        world.after(0, Happening::Elect);
+        world
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        Timestamp::from_millisecond(1_767_225_600_000 + self.clock.cast_signed()).unwrap()
+    }
+
+    pub(crate) fn trace(&self, what: Arguments<'_>) {
+        if self.is_traced {
+            println!("{:>7} {what}", self.clock);
+        }
+    }
+
+    pub(crate) fn count(&mut self, what: &'static str) {
+        *self.tally.entry(what).or_default() += 1;
+    }
+
+    pub(crate) fn after(&mut self, delay: u64, happening: Happening) {
+        self.scheduled += 1;
+        self.agenda.insert((self.clock + delay, self.scheduled), happening);
+    }
+
+    /// Whether something with these odds in a hundred goes wrong now.
+    pub(crate) fn goes_wrong(&mut self, odds: u32) -> bool {
+        self.clock < self.faulty_until && self.rng.u32(..100) < odds
+    }
+
+    pub(crate) fn latency(&mut self) -> u64 {
+        if self.goes_wrong(15) { self.rng.u64(..1500) } else { self.rng.u64(1..10) }
+    }
+
+    pub(crate) fn is_up(&self, workspace: &WorkspacePath) -> bool {
+        self.down_until[self.workspaces[workspace].0] <= self.clock
+    }
+
+    /// So many edits and faults at random times, and then none until all is still.
+    pub(crate) fn round(&mut self, edits: usize, faults: usize) {
+        self.trace(format_args!("== a round of {edits} edits and {faults} faults"));
+        self.begin_round(edits == 0);
+        self.faulty_until = self.clock + ROUND;
+        let mut time = 0;
+        for index in 0..edits + faults {
+            // Things go wrong in bursts, while something else is under way.
+            time = if self.rng.bool() { time + self.rng.u64(..100) } else { self.rng.u64(..ROUND) };
+            self.after(time, if index < edits { Happening::Edit } else { Happening::Fault });
+        }
+        self.run_for(ROUND);
+        self.settle();
+    }
+
+    /// Runs until nothing but heartbeats has happened for a while, and checks the state that is reached.
+    pub(crate) fn settle(&mut self) {
+        let start = self.clock;
+        self.last_activity = start;
+        while let Some(left @ 1..) = (self.last_activity + QUIET).checked_sub(self.clock) {
+            assert!(self.clock < start + LONGEST_SETTLING, "seed {}: it never settles", self.seed);
+            self.run_for(left);
+        }
+        self.check_settled();
+    }
+
+    pub(crate) fn run_for(&mut self, duration: u64) {
+        let end = self.clock + duration;
+        self.publish();
+        while let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().0 <= end) {
+            let ((time, _), happening) = entry.remove_entry();
+            self.clock = time;
+            self.happen(happening);
+            self.publish();
+        }
+        self.clock = end;
+    }
+
+    fn happen(&mut self, happening: Happening) {
+        use Happening::{Answer, Deliver, List, Review, Tick};
+        if let Deliver(id, _) | List(id, _) | Review(id) | Answer(id, ..) | Tick(id) = happening {
+            match self.processes.get(&id).map(|process| process.stopped_until) {
+                None => {}
+                Some(until) if until > self.clock => self.after(until - self.clock, happening),
+                Some(_) => self.reach(id, happening),
+            }
+            return;
+        }
+        match happening {
+            Happening::Land(id, request, is_awaited) => self.land(id, &request, is_awaited),
+            Happening::Elect => self.elect(),
+            Happening::Sync(target) => self.sync(&target),
+            Happening::Heartbeats => self.send_heartbeats(),
+            Happening::Return(target) => {
+                self.members.get_mut(&target).into_iter().for_each(|it| it.is_silent = false);
+                self.last_activity = self.clock;
+                self.wake_member(&target);
+            }
+            Happening::Edit => self.edit(),
+            _ => self.fault(),
+        }
+    }
+
+    /// Lets something reach a controller.
+    fn reach(&mut self, id: usize, happening: Happening) {
+        let now = self.now();
+        let process = self.processes.get_mut(&id).unwrap();
+        match happening {
+            Happening::Deliver(_, stream) => process.deliver(stream, now),
+            Happening::List(_, stream) if self.down_until[stream.1] > self.clock => {
+                return self.after(self.down_until[stream.1] - self.clock, happening);
+            }
+            Happening::List(_, stream) => process.list(stream, &self.hub, &self.workspaces, now),
+            Happening::Answer(_, request, answer) => {
+                process.controller.answer(request, answer, now);
+            }
+            Happening::Review(_) => self.review(id, None),
+            _ if process.tick_at.is_some_and(|time| time <= self.clock) => return self.tick(id),
+            _ => return,
+        }
+        let delay = self.rng.u64(..3);
+        self.tick_after(id, delay);
+    }
+
+    pub(crate) fn tick_after(&mut self, id: usize, delay: u64) {
+        let (time, process) = (self.clock + delay, self.processes.get_mut(&id).unwrap());
+        if self.leader == Some(id) && process.tick_at.is_none_or(|known| time < known) {
+            process.tick_at = Some(time);
+            self.after(delay, Happening::Tick(id));
+        }
+    }
+
+    fn tick(&mut self, id: usize) {
+        let (now, process) = (self.now(), self.processes.get_mut(&id).unwrap());
+        process.tick_at = None;
+        let tick = process.controller.tick(now);
+        for request in tick.requests {
+            self.last_activity = self.clock;
+            let latency = self.latency();
+            self.after(latency, Happening::Land(id, Box::new(request), true));
+        }
+        if let Some(time) = tick.wake_at {
+            self.tick_after(
+                id,
+                (time.as_millisecond() - now.as_millisecond()).max(1).cast_unsigned(),
+            );
+        }
+    }
+
+    /// Tells a controller who may use whose targets: the truth, or this for every pair.
+    pub(crate) fn review(&mut self, id: usize, answer: Option<Access>) {
+        let (now, process) = (self.now(), self.processes.get_mut(&id).unwrap());
+        let pairs =
+            ["root:a", "root:b"].into_iter().flat_map(|it| [(it, "root:edge"), (it, "root:fleet")]);
+        for (tenant, provider) in pairs.filter(|_| self.workspaces.len() > 1) {
+            let (tenant, provider) = (path(tenant), path(provider));
+            let is_granted = self.grants.contains(&(tenant.clone(), provider.clone()));
+            let access =
+                answer.unwrap_or(if is_granted { Access::Allowed } else { Access::Denied });
+            process.controller.handle(Event::Access { tenant, provider, access }, now);
+        }
+    }
+
+    pub(crate) fn start_process(&mut self) {
+        let (id, shards) = (self.started, self.down_until.len());
+        self.started += 1;
+        self.processes.insert(id, Process::new(shards, self.rng.usize(2..12)));
+        for happening in
+            streams(shards).map(|it| Happening::List(id, it)).chain([Happening::Review(id)])
+        {
+            let latency = self.latency();
+            self.after(latency, happening);
+        }
+    }
+
+    fn elect(&mut self) {
+        if self.processes.is_empty() {
+            self.start_process();
+        }
+        if !self.is_up(&WorkspacePath::root()) {
+            return self.after(500, Happening::Elect);
+        }
+        let (now, mut entry) = (self.now(), self.processes.first_entry().unwrap());
+        let (id, process) = (*entry.key(), entry.get_mut());
+        let fresh = [Resource::PriorityClass, Resource::Decision, Resource::Binding];
+        let mut postponed = Vec::new();
+        for stream in
+            streams(self.down_until.len()).filter(|(resource, _)| fresh.contains(resource))
+        {
+            if self.down_until[stream.1] <= self.clock {
+                process.list(stream, &self.hub, &self.workspaces, now);
+            } else {
+                process.lose(stream, &self.workspaces, now);
+                postponed.push(Happening::List(id, stream));
+            }
+        }
+        self.term += 1;
+        process.controller.handle(Event::Elected(self.term), now);
+        (self.leader, self.last_activity) = (Some(id), self.clock);
+        self.trace(format_args!("controller {id} leads in term {}", self.term));
+        postponed.into_iter().for_each(|happening| self.after(0, happening));
+        self.tick_after(id, 0);
+    }
+
+    fn send_heartbeats(&mut self) {
+        let living =
+            self.members.iter().filter(|(key, it)| !it.is_silent && self.is_up(&key.workspace));
+        for key in living.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            let spec = json!({"renewTime": self.clock, "leaseDurationSeconds": HEARTBEAT_EVERY * 4 / 1000});
+            self.hub.put(&of_heartbeat(&key), json!({"spec": spec}));
+        }
+        self.after(HEARTBEAT_EVERY, Happening::Heartbeats);
+    }
+
+    fn wake_member(&mut self, target: &TargetKey) {
+        if self
+            .members
+            .get_mut(target)
+            .is_some_and(|it| !std::mem::replace(&mut it.is_sync_due, true))
+        {
+            let delay = self.latency() + self.rng.u64(..200);
+            self.after(delay, Happening::Sync(target.clone()));
+        }
+    }
+
+    fn sync(&mut self, target: &TargetKey) {
+        let is_up = self.is_up(&target.workspace);
+        let Some(member) = self.members.get_mut(target) else { return };
+        member.is_sync_due = false;
+        if !member.is_silent && (!is_up || member.sync(&mut self.hub, target)) {
+            self.last_activity = self.clock;
+            self.wake_member(target);
+        }
+        self.check_capacity(target);
+    }
+
+    /// Checks each change of the hub, and gives it to the watches and the syncers.
+    pub(crate) fn publish(&mut self) {
+        for change in std::mem::take(&mut self.hub.changes) {
+            let address = &change.address;
+            if address.resource != Resource::Heartbeat {
+                self.last_activity = self.clock;
+                self.trace_change(&change);
+                self.check_change(&change);
+            }
+            if let Some(object) = change.after.as_ref().or(change.before.as_ref()) {
+                match address.resource {
+                    Resource::Binding => self.wake_member(&target_of(address, object)),
+                    Resource::SecretCopy => self
+                        .members
+                        .keys()
+                        .cloned()
+                        .collect::<Vec<_>>()
+                        .iter()
+                        .for_each(|it| self.wake_member(it)),
+                    _ => {}
+                }
+            }
+            let stream = (address.resource, self.workspaces[&address.workspace].0);
+            for id in self.processes.keys().copied().collect::<Vec<_>>() {
+                let watch = self.processes.get_mut(&id).unwrap().watches.get_mut(&stream).unwrap();
+                if watch.is_open {
+                    watch.pending.push_back(change.clone());
+                    let latency = self.latency();
+                    self.after(latency, Happening::Deliver(id, stream));
+                }
+            }
+        }
+    }
+
+    fn trace_change(&self, change: &crate::hub::Change) {
+        if self.is_traced {
+            let mut object = change.after.as_deref().cloned().unwrap_or_default();
+            let is_edited = change.before.as_ref().is_none_or(|old| old["spec"] != object["spec"]);
+            object.pointer_mut("/spec").and_then(|it| it.as_object_mut()?.remove("manifests"));
+            self.trace(format_args!(
+                "{} {}",
+                change.address,
+                object[if is_edited { "spec" } else { "status" }]
+            ));
+        }
+    }
+}
