@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use berth_admin::{Credentials, Error, Note};
+use berth_admin::{Credentials, Error, Note, Snapshot, SnapshotOptions};
 use berth_files::{Diagnostic, Severity};
 use berth_hub::Hub;
+use berth_placement_api::WorkspacePath;
 use berth_report::escaped;
 use clap::Args;
 use tokio::runtime::Runtime;
@@ -51,6 +52,25 @@ impl Connection {
     /// The namespace of `-n`, or else that of the kubeconfig's context.
     pub(crate) fn namespace<'a>(&'a self, flag: Option<&'a str>) -> &'a str {
         flag.unwrap_or(&self.hub.config().default_namespace)
+    }
+}
+
+/// Which part of kcp a snapshot takes.
+#[derive(Args, Debug)]
+pub(crate) struct Scope {
+    /// On kcp: the workspace in which `berth init` was run [default: look for it]
+    #[arg(long, value_name = "PATH", help_heading = "Hub")]
+    home: Option<WorkspacePath>,
+    /// On kcp: the workspace from which the controller walks down [default: root]
+    #[arg(long, value_name = "PATH", help_heading = "Hub")]
+    root: Option<WorkspacePath>,
+}
+
+impl Scope {
+    pub(crate) fn take(&self, live: &Connection, console: &Console) -> Result<Snapshot, Refusal> {
+        let mut options = SnapshotOptions::default();
+        (options.home, options.root) = (self.home.clone(), self.root.clone());
+        Ok(live.run(Snapshot::take(&live.hub, &options, &console.notes(Changes::Aside)))?)
     }
 }
 

@@ -31,6 +31,18 @@ pub enum Change {
     Ready,
     /// It was deleted.
     Deleted,
+    /// The target takes no new placements.
+    Cordoned,
+    /// The target takes placements again.
+    Uncordoned,
+    /// The target is being emptied.
+    Draining,
+    /// All that can leave the target has left.
+    Drained,
+    /// The placement will be decided afresh.
+    Rebalancing,
+    /// The policy may evict all that it rejects.
+    Acknowledged,
 }
 
 impl fmt::Display for Change {
@@ -41,6 +53,12 @@ impl fmt::Display for Change {
             Self::Unchanged => "unchanged",
             Self::Ready => "is Ready",
             Self::Deleted => "deleted",
+            Self::Cordoned => "cordoned",
+            Self::Uncordoned => "uncordoned",
+            Self::Draining => "is draining",
+            Self::Drained => "drained",
+            Self::Rebalancing => "will be rebalanced",
+            Self::Acknowledged => "acknowledged",
         })
     }
 }

@@ -1,4 +1,4 @@
-//! berth's results as tables and text.
+//! berth's results as tables, Markdown and a web page.
 //!
 //! Each function takes a result of `berth-decision` and gives the text that the command line prints.
 //! Long results are summed up, trouble first, and users' text cannot give orders to a terminal.
@@ -24,16 +24,22 @@
 //! ```
 
 mod explain;
+mod html;
 mod inspect;
 mod layout;
+mod markdown;
 mod plan;
 mod regression;
+mod status;
 mod survive;
 mod words;
 
 pub use crate::explain::explanation;
+pub use crate::html::Html;
 pub use crate::inspect::{apis, evaluations, inventory};
 pub use crate::layout::{View, escaped, harmless_json};
+pub use crate::markdown::markdown;
 pub use crate::plan::plan;
 pub use crate::regression::{Baseline, Regressions, decisions};
+pub use crate::status::{Kept, Overview, WorkspaceSummary, placement_status, status};
 pub use crate::survive::{SurvivalReport, survival};

@@ -21,7 +21,7 @@ pub(crate) struct Apis {
 
 impl Apis {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
-        let world = self.files.load()?;
+        let world = self.files.load(console)?;
         console.report(&world.warnings);
         let workspaces = world.planner.apis();
         let data = BTreeMap::from([("workspaces", &workspaces)]);

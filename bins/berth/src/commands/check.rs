@@ -21,7 +21,7 @@ pub(crate) struct Check {
 
 impl Check {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
-        let world = self.files.load()?;
+        let world = self.files.load(console)?;
         console.report(&world.warnings);
         Console::text(&berth_report::inventory(world.inputs, console.view()))?;
         Ok(Status::Fine)

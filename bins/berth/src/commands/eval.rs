@@ -58,7 +58,7 @@ impl<'a> From<&'a Evaluation> for Row<'a> {
 
 impl Eval {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
-        let mut world = self.files.load()?;
+        let mut world = self.files.load(console)?;
         console.report(&world.warnings);
         let placement = (self.placement.as_ref())
             .map(|name| lookup::placement(world.planner, name, self.files.namespace.as_deref()))

@@ -36,7 +36,7 @@ pub(crate) struct Explain {
 
 impl Explain {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
-        let world = self.files.load()?;
+        let world = self.files.load(console)?;
         console.report(&world.warnings);
         let key = lookup::placement(world.planner, &self.name, self.files.namespace.as_deref())?;
         self.suppose.apply(world.planner)?;

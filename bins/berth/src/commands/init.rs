@@ -62,13 +62,13 @@ impl Init {
         if let Some(path) = &self.controller_kubeconfig_out {
             let credentials = live.run(berth_admin::controller_credentials(&live.hub, &notes))?;
             write_credentials(&credentials, path)?;
-            let life = match credentials.expires() {
+            let term = match credentials.expires() {
                 Some(end) => format!("expires at {end}; repeat this command before then"),
                 None => {
                     "lasts until the Secret berth-system/berth-controller-token is deleted".into()
                 }
             };
-            Changes::Shown.show(&format!("Wrote {}. Its token {life}.", path.display()));
+            Changes::Shown.show(&format!("Wrote {}. Its token {term}.", path.display()));
         }
         Ok(status)
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use berth_admin::JoinOptions;
+use berth_admin::{JoinOptions, UnjoinOptions};
 use berth_daemon::parse_duration;
 use clap::Args;
 
@@ -120,5 +120,43 @@ impl Join {
             changes.show(&format!("Start the syncer before {end}. It then renews its own token."));
         }
         Ok(Status::Fine)
+    }
+}
+
+/// Empty a target, and remove all that `join` made
+#[derive(Args, Debug)]
+#[command(after_help = "Examples:\n  berth unjoin fra-1 --cluster-kubeconfig fra-1.yaml")]
+pub(crate) struct Unjoin {
+    /// The target's name
+    name: String,
+    /// Do not drain. It is for a dead cluster: nothing will remove what berth has put there
+    #[arg(long)]
+    force: bool,
+    /// How long to wait for the cluster to be empty
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    cluster: Cluster,
+    #[command(flatten)]
+    hub: HubFlags,
+}
+
+impl Unjoin {
+    pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
+        let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
+        let mut options = UnjoinOptions::default();
+        (options.force, options.timeout) = (self.force, self.timeout);
+        options.member = self.cluster.client(&live)?;
+        let status = console
+            .outcome(live.run(berth_admin::unjoin(&live.hub, &self.name, &options, &notes)))?;
+        if status == Status::Fine && options.member.is_none() {
+            Changes::Shown
+                .show("Its syncer has no access any more. Stop it, and on the cluster run:");
+            Changes::Shown.show(
+                "  kubectl delete --ignore-not-found clusterrole,clusterrolebinding berth-syncer",
+            );
+            Changes::Shown.show("  kubectl delete --ignore-not-found -n berth-system deploy/berth-syncer sa/berth-syncer secret/berth-hub");
+        }
+        Ok(status)
     }
 }

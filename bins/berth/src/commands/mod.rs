@@ -3,11 +3,19 @@
 mod apis;
 mod apply;
 mod check;
+mod demo;
 mod eval;
 mod explain;
+mod grant;
+mod import;
 mod init;
 mod join;
 mod plan;
+mod report;
+mod schemas;
+mod snapshot;
+mod status;
+mod steer;
 mod survive;
 
 use berth_report::View;
@@ -24,11 +32,13 @@ Examples:
   berth plan -f fleet.yaml -f app/
   berth explain web -f fleet.yaml -f app/
   berth survive --by topology.kubernetes.io/region -f fleet.yaml -f app/
+  berth apply -f app/ --wait
+  berth status
 
 Exit status:
   0  done, and every placement is scheduled
-  1  done, and some placement is not, or would be stranded
-  2  bad input or usage
+  1  done, and some placement is not, or would be stranded; or a wait ended badly
+  2  bad input or usage, or the hub cannot be reached or refuses
   3  with plan --exit-code: something would change";
 
 /// Places workloads on a fleet of Kubernetes clusters
@@ -50,17 +60,34 @@ pub(crate) enum Command {
     Check(check::Check),
     Explain(explain::Explain),
     Survive(survive::Survive),
+    Report(report::Report),
     Apis(apis::Apis),
     Eval(eval::Eval),
     Wrap(apply::Wrap),
+    Import(import::Import),
+    Schemas(schemas::Schemas),
     /// Print the CustomResourceDefinitions of berth's kinds
     #[command(after_help = "Examples:\n  berth crds | kubectl apply -f -")]
     Crds,
+    Demo(demo::Demo),
     Init(init::Init),
     Enable(init::Enable),
     Join(join::Join),
+    Unjoin(join::Unjoin),
+    Grant(grant::Grant),
     Apply(apply::Apply),
     Delete(apply::Delete),
+    Status(status::Status),
+    /// Add no placement to some targets. What runs there stays
+    #[command(after_help = "Examples:\n  berth cordon fra-1")]
+    Cordon(steer::Targets),
+    /// End a cordon or a drain
+    #[command(after_help = "Examples:\n  berth uncordon fra-1")]
+    Uncordon(steer::Targets),
+    Drain(steer::Drain),
+    Rebalance(steer::Rebalance),
+    Acknowledge(steer::Acknowledge),
+    Snapshot(snapshot::Snapshot),
 }
 
 impl Command {
@@ -70,14 +97,27 @@ impl Command {
             Self::Check(command) => command.run(console),
             Self::Explain(command) => command.run(console),
             Self::Survive(command) => command.run(console),
+            Self::Report(command) => command.run(console),
+            Self::Import(command) => command.run(console),
+            Self::Schemas(command) => command.run(),
             Self::Apis(command) => command.run(console),
             Self::Eval(command) => command.run(console),
             Self::Wrap(command) => command.run(console),
+            Self::Demo(command) => command.run(),
             Self::Init(command) => command.run(console),
             Self::Enable(command) => command.run(console),
             Self::Join(command) => command.run(console),
             Self::Apply(command) => command.run(console),
             Self::Delete(command) => command.run(console),
+            Self::Unjoin(command) => command.run(console),
+            Self::Grant(command) => command.run(console),
+            Self::Status(command) => command.run(console),
+            Self::Drain(command) => command.run(console),
+            Self::Rebalance(command) => command.run(console),
+            Self::Acknowledge(command) => command.run(console),
+            Self::Snapshot(command) => command.run(console),
+            Self::Cordon(targets) => targets.set_cordon(console, true),
+            Self::Uncordon(targets) => targets.set_cordon(console, false),
             Self::Crds => Console::yaml(berth_placement_api::crds()).map(|()| Status::Fine),
         }
     }
@@ -147,7 +187,7 @@ impl ObjectFormat {
         match self {
             Self::Yaml => Console::yaml(objects)?,
             Self::Json => {
-                Console::json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?
+                Console::json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?;
             }
         }
         Ok(Status::Fine)

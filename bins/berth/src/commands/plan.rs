@@ -6,7 +6,6 @@ use berth_decision::{Diff, Outcome};
 use berth_report::{Baseline, Regressions, View};
 use clap::{Args, ValueEnum};
 
-use super::{Format, Output};
 use crate::console::Console;
 use crate::exit::{Refusal, Status, error};
 use crate::input::{Files, World, has_stdin};
@@ -21,6 +20,9 @@ Examples:
   berth plan -f fleet.yaml -f app/ -o yaml > state.yaml
   berth plan -f fleet.yaml -f app/ -f state.yaml --fail topology.kubernetes.io/region=eu-west
 
+  # Try a change against a live hub
+  berth plan --live -f app/
+
   # Plan a Helm chart
   helm template shop ./chart | berth plan -n shop -f - -f fleet.yaml -f placement.yaml
 
@@ -33,8 +35,9 @@ Examples:
 pub(crate) struct Plan {
     #[command(flatten)]
     files: Files,
-    #[command(flatten)]
-    output: Output,
+    /// A table sums up what is long, wide shows it all, and markdown is for a pull request's comment
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: PlanFormat,
     /// End standard error with the times taken, as one line of JSON
     #[arg(long)]
     stats: bool,
@@ -42,6 +45,15 @@ pub(crate) struct Plan {
     suppose: Suppose,
     #[command(flatten)]
     gate: Gate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum PlanFormat {
+    Table,
+    Wide,
+    Json,
+    Yaml,
+    Markdown,
 }
 
 #[derive(Args, Debug)]
@@ -67,22 +79,28 @@ enum FailOn {
 impl Plan {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
         self.check_usage()?;
-        let mut world = self.files.load()?;
+        let mut world = self.files.load(console)?;
         console.report(&world.warnings);
         self.suppose.apply(world.planner)?;
         let plan = world.plan();
         let scheduling_took = world.parsed_at.elapsed();
-        let regressions = self.regressions(&world, plan)?;
+        let regressions = self.regressions(&world, plan, console)?;
 
-        if self.output.format == Format::Yaml {
-            Console::yaml(berth_report::decisions(plan))?;
-        } else {
-            self.output.print(console, plan, |view| berth_report::plan(plan, view))?;
-        }
-        match (&regressions, self.output.view(console)) {
-            (Some(found), Some(view)) => Console::text(&found.render(view))?,
-            (Some(found), None) => Console::note(found.render(View::default()).trim_end()),
-            (None, _) => {}
+        let view = console.view().wide(self.output == PlanFormat::Wide);
+        match self.output {
+            PlanFormat::Table | PlanFormat::Wide => Console::text(&berth_report::plan(plan, view)),
+            PlanFormat::Json => Console::json(plan),
+            PlanFormat::Yaml => Console::yaml(berth_report::decisions(plan)),
+            PlanFormat::Markdown => {
+                Console::text(&berth_report::markdown(plan, regressions.as_ref()))
+            }
+        }?;
+        match (&regressions, self.output) {
+            (None, _) | (_, PlanFormat::Markdown) => {}
+            (Some(found), PlanFormat::Table | PlanFormat::Wide) => {
+                Console::text(&found.render(view))?;
+            }
+            (Some(found), _) => Console::note(found.render(View::default()).trim_end()),
         }
         if self.stats {
             let [load, schedule] = [world.reading_took, scheduling_took].map(|it| it.as_secs_f64());
@@ -116,6 +134,7 @@ impl Plan {
         &self,
         world: &World,
         plan: &berth_decision::Plan,
+        console: &Console,
     ) -> Result<Option<Regressions>, Refusal> {
         if self.gate.fail_on != FailOn::Regression {
             return Ok(None);
@@ -123,7 +142,7 @@ impl Plan {
         let baseline = if self.gate.base.is_empty() {
             Baseline::State(world.inputs)
         } else {
-            let base = self.files.load_from(&self.gate.base, world.now);
+            let base = self.files.load_from(&self.gate.base, world.now, console);
             Baseline::Plan(base.map_err(|refusal| refusal.of_flag("--base"))?.plan())
         };
         Ok(Some(Regressions::find(plan, baseline)))

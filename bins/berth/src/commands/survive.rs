@@ -1,12 +1,13 @@
 //! `berth survive`.
 
+use berth_decision::Scenario;
 use berth_report::SurvivalReport;
 use clap::Args;
 
 use super::Output;
 use crate::console::Console;
 use crate::exit::{Refusal, Status};
-use crate::input::Files;
+use crate::input::{Files, World};
 use crate::lookup;
 use crate::progress::Progress;
 
@@ -33,7 +34,7 @@ pub(crate) struct Survive {
 
 impl Survive {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
-        let mut world = self.files.load()?;
+        let mut world = self.files.load(console)?;
         console.report(&world.warnings);
         let mut report = SurvivalReport::default();
         if let Some(label) = &self.by {
@@ -46,15 +47,16 @@ impl Survive {
         report.unscheduled_placements =
             world.plan().placements.iter().filter(|it| !it.phase.is_success()).count();
 
-        let scenarios = world.planner.survive(world.now, self.by.as_deref());
-        let (mut progress, all) = (Progress::new("Failing"), scenarios.len());
-        for scenario in scenarios {
-            report.scenarios.push(scenario);
-            progress.show(report.scenarios.len(), all);
-        }
-        drop(progress);
+        report.scenarios = scenarios(&mut world, self.by.as_deref());
 
         self.output.print(console, &report, |view| berth_report::survival(&report, view))?;
         Ok(Status::trouble_if(report.scenarios.iter().any(|it| !it.stranded.is_empty())))
     }
+}
+
+/// Plans every failure, with a progress bar.
+pub(super) fn scenarios(world: &mut World, label: Option<&str>) -> Vec<Scenario> {
+    let scenarios = world.planner.survive(world.now, label);
+    let (mut progress, all) = (Progress::new("Failing"), scenarios.len());
+    (1..).zip(scenarios).inspect(|(done, _)| progress.show(*done, all)).map(|(_, it)| it).collect()
 }

@@ -1,5 +1,6 @@
 //! From flags to a loaded Planner, or to every error in the files.
 
+mod overlay;
 mod reading;
 mod sources;
 
@@ -13,6 +14,7 @@ use berth_placement_api::{Input, Object, Timestamp, WorkspacePath};
 use clap::Args;
 
 pub(crate) use self::reading::Reading;
+use crate::console::Console;
 use crate::exit::Refusal;
 use crate::progress::Progress;
 
@@ -22,7 +24,7 @@ const TURNS_BETWEEN_UPDATES: usize = 512;
 #[derive(Args, Debug)]
 pub(crate) struct Files {
     /// A file, a folder (read recursively) or - for standard input. Repeats
-    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required_unless_present = "live")]
     paths: Vec<PathBuf>,
     /// The namespace of objects that name none [default: default]
     #[arg(short, long, value_name = "NAME", value_parser = parse_namespace)]
@@ -30,6 +32,8 @@ pub(crate) struct Files {
     /// The time to plan at, as in 2026-01-01T00:00:00Z [default: the clock]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     now: Option<Timestamp>,
+    #[command(flatten)]
+    hub: overlay::Overlay,
 }
 
 pub(crate) fn parse_namespace(text: &str) -> Result<String, &'static str> {
@@ -58,12 +62,20 @@ pub(crate) struct World {
 }
 
 impl Files {
-    pub(crate) fn load(&self) -> Result<World, Refusal> {
-        self.load_from(&self.paths, self.now.unwrap_or_else(Timestamp::now))
+    pub(crate) fn load(&self, console: &Console) -> Result<World, Refusal> {
+        self.load_from(&self.paths, self.now.unwrap_or_else(Timestamp::now), console)
     }
 
     /// Loads other paths in the same way.
-    pub(crate) fn load_from(&self, paths: &[PathBuf], now: Timestamp) -> Result<World, Refusal> {
+    pub(crate) fn load_from(
+        &self,
+        paths: &[PathBuf],
+        now: Timestamp,
+        console: &Console,
+    ) -> Result<World, Refusal> {
+        if self.hub.live {
+            return self.hub.load(paths, self.namespace.as_deref(), now, console);
+        }
         let started = Instant::now();
         let reading = Reading::new(paths, self.namespace.as_deref())?;
         let parsed_at = Instant::now();

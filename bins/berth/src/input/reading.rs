@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use berth_decision::{Planner, Problem};
 use berth_files::{Diagnostic, Loaded, Options, Severity};
-use berth_placement_api::Input;
+use berth_placement_api::{FieldError, Input};
 
 use super::sources;
 use crate::exit::{Refusal, error};
@@ -86,6 +86,10 @@ impl Reading {
             diagnostic.object = Some(format!("{} on the hub", problem.object));
         }
         diagnostic
+    }
+
+    pub(crate) fn at(&self, input: usize, severity: Severity, error: &FieldError) -> Diagnostic {
+        self.loaded.locate(input, severity, error)
     }
 
     pub(crate) fn locate(

@@ -70,7 +70,7 @@ impl Api {
         }
     }
 
-    fn not_served(&self, kind: Kind) -> Error {
+    pub(crate) fn not_served(&self, kind: Kind) -> Error {
         let (place, cure) = match &self.place {
             Place::PlainHub => ("the hub".to_owned(), "run `berth init`"),
             Place::Member => ("the member".to_owned(), "check its kubeconfig"),
@@ -179,7 +179,7 @@ impl Api {
         Ok(())
     }
 
-    /// The answer to a TokenRequest.
+    /// The answer to a `TokenRequest`.
     pub(crate) async fn token(
         &self,
         namespace: &str,

@@ -5,6 +5,8 @@ pub(crate) mod draft;
 mod set;
 mod settle;
 mod survey;
+#[cfg(test)]
+mod tests;
 pub(crate) mod wrap;
 
 use std::collections::BTreeSet;
@@ -101,6 +103,11 @@ impl Changeset {
         let inputs = housed(inputs, hub.workspace());
         let survey = Survey::take(hub, &inputs).await?;
         let draft = Draft::new(&inputs, &survey.state, options)?;
+        for Address { workspace, kind, .. } in &draft.given {
+            if survey.unserved.contains(&(workspace.clone(), *kind)) {
+                return Err(Api::at(hub, workspace)?.not_served(*kind));
+            }
+        }
         let mut problems = draft.clashes(&survey.state);
         for Twin { input, workload, manifest } in draft.twins(&survey.state) {
             let Address { namespace, name, .. } = workload;

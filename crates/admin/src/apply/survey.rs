@@ -11,7 +11,7 @@ use crate::api::kinds::{PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::if_allowed;
 use crate::install::enable::nearby_home;
-use crate::state::{State, list};
+use crate::state::{State, list, selector};
 
 /// With more namespaces than this, one list of all Secrets is quicker than one for each.
 const FEW: usize = 8;
@@ -23,6 +23,8 @@ pub(super) struct Survey {
     pub(super) home: Option<WorkspacePath>,
     /// Whether the user may not read some of the Workloads or Secrets of the files' namespaces.
     pub(super) has_gaps: bool,
+    /// The kinds that a workspace does not serve.
+    pub(super) unserved: BTreeSet<(WorkspacePath, Kind)>,
 }
 
 impl Survey {
@@ -43,8 +45,11 @@ impl Survey {
         reads.extend(home.iter().map(|home| read(hub, home, PRIORITY_CLASS, &nowhere)));
 
         let mut survey = Self::default();
-        for Found { workspace, kind, objects, is_whole } in side_by_side(reads).await? {
+        for Found { workspace, kind, objects, is_whole, is_served } in side_by_side(reads).await? {
             survey.state.add(workspace, kind, objects);
+            if !is_served {
+                survey.unserved.insert((workspace.clone(), kind));
+            }
             match kind {
                 PRIORITY_CLASS if is_whole => survey.home = Some(workspace.clone()),
                 WORKLOAD | SECRET if !is_whole => survey.has_gaps = true,
@@ -60,6 +65,7 @@ struct Found<'a> {
     kind: Kind,
     objects: Vec<Value>,
     is_whole: bool,
+    is_served: bool,
 }
 
 async fn read<'a>(
@@ -69,15 +75,15 @@ async fn read<'a>(
     namespaces: &BTreeSet<String>,
 ) -> Result<Found<'a>, Error> {
     let api = Api::at(hub, workspace)?;
-    let mut found = Found { workspace, kind, objects: Vec::new(), is_whole: true };
+    let mut found = Found { workspace, kind, objects: Vec::new(), is_whole: true, is_served: true };
     // The wrapper of a cluster-scoped manifest may be in any namespace.
     if kind != SECRET || namespaces.len() > FEW {
-        match if_allowed(list(&api, kind, "").await)? {
-            Some(objects) => return Ok(Found { objects, ..found }),
-            None if kind != SECRET && !kind.is_namespaced() => {
-                return Ok(Found { is_whole: false, ..found });
-            }
-            None => {}
+        match api.list(kind, "", &selector(kind)).await {
+            Ok(objects) => return Ok(Found { objects, ..found }),
+            Err(Error::NotServed { .. }) => return Ok(Found { is_served: false, ..found }),
+            Err(error) if !error.is_forbidden() => return Err(error),
+            Err(_) if kind == SECRET || kind.is_namespaced() => {}
+            Err(_) => return Ok(Found { is_whole: false, ..found }),
         }
     }
     for namespace in namespaces {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use berth_hub::Hub;
 use berth_placement_api::conditions::READY;
 use berth_placement_api::layout::{HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace};
@@ -18,6 +20,7 @@ use crate::patience::Patience;
 use crate::{Credentials, Error, Note, Notes};
 
 const TOKEN_LIFE: Duration = Duration::from_hours(30 * 24);
+const NAMESPACE_REMOVAL: Duration = Duration::from_mins(2);
 const DEFAULT_IMAGE: &str = concat!("berth:", env!("CARGO_PKG_VERSION"));
 /// What a dry run has in place of a token.
 const NO_TOKEN: &str = "not-issued-in-a-dry-run";
@@ -92,10 +95,9 @@ pub async fn join(
     let present = targets.iter().find(|it| it.name() == name);
     let has_account = api.get(ACCOUNT, &namespace, SYNCER).await?.is_some();
     check_repeat(name, present.is_some(), has_account, options.renew)?;
-    if api.get(NAMESPACE, "", &namespace).await?.is_some_and(|it| it.is_being_deleted()) {
-        return Err(Error::Declined(format!(
-            "the namespace {namespace} of an earlier {name} is still being deleted: try again soon"
-        )));
+    let mut patience = Patience::new(NAMESPACE_REMOVAL, notes);
+    while api.get(NAMESPACE, "", &namespace).await?.is_some_and(|it| it.is_being_deleted()) {
+        patience.wait_for(&format!("the namespace of an earlier {name} to be deleted")).await?;
     }
     let (mut cluster_id, mut image) = (None, options.image.clone());
     if let Some(member) = &member {
@@ -199,7 +201,7 @@ fn check_cluster(name: &str, id: &str, targets: &[Value]) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_credentials(owner: &str, secret: Option<&Value>) -> Result<(), Error> {
+pub(super) fn check_credentials(owner: &str, secret: Option<&Value>) -> Result<(), Error> {
     let Some(secret) = secret else { return Ok(()) };
     let name = owner.rsplit('/').next().unwrap_or_default();
     let holder = match secret.annotation(TARGET_ANNOTATION) {
@@ -217,8 +219,7 @@ fn check_credentials(owner: &str, secret: Option<&Value>) -> Result<(), Error> {
 
 /// Whether the kubeconfig in a Secret is one that `join` made for this namespace.
 fn reaches(secret: &Value, namespace: &str) -> bool {
-    use base64::Engine;
-    let text = base64::engine::general_purpose::STANDARD.decode(secret.text("/data/kubeconfig"));
+    let text = STANDARD.decode(secret.text("/data/kubeconfig"));
     let text = String::from_utf8(text.unwrap_or_default()).unwrap_or_default();
     let contexts = kube::config::Kubeconfig::from_yaml(&text).unwrap_or_default().contexts;
     contexts.into_iter().filter_map(|it| it.context?.namespace).any(|it| it == namespace)

@@ -1,4 +1,8 @@
 //! The targets: how they come, who may use them, and how they go.
 
+pub(crate) mod drain;
+pub(crate) mod grant;
+mod holders;
 pub(crate) mod join;
 mod objects;
+pub(crate) mod unjoin;

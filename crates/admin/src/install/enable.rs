@@ -34,7 +34,7 @@ fn lineage(workspace: &WorkspacePath) -> impl Iterator<Item = WorkspacePath> {
     workspace.lineage().filter_map(|path| path.parse().ok())
 }
 
-/// The APIBindings that enable a workspace, each with the workspace that it goes to, from the top down.
+/// The bindings that enable a workspace, each with the workspace that it goes to, from the top down.
 ///
 /// `workspaces_identity` is as in [`InitOptions`](crate::InitOptions).
 pub fn kcp_bindings(

@@ -24,7 +24,7 @@ use crate::patience::Patience;
 use crate::{Change, Credentials, Error, Note, Notes, rbac};
 
 /// How long a server may take to serve a new kind.
-const SERVING: Duration = Duration::from_secs(120);
+const SERVING: Duration = Duration::from_mins(2);
 /// How long a server gets to fill a token into a Secret. Not every server does that.
 const FILLING: Duration = Duration::from_millis(1500);
 const TOKEN_LIFE: Duration = Duration::from_hours(365 * 24);

@@ -1,5 +1,8 @@
 //! What a hub holds, as far as a command has read it.
 
+pub(crate) mod overlay;
+pub(crate) mod overview;
+pub(crate) mod snapshot;
 pub(crate) mod tree;
 
 use std::collections::BTreeMap;
@@ -53,9 +56,12 @@ pub(crate) fn held(object: Value) -> Value {
 
 /// All that berth reads of a kind. A workspace that does not serve the kind has none.
 pub(crate) async fn list(api: &Api, kind: Kind, namespace: &str) -> Result<Vec<Value>, Error> {
-    let selector =
-        if kind == SECRET { format!("{SECRET_LABEL}={SECRET_SOURCE}") } else { String::new() };
-    or_unserved(api.list(kind, namespace, &selector).await)
+    or_unserved(api.list(kind, namespace, &selector(kind)).await)
+}
+
+/// The labels of those objects of a kind that are berth's to read.
+pub(crate) fn selector(kind: Kind) -> String {
+    if kind == SECRET { format!("{SECRET_LABEL}={SECRET_SOURCE}") } else { String::new() }
 }
 
 impl State {

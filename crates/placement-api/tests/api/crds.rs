@@ -47,6 +47,7 @@ fn each_kind_has_its_name_scope_and_status() {
             ["workloads.workload.kcp.io", "Namespaced", false],
             ["workloadplacements.placement.kcp.io", "Namespaced", true],
             ["placementdecisions.placement.kcp.io", "Namespaced", false],
+            ["placementbindings.placement.kcp.io", "Namespaced", true],
             ["placementpolicies.placement.kcp.io", "Cluster", true],
             ["placementpriorityclasses.placement.kcp.io", "Cluster", false],
             ["placementquotas.placement.kcp.io", "Cluster", true],
@@ -55,16 +56,17 @@ fn each_kind_has_its_name_scope_and_status() {
 }
 
 #[test]
-fn every_schema_is_structural_and_stores_no_default() {
+fn every_schema_is_structural_and_stores_no_default_of_the_spec() {
     everywhere(|path, schema| {
         let untyped = ["x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields"];
         assert!(
             schema["type"].is_string() || untyped.iter().any(|key| schema[key] == true),
             "{path}"
         );
-        for key in ["$ref", "const", "default", "allOf", "oneOf"] {
+        for key in ["$ref", "const", "allOf", "oneOf"] {
             assert!(schema.get(key).is_none(), "{path} has {key}");
         }
+        assert!(schema.get("default").is_none() || path.ends_with(".status"), "{path}");
     });
     assert_eq!(schema("SyncTarget", "metadata"), json!({"type": "object"}));
 }
@@ -108,4 +110,53 @@ fn other_peoples_content_is_not_pruned() {
     {
         assert_eq!(schema(kind, path)["x-kubernetes-preserve-unknown-fields"], true);
     }
+}
+
+#[test]
+fn an_object_that_berth_has_not_seen_does_not_look_healthy() {
+    for kind in ["WorkloadPlacement", "PlacementBinding", "PlacementPolicy", "PlacementQuota"] {
+        assert_eq!(schema(kind, "status")["default"], json!({"observedGeneration": -1}));
+        assert_eq!(
+            schema(kind, "status.conditions")["x-kubernetes-list-map-keys"],
+            json!(["type"])
+        );
+    }
+}
+
+#[test]
+fn every_field_has_a_description() {
+    everywhere(|path, schema| {
+        let is_field = !path.ends_with(".*") && !path.ends_with(".metadata");
+        assert!(!is_field || schema["description"].is_string(), "{path}");
+    });
+}
+
+#[test]
+fn every_column_and_the_scale_name_fields_that_exist() {
+    for crd in crds() {
+        let (kind, version) =
+            (crd["spec"]["names"]["kind"].as_str().unwrap(), &crd["spec"]["versions"][0]);
+        let columns = version["additionalPrinterColumns"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| &it["jsonPath"]);
+        let scale =
+            version["subresources"]["scale"].as_object().into_iter().flat_map(|it| it.values());
+        for path in columns.chain(scale).map(|it| it.as_str().unwrap()) {
+            let path = path.replace(r#"[?(@.type=="Ready")]"#, ".*").replace("[0]", ".*");
+            if !path.starts_with(".metadata") {
+                schema(kind, &path[1..]);
+            }
+        }
+    }
+}
+
+#[test]
+fn what_users_write_is_checked_and_what_berth_writes_is_let_through() {
+    let rule = &schema("Workload", "spec.manifests.*")["x-kubernetes-validations"][0];
+    assert!(rule["rule"].as_str().unwrap().contains("'Secret'"));
+    assert!(schema("SyncTarget", "spec.taints.*.key")["pattern"].is_string());
+    assert!(schema("SyncTarget", "status.nodeGroups.*.taints.*.key")["pattern"].is_null());
+    assert!(schema("PlacementBinding", "spec.manifests.*")["x-kubernetes-validations"].is_null());
 }

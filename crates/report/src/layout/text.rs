@@ -115,6 +115,12 @@ impl Text {
         words
     }
 
+    pub(crate) fn plain(&self) -> String {
+        let mut out = String::new();
+        self.paint(&mut out, false);
+        out
+    }
+
     pub(super) fn paint(&self, out: &mut String, is_colored: bool) {
         for (tone, text) in &self.0 {
             let text = text.replace(GLUE, " ");
@@ -131,12 +137,7 @@ mod tests {
     use super::*;
 
     fn lines(text: Text, width: usize) -> Vec<String> {
-        let plain = |line: &Text| {
-            let mut out = String::new();
-            line.paint(&mut out, false);
-            out
-        };
-        text.wrap(width).iter().map(plain).collect()
+        text.wrap(width).iter().map(Text::plain).collect()
     }
 
     #[test]

@@ -94,7 +94,7 @@ fn is_usual(target: &TargetLoad) -> bool {
     target.ready && !target.draining && !target.cordoned
 }
 
-pub(super) fn state(target: &TargetLoad) -> &'static str {
+pub(crate) fn state(target: &TargetLoad) -> &'static str {
     match target {
         TargetLoad { ready: false, .. } => "NotReady",
         TargetLoad { draining: true, .. } => "Draining",
@@ -103,7 +103,7 @@ pub(super) fn state(target: &TargetLoad) -> &'static str {
     }
 }
 
-fn gauges(target: &TargetLoad) -> impl Iterator<Item = (&str, Gauge)> {
+pub(crate) fn gauges(target: &TargetLoad) -> impl Iterator<Item = (&str, Gauge)> {
     target.resources.iter().filter_map(|(name, usage)| Some((&**name, Gauge::of(usage)?)))
 }
 

@@ -14,7 +14,7 @@ pub(super) const NEARLY_FULL: i128 = 90;
 
 /// One resource on one target, or on many together.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Gauge {
+pub(crate) struct Gauge {
     total: i128,
     others: i128,
     berth: i128,
@@ -46,7 +46,7 @@ impl Gauge {
     }
 
     /// It is 0 only if empty, 100 only if exactly full, and more only if overcommitted.
-    pub(super) fn percent(self) -> i128 {
+    pub(crate) fn percent(self) -> i128 {
         let rounded = part(self.used(), self.total, 100);
         match self.used() {
             0 => 0,
@@ -54,6 +54,11 @@ impl Gauge {
             used if used > self.total => rounded.clamp(101, 999),
             _ => 100,
         }
+    }
+
+    /// The part of [`Self::percent`] that other pods use.
+    pub(crate) fn others_percent(self) -> i128 {
+        Self { berth: 0, ..self }.percent()
     }
 
     /// Whatever berth has reserved fills at least one cell.
@@ -75,12 +80,12 @@ impl Gauge {
     }
 
     /// As in `of 128Gi`.
-    pub(super) fn capacity(self, resource: &str) -> String {
+    pub(crate) fn capacity(self, resource: &str) -> String {
         format!("of {}", amount(resource, self.total))
     }
 
     /// As in `30Gi + 17Gi of 128Gi`: what others use, and what berth has reserved.
-    pub(super) fn figures(self, resource: &str) -> String {
+    pub(crate) fn figures(self, resource: &str) -> String {
         let [others, berth] = [self.others, self.berth].map(|it| amount(resource, it));
         format!("{others} + {berth} {}", self.capacity(resource))
     }

@@ -3,14 +3,17 @@
 mod clusters;
 mod gauge;
 mod placements;
+mod remarks;
 mod trouble;
 
 use std::collections::BTreeMap;
 
 use berth_decision::{Diff, Outcome, Plan};
 
-pub(crate) use self::placements::shares;
-pub(crate) use self::trouble::side_effects;
+pub(crate) use self::clusters::{gauges, state};
+pub(crate) use self::placements::{moves, shares, total};
+pub(crate) use self::remarks::remarks;
+pub(crate) use self::trouble::{alike, side_effects};
 use crate::View;
 use crate::layout::{Page, Tone};
 use crate::words::{count, tally};
@@ -29,7 +32,7 @@ pub fn plan(plan: &Plan, view: View) -> String {
     page.finish()
 }
 
-fn summary(plan: &Plan) -> [String; 2] {
+pub(crate) fn summary(plan: &Plan) -> [String; 2] {
     let mut phases = BTreeMap::new();
     for outcome in plan.placements.iter().filter(|it| it.change != Diff::Delete) {
         *phases.entry(outcome.phase).or_insert(0) += 1;
@@ -50,7 +53,7 @@ fn summary(plan: &Plan) -> [String; 2] {
 }
 
 /// New manifests on the same targets are an update too.
-fn change(outcome: &Outcome) -> Diff {
+pub(crate) fn change(outcome: &Outcome) -> Diff {
     match outcome.change {
         Diff::None if outcome.manifests_changed => Diff::Update,
         change => change,

@@ -107,7 +107,7 @@ fn name(outcome: &Outcome) -> Text {
 }
 
 /// As in `12`, `12 -> 16` or `12 -> 8 of 12`.
-fn total(outcome: &Outcome) -> Text {
+pub(crate) fn total(outcome: &Outcome) -> Text {
     let (before, after) = (previous_replicas(outcome), replicas(outcome));
     let mut text = Text::default();
     if before != after && !outcome.previous.is_empty() {
@@ -144,13 +144,13 @@ pub(crate) fn shares(view: View, outcome: &Outcome) -> Text {
 }
 
 /// One target of a placement, before and after.
-struct Move<'a> {
-    target: &'a TargetKey,
-    before: Option<u32>,
-    after: Option<&'a Cluster>,
+pub(crate) struct Move<'a> {
+    pub(crate) target: &'a TargetKey,
+    pub(crate) before: Option<u32>,
+    pub(crate) after: Option<&'a Cluster>,
 }
 
-fn moves(outcome: &Outcome) -> Vec<Move<'_>> {
+pub(crate) fn moves(outcome: &Outcome) -> Vec<Move<'_>> {
     let mut moves = BTreeMap::new();
     for (target, replicas) in &outcome.previous {
         moves.insert(target, Move { target, before: Some(*replicas), after: None });

@@ -44,7 +44,7 @@ pub(super) fn unscheduled(page: &mut Page, outcomes: &[Outcome]) {
 }
 
 /// The largest group comes first.
-fn alike(outcomes: Vec<&Outcome>) -> Vec<Vec<&Outcome>> {
+pub(crate) fn alike(outcomes: Vec<&Outcome>) -> Vec<Vec<&Outcome>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for outcome in outcomes {
         let rejections: Vec<_> = outcome.rejected.iter().map(|it| (&it.reason, &it.rule)).collect();

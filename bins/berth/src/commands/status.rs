@@ -1,0 +1,47 @@
+//! `berth status`.
+
+use berth_placement_api::names::DEFAULT_NAMESPACE;
+use clap::Args;
+
+use super::Output;
+use crate::console::Console;
+use crate::exit::{self, Refusal};
+use crate::input::parse_namespace;
+use crate::live::HubFlags;
+
+/// Show a hub's targets and placements, or one placement down to each object on each cluster
+#[derive(Args, Debug)]
+#[command(after_help = "Examples:\n  berth status\n  berth status web -n shop")]
+pub(crate) struct Status {
+    /// A placement, as NAME or NAMESPACE/NAME
+    name: Option<String>,
+    /// The namespace of the placements [default: the context's, or all if that is default]
+    #[arg(short, long, value_name = "NAME", value_parser = parse_namespace)]
+    namespace: Option<String>,
+    /// The placements of every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    hub: HubFlags,
+}
+
+impl Status {
+    pub(super) fn run(&self, console: &Console) -> Result<exit::Status, Refusal> {
+        let (live, flag) = (self.hub.connect()?, self.namespace.as_deref());
+        if let Some(name) = &self.name {
+            let (namespace, name) =
+                name.split_once('/').map_or((flag, &**name), |(a, b)| (Some(a), b));
+            let found = live.run(berth_admin::placement_overview(&live.hub, namespace, name))?;
+            self.output
+                .print(console, &found, |view| berth_report::placement_status(&found, view))?;
+        } else {
+            let own = Some(live.namespace(None)).filter(|it| *it != DEFAULT_NAMESPACE);
+            let namespace = flag.or(own).filter(|_| !self.all_namespaces);
+            let found = live.run(berth_admin::overview(&live.hub, namespace))?;
+            self.output.print(console, &found, |view| berth_report::status(&found, view))?;
+        }
+        Ok(exit::Status::Fine)
+    }
+}

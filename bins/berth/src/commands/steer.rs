@@ -1,0 +1,118 @@
+//! The commands that set off or allow a move: `cordon`, `uncordon`, `drain`, `rebalance` and `acknowledge`.
+
+use std::time::Duration;
+
+use berth_admin::DrainOptions;
+use berth_daemon::parse_duration;
+use clap::Args;
+
+use crate::console::Console;
+use crate::exit::{Refusal, Status};
+use crate::input::parse_namespace;
+use crate::live::{Changes, HubFlags};
+
+const DRAIN_EXAMPLES: &str = "\
+Examples:
+  # See first what would move
+  berth plan --live --drain fra-1
+
+  berth drain fra-1
+  berth uncordon fra-1";
+
+const REBALANCE_EXAMPLES: &str = "\
+Examples:
+  berth rebalance web -n shop
+  berth rebalance --all -A";
+
+#[derive(Args, Debug)]
+pub(crate) struct Targets {
+    /// The targets
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<String>,
+    #[command(flatten)]
+    hub: HubFlags,
+}
+
+impl Targets {
+    pub(super) fn set_cordon(&self, console: &Console, is_closed: bool) -> Result<Status, Refusal> {
+        let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
+        for name in &self.names {
+            if is_closed {
+                live.run(berth_admin::cordon(&live.hub, name, &notes))?;
+            } else {
+                live.run(berth_admin::uncordon(&live.hub, name, &notes))?;
+            }
+        }
+        Ok(Status::Fine)
+    }
+}
+
+/// Move away from a target all that can move, and wait for that
+#[derive(Args, Debug)]
+#[command(after_help = DRAIN_EXAMPLES)]
+pub(crate) struct Drain {
+    /// The target
+    name: String,
+    /// Stop the replicas here before those that replace them are ready
+    #[arg(long)]
+    force: bool,
+    /// How long to wait. The drain goes on afterwards
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    hub: HubFlags,
+}
+
+impl Drain {
+    pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
+        let mut options = DrainOptions::default();
+        (options.force, options.timeout) = (self.force, self.timeout);
+        let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
+        console.outcome(live.run(berth_admin::drain(&live.hub, &self.name, &options, &notes)))
+    }
+}
+
+/// Have placements decided afresh, as if they held nothing
+#[derive(Args, Debug)]
+#[command(after_help = REBALANCE_EXAMPLES)]
+pub(crate) struct Rebalance {
+    /// The placements
+    #[arg(value_name = "NAME", required_unless_present = "all", conflicts_with = "all")]
+    names: Vec<String>,
+    /// Every placement of the namespace
+    #[arg(long)]
+    all: bool,
+    /// Their namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = parse_namespace)]
+    namespace: Option<String>,
+    /// With --all: of every namespace
+    #[arg(short = 'A', long, conflicts_with_all = ["names", "namespace"])]
+    all_namespaces: bool,
+    #[command(flatten)]
+    hub: HubFlags,
+}
+
+impl Rebalance {
+    pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
+        let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
+        let namespace = (!self.all_namespaces).then(|| live.namespace(self.namespace.as_deref()));
+        console.outcome(live.run(berth_admin::rebalance(&live.hub, namespace, &self.names, &notes)))
+    }
+}
+
+/// Let a braked policy evict all that it rejects, until its next edit
+#[derive(Args, Debug)]
+#[command(after_help = "Examples:\n  berth plan --live\n  berth acknowledge eu-only")]
+pub(crate) struct Acknowledge {
+    /// The PlacementPolicy
+    policy: String,
+    #[command(flatten)]
+    hub: HubFlags,
+}
+
+impl Acknowledge {
+    pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
+        let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
+        console.outcome(live.run(berth_admin::acknowledge(&live.hub, &self.policy, &notes)))
+    }
+}

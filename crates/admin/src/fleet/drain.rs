@@ -1,0 +1,165 @@
+//! Closing a target to placements, emptying it, and opening it again.
+
+use std::time::Duration;
+
+use berth_hub::Hub;
+use berth_placement_api::Taint;
+use berth_placement_api::matching::NO_EXECUTE;
+use berth_placement_api::names::FORCE_DRAIN_ANNOTATION;
+use serde_json::{Value, json};
+
+use super::holders::{Holder, Lookout, Nature};
+use crate::api::Api;
+use crate::api::kinds::TARGET;
+use crate::json::Parts;
+use crate::patience::{Patience, some_of};
+use crate::{Change, Error, Note, Notes};
+
+/// How to drain a target.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DrainOptions {
+    /// Stops the replicas here before those that replace them are ready.
+    pub force: bool,
+    /// How long to wait. The drain goes on afterwards.
+    pub timeout: Duration,
+}
+
+impl Default for DrainOptions {
+    fn default() -> Self {
+        Self { force: false, timeout: Duration::from_mins(10) }
+    }
+}
+
+/// The taint by which `unjoin` removes what goes everywhere.
+pub(super) fn leaving_taint() -> Taint {
+    Taint {
+        key: "berth.dev/unjoining".to_owned(),
+        effect: NO_EXECUTE.to_owned(),
+        ..Taint::default()
+    }
+}
+
+/// Adds no placement to a target from now on. What runs there stays.
+///
+/// # Errors
+/// If there is no such target, or the hub refuses.
+pub async fn cordon(hub: &Hub, name: &str, notes: Notes<'_>) -> Result<(), Error> {
+    edit(hub, name, |_| json!({"spec": {"unschedulable": true}}), Change::Cordoned, notes).await
+}
+
+/// Ends a cordon, a drain and its force, and an unjoin that did not finish.
+///
+/// # Errors
+/// If there is no such target, or the hub refuses.
+pub async fn uncordon(hub: &Hub, name: &str, notes: Notes<'_>) -> Result<(), Error> {
+    let patch = |target: &Value| {
+        let mut patch = with_leaving_taint(target, false);
+        patch["metadata"]["annotations"][FORCE_DRAIN_ANNOTATION] = Value::Null;
+        patch["spec"]["unschedulable"] = Value::Null;
+        patch["spec"]["draining"] = Value::Null;
+        patch
+    };
+    edit(hub, name, patch, Change::Uncordoned, notes).await
+}
+
+/// A patch that adds or removes the taint. A list is replaced whole, so it carries a precondition.
+pub(super) fn with_leaving_taint(target: &Value, is_wanted: bool) -> Value {
+    let (present, taint) = (target.items("/spec/taints"), json!(leaving_taint()));
+    if present.iter().any(|it| it["key"] == taint["key"]) == is_wanted {
+        return json!({});
+    }
+    let others = present.iter().filter(|it| it["key"] != taint["key"]);
+    let taints: Vec<_> = others.chain(is_wanted.then_some(&taint)).collect();
+    let version = &target["metadata"]["resourceVersion"];
+    json!({"metadata": {"resourceVersion": version}, "spec": {"taints": taints}})
+}
+
+pub(super) async fn edit(
+    hub: &Hub,
+    name: &str,
+    patch: impl Fn(&Value) -> Value,
+    change: Change,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    const TRIES: usize = 5;
+    let api = Api::of(hub);
+    for left in (0..TRIES).rev() {
+        let target = api.require(TARGET, "", name).await?;
+        match api.patch(TARGET, "", name, &patch(&target)).await {
+            Err(error) if error.has_code(409) && left > 0 => {}
+            Err(error) => return Err(error),
+            Ok(_) => break,
+        }
+    }
+    notes(Note::Changed(api.describe(TARGET, "", name), change));
+    Ok(())
+}
+
+/// Moves away all that can move, and waits for that. What goes everywhere stays, with a warning.
+///
+/// # Errors
+/// [`Error::Unfinished`], if a pinned placement stays or the time runs out.
+pub async fn drain(
+    hub: &Hub,
+    name: &str,
+    options: &DrainOptions,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let mut patience = Patience::new(options.timeout, notes);
+    let add_ons = empty(hub, name, options.force, &mut patience, notes).await?;
+    for Holder { name, .. } in add_ons {
+        notes(Note::Warning(format!("{name} stays, because it goes Everywhere")));
+    }
+    notes(Note::Changed(Api::of(hub).describe(TARGET, "", name), Change::Drained));
+    Ok(())
+}
+
+/// Drains, and returns the placements that stay because they go everywhere.
+pub(super) async fn empty(
+    hub: &Hub,
+    name: &str,
+    force: bool,
+    patience: &mut Patience<'_>,
+    notes: Notes<'_>,
+) -> Result<Vec<Holder>, Error> {
+    let annotations = json!({FORCE_DRAIN_ANNOTATION: force.then_some("true")});
+    let patch = json!({"metadata": {"annotations": annotations}, "spec": {"draining": true}});
+    edit(hub, name, |_| patch.clone(), Change::Draining, notes).await?;
+    let goes_on = format!("{name} goes on draining until `berth uncordon {name}`");
+    let mut lookout = Lookout::new(hub, name);
+    loop {
+        let Some(holders) = patience.tolerate(lookout.look().await).await? else { continue };
+        let of = |nature| holders.iter().filter(move |it| it.nature == nature);
+        let moving: Vec<_> =
+            of(Nature::Movable).map(|it| format!("{} to leave ({})", it.name, it.why)).collect();
+        let pinned: Vec<_> = of(Nature::Pinned).map(|it| it.name.clone()).collect();
+        if !moving.is_empty() {
+            let waited = patience.wait_for(&some_of(&moving)).await;
+            waited.map_err(|error| Error::Unfinished(format!("{error}. {goes_on}")))?;
+        } else if pinned.is_empty() {
+            return Ok(holders);
+        } else {
+            return Err(Error::Unfinished(format!(
+                "berth moves no data, so what is pinned stays: {}. Move the data, and then set \
+                 spec.movement to Free, or delete the placement. {goes_on}",
+                some_of(&pinned)
+            )));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_owners_taints_stay() {
+        let own = json!({"key": "gpu", "effect": "NoSchedule"});
+        let target = json!({"metadata": {"resourceVersion": "7"}, "spec": {"taints": [own]}});
+        assert_eq!(with_leaving_taint(&target, false), json!({}));
+        let tainted = with_leaving_taint(&target, true);
+        assert_eq!(tainted["spec"]["taints"], json!([own, leaving_taint()]));
+        assert_eq!(with_leaving_taint(&tainted, false), target);
+    }
+}

@@ -1,0 +1,139 @@
+//! Taking a cluster out of the fleet.
+
+use std::time::Duration;
+
+use berth_hub::Hub;
+use berth_placement_api::layout::{HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace};
+use berth_placement_api::matching::tolerates;
+use serde_json::Value;
+
+use super::drain::{edit, empty, leaving_taint, with_leaving_taint};
+use super::holders::Holder;
+use super::join::check_credentials;
+use super::objects;
+use crate::api::Api;
+use crate::api::kinds::{BINDING, DEPLOYMENT, NAMESPACE, SECRET, TARGET};
+use crate::json::Parts;
+use crate::patience::{Patience, some_of};
+use crate::{Change, Error, Note, Notes};
+
+/// How to take a cluster out.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct UnjoinOptions {
+    /// Does not drain. It is for a dead cluster: nothing will remove what berth has put there.
+    pub force: bool,
+    /// How long to wait for the cluster to be empty.
+    pub timeout: Duration,
+    /// The cluster itself. With it, the syncer and its rights are removed there too.
+    pub member: Option<kube::Client>,
+}
+
+impl Default for UnjoinOptions {
+    fn default() -> Self {
+        Self { force: false, timeout: Duration::from_mins(10), member: None }
+    }
+}
+
+impl std::fmt::Debug for UnjoinOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("UnjoinOptions").field("force", &self.force).finish_non_exhaustive()
+    }
+}
+
+/// Drains a target, removes what goes everywhere, and then deletes all that [`join`](crate::join) made.
+///
+/// # Errors
+/// [`Error::Unfinished`], if something stays on the cluster. The target is then left draining.
+pub async fn unjoin(
+    hub: &Hub,
+    name: &str,
+    options: &UnjoinOptions,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let (api, namespace) = (Api::of(hub), target_namespace(name));
+    let target = api.get(TARGET, "", name).await?;
+    // Without the target, this finishes an unjoin that was cut short.
+    if target.is_none() && api.get(NAMESPACE, "", &namespace).await?.is_none() {
+        return Err(Error::Declined(format!("there is no SyncTarget {name}")));
+    }
+    let member = options.member.clone().map(Api::member);
+    if let Some(member) = &member {
+        let secret = member.get(SECRET, SYSTEM_NAMESPACE, HUB_CREDENTIALS).await?;
+        check_credentials(&objects::owner(hub.workspace(), name), secret.as_ref())?;
+    }
+    let is_in_use = !api.list(BINDING, &namespace, "").await?.is_empty();
+    match &target {
+        _ if options.force => notes(Note::Warning(format!(
+            "nothing will clean {name} up: whatever berth has put on that cluster stays there"
+        ))),
+        Some(target) if target["status"]["phase"] == "Ready" || !is_in_use => {
+            vacate(hub, name, options.timeout, notes).await?;
+        }
+        _ if is_in_use => {
+            return Err(Error::Declined(format!(
+                "{name} is not Ready, so nothing can remove what runs there: start its syncer, \
+                 or if the cluster is gone for good, use --force"
+            )));
+        }
+        _ => {}
+    }
+
+    // The target goes first: a syncer that still had one would take the loss of its bindings as an order.
+    let on_hub = objects::on_hub(name, hub.is_kcp()).into_iter().rev();
+    for object in target.into_iter().chain(on_hub) {
+        api.delete(&object, notes).await?;
+    }
+    if let Some(member) = member {
+        let syncer = [
+            DEPLOYMENT.bare(SYSTEM_NAMESPACE, SYNCER),
+            SECRET.bare(SYSTEM_NAMESPACE, HUB_CREDENTIALS),
+        ];
+        // The namespace stays, since the cluster may also be the hub.
+        let rights = objects::member_account().into_iter().rev().filter(|it| !NAMESPACE.is_of(it));
+        for object in syncer.into_iter().chain(rights) {
+            member.delete(&object, notes).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Waits until no binding is left.
+async fn vacate(hub: &Hub, name: &str, timeout: Duration, notes: Notes<'_>) -> Result<(), Error> {
+    let (api, mut patience) = (Api::of(hub), Patience::new(timeout, notes));
+    let add_ons = empty(hub, name, false, &mut patience, notes).await?;
+    let is_immune = |it: &&Holder| {
+        let mut tolerations = it.spec.iter().flat_map(|spec| &spec.tolerations);
+        tolerations.any(|it| tolerates(it, &leaving_taint()) && it.toleration_seconds.is_none())
+    };
+    let immune: Vec<_> = add_ons.iter().filter(is_immune).map(|it| it.name.clone()).collect();
+    if !immune.is_empty() {
+        return Err(Error::Unfinished(format!(
+            "what goes Everywhere and tolerates every taint stays: {}. Take {name} out of its \
+             clusterSelector and try again, or leave it running there with --force",
+            some_of(&immune)
+        )));
+    }
+    if !add_ons.is_empty() {
+        let names: Vec<_> = add_ons.into_iter().map(|it| it.name).collect();
+        let names = some_of(&names);
+        notes(Note::Warning(format!(
+            "no drain moves what goes Everywhere, so a taint removes it: {names}"
+        )));
+        edit(hub, name, |it| with_leaving_taint(it, true), Change::Configured, notes).await?;
+    }
+    loop {
+        let left = api.list(BINDING, &target_namespace(name), "").await;
+        let Some(left) = patience.tolerate(left).await? else { continue };
+        let describe = |it: &Value| {
+            let of = &it["spec"]["placementRef"];
+            format!("{}/{} to be removed", of.text("/namespace"), of.text("/name"))
+        };
+        let mut left: Vec<_> = left.iter().map(describe).collect();
+        left.dedup();
+        if left.is_empty() {
+            return Ok(());
+        }
+        patience.wait_for(&some_of(&left)).await?;
+    }
+}

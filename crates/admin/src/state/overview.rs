@@ -1,0 +1,199 @@
+//! What `berth status` shows, as far as the user may read it.
+
+use berth_hub::Hub;
+use berth_placement_api::layout::{record_name, target_namespace};
+use berth_placement_api::names::SHARD_ANNOTATION;
+use berth_placement_api::{PlacementKey, WorkspacePath};
+use berth_report::{Kept, Overview, WorkspaceSummary};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::tree::{self, Node};
+use crate::Error;
+use crate::api::kinds::{BINDING, PLACEMENT, POLICY, QUOTA, TARGET};
+use crate::api::{Api, Kind, side_by_side};
+use crate::error::{if_allowed, or_unserved};
+use crate::fleet::grant::{Grants, cluster_of};
+use crate::json::Parts;
+
+/// The targets, placements and policies of the kubeconfig's workspace and all below it.
+///
+/// With no `namespace` it takes the placements of all, or if that is not allowed, of the context's.
+/// What cannot be read is listed in the result.
+///
+/// # Errors
+/// If nothing at all can be read.
+pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Error> {
+    let mut tree = tree::walk(hub, hub.workspace()).await;
+    let mut reads = Vec::new();
+    for Node { path, .. } in &tree.nodes {
+        for kind in [TARGET, PLACEMENT, POLICY, QUOTA] {
+            reads.push(async move { Ok((path, kind, read(hub, path, kind, namespace).await)) });
+        }
+    }
+    let (mut overview, mut errors, mut is_blind) = (Overview::default(), Vec::new(), true);
+    for (path, kind, found) in side_by_side(reads).await? {
+        let objects = match found {
+            Ok(objects) => objects,
+            // That is no news to a tenant.
+            Err(error) if error.is_forbidden() && matches!(kind, POLICY | QUOTA) => continue,
+            Err(error) => {
+                overview.unread.push(unread(&format!("the {}", kind.plural), hub, path, &error));
+                errors.push(error);
+                continue;
+            }
+        };
+        is_blind = false;
+        let unread = &mut overview.unread;
+        match kind {
+            TARGET => overview.targets.extend(typed(path, objects, unread)),
+            PLACEMENT => overview.placements.extend(typed(path, objects, unread)),
+            POLICY => overview.policies.extend(typed(path, objects, unread)),
+            _ => overview.quotas.extend(typed(path, objects, unread)),
+        }
+    }
+    if let (true, Some(error)) = (is_blind, errors.pop()) {
+        return Err(error);
+    }
+    if hub.is_kcp() {
+        for (path, error) in std::mem::take(&mut tree.failures) {
+            overview.unread.push(unread("the workspaces", hub, &path, &error));
+        }
+        add_workspaces(hub, &tree.nodes, &mut overview).await?;
+    }
+    Ok(overview)
+}
+
+async fn read(
+    hub: &Hub,
+    path: &WorkspacePath,
+    kind: Kind,
+    namespace: Option<&str>,
+) -> Result<Vec<Value>, Error> {
+    let (api, namespace) = (Api::at(hub, path)?, namespace.filter(|_| kind.is_namespaced()));
+    let found = match api.list(kind, namespace.unwrap_or_default(), "").await {
+        Err(error) if error.is_forbidden() && kind.is_namespaced() && namespace.is_none() => {
+            api.list(kind, &hub.config().default_namespace, "").await
+        }
+        other => other,
+    };
+    if hub.is_kcp() { or_unserved(found) } else { found }
+}
+
+fn unread(what: &str, hub: &Hub, path: &WorkspacePath, error: &Error) -> String {
+    match (error.is_forbidden(), hub.is_kcp()) {
+        (true, true) => format!("you may not list {what} in {path}"),
+        (true, false) => format!("you may not list {what}"),
+        (false, _) => error.to_string(),
+    }
+}
+
+fn typed<K: DeserializeOwned>(
+    workspace: &WorkspacePath,
+    objects: Vec<Value>,
+    unread: &mut Vec<String>,
+) -> Vec<Kept<K>> {
+    let read = |mut object: Value| {
+        object.discard("/metadata", "managedFields");
+        let (kind, name) = (object.text("/kind"), object.name());
+        let read = K::deserialize(&object).or_else(|error| {
+            unread.push(format!("the spec of the {kind} {name} is malformed: {error}"));
+            K::deserialize(
+                serde_json::json!({"metadata": object["metadata"], "status": object["status"]}),
+            )
+        });
+        read.ok().map(|it| Kept::new(workspace.clone(), it))
+    };
+    objects.into_iter().filter_map(read).collect()
+}
+
+async fn add_workspaces(hub: &Hub, nodes: &[Node], overview: &mut Overview) -> Result<(), Error> {
+    let mut reads = Vec::new();
+    for node in nodes {
+        let has_targets = overview.targets.iter().any(|it| it.workspace == node.path);
+        reads.push(async move {
+            let api = Api::at(hub, &node.path)?;
+            Ok(if has_targets { Some(Grants::read(&api).await) } else { None })
+        });
+    }
+    let all_grants = side_by_side(reads).await?;
+    let own = cluster_of(hub, hub.workspace()).await.unwrap_or_default();
+    let cluster = |node: &Node| node.cluster().map(str::to_owned).or_else(|| own.clone());
+    for (node, grants) in nodes.iter().zip(all_grants) {
+        let mut summary = WorkspaceSummary::default();
+        (summary.path, summary.cluster) = (node.path.clone(), cluster(node));
+        summary.shard =
+            node.object.as_ref().and_then(|it| it.annotation(SHARD_ANNOTATION)).map(str::to_owned);
+        match grants {
+            Some(Ok(grants)) if grants.everybody => {
+                summary.grants = Some(vec!["everybody".to_owned()])
+            }
+            Some(Ok(grants)) => {
+                let name = |tenant: &String| {
+                    let known = nodes.iter().find(|it| cluster(it).as_ref() == Some(tenant));
+                    known.map_or_else(|| grants.describe(tenant), |it| it.path.to_string())
+                };
+                summary.grants = Some(grants.tenants.iter().map(name).collect());
+            }
+            Some(Err(error)) => overview.unread.push(unread("the grants", hub, &node.path, &error)),
+            None => {}
+        }
+        overview.workspaces.push(summary);
+    }
+    Ok(())
+}
+
+/// One placement of the kubeconfig's workspace, with those of its bindings that the user may read.
+///
+/// With no `namespace` it is looked for in the context's, and then in all.
+///
+/// # Errors
+/// If there is no such placement, or several.
+pub async fn placement_overview(
+    hub: &Hub,
+    namespace: Option<&str>,
+    name: &str,
+) -> Result<Overview, Error> {
+    let (api, mut overview) = (Api::of(hub), Overview::default());
+    let first = namespace.unwrap_or(&hub.config().default_namespace);
+    let found = match api.require(PLACEMENT, first, name).await {
+        Err(error) if namespace.is_none() && !error.is_passing() => {
+            let mut all = if_allowed(api.list(PLACEMENT, "", "").await)?.unwrap_or_default();
+            all.retain(|it| it.name() == name);
+            if let [one, other, ..] = &all[..] {
+                let [one, other] = [one.namespace(), other.namespace()];
+                return Err(Error::Declined(format!(
+                    "both {one} and {other} have a {name}: choose with -n"
+                )));
+            }
+            all.pop().ok_or(error)?
+        }
+        other => other?,
+    };
+    let binding = &record_name(&PlacementKey::new(hub.workspace(), found.namespace(), name));
+    let mut reads = Vec::new();
+    for entry in ["clusters", "leaving"]
+        .iter()
+        .filter_map(|it| found["status"]["decision"][it].as_array())
+        .flatten()
+    {
+        let workspace: WorkspacePath = entry.text("/workspace").parse().unwrap_or_default();
+        let namespace = target_namespace(entry.text("/clusterName"));
+        reads.push(async move {
+            let read = async { Api::at(hub, &workspace)?.get(BINDING, &namespace, binding).await };
+            Ok((if_allowed(read.await), workspace))
+        });
+    }
+    for (read, workspace) in side_by_side(reads).await? {
+        match read {
+            Ok(stored) => {
+                let mut stored = Vec::from_iter(stored.flatten());
+                stored.iter_mut().for_each(|it| it.discard("/spec", "manifests"));
+                overview.bindings.extend(typed(&workspace, stored, &mut overview.unread));
+            }
+            Err(error) => overview.unread.push(error.to_string()),
+        }
+    }
+    overview.placements = typed(hub.workspace(), vec![found], &mut overview.unread);
+    Ok(overview)
+}

@@ -1,0 +1,196 @@
+//! All that the controller decides from, at about one moment.
+
+use std::collections::BTreeSet;
+
+use berth_hub::Hub;
+use berth_placement_api::WorkspacePath;
+use berth_placement_api::layout::SYSTEM_NAMESPACE;
+use berth_placement_api::names::{ALLOW_ANNOTATION, HOME_ANNOTATION, SHARD_ANNOTATION};
+use serde_json::{Value, json};
+
+use super::tree::{self, Node};
+use super::{State, list};
+use crate::api::kinds::{
+    DECISION, PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD, WORKSPACE,
+};
+use crate::api::{Api, side_by_side};
+use crate::fleet::grant::Grants;
+use crate::install::enable::{find_home, no_home};
+use crate::json::Parts;
+use crate::{Error, Note, Notes};
+
+/// Which part of kcp to take. A plain hub needs neither.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct SnapshotOptions {
+    /// berth's own workspace. The default is to look for it.
+    pub home: Option<WorkspacePath>,
+    /// The workspace from which the controller walks down. The default is the top.
+    pub root: Option<WorkspacePath>,
+}
+
+/// The state of a hub, without the data of any Secret.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub(super) state: State,
+    pub(super) workspace: WorkspacePath,
+    home: WorkspacePath,
+}
+
+impl Snapshot {
+    /// Reads every workspace.
+    ///
+    /// # Errors
+    /// If any list fails: with a gap, a plan would free room that is taken.
+    pub async fn take(
+        hub: &Hub,
+        options: &SnapshotOptions,
+        notes: Notes<'_>,
+    ) -> Result<Self, Error> {
+        let home = match &options.home {
+            Some(home) => home.clone(),
+            None => find_home(hub).await?.ok_or_else(no_home)?,
+        };
+        let (api, mut state) = (Api::at(hub, &home)?, State::default());
+        state.add(&home, DECISION, api.list(DECISION, SYSTEM_NAMESPACE, "").await?);
+        state.add(&home, PRIORITY_CLASS, api.list(PRIORITY_CLASS, "", "").await?);
+
+        let tree = tree::walk(hub, &options.root.clone().unwrap_or_else(|| tree::top(hub))).await;
+        Error::of_all(tree.failures.into_iter().map(|(_, error)| error).collect())?;
+        let mut reads = Vec::new();
+        for Node { path, .. } in &tree.nodes {
+            for kind in [TARGET, PLACEMENT, WORKLOAD, SECRET, POLICY, QUOTA] {
+                reads.push(
+                    async move { Ok((path, kind, list(&Api::at(hub, path)?, kind, "").await?)) },
+                );
+            }
+        }
+        for (path, kind, objects) in side_by_side(reads).await? {
+            state.add(path, kind, objects);
+        }
+
+        let providers: BTreeSet<_> =
+            state.of_kind(TARGET).map(|(it, _)| it.workspace.clone()).collect();
+        let mut reads = Vec::new();
+        for node in tree.nodes.iter().filter(|_| hub.is_kcp()) {
+            let has_targets = providers.contains(&node.path);
+            reads.push(async move {
+                let api = Api::at(hub, &node.path)?;
+                Ok((node, if has_targets { Grants::read(&api).await? } else { Grants::default() }))
+            });
+        }
+        for (node, grants) in side_by_side(reads).await? {
+            match workspace(node, &grants, &tree.nodes) {
+                Some((parent, object)) => state.add(&parent, WORKSPACE, vec![object]),
+                None if providers.contains(&node.path) && !grants.everybody => {
+                    notes(Note::Warning(format!(
+                        "files cannot say who may use the targets of {}, so a plan lets everybody",
+                        node.path
+                    )));
+                }
+                None => {}
+            }
+        }
+        settle(&mut state, &home);
+        Ok(Self { state, workspace: hub.workspace().clone(), home })
+    }
+
+    /// The objects as `berth plan` reads them, by workspace, kind, namespace and name.
+    pub fn objects(&self) -> impl Iterator<Item = Value> {
+        self.state.documents()
+    }
+
+    /// berth's own workspace.
+    pub fn home(&self) -> &WorkspacePath {
+        &self.home
+    }
+}
+
+/// Spells out what a hub leaves unsaid, and files would take the other way.
+fn settle(state: &mut State, home: &WorkspacePath) {
+    state.0.retain(|address, object| address.kind != PLACEMENT || !object.is_being_deleted());
+    for (address, object) in &mut state.0 {
+        match address.kind {
+            TARGET if object["status"]["phase"].is_null() => {
+                object["status"]["phase"] = "Pending".into()
+            }
+            PRIORITY_CLASS if !home.is_root() => {
+                object["metadata"]["annotations"][HOME_ANNOTATION] = "true".into();
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A node's Workspace with its grants, and the parent that it is kept in. The top has none.
+fn workspace(node: &Node, grants: &Grants, all: &[Node]) -> Option<(WorkspacePath, Value)> {
+    let (parent, name) = node.path.as_str().rsplit_once(':')?;
+    let mut object = WORKSPACE.bare("", name);
+    if let Some(stored) = &node.object {
+        object["metadata"]["uid"] = stored.uid().into();
+        if let Some(labels) = stored["metadata"].get("labels") {
+            object["metadata"]["labels"] = labels.clone();
+        }
+        if let Some(shard) = stored.annotation(SHARD_ANNOTATION) {
+            object["metadata"]["annotations"][SHARD_ANNOTATION] = shard.into();
+        }
+    }
+    if !grants.everybody {
+        let is_allowed =
+            |it: &&Node| it.path == node.path || it.cluster().is_some_and(|it| grants.allow(it));
+        let allowed: Vec<_> = all.iter().filter(is_allowed).map(|it| it.path.as_str()).collect();
+        object["metadata"]["annotations"][ALLOW_ANNOTATION] = json!(allowed.join(","));
+    }
+    Some((parent.parse().ok()?, object))
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+    use crate::api::Kind;
+
+    /// A plain hub that holds these objects.
+    pub(crate) fn snapshot(objects: impl IntoIterator<Item = Value>) -> Snapshot {
+        let (root, mut state) = (WorkspacePath::root(), State::default());
+        for object in objects {
+            state.add(&root, Kind::of(&object).unwrap(), vec![object]);
+        }
+        settle(&mut state, &root);
+        Snapshot { state, workspace: root.clone(), home: root }
+    }
+
+    #[test]
+    fn nothing_in_it_helps_to_guess_a_secret() {
+        let applied = json!({crate::json::LAST_APPLIED: "aHVudGVyMg=="});
+        let fields = json!({"metadata": {"uid": "8f1c", "annotations": applied}, "data": {"key": "aHVudGVyMg=="}});
+        let taken = snapshot([SECRET.object("shop", "db", fields)]);
+        let text = taken.objects().collect::<Value>().to_string();
+        assert!(text.contains("secret-token") && !text.contains("aHVud") && !text.contains("8f1c"));
+        assert!(!format!("{taken:?}").contains("aHVud"));
+    }
+
+    #[test]
+    fn a_silent_target_is_pending_and_a_deleted_placement_is_gone() {
+        let deleted = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
+        let taken = snapshot([TARGET.bare("", "a"), PLACEMENT.object("shop", "web", deleted)]);
+        let objects: Vec<_> = taken.objects().collect();
+        assert_eq!(objects.len(), 1);
+        assert_eq!(objects[0]["status"]["phase"], "Pending");
+    }
+
+    #[test]
+    fn a_workspace_lists_its_grants_and_never_its_own_claim_to_them() {
+        let node = |path: &str, cluster| Node {
+            path: path.parse().unwrap(),
+            object: Some(
+                json!({"metadata": {"annotations": {ALLOW_ANNOTATION: "root:guest"}}, "spec": {"cluster": cluster}}),
+            ),
+        };
+        let all = [node("root:fleet", "f"), node("root:guest", "g"), node("root:shop", "s")];
+        let grants =
+            Grants { tenants: ["s".to_owned(), "gone".to_owned()].into(), ..Grants::default() };
+        let (parent, object) = workspace(&all[0], &grants, &all).unwrap();
+        assert!(parent.is_root());
+        assert_eq!(object.annotation(ALLOW_ANNOTATION), Some("root:fleet,root:shop"));
+    }
+}

@@ -1,0 +1,257 @@
+//! All targets and placements, and what holds any of them back.
+
+use std::collections::BTreeMap;
+
+use berth_placement_api::conditions::{COMPLIANT, FAILOVER_PAUSED, READY, STALLED, find, holds};
+use berth_placement_api::names::{CPU, MEMORY};
+use berth_placement_api::{
+    ClusterSummary, PlacementPhase, Resources, SyncTarget, TargetPhase, WorkloadPlacement,
+};
+
+use super::{
+    Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, section, target_name,
+};
+use crate::View;
+use crate::layout::{Page, Table, Text, Tone};
+use crate::words::{count, list, tally};
+
+const MOST_ROWS: usize = 20;
+const MOST_CLUSTERS: usize = 4;
+
+/// The workspaces, targets and placements of a hub, and below them all that is not as it should be.
+pub fn status(overview: &Overview, view: View) -> String {
+    let mut page = Page::new(view);
+    workspaces(&mut page, overview);
+    targets(&mut page, overview);
+    placements(&mut page, overview);
+    section(
+        &mut page,
+        "Clusters in trouble",
+        overview.targets.iter().filter_map(target_trouble).collect(),
+    );
+    section(
+        &mut page,
+        "Not ready",
+        overview.placements.iter().filter_map(placement_trouble).collect(),
+    );
+    section(&mut page, "Moves under way", overview.placements.iter().flat_map(moves).collect());
+    section(&mut page, "Policies and quotas", governance(overview));
+    section(&mut page, "Not shown", overview.unread.iter().map(Text::from).collect());
+
+    let ready = overview.placements.iter().filter(|it| is_ready(&it.object)).count();
+    let all = overview.placements.len();
+    let states = tally([("ready", ready), ("not ready", all - ready)]);
+    page.gap();
+    page.paragraph(format!(
+        "{}, {}{}{states}.",
+        count(overview.targets.len(), "cluster"),
+        count(all, "placement"),
+        if all == 0 { "" } else { ": " },
+    ));
+    page.finish()
+}
+
+fn is_ready(placement: &WorkloadPlacement) -> bool {
+    let status = &placement.status;
+    is_observed(placement)
+        && (holds(&status.conditions, READY) || status.phase == Some(PlacementPhase::Completed))
+}
+
+/// The shares of a placement, and what is leaving.
+fn entries(placement: &WorkloadPlacement) -> (&[ClusterSummary], &[ClusterSummary]) {
+    placement.status.decision.as_ref().map_or((&[], &[]), |it| (&it.clusters, &it.leaving))
+}
+
+/// A table of the rows that fit. If not all do, those in trouble come first.
+fn print(page: &mut Page, titles: &[&str], mut rows: Vec<(bool, Vec<Text>)>, noun: &str) {
+    let (all, shown) = (rows.len(), page.view.shown(rows.len(), MOST_ROWS));
+    if all == 0 {
+        return;
+    }
+    if shown < all {
+        rows.sort_by_key(|(is_fine, _)| *is_fine);
+    }
+    let mut table = Table::new(titles);
+    rows.into_iter().take(shown).for_each(|(_, cells)| table.row(cells));
+    page.gap();
+    table.print(page);
+    if shown < all {
+        page.omitted(0, &count(all - shown, &format!("more {noun}")));
+    }
+}
+
+fn workspaces(page: &mut Page, overview: &Overview) {
+    let Some(top) = overview.workspaces.first() else { return };
+    let or_dash = |text: Option<&String>| text.map_or_else(|| Tone::Faint.of("-"), Text::from);
+    let mut held = BTreeMap::<_, Vec<_>>::new();
+    for Kept { workspace, object } in &overview.targets {
+        held.entry(workspace).or_default().extend(&object.metadata.name);
+    }
+    let rows = overview.workspaces.iter().map(|it| {
+        let depth = it.path.lineage().count().saturating_sub(top.path.lineage().count());
+        let own = it.path.as_str().rsplit(':').next().filter(|_| depth > 0);
+        let targets = held.get(&it.path).map_or(&[][..], Vec::as_slice);
+        let grants = match it.grants.as_deref() {
+            Some([]) => Tone::Faint.of("nobody"),
+            Some(all) => list(page.view, MOST_CLUSTERS, all.iter()),
+            None => or_dash(None),
+        };
+        let cells = vec![
+            Text::spaces(2 * depth).then(own.unwrap_or(it.path.as_str())),
+            or_dash(it.cluster.as_ref()),
+            or_dash(it.shard.as_ref()),
+            if targets.is_empty() { or_dash(None) } else { list(page.view, 2, targets.iter()) },
+            grants,
+        ];
+        // A tree keeps its order.
+        (true, cells)
+    });
+    let titles = ["WORKSPACE", "LOGICAL CLUSTER", "SHARD", "TARGETS", "GRANTED TO"];
+    let rows = rows.collect();
+    print(page, &titles, rows, "workspace");
+}
+
+fn targets(page: &mut Page, overview: &Overview) {
+    let mut shares = BTreeMap::<_, usize>::new();
+    for placement in &overview.placements {
+        for share in entries(&placement.object).0 {
+            *shares.entry((&share.workspace, share.cluster_name.as_str())).or_default() += 1;
+        }
+    }
+    let rows = overview.targets.iter().map(|Kept { workspace, object: target }| {
+        let own = (workspace, target.metadata.name.as_deref().unwrap_or_default());
+        let cells = vec![
+            name(workspace, &target.metadata).into(),
+            state(target),
+            shares.get(&own).copied().unwrap_or_default().into(),
+            usage(target, CPU),
+            usage(target, MEMORY),
+            target.status.kubernetes_version.as_deref().unwrap_or("-").into(),
+        ];
+        let is_open = !target.spec.draining && !target.spec.unschedulable;
+        (is_open && target.status.phase == Some(TargetPhase::Ready), cells)
+    });
+    print(
+        page,
+        &["CLUSTER", "STATE", "SHARES", "CPU", "MEMORY", "VERSION"],
+        rows.collect(),
+        "cluster",
+    );
+}
+
+fn state(target: &SyncTarget) -> Text {
+    let phase = match target.status.phase.unwrap_or_default() {
+        TargetPhase::Ready => Tone::Good.of("Ready"),
+        TargetPhase::NotReady => Tone::Bad.of("NotReady"),
+        _ => Tone::Warn.of("Pending"),
+    };
+    match (target.spec.draining, target.spec.unschedulable) {
+        (true, _) => phase.then(",").then(Tone::Warn.of("Draining")),
+        (false, true) => phase.then(",").then(Tone::Warn.of("Cordoned")),
+        (false, false) => phase,
+    }
+}
+
+/// What all pods request, as in `56% of 24`.
+fn usage(target: &SyncTarget, resource: &str) -> Text {
+    let amount = |quantity| Resources::amount(resource, quantity).ok().map(|it| it as f64);
+    let total = target.status.available_resources.as_ref().and_then(|all| all.get(resource));
+    let used = target.status.allocated_resources.get(resource).and_then(|&it| amount(it));
+    match total.and_then(|&total| Some((total, amount(total).filter(|it| *it > 0.0)?))) {
+        Some((total, whole)) => {
+            format!("{:.0}% of {total}", 100.0 * used.unwrap_or(0.0) / whole).into()
+        }
+        None => Tone::Faint.of("-"),
+    }
+}
+
+fn placements(page: &mut Page, overview: &Overview) {
+    let rows = overview.placements.iter().map(|Kept { workspace, object: placement }| {
+        let (status, is_ready) = (&placement.status, is_ready(placement));
+        let (shares, leaving) = entries(placement);
+        let share = |it: &ClusterSummary, note| {
+            let name = target_name(&it.workspace, &it.cluster_name);
+            Text::from(name).then(" (").then(ready_of(it.ready_replicas, it.replicas)).then(note)
+        };
+        let clusters = shares.iter().map(|it| share(it, ")"));
+        let clusters: Vec<_> =
+            clusters.chain(leaving.iter().map(|it| share(it, ", leaving)"))).collect();
+        let cells = vec![
+            name(workspace, &placement.metadata).into(),
+            phase(placement),
+            if is_ready { Tone::Good.of("Yes") } else { Tone::Warn.of("No") },
+            ready_of(status.ready_replicas.unwrap_or(0), status.replicas.unwrap_or(0)),
+            list(page.view, MOST_CLUSTERS, clusters.into_iter()),
+        ];
+        (is_ready, cells)
+    });
+    let rows = rows.collect();
+    print(page, &["PLACEMENT", "PHASE", "READY", "REPLICAS", "CLUSTERS"], rows, "placement");
+}
+
+fn target_trouble(Kept { workspace, object: target }: &Kept<SyncTarget>) -> Option<Text> {
+    let why = match find(&target.status.conditions, READY) {
+        Some(ready) if ready.status == "True" => return None,
+        Some(ready) if ready.reason == FAILOVER_PAUSED => {
+            format!("failover is paused, and `berth drain` overrides that: {}", ready.message)
+        }
+        Some(ready) => cause_of(ready),
+        None if target.status.phase == Some(TargetPhase::Ready) => return None,
+        None => "the controller has not seen it".to_owned(),
+    };
+    Some(Tone::Strong.of(name(workspace, &target.metadata)).then(": ").then(why))
+}
+
+fn placement_trouble(
+    Kept { workspace, object: placement }: &Kept<WorkloadPlacement>,
+) -> Option<Text> {
+    let why = match find(&placement.status.conditions, READY) {
+        _ if is_ready(placement) => return None,
+        Some(ready) if is_observed(placement) => cause_of(ready),
+        _ => "the controller has not seen this generation".to_owned(),
+    };
+    Some(Tone::Strong.of(name(workspace, &placement.metadata)).then(": ").then(why))
+}
+
+fn moves(Kept { workspace, object: placement }: &Kept<WorkloadPlacement>) -> Vec<Text> {
+    const WAITS: [&str; 5] =
+        ["WaitingForReplacement", "WaitingForRoom", "Cycle", "Rollout", "Suspended"];
+    let (shares, leaving) = entries(placement);
+    let waiting = shares.iter().filter(|it| WAITS.contains(&it.reason.as_str()));
+    let line = |it: &ClusterSummary, verb| {
+        let target = target_name(&it.workspace, &it.cluster_name);
+        let text = cause(&format!(" {verb} {target}"), &cause(&it.reason, &it.message));
+        Tone::Strong.of(name(workspace, &placement.metadata)).then(text)
+    };
+    leaving
+        .iter()
+        .map(|it| line(it, "is leaving"))
+        .chain(waiting.map(|it| line(it, "waits on")))
+        .collect()
+}
+
+fn governance(overview: &Overview) -> Vec<Text> {
+    let policies = overview
+        .policies
+        .iter()
+        .map(|it| ("policy", &it.workspace, &it.object.metadata, &it.object.status));
+    let quotas = overview
+        .quotas
+        .iter()
+        .map(|it| ("quota", &it.workspace, &it.object.metadata, &it.object.status));
+    let mut lines = Vec::new();
+    for (kind, workspace, metadata, status) in policies.chain(quotas) {
+        for (type_, state) in [("Braked", "braked"), (STALLED, "invalid")] {
+            let found = find(&status.conditions, type_).filter(|it| it.status == "True");
+            let name =
+                Text::from(format!("The {kind} ")).then(Tone::Strong.of(name(workspace, metadata)));
+            lines.extend(found.map(|it| name.then(format!(" is {state}: {}", it.message))));
+        }
+    }
+    for Kept { workspace, object } in &overview.placements {
+        let found = find(&object.status.conditions, COMPLIANT).filter(|it| it.status == "False");
+        let name = Tone::Strong.of(name(workspace, &object.metadata));
+        lines.extend(found.map(|it| name.then(format!(" breaks a rule: {}", it.message))));
+    }
+    lines
+}

@@ -1,0 +1,121 @@
+//! What a live hub says of its targets and placements.
+
+mod fleet;
+mod placement;
+#[cfg(test)]
+mod tests;
+
+use berth_placement_api::{
+    Condition, ObjectMeta, PlacementBinding, PlacementPhase, PlacementPolicy, PlacementQuota,
+    SyncTarget, WorkloadPlacement, WorkspacePath,
+};
+use serde::Serialize;
+
+pub use self::fleet::status;
+pub use self::placement::placement_status;
+use crate::layout::{Page, Text, Tone};
+
+/// The objects of a hub, as far as its user may read them.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Overview {
+    /// On kcp, the tree: each workspace comes before those below it.
+    pub workspaces: Vec<WorkspaceSummary>,
+    /// The targets.
+    pub targets: Vec<Kept<SyncTarget>>,
+    /// The placements.
+    pub placements: Vec<Kept<WorkloadPlacement>>,
+    /// The bindings of those placements, without their manifests.
+    pub bindings: Vec<Kept<PlacementBinding>>,
+    /// The policies.
+    pub policies: Vec<Kept<PlacementPolicy>>,
+    /// The quotas.
+    pub quotas: Vec<Kept<PlacementQuota>>,
+    /// What could not be read, and why.
+    pub unread: Vec<String>,
+}
+
+/// An object, and the workspace that it is kept in.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Kept<K> {
+    /// The workspace.
+    pub workspace: WorkspacePath,
+    /// The object.
+    #[serde(flatten)]
+    pub object: K,
+}
+
+impl<K> Kept<K> {
+    /// This object in this workspace.
+    pub fn new(workspace: WorkspacePath, object: K) -> Self {
+        Self { workspace, object }
+    }
+}
+
+/// One workspace of kcp.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct WorkspaceSummary {
+    /// Its path.
+    pub path: WorkspacePath,
+    /// Its logical cluster, if that is known.
+    pub cluster: Option<String>,
+    /// Its shard, if that is known.
+    pub shard: Option<String>,
+    /// Who else may use its targets, if it has any and that is known.
+    pub grants: Option<Vec<String>>,
+}
+
+/// As in `shop/web` and `root:fleet/fra-1`. The workspace `root` goes without saying.
+fn name(workspace: &WorkspacePath, metadata: &ObjectMeta) -> String {
+    let workspace = Some(workspace.as_str()).filter(|_| !workspace.is_root());
+    let parts = [workspace, metadata.namespace.as_deref(), metadata.name.as_deref()];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("/")
+}
+
+fn target_name(workspace: &WorkspacePath, target: &str) -> String {
+    if workspace.is_root() { target.to_owned() } else { format!("{workspace}/{target}") }
+}
+
+fn is_observed(placement: &WorkloadPlacement) -> bool {
+    placement.status.observed_generation == placement.metadata.generation
+}
+
+fn phase(placement: &WorkloadPlacement) -> Text {
+    match placement.status.phase.unwrap_or_default() {
+        _ if placement.metadata.deletion_timestamp.is_some() => Tone::Warn.of("Deleting"),
+        phase @ (PlacementPhase::Scheduled | PlacementPhase::Completed) => Tone::Good.of(phase),
+        phase @ (PlacementPhase::Pending | PlacementPhase::Degraded) => Tone::Warn.of(phase),
+        phase => Tone::Bad.of(phase),
+    }
+}
+
+/// As in `2/3`.
+fn ready_of(ready: impl Into<i64>, all: impl Into<i64>) -> Text {
+    let (ready, all) = (ready.into(), all.into());
+    (if ready < all { Tone::Warn } else { Tone::Plain }).of(format!("{ready}/{all}"))
+}
+
+/// As in `ImagePullBackOff: no such image`.
+fn cause(reason: &str, message: &str) -> String {
+    let parts = [reason, message].into_iter().filter(|it| !it.is_empty());
+    parts.collect::<Vec<_>>().join(": ")
+}
+
+fn cause_of(condition: &Condition) -> String {
+    cause(&condition.reason, &condition.message)
+}
+
+/// A heading over bullets, if there are any.
+fn section(page: &mut Page, title: &str, items: Vec<Text>) {
+    const MOST: usize = 10;
+    let (all, shown) = (items.len(), page.view.shown(items.len(), MOST));
+    if all > 0 {
+        page.heading(title);
+    }
+    items.into_iter().take(shown).for_each(|item| page.item("  * ", item));
+    if shown < all {
+        page.omitted(4, &format!("{} more", all - shown));
+    }
+}

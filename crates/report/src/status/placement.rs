@@ -1,0 +1,136 @@
+//! One placement, down to each object on each cluster.
+
+use berth_placement_api::conditions::STALLED;
+use berth_placement_api::{
+    ClusterSummary, ObjectState, ObjectStatus, PlacementBinding, WorkloadPlacement,
+};
+
+use super::{
+    Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, section, target_name,
+};
+use crate::View;
+use crate::layout::{Page, Table, Text, Tone};
+use crate::words::count;
+
+const MOST_CLUSTERS: usize = 12;
+const MOST_OBJECTS: usize = 12;
+
+/// Each placement with its conditions and its clusters, and their objects where there is a binding.
+pub fn placement_status(overview: &Overview, view: View) -> String {
+    let mut page = Page::new(view);
+    for placement in &overview.placements {
+        page.gap();
+        summary(&mut page, placement);
+        tree(&mut page, &placement.object, overview);
+        section(
+            &mut page,
+            "Warnings",
+            placement.object.status.warnings.iter().map(Text::from).collect(),
+        );
+    }
+    section(&mut page, "Not shown", overview.unread.iter().map(Text::from).collect());
+    page.finish()
+}
+
+fn summary(page: &mut Page, Kept { workspace, object: placement }: &Kept<WorkloadPlacement>) {
+    let status = &placement.status;
+    let mut text =
+        Tone::Strong.of(name(workspace, &placement.metadata)).then(" is ").then(phase(placement));
+    if let Some(all) = status.replicas {
+        text = text
+            .then(", with ")
+            .then(ready_of(status.ready_replicas.unwrap_or(0), all))
+            .then(" replicas ready");
+    }
+    if let Some(revision) = &status.revision {
+        text = text.then(Tone::Faint.of(format!(" (revision {revision})")));
+    }
+    page.paragraph(text);
+    if !is_observed(placement) {
+        page.paragraph(Tone::Warn.of("The controller has not seen this generation."));
+    }
+    let mut table = Table::untitled(2);
+    for condition in &status.conditions {
+        let is_fine = (condition.status == "True") != (condition.type_ == STALLED);
+        let tone = if is_fine { Tone::Good } else { Tone::Warn };
+        let detail = if is_fine { condition.message.clone() } else { cause_of(condition) };
+        table.row([Text::from(&condition.type_), tone.of(&condition.status), detail.into()]);
+    }
+    table.print(page);
+}
+
+fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview) {
+    let Some(decision) = &placement.status.decision else { return };
+    let shares = decision.clusters.iter().map(|it| (it, false));
+    let mut clusters: Vec<_> = shares.chain(decision.leaving.iter().map(|it| (it, true))).collect();
+    let (all, shown) = (clusters.len(), page.view.shown(clusters.len(), MOST_CLUSTERS));
+    if all == 0 {
+        return;
+    }
+    if shown < all {
+        clusters.sort_by_key(|(it, is_leaving)| it.reason.is_empty() && !is_leaving);
+    }
+    let mut table = Table::new(["CLUSTER", "STATE", "READY", "DETAIL"]);
+    for (cluster, is_leaving) in clusters.into_iter().take(shown) {
+        table.row(cluster_row(cluster, is_leaving));
+        let binding = overview.bindings.iter().find(|it| {
+            it.workspace == cluster.workspace
+                && it.object.spec.cluster_name == cluster.cluster_name
+                && it
+                    .object
+                    .spec
+                    .placement_ref
+                    .uid
+                    .as_ref()
+                    .is_none_or(|uid| Some(uid) == placement.metadata.uid.as_ref())
+        });
+        if let Some(binding) = binding {
+            objects(&mut table, &binding.object, page.view);
+        }
+    }
+    page.gap();
+    table.print(page);
+    if shown < all {
+        page.omitted(0, &count(all - shown, "more cluster"));
+    }
+}
+
+fn cluster_row(cluster: &ClusterSummary, is_leaving: bool) -> [Text; 4] {
+    let (state, detail) = match cluster.reason.as_str() {
+        reason if is_leaving => (Tone::Warn.of("Leaving"), cause(reason, &cluster.message)),
+        "" => (Tone::Good.of("Ready"), cluster.message.clone()),
+        reason => (Tone::Warn.of(reason), cluster.message.clone()),
+    };
+    let name = Tone::Strong.of(target_name(&cluster.workspace, &cluster.cluster_name));
+    [name, state, ready_of(cluster.ready_replicas, cluster.replicas), detail.into()]
+}
+
+fn objects(table: &mut Table, binding: &PlacementBinding, view: View) {
+    let mut objects: Vec<&ObjectStatus> = binding.status.objects.iter().collect();
+    let (all, shown) = (objects.len(), view.shown(objects.len(), MOST_OBJECTS));
+    if shown < all {
+        let is_fine =
+            |it: &ObjectStatus| matches!(it.state, ObjectState::Ready | ObjectState::Completed);
+        objects.sort_by_key(|it| (is_fine(it), it.replicas.is_none()));
+    }
+    for (index, it) in objects.into_iter().take(shown).enumerate() {
+        let tone = match it.state {
+            ObjectState::Ready | ObjectState::Completed => Tone::Good,
+            ObjectState::Progressing => Tone::Warn,
+            _ => Tone::Bad,
+        };
+        let branch = Tone::Faint.of(if index + 1 == all { "└─ " } else { "├─ " });
+        table.row([
+            branch.then(&it.object),
+            tone.of(format!("{:?}", it.state)),
+            it.replicas
+                .map(|all| ready_of(it.ready_replicas.unwrap_or(0), all))
+                .unwrap_or_default(),
+            cause(&it.reason, &it.message).into(),
+        ]);
+    }
+    if shown < all {
+        let more = Tone::Faint.of(format!("└─ {} more", all - shown));
+        table.row([more, Text::default(), Text::default(), Tone::Faint.of("-o wide shows all")]);
+    }
+}
