@@ -62,7 +62,7 @@ pub(crate) struct Flags {
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "60s")]
     failover_pause: Duration,
     /// How long a deleted placement waits for a target that is not ready
-    #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "10m")]
+    #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "1m")]
     abandon_after: Duration,
     /// How long a placement that only decides lists both its old and its new target
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "5m")]

@@ -35,14 +35,15 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "berth-controller".to_owned());
+        let settings = berth_control::Settings::default();
         Self {
             identity: format!("{host:.100}_{:012x}", fastrand::u64(..1 << 48)),
             election: Some(Timing::default()),
             discovery: berth_discovery::Options::default(),
-            failover_pause: Duration::from_mins(1),
-            abandon_after: Duration::from_mins(10),
-            pacing: Pacing::default(),
-            concurrency: 32,
+            failover_pause: settings.pause,
+            abandon_after: settings.abandon_after,
+            pacing: settings.pacing,
+            concurrency: settings.concurrency,
             metrics: Metrics::default(),
             ready: watch::Sender::new(false),
         }

@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::{Model, Source};
 use crate::kinds::{Export, Kind};
 
-/// How long the slices must have been at rest before they are taken to name every shard.
-const SLICE_LAG: Duration = Duration::from_secs(10);
+/// How long a shard that has got its first workspace, perhaps from another shard, may take to show in the slices.
+pub(super) const SLICE_LAG: Duration = Duration::from_mins(1);
 
 #[derive(Debug)]
 pub(super) struct Slice {

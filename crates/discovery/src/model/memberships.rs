@@ -7,14 +7,13 @@ use berth_control::Resource;
 use berth_hub::Key;
 use serde_json::Value;
 
+use super::endpoints::SLICE_LAG;
 use super::objects::ObjectId;
 use super::{Cluster, Model, Order, Source};
 use crate::kinds::{Export, Kind, is_claimed};
 use crate::membership::{Terms, accepted, is_terminating, text};
 use crate::probe::{Census, Probe};
 
-/// How long a cluster that has left its shard may take to show on another.
-const LONGEST_MOVE: Duration = Duration::from_mins(1);
 /// How long the watches have to deliver what a census found, before it is taken again.
 const CENSUS_PAUSE: Duration = Duration::from_secs(2);
 
@@ -188,7 +187,7 @@ impl Model {
     pub(super) fn tend_clusters(&mut self) {
         let now = self.now;
         for (name, cluster) in &mut self.clusters {
-            if cluster.vanished.take_if(|at| *at + LONGEST_MOVE <= now).is_some() {
+            if cluster.vanished.take_if(|at| *at + SLICE_LAG <= now).is_some() {
                 self.stale.extend(self.tree.path(name).cloned());
             }
         }

@@ -164,7 +164,12 @@ impl Model {
             Some(member) => {
                 self.sees(member, Resource::Workspace).then(|| format!("{above}:{name}"))
             }
-            None => self.is_unbound(parent, Export::Governance).then(|| above.to_string()),
+            // A message needs no proof, and should not wait for one.
+            None => {
+                let mut shards =
+                    self.endpoints.values().filter(|it| it.export == Export::Governance);
+                shards.all(|endpoint| self.knows_members(endpoint)).then(|| above.to_string())
+            }
         }
     }
 }

@@ -218,6 +218,16 @@ fn a_cluster_that_moves_to_another_shard_loses_nothing() {
 }
 
 #[test]
+fn a_cluster_that_shows_on_no_shard_at_the_start_is_given_time_to_arrive() {
+    let mut script = Script::kcp();
+    script.stored.retain(|(source, ..)| *source != at("b", Tenants));
+    script.wait(59);
+    assert!(matches!(shop_route(&script), Err(NoRoute::Unreachable(_))));
+    script.wait(2);
+    assert!(matches!(shop_route(&script), Err(NoRoute::Unbound(..))));
+}
+
+#[test]
 fn a_list_that_a_shard_does_not_serve_yet_is_not_an_empty_one() {
     let mut script = Script::kcp().started();
     script.give(&at("b", Tenants), PLACEMENTS, Change::Listing);

@@ -116,7 +116,7 @@ impl Script {
     }
 
     pub(super) fn started(mut self) -> Self {
-        self.wait(12);
+        self.wait(61);
         self.allow();
         self.events.clear();
         self
