@@ -76,3 +76,21 @@ fn what_is_meant_draws_nothing() {
         WorkloadPlacement x, annotations: {berth.dev/note: hello} | spec: {latency: {from: paris}}";
     assert_eq!(said(lines), [""; 0]);
 }
+
+#[test]
+fn an_annotation_of_berths_counts_on_its_own_kind_and_never_has_a_stored_object_refused() {
+    let is_accepted =
+        |line: &str| berth_decision::Planner::default().load(&crate::world::objects(line)).is_ok();
+    for (kind, name) in [
+        ("WorkloadPlacement", "rebalance"),
+        ("SyncTarget", "force-drain"),
+        ("SyncTarget", "cluster-id"),
+        ("PlacementPolicy", "acknowledged"),
+        ("Secret", "secret-token"),
+    ] {
+        let annotations = format!("annotations: {{berth.dev/{name}: x}}");
+        assert!(is_accepted(&format!("{kind} it, {annotations}")), "{name}");
+        assert!(!is_accepted(&format!("PlacementQuota it, {annotations}")), "{name}");
+        assert!(is_accepted(&format!("PlacementQuota it, uid: u, {annotations}")), "{name}");
+    }
+}

@@ -24,6 +24,7 @@ pub(crate) fn objects(lines: &str) -> Vec<Input> {
         let version = match kind {
             "SyncTarget" | "Workload" => "workload.kcp.io/v1alpha1",
             "Deployment" => "apps/v1",
+            "ConfigMap" | "Secret" => "v1",
             "HTTPRoute" => "gateway.networking.k8s.io/v1beta1",
             "Workspace" => "tenancy.kcp.io/v1alpha1",
             _ => "placement.kcp.io/v1alpha1",

@@ -10,12 +10,15 @@ use berth_placement_api::{
 use foldhash::HashMap;
 
 use crate::Id;
+use crate::watchers::{Trait, Watchers, traits_of};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Applications {
     by_workspace: HashMap<WorkspacePath, Store>,
     /// The workspaces whose manifests changed, with the namespaces. The empty one stands for all.
     changed: BTreeSet<(WorkspacePath, String)>,
+    /// If placements are indexed by what they read: the same for single manifests, by their traits.
+    changed_traits: Option<BTreeSet<(WorkspacePath, String, Trait)>>,
     nothing: Catalog,
 }
 
@@ -28,6 +31,9 @@ struct Store {
     unreadable: BTreeSet<ObjectId>,
     /// The placements that select objects.
     selecting: BTreeSet<Id>,
+    watchers: Watchers,
+    /// The namespaces in which a manifest has named an owner, which is looked up whoever selects it.
+    with_owners: BTreeSet<String>,
     claimants: HashMap<ManifestId, Vec<Id>>,
 }
 
@@ -43,6 +49,11 @@ pub(crate) fn wrapped_at(index: usize) -> FieldPath {
 }
 
 impl Applications {
+    /// An index pays when manifests come one by one, and not when all are loaded at once.
+    pub(crate) fn new(indexed: bool) -> Self {
+        Self { changed_traits: indexed.then(BTreeSet::new), ..Self::default() }
+    }
+
     fn store_mut(&mut self, workspace: &WorkspacePath) -> &mut Store {
         self.by_workspace.entry(workspace.clone()).or_default()
     }
@@ -51,9 +62,39 @@ impl Applications {
         self.by_workspace.get(workspace).map_or(&self.nothing, |store| &store.catalog)
     }
 
-    fn touch(&mut self, workspace: &WorkspacePath, id: &ManifestId) {
-        let namespace = self.catalog(workspace).canonical(id).namespace;
+    /// To be called before a manifest is replaced by a new one, or by none.
+    fn touch(&mut self, workspace: &WorkspacePath, id: &ManifestId, new: Option<&Manifest>) {
+        let store = self.by_workspace.entry(workspace.clone()).or_default();
+        let namespace = store.catalog.canonical(id).namespace;
+        if let Some(traits) = &mut self.changed_traits {
+            if new.is_some_and(|it| it.object()["metadata"]["ownerReferences"].is_array()) {
+                store.with_owners.insert(namespace.clone());
+            }
+            // A CRD can change the scope of other manifests.
+            if id.kind != "CustomResourceDefinition" && !store.with_owners.contains(&namespace) {
+                let found = store.catalog.get(id).into_iter().chain(new).flat_map(traits_of);
+                return traits.extend(found.map(|it| (workspace.clone(), namespace.clone(), it)));
+            }
+        }
         self.changed.insert((workspace.clone(), namespace));
+    }
+
+    /// Notes what a placement read when it was resolved.
+    pub(crate) fn watch(
+        &mut self,
+        id: Id,
+        workspace: &WorkspacePath,
+        spec: Option<&WorkloadPlacementSpec>,
+        found: Option<&Application>,
+    ) {
+        if self.changed_traits.is_none() {
+            return;
+        }
+        if let Some(spec) = spec.filter(|spec| selects_objects(spec)) {
+            self.store_mut(workspace).watchers.set(id, spec, found);
+        } else if let Some(store) = self.by_workspace.get_mut(workspace) {
+            store.watchers.remove(id);
+        }
     }
 
     pub(crate) fn insert(
@@ -61,12 +102,12 @@ impl Applications {
         workspace: &WorkspacePath,
         manifest: Manifest,
     ) -> Vec<FieldError> {
-        self.touch(workspace, manifest.id());
+        self.touch(workspace, manifest.id(), Some(&manifest));
         self.store_mut(workspace).catalog.insert(manifest)
     }
 
     pub(crate) fn remove(&mut self, workspace: &WorkspacePath, id: &ManifestId) {
-        self.touch(workspace, id);
+        self.touch(workspace, id, None);
         self.store_mut(workspace).catalog.remove(id);
     }
 
@@ -88,7 +129,10 @@ impl Applications {
         let ids: Vec<ManifestId> = manifests.iter().map(|(_, it)| it.id().clone()).collect();
         store.wrapper_by_manifest.extend(ids.iter().map(|id| (id.clone(), wrapper.clone())));
         store.contents_by_wrapper.insert(wrapper.clone(), ids);
-        store.unreadable.extend((!readable).then_some(wrapper));
+        if !readable {
+            store.unreadable.insert(wrapper.clone());
+            self.changed.insert((workspace.clone(), wrapper.namespace));
+        }
         for (index, manifest) in manifests {
             errors.extend(self.insert(workspace, manifest).into_iter().map(|mut error| {
                 error.path = wrapped_at(index).join(&error.path);
@@ -99,9 +143,10 @@ impl Applications {
     }
 
     pub(crate) fn remove_wrapped(&mut self, workspace: &WorkspacePath, wrapper: &ObjectId) {
-        self.changed.insert((workspace.clone(), wrapper.namespace.clone()));
+        if self.store_mut(workspace).unreadable.remove(wrapper) {
+            self.changed.insert((workspace.clone(), wrapper.namespace.clone()));
+        }
         let store = self.store_mut(workspace);
-        store.unreadable.remove(wrapper);
         let mut ids = store.contents_by_wrapper.remove(wrapper).unwrap_or_default();
         // A manifest that has moved to another Workload stays.
         ids.retain(|id| store.wrapper_by_manifest.get(id) == Some(wrapper));
@@ -149,6 +194,13 @@ impl Applications {
             let selecting = self.store_mut(&workspace).selecting.iter().copied();
             affected.extend(
                 selecting.filter(|&id| changed.contains("") || changed.contains(namespace_of(id))),
+            );
+        }
+        let traits = self.changed_traits.as_mut().map(std::mem::take).unwrap_or_default();
+        for (workspace, namespace, changed) in traits {
+            let watchers = self.store_mut(&workspace).watchers.of(changed);
+            affected.extend(
+                watchers.filter(|&id| namespace.is_empty() || namespace_of(id) == namespace),
             );
         }
         affected

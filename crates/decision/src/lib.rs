@@ -61,6 +61,7 @@ mod policy;
 mod preempt;
 mod priority;
 mod survive;
+mod watchers;
 mod workspaces;
 
 /// What a scorer, a filter or a strategy is written with.

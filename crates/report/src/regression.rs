@@ -106,15 +106,15 @@ impl State {
                         .annotations
                         .as_ref()
                         .and_then(|all| all.get(PHASE_ANNOTATION));
-                    let was_scheduled = phase.map(|phase| *phase == Phase::Scheduled.to_string());
+                    let sound = [Phase::Scheduled, Phase::Completed].map(|it| it.to_string());
+                    let was_scheduled = phase.map(|phase| sound.contains(phase));
                     state.decided.insert(decision.placement(workspace), was_scheduled);
                 }
                 Object::WorkloadPlacement(it)
                     if object.is_stored()
-                        && it
-                            .status
-                            .phase
-                            .is_some_and(|phase| phase != PlacementPhase::Scheduled) =>
+                        && it.status.phase.is_some_and(|phase| {
+                            !matches!(phase, PlacementPhase::Scheduled | PlacementPhase::Completed)
+                        }) =>
                 {
                     state.troubled_on_hub.insert(PlacementKey::of(workspace, &it.metadata));
                 }

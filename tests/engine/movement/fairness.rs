@@ -4,8 +4,8 @@ use berth_decision::api::{Object, PlacementKey, WorkspacePath};
 use berth_decision::{Budget, Planner, Write};
 
 use super::live::paced;
-use super::target;
-use crate::world::{at, feed, objects};
+use super::{deployment, target};
+use crate::world::{at, feed, objects, state};
 
 /// Adds copies of a placement or a target, numbered from 0.
 fn add(planner: &mut Planner, workspace: &str, line: &str, copies: usize) {
@@ -82,4 +82,59 @@ fn a_slow_rule_that_reads_load_gets_through_while_the_load_keeps_changing() {
         step(&mut planner).0.contains(&greedy.workspace)
     });
     assert!(steps > Some(1), "it took {steps:?} steps");
+}
+
+#[test]
+fn the_outcome_of_a_placement_with_a_slow_rule_is_bounded_too() {
+    let mut planner = paced();
+    add(&mut planner, "root", &target("t", 4), 500);
+    add(
+        &mut planner,
+        "root",
+        "WorkloadPlacement slow | spec: {clusterSelector: {matchLabels: {a: b}}}",
+        1,
+    );
+    step(&mut planner);
+    add(&mut planner, "root", &slow([200, 100], "target.metadata.name != ''"), 1);
+    assert_eq!(state(&mut planner, "slow0"), "Unschedulable NoCandidates");
+    assert!(planner.counters().rule_evaluations <= 8);
+}
+
+#[test]
+fn a_manifest_has_only_the_placements_that_may_read_it_resolved_again() {
+    let mut planner = paced();
+    feed(&mut planner, &target("a", 1000));
+    for n in 0..100 {
+        let (name, labels) = (format!("p{n}"), format!("{{all: shop, app: p{n}}}"));
+        let spec = match n % 2 {
+            0 => format!("workloads: [{{kind: Deployment, name: {name}}}]"),
+            _ => format!("workloadSelector: {{matchLabels: {labels}}}"),
+        };
+        feed(&mut planner, &format!("WorkloadPlacement {name} | spec: {{{spec}}}"));
+        step(&mut planner);
+        feed(
+            &mut planner,
+            &deployment(&name, "v1", 1).replace(" |", &format!(", labels: {labels} |")),
+        );
+        assert_eq!(step(&mut planner).0.len(), 1);
+    }
+    assert!(planner.counters().resolutions <= 300, "{:?}", planner.counters());
+}
+
+#[test]
+fn a_manifest_that_comes_along_or_loses_its_label_is_noticed() {
+    let mut planner = paced();
+    let web = deployment("web", "v1", 1)
+        .replace("image:", "envFrom: [{configMapRef: {name: settings}}], image:");
+    let placement = "WorkloadPlacement p | spec: {workloadSelector: {matchLabels: {app: web}}}";
+    let labelled = web.replace(" |", ", labels: {app: web} |");
+    feed(&mut planner, &(target("a", 4) + &labelled + placement));
+    step(&mut planner);
+    for value in ["comes", "changes"] {
+        feed(&mut planner, &format!("ConfigMap settings | data: {{it: {value}}}"));
+        assert_eq!(step(&mut planner).0.len(), 1);
+    }
+    feed(&mut planner, &web);
+    step(&mut planner);
+    assert_eq!(state(&mut planner, "p"), "Invalid Invalid a=1");
 }

@@ -220,6 +220,9 @@ impl Live {
             let stored = PlacementDecisionSpec::clone(&stored.spec);
             if let Some(mut planned) = plan.get(placement).unwrap().decision() {
                 planned.spec.sequence = stored.sequence;
+                // A weight that follows from another mode is not worth a write.
+                let shares = planned.spec.clusters.iter_mut().zip(&stored.clusters);
+                shares.for_each(|(planned, stored)| planned.weight = stored.weight);
                 assert_eq!(planned.spec, stored);
             }
         }

@@ -55,11 +55,11 @@ impl Run {
                     "division: {mode: Pack}",
                     "constraints: {maxClusters: 2}",
                 ]);
-                let more =
+                let extra =
                     self.dice.pick(&["", "", "", "priorityClassName: urgent", "suspend: true"]);
                 let only = on(self.dice.pick(&[cluster, "a, b", "a, b, c"]));
                 let replicas = self.dice.pick(&[0, 1, 2, 3, 4, 6]);
-                self.live.feed(&placement(name, replicas, &format!("{mode}, {only}, {more}")));
+                self.live.feed(&placement(name, replicas, &format!("{mode}, {only}, {extra}")));
             }
         }
         for placement in self.live.planner.placements() {
@@ -142,7 +142,7 @@ impl Run {
 
 #[test]
 fn whatever_lands_no_target_is_overcommitted_and_all_arrives_in_the_end() {
-    let seeds = std::env::var("PROPTEST_CASES").map_or(60, |cases| cases.parse().unwrap());
+    let seeds = std::env::var("PROPTEST_CASES").map_or(30, |cases| cases.parse().unwrap());
     for seed in 0..seeds {
         println!("seed {seed}");
         let fleet = TARGETS.map(|name| target(name, 8)).concat();

@@ -77,6 +77,14 @@ fn after_a_late_write_the_share_that_is_not_there_gives_way() {
 }
 
 #[test]
+fn a_placement_that_only_decides_does_not_give_way() {
+    let argo = "WorkloadPlacement argo | spec: {resourceRequirements: {requests: {cpu: 4}}}";
+    let mut live = Live::running(&[&target("a", 4), argo]);
+    live.apply(&(target("a", 2) + &target("b", 4)));
+    assert_eq!(live.state("argo"), "Scheduled a=1");
+}
+
+#[test]
 fn the_budget_bounds_the_changes() {
     let mut live = Live::running(&[&target("a", 100)]);
     (0..20).for_each(|n| live.feed(&app(&format!("p{n}"), 1, "")));

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use berth_placement_api::matching::labels_of;
 use berth_placement_api::names::{
     ACKNOWLEDGED_ANNOTATION, ALLOW_ANNOTATION, CLUSTER_ID_ANNOTATION, FORCE_DRAIN_ANNOTATION,
-    MEMORY, PHASE_ANNOTATION, REBALANCE_ANNOTATION, SECRET_COPY_ANNOTATION,
-    SECRET_TOKEN_ANNOTATION, WORKSPACE_ANNOTATION,
+    HOME_ANNOTATION, MEMORY, PHASE_ANNOTATION, REBALANCE_ANNOTATION, SECRET_COPY_ANNOTATION,
+    SECRET_TOKEN_ANNOTATION, SECRET_TYPE_ANNOTATION, WORKSPACE_ANNOTATION,
 };
 use berth_placement_api::{
     FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
@@ -16,7 +16,7 @@ use super::Loader;
 
 const PREFIX: &str = "berth.dev/";
 /// berth's annotations, each with the only kind that it counts on, if there is one.
-const ANNOTATIONS: [(&str, Option<&str>); 9] = [
+const ANNOTATIONS: [(&str, Option<&str>); 11] = [
     (WORKSPACE_ANNOTATION, None),
     (ALLOW_ANNOTATION, Some("Workspace")),
     (PHASE_ANNOTATION, None),
@@ -26,6 +26,8 @@ const ANNOTATIONS: [(&str, Option<&str>); 9] = [
     (ACKNOWLEDGED_ANNOTATION, Some("PlacementPolicy")),
     (SECRET_TOKEN_ANNOTATION, Some("Secret")),
     (SECRET_COPY_ANNOTATION, Some("Secret")),
+    (SECRET_TYPE_ANNOTATION, Some("Secret")),
+    (HOME_ANNOTATION, Some("PlacementPriorityClass")),
 ];
 
 /// What the inputs have, for those that refer to it.
@@ -141,7 +143,9 @@ fn misplaced_keys(object: &Object) -> Vec<FieldError> {
             let kind = kind.filter(|&kind| object.id().kind != kind)?;
             return Some(FieldError::new(path, format!("counts only on a {kind}")));
         }
-        let names = ANNOTATIONS.map(|(known, _)| &known[PREFIX.len()..]);
+        // Nobody types that one, and many short words are near it.
+        let typed = ANNOTATIONS.into_iter().filter(|&(known, _)| known != HOME_ANNOTATION);
+        let names = typed.map(|(known, _)| &known[PREFIX.len()..]);
         let meant = berth_placement_api::nearest(&key[PREFIX.len()..], names)?;
         let mut error = FieldError::new(path, "is no annotation of berth's");
         error.suggestion = Some(format!("{PREFIX}{meant}"));

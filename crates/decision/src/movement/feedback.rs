@@ -112,7 +112,9 @@ impl Planner {
         let Some(movement) = &self.movement else { return Vec::new() };
         let mut ids = self.ledger.holders(slot).to_vec();
         ids.retain(|&id| {
-            self.entries[id].object().is_some()
+            // What a placement that only decides runs there is somebody else's to know.
+            self.ledger.record(id).part(slot).is_some_and(|(_, detail)| detail.revision.is_some())
+                && self.entries[id].object().is_some()
                 && self.entries[id].write.is_none()
                 && movement.track(id).seen.get(&slot).is_some_and(Seen::is_absent)
         });

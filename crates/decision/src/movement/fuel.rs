@@ -2,8 +2,9 @@
 
 use berth_cel_policy::limits::STEPS;
 
+use crate::ledger::Record;
 use crate::planner::{List, Standing};
-use crate::{Budget, Id, Planner};
+use crate::{Budget, Id, Outcome, Planner};
 
 /// The steps of CEL after which a turn is put off, and after which a call ends.
 const PER_TURN: u64 = STEPS / 2;
@@ -32,6 +33,9 @@ impl Planner {
             return;
         }
         let version = self.ledger.version;
+        if self.movement.as_ref().is_some_and(|it| it.track(id).began_at.is_none()) {
+            self.verdicts.drop_set_aside(id);
+        }
         self.verdicts.limit(id, if fuel.0.is_some() { PER_TURN } else { u64::MAX });
         let evicting = self.expel(id);
         let may_move = self.impediment(id).is_none()
@@ -54,7 +58,7 @@ impl Planner {
             track.holds_fire = holds_fire;
             // A rule that reads load may have judged some target before that changed.
             let is_stale = track.began_at.take().is_some_and(|began_at| began_at != version);
-            if self.verdicts.finish(id) && is_stale && self.agenda.state(id).wants_news() {
+            if is_stale && self.verdicts.has_set_aside(id) && self.agenda.state(id).wants_news() {
                 self.agenda.wake(id, &self.entries);
             }
             self.note_spared(id, if may_move { all } else { evicting });
@@ -64,18 +68,12 @@ impl Planner {
         self.agenda.charge(&self.entries[id].order, spent / TURN);
     }
 
-    /// Whether explaining a placement would do much of the work on rules that is left to its next turn.
-    #[inline]
-    pub(crate) fn awaits_verdicts(&mut self, id: Id) -> bool {
-        if self.movement.is_none() || !self.agenda.is_due(id) {
-            return false;
-        }
-        self.verdicts.limit(id, PER_TURN);
-        self.ledger.lift(id);
-        self.surroundings(id);
-        self.ledger.put_down(id, None);
+    /// A placement's outcome, without the words and the findings if its rules are too slow to give them now.
+    pub(crate) fn report_within_limit(&mut self, id: Id, before: Option<&Record>) -> Outcome {
+        self.verdicts.limit(id, PER_CALL);
+        let outcome = self.report(id, before);
         let ran_dry = self.verdicts.ran_dry();
         self.verdicts.end_limit();
-        ran_dry
+        if ran_dry { self.sketch(id, before) } else { outcome }
     }
 }

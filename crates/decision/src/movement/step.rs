@@ -63,7 +63,7 @@ impl Planner {
             return None;
         }
         if entry.object().is_none() && entry.stored.is_none() {
-            self.verdicts.finish(id);
+            self.verdicts.drop_set_aside(id);
             self.movement.as_mut()?.close(id, entry.key());
             self.agenda.add(List::Restated, id);
             self.entries.retire(id);

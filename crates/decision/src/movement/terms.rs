@@ -105,6 +105,8 @@ pub struct Brake {
 pub struct Counters {
     /// The turns that placements have had.
     pub turns: u64,
+    /// How often a placement's manifests were looked up.
+    pub resolutions: u64,
     /// The victims of preemption.
     pub preemptions: u64,
     /// The evaluations of a CEL rule on a target.

@@ -37,6 +37,10 @@ impl Planner {
     pub fn outcome(&mut self, placement: &PlacementKey) -> Option<Outcome> {
         self.resolve_all();
         let id = self.entries.find(placement)?;
+        if self.movement.is_some() {
+            let stored = self.entries[id].stored.clone();
+            return Some(self.report_within_limit(id, stored.as_deref()));
+        }
         Some(self.report_against_stored(id))
     }
 
@@ -48,9 +52,6 @@ impl Planner {
     /// A placement's outcome in full, compared with an earlier record.
     pub(crate) fn report(&mut self, id: Id, before: Option<&Record>) -> Outcome {
         let mut outcome = self.sketch(id, before);
-        if self.awaits_verdicts(id) {
-            return outcome;
-        }
         if let Some(reason) = outcome.reason {
             self.diagnose(id, reason, &mut outcome);
         }

@@ -176,7 +176,7 @@ impl Builder {
             entries: Entries::default(),
             agenda: Agenda::new(self.pacing.is_some()),
             workspaces,
-            applications: Applications::default(),
+            applications: Applications::new(self.pacing.is_some()),
             policies: Policies::default(),
             verdicts: Verdicts::default(),
             compiler: Compiler::new(),

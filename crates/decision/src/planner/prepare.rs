@@ -56,6 +56,9 @@ impl Planner {
                 None => {}
             }
         }
+        let spec = written.map(|written| &written.object.spec);
+        self.applications.watch(id, &key.workspace, spec, resolved.application.as_ref());
+        self.counters.resolutions += 1;
         // The catalog finds some faults of the object itself again.
         resolved.errors.retain(|error| {
             written.is_none_or(|it| it.errors.iter().all(|own| own.path != error.path))

@@ -82,7 +82,7 @@ pub(crate) struct Verdicts {
     steady: HashMap<Key, Table>,
     /// Those that read load, and so go stale with every share.
     volatile: HashMap<Key, Table>,
-    /// Copies of those, for each placement whose turn takes several calls. Or it might never end.
+    /// Copies of those, for each placement whose last turn took several calls, and might else never end.
     set_aside: HashMap<Id, HashMap<Key, Table>>,
     /// The placement whose work is limited, and the volatile tables that it has read.
     limited: Option<(Id, Vec<Key>)>,
@@ -124,9 +124,13 @@ impl Verdicts {
         self.meter.spent
     }
 
-    /// Forgets the unfinished work of a placement, and says whether any of it read load.
-    pub(crate) fn finish(&mut self, id: Id) -> bool {
-        self.set_aside.remove(&id).is_some_and(|own| !own.is_empty())
+    /// Whether a placement has verdicts on load that are not kept up to date.
+    pub(crate) fn has_set_aside(&self, id: Id) -> bool {
+        self.set_aside.get(&id).is_some_and(|own| !own.is_empty())
+    }
+
+    pub(crate) fn drop_set_aside(&mut self, id: Id) {
+        self.set_aside.remove(&id);
     }
 
     pub(crate) fn forget_all(&mut self) {
