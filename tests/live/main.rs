@@ -6,6 +6,7 @@
 
 mod demo;
 mod harness;
+mod hub;
 mod kcp;
 mod plain;
 mod processes;

@@ -95,9 +95,11 @@ impl Probe {
             }
             Self::Root(path) => root(hub, &path).await.map(|cluster| Finding::Root(path, cluster)),
             Self::Access { review, source, tenant, provider } => {
-                let answer = may_use(hub, &source, &tenant, &provider).await.inspect_err(|error| {
-                    tracing::warn!(tenant = %review.tenant, provider = %review.provider, %error, "an access review failed");
-                });
+                let answer = may_use(hub, &source, &tenant, &provider).await;
+                if let (Err(error), false) = (&answer, review.failing) {
+                    let (tenant, provider) = (review.tenant.as_str(), review.provider.as_str());
+                    tracing::warn!(tenant, provider, %error, "an access review failed");
+                }
                 Some(Finding::Access(review, answer.ok()))
             }
         }

@@ -174,11 +174,13 @@ fn split(path: &str) -> (&str, Option<WorkspacePath>) {
 async fn locate(pool: &Client, path: &str) -> Result<Option<(String, WorkspacePath)>, Error> {
     let here = serves_kcp(pool, path).await;
     match (split(path).1, here) {
+        // Only kcp has such names, and while it starts its discovery can be incomplete.
+        (Some(named), Ok(_)) if named.is_root() || named.as_str().contains(':') => {
+            Ok(Some((path.to_owned(), named)))
+        }
         (_, Ok(false)) => Ok(None),
         (Some(named), Ok(true)) => {
-            let is_path = named.is_root() || named.as_str().contains(':');
-            let own = if is_path { None } else { own_path(pool, path).await? };
-            Ok(Some((path.to_owned(), own.unwrap_or(named))))
+            Ok(Some((path.to_owned(), own_path(pool, path).await?.unwrap_or(named))))
         }
         (None, here) if here.as_ref().err().is_none_or(is_refusal) => {
             // kcp sends a service account that names no workspace to its own.

@@ -73,6 +73,8 @@ pub struct Review {
     /// The workspace of the targets.
     pub provider: WorkspacePath,
     ticket: u64,
+    /// Whether the last one failed too.
+    pub(crate) failing: bool,
 }
 
 impl Reviews {
@@ -157,7 +159,8 @@ impl Reviews {
         self.tickets += 1;
         let pair = self.pairs.entry(key.clone()).or_default();
         (pair.due, pair.asking) = (None, Some(self.tickets));
-        Some(Review { tenant: key.0, provider: key.1, ticket: self.tickets })
+        let failing = matches!(pair.last, Some((_, None)));
+        Some(Review { tenant: key.0, provider: key.1, ticket: self.tickets, failing })
     }
 
     /// Takes an answer, which is `None` if the review failed.
