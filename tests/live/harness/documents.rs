@@ -42,6 +42,12 @@ pub(crate) fn only_on(target: &str) -> Value {
     json!({"clusterSelector": {"matchLabels": {"name": target}}})
 }
 
+/// The spec of a placement that goes to the first of these targets that will do, and then stays.
+pub(crate) fn first_of(targets: [&str; 2]) -> Value {
+    let tier = |name| json!({"name": name, "selector": {"matchLabels": {"name": name}}});
+    json!({"tiers": targets.map(tier)})
+}
+
 /// A Deployment and its placement.
 pub(crate) fn placed(name: &str, replicas: u32, spec: Value) -> String {
     stream(&[deployment(name, replicas, "example.com/web:1"), placement(name, spec)])

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::harness::documents::{evenly, placed};
-use crate::harness::{Rest, eventually, mentions, paths, same, scenario};
+use crate::harness::documents::{evenly, first_of, placed};
+use crate::harness::{Rest, eventually, mentions, same, scenario};
 
 #[test]
 fn a_cordon_keeps_newcomers_away_until_a_rebalance() {
@@ -12,17 +12,17 @@ fn a_cordon_keeps_newcomers_away_until_a_rebalance() {
         fleet.wait_ready("old").await;
         fleet.berth("cordon c").ok().await;
         fleet.until_controller_has_seen("c").await;
-        fleet.apply(&placed("new", 6, evenly())).await;
+        fleet.apply(&placed("new", 2, first_of(["c", "a"]))).await;
         fleet.wait_ready("new").await;
-        assert_eq!(fleet.pods("new").await, [(3, 3), (3, 3), (0, 0)]);
+        assert_eq!(fleet.pods("new").await, [(2, 2), (0, 0), (0, 0)]);
 
         fleet.berth("uncordon c").ok().await;
         fleet.until_controller_has_seen("c").await;
         let before = fleet.history.now().await;
         fleet.berth("rebalance new").ok().await;
-        fleet.until_pods("new", [2; 3]).await;
-        assert_eq!(fleet.history.fewest_ready("cordon", before).await, 9);
-        assert_eq!(fleet.history.pod_churn("cordon", fleet.began).await, [(4, 1), (4, 1), (3, 0)]);
+        fleet.until_pods("new", [0, 0, 2]).await;
+        assert_eq!(fleet.history.fewest_ready("cordon", before).await, 5);
+        assert_eq!(fleet.history.pod_churn("cordon", fleet.began).await, [(3, 2), (1, 0), (3, 0)]);
     });
 }
 
@@ -76,6 +76,7 @@ fn a_cluster_joins_once_leaves_empty_and_may_return() {
         .await;
         fleet.syncers[2] = fleet.join(2).await;
         fleet.until_targets_are_ready().await;
-        assert_eq!(fleet.client().items(paths::BINDINGS).await.len(), 2);
+        fleet.until_pods("web", [2; 3]).await;
+        assert_eq!(fleet.history.fewest_ready("unjoin", before).await, 6);
     });
 }

@@ -61,7 +61,10 @@ fn a_paused_leader_that_wakes_after_a_takeover_does_no_harm() {
         let successor = holder(fleet).await;
         leader.process.signal(Signal::CONT);
         eventually("it has become a standby", async || {
-            mentions(get(&leader.metrics, "/metrics"), "leader_election_master_status{name=\"berth-controller\"} 0")
+            mentions(
+                get(&leader.metrics, "/metrics"),
+                "leader_election_master_status{name=\"berth-controller\"} 0",
+            )
         })
         .await;
         leader.stop().await;

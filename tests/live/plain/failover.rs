@@ -3,29 +3,29 @@
 use serde_json::{Value, json};
 
 use super::application::{IMAGE, field};
-use crate::harness::documents::{evenly, only_on, placed};
+use crate::harness::documents::{first_of, only_on, placed};
 use crate::harness::{Fleet, Rest, condition, eventually, paths, same, scenario};
 
 #[test]
 fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
     scenario("failover", async |fleet| {
-        let patient = placed("patient", 3, evenly_failing_over_after(3600));
-        fleet.apply(&(placed("web", 6, evenly_failing_over_after(3600)) + &patient)).await;
+        let patient = placed("patient", 1, on_c_or_a(3600));
+        fleet.apply(&(placed("web", 2, on_c_or_a(3600)) + &patient)).await;
         fleet.wait_ready("web").await;
         fleet.wait_ready("patient").await;
         fleet.set_hasty(2, true).await;
         fleet.syncers[2].kill().await;
         until_phase(fleet, "c", "NotReady").await;
         // Only now, so that a busy machine cannot have made it move while the syncer lived.
-        fleet.apply(&placed("web", 6, evenly_failing_over_after(3))).await;
+        fleet.apply(&placed("web", 2, on_c_or_a(3))).await;
 
         // Nobody is there to stop the pods on c.
-        fleet.until_pods("web", [3, 3, 2]).await;
+        fleet.until_pods("web", [2, 0, 2]).await;
         fleet.wait_ready("web").await;
-        assert_eq!(fleet.pods("patient").await, [(1, 1); 3]);
+        assert_eq!(fleet.pods("patient").await, [(0, 0), (0, 0), (1, 1)]);
 
         fleet.syncers[2] = fleet.start_syncer(2, "30s");
-        fleet.until_pods("web", [3, 3, 0]).await;
+        fleet.until_pods("web", [2, 0, 0]).await;
         until_phase(fleet, "c", "Ready").await;
         fleet.wait_ready("patient").await;
         eventually("c has only what it still runs", async || {
@@ -38,7 +38,7 @@ fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
         .await;
         assert_eq!(
             fleet.history.pod_churn("failover", fleet.began).await,
-            [(4, 0), (4, 0), (3, 2)]
+            [(2, 0), (0, 0), (3, 2)]
         );
     });
 }
@@ -81,9 +81,9 @@ fn a_syncer_that_is_cut_off_keeps_everything_running_and_catches_up() {
     });
 }
 
-fn evenly_failing_over_after(seconds: u32) -> Value {
-    let mut spec = evenly();
-    spec["failover"] = json!({"afterSeconds": seconds});
+fn on_c_or_a(grace_seconds: u32) -> Value {
+    let mut spec = first_of(["c", "a"]);
+    spec["failover"] = json!({"afterSeconds": grace_seconds});
     spec
 }
 

@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::time::Duration;
 
 use berth_sandbox::{ApiServer, Member, Port};
 use serde_json::Value;
@@ -61,7 +60,6 @@ fn a_snapshot_plans_no_change_and_an_idle_fleet_writes_only_leases() {
             let lease = paths::named(paths::LEASES, "berth-target-a", "heartbeat");
             let mut beats: Vec<Value> = Vec::new();
             eventually("they have passed", async || {
-                tokio::time::sleep(Duration::from_millis(200)).await;
                 beats.push(fleet.client().read(&lease).await["spec"]["renewTime"].take());
                 beats.dedup();
                 same(beats.len(), 9)
@@ -69,7 +67,7 @@ fn a_snapshot_plans_no_change_and_an_idle_fleet_writes_only_leases() {
             .await;
             let new = writes(fleet).into_iter().zip(before);
             let new: Vec<_> = new.flat_map(|(mut all, old)| all.split_off(old.len())).collect();
-            same(new, [""; 0])
+            same(new, [""; 0]).inspect_err(|writes| println!("not at rest yet: {writes}"))
         })
         .await;
         fleet.set_hasty(0, false).await;

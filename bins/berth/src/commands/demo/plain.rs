@@ -48,7 +48,6 @@ pub(super) async fn set_up(stage: &Stage) -> Result<Advice, Refusal> {
         &[
             format!("{berth} drain fra-1"),
             format!("{berth} uncordon fra-1"),
-            format!("{berth} rebalance web"),
         ],
     );
     advice.suggest(
