@@ -40,7 +40,9 @@ impl Schemas {
 }
 
 fn files() -> Vec<(String, Value)> {
-    let (mut files, mut cases) = (Vec::new(), Vec::new());
+    let list_of = |item: &str| json!({"properties": {"items": {"items": {"$ref": item}}}});
+    let mut cases = vec![case(&[("apiVersion", "v1"), ("kind", "List")], &list_of("#"))];
+    let (mut files, mut definitions) = (Vec::new(), json!({}));
     let mut kinds = BTreeMap::<String, Vec<String>>::new();
     for crd in berth_placement_api::crds() {
         let text = |pointer| crd.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
@@ -50,25 +52,33 @@ fn files() -> Vec<(String, Value)> {
         schema["properties"]["apiVersion"]["const"] = json!(api_version);
         schema["properties"]["kind"]["const"] = kind.into();
         schema["properties"]["metadata"] = metadata();
-        schema["required"] = json!(["apiVersion", "kind", "metadata"]);
+        // The items of a typed List need no apiVersion or kind.
+        schema["required"] = json!(["metadata"]);
         translate(&mut schema);
 
-        let header = json!({"apiVersion": {"const": api_version}, "kind": {"const": kind}});
-        let condition =
-            json!({"properties": header, "required": ["apiVersion", "kind"], "type": "object"});
-        cases.push(json!({"if": condition, "then": schema}));
-        kinds.entry(api_version).or_default().push(kind.to_owned());
+        let (list, place) = (text("/spec/names/listKind"), format!("#/definitions/{kind}"));
+        cases.push(case(&[("apiVersion", &api_version), ("kind", kind)], &json!({"$ref": place})));
+        cases.push(case(&[("apiVersion", &api_version), ("kind", list)], &list_of(&place)));
+        kinds.entry(api_version).or_default().extend([kind, list].map(str::to_owned));
+        definitions[kind] = schema.clone();
+        schema["required"] = json!(["apiVersion", "kind", "metadata"]);
         files.push((format!("{}_{version}.json", kind.to_lowercase()), schema));
     }
     cases.extend(kinds.into_iter().map(|(api_version, kinds)| {
-        json!({
-            "if": {"properties": {"apiVersion": {"const": api_version}}, "required": ["apiVersion"]},
-            "then": {"properties": {"kind": {"enum": kinds}}},
-        })
+        case(&[("apiVersion", &api_version)], &json!({"properties": {"kind": {"enum": kinds}}}))
     }));
     let description = "Any of berth's kinds. Other objects pass unchecked.";
-    files.push(("berth.json".to_owned(), json!({"description": description, "allOf": cases})));
+    let all = json!({"description": description, "allOf": cases, "definitions": definitions});
+    files.push(("berth.json".to_owned(), all));
     files
+}
+
+/// Applies a schema to the objects that have these fields.
+fn case(fields: &[(&str, &str)], schema: &Value) -> Value {
+    let names: Vec<&str> = fields.iter().map(|(name, _)| *name).collect();
+    let values: Value =
+        fields.iter().map(|&(name, value)| (name, json!({"const": value}))).collect();
+    json!({"if": {"type": "object", "required": names, "properties": values}, "then": schema})
 }
 
 /// A CRD leaves this to the API server.

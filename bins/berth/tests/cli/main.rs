@@ -5,8 +5,11 @@
 
 mod files;
 mod gates;
+mod import;
 mod objects;
 mod pages;
+mod reports;
+mod schemas;
 mod scratch;
 mod terminal;
 mod transcript;

@@ -103,8 +103,9 @@ fn awaited(
             continue;
         }
         let expected = Expected::of(placement, catalogs.get(&address.workspace).unwrap_or(&none));
-        // Tools know a status for stale if its generation is old, so only the others need a wait.
-        let misleads = is_observed(placement) && !expected.is_met_by(placement);
+        // A new placement has no Ready that could be stale.
+        let is_known = placement["status"]["observedGeneration"].as_i64() > Some(0);
+        let misleads = is_known && !expected.is_met_by(placement);
         if misleads || (wait && is_given) {
             awaited.insert(address.clone(), expected);
         }

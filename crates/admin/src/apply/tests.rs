@@ -203,3 +203,15 @@ fn an_overlaid_manifest_replaces_its_twin_in_any_workload() {
     });
     assert_eq!(sizes.collect::<Vec<_>>(), [1, 1]);
 }
+
+#[test]
+fn a_namespace_is_wrapped_only_for_a_placement_that_names_it() {
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}";
+    let kinds = |spec| {
+        let objects = wrap(&read(&[&placement("p", spec), namespace])).unwrap().objects;
+        objects.iter().map(|it| it.text("/kind").to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(kinds(""), ["Namespace", "WorkloadPlacement"]);
+    let named = kinds("workloads: [{kind: Namespace, name: shop}]");
+    assert_eq!(named, ["Namespace", "Workload", "WorkloadPlacement"]);
+}

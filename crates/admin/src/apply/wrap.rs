@@ -1,6 +1,6 @@
 //! From the objects of files to the objects that a hub stores.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use berth_manifests::{Catalog, secret_data};
 use berth_placement_api::layout::hashed;
@@ -149,6 +149,8 @@ struct Wrapper<'a> {
     first_namespaces: HashMap<&'a WorkspacePath, &'a str>,
     /// The namespace of each stored Workload, by workspace and name.
     stored: HashMap<(&'a WorkspacePath, &'a str), &'a str>,
+    /// The Namespaces that placements name among their workloads, and so must find wrapped.
+    placed_namespaces: HashSet<(&'a WorkspacePath, &'a str)>,
     items: Vec<Item>,
     warnings: Vec<Problem>,
     errors: Vec<Problem>,
@@ -158,6 +160,7 @@ impl<'a> Wrapper<'a> {
     fn new(inputs: &'a [Input], state: &'a State) -> Self {
         let (mut scopes, mut first_namespaces, mut stored) =
             (HashMap::<_, Catalog>::new(), HashMap::new(), HashMap::new());
+        let mut placed_namespaces = HashSet::new();
         let mut define = |workspace, objects: &[Value]| {
             let definitions = objects.iter().filter(|it| it["kind"] == "CustomResourceDefinition");
             for definition in definitions.filter_map(|it| Manifest::new(it.clone(), "").ok()) {
@@ -173,6 +176,8 @@ impl<'a> Wrapper<'a> {
                 Object::Manifest(it) => define(workspace, std::slice::from_ref(it.object())),
                 Object::Workload(it) => define(workspace, &it.spec.manifests),
                 Object::WorkloadPlacement(it) => {
+                    let named = it.spec.workloads.iter().filter(|it| it.kind == NAMESPACE.name);
+                    placed_namespaces.extend(named.map(|it| (workspace, it.name.as_str())));
                     if let Some(namespace) = it.metadata.namespace.as_deref() {
                         first_namespaces.entry(workspace).or_insert(namespace);
                     }
@@ -181,7 +186,7 @@ impl<'a> Wrapper<'a> {
             }
         }
         let (items, warnings, errors) = Default::default();
-        Self { scopes, first_namespaces, stored, items, warnings, errors }
+        Self { scopes, first_namespaces, stored, placed_namespaces, items, warnings, errors }
     }
 
     fn take(&mut self, index: usize, Input { workspace, object, .. }: &Input) {
@@ -229,7 +234,10 @@ impl<'a> Wrapper<'a> {
         }
         if NAMESPACE.is_of(object) {
             let fields = json!({"metadata": authored_metadata(object)});
-            return self.push(index, workspace, NAMESPACE.object("", &id.name, fields), false);
+            self.push(index, workspace, NAMESPACE.object("", &id.name, fields), false);
+            if !self.placed_namespaces.contains(&(workspace, id.name.as_str())) {
+                return;
+            }
         }
         let (name, mut object) = (wrapper_name(id), cleaned(object.clone()));
         let canonical = match self.scopes.get(workspace) {

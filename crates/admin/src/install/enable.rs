@@ -108,6 +108,14 @@ async fn bind(
 ) -> Result<(), Error> {
     let before = present.iter().find(|it| exported(it) == export.name);
     let name = before.unwrap_or(wanted).name();
+    let [old, new] =
+        [before.unwrap_or(wanted), wanted].map(|it| it.text("/spec/reference/export/path"));
+    if !old.is_empty() && old != new {
+        let binding = api.describe(API_BINDING, "", name);
+        return Err(Error::Declined(format!(
+            "the {binding} is to the berth in {old}, not in {new}"
+        )));
+    }
     let outcome = match before.map(|it| (it, accepting(it, wanted))) {
         None => change(None, &api.create(wanted).await?),
         Some((before, claims)) if before["spec"]["permissionClaims"] == claims => Change::Unchanged,
@@ -241,13 +249,17 @@ pub(crate) async fn find_home(hub: &Hub) -> Result<Option<WorkspacePath>, Error>
     if let Some(home) = nearby_home(hub).await? {
         return Ok(Some(home));
     }
-    let mut found = Vec::new();
-    for node in tree::walk(hub, &tree::top(hub)).await.nodes {
-        if has_exports(&Api::at(hub, &node.path)?).await.unwrap_or(false) {
-            found.push(node.path);
+    // Anybody can make an export of this name, so a find counts only if no other can be hidden.
+    let (tree, mut found) = (tree::walk(hub, &tree::top(hub)).await, Vec::new());
+    if !tree.failures.is_empty() {
+        return Ok(None);
+    }
+    for node in tree.nodes {
+        match Api::at(hub, &node.path)?.get(EXPORT, "", GOVERNANCE.name).await {
+            Ok(export) => found.extend(export.map(|_| node.path)),
+            Err(_) => return Ok(None),
         }
     }
-    // Anybody can make an export of this name, so a choice is the user's.
     if let [first, second, ..] = &found[..] {
         return Err(Error::Declined(format!(
             "both {first} and {second} export berth's APIs: choose with --home"

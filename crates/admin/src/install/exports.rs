@@ -92,13 +92,24 @@ impl Claim {
         claim
     }
 
+    fn selector(&self) -> Value {
+        match self.label {
+            Some((key, value)) => json!({"matchLabels": {key: value}}),
+            None => json!({"matchAll": true}),
+        }
+    }
+
+    /// Without a default selector, a binding that a type of workspace makes would take every Secret.
+    fn offered(&self, identity: &str) -> Value {
+        let mut claim = self.object(identity);
+        claim["defaultSelector"] = self.selector();
+        claim
+    }
+
     fn accepted(&self, identity: &str) -> Value {
         let mut claim = self.object(identity);
         claim["state"] = "Accepted".into();
-        claim["selector"] = match self.label {
-            Some((key, value)) => json!({"matchLabels": {key: value}}),
-            None => json!({"matchAll": true}),
-        };
+        claim["selector"] = self.selector();
         claim
     }
 }
@@ -125,7 +136,7 @@ impl Export {
         };
         let spec = json!({
             "resources": objects.iter().map(resource).collect::<Value>(),
-            "permissionClaims": self.claims.iter().map(|it| it.object(identity)).collect::<Value>(),
+            "permissionClaims": self.claims.iter().map(|it| it.offered(identity)).collect::<Value>(),
         });
         objects.push(EXPORT.object("", self.name, json!({"spec": spec})));
         objects
@@ -180,6 +191,7 @@ mod tests {
                 assert_eq!(is_narrow, claim["resource"] == "secrets");
                 assert!(claim.items("/verbs").iter().all(|it| export.verbs.contains(&it.text(""))));
                 claim.discard("", "state");
+                claim["defaultSelector"] = claim["selector"].take();
                 claim.discard("", "selector");
             }
             assert_eq!(accepted["spec"]["permissionClaims"], offered["spec"]["permissionClaims"]);

@@ -63,7 +63,7 @@ impl Snapshot {
             match (self.state.0.get(&address), &objects[input].object) {
                 (Some(stored), _) => merge(&mut object, stored),
                 (None, Object::SyncTarget(target)) => {
-                    object["status"] = serde_json::json!(target.status)
+                    object["status"] = serde_json::json!(target.status);
                 }
                 (None, _) => {}
             }

@@ -126,7 +126,7 @@ async fn add_workspaces(hub: &Hub, nodes: &[Node], overview: &mut Overview) -> R
             node.object.as_ref().and_then(|it| it.annotation(SHARD_ANNOTATION)).map(str::to_owned);
         match grants {
             Some(Ok(grants)) if grants.everybody => {
-                summary.grants = Some(vec!["everybody".to_owned()])
+                summary.grants = Some(vec!["everybody".to_owned()]);
             }
             Some(Ok(grants)) => {
                 let name = |tenant: &String| {

@@ -9,7 +9,7 @@ use berth_placement_api::names::{ALLOW_ANNOTATION, HOME_ANNOTATION, SHARD_ANNOTA
 use serde_json::{Value, json};
 
 use super::tree::{self, Node};
-use super::{State, list};
+use super::{State, selector};
 use crate::api::kinds::{
     DECISION, PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD, WORKSPACE,
 };
@@ -55,19 +55,10 @@ impl Snapshot {
         state.add(&home, DECISION, api.list(DECISION, SYSTEM_NAMESPACE, "").await?);
         state.add(&home, PRIORITY_CLASS, api.list(PRIORITY_CLASS, "", "").await?);
 
-        let tree = tree::walk(hub, &options.root.clone().unwrap_or_else(|| tree::top(hub))).await;
+        let root = options.root.clone().unwrap_or_else(|| tree::top(hub));
+        let mut tree = tree::walk(hub, &root).await;
         Error::of_all(tree.failures.into_iter().map(|(_, error)| error).collect())?;
-        let mut reads = Vec::new();
-        for Node { path, .. } in &tree.nodes {
-            for kind in [TARGET, PLACEMENT, WORKLOAD, SECRET, POLICY, QUOTA] {
-                reads.push(
-                    async move { Ok((path, kind, list(&Api::at(hub, path)?, kind, "").await?)) },
-                );
-            }
-        }
-        for (path, kind, objects) in side_by_side(reads).await? {
-            state.add(path, kind, objects);
-        }
+        read_contents(hub, &mut tree.nodes, &mut state, notes).await?;
 
         let providers: BTreeSet<_> =
             state.of_kind(TARGET).map(|(it, _)| it.workspace.clone()).collect();
@@ -106,13 +97,53 @@ impl Snapshot {
     }
 }
 
+/// Reads the workspaces that the controller discovers, and takes the others out of `tree`.
+async fn read_contents(
+    hub: &Hub,
+    tree: &mut Vec<Node>,
+    state: &mut State,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let mut reads = Vec::new();
+    for Node { path, .. } in tree.iter() {
+        for kind in [TARGET, PLACEMENT, WORKLOAD, SECRET, POLICY, QUOTA] {
+            reads.push(async move {
+                match Api::at(hub, path)?.list(kind, "", &selector(kind)).await {
+                    Err(Error::NotServed { .. }) if hub.is_kcp() => Ok((path.clone(), kind, None)),
+                    found => Ok((path.clone(), kind, Some(found?))),
+                }
+            });
+        }
+    }
+    let found = side_by_side(reads).await?;
+    let ungoverned = found.iter().filter(|(_, kind, objects)| *kind == POLICY && objects.is_none());
+    let ungoverned: BTreeSet<_> = ungoverned.map(|(path, ..)| path.clone()).collect();
+    let barrier = |path: &WorkspacePath| path.lineage().find_map(|it| ungoverned.get(it));
+    tree.retain(|node| barrier(&node.path).is_none());
+    for (path, kind, objects) in found {
+        match (barrier(&path), objects.unwrap_or_default()) {
+            (None, objects) => state.add(&path, kind, objects),
+            (Some(barrier), objects)
+                if matches!(kind, TARGET | PLACEMENT) && !objects.is_empty() =>
+            {
+                let plural = kind.plural;
+                notes(Note::Warning(format!(
+                    "the {plural} of {path} are left out: berth does not find them until {barrier} is enabled"
+                )));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Spells out what a hub leaves unsaid, and files would take the other way.
 fn settle(state: &mut State, home: &WorkspacePath) {
     state.0.retain(|address, object| address.kind != PLACEMENT || !object.is_being_deleted());
     for (address, object) in &mut state.0 {
         match address.kind {
             TARGET if object["status"]["phase"].is_null() => {
-                object["status"]["phase"] = "Pending".into()
+                object["status"]["phase"] = "Pending".into();
             }
             PRIORITY_CLASS if !home.is_root() => {
                 object["metadata"]["annotations"][HOME_ANNOTATION] = "true".into();

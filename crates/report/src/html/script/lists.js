@@ -19,9 +19,10 @@ function shareChip(share, name = "") {
 }
 
 function showSummary() {
-  const tally = (items, key) => groupBy(items, key).map(([name, all]) => `${number(all.length)} ${name}`).join(", ");
+  const tally = (items, key) => groupBy(items, key).map(([name, all]) => `${number(all.length)} ${name}`.replaceAll(" ", "\u00a0")).join(", ");
   const figure = (title, value, note, isBad) =>
     el(isBad ? "div.figure.bad" : "div.figure", title, el("b", value), el("small", note));
+  const outOf = (some, all) => [number(some), el("small", ` of ${number(all)}`)];
   const present = placements.filter((it) => it.change !== "Delete");
   const troubled = present.filter(PLACEMENT_FILTERS.trouble);
   const changing = placements.filter(PLACEMENT_FILTERS.changing);
@@ -29,13 +30,13 @@ function showSummary() {
   const stranded = placements.filter(PLACEMENT_FILTERS.stranded).length;
   byId("summary").append(
     figure("Clusters", number(clusters.length), tally(clusters, (it) => it.state)),
-    figure("Placements scheduled", `${number(present.length - troubled.length)} of ${number(present.length)}`,
+    figure("Placements scheduled", outOf(present.length - troubled.length, present.length),
       tally(troubled, (it) => it.phase) || "nothing is left over", troubled.length > 0),
     figure("Changes", number(changing.length), tally(changing, (it) => `to ${it.change.toLowerCase()}`) || "nothing would change"),
   );
   if (losses.length > 0) {
     const note = stranded > 0 ? `${count(stranded, "placement")} at risk` : "nothing would be stranded";
-    byId("summary").append(figure("Region losses survived", `${number(survived)} of ${number(losses.length)}`, note, stranded > 0));
+    byId("summary").append(figure("Region losses survived", outOf(survived, losses.length), note, stranded > 0));
   }
 }
 

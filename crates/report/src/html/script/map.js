@@ -53,6 +53,10 @@ function filterMap(shown) {
   for (const cluster of clusters) {
     if (cluster.tile.disabled === shown.has(cluster)) cluster.tile.disabled = !shown.has(cluster);
   }
+  // In a large fleet, what is found would be lost among what is not.
+  if (tileSize !== "large") {
+    for (const group of byId("map").querySelectorAll(".region, .zone")) group.hidden = !group.querySelector(":enabled");
+  }
   if (!shown.has(tabStop)) setTabStop(zones.flat().find((it) => shown.has(it)));
 }
 
