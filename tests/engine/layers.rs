@@ -5,12 +5,13 @@ use std::path::Path;
 use std::process::Command;
 
 /// Each pure crate, with the crates of berth that it may use.
-const PURE: [(&str, &[&str]); 7] = [
+const PURE: [(&str, &[&str]); 8] = [
     ("placement-api", &[]),
     ("scheduler-core", &["placement-api"]),
     ("cel-policy", &["placement-api"]),
     ("manifests", &["placement-api"]),
     ("files", &["placement-api"]),
+    ("import", &["placement-api", "cel-policy", "manifests"]),
     ("decision", &["placement-api", "scheduler-core", "cel-policy", "manifests"]),
     ("report", &["placement-api", "scheduler-core", "cel-policy", "manifests", "decision"]),
 ];

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_control::{Action, Request, Resource};
+use berth_control::{Action, Address, Request, Resource};
 use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
 use serde_json::Value;
 
 use crate::hub::{Change, uid};
-use crate::objects::{given, of_target, of_tenant, path, placement_of, pod_of, shares, target_of};
+use crate::objects::{given, of_target, path, placement_of, pod_of, shares, target_of};
 use crate::users::policy_address;
 use crate::world::World;
 
@@ -18,8 +18,10 @@ pub(crate) struct Watchdog {
     is_calm: bool,
     /// The placements that may lose replicas without waiting: deleted, evicted, displaced and the like.
     excused: BTreeSet<PlacementKey>,
-    /// The fewest replicas that each placement's decisions have held.
-    wanted: BTreeMap<PlacementKey, u64>,
+    /// The fewest replicas that each placement has asked for, and whether that is on each target.
+    asked: BTreeMap<PlacementKey, (u64, bool)>,
+    /// The fewest targets that its decisions have listed.
+    spread: BTreeMap<PlacementKey, usize>,
     /// The pairs of workspaces that have had no grant all this time.
     pub(crate) denied: BTreeSet<(WorkspacePath, WorkspacePath)>,
     /// The targets that the policy has rejected all this time.
@@ -35,22 +37,50 @@ impl World {
         let pairs =
             ["root:a", "root:b"].into_iter().flat_map(|it| [(it, "root:edge"), (it, "root:fleet")]);
         let denied = pairs.map(|(tenant, provider)| (path(tenant), path(provider)));
-        let decisions = self.hub.all(Resource::Decision);
         self.watchdog = Watchdog {
             is_calm,
-            wanted: decisions.map(|(_, it)| (placement_of(it), replicas(it))).collect(),
             denied: denied.filter(|pair| !self.grants.contains(pair)).collect(),
             rejected: self.members.keys().filter(|it| self.is_rejected(it)).cloned().collect(),
             ..Watchdog::default()
         };
-        let idle = self.hub.all(Resource::Placement).filter(|(_, it)| wants_nothing(it));
-        let idle: Vec<_> = idle.map(|(address, _)| address.clone()).collect();
-        self.excuse(|key| idle.contains(&of_tenant(Resource::Placement, key)));
+        for (address, object) in self.hub.objects.clone() {
+            match address.resource {
+                Resource::Placement => self.note_placement(&address, Some(&object)),
+                Resource::Decision => self.note_decision(&object),
+                _ => {}
+            }
+        }
         let is_forced =
             |target: &Value| target["metadata"]["annotations"]["berth.dev/force-drain"] == "true";
         if self.is_evicting() || self.hub.all(Resource::Target).any(|(_, it)| is_forced(it)) {
             self.excuse(|_| true);
         }
+    }
+
+    fn note_placement(&mut self, address: &Address, placement: Option<&Value>) {
+        let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
+        let Some(Value::Object(spec)) = placement.map(|it| &it["spec"]) else {
+            return self.excuse(|other| *other == key);
+        };
+        let replicas = spec.get("replicas").map_or(1, |it| it.as_u64().unwrap());
+        let is_copied = spec.get("division").is_none_or(|it| it["mode"] == "Duplicate");
+        if replicas == 0
+            || placement.is_some_and(|it| !it["metadata"]["deletionTimestamp"].is_null())
+        {
+            self.excuse(|other| *other == key);
+        }
+        let (fewest, _) = self.watchdog.asked.entry(key).or_insert((replicas, is_copied));
+        *fewest = replicas.min(*fewest);
+    }
+
+    fn note_decision(&mut self, decision: &Value) {
+        let fewest = self.watchdog.spread.entry(placement_of(decision)).or_insert(usize::MAX);
+        *fewest = shares(decision).count().min(*fewest);
+    }
+
+    fn wanted(&self, key: &PlacementKey) -> u64 {
+        let (replicas, is_copied) = self.watchdog.asked[key];
+        replicas * if is_copied { self.watchdog.spread[key].max(1) as u64 } else { 1 }
     }
 
     fn is_evicting(&self) -> bool {
@@ -107,9 +137,7 @@ impl World {
         match address.resource {
             Resource::Binding => self.check_binding(change),
             Resource::Decision => self.check_decision(before, after),
-            Resource::Placement if after.is_none_or(wants_nothing) => {
-                self.excuse(|key| of_tenant(Resource::Placement, key) == *address);
-            }
+            Resource::Placement => self.note_placement(address, after),
             Resource::Policy | Resource::Target => {
                 let mut rejected = std::mem::take(&mut self.watchdog.rejected);
                 rejected.retain(|target| self.is_rejected(target));
@@ -145,9 +173,11 @@ impl World {
             self.count("preemption");
             self.watchdog.excused.insert(key.clone());
         }
-        let wanted = self.watchdog.wanted.entry(key.clone()).or_insert(u64::MAX);
-        *wanted = after.map_or(0, replicas).min(*wanted);
-        let is_emptied = new.is_empty() && old.iter().any(|&(_, replicas, _)| replicas > 0);
+        after.into_iter().for_each(|decision| self.note_decision(decision));
+        // On its way into room that another has yet to give up, it holds no share, and runs on.
+        let is_emptied = new.is_empty()
+            && after.is_none_or(|it| it["spec"].get("leaving").is_none())
+            && old.iter().any(|&(_, replicas, _)| replicas > 0);
         let may_be_emptied =
             self.watchdog.has_late_decision || self.watchdog.excused.contains(&key);
         assert!(
@@ -217,7 +247,7 @@ impl World {
         );
         if new < old && !self.watchdog.excused.contains(&key) {
             let ready = |given_here| self.ready_replicas(&key, (&target, given_here));
-            let (was, is, wanted) = (ready(old), ready(new), self.watchdog.wanted[&key]);
+            let (was, is, wanted) = (ready(old), ready(new), self.wanted(&key));
             assert!(
                 is >= was.min(wanted),
                 "seed {seed}: {key} went from {was} ready to {is}, and wants {wanted}"
@@ -261,12 +291,4 @@ impl World {
             member.cpu
         );
     }
-}
-
-fn replicas(decision: &Value) -> u64 {
-    shares(decision).map(|(_, replicas, _)| replicas).sum()
-}
-
-fn wants_nothing(placement: &Value) -> bool {
-    placement["metadata"].get("deletionTimestamp").is_some() || placement["spec"]["replicas"] == 0
 }

@@ -1,7 +1,7 @@
 //! The brake on what one generation of a policy evicts.
 
 use super::live::Live;
-use super::{app, target};
+use super::{app, placement, target};
 use crate::world::key;
 
 /// A policy that wants everything on `b`.
@@ -69,4 +69,17 @@ fn the_shares_of_one_placement_are_braked_one_by_one() {
     live.apply(&law(1, 0, "Migrate"));
     live.converge();
     assert_eq!((live.bindings.len(), figures(&live)), (18, vec![(2, 18)]));
+}
+
+#[test]
+fn a_share_that_a_rule_has_come_to_reject_is_not_delivered() {
+    let mut live = Live::running(&[&target("a", 4), &app("old", 4, "")]);
+    live.delete(&placement("old", 4, ""));
+    live.apply(&app("web", 4, ""));
+    assert_eq!(live.waits("web"), "a:WaitingForRoom");
+    live.apply(&law(1, 1, "Migrate"));
+    live.converge();
+    assert_eq!((live.runs("web"), live.waits("web")), (String::new(), "a:PolicyDenied".into()));
+    live.delete(&law(1, 1, "Migrate"));
+    assert_eq!(live.runs("web"), "a=4");
 }

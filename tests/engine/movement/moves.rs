@@ -1,7 +1,7 @@
 //! Make before break, and room that is physically free.
 
 use berth_decision::api::{TargetKey, WorkspacePath};
-use berth_decision::{Access, Budget, Observed};
+use berth_decision::{Access, Budget, Health, Observed};
 
 use super::live::Live;
 use super::{EVEN, URGENT, app, on, placement, silent, target, target_with};
@@ -83,7 +83,18 @@ fn old_replicas_that_are_not_ready_do_not_wait_and_unknown_ones_do() {
     );
     live.apply(&target_with("a", 4, "", DRAINING));
     assert_eq!(live.runs("web"), "a=3 b=3");
+    live.report("web", "a", |it| (it.ready, it.health) = (0, Health::Failing));
+    assert_eq!(live.runs("web"), "b=3");
+}
+
+#[test]
+fn old_replicas_that_are_starting_may_be_ready_by_now_and_wait_for_a_while() {
+    let mut live = web_on_a(3);
     live.starting("web", "a", 0);
+    live.apply(&target_with("a", 4, "", DRAINING));
+    live.pass(29);
+    assert_eq!(live.runs("web"), "a=3 b=3");
+    live.pass(1);
     assert_eq!(live.runs("web"), "b=3");
 }
 
@@ -92,6 +103,7 @@ fn replicas_on_a_silent_target_count_as_last_observed() {
     for (ready, expected) in [(3, "a=3 b=3"), (0, "b=3")] {
         let mut live = web_on_a(3);
         live.starting("web", "a", ready);
+        live.pass(30);
         let a = TargetKey::new(&WorkspacePath::root(), "a");
         live.planner.observe(&key("web"), &a, Observed::Unknown);
         live.apply(&silent("a", 4, "Silent", ""));

@@ -1,7 +1,7 @@
 //! Make before break: which old replicas may stop.
 
-use berth_placement_api::DivisionMode;
 use berth_placement_api::names::FORCE_DRAIN_ANNOTATION;
+use berth_placement_api::{DivisionMode, Timestamp};
 use berth_scheduler_core::{Fleet, Slot};
 
 use super::legs::{Journey, Leg};
@@ -20,7 +20,10 @@ fn is_forced(fleet: &Fleet, slot: Slot) -> bool {
 
 impl Leg<'_> {
     /// The replicas that may be serving.
-    fn perhaps_ready(&self) -> u32 {
+    fn perhaps_ready(&self, now: Timestamp) -> u32 {
+        if self.seen.starting_until.is_some_and(|until| now < until) {
+            return self.stage.replicas;
+        }
         let report = if self.is_silent { self.seen.last() } else { self.seen.running() };
         report.map_or(u32::MAX, super::Running::serving).min(self.stage.replicas)
     }
@@ -76,6 +79,7 @@ impl Journey<'_> {
         }
         let (fleet, divides, is_plain) =
             (self.planner.fleet(), self.divides(), self.is_scaled_down());
+        let now = self.planner.now;
         let only_decides = self.application().is_some_and(|it| it.revision.is_none());
         // A share that never fails over must not hold up the others for as long as its target is silent.
         let trusts_silent = self.spec().is_some_and(|spec| {
@@ -99,7 +103,8 @@ impl Journey<'_> {
                 || is_forced(fleet, leg.slot)
                 || (is_plain && !is_draining(fleet, leg.slot))
                 || (!divides && wanted.is_some());
-            let spare = if need_not_wait { 0 } else { leg.perhaps_ready().saturating_sub(floor) };
+            let spare =
+                if need_not_wait { 0 } else { leg.perhaps_ready(now).saturating_sub(floor) };
             let mut kept = spare.min(missing.try_into().unwrap_or(u32::MAX));
             if kept == 0 {
                 leg.cut_to(wanted);

@@ -212,6 +212,11 @@ impl<'a> Journey<'a> {
     fn deliver(&self, leg: &mut Leg<'_>, is_in_wave: bool) {
         let Some((share, detail)) = leg.deliverable() else { return };
         let old = &leg.stage;
+        let grows = old.revision.is_none() || share.replicas > old.replicas;
+        if grows && self.movement.track(self.id).barred.contains(&leg.slot) {
+            leg.wait = Some(Cause::Barred);
+            return;
+        }
         let is_outdated = old.revision.is_some() && old.revision != detail.revision;
         let mut new = if is_outdated && !is_in_wave {
             leg.wait = leg.wait.or(Some(Cause::Rollout));
@@ -278,7 +283,10 @@ impl<'a> Journey<'a> {
     /// Adds to the next record what differs from its shares.
     pub(super) fn finish(self, mut next: Record) -> Course {
         let (mut transit, mut waits, mut lingers) = (Vec::new(), Vec::new(), Vec::new());
-        let alarm = self.legs.iter().filter_map(|leg| leg.stage.until).min();
+        let kept = self.legs.iter().filter(|leg| leg.wait == Some(Cause::Replacement));
+        let doubts =
+            kept.filter_map(|leg| leg.seen.starting_until.filter(|&it| it > self.planner.now));
+        let alarm = self.legs.iter().filter_map(|leg| leg.stage.until).chain(doubts).min();
         for Leg { slot, mut uid, goal, mut stage, wait, .. } in self.legs {
             let mut settled = Stage::default();
             if let Some((share, detail)) = next.part(slot) {

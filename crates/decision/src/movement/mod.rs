@@ -5,6 +5,7 @@
 //! and [`legs`] what each target may run meanwhile. Both check against the [`books`], which count
 //! what the hub may hold. All that must outlast the process is in the decisions.
 
+mod barred;
 mod books;
 mod brake;
 mod course;
@@ -65,6 +66,8 @@ struct Track {
     booked: [Option<Arc<Record>>; 2],
     /// The shares that it has lost since its last visit, and that do not wait for replacements.
     haste: BTreeMap<Slot, Haste>,
+    /// The targets that a rule rejects, as of its last visit.
+    barred: Vec<Slot>,
     alarm: Option<Timestamp>,
     failback: Failback,
     /// How many writes in a row were refused.

@@ -1,12 +1,17 @@
 //! What the targets report.
 
+use std::time::Duration;
+
 use berth_placement_api::{PlacementKey, TargetKey, Timestamp};
 use berth_scheduler_core::Slot;
 
-use super::{Health, Observed, Running};
+use super::{Health, Observed, Running, after};
 use crate::ledger::Stage;
 use crate::planner::List;
 use crate::{Id, Planner};
+
+/// How long replicas that are starting count as perhaps ready.
+const STARTING_FOR: Duration = Duration::from_secs(30);
 
 /// What is known of one placement on one target.
 #[derive(Clone, Debug, Default)]
@@ -17,10 +22,13 @@ pub(super) struct Seen {
     is_current: bool,
     /// Since when the member has found no node for some of the replicas that it was given.
     pub(super) stuck_since: Option<Timestamp>,
+    /// Until when replicas that were last seen starting may have become ready, with the news still on its way.
+    pub(super) starting_until: Option<Timestamp>,
 }
 
 impl Seen {
-    pub(super) const UNKNOWN: &Self = &Self { last: None, is_current: false, stuck_since: None };
+    pub(super) const UNKNOWN: &Self =
+        &Self { last: None, is_current: false, stuck_since: None, starting_until: None };
 
     pub(super) fn is_absent(&self) -> bool {
         self.is_current && self.last.is_none()
@@ -42,7 +50,7 @@ impl Seen {
     }
 
     /// Takes an observation, and says whether it is news.
-    fn take(&mut self, observed: Observed) -> bool {
+    fn take(&mut self, observed: Observed, now: Timestamp) -> bool {
         let answer = match observed {
             Observed::Unknown => return std::mem::take(&mut self.is_current),
             Observed::Absent => None,
@@ -53,7 +61,13 @@ impl Seen {
         });
         let is_news = !self.is_current || self.last != answer;
         let stuck_since = self.stuck_since.filter(|_| is_still_stuck);
-        *self = Self { last: answer, is_current: true, stuck_since };
+        let is_starting = |it: &Running| it.health == Health::Progressing && it.unschedulable == 0;
+        let starting_until = if self.last == answer {
+            self.starting_until
+        } else {
+            answer.as_ref().is_some_and(is_starting).then(|| after(now, STARTING_FOR))
+        };
+        *self = Self { last: answer, is_current: true, stuck_since, starting_until };
         is_news
     }
 }
@@ -93,7 +107,7 @@ impl Planner {
         }
         let known = all.entry(slot).or_default();
         let was_stuck = known.stuck_since.is_some();
-        if !known.take(seen) {
+        if !known.take(seen, self.now) {
             return;
         }
         if known.is_absent() {

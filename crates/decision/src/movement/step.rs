@@ -81,6 +81,7 @@ impl Planner {
             return None;
         }
         self.forget_left(id);
+        self.find_bars(id);
         let Course { record, waits, lingers, contested, alarm } =
             self.course(self.movement.as_ref()?, id);
         let wanted = self.ledger.record(id).clone();

@@ -23,6 +23,8 @@ pub(super) enum Cause {
     Overlap,
     Predecessor,
     TargetGone,
+    /// A rule rejects a share that is kept for want of better.
+    Barred,
 }
 
 impl Cause {
@@ -52,6 +54,7 @@ impl Cause {
             Self::Predecessor => {
                 ("WaitingForRemoval", "an earlier placement of this name is still being removed")
             }
+            Self::Barred => ("PolicyDenied", "a rule rejects this cluster, so it gets no more"),
             Self::TargetGone => ("TargetGone", "the cluster that it is pinned to no longer exists"),
         }
     }
@@ -127,7 +130,7 @@ impl Waits {
         self.for_room_on(slot).chain(self.lingering.get(&slot).into_iter().flatten().copied())
     }
 
-    fn causes(&self, id: Id) -> &[(Slot, Cause)] {
+    pub(super) fn causes(&self, id: Id) -> &[(Slot, Cause)] {
         self.by_placement.get(&id).map_or(&[], |waiting| &waiting.causes)
     }
 
@@ -173,7 +176,7 @@ impl Planner {
     /// What holds back each target of a placement that does not run what was decided, in order.
     ///
     /// The reasons are `WaitingForRoom`, `WaitingForReplacement`, `WaitingForRemoval`, `Cycle`,
-    /// `Rollout`, `Suspended`, `Stopping`, `Overlap` and `TargetGone`.
+    /// `Rollout`, `Suspended`, `Stopping`, `Overlap`, `PolicyDenied` and `TargetGone`.
     pub fn waits(&self, placement: &PlacementKey) -> Vec<Wait> {
         let Some((movement, id)) = self.movement.as_ref().zip(self.entries.find(placement)) else {
             return Vec::new();

@@ -129,6 +129,7 @@ impl Planner {
     /// Drops the shares that are void, and sizes those whose decision gave no resources.
     pub(crate) fn check_shares(&mut self) {
         for id in self.agenda.take(List::Suspect) {
+            self.recheck_bars(id);
             let record = self.ledger.record(id);
             let entry = &self.entries[id];
             let uid = entry.object().and_then(|placement| placement.metadata.uid.as_ref());

@@ -1,0 +1,35 @@
+//! Shares that a rule rejects, and that stay because there is nowhere else or a brake holds them.
+//!
+//! What runs there goes on. But a share can be decided long before it is delivered, and a rule that
+//! came in between must stop it.
+
+use berth_placement_api::PolicyMode;
+
+use super::Seen;
+use crate::planner::List;
+use crate::{Id, Planner};
+
+impl Planner {
+    /// Whether some target of a placement does not run its share yet.
+    fn has_more_to_deliver(&self, id: Id) -> bool {
+        self.movement.as_ref().is_some_and(|movement| {
+            !movement.waits.causes(id).is_empty()
+                || movement.track(id).seen.values().any(Seen::is_absent)
+        })
+    }
+
+    /// Has a placement visited, if a change of the rules or of its targets can stop or free a delivery.
+    pub(crate) fn recheck_bars(&mut self, id: Id) {
+        if self.has_more_to_deliver(id) {
+            self.agenda.add(List::Unwritten, id);
+        }
+    }
+
+    pub(super) fn find_bars(&mut self, id: Id) {
+        let breaches = self.breaches(id, PolicyMode::Enforce);
+        let barred = breaches.iter().filter_map(|it| self.fleet().slot(&it.target)).collect();
+        if let Some(movement) = &mut self.movement {
+            movement.track_mut(id).barred = barred;
+        }
+    }
+}
