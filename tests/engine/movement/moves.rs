@@ -170,6 +170,15 @@ fn old_replicas_stay_when_their_replacement_is_preempted() {
 }
 
 #[test]
+fn old_replicas_stay_while_it_is_unknown_what_is_wanted() {
+    let mut live = web_on_a(3);
+    live.apply(&target_with("a", 4, "", DRAINING));
+    live.delete("SyncTarget b");
+    live.delete("Deployment web");
+    assert_eq!([live.state("web"), live.runs("web")], ["Invalid Invalid", "a=3"]);
+}
+
+#[test]
 fn a_withdrawn_grant_and_eviction_do_not_wait_even_when_suspended() {
     let theirs = target_with("a", 4, "annotations: {berth.dev/workspace: 'root:fleet'}", "");
     let law = "PlacementPolicy law | spec: {rules: [{name: r, celExpression: \"target.hasLabel('name', 'b')\", onViolation: Evict}]}";

@@ -89,8 +89,10 @@ impl Journey<'_> {
             |leg: &Leg<'_>| leg.surely_ready(trusts_silent).min(leg.wanted().unwrap_or(0));
         let ready: u64 = self.legs.iter().map(|leg| u64::from(in_place(leg))).sum();
         let mut missing = self.wanted_in_all().saturating_sub(ready);
-        // Its turn may be about to add a share for one that it has lost.
-        if self.planner.agenda.is_due(self.id) {
+        // Its turn may be about to add a share for one that it has lost, or must wait until it is valid.
+        let is_in_limbo =
+            self.application().is_none() && self.legs.iter().all(|it| it.goal.is_none());
+        if is_in_limbo || self.planner.agenda.is_due(self.id) {
             missing = u64::MAX;
         }
 
