@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 /// Each pure crate, with the crates of berth that it may use.
-const PURE: [(&str, &[&str]); 8] = [
+const PURE: [(&str, &[&str]); 9] = [
     ("placement-api", &[]),
     ("scheduler-core", &["placement-api"]),
     ("cel-policy", &["placement-api"]),
@@ -14,6 +14,7 @@ const PURE: [(&str, &[&str]); 8] = [
     ("import", &["placement-api", "cel-policy", "manifests"]),
     ("decision", &["placement-api", "scheduler-core", "cel-policy", "manifests"]),
     ("report", &["placement-api", "scheduler-core", "cel-policy", "manifests", "decision"]),
+    ("control", &["placement-api", "scheduler-core", "cel-policy", "manifests", "decision"]),
 ];
 const RUNTIMES_AND_CLIENTS: [&str; 8] =
     ["tokio", "async-std", "mio", "kube-client", "kube-runtime", "hyper", "reqwest", "ureq"];
