@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use berth_hub::{Change, Collection, Election, Error, Hub, Timing, watch};
 use berth_placement_api::{Workload, crds};
+use berth_sandbox::Signal;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use serde_json::{Value, json};
@@ -12,7 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use crate::harness::{Rest, alone, eventually, paths, patience};
+use crate::harness::{Rest, alone, eventually, mentions, paths, patience};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// One more than a page.
@@ -81,6 +82,14 @@ fn a_watch_outlasts_pages_a_deep_object_and_a_silent_connection() {
         assert!(matches!(next(&mut changes).await, Change::Seen(key, _) if key.name == "deeper"));
 
         elections(&admin).await;
+
+        // Only one of berth's kinds is installed here.
+        let flags = format!("--kubeconfig {}", server.kubeconfig().display());
+        let controller = lab.daemon("controller", "berth-controller", &flags);
+        eventually("it says what is missing", async || mentions(controller.log(), "`berth init`"))
+            .await;
+        controller.signal(Signal::TERM);
+        assert!(controller.wait().await.success());
     });
 }
 

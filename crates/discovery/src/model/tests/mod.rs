@@ -4,7 +4,8 @@ use berth_control::{Address, Interests, Resource};
 use berth_hub::{Change, Error, Key};
 
 use self::script::{Script, at, binding, object, slice, terminating, workspace};
-use super::{NoRoute, Source};
+use super::{Model, NoRoute, Source};
+use crate::Options;
 use crate::kinds::Export::{Governance, Providers, Tenants};
 use crate::kinds::Kind::{self, Memberships, Slices};
 use crate::probe::{Finding, Probe, Verdict};
@@ -225,6 +226,18 @@ fn a_cluster_that_shows_on_no_shard_at_the_start_is_given_time_to_arrive() {
     assert!(matches!(shop_route(&script), Err(NoRoute::Unreachable(_))));
     script.wait(2);
     assert!(matches!(shop_route(&script), Err(NoRoute::Unbound(..))));
+}
+
+#[test]
+fn a_root_below_the_top_is_found_through_its_ancestors_and_nothing_outside_it_is_told() {
+    let mut script = Script::kcp();
+    let roots = ["root:bank:cards", "root:bank"].map(|root| root.parse().unwrap()).into();
+    let options = Options { roots, ..Options::default() };
+    script.model = Model::new(true, "root:berth".parse().unwrap(), &options, script.now);
+    script.wait(2);
+    let told = script.told();
+    assert_eq!(last_sight(&told, "root:bank:cards"), "gtp");
+    assert!(told.iter().all(|line| line.contains("root:bank")), "{told:?}");
 }
 
 #[test]
