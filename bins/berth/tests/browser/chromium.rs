@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_mins(2);
 /// Chromium reads from descriptor 3 and writes to 4.
 const LAUNCH: &str = r#"exec "$(command -v chromium || command -v chromium-browser || echo chromium)" "$@" 3<&0 4>&1 </dev/null >&2"#;
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
