@@ -262,6 +262,9 @@ impl Fleet {
         .await;
         self.history.assert_never_overcommitted(self.began).await;
 
+        for path in [paths::WORKLOADS, paths::SECRETS] {
+            self.client().remove(&paths::within(path, &self.namespace)).await;
+        }
         for member in &self.members {
             let added = "?labelSelector=kubernetes.io/hostname!%3Dnode-1";
             member.client().remove(&format!("{}{added}", paths::NODES)).await;

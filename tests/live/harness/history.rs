@@ -2,6 +2,7 @@
 //!
 //! The fleet's servers share one etcd, so resource versions put the changes of all clusters in their true order.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
@@ -17,6 +18,11 @@ use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Rest, condition, eventually, paths, same};
+
+const HAS: &str = "has";
+const PROMISED: &str = "promised";
+const DELIVERED: &str = "delivered";
+const ASKED: &str = "asked by its pods for";
 
 pub(crate) struct History {
     sources: Vec<Source>,
@@ -62,12 +68,32 @@ impl History {
     /// Fails if decisions, bindings or pods ever asked a member for more CPU than its nodes had.
     pub(crate) async fn assert_never_overcommitted(&self, since: u64) {
         self.catch_up().await;
-        self.replay(since, &cpu, &mut |sums| {
+        // A deposed leader's last write may still land. It promises nothing, and its bindings still count.
+        let term = Cell::new(0);
+        let counted = |source: &Source, object: &Value| {
+            let own = object["spec"]["term"].as_i64().unwrap_or(term.get());
+            term.set(term.get().max(own));
+            if own < term.get() { Vec::new() } else { cpu(source, object) }
+        };
+        self.replay(since, &counted, &mut |sums| {
             for ((what, cluster), asked) in sums {
-                let has = sums.get(&("has", cluster.clone())).copied().unwrap_or(0);
+                let has = sums.get(&(HAS, cluster.clone())).copied().unwrap_or(0);
                 assert!(*asked <= has, "{cluster} was {what} {asked}m of CPU, and has {has}m");
             }
         });
+    }
+
+    /// The most millicores that a member was promised, delivered, and asked for by its pods.
+    pub(crate) async fn peak_cpu(&self, cluster: &str, since: u64) -> [i64; 3] {
+        self.catch_up().await;
+        let keys = [PROMISED, DELIVERED, ASKED].map(|what| (what, cluster.to_owned()));
+        let mut peaks = [0; 3];
+        self.replay(since, &cpu, &mut |sums| {
+            for (peak, key) in peaks.iter_mut().zip(&keys) {
+                *peak = sums.get(key).map_or(*peak, |sum| *sum.max(peak));
+            }
+        });
+        peaks
     }
 
     /// The fewest pods of a namespace that were Ready, and not stopping, on all members together.
@@ -218,18 +244,18 @@ fn cpu(source: &Source, object: &Value) -> Terms {
     let target = |share: &Value| share["clusterName"].as_str().unwrap().to_owned();
     let (here, spec) = (source.cluster.clone(), &object["spec"]);
     match source.path {
-        paths::NODES => vec![(("has", here), millis(&object["status"]["allocatable"]["cpu"]))],
-        paths::PODS => vec![(("asked by its pods for", here), requested(object))],
+        paths::NODES => vec![((HAS, here), millis(&object["status"]["allocatable"]["cpu"]))],
+        paths::PODS => vec![((ASKED, here), requested(object))],
         paths::DECISIONS => list(&spec["clusters"])
             .iter()
-            .map(|share| (("promised", target(share)), millis(&share["resources"]["cpu"])))
+            .map(|share| ((PROMISED, target(share)), millis(&share["resources"]["cpu"])))
             .collect(),
         _ if condition(object, "Removed")["status"] == "True" => Vec::new(),
         _ => list(&spec["manifests"])
             .iter()
             .map(|manifest| {
                 let replicas = manifest["spec"]["replicas"].as_i64().unwrap_or(1);
-                (("delivered", target(spec)), replicas * requested(&manifest["spec"]["template"]))
+                ((DELIVERED, target(spec)), replicas * requested(&manifest["spec"]["template"]))
             })
             .collect(),
     }

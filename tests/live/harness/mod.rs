@@ -82,7 +82,9 @@ pub(crate) async fn eventually<T>(
                 println!("{:5.1?} until {what}", start.elapsed());
                 return value;
             }
-            Err(last) => assert!(start.elapsed() < patience(), "waited in vain until {what}: {last}"),
+            Err(last) => {
+                assert!(start.elapsed() < patience(), "waited in vain until {what}: {last}")
+            }
         }
         // Costly checks leave most of the machine to what they wait for.
         let pause = (4 * asked.elapsed()).clamp(Duration::from_millis(100), Duration::from_secs(1));

@@ -75,6 +75,7 @@ pub(crate) fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
 pub(crate) mod paths {
     pub(crate) const TARGETS: &str = "/apis/workload.kcp.io/v1alpha1/synctargets";
     pub(crate) const PLACEMENTS: &str = "/apis/placement.kcp.io/v1alpha1/workloadplacements";
+    pub(crate) const WORKLOADS: &str = "/apis/workload.kcp.io/v1alpha1/workloads";
     pub(crate) const DECISIONS: &str = "/apis/placement.kcp.io/v1alpha1/placementdecisions";
     pub(crate) const BINDINGS: &str = "/apis/placement.kcp.io/v1alpha1/placementbindings";
     pub(crate) const LEASES: &str = "/apis/coordination.k8s.io/v1/leases";

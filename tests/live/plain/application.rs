@@ -12,6 +12,7 @@ pub(super) const PASSWORD: &str = "correct-horse-battery";
 #[test]
 fn is_divided_scaled_edited_and_deleted() {
     scenario("life", async |fleet| {
+        let earlier = fleet.hub.audit().unwrap().len();
         fleet.apply(SHOP).await;
         fleet.wait_ready("shop").await;
         // Ready means that it runs already.
@@ -52,6 +53,12 @@ fn is_divided_scaled_edited_and_deleted() {
         }
         assert_eq!(fleet.pods("web").await, [(0, 0); 3]);
         assert_eq!(fleet.kubectl("get workloads,secrets -o name").ok().await, "");
+
+        // The roles that berth gave itself were enough for all of that.
+        let mut requests = fleet.hub.audit().unwrap().split_off(earlier);
+        assert!(requests.iter().any(|request| request.user.ends_with(":berth-controller")));
+        requests.retain(|request| request.code == 403);
+        assert_eq!(requests, []);
     });
 }
 

@@ -11,6 +11,7 @@ fn sixty_of_a_hundred_fit_and_the_rest_follow_a_new_node() {
         fleet.apply(&many("burst", 100)).await;
         until_settled(fleet, 60, 40).await;
         assert_eq!(fleet.pods("burst").await, [(20, 20); 3]);
+        assert_eq!(fleet.history.peak_cpu("b", fleet.began).await, [10_000; 3]);
 
         fleet.members[1].add_node(&Node::new("node-2", "20", "64Gi")).await.unwrap();
         until_settled(fleet, 100, 0).await;

@@ -71,14 +71,6 @@ fn a_snapshot_plans_no_change_and_an_idle_fleet_writes_only_leases() {
         })
         .await;
         fleet.set_hasty(0, false).await;
-
-        // The roles that berth gave its controller have been enough for all that it has done.
-        let refused = fleet.hub.audit().unwrap().into_iter().filter(|request| {
-            request.code == 403
-                && request.user.ends_with(":berth-controller")
-                && !request.is_write()
-        });
-        assert_eq!(refused.collect::<Vec<_>>(), []);
     });
 }
 

@@ -105,7 +105,9 @@ fn awaited(
         let expected = Expected::of(placement, catalogs.get(&address.workspace).unwrap_or(&none));
         // A new placement has no Ready that could be stale.
         let is_known = placement["status"]["observedGeneration"].as_i64() > Some(0);
-        let misleads = is_known && !expected.is_met_by(placement);
+        // Nor has a neighbour that is stalled, perhaps by a rule that is not looked at here.
+        let is_stalled_neighbour = !is_given && placement.holds(STALLED);
+        let misleads = is_known && !is_stalled_neighbour && !expected.is_met_by(placement);
         if misleads || (wait && is_given) {
             awaited.insert(address.clone(), expected);
         }
