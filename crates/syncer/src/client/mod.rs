@@ -17,8 +17,10 @@ pub(crate) use self::path::{Served, escape, group_of, root_of};
 pub(crate) const MANAGER: &str = "berth-syncer";
 
 const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const READ_DEADLINE: Duration = Duration::from_secs(20);
 /// Longer than an admission webhook may take, so that the server says which one hangs.
 const WRITE_DEADLINE: Duration = Duration::from_secs(40);

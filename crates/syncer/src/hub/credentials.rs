@@ -32,6 +32,8 @@ fn secret_path() -> String {
 pub(crate) struct Credentials {
     cluster: Value,
     user: Value,
+    /// By this, `berth join` tells whose Secret the syncer has made.
+    namespace: Value,
 }
 
 impl Credentials {
@@ -48,6 +50,7 @@ impl Credentials {
             cluster: named("clusters", "cluster", &context["cluster"])
                 .ok_or("its context names no cluster")?,
             user: named("users", "user", &context["user"]).ok_or("its context names no user")?,
+            namespace: context["namespace"].clone(),
         })
     }
 
@@ -78,8 +81,7 @@ impl Credentials {
         let server = |it: &Self| text(&it.cluster["server"]).trim_end_matches('/').to_owned();
         if let Some(other) = other.filter(|other| server(other) == server(&self))
             && let Some((own, others)) = self.claims().zip(other.claims())
-            && own.account == others.account
-            && own.issued < others.issued
+            && others.supersedes(&own)
         {
             self.user["token"] = other.user["token"].clone();
         }
@@ -89,7 +91,7 @@ impl Credentials {
     fn kubeconfig(&self) -> Value {
         json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "hub",
-            "contexts": [{"name": "hub", "context": {"cluster": "hub", "user": SYNCER}}],
+            "contexts": [{"name": "hub", "context": {"cluster": "hub", "user": SYNCER, "namespace": self.namespace}}],
             "clusters": [{"name": "hub", "cluster": self.cluster}],
             "users": [{"name": SYNCER, "user": self.user}],
         })
@@ -148,7 +150,6 @@ struct Keeper<'a> {
     current: Credentials,
     /// What this process last stored. It does not fight over the Secret with another writer.
     stored: Option<Credentials>,
-    /// With a clock that runs ahead of the hub's, even a new token looks due.
     not_before: Instant,
 }
 
@@ -180,18 +181,16 @@ impl Keeper<'_> {
                 if claims.has_expired(now) { Fault::Unreachable(advice) } else { fault }
             })?;
             self.context.metrics().count_hub_write("token");
-            self.not_before =
-                Instant::now() + Duration::from_secs(claims.renewal_period().unsigned_abs() / 2);
+
             let mut renewed = self.current.clone();
             renewed.user["token"] = granted["status"]["token"].clone();
+            self.not_before = Instant::now() + renewed.claims().unwrap_or(claims).rest();
             if renewed.claims().is_some() {
                 self.switch_to(renewed).await?;
             }
         }
-        let is_kept = kept
-            .as_ref()
-            .and_then(Credentials::claims)
-            .is_some_and(|kept| kept.account == account && kept.issued >= claims.issued);
+        let both = kept.as_ref().and_then(Credentials::claims).zip(self.current.claims());
+        let is_kept = both.is_some_and(|(kept, own)| kept == own || kept.supersedes(&own));
         // A token for another cluster's target must not replace this cluster's own.
         if !is_kept
             && self.context.world().target.is_some()
@@ -225,18 +224,22 @@ mod tests {
     fn credentials(server: &str, account: &str, issued: i64) -> Credentials {
         let claims = json!({"sub": account, "iat": issued, "exp": issued + DAY}).to_string();
         let token = format!("a.{}.c", URL_SAFE_NO_PAD.encode(claims));
-        Credentials { cluster: json!({"server": server}), user: json!({"token": token}) }
+        Credentials {
+            cluster: json!({"server": server}),
+            user: json!({"token": token}),
+            namespace: json!("berth-target-a"),
+        }
     }
 
     #[test]
     fn only_a_newer_token_of_the_same_hub_and_account_is_taken() {
-        let issued = |other| {
-            credentials("https://a", "me", 5).or_newer(Some(&other)).claims().unwrap().issued
+        let is_taken = |other: Credentials| {
+            credentials("https://a", "me", 5).or_newer(Some(&other)).user == other.user
         };
-        assert_eq!(issued(credentials("https://a/", "me", 9)), 9);
-        assert_eq!(issued(credentials("https://a", "me", 1)), 5);
-        assert_eq!(issued(credentials("https://a/clusters/b", "me", 9)), 5);
-        assert_eq!(issued(credentials("https://a", "you", 9)), 5);
+        assert!(is_taken(credentials("https://a/", "me", 9)));
+        assert!(!is_taken(credentials("https://a", "me", 1)));
+        assert!(!is_taken(credentials("https://a/clusters/b", "me", 9)));
+        assert!(!is_taken(credentials("https://a", "you", 9)));
     }
 
     #[test]

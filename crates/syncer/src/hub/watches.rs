@@ -40,6 +40,7 @@ async fn target(context: Arc<Context>, cluster: String) {
         adopt(&mut context.world(), target);
         context.shares_stirred.notify_one();
         context.inventory_stirred.notify_one();
+        context.owners_wanted.notify_one();
     };
     let source = Source::new(TARGETS).fields(&format!("metadata.name={name}"));
     mirror(context.hub.clone(), source, serde_json::from_value, report).await;

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use self::pass::Memory;
 use crate::client::Served;
 use crate::context::{Context, World};
-use crate::member::watches;
+use crate::member::{owners, watches};
 use crate::share::Wanted;
 
 const CONCURRENCY: usize = 8;
@@ -35,7 +35,7 @@ pub(crate) async fn run(context: Arc<Context>, stop: CancellationToken) {
         {
             let mut world = context.world();
             watches.align(&context, &mut world);
-            if world.target.is_some() && world.bindings.is_listed() && world.pods.current {
+            if queue.knows_enough(&world) {
                 queue.read_news(&mut world);
                 for name in queue.take_due(&world, &mut next) {
                     let memory = queue.memories.remove(&name).unwrap_or_default();
@@ -67,6 +67,14 @@ struct Queue {
 }
 
 impl Queue {
+    /// After a start, a workload would seem to have no pods until their owners have been looked up.
+    fn knows_enough(&self, world: &World) -> bool {
+        world.target.is_some()
+            && world.bindings.is_listed()
+            && world.pods.current
+            && (self.first.is_some() || owners::to_look_up(world, false).is_empty())
+    }
+
     fn wake(&mut self, name: String, at: Instant) {
         self.due.entry(name).and_modify(|due| *due = at.min(*due)).or_insert(at);
     }

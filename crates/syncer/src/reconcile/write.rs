@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use berth_placement_api::ManifestRef;
+use berth_placement_api::{ManifestRef, PodSecurity};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::apply::{Place, being_deleted, refusal};
 use super::pass::{Attempts, LONGEST_PAUSE, Pass};
-use crate::client::{Fault, backoff};
+use crate::client::{Fault, backoff, escape, root_of, text};
 use crate::member::Seen;
-use crate::share::{Role, Share, Why, namespace, scrub};
+use crate::share::{Role, Share, Why, grants, namespace, scrub};
 use crate::status::{Health, Outcome};
 
 /// Keeps `replicas` at its value from when the syncer lets go of it until an autoscaler takes it.
@@ -81,6 +81,9 @@ impl Pass<'_> {
             data => data.flatten(),
         };
         let body = item.body(&share.owner(), place.namespace, data.as_deref());
+        if let Some(why) = self.excessive_grant(share, &place, &body).await? {
+            return Ok(self.refuse(&item.id, why));
+        }
         let why = match self.send(share, &place, body).await {
             Ok(Some(seen)) => {
                 self.note_applied(&place, &seen);
@@ -102,9 +105,38 @@ impl Pass<'_> {
             }
             Err(fault) => return Err(fault),
         };
+        Ok(self.refuse(&item.id, why))
+    }
+
+    fn refuse(&mut self, id: &ManifestRef, why: Why) -> (Outcome, Option<Health>) {
         self.context.metrics().count_object("refused");
-        self.note_attempt(&item.id, Some(why.clone()));
-        Ok((Outcome::Refused(why), None))
+        self.note_attempt(id, Some(why.clone()));
+        (Outcome::Refused(why), None)
+    }
+
+    /// Why a role, or the binding of one, gives more than this tenant may have.
+    async fn excessive_grant(
+        &self,
+        share: &Share,
+        place: &Place<'_>,
+        body: &Value,
+    ) -> Result<Option<Why>, Fault> {
+        let is_trusted = share.spec.cluster_scoped
+            || self.target.spec.pod_security == Some(PodSecurity::Privileged);
+        if is_trusted || place.item.id.group != grants::RBAC {
+            return Ok(None);
+        }
+        let (root, name) =
+            (root_of(&place.item.api_version), escape(text(&body["roleRef"]["name"])));
+        let path = match (place.item.id.kind.as_str(), text(&body["roleRef"]["kind"])) {
+            ("RoleBinding", "ClusterRole") => format!("{root}/clusterroles/{name}"),
+            ("RoleBinding", _) => format!("{root}/namespaces/{}/roles/{name}", place.namespace),
+            _ => return Ok(grants::check(&body["rules"])),
+        };
+        match self.context.member.get(&path).await {
+            Ok(role) => Ok(role.and_then(|role| grants::check(&role["rules"]))),
+            Err(fault) => refusal(fault).map(Some),
+        }
     }
 
     /// Returns the object as it is now, or `None` if the old one had to be deleted first.

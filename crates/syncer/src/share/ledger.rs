@@ -41,7 +41,10 @@ impl Ledger {
             record.entered &= continues;
         }
         if record.placement_uid != share.spec.placement_ref.uid {
-            record.entries.iter_mut().for_each(|entry| entry.ending = None);
+            // Another placement of the same name has not had its Jobs run.
+            for entry in record.entries.iter_mut().filter(|entry| entry.ending.is_some()) {
+                (entry.ending, entry.applied) = (None, None);
+            }
         }
         *record = Record {
             binding: name.to_owned(),

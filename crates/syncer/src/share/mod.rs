@@ -1,6 +1,7 @@
 //! What the hub wants and what the member was given, and every decision between the two. No I/O.
 
 mod bindings;
+pub(crate) mod grants;
 mod item;
 mod kinds;
 mod ledger;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_placement_api::conditions::{READY, REMOVED, holds};
+use berth_placement_api::conditions::{COMPLETED, READY, REMOVED, holds};
 use berth_placement_api::{ObjectState, PlacementBindingStatus};
 use tokio::time::Instant;
 
@@ -39,15 +39,16 @@ impl Pace {
 fn delay(old: &PlacementBindingStatus, new: &PlacementBindingStatus, asked: i32) -> Duration {
     let same_generation = old.observed_generation == new.observed_generation;
     let was_crashing = same_generation && old.objects.iter().any(|it| it.reason == CRASH_LOOP);
-    let was_ready = same_generation && holds(&old.conditions, READY);
-    let is_ready = holds(&new.conditions, READY);
+    let reaches = |type_| {
+        holds(&new.conditions, type_) && !(same_generation && holds(&old.conditions, type_))
+    };
     let is_refused = new.objects.iter().any(|it| it.state == ObjectState::Refused);
     Duration::from_millis(if holds(&new.conditions, REMOVED) {
         0
     } else if was_crashing {
         // A container with no readiness probe is ready for a moment after each restart.
         10_000
-    } else if is_ready && !was_ready && new.replicas <= asked {
+    } else if (reaches(READY) || reaches(COMPLETED)) && new.replicas <= asked {
         0
     } else if is_refused || (same_generation && new.ready_replicas < old.ready_replicas) {
         1_000

@@ -14,6 +14,8 @@ pub(crate) fn pod_trouble(pod: &Value) -> Option<Why> {
         condition(pod, "PodScheduled", "False").filter(|it| it.reason == UNSCHEDULABLE)
     {
         let nodes = why.message.split(" preemption:").next().unwrap_or_default();
+        // What the scheduler then tried, in vain, says nothing of the cause.
+        let nodes = nodes.trim_end_matches(" no new claims to deallocate,");
         return Some(Why::new(UNSCHEDULABLE, nodes));
     }
     let status = &pod["status"];

@@ -109,7 +109,8 @@ pub(crate) fn of_share(
             0 => String::new(),
             more => format!(" (and {more} more)"),
         };
-        Some(Why::new(&first.reason, format!("{}: {}{more}", first.object, first.message)))
+        let words = if first.message.is_empty() { &first.reason } else { &first.message };
+        Some(Why::new(&first.reason, format!("{}: {words}{more}", first.object)))
     };
     let waiting = standings.iter().find_map(|it| match &it.outcome {
         Outcome::Waiting(why) => Some(Why::new(&why.reason, format!("{}: {}", it.id, why.message))),

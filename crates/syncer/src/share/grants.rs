@@ -1,0 +1,62 @@
+//! The syncer may grant anything, and must not let a tenant use that to lift Pod Security.
+
+use serde_json::Value;
+
+use super::Why;
+use crate::client::items;
+
+pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// Refuses rules that, bound in a namespace, let their holder change that namespace's labels.
+pub(crate) fn check(rules: &Value) -> Option<Why> {
+    let allows = |group: &str, resources: &[&str], verbs: &[&str]| {
+        let any = |list: &Value, wanted: &[&str]| {
+            items(list).iter().any(|it| it == "*" || wanted.iter().any(|word| it == word))
+        };
+        items(rules).iter().any(|rule| {
+            any(&rule["apiGroups"], &[group])
+                && any(&rule["resources"], resources)
+                && any(&rule["verbs"], verbs)
+        })
+    };
+    // A write to a subresource changes labels too.
+    let namespaces =
+        ["namespaces", "namespaces/status", "namespaces/finalize", "*/status", "*/finalize"];
+    let what = if allows("", &namespaces, &["patch", "update"]) {
+        "writing namespaces"
+    } else if allows(RBAC, &["roles", "clusterroles"], &["bind", "escalate"]) {
+        "binding or escalating any role"
+    } else {
+        return None;
+    };
+    let message = format!(
+        "it allows {what}, with which a pod could turn Pod Security off: name the resources and verbs \
+         that it needs, or list this tenant in the target's allowClusterScoped"
+    );
+    Some(Why::new("Forbidden", message))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_rules_that_reach_the_namespace_are_refused() {
+        let refused = |group, resource, verb| {
+            check(&json!([{"apiGroups": [group], "resources": [resource], "verbs": [verb]}]))
+                .is_some()
+        };
+        assert!(
+            refused("*", "*", "*")
+                && refused("", "namespaces", "patch")
+                && refused(RBAC, "roles", "*")
+        );
+        assert!(
+            !refused("", "namespaces", "get")
+                && !refused("apps", "*", "*")
+                && !refused(RBAC, "roles", "create")
+        );
+    }
+}

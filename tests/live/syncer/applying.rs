@@ -1,0 +1,187 @@
+//! Manifests arrive, stay as they are written, and are reported on.
+
+use serde_json::{Value, json};
+
+use super::rig::{HOME, TARGET, config, object, web, with_rig, writes};
+use crate::harness::{Rest, documents, eventually, mentions, paths, same};
+
+#[test]
+fn drift_is_undone_and_nothing_else_is_written_even_after_a_restart() {
+    with_rig("drift", async |rig| {
+        rig.bind("app", &[web(2), config("settings", "1")], json!({})).await;
+        let status = rig.until_ready("app").await;
+        assert_eq!((&status["replicas"], &status["readyReplicas"]), (&json!(2), &json!(2)));
+
+        let (deployment, settings) =
+            (rig.path(paths::DEPLOYMENTS, "web"), rig.path(paths::CONFIG_MAPS, "settings"));
+        rig.client().merge(&format!("{deployment}/scale"), &json!({"spec": {"replicas": 3}})).await;
+        rig.until_field(&deployment, "/spec/replicas", json!(2)).await;
+        for edit in
+            [json!({"data": {"key": "2"}}), json!({"metadata": {"labels": null}, "data": null})]
+        {
+            rig.client().merge(&settings, &edit).await;
+            rig.until_field(&settings, "/data/key", json!("1")).await;
+        }
+        rig.client().remove(&settings).await;
+        rig.until_field(&settings, "/data/key", json!("1")).await;
+
+        rig.let_beat(3).await;
+        let before = writes(rig.member.server());
+        rig.client()
+            .merge(&settings, &json!({"metadata": {"annotations": {"note": "mine"}}}))
+            .await;
+        rig.stop_syncer().await;
+        rig.start_syncer();
+        rig.let_beat(4).await;
+        assert_eq!(writes(rig.member.server())[before.len()..], [""; 0]);
+    });
+}
+
+#[test]
+fn parts_and_secrets_are_waited_for() {
+    with_rig("parts", async |rig| {
+        let mut secret = object("v1", "Secret", "db");
+        secret["metadata"]["annotations"] =
+            json!({"berth.dev/secret-copy": "copy-1", "berth.dev/secret-token": "t"});
+        rig.bind("big", &[web(1), config("first", "1")], json!({"furtherParts": 1})).await;
+        rig.bind("big.1", &[secret.clone()], json!({"part": 1, "digest": "old"})).await;
+        rig.let_beat(2).await;
+        assert!(rig.read(paths::CONFIG_MAPS, "first").await.is_null());
+
+        rig.bind("big.1", &[secret], json!({"part": 1})).await;
+        let status = rig.until("big", "Applied", "SecretMissing").await;
+        assert_ne!(status["observedGeneration"], 1);
+        assert!(rig.read(paths::DEPLOYMENTS, "web").await.is_null());
+
+        let copy = json!({"metadata": {"name": "copy-1", "labels": {"berth.dev/secret": "copy"}},
+            "stringData": {"password": "hunter2"}});
+        rig.hub.client().create(&paths::within(paths::SECRETS, HOME), &copy).await;
+        rig.until_ready("big").await;
+        let delivered = rig.read(paths::SECRETS, "db").await;
+        assert_eq!(delivered["data"], json!({"password": "aHVudGVyMg=="}));
+        assert!(!delivered.to_string().contains("berth.dev/secret"));
+    });
+}
+
+#[test]
+fn an_autoscaler_takes_over_the_running_count() {
+    with_rig("autoscaled", async |rig| {
+        rig.bind("app", &[web(3)], json!({})).await;
+        rig.until_ready("app").await;
+        let mut uncounted = web(3);
+        uncounted["spec"].as_object_mut().unwrap().remove("replicas");
+        let mut autoscaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web");
+        autoscaler["spec"] = json!({"maxReplicas": 4,
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}});
+        rig.bind("app", &[uncounted, autoscaler], json!({"replicas": 4})).await;
+        assert_eq!(rig.until_ready("app").await["readyReplicas"], 3);
+
+        let scale = format!("{}/scale", rig.path(paths::DEPLOYMENTS, "web"));
+        rig.client().merge(&scale, &json!({"spec": {"replicas": 4}})).await;
+        eventually("four are ready", async || {
+            same(&rig.binding("app").await["status"]["readyReplicas"], 4)
+        })
+        .await;
+    });
+}
+
+#[test]
+fn a_refused_manifest_stops_no_other_and_removes_nothing() {
+    with_rig("refused", async |rig| {
+        let frozen = |value| {
+            let mut frozen = config("frozen", value);
+            frozen["immutable"] = true.into();
+            frozen
+        };
+        rig.bind("app", &[web(1), frozen("1")], json!({})).await;
+        rig.until_ready("app").await;
+
+        let mut renamed = documents::deployment("web-2", 1, "example.com/web:1");
+        renamed["spec"]["template"]["spec"]["restartPolicy"] = "Never".into();
+        let others = [
+            frozen("2"),
+            object("example.com/v1", "Gadget", "g"),
+            object("rbac.authorization.k8s.io/v1", "ClusterRole", "r"),
+        ];
+        rig.bind("app", &[&[renamed], &others[..]].concat(), json!({})).await;
+        rig.until_field(&rig.path(paths::CONFIG_MAPS, "frozen"), "/data/key", json!("2")).await;
+        let status = rig.until("app", "Applied", "Forbidden").await;
+        let reasons: Vec<_> =
+            status["objects"].as_array().unwrap().iter().map(|it| &it["reason"]).collect();
+        assert_eq!(json!(reasons), json!([null, "Invalid", "NotServed", "Forbidden"]));
+        mentions(&status["objects"][1]["message"], "spec.template.spec.restartPolicy").unwrap();
+        assert_eq!(rig.pods().await.len(), 1);
+
+        rig.bind("app", &[documents::deployment("web-2", 1, "example.com/web:1")], json!({})).await;
+        rig.until_ready("app").await;
+        assert!(rig.read(paths::DEPLOYMENTS, "web").await.is_null());
+    });
+}
+
+#[test]
+fn the_member_says_why_pods_do_not_run() {
+    with_rig("failing", async |rig| {
+        let with = |name, pointer, value: Value| {
+            let mut workload = documents::deployment(name, 2, "example.com/web:1");
+            *workload["spec"]["template"]["spec"].pointer_mut(pointer).unwrap() = value;
+            workload
+        };
+        let mut set = documents::deployment("set", 1, "example.com/web:1");
+        set["kind"] = "StatefulSet".into();
+        set["spec"]["template"]["spec"]["hostNetwork"] = true.into();
+        rig.bind(
+            "image",
+            &[with("image", "/containers/0/image", json!("example.com/web:missing"))],
+            json!({}),
+        )
+        .await;
+        rig.bind(
+            "huge",
+            &[with("huge", "/containers/0/resources/requests/cpu", json!("5"))],
+            json!({}),
+        )
+        .await;
+        rig.bind("set", &[set], json!({})).await;
+
+        mentions(rig.until("image", "Ready", "ImagePullBackOff").await, "web:missing").unwrap();
+        let status = rig.until("huge", "Ready", "Unschedulable").await;
+        mentions(&status, "Insufficient cpu").unwrap();
+        eventually("both are unschedulable", async || {
+            same(&rig.binding("huge").await["status"]["unschedulableReplicas"], 2)
+        })
+        .await;
+        mentions(rig.until("set", "Ready", "FailedCreate").await, "violates PodSecurity").unwrap();
+    });
+}
+
+#[test]
+fn a_definition_comes_before_its_objects_and_goes_only_with_delete_data() {
+    with_rig("custom", async |rig| {
+        let mut definition =
+            object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com");
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        definition["spec"] = json!({
+            "group": "example.com", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        });
+        let manifests = [object("example.com/v1", "Widget", "w"), definition];
+        rig.bind("app", &manifests, json!({"clusterScoped": true})).await;
+        rig.until_ready("app").await;
+        let widget = rig.path("/apis/example.com/v1/widgets", "w");
+        let stalled = json!({"type": "Stalled", "status": "True", "reason": "NoLicense"});
+        rig.client().merge(&widget, &json!({"status": {"conditions": [stalled]}})).await;
+        rig.until("app", "Ready", "NoLicense").await;
+        let apis = async || rig.hub.client().read(TARGET).await["status"]["apis"].take();
+        eventually("the kind is reported", async || mentions(apis().await, "widgets")).await;
+
+        let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com";
+        rig.bind("app", &[], json!({"clusterScoped": true})).await;
+        rig.until_gone(&widget).await;
+        rig.until_ready("app").await;
+        assert!(!rig.client().read(path).await.is_null());
+        rig.bind("app", &manifests[1..], json!({"clusterScoped": true, "deleteData": true})).await;
+        rig.until_ready("app").await;
+        rig.withdraw("app").await;
+        assert!(rig.client().read(path).await.is_null());
+    });
+}
