@@ -100,6 +100,7 @@ impl Controller {
             }
             Event::Gone(address, uid) => self.take_gone(&address, &uid),
             Event::Sight(path, sight) => self.take_sight(&path, &sight),
+            Event::CutOff(path, ancestor) => self.take_cut_off(&path, ancestor),
             Event::WorkspaceGone(path) => self.forget_workspace(&path),
             Event::Access { tenant, provider, access } => {
                 self.take_access(tenant, provider, access);

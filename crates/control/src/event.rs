@@ -92,6 +92,8 @@ pub enum Event {
     Gone(Address, String),
     /// How much is known of a workspace. It comes after the objects that it vouches for.
     Sight(WorkspacePath, Sight),
+    /// A workspace that was in sight is not governed, because this ancestor no longer shows its children.
+    CutOff(WorkspacePath, WorkspacePath),
     /// A workspace is proven gone, with all that was in it. Its children get news of their own.
     WorkspaceGone(WorkspacePath),
     /// Whether a tenant's workspace may use the targets of a provider's.

@@ -74,6 +74,24 @@ fn scaling_down_does_not_wait_but_its_room_does() {
 }
 
 #[test]
+fn scaling_down_keeps_ready_replicas_while_another_share_is_starting() {
+    let mut live = Live::running(&[&target("a", 8), &app("web", 4, EVEN)]);
+    live.apply(&target("b", 8));
+    live.starting("web", "b", 0);
+    live.apply(&placement("web", 2, EVEN));
+    assert_eq!(live.runs("web"), "a=2 b=1");
+}
+
+#[test]
+fn a_paused_target_is_no_reason_to_make_do() {
+    let elsewhere = format!("{EVEN}, {}", on("b"));
+    let mut live = Live::running(&[&target("a", 4), &app("web", 3, EVEN)]);
+    live.apply(&(placement("web", 3, &elsewhere) + &target("b", 1)));
+    live.apply(&silent("a", 4, "FailoverPaused", ""));
+    assert_eq!(live.state("web"), "Degraded ConstraintsUnmet a=3");
+}
+
+#[test]
 fn old_replicas_that_are_not_ready_do_not_wait_and_unknown_ones_do() {
     let mut live = web_on_a(3);
     live.planner.observe(

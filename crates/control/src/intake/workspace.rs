@@ -14,6 +14,8 @@ pub(crate) struct Workspace {
     pub(crate) sight: Sight,
     /// Whether its placements and their manifests have been complete at least once.
     pub(crate) has_listed_tenant: bool,
+    /// The ancestor that keeps it from being governed, if one is to blame.
+    pub(crate) cut_off_by: Option<WorkspacePath>,
     /// The workspaces that it may use, or that may use it.
     partners: BTreeSet<WorkspacePath>,
 }
@@ -32,6 +34,7 @@ impl Controller {
         let workspace = self.workspaces.entry(path.clone()).or_default();
         let old = std::mem::replace(&mut workspace.sight, sight.clone());
         workspace.has_listed_tenant |= sight.tenant;
+        workspace.cut_off_by.take_if(|_| sight.governed);
         if old == *sight {
             return;
         }
@@ -51,6 +54,13 @@ impl Controller {
         }
         for address in self.doubts.within(path) {
             self.queue.add(Work::Proof(address));
+        }
+    }
+
+    pub(crate) fn take_cut_off(&mut self, path: &WorkspacePath, ancestor: WorkspacePath) {
+        self.workspaces.entry(path.clone()).or_default().cut_off_by = Some(ancestor);
+        for key in self.placements_in(path) {
+            self.restate(&key, Urgency::Now);
         }
     }
 

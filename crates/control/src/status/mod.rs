@@ -46,19 +46,24 @@ impl Controller {
 /// The merge patch that tells a placement that the walk did not reach its workspace, unless its status says so already.
 pub fn undiscovered(placement: &Value, missing: &str, now: Timestamp) -> Option<Value> {
     let old = WorkloadPlacementStatus::deserialize(&placement["status"]).unwrap_or_default();
+    let mut new = not_discovered(&old, missing);
+    new.observed_generation = placement["metadata"]["generation"].as_i64();
+    stamp(&mut new.conditions, &old.conditions, new.observed_generation, now);
+    let mut patch = status_patch(&old, &new)?;
+    patch["metadata"] = json!({"resourceVersion": placement["metadata"]["resourceVersion"]});
+    Some(patch)
+}
+
+fn not_discovered(old: &WorkloadPlacementStatus, missing: &str) -> WorkloadPlacementStatus {
     let message = format!(
         "The workspace {missing} has not bound berth's governance export, so the policies above \
          this placement are unknown. Run berth enable here."
     );
     let mut new = old.clone();
     new.phase = Some(PlacementPhase::Pending);
-    new.observed_generation = placement["metadata"]["generation"].as_i64();
     let condition = |type_| Condition::new(type_, Some(false), "WorkspaceNotDiscovered", &message);
     new.conditions = vec![condition(SCHEDULED), condition(READY)];
-    stamp(&mut new.conditions, &old.conditions, new.observed_generation, now);
-    let mut patch = status_patch(&old, &new)?;
-    patch["metadata"] = json!({"resourceVersion": placement["metadata"]["resourceVersion"]});
-    Some(patch)
+    new
 }
 
 /// The merge patch from one status to another, if they differ.

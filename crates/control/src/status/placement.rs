@@ -1,11 +1,12 @@
 //! The writes to a placement: its finalizer and its status.
 
+use berth_decision::Rejections;
 use berth_placement_api::conditions::stamp;
 use berth_placement_api::names::FINALIZER;
-use berth_placement_api::{PlacementKey, TargetPhase};
+use berth_placement_api::{PlacementKey, TargetPhase, WorkloadPlacementStatus};
 use serde_json::json;
 
-use super::{Urgency, status_patch};
+use super::{Urgency, not_discovered, status_patch};
 use crate::calls::Ending;
 use crate::queue::Work;
 use crate::records::{Placement, Record};
@@ -46,8 +47,16 @@ impl Controller {
             return self.patch(work, address, patch, Action::Patch);
         }
         let is_held = placement.deleted_at.is_none() || placement.has_finalizer();
-        if is_held && self.sees(&key.workspace, |sight| sight.governed) {
-            self.report_placement(work, key, address);
+        let workspace = self.workspaces.get(&key.workspace).filter(|_| is_held);
+        let summary = match workspace.map(|it| (it.sight.governed, &it.cut_off_by)) {
+            Some((true, _)) => self.sum_up(key),
+            Some((_, Some(by))) => {
+                Some((not_discovered(&placement.status, by.as_str()), Vec::new()))
+            }
+            _ => None,
+        };
+        if let Some((status, rejected)) = summary {
+            self.report_placement(work, key, address, status, rejected);
         }
     }
 
@@ -65,8 +74,14 @@ impl Controller {
                 .is_some_and(|it| it.status.phase == Some(TargetPhase::Ready))
     }
 
-    fn report_placement(&mut self, work: &Work, key: &PlacementKey, address: Address) {
-        let Some((mut new, rejected)) = self.sum_up(key) else { return };
+    fn report_placement(
+        &mut self,
+        work: &Work,
+        key: &PlacementKey,
+        address: Address,
+        mut new: WorkloadPlacementStatus,
+        rejected: Vec<Rejections>,
+    ) {
         let Some(placement) = self.records.get_mut(key).and_then(|it| it.placement.as_mut()) else {
             return;
         };

@@ -31,10 +31,11 @@ impl World {
             if is_write && matches!(answer, Answer::Done(_)) {
                 self.count("write");
                 *self.writes.entry(request.address.resource).or_default() += 1;
-                if !is_awaited || self.leader.is_some_and(|leader| leader != id) {
+                let is_deposed = id < self.last_leader;
+                if !is_awaited || is_deposed {
                     self.trace(format_args!("a late write of controller {id} lands:"));
                     self.count("late write");
-                    self.note_late_write(request, self.leader != Some(id));
+                    self.note_late_write(request, is_deposed);
                 }
             }
             if self.goes_wrong(4) { unknown() } else { answer }

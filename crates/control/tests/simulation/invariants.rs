@@ -69,6 +69,12 @@ impl World {
         {
             self.excuse(|other| *other == key);
         }
+        // A plain scale-down is no move, and does not wait for shares that are failing or silent.
+        let is_lowered =
+            self.watchdog.asked.get(&key).is_some_and(|&(fewest, _)| replicas < fewest);
+        if is_lowered {
+            self.excuse(|other| *other == key);
+        }
         let (fewest, _) = self.watchdog.asked.entry(key).or_insert((replicas, is_copied));
         *fewest = replicas.min(*fewest);
     }
@@ -176,6 +182,10 @@ impl World {
         after.into_iter().for_each(|decision| self.note_decision(decision));
         // On its way into room that another has yet to give up, it holds no share, and runs on.
         let is_emptied = new.is_empty()
+            && self
+                .hub
+                .all(Resource::Binding)
+                .any(|(_, it)| placement_of(it) == key && given(it) > 0)
             && after.is_none_or(|it| it["spec"].get("leaving").is_none())
             && old.iter().any(|&(_, replicas, _)| replicas > 0);
         let may_be_emptied =

@@ -158,9 +158,10 @@ impl World {
     pub(crate) fn check_all_is_ready(&mut self) {
         let placements: Vec<_> = self.hub.all(Resource::Placement).collect();
         let is_blocked = placements.iter().any(|(_, it)| {
-            let leaves = it["status"]["decision"].get("leaving").is_some();
-            it["status"].to_string().contains("\"Cycle\"")
-                || (it["status"]["phase"] != "Scheduled" && leaves)
+            let (status, lingers) =
+                (it["status"].to_string(), ["WaitingForReplacement", "Rollout"]);
+            let holds_on = lingers.iter().any(|reason| status.contains(reason));
+            status.contains("\"Cycle\"") || (it["status"]["phase"] != "Scheduled" && holds_on)
         });
         for (address, placement) in
             placements.into_iter().filter(|(_, it)| it["status"]["phase"] == "Scheduled")

@@ -59,6 +59,7 @@ pub(crate) struct World {
     pub(crate) processes: BTreeMap<usize, Process>,
     started: usize,
     pub(crate) leader: Option<usize>,
+    pub(crate) last_leader: usize,
     term: i64,
     /// Until then calls fail and news is slow.
     pub(crate) faulty_until: u64,
@@ -91,6 +92,7 @@ impl World {
             processes: BTreeMap::new(),
             started: 0,
             leader: None,
+            last_leader: 0,
             term: 0,
             faulty_until: 0,
             last_activity: 0,
@@ -291,7 +293,7 @@ impl World {
                 postponed.push(Happening::List(id, stream));
             }
         }
-        self.term += 1;
+        (self.term, self.last_leader) = (self.term + 1, id);
         process.controller.handle(Event::Elected(self.term), now);
         (self.leader, self.last_activity) = (Some(id), self.clock);
         self.trace(format_args!("controller {id} leads in term {}", self.term));

@@ -59,16 +59,22 @@ impl Journey<'_> {
         held.sum::<u64>().max(asked * u64::from(fewest.map_or(1, i32::unsigned_abs)))
     }
 
-    /// Whether a divided placement only asks for fewer replicas, with no move under way.
+    /// Whether a divided placement only asks for fewer replicas, with no move under way and no share starting.
     fn is_scaled_down(&self) -> bool {
         let was = |slot| self.stored.share(slot).map_or(0, |share| share.replicas);
         let before: u64 = self.stored.shares.iter().map(|share| u64::from(share.replicas)).sum();
+        let now = self.planner.now;
+        let is_delivered = self.application().is_some_and(|it| it.revision.is_some());
         self.divides()
             && self.application().is_some()
             && self.wanted_in_all() < before
             && self.legs.iter().all(|leg| {
                 let goal = leg.goal.map_or(0, |(share, _)| share.replicas);
-                goal <= was(leg.slot) && leg.stage.replicas <= was(leg.slot)
+                let is_starting = leg.seen.starting_until.is_some_and(|until| now < until)
+                    || (leg.seen.last().is_none() && !leg.is_silent);
+                goal <= was(leg.slot)
+                    && leg.stage.replicas <= was(leg.slot)
+                    && !(is_starting && is_delivered)
             })
     }
 
@@ -90,9 +96,7 @@ impl Journey<'_> {
         let ready: u64 = self.legs.iter().map(|leg| u64::from(in_place(leg))).sum();
         let mut missing = self.wanted_in_all().saturating_sub(ready);
         // Its turn may be about to add a share for one that it has lost, or must wait until it is valid.
-        let is_in_limbo =
-            self.application().is_none() && self.legs.iter().all(|it| it.goal.is_none());
-        if is_in_limbo || self.planner.agenda.is_due(self.id) {
+        if self.application().is_none() || self.planner.agenda.is_due(self.id) {
             missing = u64::MAX;
         }
 

@@ -193,8 +193,12 @@ impl<'a> Turn<'a> {
     /// lowered as little as possible, if they put more replicas on Ready targets than it has there.
     pub fn make_do(&self) -> Option<Vec<Share>> {
         let shares = self.field(None).make_do()?;
+        let fleet = self.context.fleet;
+        // Nobody knows that its replicas have stopped, so they are no reason to move.
+        let is_paused = |slot| fleet.target(slot).is_some_and(|it| it.is_failover_paused());
         let on_ready = |shares: &[Share]| -> u64 {
-            let ready = shares.iter().filter(|share| self.context.fleet.is_ready(share.slot));
+            let ready =
+                shares.iter().filter(|share| fleet.is_ready(share.slot) || is_paused(share.slot));
             ready.map(|share| u64::from(share.replicas)).sum()
         };
         (on_ready(&shares) > on_ready(self.context.request.shares)).then_some(shares)

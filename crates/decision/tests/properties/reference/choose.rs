@@ -106,7 +106,9 @@ impl Reference {
         let ready = |shares: &Shares| -> u32 {
             shares
                 .iter()
-                .filter(|&(&t, _)| self.targets[t].1.is_ready())
+                .filter(|&(&t, _)| {
+                    self.targets[t].1.is_ready() || self.targets[t].1.is_failover_paused()
+                })
                 .map(|(_, it)| it.replicas)
                 .sum()
         };
