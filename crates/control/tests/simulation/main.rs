@@ -23,6 +23,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::world::{Tally, World};
 
+/// A third of the time goes to allocating JSON.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USUAL_SEEDS: Range<u64> = 0..300;
 
 fn seeds() -> Range<u64> {

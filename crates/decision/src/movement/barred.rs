@@ -3,11 +3,14 @@
 //! What runs there goes on. But a share can be decided long before it is delivered, and a rule that
 //! came in between must stop it.
 
-use berth_placement_api::PolicyMode;
+use berth_scheduler_core::TargetSet;
 
 use super::Seen;
 use crate::planner::List;
 use crate::{Id, Planner};
+
+/// The steps of CEL that a visit may start. Its verdicts are usually known from the last turn.
+const PER_VISIT: u64 = 25_000;
 
 impl Planner {
     /// Whether some target of a placement does not run its share yet.
@@ -26,8 +29,18 @@ impl Planner {
     }
 
     pub(super) fn find_bars(&mut self, id: Id) {
-        let breaches = self.breaches(id, PolicyMode::Enforce);
-        let barred = breaches.iter().filter_map(|it| self.fleet().slot(&it.target)).collect();
+        let held: TargetSet = self.ledger.record(id).slots().collect();
+        self.verdicts.limit(id, PER_VISIT);
+        let mut rejections = self.rejections(id, &held, false);
+        // Until the rules have judged them all, no share grows. A turn that is due goes on with that.
+        if self.verdicts.ran_dry() {
+            rejections = vec![(None, held)];
+            if !self.agenda.is_due(id) {
+                self.agenda.add(List::Unwritten, id);
+            }
+        }
+        self.verdicts.end_limit();
+        let barred = rejections.iter().flat_map(|(_, rejected)| rejected.iter()).collect();
         if let Some(movement) = &mut self.movement {
             movement.track_mut(id).barred = barred;
         }
