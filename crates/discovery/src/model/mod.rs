@@ -116,6 +116,8 @@ struct Cluster {
     rules_told: bool,
     /// Whether it is governed, and shows its children.
     governs: bool,
+    /// The ancestor that the controller was told is in the way.
+    cut_off_by: Option<WorkspacePath>,
     sight: Option<Sight>,
 }
 

@@ -62,13 +62,31 @@ impl Model {
         if offers && !(before.provider && self.reviews.is_provider(&path)) {
             self.reviews.provider_appeared(&path, self.now);
         }
+        let cut_off_by = (!sight.governed).then(|| self.closed_ancestor(&path)).flatten();
+        let news = cut_off_by.clone().filter(|by| state.cut_off_by.as_ref() != Some(by));
+        if cut_off_by != state.cut_off_by {
+            self.stale.extend(self.tree.children(cluster).cloned());
+        }
         if let Some(state) = self.clusters.get_mut(cluster) {
+            state.cut_off_by = cut_off_by;
             (state.rules_told, state.governs, state.sight) =
                 (rules_told, governs, Some(sight.clone()));
         }
         if sight != before {
-            self.events.push(Event::Sight(path, sight));
+            self.events.push(Event::Sight(path.clone(), sight));
         }
+        self.events.extend(news.map(|by| Event::CutOff(path, by)));
+    }
+
+    /// The nearest ancestor that has unbound governance, or withdrawn its claim.
+    fn closed_ancestor(&self, path: &WorkspacePath) -> Option<WorkspacePath> {
+        let above = self.tree.parent(path)?;
+        let parent = self.clusters.get(self.tree.cluster(above.as_str())?)?;
+        let is_closed = match parent.membership(Export::Governance) {
+            Some(member) => member.terms.leaving || !member.terms.shows(Resource::Workspace),
+            None => self.is_unbound(parent, Export::Governance),
+        };
+        if is_closed { Some(above.clone()) } else { self.closed_ancestor(above) }
     }
 
     fn sees_all(&self, cluster: &Cluster, export: Export, resources: &[Resource]) -> bool {

@@ -193,7 +193,7 @@ fn a_parent_that_unbinds_governance_hides_its_children_and_they_get_nothing_new(
     script.wait(10);
     ask_for(&mut script, "root:bank:other");
     assert_eq!(script.rule(|| Verdict::Forbidden), 0);
-    assert_eq!(script.told(), ["root:bank:cards -tp"]);
+    assert_eq!(script.told(), ["root:bank:cards -tp", "root:bank:cards is cut off by root:bank"]);
     assert_eq!(shop_route(&script), Ok(at("b", Tenants)));
 }
 

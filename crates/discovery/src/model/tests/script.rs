@@ -221,6 +221,7 @@ impl Script {
                 )
             }
             Event::Access { tenant, access, .. } => format!("{tenant} {access:?}"),
+            Event::CutOff(path, by) => format!("{path} is cut off by {by}"),
             other => format!("{other:?}"),
         };
         self.events.drain(..).map(show).collect()
