@@ -58,12 +58,18 @@ fn fill_in_order(replicas: u64, parts: &mut [Part]) {
 fn sainte_lague(replicas: u64, parts: &mut [Part]) {
     let granted = |parts: &[Part], multiplier| total(parts, |part| part.at(multiplier));
     let estimate = (replicas << (POINT + 1)) / total(parts, |part| part.weight).max(1);
-    let (mut low, mut high) = (0, estimate.max(1));
-    while granted(parts, high) < replicas && high < AMPLE {
-        (low, high) = (high, (high * 2).min(AMPLE));
+    // The estimate is seldom off by more than a replica or two, so the steps start at one.
+    let (mut low, mut high, mut step) = (estimate, estimate, estimate / replicas.max(1) + 1);
+    let mut most = granted(parts, estimate);
+    let mut least = most;
+    while most < replicas && high < AMPLE {
+        (low, least, high, step) = (high, most, (high + step).min(AMPLE), step * 2);
+        most = granted(parts, high);
     }
-    let mut most = granted(parts, high);
-    let mut least = granted(parts, low);
+    while least > replicas && low > 0 {
+        (high, most, low, step) = (low, least, low.saturating_sub(step), step * 2);
+        least = granted(parts, low);
+    }
     while most > replicas && most - least > 2 * parts.len() as u64 && high - low > 1 {
         let middle = low.midpoint(high);
         match granted(parts, middle) {

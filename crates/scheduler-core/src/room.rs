@@ -44,6 +44,19 @@ fn base(demand: &Demand, nodes: Option<&Nodes>) -> Resources {
     base
 }
 
+/// The replicas that one resource has room for, or -1 if it has none even for the base.
+#[inline]
+fn fitting(free: i64, freed: i64, base: i64, each: i64) -> i64 {
+    if free == UNLIMITED || (base == 0 && each == 0) {
+        return UNLIMITED;
+    }
+    match free.saturating_add(freed).min(UNLIMITED - 1).saturating_sub(base) {
+        // With nothing to reserve, no replicas fit even where too much is promised.
+        ..0 => -i64::from(base > 0),
+        left => left.checked_div(each).unwrap_or(UNLIMITED),
+    }
+}
+
 /// The bounds on the room of one placement. A room of `None` has no place even for the base.
 #[derive(Clone, Debug)]
 pub(crate) struct Rooms<'a> {
@@ -53,19 +66,23 @@ pub(crate) struct Rooms<'a> {
     base: Resources,
     pub(crate) base_varies: bool,
     pub(crate) most: u32,
+    /// Whether only cpu, memory, pods and `most` bound the totals, and alike on every target.
+    is_plain: bool,
 }
 
 impl<'a> Rooms<'a> {
     pub(crate) fn new(context: Context<'a>, freed: Option<&'a Freed>) -> Self {
-        let demand = context.request.demand;
-        let most = context.request.constraints().and_then(|c| c.max_replicas_per_cluster);
-        Self {
-            context,
-            freed,
-            base: base(demand, None),
-            base_varies: demand.base.iter().any(|pods| pods.count == PodCount::PerNode),
-            most: most.map_or(limits::REPLICAS, count).min(limits::REPLICAS),
-        }
+        let (request, demand) = (&context.request, context.request.demand);
+        let most = request.constraints().and_then(|c| c.max_replicas_per_cluster);
+        let most = most.map_or(limits::REPLICAS, count).min(limits::REPLICAS);
+        let base = base(demand, None);
+        let base_varies = demand.base.iter().any(|pods| pods.count == PodCount::PerNode);
+        let is_plain = !base_varies
+            && freed.is_none()
+            && request.shares.is_empty()
+            && request.room_limits.is_empty()
+            && base.others().chain(demand.replica.requests.others()).next().is_none();
+        Self { context, freed, base, base_varies, most, is_plain }
     }
 
     #[inline]
@@ -78,7 +95,10 @@ impl<'a> Rooms<'a> {
 
     #[inline]
     pub(crate) fn size(&self, slot: Slot, replicas: u32) -> Resources {
-        let mut size = self.base_on(slot).into_owned();
+        // Most placements have no base.
+        let has_base = !self.context.request.demand.base.is_empty();
+        let mut size =
+            if has_base { self.base_on(slot).into_owned() } else { Resources::default() };
         size.add(&self.context.request.demand.replica.requests, replicas);
         size
     }
@@ -86,7 +106,12 @@ impl<'a> Rooms<'a> {
     /// The room within all bounds.
     #[inline]
     pub(crate) fn room(&self, slot: Slot) -> Option<u32> {
-        let room = self.by_totals(slot)?;
+        let room = if self.is_plain {
+            let room = self.by_common(slot, &self.base, [0; 3]);
+            room.min(self.most.into()).try_into().ok()?
+        } else {
+            self.by_totals(slot)?
+        };
         self.by_nodes(slot, room)
     }
 
@@ -104,12 +129,13 @@ impl<'a> Rooms<'a> {
         let freed = self.freed.into_iter().flat_map(|freed| freed.0.keys().copied());
         let varying = if self.base_varies { &fleet.index.listing_nodes } else { TargetSet::EMPTY };
         let special = own.chain(limited).chain(freed).chain(varying.iter());
-        let special: smallvec::SmallVec<[Slot; 8]> = special.filter(|&s| set.contains(s)).collect();
+        let mut exceptions = smallvec::SmallVec::<[Slot; 8]>::new();
+        special.filter(|&slot| set.contains(slot)).for_each(|slot| exceptions.push(slot));
 
         let mut wanted = self.base.clone();
         wanted.add(&request.demand.replica.requests, need);
         fleet.capacity.narrow(set, &wanted);
-        for slot in special {
+        for slot in exceptions {
             set.set(slot, self.by_totals(slot) >= Some(need));
         }
     }
@@ -139,10 +165,19 @@ impl<'a> Rooms<'a> {
         limits.binary_search_by_key(&slot, |&(slot, _)| slot).ok().map(|index| limits[index].1)
     }
 
-    #[inline]
     fn by_totals(&self, slot: Slot) -> Option<u32> {
         let room = self.by_free(slot).max(self.protected(slot))?;
         Some(room.min(self.most).min(self.limit(slot).unwrap_or(u32::MAX)))
+    }
+
+    /// The room in cpu, memory and pods, with `more` freed of each.
+    #[inline]
+    fn by_common(&self, slot: Slot, base: &Resources, more: [i64; 3]) -> i64 {
+        let Context { fleet, request } = &self.context;
+        let free = fleet.capacity.common_free(slot);
+        let (base, each) = (base.common(), request.demand.replica.requests.common());
+        let room = |index: usize| fitting(free[index], more[index], base[index], each[index]);
+        room(0).min(room(1)).min(room(2)).min(limits::REPLICAS.into())
     }
 
     #[inline]
@@ -150,33 +185,21 @@ impl<'a> Rooms<'a> {
         let (capacity, base) = (&self.context.fleet.capacity, self.base_on(slot));
         let replica = &self.context.request.demand.replica.requests;
         let freed = self.freed.and_then(|freed| freed.0.get(&slot));
-        let mut room = i64::from(limits::REPLICAS);
-        let mut bound = |free: i64, freed: i64, base: i64, each: i64| {
-            if free != UNLIMITED && (base > 0 || each > 0) {
-                let left = free.saturating_add(freed).min(UNLIMITED - 1).saturating_sub(base);
-                room = room.min(match (left < 0, each) {
-                    // With nothing to reserve, no replicas fit even where too much is promised.
-                    (true, _) => -i64::from(base > 0),
-                    (false, 0) => room,
-                    (false, _) => left / each,
-                });
-            }
-        };
-        let (free, more) = (capacity.common_free(slot), freed.map_or([0; 3], Resources::common));
-        for index in 0..3 {
-            bound(free[index], more[index], base.common()[index], replica.common()[index]);
-        }
-        for (name, _) in base.others().chain(replica.others()) {
-            let more = freed.map_or(0, |freed| freed.get(name));
-            bound(capacity.free(slot, name), more, base.get(name), replica.get(name));
-        }
+        let mut room = self.by_common(slot, &base, freed.map_or([0; 3], Resources::common));
+        base.others().chain(replica.others()).for_each(|(name, _)| {
+            let (free, more) = (capacity.free(slot, name), freed.map_or(0, |it| it.get(name)));
+            room = room.min(fitting(free, more, base.get(name), replica.get(name)));
+        });
         room.try_into().ok()
     }
 
     /// The room that the nodes leave, counting no further than `most`.
     #[inline]
     fn by_nodes(&self, slot: Slot, most: u32) -> Option<u32> {
-        let Some(nodes) = self.context.fleet.nodes(slot) else { return Some(most) };
+        self.context.fleet.nodes(slot).map_or(Some(most), |nodes| self.on_nodes(slot, nodes, most))
+    }
+
+    fn on_nodes(&self, slot: Slot, nodes: &Nodes, most: u32) -> Option<u32> {
         let demand = self.context.request.demand;
         let base_fits = demand.base.iter().all(|pods| match pods.count {
             PodCount::Fixed(count) => nodes.room_for(&pods.pod, count) == count,

@@ -93,10 +93,8 @@ impl TargetSet {
 
     /// Adds the targets of `other`.
     pub fn union_with(&mut self, other: &Self) {
-        if self.words.len() < other.words.len() {
-            self.words.resize(other.words.len(), 0);
-        }
         self.combine(other, |mine, theirs| mine | theirs);
+        self.words.extend_from_slice(other.words.get(self.words.len()..).unwrap_or_default());
     }
 
     /// Keeps only the targets that `other` holds too.

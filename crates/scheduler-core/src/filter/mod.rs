@@ -81,6 +81,16 @@ impl Sieve {
         self.reject(&self.candidates.without(targets));
     }
 
+    /// Rejects the candidates that `narrow` takes out of a set.
+    fn keep(&mut self, narrow: impl FnOnce(&mut TargetSet)) {
+        if self.trace.is_none() && self.holdable.is_empty() {
+            return narrow(&mut self.candidates);
+        }
+        let mut kept = self.candidates.clone();
+        narrow(&mut kept);
+        self.keep_only(&kept);
+    }
+
     /// Rejects `targets`, except for the incumbents among them that are in `holding`.
     #[inline]
     fn reject_but_hold(&mut self, targets: &TargetSet, holding: &TargetSet) {

@@ -74,7 +74,7 @@ fn cordoned(context: &Context<'_>, sieve: &mut Sieve) {
 fn selectors(context: &Context<'_>, sieve: &mut Sieve) {
     let (fleet, spec) = (context.fleet, context.request.spec());
     if let Some(selector) = &spec.cluster_selector {
-        sieve.keep_only(&fleet.select(&sieve.candidates, selector));
+        sieve.keep(|set| fleet.narrow(set, selector));
     }
     if !spec.tiers.is_empty() {
         let mut unmatched = sieve.candidates.clone();
@@ -193,9 +193,7 @@ fn latency(context: &Context<'_>, sieve: &mut Sieve) {
 
 fn topology_labels(context: &Context<'_>, sieve: &mut Sieve) {
     for entry in context.request.spread() {
-        let mut lacking = sieve.candidates.clone();
-        context.fleet.narrow_to_label(&mut lacking, &entry.topology_key, None);
-        sieve.reject(&lacking);
+        sieve.keep(|set| context.fleet.narrow_to_labelled(set, &entry.topology_key));
     }
 }
 

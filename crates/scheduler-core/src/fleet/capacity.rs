@@ -7,6 +7,7 @@ use berth_placement_api::{ResourceList, Resources, SyncTarget};
 use foldhash::HashMap;
 
 use super::peaks::{Peaks, Weights};
+use super::skyline::{Skyline, Summit};
 use crate::set::{BLOCK, bits_where};
 use crate::{Share, Slot, TargetSet};
 
@@ -104,6 +105,12 @@ impl Column {
     }
 
     #[inline]
+    fn book(&mut self, slot: Slot, amount: i64) {
+        self.accounts[slot.index()].reserved += i128::from(amount);
+        self.refresh(slot);
+    }
+
+    #[inline]
     fn refresh(&mut self, slot: Slot) {
         let (usage, row) = (self.usage(slot), slot.index());
         let free = usage.free.unwrap_or(UNLIMITED);
@@ -145,8 +152,6 @@ pub(crate) struct Capacity {
     /// The Resource and the Load score of a placement that requests pods and no other resource.
     resource_score: Vec<f32>,
     load_score: Vec<f32>,
-    /// For each block, how often its scores have been written.
-    versions: Vec<u64>,
     peaks: Peaks,
 }
 
@@ -154,8 +159,8 @@ impl Default for Capacity {
     fn default() -> Self {
         let columns = COMMON.map(|name| Column::new(name, 0)).into();
         let (others_by_name, replicas, resource_score, load_score) = Default::default();
-        let (versions, peaks) = Default::default();
-        Self { columns, others_by_name, replicas, resource_score, load_score, versions, peaks }
+        let peaks = Peaks::default();
+        Self { columns, others_by_name, replicas, resource_score, load_score, peaks }
     }
 }
 
@@ -167,7 +172,6 @@ impl Capacity {
             self.replicas.resize(rows, 0);
             self.resource_score.resize(rows, 0.0);
             self.load_score.resize(rows, 0.0);
-            self.versions.resize(rows / BLOCK, 0);
         }
     }
 
@@ -217,16 +221,12 @@ impl Capacity {
     #[inline]
     pub(super) fn book(&mut self, share: &Share, sign: i64) {
         let slot = share.slot;
-        let book = |column: &mut Column, amount: i64| {
-            column.accounts[slot.index()].reserved += i128::from(sign * amount);
-            column.refresh(slot);
-        };
         for (column, amount) in self.columns.iter_mut().zip(share.resources.common()) {
-            book(column, amount);
+            column.book(slot, sign * amount);
         }
         for (name, amount) in share.resources.others() {
             let index = self.find_or_add(name);
-            book(&mut self.columns[index], amount);
+            self.columns[index].book(slot, sign * amount);
         }
         let replicas = &mut self.replicas[slot.index()];
         *replicas = replicas.saturating_add_signed(sign * i64::from(share.replicas));
@@ -236,10 +236,11 @@ impl Capacity {
     #[inline]
     fn rescore(&mut self, slot: Slot) {
         let row = slot.index();
-        let [cpu, memory, pods] = [0, 1, 2].map(|index| self.columns[index].utilization[row]);
+        let utilization = |index: usize| self.columns[index].utilization[row];
+        let (cpu, memory, pods) = (utilization(0), utilization(1), utilization(2));
         self.resource_score[row] = (2.0 - (cpu + memory)) * 50.0;
         self.load_score[row] = load_score(cpu.max(memory).max(pods));
-        self.versions[row / BLOCK] += 1;
+        self.peaks.touch(row / BLOCK);
     }
 
     pub(super) fn usage(&self, slot: Slot, name: &str) -> Usage {
@@ -254,7 +255,8 @@ impl Capacity {
     /// What is free of cpu, memory and pods.
     #[inline]
     pub(crate) fn common_free(&self, slot: Slot) -> [i64; 3] {
-        [0, 1, 2].map(|index| self.columns[index].free[slot.index()])
+        let free = |index: usize| self.columns[index].free[slot.index()];
+        [free(0), free(1), free(2)]
     }
 
     pub(crate) fn free(&self, slot: Slot, name: &str) -> i64 {
@@ -263,7 +265,12 @@ impl Capacity {
 
     /// Keeps the targets that have all this free.
     pub(crate) fn narrow(&self, set: &mut TargetSet, wanted: &Resources) {
-        for (name, amount) in wanted.iter() {
+        for (column, amount) in self.columns.iter().zip(wanted.common()) {
+            if amount > 0 {
+                column.narrow(set, amount);
+            }
+        }
+        for (name, amount) in wanted.others() {
             match self.find(name) {
                 Some(index) => self.columns[index].narrow(set, amount),
                 None => *set = TargetSet::default(),
@@ -284,14 +291,14 @@ impl Capacity {
         &self.load_score
     }
 
-    /// Each block's peak under a formula of only those two columns. `compute` gives the ones that are not remembered.
-    pub(crate) fn peaks(
+    /// The skyline under a formula of only those two columns. `survey` gives what is not remembered.
+    pub(crate) fn skyline(
         &self,
         weights: Weights,
         words: &[u64],
-        compute: impl Fn(usize, u64) -> f32,
-    ) -> Vec<f32> {
-        self.peaks.get(weights, words, &self.versions, compute)
+        survey: impl Fn(usize, u64, bool) -> (f32, Summit),
+    ) -> Option<Skyline> {
+        self.peaks.get(weights, words, survey)
     }
 
     /// The Load score of each target, by cpu, memory and these resources.

@@ -64,8 +64,7 @@ impl LabelIndex {
     }
 
     fn with_value(&self, key: &str, value: &str) -> Option<&Posting> {
-        let label = self.get(key)?;
-        label.domain_of_value(value).map(|domain| label.members(domain))
+        self.get(key)?.with_value(value)
     }
 
     /// Keeps the targets whose label has this value, or with `None` those that lack it.
@@ -76,13 +75,18 @@ impl LabelIndex {
         }
     }
 
+    pub(super) fn narrow_to_key(&self, set: &mut TargetSet, key: &str) {
+        narrow(set, self.get(key).map(|label| &label.present));
+    }
+
     /// Keeps the targets that the selector matches.
     pub(super) fn narrow(&self, set: &mut TargetSet, selector: &LabelSelector) {
         for (key, value) in selector.match_labels.iter().flatten() {
             self.narrow_to_value(set, key, Some(value));
         }
         for term in selector.match_expressions.iter().flatten() {
-            let listed = term.values.iter().flatten().filter_map(|v| self.with_value(&term.key, v));
+            let label = self.get(&term.key);
+            let listed = term.values.iter().flatten().filter_map(|value| label?.with_value(value));
             match term.operator.as_str() {
                 "In" => {
                     let mut any = TargetSet::default();
@@ -90,7 +94,7 @@ impl LabelIndex {
                     set.intersect_with(&any);
                 }
                 "NotIn" => listed.for_each(|posting| posting.take_from(set)),
-                "Exists" => narrow(set, self.get(&term.key).map(|label| &label.present)),
+                "Exists" => self.narrow_to_key(set, &term.key),
                 "DoesNotExist" => self.narrow_to_value(set, &term.key, None),
                 _ => narrow(set, None),
             }
@@ -133,6 +137,10 @@ impl Label {
         if let Some(column) = self.domain_by_slot.get_mut() {
             write(column, slot, if member { domain } else { NO_DOMAIN });
         }
+    }
+
+    fn with_value(&self, value: &str) -> Option<&Posting> {
+        self.domain_of_value(value).map(|domain| self.members(domain))
     }
 
     pub(crate) fn domain_of_value(&self, value: &str) -> Option<u32> {

@@ -8,6 +8,7 @@ mod names;
 mod nodes;
 mod peaks;
 mod posting;
+mod skyline;
 
 use std::sync::{Arc, OnceLock};
 
@@ -22,7 +23,8 @@ use self::labels::LabelIndex;
 pub(crate) use self::labels::{NO_DOMAIN, Topology};
 use self::names::NameOrder;
 pub(crate) use self::nodes::Nodes;
-use self::posting::Posting;
+pub(crate) use self::posting::Posting;
+pub(crate) use self::skyline::{Skyline, Summit, highest_lane};
 use crate::{Share, Slot, TargetSet};
 
 /// The targets, indexed, with what is reserved on each.
@@ -174,6 +176,11 @@ impl Fleet {
         set
     }
 
+    /// Keeps the targets that have a label.
+    pub(crate) fn narrow_to_labelled(&self, set: &mut TargetSet, key: &str) {
+        self.labels.narrow_to_key(set, key);
+    }
+
     /// The targets that have the same value of a label as one of these.
     pub fn domains_of(&self, targets: &TargetSet, key: &str) -> TargetSet {
         let (topology, mut set) = (self.topology(key), TargetSet::default());
@@ -209,6 +216,7 @@ impl Fleet {
 
     #[inline]
     pub(crate) fn nodes(&self, slot: Slot) -> Option<&Nodes> {
-        self.nodes[slot.index()].as_ref()
+        // The bit is far likelier to be in the cache than the row.
+        self.index.listing_nodes.contains(slot).then(|| self.nodes[slot.index()].as_ref())?
     }
 }

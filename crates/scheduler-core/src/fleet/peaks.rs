@@ -1,4 +1,4 @@
-//! The best score in each block of targets, kept from one decision to the next.
+//! Skylines, kept from one decision to the next.
 //!
 //! A decision changes a few rows, so the next one with the same weights finds most blocks as they were.
 
@@ -7,54 +7,103 @@ use std::sync::Mutex;
 
 use foldhash::fast::FixedState;
 
+use super::skyline::{Skyline, Summit};
+
 /// How many combinations of weights and candidates are remembered. A clash costs only time.
 const MEMOS: usize = 128;
 /// So many words tell most sets of candidates apart.
 const TELLING_WORDS: usize = 4;
+/// At least so many changes are remembered.
+const CHANGES: usize = 4096;
+/// Where more blocks than this have changed, most will change again before anybody opens them.
+const WORTH_OPENING: usize = 16;
 
 /// The weights of the fleet's own Resource and Load columns, as bits.
 pub(crate) type Weights = [u32; 2];
 
 #[derive(Debug, Default)]
-pub(crate) struct Peaks(Mutex<Vec<Memo>>);
+pub(super) struct Peaks {
+    memos: Mutex<Vec<Memo>>,
+    /// The block of each of the last changes, and how many changes came before those.
+    changes: Vec<u32>,
+    forgotten: u64,
+}
 
 #[derive(Debug, Default)]
 struct Memo {
     weights: Weights,
-    /// For each block, the candidates and the version for which its peak holds.
-    of: Vec<(u64, u64)>,
-    peaks: Vec<f32>,
+    words: Vec<u64>,
+    /// How many changes the skyline has taken in.
+    seen: u64,
+    skyline: Skyline,
+    /// Where the blocks that are out of date are listed, with a mark for each so that none is listed twice.
+    stale: Vec<usize>,
+    is_stale: Vec<bool>,
 }
 
 impl Peaks {
-    /// The peak of each word, from `compute` where the block or its candidates have changed.
+    /// Notes that a score in this block has changed.
+    #[inline]
+    pub(super) fn touch(&mut self, block: usize) {
+        if self.changes.len() == 2 * CHANGES {
+            self.changes.drain(..CHANGES);
+            self.forgotten += CHANGES as u64;
+        }
+        self.changes.push(block as u32);
+    }
+
+    /// The skyline of a set. `survey` gives each block that has changed, or whose candidates have,
+    /// and is told whether to open it. Another thread that is deciding on this fleet is not waited for.
     pub(super) fn get(
         &self,
         weights: Weights,
         words: &[u64],
-        versions: &[u64],
-        compute: impl Fn(usize, u64) -> f32,
-    ) -> Vec<f32> {
-        // Another thread that is deciding on this fleet is not waited for.
-        let Ok(mut memos) = self.0.try_lock() else {
-            return words.iter().enumerate().map(|(index, &word)| compute(index, word)).collect();
-        };
+        survey: impl Fn(usize, u64, bool) -> (f32, Summit),
+    ) -> Option<Skyline> {
+        let mut memos = self.memos.try_lock().ok()?;
         memos.resize_with(MEMOS, Memo::default);
         let telling = &words[..words.len().min(TELLING_WORDS)];
         let memo = &mut memos[FixedState::default().hash_one((weights, telling)) as usize % MEMOS];
-        if std::mem::replace(&mut memo.weights, weights) != weights {
-            memo.of.clear();
-            memo.peaks.clear();
+
+        let unseen = memo.seen.checked_sub(self.forgotten).map(|at| &self.changes[at as usize..]);
+        let fits = memo.weights == weights && memo.words.len() == words.len();
+        // So many changes leave few blocks as they were.
+        match unseen.filter(|unseen| fits && unseen.len() <= 2 * words.len()) {
+            Some(unseen) => memo.find_stale(words, unseen),
+            None => memo.start_anew(weights, words),
         }
-        memo.of.resize(words.len(), (0, 0));
-        memo.peaks.resize(words.len(), f32::NEG_INFINITY);
-        let blocks = words.iter().zip(versions).zip(memo.of.iter_mut().zip(&mut memo.peaks));
-        for (index, ((&word, &version), (of, peak))) in blocks.enumerate() {
-            if *of != (word, version) {
-                (*of, *peak) = ((word, version), compute(index, word));
+        memo.seen = self.forgotten + self.changes.len() as u64;
+
+        let open = memo.stale.len() <= WORTH_OPENING;
+        while let Some(block) = memo.stale.pop() {
+            memo.is_stale[block] = false;
+            memo.skyline.set(block, survey(block, words[block], open));
+        }
+        Some(memo.skyline.clone())
+    }
+}
+
+impl Memo {
+    fn start_anew(&mut self, weights: Weights, words: &[u64]) {
+        if self.words.len() != words.len() {
+            (self.skyline, self.is_stale) = (Skyline::empty(words.len()), vec![false; words.len()]);
+        }
+        self.weights = weights;
+        words.clone_into(&mut self.words);
+        self.stale.extend(0..words.len());
+    }
+
+    fn find_stale(&mut self, words: &[u64], changes: &[u32]) {
+        let mut mark = |block: usize| {
+            if self.is_stale.get_mut(block).is_some_and(|it| !std::mem::replace(it, true)) {
+                self.stale.push(block);
             }
+        };
+        changes.iter().for_each(|&block| mark(block as usize));
+        if self.words != words {
+            (0..words.len()).filter(|&block| self.words[block] != words[block]).for_each(mark);
+            self.words.copy_from_slice(words);
         }
-        memo.peaks.clone()
     }
 }
 

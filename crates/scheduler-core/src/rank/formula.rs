@@ -6,7 +6,7 @@ use wide::f32x4;
 
 use super::{Scores, Values};
 use crate::Slot;
-use crate::fleet::Capacity;
+use crate::fleet::{Capacity, Skyline, Summit, highest_lane};
 use crate::set::BLOCK;
 
 /// The most terms that are summed as they are read. Any before them are added up beforehand.
@@ -75,33 +75,30 @@ impl<'a> Formula<'a> {
         })
     }
 
-    /// For each word of a set, the highest value among its members, or minus infinity.
-    pub(super) fn peaks(&self, capacity: &Capacity, words: &[u64]) -> Vec<f32> {
-        unrolled!(self.peaks_of(capacity, words))
+    /// The highest value in each block of a set.
+    pub(super) fn skyline(&self, capacity: &Capacity, words: &[u64]) -> Skyline {
+        unrolled!(self.skyline_of(capacity, words))
     }
 
-    /// The members of a word whose value reaches `least`.
-    pub(super) fn reaching(&self, index: usize, word: u64, least: f32) -> u64 {
-        unrolled!(self.reaching_of(index, word, least))
+    /// The highest value among the members of a word, and who has it.
+    pub(super) fn open(&self, index: usize, word: u64) -> (f32, Summit) {
+        unrolled!(self.open_of(index, word))
     }
 
-    fn peaks_of<const N: usize>(&self, capacity: &Capacity, words: &[u64]) -> Vec<f32> {
-        let peak = |index: usize, word: u64| {
-            if word == 0 {
-                return f32::NEG_INFINITY;
-            }
-            let sum = self.sums::<N>(index, word);
-            let four = |at: usize| {
-                sum(at).fast_max(sum(at + 1)).fast_max(sum(at + 2).fast_max(sum(at + 3)))
-            };
-            let [a, b, c, d] =
-                four(0).fast_max(four(4)).fast_max(four(8).fast_max(four(12))).to_array();
-            higher(higher(a, b), higher(c, d))
+    fn skyline_of<const N: usize>(&self, capacity: &Capacity, words: &[u64]) -> Skyline {
+        let survey = |index: usize, word: u64, open: bool| match word {
+            0 => (f32::NEG_INFINITY, Summit::default()),
+            _ if open => self.open_of::<N>(index, word),
+            _ => (highest(self.sums::<N>(index, word)), Summit::default()),
         };
-        match self.weights_in(capacity) {
-            Some(weights) => capacity.peaks(weights, words, peak),
-            None => words.iter().enumerate().map(|(index, &word)| peak(index, word)).collect(),
-        }
+        let weights = self.weights_in(capacity);
+        weights.and_then(|weights| capacity.skyline(weights, words, survey)).unwrap_or_else(|| {
+            let mut skyline = Skyline::empty(words.len());
+            for (index, &word) in words.iter().enumerate() {
+                skyline.set(index, survey(index, word, false));
+            }
+            skyline
+        })
     }
 
     /// The weights of the fleet's own two columns, if the formula has each at most once and no other.
@@ -115,11 +112,15 @@ impl<'a> Formula<'a> {
         Some(weights)
     }
 
-    fn reaching_of<const N: usize>(&self, index: usize, word: u64, least: f32) -> u64 {
-        let (sum, least) = (self.sums::<N>(index, word), f32x4::splat(least));
-        let reached =
-            (0..BLOCK / 4).map(|at| u64::from(sum(at).simd_ge(least).to_bitmask()) << (4 * at));
-        word & reached.fold(0, |all, four| all | four)
+    fn open_of<const N: usize>(&self, index: usize, word: u64) -> (f32, Summit) {
+        let mut sums: [f32x4; BLOCK / 4] = std::array::from_fn(self.sums::<N>(index, word));
+        let (peak, mut members) = (highest(|at| sums[at]), 0);
+        for (at, four) in sums.iter_mut().enumerate() {
+            let at_peak = four.simd_eq(f32x4::splat(peak));
+            members |= u64::from(at_peak.to_bitmask()) << (4 * at);
+            *four += at_peak & f32x4::splat(f32::NEG_INFINITY);
+        }
+        (peak, Summit { members: members & word, runner_up: highest(|at| sums[at]) })
     }
 
     /// The sums of one block, by groups of four targets.
@@ -138,7 +139,10 @@ impl<'a> Formula<'a> {
     }
 }
 
+/// The highest value of a block, which is given by groups of four targets.
 #[inline]
-fn higher(a: f32, b: f32) -> f32 {
-    if a > b { a } else { b }
+fn highest(four: impl Fn(usize) -> f32x4) -> f32 {
+    let sixteen =
+        |at: usize| four(at).fast_max(four(at + 1)).fast_max(four(at + 2).fast_max(four(at + 3)));
+    highest_lane(sixteen(0).fast_max(sixteen(4)).fast_max(sixteen(8).fast_max(sixteen(12))))
 }

@@ -2,15 +2,19 @@
 
 mod formula;
 mod ranker;
+mod ranking;
 pub(crate) mod scorers;
 mod scoring;
 pub(crate) mod strategies;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::ranker::{Ranked, Ranker, Ranking};
+pub(crate) use self::ranker::Ranker;
+pub(crate) use self::ranking::{Ranked, Ranking};
 pub(crate) use self::scoring::Scoring;
 pub(crate) use self::strategies::BestFit;
 use crate::set::BLOCK;

@@ -52,15 +52,18 @@ impl<'a> Scoring<'a> {
         Self { parts, lead, zones }
     }
 
+    #[inline]
     pub(crate) fn score(&self, slot: Slot) -> Score {
-        let mut score = Score { total: 0.0, parts: SmallVec::new() };
-        for part in &self.parts {
-            let value = part.scores.at(slot);
-            let counted = if part.inverted { 100.0 - value } else { value };
-            score.total += part.weight * counted;
-            score.parts.push(counted);
+        let (mut total, mut parts) = (0.0, SmallVec::from_buf([0.0; 4]));
+        if self.parts.len() != parts.len() {
+            parts.resize(self.parts.len(), 0.0);
         }
-        score
+        for (part, counted) in self.parts.iter().zip(&mut parts) {
+            let value = part.scores.at(slot);
+            *counted = if part.inverted { 100.0 - value } else { value };
+            total += part.weight * *counted;
+        }
+        Score { total, parts }
     }
 
     /// A formula that orders targets as their scores do.

@@ -162,9 +162,8 @@ impl greedy::Stream for Candidates<'_> {
     }
 
     fn close(&mut self, entry: usize, domain: u32) {
-        let members = self.contest.field.topologies[entry].members(domain);
-        if let Some((members, remaining)) = members.zip(self.ranker.remaining()) {
-            members.take_from(remaining);
+        if let Some(members) = self.contest.field.topologies[entry].members(domain) {
+            self.ranker.leave_out(members);
         }
     }
 }

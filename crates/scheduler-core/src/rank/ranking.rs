@@ -1,0 +1,174 @@
+//! The keys by which candidates are ordered.
+
+use std::cmp::Reverse;
+
+use berth_placement_api::matching::PREFER_NO_SCHEDULE;
+
+use super::formula::Formula;
+use super::scoring::{Scoring, Zones};
+use crate::filter::{Tolerance, tolerance};
+use crate::{Context, Slot, TargetSet};
+
+/// A candidate. The derived order is the rank order, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Ranked {
+    pub(crate) newcomer: bool,
+    pub(crate) tier: u32,
+    has: Reverse<u32>,
+    softly_tainted: bool,
+    pub(super) merit: Merit,
+}
+
+impl Ranked {
+    pub(crate) fn slot(&self) -> Slot {
+        self.merit.slot
+    }
+
+    /// The replicas that the placement has there now.
+    pub(crate) fn has(&self) -> u32 {
+        self.has.0
+    }
+}
+
+/// The keys that need the columns. Lower is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Merit {
+    lead: u32,
+    score: u32,
+    replicas_of_others: u64,
+    name: u32,
+    pub(super) slot: Slot,
+}
+
+/// A number that falls as a value rises.
+#[inline]
+fn descending(value: f32) -> u32 {
+    let bits = value.to_bits();
+    if value.is_sign_negative() { bits } else { (u32::MAX >> 1) - bits }
+}
+
+/// All that the order of one placement's candidates depends on.
+#[derive(Debug)]
+pub(crate) struct Ranking<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) tiers: &'a [TargetSet],
+    pub(super) softly_tainted: TargetSet,
+    total: Formula<'a>,
+    lead: Option<Formula<'a>>,
+    pub(super) zones: Option<Zones<'a>>,
+    replicas: &'a [u64],
+    names: &'a [u32],
+}
+
+impl<'a> Ranking<'a> {
+    pub(crate) fn new(
+        context: &'a Context<'a>,
+        scoring: &'a Scoring<'a>,
+        tiers: &'a [TargetSet],
+    ) -> Self {
+        let (fleet, mut softly_tainted) = (context.fleet, TargetSet::default());
+        for (taint, tainted) in fleet.index.taints() {
+            if taint.effect == PREFER_NO_SCHEDULE
+                && tolerance(&context.request.spec().tolerations, taint) == Tolerance::None
+            {
+                tainted.add_to(&mut softly_tainted);
+            }
+        }
+        Self {
+            context,
+            tiers,
+            softly_tainted,
+            total: scoring.total(),
+            lead: scoring.lead(),
+            zones: scoring.zones,
+            replicas: fleet.capacity.replicas(),
+            names: fleet.name_order(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn merit(&self, slot: Slot) -> Merit {
+        self.merit_at(self.first_key().at(slot), slot)
+    }
+
+    #[inline]
+    pub(super) fn ranked(&self, merit: Merit) -> Ranked {
+        let (slot, share) = (merit.slot, self.context.request.share(merit.slot));
+        let tier = self.tiers.iter().position(|tier| tier.contains(slot));
+        Ranked {
+            newcomer: share.is_none(),
+            tier: tier.unwrap_or(self.tiers.len()) as u32,
+            has: Reverse(share.map_or(0, |share| share.replicas)),
+            softly_tainted: self.softly_tainted.contains(slot),
+            merit,
+        }
+    }
+
+    /// All these candidates, in rank order.
+    pub(crate) fn sorted(&self, candidates: &TargetSet) -> Vec<Ranked> {
+        self.sorted_after(candidates.iter(), &mut self.no_rounds())
+    }
+
+    pub(super) fn no_rounds(&self) -> Vec<u32> {
+        self.zones.map_or_else(Vec::new, |zones| vec![0; zones.width()])
+    }
+
+    /// `rounds` counts, for each zone, the candidates that come before these.
+    pub(super) fn sorted_after(
+        &self,
+        slots: impl Iterator<Item = Slot>,
+        rounds: &mut [u32],
+    ) -> Vec<Ranked> {
+        let mut list: Vec<Ranked> = slots.map(|slot| self.ranked(self.merit(slot))).collect();
+        list.sort_unstable();
+        if let Some(zones) = self.zones {
+            for ranked in &mut list {
+                let round = &mut rounds[zones.of(ranked.slot())];
+                (ranked.merit.lead, *round) = (*round, *round + 1);
+            }
+            list.sort_unstable();
+        }
+        list
+    }
+
+    /// The first of the keys that need the columns.
+    pub(super) fn first_key(&self) -> &Formula<'a> {
+        self.lead.as_ref().unwrap_or(&self.total)
+    }
+
+    /// The merit of a candidate whose [first key](Self::first_key) is known.
+    #[inline]
+    pub(super) fn merit_at(&self, first_key: f32, slot: Slot) -> Merit {
+        let (lead, score) = match self.lead {
+            Some(_) => (descending(first_key), descending(self.total.at(slot))),
+            None => (0, descending(first_key)),
+        };
+        let row = slot.index();
+        Merit { lead, score, replicas_of_others: self.replicas[row], name: self.names[row], slot }
+    }
+
+    /// The candidates of a class that are in its earliest round, in order.
+    pub(super) fn next_round(
+        &self,
+        class: &TargetSet,
+        zones: Zones<'_>,
+        rounds: &mut [u32],
+    ) -> Vec<Merit> {
+        let mut leaders: Vec<(f32, Option<Merit>)> = vec![(f32::NEG_INFINITY, None); rounds.len()];
+        for slot in class.iter() {
+            let (value, (to_beat, leader)) = (self.total.at(slot), &mut leaders[zones.of(slot)]);
+            if value >= *to_beat {
+                let merit = self.merit(slot);
+                if leader.is_none_or(|leader| merit < leader) {
+                    (*to_beat, *leader) = (value, Some(merit));
+                }
+            }
+        }
+        let mut round: Vec<Merit> = leaders.into_iter().filter_map(|(_, leader)| leader).collect();
+        let earliest = round.iter().map(|merit| rounds[zones.of(merit.slot)]).min();
+        round.retain(|merit| Some(rounds[zones.of(merit.slot)]) == earliest);
+        round.iter().for_each(|merit| rounds[zones.of(merit.slot)] += 1);
+        round.sort_unstable();
+        round
+    }
+}
