@@ -55,6 +55,7 @@ mod inspect;
 mod ledger;
 mod load;
 mod movement;
+mod parallel;
 mod plan;
 mod planner;
 mod policy;

@@ -13,7 +13,7 @@ use berth_placement_api::{
 use foldhash::{HashMap, HashSet};
 
 use crate::applications::wrapped_at;
-use crate::{Access, Id, Planner, policy};
+use crate::{Access, Id, Planner, parallel, policy};
 
 /// Something that is wrong with one input.
 #[derive(Clone, Debug, PartialEq)]
@@ -151,19 +151,23 @@ impl<'a> Loader<'a> {
         let is_late = |input: &Input| {
             matches!(kind_of(input), Some(Kind::WorkloadPlacement | Kind::PlacementDecision))
         };
-        let (late, early): (Vec<_>, Vec<_>) =
+        let (late, mut all): (Vec<_>, Vec<_>) =
             self.inputs.iter().enumerate().partition(|(_, it)| is_late(it));
         self.planner.entries.reserve(late.len());
-        for (index, input) in early.into_iter().chain(late) {
-            self.admit(index, input);
-        }
+        self.others.reserve(all.len());
+        all.extend(late);
+        parallel::ahead(
+            &all,
+            |(_, input)| input.object.validate(),
+            |&(index, input), errors| self.admit(index, input, errors),
+        );
         self.planner.declare_complete();
         self.planner.resolve_all();
     }
 
-    fn admit(&mut self, index: usize, input: &'a Input) {
+    fn admit(&mut self, index: usize, input: &'a Input, errors: Vec<FieldError>) {
         let Input { workspace, object, .. } = input;
-        let (placement, errors) = self.planner.admit(workspace, object);
+        let (placement, errors) = self.planner.admit(workspace, object, errors);
         errors.into_iter().for_each(|error| self.fault(index, error));
         self.unreadable |= matches!(object, Object::Malformed(_)) && !self.is_excused(index);
 

@@ -7,7 +7,7 @@ use berth_scheduler_core::{Reason, Slot, TargetSet};
 use super::{Cluster, Diff, Outcome, Phase, Plan, Scores, TargetLoad};
 use crate::ledger::{Notes, Record};
 use crate::planner::{Presence, Standing};
-use crate::{Budget, Id, Planner};
+use crate::{Budget, Id, Planner, parallel};
 
 impl Planner {
     /// Places to the end, and compares everything with the decisions that are stored.
@@ -16,8 +16,9 @@ impl Planner {
         let mut ids =
             self.entries.ids_where(|entry| entry.object().is_some() || entry.stored.is_some());
         ids.sort_by_key(|&id| self.entries[id].key());
-        let placements: Vec<Outcome> =
-            ids.into_iter().map(|id| self.report_against_stored(id)).collect();
+        let mut placements =
+            parallel::map(&ids, |&id| self.sketch(id, self.entries[id].stored.as_deref()));
+        ids.into_iter().zip(&mut placements).for_each(|(id, outcome)| self.fill_in(id, outcome));
 
         let mut tenants: Vec<&WorkspacePath> =
             placements.iter().map(|it| &it.placement.workspace).collect();
@@ -30,7 +31,7 @@ impl Planner {
         shown.extend(fleet.all().iter().filter(|&slot| !self.ledger.holders(slot).is_empty()));
         let mut slots: Vec<Slot> = shown.iter().collect();
         slots.sort_by_key(|&slot| fleet.position(slot));
-        Plan { placements, targets: slots.into_iter().map(|slot| self.load_of(slot)).collect() }
+        Plan { placements, targets: parallel::map(&slots, |&slot| self.load_of(slot)) }
     }
 
     /// One placement as it stands, compared with its stored decision. Its reasons are those of this moment.
@@ -52,8 +53,14 @@ impl Planner {
     /// A placement's outcome in full, compared with an earlier record.
     pub(crate) fn report(&mut self, id: Id, before: Option<&Record>) -> Outcome {
         let mut outcome = self.sketch(id, before);
+        self.fill_in(id, &mut outcome);
+        outcome
+    }
+
+    /// Adds the words and the rules' findings to a sketch.
+    fn fill_in(&mut self, id: Id, outcome: &mut Outcome) {
         if let Some(reason) = outcome.reason {
-            self.diagnose(id, reason, &mut outcome);
+            self.diagnose(id, reason, outcome);
         }
         if self.agenda.state(id).is_held {
             self.note_holds(id, &mut outcome.clusters);
@@ -69,7 +76,6 @@ impl Planner {
             }
             outcome.audited = self.breaches(id, PolicyMode::Audit);
         }
-        outcome
     }
 
     pub(crate) fn phase(&self, id: Id) -> Phase {

@@ -229,7 +229,9 @@ impl Agenda {
 
     /// Begins the passes anew after a change from outside. It keeps whoever is due.
     pub(crate) fn restart(&mut self) {
-        self.next_pass.extend(std::mem::take(&mut self.this_pass).into_iter().map(|(_, id)| id));
+        while let Some((_, id)) = self.this_pass.pop_first() {
+            self.next_pass.push(id);
+        }
         (self.cursor, self.pass) = (None, 0);
         if !self.moves.is_empty() {
             self.moves = HashMap::default();

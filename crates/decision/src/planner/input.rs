@@ -48,19 +48,19 @@ impl Planner {
         object: impl Into<Object>,
     ) -> Result<(), Invalid> {
         let object = object.into();
-        match self.admit(workspace, &object) {
+        match self.admit(workspace, &object, object.validate()) {
             (_, errors) if errors.is_empty() && !matches!(object, Object::Malformed(_)) => Ok(()),
             (_, errors) => Err(Invalid { object: Box::new(object.id()), errors }),
         }
     }
 
-    /// Takes an object, and returns the placement that it is or decides, and its errors.
+    /// Takes a validated object, and returns the placement that it is or decides, and all its errors.
     pub(crate) fn admit(
         &mut self,
         workspace: &WorkspacePath,
         object: &Object,
+        mut errors: Vec<FieldError>,
     ) -> (Option<Id>, Vec<FieldError>) {
-        let mut errors = object.validate();
         let Some((kind, metadata)) = object.header() else {
             if let Object::Manifest(manifest) = object {
                 errors = self.applications.insert(workspace, manifest.clone());

@@ -50,7 +50,7 @@ impl Trial<'_> {
         let id = entries.find(&PlacementKey::of(workspace, &placement.metadata));
         let Some(id) = id.filter(|&id| entries[id].object().is_some()) else { return false };
         self.placements.push((id, entries[id].presence.clone()));
-        self.planner.admit(workspace, &placement.into());
+        drop(self.planner.upsert(workspace, placement));
         true
     }
 
