@@ -4,6 +4,7 @@
 //! and a taint on every eleventh.
 
 use berth_decision::api::{Input, Timestamp};
+use berth_decision::{Budget, Planner, Write};
 use berth_files::{Options, Source};
 use serde_json::{Value, json};
 
@@ -139,6 +140,23 @@ pub fn world(work: Work, targets: usize, placements: usize) -> Vec<Value> {
 /// Objects as one JSON List.
 pub fn list(objects: &[Value]) -> Vec<u8> {
     json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string().into_bytes()
+}
+
+/// Objects as a stream of YAML documents.
+///
+/// # Panics
+/// If one cannot be written.
+pub fn yaml(objects: &[Value]) -> Vec<u8> {
+    let documents: Result<Vec<String>, _> = objects.iter().map(berth_files::to_yaml).collect();
+    assert!(documents.is_ok());
+    documents.unwrap_or_default().join("---\n").into_bytes()
+}
+
+/// Steps until every change is stored, and returns how many there were.
+pub fn settle(planner: &mut Planner) -> usize {
+    let changes = planner.step(NOW, Budget::UNLIMITED).changes;
+    changes.iter().for_each(|change| planner.settle(change.ticket, Write::Stored));
+    changes.len()
 }
 
 /// Objects as the reader gives them.

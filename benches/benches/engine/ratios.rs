@@ -2,14 +2,17 @@
 //!
 //! `KUBE_SCHEDULER_MS` gives the time of one decision of kube-scheduler's on 5,000 nodes.
 
-#![allow(clippy::unwrap_used)]
-
 use std::time::Instant;
 
-use berth_benches::{NOW, REGION, Work, inputs, object, placement, target, world};
+use berth_benches::{
+    NOW, REGION, Work, inputs, list, object, placement, settle, target, world, yaml,
+};
 use berth_decision::api::{Input, ObjectId};
-use berth_decision::{Budget, Phase, Planner, Write};
+use berth_decision::{Phase, Planner};
+use berth_files::{Options, Source};
 use serde_json::{Value, json};
+
+use crate::once;
 
 fn seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
     let start = Instant::now();
@@ -39,13 +42,6 @@ fn full_plan(runs: usize, inputs: &[Input]) -> f64 {
         assert!(plan.placements.iter().all(|outcome| outcome.phase == Phase::Scheduled));
         (plan, planner)
     })
-}
-
-/// Steps until every change is stored, and returns how many there were.
-fn settle(planner: &mut Planner) -> usize {
-    let changes = planner.step(NOW, Budget::UNLIMITED).changes;
-    changes.iter().for_each(|change| planner.settle(change.ticket, Write::Stored));
-    changes.len()
 }
 
 /// The median cost of taking one of these objects and settling, and the changes in all.
@@ -111,16 +107,39 @@ fn preemption() {
     );
 }
 
+fn unlike() {
+    let cost = |work| full_plan(5, &inputs(&world(work, 5000, 10_000)));
+    println!("no two placements alike: {:.1} times mixed", cost(Work::Unlike) / cost(Work::Mixed));
+}
+
+/// Reading included.
 fn growth() {
-    let cost = |work, targets, placements| full_plan(3, &inputs(&world(work, targets, placements)));
-    let base = cost(Work::Mixed, 5000, 10_000);
-    println!("no two placements alike: {:.1} times mixed", cost(Work::Unlike, 5000, 10_000) / base);
-    println!(
-        "ten times the targets: {:.1} times the time",
-        cost(Work::Mixed, 50_000, 10_000) / base
-    );
-    let fewer = cost(Work::Mixed, 5000, 1000);
-    println!("ten times the placements: {:.1} times the time", base / fewer);
+    let costs = |targets, placements| once::costs(&list(&world(Work::Mixed, targets, placements)));
+    let (base, many_targets) = (costs(5000, 10_000), costs(50_000, 10_000));
+    let largest = costs(50_000, 100_000);
+    for (what, [time, memory], [time_before, memory_before]) in [
+        ("targets, from 5,000", many_targets, base),
+        ("placements, from 1,000", base, costs(5000, 1000)),
+        ("placements, from 10,000 on 50,000 targets", largest, many_targets),
+        ("targets and placements at once", largest, base),
+    ] {
+        let (time, memory) = (time / time_before, memory / memory_before);
+        println!("ten times the {what}: {time:.1} times the time, {memory:.1} times the memory");
+    }
+    println!("100,000 placements on 50,000 targets: {:.1} s, {:.0} MiB", largest[0], largest[1]);
+}
+
+fn reading() {
+    let objects = world(Work::Mixed, 5000, 10_000);
+    let (json, yaml) = (list(&objects), yaml(&objects));
+    let read = |bytes: &[u8]| {
+        best_of(7, || {
+            berth_files::read(vec![Source::new("fleet", bytes.to_vec())], &Options::default())
+        })
+    };
+    let peer = best_of(7, || serde_json::from_slice::<Value>(&json).unwrap());
+    println!("JSON is read at {:.1} times the speed of serde_json", peer / read(&json));
+    println!("YAML is read in {:.1} times its plan", read(&yaml) / full_plan(7, &inputs(&objects)));
 }
 
 fn increments() {
@@ -152,17 +171,17 @@ fn increments() {
     report("a new target and a deleted placement", median(each.collect()));
 }
 
-fn main() {
-    let wanted: Vec<String> =
-        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let all: [(&str, fn()); 4] = [
+pub(crate) fn print(wanted: &[&str]) {
+    let all: [(&str, fn()); 6] = [
         ("survival", survival),
         ("preemption", preemption),
+        ("unlike", unlike),
         ("growth", growth),
+        ("reading", reading),
         ("increments", increments),
     ];
     for (name, run) in all {
-        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+        if wanted.is_empty() || wanted.contains(&name) {
             run();
         }
     }

@@ -4,8 +4,6 @@
 //! fleet is thinned until it has fewer GPUs than the trace wants at its median arrival. A pod runs
 //! for its recorded time once it is placed, and goes on with the rest after an eviction.
 
-#![allow(clippy::unwrap_used, clippy::expect_used)]
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Instant;
@@ -190,9 +188,8 @@ fn play(nodes: &[Shape], pods: &[Pod], strategy: &str) {
     }
 }
 
-fn main() {
-    let folder = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
-    let (nodes, mut pods) = read(Path::new(&folder.expect("give the folder of the trace")));
+pub(crate) fn replay(folder: &Path) {
+    let (nodes, mut pods) = read(folder);
     let (nodes, all) = (thinned(&nodes, &pods), pods.len());
     pods.retain(|pod| {
         nodes.iter().any(|node| node.iter().zip(pod.shape).all(|(&has, wants)| wants <= has))

@@ -1,16 +1,14 @@
 //! Criterion benchmarks of the core, CEL, the Planner and the reader.
 
-#![allow(missing_docs, clippy::unwrap_used)]
-
 use std::hint::black_box;
 
-use berth_benches::{NOW, Work, inputs, list, placement, rule, target, world};
+use berth_benches::{NOW, Work, inputs, list, placement, rule, target, world, yaml};
 use berth_cel_policy::{Bindings, Compiler};
 use berth_decision::Planner;
 use berth_decision::api::{Demand, PlacementKey, SyncTarget, WorkloadPlacement, WorkspacePath};
 use berth_files::{Options, Source};
 use berth_scheduler_core::{Request, Scheduler, Surroundings};
-use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{BatchSize, Criterion, Throughput};
 use serde_json::{Value, from_value};
 
 const TARGETS: usize = 5000;
@@ -70,9 +68,7 @@ fn plan(criterion: &mut Criterion) {
 
 fn read(criterion: &mut Criterion) {
     let objects = world(Work::Mixed, TARGETS, PLACEMENTS);
-    let documents: Vec<String> =
-        objects.iter().map(|it| berth_files::to_yaml(it).unwrap()).collect();
-    let (json, yaml) = (list(&objects), documents.join("---\n").into_bytes());
+    let (json, yaml) = (list(&objects), yaml(&objects));
     let mut group = criterion.benchmark_group("read");
     group.sample_size(10).throughput(Throughput::Bytes(json.len() as u64));
     group.bench_function("serde_json", |bencher| {
@@ -88,5 +84,10 @@ fn read(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, core, cel, plan, read);
-criterion_main!(benches);
+pub(crate) fn run() {
+    let mut criterion = Criterion::default().configure_from_args();
+    for benchmarks in [core, cel, plan, read] {
+        benchmarks(&mut criterion);
+    }
+    criterion.final_summary();
+}
