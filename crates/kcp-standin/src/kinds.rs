@@ -93,7 +93,7 @@ pub(crate) fn definition(spec: &Value) -> Value {
     })
 }
 
-/// kcp's own kinds, each as the `spec` of an APIResourceSchema.
+/// The kinds that are built into kcp, each as the `spec` of an APIResourceSchema.
 pub(crate) fn own() -> Vec<Value> {
     let selector = object(
         json!({"matchAll": flag(), "matchLabels": open(), "matchExpressions": list(&open())}),
@@ -107,9 +107,6 @@ pub(crate) fn own() -> Vec<Value> {
     answer["state"] = json!({"type": "string", "enum": ["Accepted", "Rejected"]});
     let export = requiring(json!({"path": text(), "name": text()}), &["name"]);
 
-    let workspace = object(json!({
-        "type": export, "location": open(), "mount": open(), "cluster": text(), "URL": text(),
-    }));
     let schema = requiring(
         json!({
             "group": text(), "names": open(), "scope": text(), "versions": list(&open()),
@@ -135,13 +132,19 @@ pub(crate) fn own() -> Vec<Value> {
     );
     let slice = requiring(json!({"export": frozen(export)}), &["export"]);
     vec![
-        kind(WORKSPACES, "v1alpha1", "Workspace", &workspace),
         kind(LOGICAL_CLUSTERS, "v1alpha1", "LogicalCluster", &open()),
         kind(SCHEMAS, "v1alpha1", "APIResourceSchema", &schema),
         kind(EXPORTS, "v1alpha2", "APIExport", &offer),
         kind(BINDINGS, "v1alpha2", "APIBinding", &binding),
         kind(SLICES, "v1alpha1", "APIExportEndpointSlice", &slice),
     ]
+}
+
+/// The `spec` of the APIResourceSchema of Workspaces.
+pub(crate) fn workspaces() -> Value {
+    let type_ = requiring(json!({"path": text(), "name": text()}), &["name"]);
+    let spec = json!({"type": type_, "location": open(), "mount": open(), "cluster": text(), "URL": text()});
+    kind(WORKSPACES, "v1alpha1", "Workspace", &object(spec))
 }
 
 fn kind(resource: Resource, version: &str, kind: &str, spec: &Value) -> Value {

@@ -14,6 +14,7 @@ use tokio::try_join;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::controllers::provision::{self, Birth};
+use crate::controllers::tenancy;
 use crate::front::{self, Caller, Door};
 use crate::state::{Locked, Recent, ShardState, State};
 use crate::store::etcd::{Etcd, Event};
@@ -102,6 +103,10 @@ impl StandIn {
         tokio::spawn(
             state.stopping.clone().run_until_cancelled_owned(controllers::run(state.clone())),
         );
+        let mut changed = state.changed.subscribe();
+        while state.world.lock().find("root").is_some_and(tenancy::is_pending) {
+            let _ = changed.changed().await;
+        }
         std::fs::write(&this.kubeconfig, this.kubeconfig_for("root"))?;
         Ok(this)
     }

@@ -40,7 +40,7 @@ pub(super) fn steps(world: &World, cluster: &Cluster, binding: &Stored) -> Vec<S
         let bound = cluster.bound((group, name));
         let taken = bound.map_or_else(
             || cluster.get(CRDS, &format!("{name}.{group}")).is_some_and(|crd| !crd.is_system()),
-            |bound| bound.binding.as_ref() != Some(&binding.key.name),
+            |bound| bound.binding != binding.key.name,
         );
         match schema {
             None => problem = Some("APIResourceSchemaInvalid"),
@@ -50,8 +50,7 @@ pub(super) fn steps(world: &World, cluster: &Cluster, binding: &Stored) -> Vec<S
                     bound.schema["metadata"]["uid"] == schema.metadata()["uid"]
                 }) => {}
             Some(schema) => {
-                let (binding, schema) =
-                    (Some(binding.key.name.clone()), Arc::new(schema.object.clone()));
+                let (binding, schema) = (binding.key.name.clone(), Arc::new(schema.object.clone()));
                 steps.push(Step::Bind {
                     cluster: cluster.name.clone(),
                     bound: Bound { binding, identity: identity.into(), schema },
@@ -119,5 +118,5 @@ fn brought<'a>(
     cluster: &'a Cluster,
     binding: &'a Stored,
 ) -> impl Iterator<Item = (&'a (String, String), &'a Bound)> {
-    cluster.bound.iter().filter(|(_, bound)| bound.binding.as_ref() == Some(&binding.key.name))
+    cluster.bound.iter().filter(|(_, bound)| bound.binding == binding.key.name)
 }

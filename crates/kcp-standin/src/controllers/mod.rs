@@ -5,6 +5,7 @@ mod contents;
 mod exports;
 pub(crate) mod provision;
 mod step;
+pub(crate) mod tenancy;
 mod workspaces;
 
 use std::sync::Arc;

@@ -1,14 +1,13 @@
 //! Starts and stops the API server of a logical cluster, and has it serve kinds.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::try_join_all;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::identity_hash;
+use super::tenancy;
 use crate::json::{Lenient, set};
 use crate::kinds::{
     self, PATH_ANNOTATION, PHASE_LABEL, SHARD_ANNOTATION, SYSTEM_LABEL, WORKSPACES,
@@ -71,9 +70,9 @@ pub(crate) async fn start(state: &State, birth: &Birth) -> Result<(), Error> {
     server.call(Method::POST, webhooks, &admission::webhook(state, name)).await?;
     try_join_all(roles(birth).iter().map(|(path, object)| server.call(Method::POST, path, object)))
         .await?;
-    try_join_all(kinds::own().into_iter().map(|spec| serve_own(state, name, &server, spec)))
-        .await?;
+    try_join_all(kinds::own().iter().map(|spec| serve(&server, spec))).await?;
     describe(state, birth, &server).await?;
+    tenancy::bind(state, birth, &server).await?;
 
     state.catch_up(*shard).await?;
     if let Some(cluster) = state.world.lock().clusters.get_mut(name) {
@@ -140,26 +139,6 @@ pub(super) async fn unbind(
     Ok(())
 }
 
-/// Workspaces come from the export `tenancy.kcp.io` in `root`, and so have its identity.
-async fn serve_own(
-    state: &State,
-    cluster: &str,
-    server: &Server,
-    spec: Value,
-) -> Result<(), Error> {
-    if spec["group"] != WORKSPACES.0 {
-        return serve(server, &spec).await;
-    }
-    let identity = identity_hash(state, "root", WORKSPACES.0);
-    bind(
-        state,
-        cluster,
-        server,
-        Bound { binding: None, identity, schema: Arc::new(json!({"spec": spec})) },
-    )
-    .await
-}
-
 async fn serve(server: &Server, spec: &Value) -> Result<(), Error> {
     let definition = kinds::definition(spec);
     let path = format!("{CRDS}/{}", definition["metadata"]["name"].text());
@@ -215,7 +194,7 @@ async fn until(
     Err(Error::Server(format!("{path} did not change as it should")))
 }
 
-/// Makes the LogicalCluster, and in `root` the export of Workspaces.
+/// Makes the LogicalCluster.
 async fn describe(state: &State, birth: &Birth, server: &Server) -> Result<(), Error> {
     let path = "/apis/core.kcp.io/v1alpha1/logicalclusters";
     let annotations = json!({PATH_ANNOTATION: birth.path, SHARD_ANNOTATION: birth.shard.name()});
@@ -230,18 +209,6 @@ async fn describe(state: &State, birth: &Birth, server: &Server) -> Result<(), E
     server
         .call(Method::PATCH, &format!("{path}/cluster/status"), &json!({"status": status}))
         .await?;
-    if birth.owner.is_null() {
-        let (group, name) = WORKSPACES;
-        let path = "/apis/apis.kcp.io/v1alpha2/apiexports";
-        let export = json!({
-            "apiVersion": "apis.kcp.io/v1alpha2", "kind": "APIExport",
-            "metadata": {"name": group, "annotations": {PATH_ANNOTATION: birth.path}},
-            "spec": {"resources": [{"group": group, "name": name, "schema": format!("v1.{name}.{group}")}]},
-        });
-        server.call(Method::POST, path, &export).await?;
-        let status = json!({"status": {"identityHash": identity_hash(state, &birth.name, group)}});
-        server.call(Method::PATCH, &format!("{path}/{group}/status"), &status).await?;
-    }
     Ok(())
 }
 

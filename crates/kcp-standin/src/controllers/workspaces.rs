@@ -4,7 +4,7 @@ use kube::core::SelectorExt;
 use serde_json::{Value, json};
 
 use super::provision::Birth;
-use super::{Step, condition};
+use super::{Step, condition, tenancy};
 use crate::Shard;
 use crate::json::Lenient;
 use crate::kinds::{LOGICAL_CLUSTERS, NAMESPACES, OWNER_ANNOTATION, PHASE_LABEL, SHARD_ANNOTATION};
@@ -24,6 +24,7 @@ pub(super) fn steps(
     let step = match cluster {
         Some(cluster) if cluster.server.is_none() => None,
         Some(cluster) if workspace.is_deleting() => return empty(workspace, cluster),
+        Some(cluster) if tenancy::is_pending(cluster) => None,
         Some(cluster) => announce(state, workspace, cluster),
         None if workspace.is_deleting() => Step::finalizer(workspace, FINALIZER, false),
         None if workspace.spec()["cluster"].is_string()

@@ -88,8 +88,8 @@ impl Stored {
 /// A kind that a workspace has from an export.
 #[derive(Clone, Debug)]
 pub(crate) struct Bound {
-    /// The APIBinding that brought it. Workspaces are served without one.
-    pub(crate) binding: Option<String>,
+    /// The APIBinding that brought it.
+    pub(crate) binding: String,
     pub(crate) identity: String,
     pub(crate) schema: Arc<Value>,
 }
