@@ -83,7 +83,7 @@ pub(crate) async fn eventually<T>(
                 return value;
             }
             Err(last) => {
-                assert!(start.elapsed() < patience(), "waited in vain until {what}: {last}")
+                assert!(start.elapsed() < patience(), "waited in vain until {what}: {last}");
             }
         }
         // Costly checks leave most of the machine to what they wait for.
