@@ -20,7 +20,8 @@ pub(super) const WORKSPACES: [&str; 3] = ["fleet", "shop", "guest"];
 pub(super) async fn set_up(stage: &Stage) -> Result<(StandIn, Advice), Refusal> {
     Console::note("Starting a stand-in for kcp with four workspaces, and three member clusters");
     let hub = async {
-        let kcp = StandIn::start(stage.sandbox.programs(), Options::default()).await.map_err(failure)?;
+        let kcp =
+            StandIn::start(stage.sandbox.programs(), Options::default()).await.map_err(failure)?;
         let root = Hub::connect(Some(kcp.kubeconfig()), None).await.map_err(failure)?;
         let [fleet, shop, guest] = WORKSPACES;
         let ((), fleet, shop, guest) = tokio::try_join!(
@@ -35,7 +36,7 @@ pub(super) async fn set_up(stage: &Stage) -> Result<(StandIn, Advice), Refusal> 
             options.provider = provider;
             berth_admin::enable(hub, &options, &|_| {}).await?;
         }
-        berth_admin::grant(&fleet, shop.workspace().as_str(), &|_| {}).await?;
+        berth_admin::grant(&fleet, shop.workspace(), &|_| {}).await?;
         Ok((kcp, fleet, shop))
     };
     let ((kcp, fleet, shop), members) = tokio::try_join!(hub, stage.start_members())?;
@@ -47,23 +48,33 @@ pub(super) async fn set_up(stage: &Stage) -> Result<(StandIn, Advice), Refusal> 
 }
 
 /// Makes a workspace below `root`, and waits until it is ready.
-async fn workspace(stage: &Stage, kcp: &StandIn, root: &Hub, name: &str, shard: Shard) -> Result<Hub, Refusal> {
+async fn workspace(
+    stage: &Stage,
+    kcp: &StandIn,
+    root: &Hub,
+    name: &str,
+    shard: Shard,
+) -> Result<Hub, Refusal> {
     let (client, all) = (root.client(), "/apis/tenancy.kcp.io/v1alpha1/workspaces");
     let object = json!({
         "apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name},
         "spec": {"location": {"selector": {"matchLabels": {"name": shard.name()}}}},
     });
     let ready = async {
-        let mut stored = berth_hub::call(&client, Method::POST, all, Some(&object), PATIENCE).await?;
+        let mut stored =
+            berth_hub::call(&client, Method::POST, all, Some(&object), PATIENCE).await?;
         while stored["status"]["phase"] != "Ready" {
             tokio::time::sleep(Duration::from_millis(200)).await;
-            stored = berth_hub::call(&client, Method::GET, &format!("{all}/{name}"), None, PATIENCE).await?;
+            stored =
+                berth_hub::call(&client, Method::GET, &format!("{all}/{name}"), None, PATIENCE)
+                    .await?;
         }
         Ok::<_, berth_hub::Error>(())
     };
     let late = |_| failure(format!("the workspace root:{name} did not become ready"));
     tokio::time::timeout(PATIENCE, ready).await.map_err(late)?.map_err(failure)?;
-    let kubeconfig = stage.keep(&format!("{name}-admin"), &kcp.kubeconfig_for(&format!("root:{name}")))?;
+    let kubeconfig =
+        stage.keep(&format!("{name}-admin"), &kcp.kubeconfig_for(&format!("root:{name}")))?;
     stage.publish(name, &kubeconfig)?;
     Hub::connect(Some(&kubeconfig), None).await.map_err(failure)
 }
@@ -90,7 +101,9 @@ fn advice(stage: &Stage, application: &str) -> Advice {
         "Let it use the targets of root:fleet, and take that back:",
         &[
             format!("{berth} {fleet} grant root:guest"),
-            format!("{kubectl} {guest} wait workloadplacement web --for condition=Ready --timeout 2m"),
+            format!(
+                "{kubectl} {guest} wait workloadplacement web --for condition=Ready --timeout 2m"
+            ),
             format!("{berth} {fleet} grant --revoke root:guest"),
         ],
     );

@@ -1,6 +1,7 @@
 //! `berth demo`: a whole fleet on this machine.
 
 mod advice;
+mod kcp;
 mod plain;
 mod stage;
 
@@ -21,12 +22,16 @@ $KUBEBUILDER_ASSETS or on PATH, they are fetched into ~/.cache/berth.
 
 Examples:
   berth demo --dir demo
-  berth status --kubeconfig demo/hub.kubeconfig";
+  berth status --kubeconfig demo/hub.kubeconfig
+  berth demo --kcp";
 
 /// Run a hub and three member clusters on this machine, until interrupted
 #[derive(Args, Debug)]
 #[command(after_help = EPILOGUE)]
 pub(crate) struct Demo {
+    /// Use a stand-in for kcp as the hub, with a provider and two tenants
+    #[arg(long)]
+    kcp: bool,
     /// Where to keep the kubeconfigs while it runs [default: a temporary folder]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
@@ -52,14 +57,20 @@ impl Demo {
     /// Ends only if something fails.
     async fn perform(&self) -> Result<Status, Refusal> {
         if let Some(dir) = &self.dir {
-            stage::check_free(dir)?;
+            stage::check_free(dir, if self.kcp { &kcp::WORKSPACES } else { &[] })?;
         }
         if Programs::installed().is_none() {
             Console::note("Fetching etcd and the Kubernetes programs, which is done only once");
         }
         let stage = Stage::new(&Programs::find().await.map_err(failure)?, self.dir.as_deref())?;
         let set_up = async {
-            Console::text(&plain::set_up(&stage).await?.finish())?;
+            let (_stand_in, advice) = if self.kcp {
+                let (stand_in, advice) = Box::pin(kcp::set_up(&stage)).await?;
+                (Some(stand_in), advice)
+            } else {
+                (None, plain::set_up(&stage).await?)
+            };
+            Console::text(&advice.finish())?;
             std::future::pending().await
         };
         tokio::select! {

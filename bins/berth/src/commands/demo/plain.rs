@@ -45,10 +45,7 @@ pub(super) async fn set_up(stage: &Stage) -> Result<Advice, Refusal> {
     );
     advice.suggest(
         "Empty a cluster without an outage, and fill it again:",
-        &[
-            format!("{berth} drain fra-1"),
-            format!("{berth} uncordon fra-1"),
-        ],
+        &[format!("{berth} drain fra-1"), format!("{berth} uncordon fra-1")],
     );
     advice.suggest(
         "Edit its manifests and apply them. An image with the tag `missing` cannot be pulled:",

@@ -24,7 +24,7 @@ use crate::exit::{Refusal, error};
 pub(super) const MEMBERS: [(&str, &str, usize); 3] =
     [("dub-1", "eu-west", 2), ("fra-1", "eu-central", 3), ("iad-1", "us-east", 3)];
 const APPLICATION: &str = include_str!("app.yaml");
-const PATIENCE: Duration = Duration::from_mins(5);
+pub(super) const PATIENCE: Duration = Duration::from_mins(5);
 
 pub(super) struct Stage {
     /// The controller and the syncers. Each ends only if it fails, with the reason.
@@ -34,11 +34,11 @@ pub(super) struct Stage {
 }
 
 /// Refuses a folder that has one of the demo's files, before anything is started.
-pub(super) fn check_free(dir: &Path) -> Result<(), Refusal> {
+pub(super) fn check_free(dir: &Path, workspaces: &[&str]) -> Result<(), Refusal> {
     if dir.exists() && !dir.is_dir() {
         return Err(error(format!("--dir: {} is not a folder", dir.display())).into());
     }
-    let names = ["hub"].into_iter().chain(MEMBERS.map(|(name, ..)| name));
+    let names = ["hub"].iter().chain(workspaces).copied().chain(MEMBERS.map(|(name, ..)| name));
     match names.map(|name| kubeconfig_in(dir, name)).find(|path| path.symlink_metadata().is_ok()) {
         None => Ok(()),
         Some(path) => Err(failure(format!(
@@ -163,7 +163,7 @@ impl Stage {
     }
 
     /// Writes a kubeconfig of berth's own into the sandbox.
-    fn keep(&self, name: &str, kubeconfig: &str) -> Result<PathBuf, Refusal> {
+    pub(super) fn keep(&self, name: &str, kubeconfig: &str) -> Result<PathBuf, Refusal> {
         let path = kubeconfig_in(self.sandbox.dir(), name);
         std::fs::write(&path, kubeconfig).map_err(failure).map(|()| path)
     }
