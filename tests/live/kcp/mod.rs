@@ -4,18 +4,26 @@
 //! root
 //! ├─ org      berth's own workspace
 //! │  └─ shop  a tenant
-//! ├─ fleet    a provider, with the target fra-1
+//! ├─ fleet    a provider, with a target in the EU
 //! ├─ lab      a tenant, on the shard beta
-//! └─ edge     a provider, with the target nyc-1, on the shard beta
+//! └─ edge     a provider, with a target in the US, on the shard beta
 //! ```
 //!
 //! If `BERTH_TEST_KCP` names a kcp binary, the tests that need no faults run on that, with one shard.
 
+mod demo;
+mod estate;
+mod faults;
+mod governance;
+mod guide;
+mod lifecycle;
 mod strictness;
+mod tenancy;
 mod tree;
 
 use std::sync::{Mutex, PoisonError};
 
+use self::estate::Estate;
 use self::tree::Tree;
 use crate::harness::block_on;
 
@@ -26,14 +34,14 @@ const LAB: &str = "root:lab";
 const EDGE: &str = "root:edge";
 
 /// Runs a test on the stand-in.
-fn on_stand_in(test: impl AsyncFnOnce(&Tree)) {
-    static SHARED: Mutex<Option<Tree>> = Mutex::new(None);
+fn on_stand_in(test: impl AsyncFnOnce(&Estate)) {
+    static SHARED: Mutex<Option<Estate>> = Mutex::new(None);
     borrow(&SHARED, Tree::stand_in(), test);
 }
 
 /// Runs a test on a real kcp if there is one, and otherwise on the stand-in.
-fn on_kcp(test: impl AsyncFnOnce(&Tree)) {
-    static SHARED: Mutex<Option<Tree>> = Mutex::new(None);
+fn on_kcp(test: impl AsyncFnOnce(&Estate)) {
+    static SHARED: Mutex<Option<Estate>> = Mutex::new(None);
     match std::env::var_os("BERTH_TEST_KCP") {
         Some(binary) => borrow(&SHARED, Tree::real(binary.as_ref()), test),
         None => on_stand_in(test),
@@ -42,12 +50,13 @@ fn on_kcp(test: impl AsyncFnOnce(&Tree)) {
 
 /// A tree on which a test has failed is thrown away.
 fn borrow(
-    shared: &Mutex<Option<Tree>>,
+    shared: &Mutex<Option<Estate>>,
     start: impl Future<Output = Tree>,
-    test: impl AsyncFnOnce(&Tree),
+    test: impl AsyncFnOnce(&Estate),
 ) {
     let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
-    let tree = shared.take().unwrap_or_else(|| block_on(start));
-    block_on(test(&tree));
-    *shared = Some(tree);
+    let estate = shared.take().unwrap_or_else(|| block_on(Estate::start(start)));
+    block_on(test(&estate));
+    block_on(estate.tidy());
+    *shared = Some(estate);
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use berth_kcp_standin::{Options, StandIn};
+use berth_kcp_standin::{Fault, Options, StandIn};
 use futures::future::join_all;
 use http::Method;
 use kube::Client;
@@ -33,6 +33,7 @@ impl Tree {
     pub(super) async fn stand_in() -> Self {
         let lab = Lab::new().await;
         let stand_in = StandIn::start(lab.sandbox.programs(), Options::default()).await.unwrap();
+        stand_in.inject(Fault::Conflicts);
         let admin = Kubeconfig::read_from(stand_in.kubeconfig()).unwrap();
         Self::grow(lab, Some(stand_in), admin).await
     }
@@ -178,8 +179,7 @@ impl Tree {
         let mut settings = self.admin.clone();
         settings.clusters[0].cluster.as_mut().unwrap().server = Some(server.to_owned());
         if let Some(token) = token {
-            let mut user = AuthInfo::default();
-            user.token = Some(token.to_owned().into());
+            let user = AuthInfo { token: Some(token.to_owned().into()), ..AuthInfo::default() };
             settings.auth_infos[0].auth_info = Some(user);
         }
         settings
