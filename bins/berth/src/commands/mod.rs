@@ -3,6 +3,7 @@
 mod apis;
 mod apply;
 mod check;
+mod completion;
 mod demo;
 mod eval;
 mod explain;
@@ -88,6 +89,7 @@ pub(crate) enum Command {
     Rebalance(steer::Rebalance),
     Acknowledge(steer::Acknowledge),
     Snapshot(snapshot::Snapshot),
+    Completion(completion::Completion),
 }
 
 impl Command {
@@ -116,6 +118,7 @@ impl Command {
             Self::Rebalance(command) => command.run(console),
             Self::Acknowledge(command) => command.run(console),
             Self::Snapshot(command) => command.run(console),
+            Self::Completion(command) => command.run(),
             Self::Cordon(targets) => targets.set_cordon(console, true),
             Self::Uncordon(targets) => targets.set_cordon(console, false),
             Self::Crds => Console::yaml(berth_placement_api::crds()).map(|()| Status::Fine),

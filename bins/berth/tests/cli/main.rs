@@ -6,6 +6,7 @@
 mod files;
 mod gates;
 mod import;
+mod install;
 mod objects;
 mod pages;
 mod reports;
