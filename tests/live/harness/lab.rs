@@ -92,7 +92,8 @@ impl Lab {
         command
     }
 
-    fn run(&self, program: &Path, kubeconfig: &Path, line: &str) -> Run {
+    /// Any program, with the words of `line` as its arguments.
+    pub(crate) fn run(&self, program: &Path, kubeconfig: &Path, line: &str) -> Run {
         let mut command = self.command(program, line);
         command.env("KUBECONFIG", kubeconfig);
         self.sandbox.adopt(&mut command);

@@ -1,0 +1,23 @@
+# Tells Argo CD whether a WorkloadPlacement is healthy. It is a patch:
+#   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/argocd/health.yaml
+data:
+  resource.customizations.health.placement.kcp.io_WorkloadPlacement: |
+    local status = obj.status or {}
+    if status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "berth has not seen this generation yet"}
+    end
+
+    local conditions = {}
+    for _, condition in ipairs(status.conditions or {}) do
+      conditions[condition.type] = condition
+    end
+    local stalled, ready = conditions.Stalled or {}, conditions.Ready or {}
+
+    if stalled.status == "True" then
+      return {status = "Degraded", message = stalled.message}
+    elseif ready.status == "True" then
+      return {status = "Healthy", message = ready.message}
+    elseif obj.spec ~= nil and obj.spec.suspend then
+      return {status = "Suspended", message = ready.message}
+    end
+    return {status = "Progressing", message = ready.message}

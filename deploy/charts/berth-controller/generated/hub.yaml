@@ -1,0 +1,3194 @@
+# Generated from berth's code. Do not edit it: docs/install.md says how to rewrite it.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: synctargets.workload.kcp.io
+spec:
+  group: workload.kcp.io
+  names:
+    categories:
+    - berth
+    kind: SyncTarget
+    listKind: SyncTargetList
+    plural: synctargets
+    shortNames:
+    - st
+    singular: synctarget
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.phase"
+      name: Phase
+      priority: 0
+      type: string
+    - jsonPath: ".spec.unschedulable"
+      name: Cordoned
+      priority: 0
+      type: boolean
+    - jsonPath: ".spec.draining"
+      name: Draining
+      priority: 0
+      type: boolean
+    - jsonPath: ".status.kubernetesVersion"
+      name: Version
+      priority: 0
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One physical cluster that workloads can be placed on.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              allowClusterScoped:
+                description: "Who may place cluster-scoped objects here: each a workspace, or workspace/namespace."
+                items:
+                  pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*(/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$"
+                  type: string
+                type: array
+              cells:
+                description: What is offered, pool by pool. A resource that no cell names is offered in full.
+                items:
+                  description: A pool of capacity that the owner offers.
+                  properties:
+                    capacity:
+                      additionalProperties:
+                        maxItems: 0
+                        maxProperties: 0
+                        minItems: 1
+                        minProperties: 1
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: What it holds.
+                      type: object
+                    name:
+                      description: The name of the pool.
+                      type: string
+                  type: object
+                type: array
+              draining:
+                description: Moves away everything that can move.
+                type: boolean
+              namespaces:
+                description: How tenants' namespaces are named on a cluster.
+                enum:
+                - Isolated
+                - Same
+                nullable: true
+                type: string
+              podSecurity:
+                description: A level of the Pod Security Standards.
+                enum:
+                - privileged
+                - baseline
+                - restricted
+                nullable: true
+                type: string
+              sharedNamespaces:
+                description: Existing namespaces that tenants may enter.
+                items:
+                  maxLength: 63
+                  pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                  type: string
+                nullable: true
+                type: array
+              taints:
+                description: Keeps away the placements that do not tolerate them.
+                items:
+                  description: The node this Taint is attached to has the "effect" on any pod that does not tolerate the Taint.
+                  properties:
+                    effect:
+                      description: Required. The effect of the taint on pods that do not tolerate the taint. Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: Required. The taint key to be applied to a node.
+                      maxLength: 317
+                      pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                    timeAdded:
+                      description: TimeAdded represents the time at which the taint was added. It is only written for NoExecute taints.
+                      format: date-time
+                      type: string
+                    value:
+                      description: The taint value corresponding to the taint key.
+                      maxLength: 63
+                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                type: array
+              unschedulable:
+                description: "Cordons the cluster: what runs stays, and no placement is added."
+                type: boolean
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What berth observed.
+            properties:
+              allocatedResources:
+                additionalProperties:
+                  maxItems: 0
+                  maxProperties: 0
+                  minItems: 1
+                  minProperties: 1
+                  minimum: 0
+                  not:
+                    enum:
+                    - true
+                    - false
+                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  x-kubernetes-preserve-unknown-fields: true
+                description: What all its pods request.
+                type: object
+              apis:
+                description: The kinds that it serves. With none listed, it is taken to serve all.
+                items:
+                  description: A kind that a cluster serves.
+                  properties:
+                    group:
+                      description: The API group, which is empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                    resource:
+                      description: The plural name in URLs.
+                      type: string
+                    versions:
+                      description: The versions that are served.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - kind
+                  - versions
+                  type: object
+                type: array
+              availableResources:
+                additionalProperties:
+                  maxItems: 0
+                  maxProperties: 0
+                  minItems: 1
+                  minProperties: 1
+                  minimum: 0
+                  not:
+                    enum:
+                    - true
+                    - false
+                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  x-kubernetes-preserve-unknown-fields: true
+                description: All that its nodes can allocate. Without it, the cells are the total.
+                nullable: true
+                type: object
+              conditions:
+                description: Its state, aspect by aspect.
+                items:
+                  description: One aspect of an object's state, with Kubernetes' meaning.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. If it is missing, that was long ago.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, as one CamelCase word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              kubernetesVersion:
+                description: The version of its API server.
+                nullable: true
+                type: string
+              latencies:
+                additionalProperties:
+                  format: double
+                  minimum: 0
+                  type: number
+                description: Round trips to named places, in milliseconds.
+                type: object
+              managedResources:
+                additionalProperties:
+                  maxItems: 0
+                  maxProperties: 0
+                  minItems: 1
+                  minProperties: 1
+                  minimum: 0
+                  not:
+                    enum:
+                    - true
+                    - false
+                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  x-kubernetes-preserve-unknown-fields: true
+                description: The part of allocatedResources that berth placed.
+                type: object
+              nodeGroups:
+                description: Its nodes, with like ones counted together.
+                items:
+                  description: Nodes that are alike.
+                  properties:
+                    count:
+                      description: How many there are.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    free:
+                      additionalProperties:
+                        maxItems: 0
+                        maxProperties: 0
+                        minItems: 1
+                        minProperties: 1
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: What is free on each, leaving out berth's own pods.
+                      type: object
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: The labels of each.
+                      type: object
+                    mixedLabels:
+                      description: The keys of the labels in which they differ, such as the hostname. A pod that selects on one is taken to find its node.
+                      items:
+                        type: string
+                      type: array
+                    taints:
+                      description: The taints of each.
+                      items:
+                        description: The node this Taint is attached to has the "effect" on any pod that does not tolerate the Taint.
+                        properties:
+                          effect:
+                            description: Required. The effect of the taint on pods that do not tolerate the taint. Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                            enum:
+                            - NoSchedule
+                            - PreferNoSchedule
+                            - NoExecute
+                            type: string
+                          key:
+                            description: Required. The taint key to be applied to a node.
+                            type: string
+                          timeAdded:
+                            description: TimeAdded represents the time at which the taint was added. It is only written for NoExecute taints.
+                            format: date-time
+                            type: string
+                          value:
+                            description: The taint value corresponding to the taint key.
+                            type: string
+                        required:
+                        - effect
+                        - key
+                        type: object
+                      type: array
+                  required:
+                  - count
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation that the controller has seen.
+                format: int64
+                nullable: true
+                type: integer
+              phase:
+                description: Whether a cluster can be reached.
+                enum:
+                - Pending
+                - Ready
+                - NotReady
+                nullable: true
+                type: string
+            type: object
+        title: SyncTarget
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: workloads.workload.kcp.io
+spec:
+  group: workload.kcp.io
+  names:
+    categories:
+    - berth
+    kind: Workload
+    listKind: WorkloadList
+    plural: workloads
+    shortNames:
+    - wl
+    singular: workload
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.manifests[0].kind"
+      name: Kind
+      priority: 0
+      type: string
+    - jsonPath: ".spec.manifests[0].metadata.name"
+      name: Object
+      priority: 0
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Manifests that are kept on the hub without running there. Placements select the manifests, never the wrapper.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              manifests:
+                description: Whole objects, in the Workload's own namespace.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The group and the version of the manifest.
+                      minLength: 1
+                      type: string
+                    kind:
+                      description: Its kind.
+                      minLength: 1
+                      type: string
+                    metadata:
+                      description: Its metadata.
+                      properties:
+                        name:
+                          description: Its name.
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - apiVersion
+                  - kind
+                  - metadata
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: "a Workload cannot hold a Secret: store it as a Secret with the label berth.dev/secret=source"
+                    rule: self.kind != 'Secret' || self.apiVersion != 'v1'
+                  - message: berth's own kinds cannot be in a Workload
+                    rule: "!self.apiVersion.startsWith('placement.kcp.io/') && !self.apiVersion.startsWith('workload.kcp.io/')"
+                type: array
+            type: object
+        title: Workload
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: workloadplacements.placement.kcp.io
+spec:
+  group: placement.kcp.io
+  names:
+    categories:
+    - berth
+    kind: WorkloadPlacement
+    listKind: WorkloadPlacementList
+    plural: workloadplacements
+    shortNames:
+    - wp
+    singular: workloadplacement
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.phase"
+      name: Phase
+      priority: 0
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      priority: 0
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: Reason
+      priority: 0
+      type: string
+    - jsonPath: ".status.clusters"
+      name: Clusters
+      priority: 0
+      type: integer
+    - jsonPath: ".status.replicas"
+      name: Replicas
+      priority: 0
+      type: integer
+    - jsonPath: ".status.readyReplicas"
+      name: Available
+      priority: 0
+      type: integer
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: ".status.revision"
+      name: Revision
+      priority: 1
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Which workloads to run, where they may go, and on how many clusters.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              affinity:
+                description: Placements of this namespace to run beside.
+                items:
+                  description: Other placements, and how near counts as beside them.
+                  properties:
+                    placementSelector:
+                      description: The placements, among those of the same workspace and namespace.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                          items:
+                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                maxLength: 317
+                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                type: string
+                              operator:
+                                description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  maxLength: 63
+                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                    topologyKey:
+                      description: A label. Targets with the same value count as one place. The default is the target itself.
+                      maxLength: 317
+                      nullable: true
+                      pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                    weight:
+                      description: Makes the term a preference of this weight, from 1 to 100.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                  required:
+                  - placementSelector
+                  type: object
+                type: array
+              antiAffinity:
+                description: Placements of this namespace to keep away from.
+                items:
+                  description: Other placements, and how near counts as beside them.
+                  properties:
+                    placementSelector:
+                      description: The placements, among those of the same workspace and namespace.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                          items:
+                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                maxLength: 317
+                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                type: string
+                              operator:
+                                description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  maxLength: 63
+                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                    topologyKey:
+                      description: A label. Targets with the same value count as one place. The default is the target itself.
+                      maxLength: 317
+                      nullable: true
+                      pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                    weight:
+                      description: Makes the term a preference of this weight, from 1 to 100.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                  required:
+                  - placementSelector
+                  type: object
+                type: array
+              clusterScopedSelector:
+                description: The cluster-scoped objects to place, by label. It never takes Namespaces.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          maxLength: 317
+                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+              clusterSelector:
+                description: The labels that a target must have.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          maxLength: 317
+                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+              compatibleVersions:
+                description: Versions of a kind that have the same schema as the manifests' own.
+                items:
+                  description: Versions of one kind that have the same schema.
+                  properties:
+                    group:
+                      description: The API group, which is empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      minLength: 1
+                      type: string
+                    versions:
+                      description: The versions that a manifest may be delivered as.
+                      items:
+                        maxLength: 63
+                        pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                        type: string
+                      type: array
+                  required:
+                  - kind
+                  - versions
+                  type: object
+                type: array
+              constraints:
+                description: How many targets to use, and how far apart.
+                nullable: true
+                properties:
+                  maxClusters:
+                    description: The most targets, or All. The default is All when dividing, one for each zone under Spread, and else 1.
+                    maximum: 2147483647
+                    minimum: 1
+                    nullable: true
+                    pattern: "^All$"
+                    x-kubernetes-int-or-string: true
+                  maxReplicasPerCluster:
+                    description: The most replicas on one target.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  minClusters:
+                    description: The fewest targets. The default is 1.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  spread:
+                    description: How the targets must lie over failure domains.
+                    items:
+                      description: How the chosen targets must lie over the values of one label.
+                      properties:
+                        maxPerDomain:
+                          description: The most targets with one value.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        minDomains:
+                          description: The fewest different values.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        topologyKey:
+                          description: The label. A target without it is rejected.
+                          maxLength: 317
+                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          type: string
+                      required:
+                      - topologyKey
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: minClusters is above maxClusters
+                  rule: "!has(self.minClusters) || !has(self.maxClusters) || type(self.maxClusters) == string || self.minClusters <= self.maxClusters"
+              deleteData:
+                description: Whether removal also deletes volume claims and CRDs.
+                type: boolean
+              division:
+                description: How the replicas are shared out.
+                properties:
+                  mode:
+                    description: The method. The default is Duplicate.
+                    enum:
+                    - Duplicate
+                    - Everywhere
+                    - Even
+                    - Weighted
+                    - Capacity
+                    - Pack
+                    type: string
+                  weights:
+                    description: Under Weighted, each target has the weight of the first entry that matches it.
+                    items:
+                      description: The weight of some targets in a division.
+                      properties:
+                        selector:
+                          description: The targets.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    maxLength: 317
+                                    pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      maxLength: 63
+                                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                                  rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                        weight:
+                          description: From 0, which excludes them, to 1,000,000.
+                          format: int32
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                      required:
+                      - selector
+                      - weight
+                      type: object
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: mode Weighted needs weights, and no other mode takes any
+                  rule: "(has(self.mode) && self.mode == 'Weighted') == (has(self.weights) && size(self.weights) > 0)"
+              failover:
+                description: What happens when a target falls silent.
+                properties:
+                  afterSeconds:
+                    description: How long they wait first. The default is 60.
+                    format: int64
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  enabled:
+                    description: Whether its shares move away at all. The default is true.
+                    nullable: true
+                    type: boolean
+                  failbackAfterSeconds:
+                    description: Returns to an earlier tier once that has had room and been Ready for so long.
+                    format: int64
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                type: object
+              latency:
+                description: The place to be near.
+                nullable: true
+                properties:
+                  from:
+                    description: A key of the targets' status.latencies.
+                    minLength: 1
+                    type: string
+                  maxMilliseconds:
+                    description: Rejects the targets that are farther, or whose latency is unknown.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                required:
+                - from
+                type: object
+              movement:
+                description: Whether the shares of a placement may move.
+                enum:
+                - Free
+                - Pinned
+                nullable: true
+                type: string
+              overrides:
+                description: Changes to the manifests on some targets.
+                items:
+                  description: A change to one manifest on some targets.
+                  properties:
+                    clusterSelector:
+                      description: The targets. The default is all.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                          items:
+                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                maxLength: 317
+                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                type: string
+                              operator:
+                                description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  maxLength: 63
+                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                    object:
+                      description: The manifest.
+                      properties:
+                        apiVersion:
+                          description: The group and the version. Only the group is compared, and without it any matches.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: The kind.
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The name.
+                          minLength: 1
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    patch:
+                      description: A JSON Patch. It may not change requests, replicas, or the object's identity.
+                      items:
+                        description: One operation of a JSON Patch (RFC 6902).
+                        properties:
+                          from:
+                            description: A JSON Pointer to the source of a move or a copy.
+                            nullable: true
+                            pattern: "^/"
+                            type: string
+                          op:
+                            description: The operation.
+                            enum:
+                            - add
+                            - remove
+                            - replace
+                            - move
+                            - copy
+                            - test
+                            type: string
+                          path:
+                            description: A JSON Pointer to the place that it works on.
+                            pattern: "^/"
+                            type: string
+                          value:
+                            description: The value to add, to replace with, or to test for.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - op
+                        - path
+                        type: object
+                        x-kubernetes-validations:
+                        - message: move and copy need from
+                          rule: self.op != 'move' && self.op != 'copy' || has(self.from)
+                      type: array
+                  required:
+                  - object
+                  - patch
+                  type: object
+                type: array
+              preferences:
+                description: Targets that score higher.
+                items:
+                  description: Targets that score higher.
+                  properties:
+                    selector:
+                      description: The targets.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                          items:
+                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                maxLength: 317
+                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                type: string
+                              operator:
+                                description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  maxLength: 63
+                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                    weight:
+                      description: How much it counts, from 1 to 100.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      type: integer
+                  required:
+                  - selector
+                  - weight
+                  type: object
+                type: array
+              priorityClassName:
+                description: The PlacementPriorityClass. Without one, the priority is 0.
+                nullable: true
+                type: string
+              publish:
+                description: Copies of the decision to keep for other tools.
+                items:
+                  description: A copy of the decision for another tool.
+                  properties:
+                    format:
+                      description: The tool's format.
+                      enum:
+                      - ArgoCD
+                      - SIGMulticluster
+                      type: string
+                    namespace:
+                      description: Where to keep it. The default is the placement's own namespace.
+                      maxLength: 63
+                      nullable: true
+                      pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                      type: string
+                  required:
+                  - format
+                  type: object
+                type: array
+              replicas:
+                description: Replaces the replica count of the scaled workload.
+                format: int32
+                maximum: 1000000
+                minimum: 0
+                nullable: true
+                type: integer
+              resourceRequirements:
+                description: The least that one replica needs.
+                nullable: true
+                properties:
+                  requests:
+                    additionalProperties:
+                      maxItems: 0
+                      maxProperties: 0
+                      minItems: 1
+                      minProperties: 1
+                      minimum: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                      pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Raises a replica's request, resource by resource, and never lowers it.
+                    type: object
+                type: object
+              rollout:
+                description: How a new revision reaches the clusters.
+                nullable: true
+                properties:
+                  maxUnavailable:
+                    description: "How many clusters change at a time: a number, or a percentage. The default is 25%."
+                    maximum: 2147483647
+                    minimum: 1
+                    nullable: true
+                    pattern: "^0*([1-9][0-9]?|100)%$"
+                    x-kubernetes-int-or-string: true
+                  orderBy:
+                    description: The label of the targets in whose order they change.
+                    maxLength: 317
+                    nullable: true
+                    pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                    type: string
+                type: object
+              rules:
+                description: CEL rules of its own, which run after those of the policies.
+                items:
+                  description: A CEL expression that admits, rejects or prefers targets.
+                  properties:
+                    celExpression:
+                      description: An expression over `target` and `placement` that gives a bool.
+                      maxLength: 8192
+                      type: string
+                    effect:
+                      description: What its result means. The default is Require.
+                      enum:
+                      - Require
+                      - Forbid
+                      - Prefer
+                      type: string
+                    enforce:
+                      description: When a rule is enforced.
+                      enum:
+                      - Always
+                      - OnEntry
+                      nullable: true
+                      type: string
+                    message:
+                      description: What a rejection tells the tenant.
+                      nullable: true
+                      type: string
+                    name:
+                      description: The name by which rejections and errors refer to it.
+                      minLength: 1
+                      type: string
+                    onViolation:
+                      description: What happens to a share that it rejects. The default is Migrate.
+                      enum:
+                      - Migrate
+                      - Evict
+                      type: string
+                    weight:
+                      description: How much a Prefer rule counts, from 1 to 100.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                  required:
+                  - celExpression
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a Prefer rule needs a weight, and no other rule takes one
+                    rule: "(has(self.effect) && self.effect == 'Prefer') == has(self.weight)"
+                  - message: a rule that is Prefer or OnEntry cannot Evict
+                    rule: "!has(self.onViolation) || self.onViolation != 'Evict' || !(has(self.effect) && self.effect == 'Prefer' || has(self.enforce) && self.enforce == 'OnEntry')"
+                maxItems: 64
+                type: array
+              scaleTarget:
+                description: The workload whose pods are the replicas, where several are selected.
+                nullable: true
+                properties:
+                  apiVersion:
+                    description: The group and the version. Only the group is compared, and without it any matches.
+                    nullable: true
+                    type: string
+                  kind:
+                    description: The kind.
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The name.
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              scoreWeights:
+                additionalProperties:
+                  format: int32
+                  maximum: 2147483647
+                  minimum: 0
+                  type: integer
+                description: Replaces the weights of scorers, by name. 0 turns one off.
+                type: object
+              strategy:
+                description: "How targets are ranked: BestFit (the default), Spread, Binpack, LeastLoaded, or a registered name."
+                nullable: true
+                type: string
+              suspend:
+                description: Decides as usual, and delivers no change.
+                type: boolean
+              tiers:
+                description: Groups of targets. A later one is used only when the earlier ones will not do.
+                items:
+                  description: A group of targets.
+                  properties:
+                    name:
+                      description: The name of the group.
+                      type: string
+                    selector:
+                      description: Its targets. A target belongs to the first tier that matches.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                          items:
+                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                maxLength: 317
+                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                type: string
+                              operator:
+                                description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  maxLength: 63
+                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                  required:
+                  - selector
+                  type: object
+                type: array
+              tolerations:
+                description: The taints of targets that are accepted.
+                items:
+                  description: The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
+                  properties:
+                    effect:
+                      description: Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                      enum:
+                      - ""
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: Key is the taint key that the toleration applies to. Empty means match all taint keys. If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                      maxLength: 317
+                      pattern: "^(|([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                    operator:
+                      description: Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+                      enum:
+                      - ""
+                      - Equal
+                      - Exists
+                      type: string
+                    tolerationSeconds:
+                      description: TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default, it is not set, which means tolerate the taint forever (do not evict). Zero and negative values will be treated as 0 (evict immediately) by the system.
+                      format: int64
+                      type: integer
+                    value:
+                      description: Value is the taint value the toleration matches to. If the operator is Exists, the value should be empty, otherwise just a regular string.
+                      maxLength: 63
+                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: the operator Exists takes no value, and any other needs a key
+                    rule: "has(self.operator) && self.operator == 'Exists' ? !has(self.value) || self.value == '' : has(self.key) && self.key != ''"
+                  - message: tolerationSeconds needs the effect NoExecute
+                    rule: "!has(self.tolerationSeconds) || has(self.effect) && self.effect == 'NoExecute'"
+                type: array
+              workloadSelector:
+                description: The objects of this namespace to place, by label. An empty selector takes all.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          maxLength: 317
+                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+              workloads:
+                description: The objects to place, by name.
+                items:
+                  description: An object of the placement's own namespace, or a cluster-scoped one.
+                  properties:
+                    apiVersion:
+                      description: The group and the version. Only the group is compared, and without it any matches.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The kind.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The name.
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              workspaces:
+                description: The workspaces whose targets to use. The default is all that this workspace may use.
+                nullable: true
+                properties:
+                  paths:
+                    description: These workspaces, and all below them.
+                    items:
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                    type: array
+                  selector:
+                    description: The labels that the target's own Workspace must have.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              maxLength: 317
+                              pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                              type: string
+                            operator:
+                              description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                maxLength: 63
+                                pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                            rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          type: string
+                        description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: "mode Everywhere takes every candidate: remove constraints and tiers"
+              rule: "!has(self.division) || !has(self.division.mode) || self.division.mode != 'Everywhere' || (!has(self.tiers) || size(self.tiers) == 0) && (!has(self.constraints) || !has(self.constraints.minClusters) && !has(self.constraints.maxClusters) && !has(self.constraints.maxReplicasPerCluster) && (!has(self.constraints.spread) || size(self.constraints.spread) == 0))"
+          status:
+            default:
+              observedGeneration: -1
+            description: What berth observed.
+            properties:
+              clusters:
+                description: How many targets hold a share.
+                format: int64
+                nullable: true
+                type: integer
+              conditions:
+                description: Scheduled, Applied, Compliant, Ready and Stalled.
+                items:
+                  description: One aspect of an object's state, with Kubernetes' meaning.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. If it is missing, that was long ago.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, as one CamelCase word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              decision:
+                description: A summary of the decision.
+                nullable: true
+                properties:
+                  clusters:
+                    description: The chosen targets.
+                    items:
+                      description: What runs on one target.
+                      properties:
+                        clusterName:
+                          description: The target's name.
+                          type: string
+                        message:
+                          description: The same for people, in the member's own words if it has any.
+                          type: string
+                        readyReplicas:
+                          description: Those of them that are ready.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
+                          type: integer
+                        reason:
+                          description: Why it does not run as decided yet, as one CamelCase word. It is empty if it does.
+                          type: string
+                        replicas:
+                          description: The replicas that it was given.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
+                          type: integer
+                        workspace:
+                          description: The target's workspace.
+                          maxLength: 1024
+                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                          type: string
+                      required:
+                      - clusterName
+                      type: object
+                    type: array
+                  leaving:
+                    description: The targets that have lost their share, and still run replicas.
+                    items:
+                      description: What runs on one target.
+                      properties:
+                        clusterName:
+                          description: The target's name.
+                          type: string
+                        message:
+                          description: The same for people, in the member's own words if it has any.
+                          type: string
+                        readyReplicas:
+                          description: Those of them that are ready.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
+                          type: integer
+                        reason:
+                          description: Why it does not run as decided yet, as one CamelCase word. It is empty if it does.
+                          type: string
+                        replicas:
+                          description: The replicas that it was given.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
+                          type: integer
+                        workspace:
+                          description: The target's workspace.
+                          maxLength: 1024
+                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                          type: string
+                      required:
+                      - clusterName
+                      type: object
+                    type: array
+                type: object
+              observedGeneration:
+                description: The generation that this describes.
+                format: int64
+                nullable: true
+                type: integer
+              phase:
+                description: The state of a placement, in a word.
+                enum:
+                - Pending
+                - Scheduled
+                - Degraded
+                - Unschedulable
+                - Invalid
+                - Completed
+                nullable: true
+                type: string
+              readyReplicas:
+                description: Those of them that are ready.
+                format: int64
+                nullable: true
+                type: integer
+              replicas:
+                description: The replicas on all targets together.
+                format: int64
+                nullable: true
+                type: integer
+              revision:
+                description: The revision of the manifests that this describes.
+                nullable: true
+                type: string
+              wantedReplicas:
+                description: "The replicas that it asks for: in all if it divides, and else on each target."
+                format: int64
+                nullable: true
+                type: integer
+              warnings:
+                description: What is allowed, but is probably not meant, such as a reference to a Secret that the hub lacks.
+                items:
+                  type: string
+                type: array
+            type: object
+        title: WorkloadPlacement
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        specReplicasPath: ".spec.replicas"
+        statusReplicasPath: ".status.replicas"
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: placementdecisions.placement.kcp.io
+spec:
+  group: placement.kcp.io
+  names:
+    categories:
+    - berth
+    kind: PlacementDecision
+    listKind: PlacementDecisionList
+    plural: placementdecisions
+    shortNames:
+    - pd
+    singular: placementdecision
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.placementRef.namespace"
+      name: Tenant
+      priority: 0
+      type: string
+    - jsonPath: ".spec.placementRef.name"
+      name: Placement
+      priority: 0
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: ".spec.placementRef.workspace"
+      name: Workspace
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Where the replicas of one placement go, and what is reserved for them.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              apis:
+                description: The API versions to deliver, on every target that lists no exception.
+                items:
+                  description: The version in which a kind is delivered.
+                  properties:
+                    group:
+                      description: The API group, which is empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                    version:
+                      description: The version.
+                      type: string
+                  required:
+                  - kind
+                  - version
+                  type: object
+                type: array
+              clusters:
+                description: The shares, by workspace and name.
+                items:
+                  description: What one placement holds on one target.
+                  properties:
+                    apis:
+                      description: The API versions in which this target differs from the decision's.
+                      items:
+                        description: The version in which a kind is delivered.
+                        properties:
+                          group:
+                            description: The API group, which is empty for the core group.
+                            type: string
+                          kind:
+                            description: The kind.
+                            type: string
+                          version:
+                            description: The version.
+                            type: string
+                        required:
+                        - kind
+                        - version
+                        type: object
+                      type: array
+                    clusterName:
+                      description: The target's name.
+                      type: string
+                    clusterUid:
+                      description: The target's uid, which tells it from a later target of the same name.
+                      nullable: true
+                      type: string
+                    interim:
+                      description: "If the target may not run just this share yet: the index in the decision's `interim` of what it runs."
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    milliScore:
+                      description: The target's score when it was chosen, in thousandths. The best 20 targets have one.
+                      format: int32
+                      maximum: 100000
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    milliScores:
+                      additionalProperties:
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      description: What each scorer gave, in thousandths.
+                      type: object
+                    replicas:
+                      description: The replicas that run there.
+                      format: int32
+                      maximum: 1000000
+                      minimum: 0
+                      type: integer
+                    resources:
+                      additionalProperties:
+                        maxItems: 0
+                        maxProperties: 0
+                        minItems: 1
+                        minProperties: 1
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: What is reserved. Without it, that is today's demand for these replicas.
+                      nullable: true
+                      type: object
+                    revision:
+                      description: The revision of the manifests that it was reserved for.
+                      nullable: true
+                      type: string
+                    roomLimit:
+                      description: The most replicas that the cluster proved able to run.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    roomLimitUntil:
+                      description: When that limit ends.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    weight:
+                      description: "100 when every target has all the replicas, and else its percentage of them."
+                      format: int32
+                      maximum: 100
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    workspace:
+                      description: The target's workspace. The default is root.
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                  required:
+                  - clusterName
+                  - replicas
+                  type: object
+                type: array
+              completed:
+                description: The revision at which its Jobs finished. It is not planned again at that revision.
+                nullable: true
+                type: string
+              evictions:
+                description: The shares that it has lost to policies, which count towards their brakes.
+                items:
+                  description: What one generation of a policy has evicted of one placement.
+                  properties:
+                    generation:
+                      description: Its generation.
+                      format: int64
+                      type: integer
+                    outOf:
+                      description: The shares of all placements under the policy when it began to evict.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    policy:
+                      description: The policy's name.
+                      type: string
+                    shares:
+                      description: The shares that this placement lost.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    uid:
+                      description: Its uid.
+                      nullable: true
+                      type: string
+                    workspace:
+                      description: The policy's workspace. The default is root.
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                  required:
+                  - policy
+                  type: object
+                type: array
+              interim:
+                description: What targets run on their way to what was decided. Those in the same state share an entry.
+                items:
+                  description: What a target may run for now. With no revision, nothing is delivered to it.
+                  properties:
+                    apis:
+                      description: The version in which each kind is delivered.
+                      items:
+                        description: The version in which a kind is delivered.
+                        properties:
+                          group:
+                            description: The API group, which is empty for the core group.
+                            type: string
+                          kind:
+                            description: The kind.
+                            type: string
+                          version:
+                            description: The version.
+                            type: string
+                        required:
+                        - kind
+                        - version
+                        type: object
+                      type: array
+                    mixed:
+                      description: Whether pods of an earlier revision may be left.
+                      type: boolean
+                    onTrial:
+                      description: Whether a rollout waits for this target to become ready.
+                      type: boolean
+                    preempted:
+                      description: Whether a placement of higher priority has taken its room.
+                      type: boolean
+                    replicas:
+                      description: The replicas.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    resources:
+                      additionalProperties:
+                        maxItems: 0
+                        maxProperties: 0
+                        minItems: 1
+                        minProperties: 1
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: The most that may be running there, stopping replicas included.
+                      type: object
+                    revision:
+                      description: The revision of the manifests.
+                      nullable: true
+                      type: string
+                    sizedFor:
+                      description: The replicas that those resources are enough for, if that is more.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    until:
+                      description: "For a placement that only decides: when the target stops being listed."
+                      format: date-time
+                      nullable: true
+                      type: string
+                    withdrawn:
+                      description: Whether all is being removed, and the target has not reported it gone.
+                      type: boolean
+                  type: object
+                type: array
+              leaving:
+                description: Targets that hold no share any more, and may still run replicas.
+                items:
+                  description: A target that has lost its share, and may still run replicas.
+                  properties:
+                    clusterName:
+                      description: The target's name.
+                      type: string
+                    clusterUid:
+                      description: The target's uid.
+                      nullable: true
+                      type: string
+                    interim:
+                      description: The index in `interim` of what it runs.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    workspace:
+                      description: The target's workspace. The default is root.
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                  required:
+                  - clusterName
+                  - interim
+                  type: object
+                type: array
+              placementRef:
+                description: Its placement. The default is the one with its own workspace, namespace and name.
+                nullable: true
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                  uid:
+                    description: Its uid, which tells it from a later placement of the same name.
+                    nullable: true
+                    type: string
+                  workspace:
+                    description: Its workspace. The default is root.
+                    maxLength: 1024
+                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              preemptedBy:
+                description: The placements that displaced this one.
+                items:
+                  description: A WorkloadPlacement anywhere on the hub.
+                  properties:
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace.
+                      type: string
+                    uid:
+                      description: Its uid, which tells it from a later placement of the same name.
+                      nullable: true
+                      type: string
+                    workspace:
+                      description: Its workspace. The default is root.
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                type: array
+              rebalanced:
+                description: The value of the annotation berth.dev/rebalance that was last acted on.
+                nullable: true
+                type: string
+              roomLimits:
+                description: Targets that hold no share, because they could not run enough of it.
+                items:
+                  description: The most replicas that a target proved able to run.
+                  properties:
+                    clusterName:
+                      description: The target's name.
+                      type: string
+                    roomLimit:
+                      description: The limit.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    until:
+                      description: When it ends.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    workspace:
+                      description: The target's workspace. The default is root.
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                  required:
+                  - clusterName
+                  - roomLimit
+                  type: object
+                type: array
+              sequence:
+                description: Rises with every write by a running Planner, which so tells a late echo from news.
+                format: int64
+                nullable: true
+                type: integer
+              term:
+                description: The term of the leader that wrote it.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        title: PlacementDecision
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: placementbindings.placement.kcp.io
+spec:
+  group: placement.kcp.io
+  names:
+    categories:
+    - berth
+    kind: PlacementBinding
+    listKind: PlacementBindingList
+    plural: placementbindings
+    shortNames:
+    - pb
+    singular: placementbinding
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.placementRef.namespace"
+      name: Tenant
+      priority: 0
+      type: string
+    - jsonPath: ".spec.placementRef.name"
+      name: Placement
+      priority: 0
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      priority: 0
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: Reason
+      priority: 0
+      type: string
+    - jsonPath: ".spec.replicas"
+      name: Replicas
+      priority: 0
+      type: integer
+    - jsonPath: ".status.readyReplicas"
+      name: Available
+      priority: 0
+      type: integer
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: ".spec.placementRef.workspace"
+      name: Workspace
+      priority: 1
+      type: string
+    - jsonPath: ".spec.withdrawn"
+      name: Withdrawn
+      priority: 1
+      type: boolean
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The rendered manifests of one placement for one target. The controller writes the spec, and the syncer the status.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              clusterName:
+                description: The target's name.
+                type: string
+              clusterScoped:
+                description: Whether the manifests may hold cluster-scoped objects.
+                type: boolean
+              clusterUid:
+                description: The target's uid. A syncer of a later target of the same name leaves this binding alone.
+                nullable: true
+                type: string
+              deleteData:
+                description: Whether removal also deletes volume claims and CRDs.
+                type: boolean
+              digest:
+                description: A digest of the manifests of all parts. Parts are applied only when all have the same.
+                type: string
+              furtherParts:
+                description: How many parts follow part 0.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              manifests:
+                description: "Whole objects. A Secret has no data here: its annotation berth.dev/secret-copy names the Secret beside this binding that has."
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              memberNamespace:
+                description: The namespace on the member that the namespaced manifests go to.
+                type: string
+              namespaces:
+                description: How that namespace got its name.
+                enum:
+                - Isolated
+                - Same
+                type: string
+              part:
+                description: Which part of a large application this is, from 0. Only part 0 gets a status.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              placementRef:
+                description: The placement.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                  uid:
+                    description: Its uid, which tells it from a later placement of the same name.
+                    nullable: true
+                    type: string
+                  workspace:
+                    description: Its workspace. The default is root.
+                    maxLength: 1024
+                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              replicas:
+                description: The replicas of the share.
+                format: int32
+                maximum: 1000000
+                minimum: 0
+                type: integer
+              revision:
+                description: The revision of the manifests.
+                type: string
+              scaled:
+                description: The workload whose pods are the replicas. Without one, the manifests together are the one replica.
+                nullable: true
+                properties:
+                  group:
+                    description: The API group, which is empty for the core group.
+                    type: string
+                  kind:
+                    description: The kind.
+                    type: string
+                  name:
+                    description: The name.
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              tenant:
+                description: The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the member.
+                type: string
+              withdrawn:
+                description: The share is to be removed. The binding is deleted once the syncer reports Removed.
+                type: boolean
+            required:
+            - clusterName
+            - digest
+            - memberNamespace
+            - namespaces
+            - placementRef
+            - replicas
+            - revision
+            - tenant
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What berth observed.
+            properties:
+              conditions:
+                description: Applied, Ready, Completed and Removed.
+                items:
+                  description: One aspect of an object's state, with Kubernetes' meaning.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. If it is missing, that was long ago.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, as one CamelCase word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              objects:
+                description: Each object, by group, kind and name.
+                items:
+                  description: How one object fares on a member.
+                  properties:
+                    message:
+                      description: The member's own words.
+                      type: string
+                    object:
+                      description: The object.
+                      properties:
+                        group:
+                          description: The API group, which is empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    readyReplicas:
+                      description: Those of them that are ready.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why it is not ready, as one CamelCase word, such as ImagePullBackOff.
+                      type: string
+                    replicas:
+                      description: The pods that it should have, if it has pods.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      nullable: true
+                      type: integer
+                    state:
+                      description: Its state in a word.
+                      enum:
+                      - Progressing
+                      - Ready
+                      - Completed
+                      - Failing
+                      - Refused
+                      type: string
+                  required:
+                  - object
+                  - state
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation that this describes.
+                format: int64
+                nullable: true
+                type: integer
+              readyReplicas:
+                description: The replicas that are ready.
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+              replicas:
+                description: "The replicas that take room on the member: those asked for, or more while some are still stopping."
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+              unschedulableReplicas:
+                description: The replicas for which the member's scheduler finds no node.
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+            type: object
+        title: PlacementBinding
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: placementpolicies.placement.kcp.io
+spec:
+  group: placement.kcp.io
+  names:
+    categories:
+    - berth
+    kind: PlacementPolicy
+    listKind: PlacementPolicyList
+    plural: placementpolicies
+    shortNames:
+    - ppol
+    singular: placementpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.mode"
+      name: Mode
+      priority: 0
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      priority: 0
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: Reason
+      priority: 0
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Rules that bind a workspace and all below it.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              appliesTo:
+                description: Whom the rules bind. The default is Placements.
+                enum:
+                - Placements
+                - Targets
+                type: string
+              mode:
+                description: Whether the rules change decisions. The default is Enforce.
+                enum:
+                - Enforce
+                - Audit
+                type: string
+              placementSelector:
+                description: The placements that are bound. The default is all. Tenants write these labels, so a hard rule uses none.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          maxLength: 317
+                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            maxLength: 63
+                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need a value, and Exists and DoesNotExist take none
+                        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+              rules:
+                description: The rules, which run as written.
+                items:
+                  description: A CEL expression that admits, rejects or prefers targets.
+                  properties:
+                    celExpression:
+                      description: An expression over `target` and `placement` that gives a bool.
+                      maxLength: 8192
+                      type: string
+                    effect:
+                      description: What its result means. The default is Require.
+                      enum:
+                      - Require
+                      - Forbid
+                      - Prefer
+                      type: string
+                    enforce:
+                      description: When a rule is enforced.
+                      enum:
+                      - Always
+                      - OnEntry
+                      nullable: true
+                      type: string
+                    message:
+                      description: What a rejection tells the tenant.
+                      nullable: true
+                      type: string
+                    name:
+                      description: The name by which rejections and errors refer to it.
+                      minLength: 1
+                      type: string
+                    onViolation:
+                      description: What happens to a share that it rejects. The default is Migrate.
+                      enum:
+                      - Migrate
+                      - Evict
+                      type: string
+                    weight:
+                      description: How much a Prefer rule counts, from 1 to 100.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                  required:
+                  - celExpression
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a Prefer rule needs a weight, and no other rule takes one
+                    rule: "(has(self.effect) && self.effect == 'Prefer') == has(self.weight)"
+                  - message: a rule that is Prefer or OnEntry cannot Evict
+                    rule: "!has(self.onViolation) || self.onViolation != 'Evict' || !(has(self.effect) && self.effect == 'Prefer' || has(self.enforce) && self.enforce == 'OnEntry')"
+                maxItems: 64
+                type: array
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What berth observed.
+            properties:
+              conditions:
+                description: The state, aspect by aspect.
+                items:
+                  description: One aspect of an object's state, with Kubernetes' meaning.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. If it is missing, that was long ago.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, as one CamelCase word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        title: PlacementPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: placementpriorityclasses.placement.kcp.io
+spec:
+  group: placement.kcp.io
+  names:
+    categories:
+    - berth
+    kind: PlacementPriorityClass
+    listKind: PlacementPriorityClassList
+    plural: placementpriorityclasses
+    shortNames:
+    - ppc
+    singular: placementpriorityclass
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.value"
+      name: Value
+      priority: 0
+      type: integer
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: ".spec.description"
+      name: Description
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A priority that placements can name. It counts only in berth's own workspace.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              description:
+                description: When to use it, for people.
+                nullable: true
+                type: string
+              preemptible:
+                description: Whether its placements can be displaced. The default is true.
+                nullable: true
+                type: boolean
+              preemptionPolicy:
+                description: Whether its placements displace others. The default is PreemptLowerPriority.
+                enum:
+                - PreemptLowerPriority
+                - Never
+                type: string
+              value:
+                description: The priority. Higher is served first, and a placement without a class has 0.
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+              workspaces:
+                description: The workspaces that may use it, with all below them. The default is all.
+                items:
+                  maxLength: 1024
+                  pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                  type: string
+                nullable: true
+                type: array
+            required:
+            - value
+            type: object
+        title: PlacementPriorityClass
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: placementquotas.placement.kcp.io
+spec:
+  group: placement.kcp.io
+  names:
+    categories:
+    - berth
+    kind: PlacementQuota
+    listKind: PlacementQuotaList
+    plural: placementquotas
+    shortNames:
+    - pq
+    singular: placementquota
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      priority: 0
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: Reason
+      priority: 0
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The most that a workspace and all below it may hold, on all targets together.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              hard:
+                additionalProperties:
+                  maxItems: 0
+                  maxProperties: 0
+                  minItems: 1
+                  minProperties: 1
+                  minimum: 0
+                  not:
+                    enum:
+                    - true
+                    - false
+                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  x-kubernetes-preserve-unknown-fields: true
+                description: The limits on requests. As in a ResourceQuota, requests.cpu means cpu.
+                type: object
+              namespace:
+                description: Covers only the placements of this namespace.
+                maxLength: 63
+                nullable: true
+                pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                type: string
+              workspace:
+                description: "The workspace that is covered, with all below it: the quota's own (the default) or one below that."
+                maxLength: 1024
+                nullable: true
+                pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                type: string
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What berth observed.
+            properties:
+              conditions:
+                description: The state, aspect by aspect.
+                items:
+                  description: One aspect of an object's state, with Kubernetes' meaning.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. If it is missing, that was long ago.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, as one CamelCase word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        title: PlacementQuota
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth-controller
+  namespace: berth-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-controller
+  namespace: berth-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - berth-controller
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementdecisions
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-controller
+  namespace: berth-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: berth-controller
+subjects:
+- kind: ServiceAccount
+  name: berth-controller
+  namespace: berth-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-controller
+rules:
+- apiGroups:
+  - workload.kcp.io
+  resources:
+  - synctargets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - workload.kcp.io
+  resources:
+  - workloads
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadplacements
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementbindings
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementpolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementquotas
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementpriorityclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadplacements/status
+  verbs:
+  - patch
+- apiGroups:
+  - workload.kcp.io
+  resources:
+  - synctargets/status
+  verbs:
+  - patch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementpolicies/status
+  verbs:
+  - patch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementquotas/status
+  verbs:
+  - patch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadplacements
+  verbs:
+  - patch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: berth-controller
+subjects:
+- kind: ServiceAccount
+  name: berth-controller
+  namespace: berth-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-controller-delivery
+rules:
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementbindings
+  verbs:
+  - create
+  - update
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  name: berth-view
+rules:
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadplacements
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - workload.kcp.io
+  resources:
+  - workloads
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - workload.kcp.io
+  resources:
+  - synctargets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementpolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementquotas
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementpriorityclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementdecisions
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - placementbindings
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadplacements/status
+  verbs:
+  - get
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadplacements/scale
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  name: berth-edit
+rules:
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadplacements
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - workload.kcp.io
+  resources:
+  - workloads
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadplacements/scale
+  verbs:
+  - update
+  - patch

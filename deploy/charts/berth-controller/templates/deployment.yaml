@@ -1,0 +1,73 @@
+{{- $secret := .Values.hub.kubeconfigSecret }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "berth.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "berth.labels" . | nindent 8 }}
+      annotations: {{ toJson .Values.podAnnotations }}
+    spec:
+      {{- if $secret }}
+      automountServiceAccountToken: false
+      {{- else }}
+      serviceAccountName: berth-controller
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+      {{- if $value }}
+      {{ $field }}: {{ toJson $value }}
+      {{- end }}
+      {{- end }}
+      # Unlike a spread constraint, this also parts the pods on nodes that have no zone.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: {{ . }}
+                labelSelector:
+                  matchLabels: {{- include "berth.labels" $ | nindent 20 }}
+            {{- end }}
+      containers:
+        - name: controller
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          command: [berth-controller]
+          args:
+            - --health-probe-bind-address=:8081
+            - --metrics-bind-address=:8080
+            {{- if $secret }}
+            - --kubeconfig=/etc/berth/kubeconfig
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      {{- if $secret }}
+          volumeMounts:
+            - {name: hub, mountPath: /etc/berth, readOnly: true}
+      volumes:
+        - name: hub
+          secret: {secretName: {{ quote $secret }}}
+      {{- end }}

@@ -1,0 +1,32 @@
+hub:
+  # A Secret with the key `kubeconfig`, for a hub that is kcp or another cluster. The chart then
+  # installs no CRDs and no roles. Without it, the hub is this cluster.
+  kubeconfigSecret: ""
+  # Install what `berth init` does. Turn it off where `berth init` has been run.
+  init: true
+
+# One leads, and the others stand by.
+replicas: 2
+
+image:
+  # Built from deploy/Containerfile. None is published.
+  repository: berth
+  # The default is the chart's appVersion.
+  tag: ""
+imagePullSecrets: []
+
+# More flags, such as --root=root:fleet. `berth-controller --help` lists them.
+extraArgs: []
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+
+# /metrics is on the port named metrics, 8080.
+podAnnotations:
+  prometheus.io/scrape: "true"
+  prometheus.io/port: "8080"
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""

@@ -1,0 +1,76 @@
+# Prometheus alert rules, for one hub. A standby counts what the leader counts, hence `max`.
+groups:
+  - name: berth-controller
+    rules:
+      - alert: BerthHasNoLeader
+        expr: absent(leader_election_master_status{name="berth-controller"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No berth controller leads.
+          description: What runs stays, but nothing is scheduled or fails over. Read the controllers' logs.
+      - alert: BerthFailoverPaused
+        expr: max(berth_failover_paused) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Most targets fell silent together, so berth moves nothing away from them.
+          description: Check the network between the members and the hub. `berth drain` empties a target that is really lost.
+      - alert: BerthTargetsNotReady
+        expr: max(berth_targets{phase="NotReady"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The syncers of {{ $value }} targets are silent."
+          description: "`berth status` names them."
+      - alert: BerthPlacementsNotScheduled
+        expr: max by (phase) (berth_placements{phase=~"Pending|Degraded|Unschedulable|Invalid"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} placements are {{ $labels.phase }}."
+          description: "`berth status` names them, and `berth explain NAME --live` says what would help."
+      - alert: BerthWritesFail
+        expr: sum(rate(berth_writes_total{result=~"refused|unknown"}[5m])) / sum(rate(berth_writes_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The hub refuses or does not answer {{ $value | humanizePercentage }} of the controller's writes."
+          description: Read the leader's log. After an upgrade, check that the CRDs and roles were upgraded too.
+      - alert: BerthWatchesLost
+        expr: max(berth_watches{state="lost"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A controller has lost {{ $value }} watches."
+          description: It does not see changes in part of the hub. Its log names the part.
+      - alert: BerthWorkspacesUndiscovered
+        expr: max(berth_workspaces{state="undiscovered"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} workspaces bind berth's APIs, and the controller does not reach them."
+          description: Run `berth enable` in each, so that its ancestors bind governance.
+      - alert: BerthRulesFail
+        expr: sum(rate(berth_cel_errors_total[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: CEL rules keep failing as they are evaluated.
+          description: "`berth eval --live` tries an expression on every target."
+  - name: berth-syncer
+    rules:
+      - alert: BerthSyncerDisconnected
+        expr: berth_syncer_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The heartbeats of the syncer {{ $labels.instance }} do not reach the hub."
+          description: Read its log. If its token has expired, run `berth join --renew`.
+      - alert: BerthSyncerHasTroubledShares
+        expr: berth_syncer_troubled_shares > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} shares of the syncer {{ $labels.instance }} have an object that is refused or waits."
+          description: "`berth status NAME` shows each object of a placement."

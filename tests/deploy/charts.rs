@@ -1,0 +1,63 @@
+//! What the charts render, and which values they refuse.
+
+use std::path::Path;
+
+use crate::harness::documents::stream;
+use crate::harness::{Lab, alone, mentions};
+use crate::{generated, helm};
+
+const NO_CLUSTER: &str = "/dev/null";
+
+async fn render(lab: &Lab, chart: &str, flags: &str) -> String {
+    helm(lab, Path::new(NO_CLUSTER), &format!("template {flags} berth"), chart).ok().await
+}
+
+fn kinds(rendered: &str) -> Vec<&str> {
+    let mut kinds: Vec<_> = rendered.lines().filter_map(|it| it.strip_prefix("kind: ")).collect();
+    kinds.sort_unstable();
+    kinds
+}
+
+#[test]
+fn the_controllers_chart_holds_what_init_installs() {
+    alone(async |lab| {
+        let objects = generated::check_hub();
+        let rendered = render(lab, "berth-controller", "-n berth-system").await;
+        assert_eq!(kinds(&rendered).len(), objects.len() + 2);
+        for object in objects {
+            let name = object["metadata"]["name"].clone();
+            let text = stream(&[object]);
+            assert!(rendered.contains(text.trim_start_matches("---").trim()), "{name} differs");
+        }
+    });
+}
+
+#[test]
+fn what_is_not_the_charts_to_make_is_left_out() {
+    alone(async |lab| {
+        let both = ["Deployment", "PodDisruptionBudget"];
+        for (chart, flags, expected) in [
+            ("berth-controller", "-n anywhere --set hub.kubeconfigSecret=kcp", &both[..]),
+            ("berth-controller", "-n berth-system --set hub.init=false,replicas=1", &both[..1]),
+            ("berth-syncer", "-n berth-system --set target=1,rbac.create=false", &both[..1]),
+        ] {
+            assert_eq!(kinds(&render(lab, chart, flags).await), expected, "{flags}");
+        }
+    });
+}
+
+#[test]
+fn bad_values_are_refused_with_their_cause() {
+    alone(async |lab| {
+        for (chart, flags, cause) in [
+            ("berth-controller", "-n default", "--namespace berth-system"),
+            ("berth-controller", "-n berth-system --set replica=3", "replica"),
+            ("berth-syncer", "-n default --set target=a", "--namespace berth-system"),
+            ("berth-syncer", "-n berth-system", "--set target=NAME"),
+            ("berth-syncer", "-n berth-system --set target=a,replicas=2", "replicas"),
+        ] {
+            let line = format!("template {flags} berth");
+            mentions(helm(lab, Path::new(NO_CLUSTER), &line, chart).fails().await, cause).unwrap();
+        }
+    });
+}
