@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use crate::{Address, after};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
-const SLOWEST_RETRY: Duration = Duration::from_secs(20);
+const SLOWEST_RETRY: Duration = Duration::from_secs(10);
 
 /// One thing to bring up to date. Each has at most one call under way.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

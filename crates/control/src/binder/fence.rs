@@ -5,7 +5,7 @@
 //! write. So where the two differ when a new leader takes office, that one first writes the binding as
 //! it is, which voids the old precondition.
 
-use berth_placement_api::{PlacementKey, TargetKey};
+use berth_placement_api::{Delivery, PlacementKey, TargetKey};
 
 use super::Share;
 use crate::Controller;
@@ -44,6 +44,18 @@ impl Controller {
             let mut changing = record.shares.keys().filter(|target| record.is_changing(target));
             changing.any(|target| self.calls.is_busy(&Work::Binding(key.clone(), target.clone())))
         })
+    }
+
+    /// Whether to hold back what an earlier leader was to deliver. Its decision may have landed late, in room that is taken.
+    pub(super) fn is_unbacked(&self, key: &PlacementKey, delivery: &Delivery) -> bool {
+        let Some(share) = self.records.share(key, &delivery.target) else { return false };
+        let is_inherited = matches!(&share.inherited, Some(Inherited::Share { replicas, revision })
+            if (*replicas, revision) == (delivery.replicas, &delivery.revision));
+        let bound = share.first().map(|first| &first.binding.spec).filter(|it| !it.withdrawn);
+        let may_grow = bound.is_none_or(|it| {
+            it.revision != delivery.revision || it.replicas < delivery.replicas.cast_signed()
+        });
+        is_inherited && may_grow && !self.planner.has_room_for_deliveries(&delivery.target)
     }
 
     /// Notes what the earlier leader was to deliver for a placement.

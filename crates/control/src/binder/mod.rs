@@ -26,6 +26,8 @@ use crate::{Address, Controller, Resource, after};
 /// A syncer removes nothing once its target is deleted. This lets it learn of that before its bindings go.
 const ORPHANS_KEPT_FOR: Duration = Duration::from_secs(10);
 
+const OBSTACLES_RETRIED_AFTER: Duration = Duration::from_secs(5);
+
 /// What is to become of a share's binding.
 enum Fate {
     Keep,
@@ -148,7 +150,11 @@ impl Controller {
         if self.records.share(key, target).is_some_and(|it| it.bound.as_ref() == Some(&inputs)) {
             return self.collect_garbage(work, key, target);
         }
-        let wanted = self.wanted(key, target, &inputs);
+        let wanted = if self.is_unbacked(key, &inputs.delivery) {
+            Err("the cluster has been promised more than it has".to_owned())
+        } else {
+            self.wanted(key, target, &inputs)
+        };
         let share = self.records.open_share(key, target);
         let obstacle = wanted.as_ref().err().cloned();
         if std::mem::replace(&mut share.obstacle, obstacle.clone()) != obstacle {
@@ -156,10 +162,9 @@ impl Controller {
         }
         let share = self.records.open_share(key, target);
         let Ok(Wanted { parts, copies }) = wanted else {
-            return match share.first() {
-                Some(_) => self.collect_garbage(work, key, target),
-                None => self.discard(work, key, target),
-            };
+            // Nothing tells of the return of a revision, or of room, for a decision that stays the same.
+            self.queue.add_at(work.clone(), after(self.now, OBSTACLES_RETRIED_AFTER));
+            return self.collect_garbage(work, key, target);
         };
         if let Some((name, copy)) =
             copies.into_iter().find(|(name, _)| !share.copies.contains(name))

@@ -21,7 +21,7 @@ const PART_BYTES: usize = 512 << 10;
 /// All that a binding depends on. While this stays the same, nothing is rendered again.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Inputs {
-    delivery: Delivery,
+    pub(super) delivery: Delivery,
     /// Whether the hub still has the manifests of the delivery's revision.
     is_current: bool,
     /// The target's labels, if an override may read them.

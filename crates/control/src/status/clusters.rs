@@ -145,7 +145,7 @@ impl Controller {
         }
         let share = self.records.share(key, &target);
         if let Some(obstacle) = share.and_then(|share| share.obstacle.as_ref()) {
-            standing.note(Trouble::Held, "CannotRender", obstacle);
+            standing.note(Trouble::Held, "Undeliverable", obstacle);
         }
         if let Some(cause) = share.and_then(|share| share.refusal.as_ref()) {
             standing.note(

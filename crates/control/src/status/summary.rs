@@ -19,6 +19,9 @@ impl Controller {
         &mut self,
         key: &PlacementKey,
     ) -> Option<(WorkloadPlacementStatus, Vec<Rejections>)> {
+        let record = self.records.get_mut(key)?;
+        // A refused decision is handed out again at once, unless it is no longer wanted.
+        record.refusal.take_if(|_| record.writing.is_none());
         let record = self.records.get(key)?;
         let (placement, refusal) = (record.placement.as_ref()?, record.refusal.clone());
         if placement.deleted_at.is_some() {

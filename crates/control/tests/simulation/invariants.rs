@@ -174,7 +174,11 @@ impl World {
             !self.watchdog.is_calm || old == new,
             "seed {seed}: an error moved {key} from {old:?} to {new:?}"
         );
-        let victim = |decision: &Value| decision["spec"].get("preemptedBy").is_some();
+        let victim = |decision: &Value| {
+            let mut interim = decision["spec"]["interim"].as_array().into_iter().flatten();
+            decision["spec"].get("preemptedBy").is_some()
+                || interim.any(|it| it["preempted"] == true)
+        };
         if before.is_some_and(victim) || after.is_some_and(victim) {
             self.count("preemption");
             self.watchdog.excused.insert(key.clone());

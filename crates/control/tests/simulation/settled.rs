@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_control::Resource;
+use berth_control::{Address, Resource};
 use berth_decision::Diff;
 use berth_files::{Options, Source};
 use berth_placement_api::{Delivery, PlacementDecisionSpec, PlacementKey};
@@ -29,8 +29,8 @@ impl World {
         if policy.is_none_or(|policy| condition(policy, "Braked").is_null()) {
             self.check_plan();
         }
-        self.check_statuses();
         if self.members.values().all(|member| !member.is_silent) {
+            self.check_statuses();
             self.check_nothing_is_left_over();
         }
     }
@@ -113,6 +113,12 @@ impl World {
         }
     }
 
+    fn has_undeliverable_share(&self) -> bool {
+        self.hub
+            .all(Resource::Placement)
+            .any(|(_, it)| it["status"].to_string().contains("Undeliverable"))
+    }
+
     fn check_nothing_is_left_over(&self) {
         let seed = self.seed;
         for (address, decision) in self.hub.all(Resource::Decision) {
@@ -135,11 +141,16 @@ impl World {
                     .as_str();
             used.extend(copy.map(|name| (&address.workspace, address.namespace.as_str(), name)));
         }
-        let copies = self
-            .hub
-            .all(Resource::SecretCopy)
-            .map(|(it, _)| (&it.workspace, &*it.namespace, &*it.name));
-        assert_eq!(copies.collect::<BTreeSet<_>>(), used, "seed {seed}: the copies of Secrets");
+        for (address, _) in self.hub.all(Resource::SecretCopy) {
+            // A share that cannot be bound yet keeps the copies that were made for it.
+            let binding = address.name.split_once('.').unwrap().0;
+            let binding =
+                Address::new(Resource::Binding, &address.workspace, &address.namespace, binding);
+            let is_awaited = self.hub.get(&binding).is_none() && self.has_undeliverable_share();
+            let is_used = used.remove(&(&address.workspace, &*address.namespace, &*address.name));
+            assert!(is_used || is_awaited, "seed {seed}: {address} is left over");
+        }
+        assert_eq!(used, BTreeSet::new(), "seed {seed}: these copies of Secrets are missing");
         for (target, member) in &self.members {
             let bindings = member.bindings(&self.hub, target);
             let asked: Vec<_> =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_placement_api::Resources;
+use berth_placement_api::{Resources, TargetKey};
 use berth_scheduler_core::{Fleet, Slot};
 
 use crate::ledger::{Detail, Record};
@@ -71,6 +71,19 @@ pub(super) fn least(a: &Resources, b: &Resources) -> Resources {
 }
 
 impl Planner {
+    /// Whether the stored decisions are known to deliver no more to a target than it has.
+    ///
+    /// A [paced](crate::Builder::paced) Planner keeps that so. It can fail when a target shrinks, or when an
+    /// earlier leader's write lands late.
+    pub fn has_room_for_deliveries(&self, target: &TargetKey) -> bool {
+        let (fleet, none) = (self.fleet(), Resources::default());
+        let slot = fleet.slot(target).filter(|&slot| fleet.target(slot).is_some());
+        slot.zip(self.movement.as_ref()).is_some_and(|(slot, movement)| {
+            let occupied = movement.books.on(slot).map_or(&none, |claim| &claim.occupied);
+            lacking(fleet, slot, [&none, &none, occupied]).next().is_none()
+        })
+    }
+
     /// A placement's stored record, with the ledger's size for each share that has none.
     pub(super) fn baseline(&self, id: Id) -> Option<Arc<Record>> {
         let stored = self.entries[id].stored.as_ref()?;
