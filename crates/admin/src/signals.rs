@@ -12,7 +12,7 @@ use crate::{Change, Error, Note, Notes};
 
 /// Has placements decided afresh, once, as if they held nothing.
 ///
-/// With no `names` it takes all of the namespace, and with no namespace either, all of the workspace.
+/// A name may be `namespace/name`. With no `names` it takes all of the namespace, and with no namespace either, all of the workspace.
 ///
 /// # Errors
 /// If a named placement does not exist, in which case none is touched.
@@ -26,7 +26,8 @@ pub async fn rebalance(
     let placements = match names {
         [] => api.list(PLACEMENT, namespace, "").await?,
         _ => {
-            side_by_side(names.iter().map(|it| api.require(PLACEMENT, namespace, it)).collect())
+            let named = names.iter().map(|name| name.split_once('/').unwrap_or((namespace, name)));
+            side_by_side(named.map(|(within, name)| api.require(PLACEMENT, within, name)).collect())
                 .await?
         }
     };

@@ -21,7 +21,7 @@ Examples:
 
 const REBALANCE_EXAMPLES: &str = "\
 Examples:
-  berth rebalance web -n shop
+  berth rebalance shop/web
   berth rebalance --all -A";
 
 #[derive(Args, Debug)]
