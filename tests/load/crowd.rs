@@ -77,8 +77,7 @@ impl Crowd {
             clock.tick().await;
             let path = paths::named(paths::LEASES, &target_namespace(&name(index)), HEARTBEAT);
             let now = format!("{:.6}", Timestamp::now());
-            let body =
-                json!({"spec": {"renewTime": now, "leaseDurationSeconds": SILENCE_SECONDS}});
+            let body = json!({"spec": {"renewTime": now, "leaseDurationSeconds": SILENCE_SECONDS}});
             let (crowd, client) = (self.clone(), client.clone());
             tokio::spawn(async move { crowd.patch(&client, &path, &body).await });
         }

@@ -19,7 +19,8 @@ const USAGE: &str = "give one of: writes, hub [TARGETS BURST PLACEMENTS], soak [
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).collect();
-    let number = |index: usize, usual| words.get(index).map_or(usual, |it| it.parse().expect(USAGE));
+    let number =
+        |index: usize, usual| words.get(index).map_or(usual, |it| it.parse().expect(USAGE));
     match words.first().map(String::as_str) {
         Some("writes") => writes::count(),
         Some("hub") => hub::measure(number(1, 1000), number(2, 2000), number(3, 10_000)),

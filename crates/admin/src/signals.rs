@@ -23,13 +23,12 @@ pub async fn rebalance(
     notes: Notes<'_>,
 ) -> Result<(), Error> {
     let (api, namespace) = (&Api::of(hub), namespace.unwrap_or_default());
-    let placements = match names {
-        [] => api.list(PLACEMENT, namespace, "").await?,
-        _ => {
-            let named = names.iter().map(|name| name.split_once('/').unwrap_or((namespace, name)));
-            side_by_side(named.map(|(within, name)| api.require(PLACEMENT, within, name)).collect())
-                .await?
-        }
+    let placements = if names.is_empty() {
+        api.list(PLACEMENT, namespace, "").await?
+    } else {
+        let keys = names.iter().map(|name| name.split_once('/').unwrap_or((namespace, name)));
+        side_by_side(keys.map(|(within, name)| api.require(PLACEMENT, within, name)).collect())
+            .await?
     };
     if placements.is_empty() {
         notes(Note::Warning("there is no placement to rebalance".to_owned()));

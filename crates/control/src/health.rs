@@ -195,10 +195,7 @@ impl Controller {
             if !is_visible {
                 let cause = "its workspace cannot be read, so what runs there is held";
                 let held = Condition::new(READY, None, FAILOVER_PAUSED, cause);
-                let target = Arc::make_mut(target);
-                set_ready(target, TargetPhase::NotReady, held);
-                // A drain would override the hold, and an outage must move nothing.
-                target.spec.draining &= self.sees(&key.workspace, |sight| sight.provider);
+                set_ready(Arc::make_mut(target), TargetPhase::NotReady, held);
             } else if target.status.phase.is_none() {
                 Arc::make_mut(target).status.phase = Some(TargetPhase::Pending);
             } else if stored_verdict(&watched.object) == Verdict::Silent && is_early {

@@ -37,8 +37,12 @@ impl Condition {
 impl SyncTarget {
     /// Whether its shares are held however long it is NotReady. Draining it ends that.
     pub fn is_failover_paused(&self) -> bool {
-        !self.spec.draining
-            && find(&self.status.conditions, READY).is_some_and(|it| it.reason == FAILOVER_PAUSED)
+        !self.spec.draining && self.is_in_doubt()
+    }
+
+    /// Whether it is NotReady for what is probably the hub's fault, so that its replicas may well be running.
+    pub fn is_in_doubt(&self) -> bool {
+        find(&self.status.conditions, READY).is_some_and(|it| it.reason == FAILOVER_PAUSED)
     }
 }
 

@@ -195,10 +195,10 @@ impl<'a> Turn<'a> {
         let shares = self.field(None).make_do()?;
         let fleet = self.context.fleet;
         // Nobody knows that its replicas have stopped, so they are no reason to move.
-        let is_paused = |slot| fleet.target(slot).is_some_and(|it| it.is_failover_paused());
+        let is_in_doubt = |slot| fleet.target(slot).is_some_and(|it| it.is_in_doubt());
         let on_ready = |shares: &[Share]| -> u64 {
             let ready =
-                shares.iter().filter(|share| fleet.is_ready(share.slot) || is_paused(share.slot));
+                shares.iter().filter(|share| fleet.is_ready(share.slot) || is_in_doubt(share.slot));
             ready.map(|share| u64::from(share.replicas)).sum()
         };
         (on_ready(&shares) > on_ready(self.context.request.shares)).then_some(shares)

@@ -106,9 +106,7 @@ impl Reference {
         let ready = |shares: &Shares| -> u32 {
             shares
                 .iter()
-                .filter(|&(&t, _)| {
-                    self.targets[t].1.is_ready() || self.targets[t].1.is_failover_paused()
-                })
+                .filter(|&(&t, _)| self.targets[t].1.is_ready() || self.targets[t].1.is_in_doubt())
                 .map(|(_, it)| it.replicas)
                 .sum()
         };
