@@ -32,6 +32,7 @@ impl Controller {
         }
         let mut status = WorkloadPlacementStatus::default();
         if let Some(contents) = self.planner.contents(key) {
+            let publishes = !contents.placement.spec.publish.is_empty();
             let application = contents.application;
             status.revision = application.revision.as_deref().map(str::to_owned);
             let absent = application
@@ -40,6 +41,9 @@ impl Controller {
                 .map(|id| format!("its pods refer to {id}, which the hub lacks"));
             let warnings = absent.chain(application.warnings.iter().map(ToString::to_string));
             status.warnings = warnings.take(MOST_MESSAGES).collect();
+            status
+                .warnings
+                .extend(publishes.then(|| "spec.publish: nothing acts on it yet".into()));
         }
         let outcome = self.planner.is_decided(key).then(|| self.planner.outcome(key)).flatten();
         let is_stored = |outcome: &Outcome| outcome.change == Diff::None || refusal.is_some();
