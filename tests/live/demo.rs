@@ -1,5 +1,6 @@
 //! `berth demo`, from its start to its sudden end.
 
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
@@ -9,7 +10,7 @@ use crate::harness::{Lab, alone, binary, eventually, mentions, same};
 use crate::processes::running_with;
 
 #[test]
-fn what_it_suggests_works_and_sigkill_leaves_nothing_behind() {
+fn the_tutorial_and_its_own_suggestions_work_and_sigkill_leaves_nothing_behind() {
     alone(async |lab| {
         let (dir, scratch) = (lab.path("it's here"), lab.path("scratch"));
         std::fs::create_dir(&dir).unwrap();
@@ -26,17 +27,11 @@ fn what_it_suggests_works_and_sigkill_leaves_nothing_behind() {
         let wait = "wait --for=condition=Ready workloadplacement/web --timeout=0";
         lab.kubectl(&dir.join("hub.kubeconfig"), wait).ok().await;
 
-        let log = demo.log();
-        let (_, advice) = log.split_once("Try").unwrap();
-        let pasted: Vec<_> = advice.lines().filter(|line| line.starts_with("  ")).collect();
-        let mut shell = lab.command(Path::new("/bin/sh"), "-exc");
-        shell.arg(pasted.join("\n")).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        let shell = lab.sandbox.spawn("pasted", shell).unwrap();
-        eventually("the suggestions have run", async || {
-            shell.exited().ok_or_else(|| shell.tail(5))
-        })
-        .await;
-        assert!(pasted.len() > 5 && shell.wait().await.success());
+        symlink(&dir, lab.path("demo")).unwrap();
+        symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs"), lab.path("docs")).unwrap();
+        lab.follow(include_str!("../../docs/tutorial.md")).await;
+
+        lab.paste(&demo.log()).await;
 
         // A second demo must not take the first one's files.
         let second = start(lab, &dir);

@@ -8,6 +8,7 @@
 
 pub(crate) mod documents;
 mod fleet;
+mod guide;
 mod history;
 mod lab;
 mod rest;

@@ -1,6 +1,5 @@
 //! `berth demo --kcp`.
 
-use std::path::Path;
 use std::process::Command;
 
 use berth_sandbox::Signal;
@@ -27,18 +26,7 @@ fn what_it_suggests_works_and_an_interrupt_leaves_nothing_behind() {
         let wait = "wait --for=condition=Ready workloadplacement/web --timeout=0";
         lab.kubectl(&dir.join("shop.kubeconfig"), wait).ok().await;
 
-        let log = demo.log();
-        let (_, advice) = log.split_once("Try").unwrap();
-        let pasted: Vec<_> = advice.lines().filter(|line| line.starts_with("  ")).collect();
-        let mut shell = lab.command(Path::new("/bin/sh"), "-exc");
-        shell.arg(pasted.join("\n")).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        let shell = lab.sandbox.spawn("pasted", shell).unwrap();
-        eventually("the suggestions have run", async || {
-            shell.exited().ok_or_else(|| shell.tail(5))
-        })
-        .await;
-        println!("{}", shell.log());
-        assert!(pasted.len() > 5 && shell.wait().await.success());
+        lab.paste(&demo.log()).await;
 
         demo.signal(Signal::INT);
         assert!(demo.wait().await.success());

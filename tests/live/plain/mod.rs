@@ -6,6 +6,7 @@ mod capacity;
 mod commands;
 mod crashes;
 mod failover;
+mod guide;
 mod mistakes;
 mod movement;
 mod observing;

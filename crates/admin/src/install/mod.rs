@@ -142,8 +142,8 @@ async fn workspaces_identity(hub: &Hub) -> Result<String, Error> {
         Some(hash) => Ok(hash),
         None => enable::bound_identity(&enable::bindings(&api).await?).ok_or_else(|| {
             Error::Declined(
-                "cannot read the APIExport tenancy.kcp.io in root: \
-                 give its status.identityHash with --workspaces-identity"
+                "cannot read the APIExport tenancy.kcp.io in root: ask for the right to get it, \
+                 or give its status.identityHash to `berth init` with --workspaces-identity"
                     .to_owned(),
             )
         }),
