@@ -240,6 +240,23 @@ impl Controller {
         }
     }
 
+    /// Says whether a placement's decision is this leader's, and writes it again as that if it is not.
+    ///
+    /// An earlier leader's change of it may still land, and would know nothing of what is bound from now on.
+    pub(crate) fn own_decision(&mut self, key: &PlacementKey) -> bool {
+        let Some(record) = self.records.get(key) else { return true };
+        let Some(decision) = record.decision.as_ref().filter(|it| it.term != self.term) else {
+            return true;
+        };
+        let (work, address) = (Work::Decision(key.clone()), self.decision_address(key));
+        if record.writing.is_none() && record.is_in_step() && !self.calls.is_busy(&work) {
+            let mut object = decision.object(&address);
+            object.spec.term = self.term;
+            self.store(&work, address, serde_json::to_value(object).unwrap_or_default());
+        }
+        false
+    }
+
     fn finish_writing(&mut self, key: &PlacementKey, has_landed: bool) {
         let record = self.records.open(key);
         let Some(writing) = record.writing.take() else { return };

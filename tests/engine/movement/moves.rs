@@ -64,7 +64,7 @@ fn a_share_shrinks_in_favour_of_another_replica_by_replica() {
 #[test]
 fn scaling_down_does_not_wait_but_its_room_does() {
     let mut live = Live::running(&[&target("a", 4), &target("b", 4), &app("web", 8, EVEN)]);
-    live.starting("web", "b", 0);
+    live.report("web", "b", |it| (it.ready, it.health) = (0, Health::Failing));
     live.apply(&(placement("web", 4, EVEN) + &app("api", 2, &on("a"))));
     assert_eq!([live.runs("web"), live.waits("api")], ["a=2 b=2", "a:WaitingForRoom"]);
     live.report("web", "a", |it| it.present = 3);

@@ -129,3 +129,33 @@ pub(super) async fn field(
     let objects = fleet.on_members(&fleet.path(collection, name)).await;
     objects.iter().map(|object| object.pointer(pointer).cloned().unwrap_or_default()).collect()
 }
+
+#[test]
+fn one_that_is_larger_than_an_object_may_be_arrives_in_parts() {
+    scenario("large", async |fleet| {
+        let map = |name: &str| {
+            let data = json!({"text": name.repeat(700_000)});
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
+        };
+        let mut spec = only_on("a");
+        spec["workloadSelector"] = json!({});
+        let large = placement("large", spec);
+        let until = async |parts: usize, maps: [bool; 3]| {
+            eventually("the parts and their ConfigMaps are there", async || {
+                for (name, is_wanted) in ["x", "y", "z"].into_iter().zip(maps) {
+                    let path = fleet.path(paths::CONFIG_MAPS, name);
+                    same(fleet.members[0].client().read(&path).await.is_object(), is_wanted)?;
+                }
+                same(fleet.client().items(paths::BINDINGS).await.len(), parts)
+            })
+            .await;
+        };
+        let files = json!({"apiVersion": "v1", "kind": "List", "items": [map("x"), map("y"), map("z"), large]});
+        fleet.apply(&files.to_string()).await;
+        fleet.wait_ready("large").await;
+        until(3, [true; 3]).await;
+
+        fleet.kubectl("delete workload configmap-y").ok().await;
+        until(2, [true, false, true]).await;
+    });
+}

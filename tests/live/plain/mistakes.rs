@@ -25,7 +25,7 @@ fn each_affects_only_its_own_placement() {
         // The schema admits this quantity, and no integer holds it.
         let huge = json!({"spec": {"resourceRequirements": {"requests": {"cpu": "1e999"}}}});
         fleet.client().merge(&fleet.path(paths::PLACEMENTS, "malformed"), &huge).await;
-        until_false(fleet, "malformed", "Ready", "too large").await;
+        until_false(fleet, "malformed", "Ready", "spec.resourceRequirements.requests.cpu").await;
 
         let mut refused = deployment("refused", 1, "example.com/web:1");
         refused["spec"]["template"]["spec"]["dnsPolicy"] = json!("Sometimes");

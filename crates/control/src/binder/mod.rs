@@ -188,6 +188,9 @@ impl Controller {
         target: &TargetKey,
         spec: PlacementBindingSpec,
     ) {
+        if !self.own_decision(key) {
+            return self.queue.add_at(work.clone(), after(self.now, OBSTACLES_RETRIED_AFTER));
+        }
         tracing::info!(
             placement = %key, %target, replicas = spec.replicas, revision = spec.revision,
             withdrawn = spec.withdrawn, "binding"

@@ -13,6 +13,7 @@ use berth_placement_api::{
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 pub(crate) use self::workspace::Workspace;
 use crate::{Address, Controller, Resource};
@@ -42,14 +43,22 @@ pub(crate) fn decode<K: DeserializeOwned + Into<Object>>(kind: Kind, mut object:
             metadata.remove(field);
         }
     }
-    K::deserialize(&object).map_or_else(
+    serde_path_to_error::deserialize::<_, K>(&object).map_or_else(
         |error| {
             let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
-            let error = FieldError::new(FieldPath::of("spec"), error.to_string());
+            let error = FieldError::new(place_of(error.path()), error.inner().to_string());
             Malformed::new(kind, metadata, vec![error]).into()
         },
         Into::into,
     )
+}
+
+fn place_of(path: &serde_path_to_error::Path) -> FieldPath {
+    path.iter().fold(FieldPath::default(), |place, segment| match segment {
+        Segment::Seq { index } => place.index(*index),
+        Segment::Map { key } => place.key(key),
+        _ => place,
+    })
 }
 
 impl Controller {

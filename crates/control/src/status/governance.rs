@@ -64,7 +64,8 @@ impl Controller {
         let mut new = ConditionsStatus::default();
         new.observed_generation = governed.generation;
         if governed.errors.is_empty() {
-            new.conditions.push(Condition::new(READY, Some(true), "InForce", "It is in force."));
+            let reason = if governed.brake.is_some() { BRAKED } else { "InForce" };
+            new.conditions.push(Condition::new(READY, Some(true), reason, "It is in force."));
         } else {
             let errors: Vec<String> = governed.errors.iter().map(ToString::to_string).collect();
             let effect = if is_policy {
@@ -78,7 +79,7 @@ impl Controller {
         }
         new.conditions.extend(governed.brake.map(|(evicted, held)| {
             let message = format!(
-                "This generation has evicted {}, and would evict {held} more. If that is meant, run \
+                "This generation has evicted {}, and rejects {held} more. If that is meant, run \
                  berth acknowledge {}.",
                 counted(evicted, "share"),
                 address.name,

@@ -46,7 +46,7 @@ impl Controller {
 /// The merge patch that tells a placement that the walk did not reach its workspace, unless its status says so already.
 pub fn undiscovered(placement: &Value, missing: &str, now: Timestamp) -> Option<Value> {
     let old = WorkloadPlacementStatus::deserialize(&placement["status"]).unwrap_or_default();
-    let mut new = not_discovered(&old, missing);
+    let mut new = not_discovered(missing);
     new.observed_generation = placement["metadata"]["generation"].as_i64();
     stamp(&mut new.conditions, &old.conditions, new.observed_generation, now);
     let mut patch = status_patch(&old, &new)?;
@@ -54,12 +54,13 @@ pub fn undiscovered(placement: &Value, missing: &str, now: Timestamp) -> Option<
     Some(patch)
 }
 
-fn not_discovered(old: &WorkloadPlacementStatus, missing: &str) -> WorkloadPlacementStatus {
+/// It has no counts, since nothing would keep them true.
+fn not_discovered(missing: &str) -> WorkloadPlacementStatus {
     let message = format!(
         "The workspace {missing} has not bound berth's governance export, so the policies above \
-         this placement are unknown. Run berth enable here."
+         this placement are unknown. An administrator of {missing} must run berth enable there."
     );
-    let mut new = old.clone();
+    let mut new = WorkloadPlacementStatus::default();
     new.phase = Some(PlacementPhase::Pending);
     let condition = |type_| Condition::new(type_, Some(false), "WorkspaceNotDiscovered", &message);
     new.conditions = vec![condition(SCHEDULED), condition(READY)];

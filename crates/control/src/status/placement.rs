@@ -50,9 +50,7 @@ impl Controller {
         let workspace = self.workspaces.get(&key.workspace).filter(|_| is_held);
         let summary = match workspace.map(|it| (it.sight.governed, &it.cut_off_by)) {
             Some((true, _)) => self.sum_up(key),
-            Some((_, Some(by))) => {
-                Some((not_discovered(&placement.status, by.as_str()), Vec::new()))
-            }
+            Some((_, Some(by))) => Some((not_discovered(by.as_str()), Vec::new())),
             _ => None,
         };
         if let Some((status, rejected)) = summary {

@@ -1,6 +1,6 @@
 //! A placement's status, summed up over its targets.
 
-use berth_decision::{Diff, Outcome, Phase, Rejections};
+use berth_decision::{Breach, Diff, Outcome, Phase, Reason, Rejections};
 use berth_placement_api::conditions::{APPLIED, COMPLIANT, READY, SCHEDULED, STALLED};
 use berth_placement_api::{
     Condition, DecisionSummary, PlacementKey, PlacementPhase, WorkloadPlacementStatus,
@@ -35,10 +35,14 @@ impl Controller {
             let publishes = !contents.placement.spec.publish.is_empty();
             let application = contents.application;
             status.revision = application.revision.as_deref().map(str::to_owned);
-            let absent = application
-                .absent
-                .iter()
-                .map(|id| format!("its pods refer to {id}, which the hub lacks"));
+            let absent = application.absent.iter().map(|id| {
+                let label = if id.kind == "Secret" {
+                    ", or holds without the label berth.dev/secret=source"
+                } else {
+                    ""
+                };
+                format!("its pods refer to {id}, which the hub lacks{label}")
+            });
             let warnings = absent.chain(application.warnings.iter().map(ToString::to_string));
             status.warnings = warnings.take(MOST_MESSAGES).collect();
             status
@@ -72,8 +76,13 @@ impl Controller {
         let ready = ready(&outcome, &scheduled, &standings, delivers);
         let stalled = (outcome.phase == Phase::Invalid)
             .then(|| Condition::new(STALLED, Some(true), &scheduled.reason, &scheduled.message));
-        status.conditions =
-            [scheduled, applied(&standings, delivers), compliant(&outcome), ready].into();
+        status.conditions = [
+            scheduled,
+            applied(&standings, delivers && outcome.phase != Phase::Completed),
+            compliant(&outcome),
+            ready,
+        ]
+        .into();
         status.conditions.extend(stalled);
         status.wanted_replicas = outcome.wanted_replicas.map(i64::from);
         list(&mut status, standings, leaving);
@@ -114,7 +123,10 @@ fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {
     match (refusal, outcome.reason) {
         (Some(cause), _) => no("DecisionRefused", format!("The hub refused its decision: {cause}")),
         (None, Some(reason)) => {
-            let mut message = outcome.message.clone().unwrap_or_default();
+            let mut message = format!(
+                "{}.",
+                outcome.message.as_deref().unwrap_or_default().trim_end_matches('.')
+            );
             // Another tenant's names are not this one's to know.
             let by = outcome.preempted_by.iter().map(|other| {
                 if other.workspace == outcome.placement.workspace {
@@ -124,6 +136,17 @@ fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {
                 }
             });
             message.extend(by.collect::<std::collections::BTreeSet<_>>());
+            if let Some(Breach { rule, target, .. }) = outcome.violations.first() {
+                message = format!("{message} It keeps a share on {target}, which {rule} rejects.");
+            } else if outcome.reason == Some(Reason::NoCandidates)
+                && outcome.rejected.is_empty()
+                && !outcome.placement.workspace.is_root()
+            {
+                message = format!(
+                    "{message} A provider lets it in with berth grant {}.",
+                    outcome.placement.workspace
+                );
+            }
             no(&reason.to_string(), message)
         }
         (None, None) if outcome.phase == Phase::Completed => {
@@ -161,7 +184,7 @@ fn blame<'a>(
 fn applied(standings: &[Standing], delivers: bool) -> Condition {
     blame(APPLIED, standings.iter().filter(|it| !it.is_applied)).unwrap_or_else(|| {
         if !delivers {
-            Condition::new(APPLIED, Some(true), "NothingToApply", "It selects no manifests.")
+            Condition::new(APPLIED, Some(true), "NothingToApply", "It has no manifests to deliver.")
         } else if standings.is_empty() {
             Condition::new(APPLIED, Some(false), "NoShares", "It holds no share.")
         } else {
@@ -171,7 +194,7 @@ fn applied(standings: &[Standing], delivers: bool) -> Condition {
 }
 
 fn compliant(outcome: &Outcome) -> Condition {
-    let words = |breaches: &[berth_decision::Breach], verb: &str| {
+    let words = |breaches: &[Breach], verb: &str| {
         let first = breaches.first()?;
         let more = match breaches.len() - 1 {
             0 => String::new(),
@@ -203,7 +226,12 @@ fn ready(
         );
     }
     blame(READY, standings.iter()).unwrap_or_else(|| {
-        let state = if delivers { "ready" } else { "decided" };
-        Condition::new(READY, Some(true), READY, format!("{}, all {state}.", extent(outcome)))
+        let is_short = |it: &Standing| it.summary.ready_replicas < it.summary.replicas;
+        let state = match (delivers, standings.iter().any(is_short)) {
+            (false, _) => "all decided",
+            (true, false) => "all ready",
+            (true, true) => "at most. All that its autoscaler asks for are ready",
+        };
+        Condition::new(READY, Some(true), READY, format!("{}, {state}.", extent(outcome)))
     })
 }

@@ -21,7 +21,7 @@ const WORTH_OPENING: usize = 16;
 /// The weights of the fleet's own Resource and Load columns, as bits.
 pub(crate) type Weights = [u32; 2];
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Peaks {
     memos: Mutex<Vec<Memo>>,
     /// The block of each of the last changes, and how many changes came before those.
@@ -29,7 +29,7 @@ pub(super) struct Peaks {
     forgotten: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Memo {
     weights: Weights,
     words: Vec<u64>,
@@ -104,6 +104,13 @@ impl Memo {
             (0..words.len()).filter(|&block| self.words[block] != words[block]).for_each(mark);
             self.words.copy_from_slice(words);
         }
+    }
+}
+
+/// It is bounded, and no part of the fleet's state.
+impl std::fmt::Debug for Peaks {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Peaks").finish_non_exhaustive()
     }
 }
 
