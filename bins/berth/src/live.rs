@@ -49,10 +49,33 @@ impl Connection {
         self.runtime.block_on(work)
     }
 
+    /// The hub as seen from a workspace that the user has named, or else from the kubeconfig's.
+    pub(crate) fn hub_at(&self, workspace: Option<&str>) -> Result<Hub, Refusal> {
+        let Some(written) = workspace.filter(|it| *it != self.hub.workspace().as_str()) else {
+            return Ok(self.hub.clone());
+        };
+        let path = written.parse::<WorkspacePath>().map_err(|cause| error(cause.to_string()))?;
+        let url = self.hub.url_for(&path).map_err(Error::from)?;
+        let mut config = self.hub.config().clone();
+        config.cluster_url = url.parse().map_err(|_| error(format!("{url} is no URL")))?;
+        let entered = self.run(Hub::from_config(config));
+        entered.map_err(|cause| error(format!("cannot enter the workspace {path}: {cause}")).into())
+    }
+
     /// The namespace of `-n`, or else that of the kubeconfig's context.
     pub(crate) fn namespace<'a>(&'a self, flag: Option<&'a str>) -> &'a str {
         flag.unwrap_or(&self.hub.config().default_namespace)
     }
+}
+
+/// The workspace and the rest of `[WORKSPACE/]NAME`.
+pub(crate) fn split_target(written: &str) -> (Option<&str>, &str) {
+    written.split_once('/').map_or((None, written), |(workspace, name)| (Some(workspace), name))
+}
+
+/// The workspace and the rest of `[[WORKSPACE/]NAMESPACE/]NAME`.
+pub(crate) fn split_placement(written: &str) -> (Option<&str>, &str) {
+    Some(split_target(written)).filter(|(_, rest)| rest.contains('/')).unwrap_or((None, written))
 }
 
 /// Which part of kcp a snapshot takes.
@@ -154,4 +177,18 @@ pub(crate) fn check_destination(path: Option<&Path>) -> Result<(), Refusal> {
         _ => return Ok(()),
     };
     Err(error(format!("cannot write {}: {cause}", path.display())).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_read_as_status_prints_them() {
+        assert_eq!(split_target("fra-1"), (None, "fra-1"));
+        assert_eq!(split_target("root:fleet/fra-1"), (Some("root:fleet"), "fra-1"));
+        assert_eq!(split_placement("web"), (None, "web"));
+        assert_eq!(split_placement("shop/web"), (None, "shop/web"));
+        assert_eq!(split_placement("root:a/shop/web"), (Some("root:a"), "shop/web"));
+    }
 }

@@ -7,13 +7,13 @@ use super::Output;
 use crate::console::Console;
 use crate::exit::{self, Refusal};
 use crate::input::parse_namespace;
-use crate::live::HubFlags;
+use crate::live::{HubFlags, split_placement};
 
 /// Show a hub's targets and placements, or one placement down to each object on each cluster
 #[derive(Args, Debug)]
 #[command(after_help = "Examples:\n  berth status\n  berth status web -n shop")]
 pub(crate) struct Status {
-    /// A placement, as NAME or NAMESPACE/NAME
+    /// A placement, as NAME, NAMESPACE/NAME or WORKSPACE/NAMESPACE/NAME
     name: Option<String>,
     /// The namespace of the placements [default: the context's, or all if that is default]
     #[arg(short, long, value_name = "NAME", value_parser = parse_namespace)]
@@ -31,9 +31,11 @@ impl Status {
     pub(super) fn run(&self, console: &Console) -> Result<exit::Status, Refusal> {
         let (live, flag) = (self.hub.connect()?, self.namespace.as_deref());
         if let Some(name) = &self.name {
+            let (workspace, name) = split_placement(name);
+            let hub = live.hub_at(workspace)?;
             let (namespace, name) =
-                name.split_once('/').map_or((flag, &**name), |(a, b)| (Some(a), b));
-            let found = live.run(berth_admin::placement_overview(&live.hub, namespace, name))?;
+                name.split_once('/').map_or((flag, name), |(a, b)| (Some(a), b));
+            let found = live.run(berth_admin::placement_overview(&hub, namespace, name))?;
             self.output
                 .print(console, &found, |view| berth_report::placement_status(&found, view))?;
         } else {

@@ -1,5 +1,6 @@
 //! The commands that set off or allow a move: `cordon`, `uncordon`, `drain`, `rebalance` and `acknowledge`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use berth_admin::DrainOptions;
@@ -9,7 +10,7 @@ use clap::Args;
 use crate::console::Console;
 use crate::exit::{Refusal, Status};
 use crate::input::parse_namespace;
-use crate::live::{Changes, HubFlags};
+use crate::live::{Changes, HubFlags, split_placement, split_target};
 
 const DRAIN_EXAMPLES: &str = "\
 Examples:
@@ -26,7 +27,7 @@ Examples:
 
 #[derive(Args, Debug)]
 pub(crate) struct Targets {
-    /// The targets
+    /// The targets, as NAME or WORKSPACE/NAME
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
     #[command(flatten)]
@@ -37,10 +38,12 @@ impl Targets {
     pub(super) fn set_cordon(&self, console: &Console, is_closed: bool) -> Result<Status, Refusal> {
         let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
         for name in &self.names {
+            let (workspace, name) = split_target(name);
+            let hub = live.hub_at(workspace)?;
             if is_closed {
-                live.run(berth_admin::cordon(&live.hub, name, &notes))?;
+                live.run(berth_admin::cordon(&hub, name, &notes))?;
             } else {
-                live.run(berth_admin::uncordon(&live.hub, name, &notes))?;
+                live.run(berth_admin::uncordon(&hub, name, &notes))?;
             }
         }
         Ok(Status::Fine)
@@ -51,7 +54,7 @@ impl Targets {
 #[derive(Args, Debug)]
 #[command(after_help = DRAIN_EXAMPLES)]
 pub(crate) struct Drain {
-    /// The target
+    /// The target, as NAME or WORKSPACE/NAME
     name: String,
     /// Stop the replicas here before those that replace them are ready
     #[arg(long)]
@@ -68,7 +71,9 @@ impl Drain {
         let mut options = DrainOptions::default();
         (options.force, options.timeout) = (self.force, self.timeout);
         let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
-        console.outcome(live.run(berth_admin::drain(&live.hub, &self.name, &options, &notes)))
+        let (workspace, name) = split_target(&self.name);
+        let hub = live.hub_at(workspace)?;
+        console.outcome(live.run(berth_admin::drain(&hub, name, &options, &notes)))
     }
 }
 
@@ -76,7 +81,7 @@ impl Drain {
 #[derive(Args, Debug)]
 #[command(after_help = REBALANCE_EXAMPLES)]
 pub(crate) struct Rebalance {
-    /// The placements
+    /// The placements, as NAME, NAMESPACE/NAME or WORKSPACE/NAMESPACE/NAME
     #[arg(value_name = "NAME", required_unless_present = "all", conflicts_with = "all")]
     names: Vec<String>,
     /// Every placement of the namespace
@@ -96,7 +101,17 @@ impl Rebalance {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
         let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
         let namespace = (!self.all_namespaces).then(|| live.namespace(self.namespace.as_deref()));
-        console.outcome(live.run(berth_admin::rebalance(&live.hub, namespace, &self.names, &notes)))
+        let mut by_workspace = BTreeMap::<_, Vec<String>>::new();
+        for (workspace, name) in self.names.iter().map(|it| split_placement(it)) {
+            by_workspace.entry(workspace).or_default().push(name.to_owned());
+        }
+        if self.all {
+            by_workspace.insert(None, Vec::new());
+        }
+        for (workspace, names) in by_workspace {
+            live.run(berth_admin::rebalance(&live.hub_at(workspace)?, namespace, &names, &notes))?;
+        }
+        Ok(Status::Fine)
     }
 }
 

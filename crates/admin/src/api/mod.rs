@@ -5,6 +5,7 @@ mod transport;
 
 use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
+use berth_placement_api::names::WORKSPACE_ANNOTATION;
 use form_urlencoded::byte_serialize;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
@@ -76,7 +77,10 @@ impl Api {
             Place::Member => ("the member".to_owned(), "check its kubeconfig"),
             Place::Workspace { path, .. } => {
                 let cure = match kind {
-                    kinds::TARGET | kinds::BINDING => "run `berth enable --provider` there",
+                    kinds::TARGET | kinds::BINDING => {
+                        "run this in the provider's workspace, or if that is to be this one, \
+                         run `berth enable --provider` there"
+                    }
                     kinds::DECISION | kinds::PRIORITY_CLASS => "only berth's own workspace does",
                     _ => "run `berth enable` there",
                 };
@@ -84,6 +88,21 @@ impl Api {
             }
         };
         Error::NotServed { place, kind: kind.name, cure }
+    }
+
+    /// Fails if this is a workspace that does not let the user in. kcp says the same of one that does not exist.
+    pub(crate) async fn enter(&self) -> Result<(), Error> {
+        let Place::Workspace { path, is_current: false } = &self.place else { return Ok(()) };
+        // Discovery is open to whoever may enter.
+        let call = Call::new(format!("enter {path}"), kinds::NAMESPACE, Method::GET, "/api".into());
+        match self.send(call).await {
+            Err(error) if error.is_forbidden() => Err(Error::Declined(format!(
+                "the workspace {path} does not exist, or you may not enter it: \
+                 check the annotation {WORKSPACE_ANNOTATION}"
+            ))),
+            // Any other trouble shows in the calls that follow.
+            _ => Ok(()),
+        }
     }
 
     /// One object, or `None` if the server says that this very object does not exist.

@@ -21,6 +21,8 @@ use crate::{Change, Error, Note, Notes};
 
 /// How long the controller gets to see a change.
 const MOMENT: Duration = Duration::from_secs(5);
+/// The reason of a placement whose manifests the controller does not look at.
+const NOT_DISCOVERED: &str = "WorkspaceNotDiscovered";
 
 /// What a placement's status will say once the controller has seen the hub's manifests.
 #[derive(Debug, PartialEq)]
@@ -70,8 +72,12 @@ fn hold(placement: &Value, expected: &Expected, is_late: bool, is_blind: bool) -
         words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": ")
     };
     let is_current = expected.is_met_by(placement) || (is_late && is_blind);
+    let is_undiscovered =
+        placement.condition(READY).is_some_and(|it| it["reason"] == NOT_DISCOVERED);
     if !is_observed(placement) {
         Some(Hold::Unseen)
+    } else if is_undiscovered {
+        Some(Hold::NotReady(words(READY)))
     } else if placement.holds(STALLED) && (is_current || is_late) {
         Some(Hold::Stalled(words(STALLED)))
     } else if !is_current {
@@ -213,6 +219,16 @@ mod tests {
         assert_eq!(hold(&placement(1, "new", READY), &new, true, false), Some(Hold::Unseen));
         let scaled = Expected::Manifests { revision: Some("new".to_owned()), replicas: 4 };
         assert_eq!(hold(&placement(2, "new", READY), &scaled, true, false), Some(Hold::Unseen));
+    }
+
+    #[test]
+    fn a_placement_that_is_not_discovered_says_so() {
+        let new = Expected::Manifests { revision: Some("new".to_owned()), replicas: 3 };
+        let ready =
+            json!({"type": READY, "status": "False", "reason": NOT_DISCOVERED, "message": "m"});
+        let placement = json!({"metadata": {"generation": 1}, "status": {"observedGeneration": 1, "conditions": [ready]}});
+        let told = Hold::NotReady("WorkspaceNotDiscovered: m".to_owned());
+        assert_eq!(hold(&placement, &new, false, false), Some(told));
     }
 
     #[test]

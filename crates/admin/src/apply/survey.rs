@@ -36,6 +36,12 @@ impl Survey {
                 touched.entry(workspace).or_default().extend(namespace);
             }
         }
+        // Below, a list that is forbidden is only a gap.
+        let mut entries = Vec::new();
+        for &workspace in touched.keys() {
+            entries.push(async move { Api::at(hub, workspace)?.enter().await });
+        }
+        side_by_side(entries).await?;
         let (home, nowhere) = (nearby_home(hub).await?, BTreeSet::new());
         let mut reads = Vec::new();
         for (&workspace, namespaces) in &touched {

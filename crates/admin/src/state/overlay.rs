@@ -6,7 +6,7 @@ use berth_placement_api::{Input, Object, PlacementRef};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, is_frozen};
 use super::{Address, State, held, inputs, manifests_of};
 use crate::ApplyOptions;
 use crate::Error;
@@ -61,6 +61,8 @@ impl Snapshot {
         rest.0.extend(kept.chain(supposed));
         for Item { input, address, mut object, .. } in draft.items {
             match (self.state.0.get(&address), &objects[input].object) {
+                // The controller would not see the edit either.
+                (Some(stored), _) if is_frozen(stored) => continue,
                 (Some(stored), _) => merge(&mut object, stored),
                 (None, Object::SyncTarget(target)) => {
                     object["status"] = serde_json::json!(target.status);

@@ -55,6 +55,7 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     if let (true, Some(error)) = (is_blind, errors.pop()) {
         return Err(error);
     }
+    super::shares::count(hub, &mut overview).await;
     if hub.is_kcp() {
         for (path, error) in std::mem::take(&mut tree.failures) {
             overview.unread.push(unread("the workspaces", hub, &path, &error));

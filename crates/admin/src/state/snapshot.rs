@@ -13,7 +13,7 @@ use super::{State, selector};
 use crate::api::kinds::{
     DECISION, PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD, WORKSPACE,
 };
-use crate::api::{Api, side_by_side};
+use crate::api::{Api, Kind, side_by_side};
 use crate::fleet::grant::Grants;
 use crate::install::enable::{find_home, no_home};
 use crate::json::Parts;
@@ -52,13 +52,14 @@ impl Snapshot {
             None => find_home(hub).await?.ok_or_else(no_home)?,
         };
         let (api, mut state) = (Api::at(hub, &home)?, State::default());
-        state.add(&home, DECISION, api.list(DECISION, SYSTEM_NAMESPACE, "").await?);
+        let decisions = api.list(DECISION, SYSTEM_NAMESPACE, "").await;
+        state.add(&home, DECISION, decisions.map_err(|error| not_for_tenants(error, hub, &home))?);
         state.add(&home, PRIORITY_CLASS, api.list(PRIORITY_CLASS, "", "").await?);
 
         let root = options.root.clone().unwrap_or_else(|| tree::top(hub));
-        let mut tree = tree::walk(hub, &root).await;
+        let tree = tree::walk(hub, &root).await;
         Error::of_all(tree.failures.into_iter().map(|(_, error)| error).collect())?;
-        read_contents(hub, &mut tree.nodes, &mut state, notes).await?;
+        read_contents(hub, &tree.nodes, &mut state, notes).await?;
 
         let providers: BTreeSet<_> =
             state.of_kind(TARGET).map(|(it, _)| it.workspace.clone()).collect();
@@ -97,15 +98,28 @@ impl Snapshot {
     }
 }
 
-/// Reads the workspaces that the controller discovers, and takes the others out of `tree`.
+fn not_for_tenants(error: Error, hub: &Hub, home: &WorkspacePath) -> Error {
+    let Error::Refused { action, code: 403, message } = error else { return error };
+    let place = if hub.is_kcp() {
+        format!("berth's own workspace, {home}")
+    } else {
+        format!("berth's own namespace, {SYSTEM_NAMESPACE}")
+    };
+    let message = format!(
+        "{message}. `snapshot` and `--live` need read access to {place}; a tenant uses `berth status`"
+    );
+    Error::Refused { action, code: 403, message }
+}
+
+/// Reads the workspaces that the controller discovers, and freezes what the others hold.
 async fn read_contents(
     hub: &Hub,
-    tree: &mut Vec<Node>,
+    tree: &[Node],
     state: &mut State,
     notes: Notes<'_>,
 ) -> Result<(), Error> {
     let mut reads = Vec::new();
-    for Node { path, .. } in tree.iter() {
+    for Node { path, .. } in tree {
         for kind in [TARGET, PLACEMENT, WORKLOAD, SECRET, POLICY, QUOTA] {
             reads.push(async move {
                 match Api::at(hub, path)?.list(kind, "", &selector(kind)).await {
@@ -119,7 +133,6 @@ async fn read_contents(
     let ungoverned = found.iter().filter(|(_, kind, objects)| *kind == POLICY && objects.is_none());
     let ungoverned: BTreeSet<_> = ungoverned.map(|(path, ..)| path.clone()).collect();
     let barrier = |path: &WorkspacePath| path.lineage().find_map(|it| ungoverned.get(it));
-    tree.retain(|node| barrier(&node.path).is_none());
     for (path, kind, objects) in found {
         match (barrier(&path), objects.unwrap_or_default()) {
             (None, objects) => state.add(&path, kind, objects),
@@ -128,13 +141,36 @@ async fn read_contents(
             {
                 let plural = kind.plural;
                 notes(Note::Warning(format!(
-                    "the {plural} of {path} are left out: berth does not find them until {barrier} is enabled"
+                    "the {plural} of {path} are frozen, and a plan calls them invalid and keeps their \
+                     shares: berth does not find them until {barrier} is enabled"
                 )));
+                state.add(
+                    &path,
+                    kind,
+                    objects.iter().map(|it| frozen(kind, it, barrier)).collect(),
+                );
             }
             _ => {}
         }
     }
     Ok(())
+}
+
+/// A target or a placement that the controller does not see, and whose shares it therefore keeps.
+///
+/// Left out, it would count as deleted. With a uid and no readable spec, a plan keeps its shares too.
+fn frozen(kind: Kind, object: &Value, barrier: &WorkspacePath) -> Value {
+    let mut fields = json!({"spec": format!("unseen until {barrier} is enabled")});
+    for field in ["uid", "creationTimestamp", "labels"] {
+        if let Some(value) = object["metadata"].get(field) {
+            fields["metadata"][field] = value.clone();
+        }
+    }
+    kind.object(object.namespace(), object.name(), fields)
+}
+
+pub(super) fn is_frozen(object: &Value) -> bool {
+    object["spec"].is_string()
 }
 
 /// Spells out what a hub leaves unsaid, and files would take the other way.
@@ -177,8 +213,9 @@ fn workspace(node: &Node, grants: &Grants, all: &[Node]) -> Option<(WorkspacePat
 
 #[cfg(test)]
 pub(crate) mod tests {
+    use berth_placement_api::Object;
+
     use super::*;
-    use crate::api::Kind;
 
     /// A plain hub that holds these objects.
     pub(crate) fn snapshot(objects: impl IntoIterator<Item = Value>) -> Snapshot {
@@ -207,6 +244,23 @@ pub(crate) mod tests {
         let objects: Vec<_> = taken.objects().collect();
         assert_eq!(objects.len(), 1);
         assert_eq!(objects[0]["status"]["phase"], "Pending");
+    }
+
+    #[test]
+    fn what_the_controller_does_not_see_is_neither_gone_nor_planned() {
+        let fields = json!({"metadata": {"uid": "8f1c"}, "spec": {}});
+        let all = [(TARGET, ""), (PLACEMENT, "shop")];
+        let taken = snapshot(all.map(|(kind, namespace)| {
+            frozen(kind, &kind.object(namespace, "a", fields.clone()), &WorkspacePath::root())
+        }));
+        let edit = PLACEMENT.object("shop", "a", json!({"spec": {"replicas": 2}}));
+        for files in [Vec::new(), crate::state::inputs([edit].into_iter()).unwrap()] {
+            let stored = taken.overlay(&files, &crate::ApplyOptions::default()).unwrap().stored;
+            assert_eq!(stored.len(), 2);
+            for input in stored {
+                assert!(matches!(input.object, Object::Malformed(_)) && input.object.is_stored());
+            }
+        }
     }
 
     #[test]

@@ -63,11 +63,12 @@ pub fn crds() -> Vec<Value> {
             ],
             &[("Revision", "string", ".status.revision"), MESSAGE],
         ),
-        crd::<PlacementDecision>(Scope::Namespaced, "pd", &[tenant, placement], &[workspace]),
+        crd::<PlacementDecision>(Scope::Namespaced, "pd", &[workspace, tenant, placement], &[]),
         crd::<PlacementBinding>(
             Scope::Namespaced,
             "pb",
             &[
+                workspace,
                 tenant,
                 placement,
                 READY,
@@ -75,7 +76,7 @@ pub fn crds() -> Vec<Value> {
                 ("Replicas", "integer", ".spec.replicas"),
                 available,
             ],
-            &[workspace, ("Withdrawn", "boolean", ".spec.withdrawn"), MESSAGE],
+            &[("Withdrawn", "boolean", ".spec.withdrawn"), MESSAGE],
         ),
         crd::<PlacementPolicy>(
             Scope::Cluster,

@@ -29,6 +29,11 @@ impl Gauge {
         (total > 0 || berth > 0).then_some(Self { total, others, berth })
     }
 
+    /// One that does not tell berth's pods from others.
+    pub(crate) fn filled(used: i64, total: i64) -> Self {
+        Self { total: total.into(), others: used.into(), berth: 0 }
+    }
+
     pub(super) fn plus(self, more: Self) -> Self {
         Self {
             total: self.total + more.total,

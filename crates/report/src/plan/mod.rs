@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use berth_decision::{Diff, Outcome, Plan};
 
 pub(crate) use self::clusters::{gauges, state};
+pub(crate) use self::gauge::Gauge;
 pub(crate) use self::placements::{moves, shares, total};
 pub(crate) use self::remarks::remarks;
 pub(crate) use self::trouble::{alike, side_effects};

@@ -9,10 +9,12 @@ use berth_placement_api::{
 };
 
 use super::{
-    Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, section, target_name,
+    Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, section, shortfall,
+    target_name,
 };
 use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
+use crate::plan::Gauge;
 use crate::words::{count, list, tally};
 
 const MOST_ROWS: usize = 20;
@@ -120,10 +122,17 @@ fn targets(page: &mut Page, overview: &Overview) {
     }
     let rows = overview.targets.iter().map(|Kept { workspace, object: target }| {
         let own = (workspace, target.metadata.name.as_deref().unwrap_or_default());
+        let counted = overview.shares.get(workspace).and_then(|all| all.get(own.1));
+        // Without the bindings, there may be more than the placements that the user can read.
+        let held: Text = match (counted, shares.get(&own)) {
+            (Some(&all), _) => all.into(),
+            (None, Some(seen)) => format!("{seen}+").into(),
+            (None, None) => Tone::Faint.of("?"),
+        };
         let cells = vec![
             name(workspace, &target.metadata).into(),
             state(target),
-            shares.get(&own).copied().unwrap_or_default().into(),
+            held,
             usage(target, CPU),
             usage(target, MEMORY),
             target.status.kubernetes_version.as_deref().unwrap_or("-").into(),
@@ -154,12 +163,12 @@ fn state(target: &SyncTarget) -> Text {
 
 /// What all pods request, as in `56% of 24`.
 fn usage(target: &SyncTarget, resource: &str) -> Text {
-    let amount = |quantity| Resources::amount(resource, quantity).ok().map(|it| it as f64);
+    let amount = |quantity| Resources::amount(resource, quantity).ok();
     let total = target.status.available_resources.as_ref().and_then(|all| all.get(resource));
     let used = target.status.allocated_resources.get(resource).and_then(|&it| amount(it));
-    match total.and_then(|&total| Some((total, amount(total).filter(|it| *it > 0.0)?))) {
+    match total.and_then(|&total| Some((total, amount(total).filter(|it| *it > 0)?))) {
         Some((total, whole)) => {
-            format!("{:.0}% of {total}", 100.0 * used.unwrap_or(0.0) / whole).into()
+            format!("{}% of {total}", Gauge::filled(used.unwrap_or(0), whole).percent()).into()
         }
         None => Tone::Faint.of("-"),
     }
@@ -176,11 +185,16 @@ fn placements(page: &mut Page, overview: &Overview) {
         let clusters = shares.iter().map(|it| share(it, ")"));
         let clusters: Vec<_> =
             clusters.chain(leaving.iter().map(|it| share(it, ", leaving)"))).collect();
+        let mut replicas =
+            ready_of(status.ready_replicas.unwrap_or(0), status.replicas.unwrap_or(0));
+        if let Some(wants) = shortfall(placement) {
+            replicas = replicas.then(", ").then(wants);
+        }
         let cells = vec![
             name(workspace, &placement.metadata).into(),
             phase(placement),
             if is_ready { Tone::Good.of("Yes") } else { Tone::Warn.of("No") },
-            ready_of(status.ready_replicas.unwrap_or(0), status.replicas.unwrap_or(0)),
+            replicas,
             list(page.view, MOST_CLUSTERS, clusters.into_iter()),
         ];
         (is_ready, cells)

@@ -5,6 +5,8 @@ mod placement;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use berth_placement_api::{
     Condition, ObjectMeta, PlacementBinding, PlacementPhase, PlacementPolicy, PlacementQuota,
     SyncTarget, WorkloadPlacement, WorkspacePath,
@@ -23,6 +25,8 @@ pub struct Overview {
     pub workspaces: Vec<WorkspaceSummary>,
     /// The targets.
     pub targets: Vec<Kept<SyncTarget>>,
+    /// How many placements each target holds, by workspace and name, where its bindings can be read.
+    pub shares: BTreeMap<WorkspacePath, BTreeMap<String, usize>>,
     /// The placements.
     pub placements: Vec<Kept<WorkloadPlacement>>,
     /// The bindings of those placements, without their manifests.
@@ -95,6 +99,21 @@ fn phase(placement: &WorkloadPlacement) -> Text {
 fn ready_of(ready: impl Into<i64>, all: impl Into<i64>) -> Text {
     let (ready, all) = (ready.into(), all.into());
     (if ready < all { Tone::Warn } else { Tone::Plain }).of(format!("{ready}/{all}"))
+}
+
+/// As in `wants 10` and `wants 2 on each cluster`, if a placement was given less than that.
+fn shortfall(placement: &WorkloadPlacement) -> Option<Text> {
+    let status = &placement.status;
+    let is_over = placement.metadata.deletion_timestamp.is_some()
+        || status.phase == Some(PlacementPhase::Completed);
+    let wanted = status.wanted_replicas.filter(|_| !is_over)?;
+    let (given, each) = if placement.spec.division.mode.divides() {
+        (status.replicas.map_or(0, i64::from), "")
+    } else {
+        let shares = status.decision.iter().flat_map(|it| &it.clusters);
+        (shares.map(|it| i64::from(it.replicas)).min().unwrap_or(0), " on each cluster")
+    };
+    (given < wanted).then(|| Tone::Warn.of(format!("wants {wanted}{each}")))
 }
 
 /// As in `ImagePullBackOff: no such image`.

@@ -6,7 +6,8 @@ use berth_placement_api::{
 };
 
 use super::{
-    Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, section, target_name,
+    Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, section, shortfall,
+    target_name,
 };
 use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
@@ -41,6 +42,9 @@ fn summary(page: &mut Page, Kept { workspace, object: placement }: &Kept<Workloa
             .then(", with ")
             .then(ready_of(status.ready_replicas.unwrap_or(0), all))
             .then(" replicas ready");
+    }
+    if let Some(wants) = shortfall(placement) {
+        text = text.then(", and ").then(wants);
     }
     if let Some(revision) = &status.revision {
         text = text.then(Tone::Faint.of(format!(" (revision {revision})")));

@@ -35,7 +35,7 @@ fn overview() -> Overview {
     Overview {
         targets: kept(json!({"metadata": {"name": "a"}, "spec": {"draining": true}, "status": {
             "phase": "NotReady", "conditions": condition("Ready", "False", "FailoverPaused"),
-            "availableResources": {"cpu": "8"}, "allocatedResources": {"cpu": "2"},
+            "availableResources": {"cpu": "8"}, "allocatedResources": {"cpu": "1"},
         }})),
         placements: kept(placement),
         bindings: kept(binding),
@@ -49,7 +49,7 @@ fn overview() -> Overview {
 #[test]
 fn the_fleet_shows_all_that_holds_something_back() {
     let expected = r"CLUSTER  STATE              SHARES  CPU       MEMORY  VERSION
-a        NotReady,Draining  0       25% of 8  -       -
+a        NotReady,Draining  ?       13% of 8  -       -
 
 PLACEMENT  PHASE      READY  REPLICAS  CLUSTERS
 shop/web   Scheduled  No     2/3       b (1/2), a (1/1, leaving)
@@ -92,4 +92,40 @@ fn ready_of_an_old_generation_is_not_ready() {
     }}));
     let shown = status(&Overview { placements, ..Overview::default() }, View::default());
     assert!(shown.contains("web: the controller has not seen this generation"), "{shown}");
+}
+
+#[test]
+fn shares_are_exact_only_where_the_bindings_were_read() {
+    let shares = |overview: &Overview| {
+        let shown = status(overview, View::default());
+        shown.lines().nth(1).unwrap().split_whitespace().nth(2).unwrap().to_owned()
+    };
+    let mut overview = overview();
+    overview.targets[0].object.metadata.name = Some("b".to_owned());
+    assert_eq!(shares(&overview), "1+");
+    overview.shares.insert(WorkspacePath::root(), [("b".to_owned(), 3)].into());
+    assert_eq!(shares(&overview), "3");
+    assert_eq!(json!(overview)["shares"], json!({"root": {"b": 3}}));
+}
+
+#[test]
+fn a_placement_that_is_short_says_what_it_wants() {
+    let shown = |mode: &str, wanted: i32, shares: &[i32]| {
+        let clusters: Vec<_> = shares
+            .iter()
+            .map(|it| json!({"clusterName": "a", "replicas": it, "readyReplicas": it}))
+            .collect();
+        let all: i32 = shares.iter().sum();
+        let placements = kept(json!({"spec": {"division": {"mode": mode}}, "status": {
+            "wantedReplicas": wanted, "replicas": all, "readyReplicas": all,
+            "decision": {"clusters": clusters},
+        }}));
+        let overview = Overview { placements, ..Overview::default() };
+        status(&overview, View::default()) + &placement_status(&overview, View::default())
+    };
+    let short = shown("Even", 10, &[4, 4]);
+    assert!(short.contains("8/8, wants 10") && short.contains("ready, and wants 10"), "{short}");
+    assert!(shown("Duplicate", 2, &[]).contains("0/0, wants 2 on each cluster"));
+    assert!(!shown("Even", 8, &[4, 4]).contains("wants"));
+    assert!(!shown("Duplicate", 2, &[2, 2]).contains("wants"));
 }

@@ -1709,6 +1709,10 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: ".spec.placementRef.workspace"
+      name: Workspace
+      priority: 0
+      type: string
     - jsonPath: ".spec.placementRef.namespace"
       name: Tenant
       priority: 0
@@ -1721,10 +1725,6 @@ spec:
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".spec.placementRef.workspace"
-      name: Workspace
-      priority: 1
-      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -2129,6 +2129,10 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: ".spec.placementRef.workspace"
+      name: Workspace
+      priority: 0
+      type: string
     - jsonPath: ".spec.placementRef.namespace"
       name: Tenant
       priority: 0
@@ -2157,10 +2161,6 @@ spec:
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".spec.placementRef.workspace"
-      name: Workspace
-      priority: 1
-      type: string
     - jsonPath: ".spec.withdrawn"
       name: Withdrawn
       priority: 1

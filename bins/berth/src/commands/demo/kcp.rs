@@ -95,7 +95,11 @@ fn advice(stage: &Stage, application: &str) -> Advice {
     );
     advice.suggest(
         "root:guest has no grant, so the same application gets nothing there:",
-        &[format!("{berth} {guest} apply -f {application}"), format!("{berth} {guest} status web")],
+        &[
+            format!("{berth} {guest} apply -f {application}"),
+            format!("{kubectl} {guest} wait workloadplacement web --for 'jsonpath={{.status.phase}}=Unschedulable' --timeout 1m"),
+            format!("{berth} {guest} status web"),
+        ],
     );
     advice.suggest(
         "Let it use the targets of root:fleet, and take that back:",
@@ -106,6 +110,10 @@ fn advice(stage: &Stage, application: &str) -> Advice {
             ),
             format!("{berth} {fleet} grant --revoke root:guest"),
         ],
+    );
+    advice.suggest(
+        "Every kubeconfig here is an administrator's, and differs only in the workspace that it starts in.",
+        &[],
     );
     advice
 }
