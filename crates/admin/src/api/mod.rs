@@ -30,7 +30,7 @@ pub(crate) struct Api {
 
 #[derive(Clone)]
 enum Place {
-    PlainHub,
+    PlainHub(http::Uri),
     Workspace { path: WorkspacePath, is_current: bool },
     Member,
 }
@@ -41,7 +41,11 @@ impl Api {
         let workspace = || Place::Workspace { path: hub.workspace().clone(), is_current: true };
         Self {
             client: hub.client(),
-            place: if hub.is_kcp() { workspace() } else { Place::PlainHub },
+            place: if hub.is_kcp() {
+                workspace()
+            } else {
+                Place::PlainHub(hub.config().cluster_url.clone())
+            },
         }
     }
 
@@ -73,7 +77,10 @@ impl Api {
 
     pub(crate) fn not_served(&self, kind: Kind) -> Error {
         let (place, cure) = match &self.place {
-            Place::PlainHub => ("the hub".to_owned(), "run `berth init`"),
+            Place::PlainHub(url) => (
+                format!("the server {url}"),
+                "check that it is the hub, and if so run `berth init`",
+            ),
             Place::Member => ("the member".to_owned(), "check its kubeconfig"),
             Place::Workspace { path, .. } => {
                 let cure = match kind {
@@ -156,11 +163,20 @@ impl Api {
 
     /// Server-side apply, which takes over the fields that others hold.
     pub(crate) async fn apply(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
+        self.apply_as(MANAGER, object, dry_run).await
+    }
+
+    pub(crate) async fn apply_as(
+        &self,
+        manager: &str,
+        object: &Value,
+        dry_run: bool,
+    ) -> Result<Value, Error> {
         let kind = kind_of(object)?;
         let mut call =
             self.call("apply", Method::PATCH, kind, object.namespace(), object.name())?;
         let dry_run = if dry_run { "&dryRun=All" } else { "" };
-        call.path = format!("{}?fieldManager={MANAGER}&force=true{dry_run}", call.path);
+        call.path = format!("{}?fieldManager={manager}&force=true{dry_run}", call.path);
         self.send(call.with(APPLY, object)).await
     }
 

@@ -1,5 +1,6 @@
 //! Storing the objects of files on a hub, and taking them off it.
 
+mod brakes;
 pub(crate) mod delete;
 pub(crate) mod draft;
 mod set;
@@ -153,6 +154,9 @@ impl Changeset {
     pub async fn apply(self, hub: &Hub, notes: Notes<'_>) -> Result<(), Error> {
         let Self { options, mut survey, draft, .. } = self;
         let missing = make_namespaces(hub, &draft.items, options.dry_run, notes).await?;
+        if !options.dry_run {
+            brakes::set(hub, &draft.items, &survey.state, notes).await?;
+        }
         let mut changes = std::collections::BTreeMap::new();
         let stored: Vec<_> = draft.items.iter().filter(|it| it.address.kind != NAMESPACE).collect();
         for items in stored.chunk_by(|a, b| round(a.address.kind) == round(b.address.kind)) {
@@ -180,6 +184,9 @@ impl Changeset {
                 survey.state.0.insert(address.clone(), object);
                 changes.insert(address, change);
             }
+        }
+        if !options.dry_run {
+            brakes::hand_over(hub, &draft.items, &survey.state).await?;
         }
 
         for (kept, user) in &draft.leftovers.in_use {

@@ -20,7 +20,7 @@ use crate::state::{Address, State};
 use crate::{Change, Error, Note, Notes};
 
 /// How long the controller gets to see a change.
-const MOMENT: Duration = Duration::from_secs(5);
+pub(super) const MOMENT: Duration = Duration::from_secs(5);
 /// The reason of a placement whose manifests the controller does not look at.
 const NOT_DISCOVERED: &str = "WorkspaceNotDiscovered";
 

@@ -97,7 +97,11 @@ pub async fn join(
     check_repeat(name, present.is_some(), has_account, options.renew)?;
     let mut patience = Patience::new(NAMESPACE_REMOVAL, notes);
     while api.get(NAMESPACE, "", &namespace).await?.is_some_and(|it| it.is_being_deleted()) {
-        patience.wait_for(&format!("the namespace of an earlier {name} to be deleted")).await?;
+        let what = format!(
+            "the namespace of an earlier {name} to be deleted, which on the hub is the job of \
+             kube-controller-manager's namespace controller"
+        );
+        patience.wait_for(&what).await?;
     }
     let (mut cluster_id, mut image) = (None, options.image.clone());
     if let Some(member) = &member {

@@ -1,19 +1,20 @@
 //! What `berth status` shows, as far as the user may read it.
 
 use berth_hub::Hub;
-use berth_placement_api::layout::{record_name, target_namespace};
+use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE, record_name, target_namespace};
 use berth_placement_api::names::SHARD_ANNOTATION;
-use berth_placement_api::{PlacementKey, WorkspacePath};
+use berth_placement_api::{PlacementKey, Timestamp, WorkspacePath};
 use berth_report::{Kept, Overview, WorkspaceSummary};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::tree::{self, Node};
 use crate::Error;
-use crate::api::kinds::{BINDING, PLACEMENT, POLICY, QUOTA, TARGET};
+use crate::api::kinds::{BINDING, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::{if_allowed, or_unserved};
 use crate::fleet::grant::{Grants, cluster_of};
+use crate::install::enable::nearby_home;
 use crate::json::Parts;
 
 /// The targets, placements and policies of the kubeconfig's workspace and all below it.
@@ -55,6 +56,7 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     if let (true, Some(error)) = (is_blind, errors.pop()) {
         return Err(error);
     }
+    overview.warnings.extend(controller_warning(hub).await);
     super::shares::count(hub, &mut overview).await;
     if hub.is_kcp() {
         for (path, error) in std::mem::take(&mut tree.failures) {
@@ -63,6 +65,27 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
         add_workspaces(hub, &tree.nodes, &mut overview).await?;
     }
     Ok(overview)
+}
+
+/// Says so if no controller leads, as far as the user may know.
+async fn controller_warning(hub: &Hub) -> Option<String> {
+    let home = nearby_home(hub).await.ok()??;
+    let lease = Api::at(hub, &home).ok()?.get(LEASE, SYSTEM_NAMESPACE, CONTROLLER).await.ok()??;
+    let why = vacancy(&lease, Timestamp::now())?;
+    Some(format!(
+        "No controller seems to run, so all this may be stale: \
+         the Lease {SYSTEM_NAMESPACE}/{CONTROLLER} {why}."
+    ))
+}
+
+fn vacancy(lease: &Value, now: Timestamp) -> Option<String> {
+    const SILENT_SECONDS: i64 = 60;
+    if lease.text("/spec/holderIdentity").is_empty() {
+        return Some("has no holder".to_owned());
+    }
+    let renewed: Timestamp = lease.text("/spec/renewTime").parse().ok()?;
+    (now.as_second() - renewed.as_second() > SILENT_SECONDS)
+        .then(|| format!("was last renewed at {renewed:.0}"))
 }
 
 async fn read(
@@ -195,6 +218,25 @@ pub async fn placement_overview(
             Err(error) => overview.unread.push(error.to_string()),
         }
     }
+    overview.warnings.extend(controller_warning(hub).await);
     overview.placements = typed(hub.workspace(), vec![found], &mut overview.unread);
     Ok(overview)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lease_is_vacant_if_released_or_silent_for_a_minute() {
+        let why = |holder: &str, renewed: &str| {
+            let lease =
+                serde_json::json!({"spec": {"holderIdentity": holder, "renewTime": renewed}});
+            vacancy(&lease, "2026-01-01T00:02:00Z".parse().unwrap())
+        };
+        assert_eq!(why("a", "2026-01-01T00:01:30.123456Z"), None);
+        assert_eq!(why("", "2026-01-01T00:01:30.123456Z").unwrap(), "has no holder");
+        let silent = why("a", "2026-01-01T00:00:30.123456Z").unwrap();
+        assert_eq!(silent, "was last renewed at 2026-01-01T00:00:30Z");
+    }
 }

@@ -23,6 +23,7 @@ const MOST_CLUSTERS: usize = 4;
 /// The workspaces, targets and placements of a hub, and below them all that is not as it should be.
 pub fn status(overview: &Overview, view: View) -> String {
     let mut page = Page::new(view);
+    super::warnings(&mut page, overview);
     workspaces(&mut page, overview);
     targets(&mut page, overview);
     placements(&mut page, overview);

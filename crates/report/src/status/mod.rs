@@ -35,6 +35,8 @@ pub struct Overview {
     pub policies: Vec<Kept<PlacementPolicy>>,
     /// The quotas.
     pub quotas: Vec<Kept<PlacementQuota>>,
+    /// What puts all the rest in doubt, such as a controller that does not run.
+    pub warnings: Vec<String>,
     /// What could not be read, and why.
     pub unread: Vec<String>,
 }
@@ -124,6 +126,12 @@ fn cause(reason: &str, message: &str) -> String {
 
 fn cause_of(condition: &Condition) -> String {
     cause(&condition.reason, &condition.message)
+}
+
+fn warnings(page: &mut Page, overview: &Overview) {
+    for warning in &overview.warnings {
+        page.paragraph(Tone::Warn.of(warning));
+    }
 }
 
 /// A heading over bullets, if there are any.

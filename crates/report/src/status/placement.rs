@@ -19,6 +19,7 @@ const MOST_OBJECTS: usize = 12;
 /// Each placement with its conditions and its clusters, and their objects where there is a binding.
 pub fn placement_status(overview: &Overview, view: View) -> String {
     let mut page = Page::new(view);
+    super::warnings(&mut page, overview);
     for placement in &overview.placements {
         page.gap();
         summary(&mut page, placement);
