@@ -107,7 +107,8 @@ pub enum Event {
     },
     /// This controller leads, in this term. It comes after the priority classes, and after lists of the
     /// decisions and the bindings that began once the Lease was won. Where such a list of bindings is
-    /// still missing, the workspace's `provider` is not current.
+    /// still missing, the workspace's `provider` is not current. Every [`Access::Denied`] has been taken back
+    /// before it, since the last leader may have had a later yes.
     Elected(i64),
 }
 

@@ -90,6 +90,11 @@ impl Controller {
             Fate::Discard => self.discard(work, key, target),
         }
         self.observe(key, target);
+        // What was refused is sent again at once, unless it is no longer wanted.
+        let share = self.records.get_mut(key).and_then(|record| record.shares.get_mut(target));
+        if share.is_some_and(|it| it.refusal.take_if(|_| !self.calls.is_busy(work)).is_some()) {
+            self.restate(key, Urgency::Later);
+        }
         if self.records.get(key).is_some_and(|record| record.is_waiting_on(target)) {
             self.queue.add(Work::Decision(key.clone()));
         }

@@ -70,7 +70,7 @@ impl World {
             (4, Some(id)) => {
                 self.trace(format_args!("the reviews fail for {duration}"));
                 self.count("failed review");
-                self.review(id, Some(Access::Unknown));
+                self.review(id, |_| Access::Unknown);
                 self.after(duration, Happening::Review(id));
             }
             (5, _) => self.take_down(shard, duration),

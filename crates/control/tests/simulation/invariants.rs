@@ -125,6 +125,7 @@ impl World {
                 }
             }
             (Resource::Decision, action) if is_deposed || matches!(action, Action::Create(_)) => {
+                self.count("late decision");
                 self.watchdog.has_late_decision = true;
             }
             _ => {}

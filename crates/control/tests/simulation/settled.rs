@@ -165,14 +165,18 @@ impl World {
         }
     }
 
-    /// With nothing broken, only a cycle, or a placement that could not be decided anew, keeps one from being Ready.
+    /// With nothing broken, only a cycle, a late decision, or a placement that could not be decided anew keeps one from being Ready.
     pub(crate) fn check_all_is_ready(&mut self) {
         let placements: Vec<_> = self.hub.all(Resource::Placement).collect();
         let is_blocked = placements.iter().any(|(_, it)| {
             let (status, lingers) =
                 (it["status"].to_string(), ["WaitingForReplacement", "Rollout"]);
             let holds_on = lingers.iter().any(|reason| status.contains(reason));
-            status.contains("\"Cycle\"") || (it["status"]["phase"] != "Scheduled" && holds_on)
+            let is_unbacked = status.contains("promised more than it has")
+                && self.tally.contains_key("late decision");
+            is_unbacked
+                || status.contains("\"Cycle\"")
+                || (it["status"]["phase"] != "Scheduled" && holds_on)
         });
         for (address, placement) in
             placements.into_iter().filter(|(_, it)| it["status"]["phase"] == "Scheduled")
@@ -189,7 +193,7 @@ impl World {
             );
         }
         if is_blocked {
-            self.count("cycle");
+            self.count("held for good");
         }
     }
 }

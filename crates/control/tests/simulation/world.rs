@@ -213,7 +213,9 @@ impl World {
             Happening::Answer(_, request, answer) => {
                 process.controller.answer(request, answer, now);
             }
-            Happening::Review(_) => self.review(id, None),
+            Happening::Review(_) => {
+                self.review(id, |granted| if granted { Access::Allowed } else { Access::Denied })
+            }
             _ if process.tick_at.is_some_and(|time| time <= self.clock) => return self.tick(id),
             _ => return,
         }
@@ -246,16 +248,15 @@ impl World {
         }
     }
 
-    /// Tells a controller who may use whose targets: the truth, or this for every pair.
-    pub(crate) fn review(&mut self, id: usize, answer: Option<Access>) {
+    /// Tells a controller who may use whose targets, given whether each pair has a grant.
+    pub(crate) fn review(&mut self, id: usize, answer: fn(bool) -> Access) {
         let (now, process) = (self.now(), self.processes.get_mut(&id).unwrap());
         let pairs =
             ["root:a", "root:b"].into_iter().flat_map(|it| [(it, "root:edge"), (it, "root:fleet")]);
         for (tenant, provider) in pairs.filter(|_| self.workspaces.len() > 1) {
             let (tenant, provider) = (path(tenant), path(provider));
             let is_granted = self.grants.contains(&(tenant.clone(), provider.clone()));
-            let access =
-                answer.unwrap_or(if is_granted { Access::Allowed } else { Access::Denied });
+            let access = answer(is_granted);
             process.controller.handle(Event::Access { tenant, provider, access }, now);
         }
     }
@@ -296,6 +297,9 @@ impl World {
         (self.term, self.last_leader) = (self.term + 1, id);
         process.controller.handle(Event::Elected(self.term), now);
         (self.leader, self.last_activity) = (Some(id), self.clock);
+        self.review(id, |granted| if granted { Access::Allowed } else { Access::Unknown });
+        let latency = self.latency();
+        self.after(latency, Happening::Review(id));
         self.trace(format_args!("controller {id} leads in term {}", self.term));
         postponed.into_iter().for_each(|happening| self.after(0, happening));
         self.tick_after(id, 0);

@@ -194,6 +194,8 @@ impl Model {
             && (warm || won + LONGEST_WARM_UP <= self.now)
         {
             self.election = None;
+            self.reviews.forget_noes(self.now);
+            self.events.extend(self.reviews.news(self.now));
             self.events.push(Event::Elected(term));
         }
     }

@@ -206,6 +206,19 @@ impl Reviews {
         std::mem::take(&mut self.news)
     }
 
+    /// Takes back every no. A standby's may be older than a yes on which the last leader has placed.
+    pub(crate) fn forget_noes(&mut self, now: Instant) {
+        let refused =
+            self.pairs.iter().filter(|(_, pair)| matches!(pair.last, Some((_, Some(false)))));
+        for key in refused.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.pairs.entry(key.clone()).and_modify(|pair| pair.last = None);
+            self.tell(&key, Access::Unknown);
+            if self.holding.contains(&key) {
+                self.schedule(&key, now);
+            }
+        }
+    }
+
     /// Whether a tenant's new placements have answers to wait for.
     pub(crate) fn is_awaited(&self, tenant: &WorkspacePath) -> bool {
         self.awaited.contains_key(tenant)

@@ -119,3 +119,12 @@ fn reviews_are_bounded_and_those_that_hold_shares_go_first() {
     assert_eq!((asked.len(), asked[0].tenant.as_str()), (MOST_AT_ONCE, "shop"));
     assert!(asked.iter().all(|review| review.tenant != review.provider));
 }
+
+#[test]
+fn a_new_leader_needs_two_noes_of_its_own() {
+    let mut bench = Bench::holding();
+    assert_eq!(bench.run(35, Some(false)).1, [Unknown, Denied]);
+    bench.reviews.forget_noes(bench.now);
+    assert_eq!(bench.run(1, Some(false)), (1, vec![Unknown]));
+    assert_eq!(bench.run(1, Some(false)), (1, vec![Denied]));
+}
