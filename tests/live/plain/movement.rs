@@ -4,7 +4,7 @@ use berth_sandbox::Readiness;
 use serde_json::json;
 
 use super::application::{IMAGE, field};
-use crate::harness::documents::{evenly, placed};
+use crate::harness::documents::{deployment, evenly, placed, placement, stream};
 use crate::harness::{condition, eventually, mentions, paths, same, scenario};
 
 #[test]
@@ -68,5 +68,34 @@ fn a_bad_image_stops_at_the_first_cluster() {
         fleet.until_pods("web", [2; 3]).await;
         assert_eq!(fleet.history.pod_churn("rollout", before).await, [(1, 1), (0, 0), (0, 0)]);
         assert_eq!(fleet.history.fewest_ready("rollout", before).await, 6);
+    });
+}
+
+#[test]
+fn suspending_and_editing_in_one_apply_delivers_nothing_until_it_is_resumed() {
+    scenario("suspended", async |fleet| {
+        let files = |image: &str, suspend: bool| {
+            let mut spec = evenly();
+            if suspend {
+                spec["suspend"] = true.into();
+            }
+            stream(&[deployment("web", 3, image), placement("web", spec)])
+        };
+        fleet.berth("apply --wait -f -").input(&files("example.com/web:1", false)).ok().await;
+        let before = fleet.history.now().await;
+        fleet.apply(&files("example.com/web:2", true)).await;
+        eventually("it says that it is suspended", async || {
+            same(&condition(&fleet.placement("web").await, "Ready")["reason"], "Suspended")
+        })
+        .await;
+        assert_eq!(fleet.history.pod_churn("suspended", before).await, [(0, 0); 3]);
+
+        fleet.berth("apply --wait -f -").input(&files("example.com/web:2", false)).ok().await;
+        for web in fleet.on_members(&fleet.path(paths::DEPLOYMENTS, "web")).await {
+            assert_eq!(
+                web["spec"]["template"]["spec"]["containers"][0]["image"],
+                "example.com/web:2"
+            );
+        }
     });
 }
