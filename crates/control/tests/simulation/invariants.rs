@@ -200,7 +200,8 @@ impl World {
             "seed {seed}: {key} lost all its shares for no reason"
         );
         for (target, ..) in &new {
-            if !old.iter().any(|(known, ..)| known == target) {
+            // Undoing a late decision puts back what was there.
+            if !self.watchdog.has_late_decision && !old.iter().any(|(known, ..)| known == target) {
                 self.check_permitted(&key, target);
             }
             let Some(member) = self.members.get(target) else { continue };

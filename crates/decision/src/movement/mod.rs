@@ -56,6 +56,8 @@ pub(crate) struct Movement {
     alarms: BTreeSet<(Timestamp, Id)>,
     /// The targets that may have been promised more than they have.
     to_audit: BTreeSet<Slot>,
+    /// The shares that have been seen starting since the last step.
+    to_date: BTreeSet<(Id, Slot)>,
 }
 
 /// The same for one placement.
@@ -98,6 +100,7 @@ impl Movement {
             to_visit: Rota::default(),
             alarms: BTreeSet::new(),
             to_audit: BTreeSet::new(),
+            to_date: BTreeSet::new(),
         }
     }
 

@@ -13,6 +13,9 @@ use crate::{Id, Planner};
 /// How long replicas that are starting count as perhaps ready.
 const STARTING_FOR: Duration = Duration::from_secs(30);
 
+/// An observation has no time. The next step gives it one.
+const UNDATED: Timestamp = Timestamp::MAX;
+
 /// What is known of one placement on one target.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Seen {
@@ -50,7 +53,7 @@ impl Seen {
     }
 
     /// Takes an observation, and says whether it is news.
-    fn take(&mut self, observed: Observed, now: Timestamp) -> bool {
+    fn take(&mut self, observed: Observed) -> bool {
         let answer = match observed {
             Observed::Unknown => return std::mem::take(&mut self.is_current),
             Observed::Absent => None,
@@ -65,7 +68,7 @@ impl Seen {
         let starting_until = if self.last == answer {
             self.starting_until
         } else {
-            answer.as_ref().is_some_and(is_starting).then(|| after(now, STARTING_FOR))
+            answer.as_ref().is_some_and(is_starting).then_some(UNDATED)
         };
         *self = Self { last: answer, is_current: true, stuck_since, starting_until };
         is_news
@@ -107,8 +110,11 @@ impl Planner {
         }
         let known = all.entry(slot).or_default();
         let was_stuck = known.stuck_since.is_some();
-        if !known.take(seen, self.now) {
+        if !known.take(seen) {
             return;
+        }
+        if known.starting_until == Some(UNDATED) {
+            movement.to_date.insert((id, slot));
         }
         if known.is_absent() {
             movement.to_audit.insert(slot);
@@ -118,6 +124,17 @@ impl Planner {
         let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
         if is_telling || was_stuck || is_under_way {
             self.agenda.add(List::Unwritten, id);
+        }
+    }
+
+    /// Starts the clock of the replicas that have been seen starting since the last step.
+    pub(super) fn date_observations(&mut self) {
+        let Some(movement) = &mut self.movement else { return };
+        for (id, slot) in std::mem::take(&mut movement.to_date) {
+            let seen = movement.track_mut(id).seen.get_mut(&slot);
+            if let Some(seen) = seen.filter(|it| it.starting_until == Some(UNDATED)) {
+                seen.starting_until = Some(after(self.now, STARTING_FOR));
+            }
         }
     }
 

@@ -12,6 +12,7 @@ const UNRELIABLE_AFTER: u32 = 2;
 impl Planner {
     pub(crate) fn step_paced(&mut self, now: Timestamp, budget: Budget) -> Step {
         self.now = now;
+        self.date_observations();
         self.resolve_all();
         self.check_shares();
         self.audit_targets();
