@@ -20,6 +20,8 @@ pub(super) struct Claim {
     pub(super) promised: Resources,
     /// What may be running.
     pub(super) occupied: Resources,
+    /// The part of that which berth delivered. A placement that only decides waits for no room.
+    delivered: Resources,
     /// The victims of preemption that have not left.
     pub(super) victims: usize,
 }
@@ -45,6 +47,9 @@ fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Claim> {
         for run in record.runs() {
             let claim = claims.entry(run.target).or_default();
             claim.occupied.raise_to(&run.stage.resources);
+            if run.stage.revision.is_some() || run.stage.withdrawn {
+                claim.delivered.raise_to(&run.stage.resources);
+            }
             claim.victims |= usize::from(run.stage.preempted);
         }
     }
@@ -79,8 +84,8 @@ impl Planner {
         let (fleet, none) = (self.fleet(), Resources::default());
         let slot = fleet.slot(target).filter(|&slot| fleet.target(slot).is_some());
         slot.zip(self.movement.as_ref()).is_some_and(|(slot, movement)| {
-            let occupied = movement.books.on(slot).map_or(&none, |claim| &claim.occupied);
-            lacking(fleet, slot, [&none, &none, occupied]).next().is_none()
+            let delivered = movement.books.on(slot).map_or(&none, |claim| &claim.delivered);
+            lacking(fleet, slot, [&none, &none, delivered]).next().is_none()
         })
     }
 
@@ -117,6 +122,7 @@ impl Planner {
             let total = movement.books.on_mut(slot);
             total.promised.subtract(&claim.promised);
             total.occupied.subtract(&claim.occupied);
+            total.delivered.subtract(&claim.delivered);
             total.victims -= claim.victims;
             let frees = new.get(&slot).is_none_or(|now| {
                 !claim.promised.fits_in(&now.promised)
@@ -134,6 +140,7 @@ impl Planner {
             let total = movement.books.on_mut(slot);
             total.promised.add(&claim.promised, 1);
             total.occupied.add(&claim.occupied, 1);
+            total.delivered.add(&claim.delivered, 1);
             total.victims += claim.victims;
         }
     }
