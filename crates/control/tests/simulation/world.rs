@@ -214,7 +214,7 @@ impl World {
                 process.controller.answer(request, answer, now);
             }
             Happening::Review(_) => {
-                self.review(id, |granted| if granted { Access::Allowed } else { Access::Denied })
+                self.review(id, |granted| if granted { Access::Allowed } else { Access::Denied });
             }
             _ if process.tick_at.is_some_and(|time| time <= self.clock) => return self.tick(id),
             _ => return,
