@@ -1,7 +1,7 @@
 //! Measures berth's binaries against real servers on loopback. Each part prints figures, and stops by itself.
 //!
 //! ```sh
-//! cargo build --release && cargo test --release --package berth-tests --test load -- hub
+//! cargo build --release --workspace --bins && cargo test --release --workspace --test load -- hub
 //! ```
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
