@@ -79,8 +79,7 @@ fn what_is_meant_draws_nothing() {
 
 #[test]
 fn an_annotation_of_berths_counts_on_its_own_kind_and_never_has_a_stored_object_refused() {
-    let is_accepted =
-        |line: &str| berth_decision::Planner::default().load(&crate::world::objects(line)).is_ok();
+    let is_accepted = |line: &str| Planner::default().load(&objects(line)).is_ok();
     for (kind, name) in [
         ("WorkloadPlacement", "rebalance"),
         ("SyncTarget", "force-drain"),

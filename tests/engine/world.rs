@@ -5,11 +5,8 @@ use berth_decision::{Budget, Outcome, Planner, Write};
 use berth_files::{Options, Source};
 
 pub(crate) fn at(seconds: i64) -> Timestamp {
-    "2026-01-01T00:00:00Z"
-        .parse::<Timestamp>()
-        .map(|t| Timestamp::from_second(t.as_second() + seconds))
-        .unwrap()
-        .unwrap()
+    let start: Timestamp = "2026-01-01T00:00:00Z".parse().unwrap();
+    Timestamp::from_second(start.as_second() + seconds).unwrap()
 }
 
 pub(crate) fn key(name: &str) -> PlacementKey {

@@ -14,7 +14,8 @@ use berth_files::{Options, Source};
 fn plan(files: impl IntoIterator<Item = PathBuf>, namespace: &str) -> Plan {
     let source =
         |path: PathBuf| Source::new(path.display().to_string(), std::fs::read(&path).unwrap());
-    let options = Options::default().with_namespace(namespace);
+    let mut options = Options::default();
+    options.namespace = Some(namespace.to_owned());
     let loaded = berth_files::read(files.into_iter().map(source).collect(), &options);
     assert_eq!(loaded.diagnostics(), []);
     let plan = berth_decision::plan(loaded.inputs(), Timestamp::UNIX_EPOCH).unwrap();

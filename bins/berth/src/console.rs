@@ -5,7 +5,8 @@ use std::env;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 
 use berth_files::{Diagnostic, Severity, Style};
-use berth_report::{View, harmless_json};
+use berth_placement_api::terminal::harmless_json;
+use berth_report::View;
 use clap::{ArgAction, Args, ValueEnum};
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;

@@ -6,7 +6,7 @@ use berth_admin::{Credentials, Error, Note, Snapshot, SnapshotOptions};
 use berth_files::{Diagnostic, Severity};
 use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
-use berth_report::escaped;
+use berth_placement_api::terminal::escaped;
 use clap::Args;
 use tokio::runtime::Runtime;
 

@@ -2,6 +2,7 @@
 
 use berth_hub::Hub;
 use berth_placement_api::Timestamp;
+use berth_placement_api::conditions::BRAKED;
 use berth_placement_api::names::{ACKNOWLEDGED_ANNOTATION, REBALANCE_ANNOTATION};
 use serde_json::json;
 
@@ -54,7 +55,7 @@ pub async fn rebalance(
 pub async fn acknowledge(hub: &Hub, policy: &str, notes: Notes<'_>) -> Result<(), Error> {
     let api = Api::of(hub);
     let stored = api.require(POLICY, "", policy).await?;
-    if !stored.holds("Braked") {
+    if !stored.holds(BRAKED) {
         notes(Note::Warning(format!(
             "{policy} is not braked, and this generation now never will be"
         )));

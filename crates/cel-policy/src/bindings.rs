@@ -14,7 +14,6 @@ pub trait Usage: Sync {
 
 /// One target and one placement, as the variables of an expression. It only borrows.
 #[derive(Clone, Copy)]
-#[non_exhaustive]
 pub struct Bindings<'a> {
     pub(crate) target: &'a SyncTarget,
     pub(crate) workspace: &'a WorkspacePath,

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use berth_placement_api::terminal::is_harmful;
+
 use crate::limits;
 
 /// Bytes of the source text.
@@ -113,8 +115,7 @@ pub enum EvalError {
 fn printable(c: char) -> char {
     match c {
         '\t' | '\r' | '\n' => ' ',
-        '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
-        _ if c.is_control() => '\u{fffd}',
+        _ if is_harmful(c) => '\u{fffd}',
         _ => c,
     }
 }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
+use berth_placement_api::terminal::escaped;
 use berth_placement_api::{FieldError, FieldPath, Input, Segment};
 use serde::Serialize;
 
-use crate::diagnostic::{Quoter, escaped, mentions_secret};
+use crate::diagnostic::{Quoter, mentions_secret};
 use crate::read::Batch;
 use crate::syntax::{Cursor, Node, Piece, Tree};
 use crate::text::{File, Span};

@@ -42,12 +42,6 @@ pub struct Options {
 }
 
 impl Options {
-    /// Puts objects that name no namespace in this one.
-    pub fn with_namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.namespace = Some(namespace.into());
-        self
-    }
-
     pub(crate) fn default_namespace(&self) -> &str {
         self.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_NAMESPACE)
     }

@@ -7,7 +7,6 @@ use crate::source::{Field, Source};
 
 /// Selectors cannot name a target, so each gets its name as a label, as a Namespace does.
 pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
-pub(crate) const REGION_LABEL: &str = "topology.kubernetes.io/region";
 pub(crate) const RECORDED: &str = "the other hub's own bookkeeping";
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

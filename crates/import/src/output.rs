@@ -7,7 +7,7 @@ use berth_placement_api::names::DEFAULT_NAMESPACE;
 use berth_placement_api::{
     Kind, Object, ObjectId, PlacementPriorityClass, SyncTarget, WorkloadPlacement, WorkspacePath,
 };
-use serde_json::{Value, from_value, json, to_value};
+use serde_json::{Value, from_value, json};
 
 use crate::Loss;
 use crate::metadata::Metadata;
@@ -92,7 +92,7 @@ impl<'a> Output<'a> {
             let message = format!("would give an invalid {}: {fault}", kind.name());
             source.root().note(Loss::Invalid, message);
         }
-        self.objects.extend(typed.ok().as_ref().and_then(own_json).map(|it| (kind, it)));
+        self.objects.extend(typed.ok().as_ref().and_then(Object::own_json).map(|it| (kind, it)));
     }
 
     /// The targets come first.
@@ -104,27 +104,13 @@ impl<'a> Output<'a> {
 
 /// An object as it came, in the namespace that it was read into.
 pub(crate) fn unchanged(object: &Object, catalog: &Catalog) -> Option<Value> {
-    let Object::Manifest(manifest) = object else { return own_json(object) };
+    let Object::Manifest(manifest) = object else { return object.own_json() };
     let (mut json, namespace) =
         (manifest.object().clone(), catalog.canonical(manifest.id()).namespace);
     if !namespace.is_empty() && namespace != DEFAULT_NAMESPACE {
         json["metadata"]["namespace"] = namespace.into();
     }
     Some(json)
-}
-
-fn own_json(object: &Object) -> Option<Value> {
-    match object {
-        Object::SyncTarget(it) => to_value(it).ok(),
-        Object::WorkloadPlacement(it) => to_value(it).ok(),
-        Object::PlacementDecision(it) => to_value(it).ok(),
-        Object::PlacementPolicy(it) => to_value(it).ok(),
-        Object::PlacementPriorityClass(it) => to_value(it).ok(),
-        Object::PlacementQuota(it) => to_value(it).ok(),
-        Object::Workload(it) => to_value(it).ok(),
-        Object::Workspace(it) => to_value(it).ok(),
-        _ => None,
-    }
 }
 
 fn remove_nulls(value: &mut Value) {

@@ -30,8 +30,14 @@ impl Term {
             operator: operator.word(&OPERATORS).unwrap_or("Exists").to_owned(),
             values: term.get("values").texts().into_iter().map(str::to_owned).collect(),
         };
-        if read.operator.ends_with("In") && read.values.is_empty() {
-            term.get("values").invalid(format!("{} needs a value", read.operator));
+        match (operator.word(&OPERATORS), read.values.is_empty()) {
+            (Some(word @ ("In" | "NotIn")), true) => {
+                term.get("values").invalid(format!("{word} needs a value"));
+            }
+            (Some(word @ ("Exists" | "DoesNotExist")), false) => {
+                term.get("values").invalid(format!("{word} takes no values"));
+            }
+            _ => {}
         }
         read
     }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::ptr;
+use std::str::FromStr;
 
 use berth_placement_api::names::misspelt_resource;
 use berth_placement_api::{FieldPath, Manifest, Quantity, ResourceList, Timestamp, nearest};
@@ -157,12 +158,18 @@ impl<'a> Field<'a> {
 
     pub(crate) fn number(&self) -> Option<i64> {
         self.take();
-        self.typed("a whole number", Value::as_i64)
+        self.typed(&self.unquoted::<i64>("a whole number"), Value::as_i64)
     }
 
     pub(crate) fn flag(&self) -> Option<bool> {
         self.take();
-        self.typed("true or false", Value::as_bool)
+        self.typed(&self.unquoted::<bool>("true or false"), Value::as_bool)
+    }
+
+    /// What it must be, with the cure if only its quotes are wrong.
+    fn unquoted<T: FromStr>(&self, what: &str) -> String {
+        let would_fit = self.value.as_str().is_some_and(|text| text.parse::<T>().is_ok());
+        format!("{what}{}", if would_fit { "; remove the quotes" } else { "" })
     }
 
     pub(crate) fn time(&self) -> Option<&'a str> {

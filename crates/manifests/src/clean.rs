@@ -1,14 +1,14 @@
 //! What an author wrote, without what servers and tools have added.
 
-use berth_placement_api::names::WORKSPACE_ANNOTATION;
+use berth_placement_api::names::{CLUSTER_ANNOTATION, WORKSPACE_ANNOTATION};
 use serde_json::{Map, Value, json};
 
 /// The annotations that say how an object was read or stored.
 pub(crate) const INCIDENTAL_ANNOTATIONS: [&str; 5] = [
+    CLUSTER_ANNOTATION,
     WORKSPACE_ANNOTATION,
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
-    "kcp.io/cluster",
     "kubectl.kubernetes.io/last-applied-configuration",
 ];
 

@@ -12,6 +12,8 @@ pub const COMPLIANT: &str = "Compliant";
 pub const READY: &str = "Ready";
 /// Only an edit can cure what is wrong.
 pub const STALLED: &str = "Stalled";
+/// Of a policy: it has evicted all that it may until its generation is acknowledged.
+pub const BRAKED: &str = "Braked";
 /// Of a binding: its only pods were those of Jobs, and all have finished well.
 pub const COMPLETED: &str = "Completed";
 /// Of a withdrawn binding: its objects and their pods are gone.

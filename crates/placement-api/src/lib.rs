@@ -33,6 +33,7 @@ pub mod names;
 mod object;
 mod quantity;
 mod resources;
+pub mod terminal;
 mod validate;
 
 pub use k8s_openapi::api::core::v1::{NodeSelectorTerm, Taint, Toleration};

@@ -55,26 +55,18 @@ pub fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
         }
 }
 
-/// Whether a pod may run on a node with these labels and taints.
-pub fn node_allows(pod: &Pod, labels: &Labels, taints: &[Taint]) -> bool {
-    nodes_allow(pod, labels, &[], taints)
-}
-
 impl NodeGroup {
     /// Whether a pod may run on these nodes, or on some of them for all that is known.
     pub fn allows(&self, pod: &Pod) -> bool {
-        nodes_allow(pod, &self.labels, &self.mixed_labels, &self.taints)
+        let Self { labels, mixed_labels: mixed, taints, .. } = self;
+        let admitted = |term| admits(term, labels, mixed);
+        pod.node_selector.iter().all(|(key, it)| labels.get(key) == Some(it) || mixed.contains(key))
+            && pod.node_affinity.as_ref().is_none_or(|terms| terms.iter().any(admitted))
+            && taints.iter().all(|taint| {
+                taint.effect == PREFER_NO_SCHEDULE
+                    || pod.tolerations.iter().any(|t| tolerates(t, taint))
+            })
     }
-}
-
-fn nodes_allow(pod: &Pod, labels: &Labels, mixed: &[String], taints: &[Taint]) -> bool {
-    let admitted = |term| admits(term, labels, mixed);
-    pod.node_selector.iter().all(|(key, it)| labels.get(key) == Some(it) || mixed.contains(key))
-        && pod.node_affinity.as_ref().is_none_or(|terms| terms.iter().any(admitted))
-        && taints.iter().all(|taint| {
-            taint.effect == PREFER_NO_SCHEDULE
-                || pod.tolerations.iter().any(|t| tolerates(t, taint))
-        })
 }
 
 /// A group has no node names, so `matchFields` cannot rule it out.

@@ -38,6 +38,8 @@ pub const FINALIZER: &str = "berth.dev/workloads";
 pub const CLUSTER_ANNOTATION: &str = "kcp.io/cluster";
 /// The annotation of a Workspace that names its kcp shard.
 pub const SHARD_ANNOTATION: &str = "core.kcp.io/shard";
+/// The label of a target's region.
+pub const REGION_LABEL: &str = "topology.kubernetes.io/region";
 /// The label by which the Spread strategy groups targets.
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 /// The namespace of an object that names none.

@@ -52,6 +52,14 @@ macro_rules! objects {
         }
 
         impl Object {
+            /// The whole object, if it is one of berth's own and could be read.
+            pub fn own_json(&self) -> Option<serde_json::Value> {
+                match self {
+                    $(Self::$kind(object) => serde_json::to_value(object).ok(),)*
+                    Self::Manifest(_) | Self::Malformed(_) => None,
+                }
+            }
+
             /// The kind and the metadata, unless it is a manifest.
             pub fn header(&self) -> Option<(Kind, &ObjectMeta)> {
                 match self {

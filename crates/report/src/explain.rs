@@ -2,11 +2,12 @@
 
 use berth_decision::{Explanation, Outcome, Phase, TargetVerdict, Verdict};
 use berth_placement_api::DivisionMode;
+use berth_placement_api::terminal::harmless_json;
 
+use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
 use crate::plan::{shares, side_effects};
 use crate::words::{count, number, tally, verdict};
-use crate::{View, harmless_json};
 
 const CANDIDATES: usize = 10;
 const TARGETS_OF_A_REASON: usize = 4;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use berth_decision::{Evaluation, ServedKind, WorkspaceApis};
+use berth_placement_api::terminal::harmless_json;
 use berth_placement_api::{Input, Kind};
 use serde_json::Value;
 
+use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
 use crate::words::{count, number, tally};
-use crate::{View, harmless_json};
 
 const KINDS: usize = 40;
 const TARGETS: usize = 20;

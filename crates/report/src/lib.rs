@@ -37,7 +37,7 @@ mod words;
 pub use crate::explain::explanation;
 pub use crate::html::Html;
 pub use crate::inspect::{apis, evaluations, inventory};
-pub use crate::layout::{View, escaped, harmless_json};
+pub use crate::layout::View;
 pub use crate::markdown::markdown;
 pub use crate::plan::plan;
 pub use crate::regression::{Baseline, Regressions, decisions};

@@ -8,8 +8,8 @@ use std::fmt::Display;
 use berth_decision::{Diff, Outcome, Plan, TargetLoad};
 use berth_placement_api::PlacementKey;
 use berth_placement_api::names::{CPU, MEMORY};
+use berth_placement_api::terminal::escaped;
 
-use crate::layout::escaped;
 use crate::plan::{alike, change, gauges, remarks, shares, state, summary, total};
 use crate::words::{count, number};
 use crate::{Regressions, View};

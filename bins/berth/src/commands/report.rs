@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use berth_placement_api::names::ZONE_LABEL;
+use berth_placement_api::names::{REGION_LABEL, ZONE_LABEL};
 use berth_report::Html;
 use clap::Args;
 
@@ -29,7 +29,7 @@ pub(crate) struct Report {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// The label that groups the map, and whose values are lost in turn
-    #[arg(long, value_name = "LABEL", default_value = Html::REGION_LABEL)]
+    #[arg(long, value_name = "LABEL", default_value = REGION_LABEL)]
     region_label: String,
     /// The label that divides each region
     #[arg(long, value_name = "LABEL", default_value = ZONE_LABEL)]
@@ -45,7 +45,7 @@ impl Report {
         let mut world = self.files.load(console)?;
         console.report(&world.warnings);
         for (flag, label, default) in [
-            ("--region-label", &self.region_label, Html::REGION_LABEL),
+            ("--region-label", &self.region_label, REGION_LABEL),
             ("--zone-label", &self.zone_label, ZONE_LABEL),
         ] {
             if label != default {

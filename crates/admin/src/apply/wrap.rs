@@ -194,7 +194,7 @@ impl<'a> Wrapper<'a> {
             Object::Manifest(manifest) => return self.manifest(index, workspace, manifest),
             Object::PlacementDecision(_) => "only the controller writes decisions",
             Object::Workspace(_) => "berth makes no workspaces, and `berth grant` opens one",
-            _ => match to_json(object) {
+            _ => match object.own_json() {
                 Some(whole) => return self.own(index, workspace, &whole),
                 None => return self.errors.push(Problem::new(index, "", "cannot be read")),
             },
@@ -312,19 +312,4 @@ fn cleaned(mut manifest: Value) -> Value {
         manifest.discard("/metadata", "annotations");
     }
     manifest
-}
-
-/// One of berth's own objects, whole.
-pub(crate) fn to_json(object: &Object) -> Option<Value> {
-    Some(match object {
-        Object::SyncTarget(it) => json!(it),
-        Object::WorkloadPlacement(it) => json!(it),
-        Object::PlacementDecision(it) => json!(it),
-        Object::PlacementPolicy(it) => json!(it),
-        Object::PlacementPriorityClass(it) => json!(it),
-        Object::PlacementQuota(it) => json!(it),
-        Object::Workload(it) => json!(it),
-        Object::Workspace(it) => json!(it),
-        _ => return None,
-    })
 }

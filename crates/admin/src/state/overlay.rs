@@ -13,7 +13,7 @@ use crate::Error;
 use crate::api::kinds::{DECISION, NAMESPACE, WORKLOAD};
 use crate::api::{Kind, MANAGER};
 use crate::apply::draft::{Draft, Twin};
-use crate::apply::wrap::{Item, housed, to_json};
+use crate::apply::wrap::{Item, housed};
 use crate::json::Parts;
 
 /// Some files laid over a [`Snapshot`].
@@ -85,7 +85,8 @@ impl Snapshot {
                 Object::Workspace(_) => {}
                 _ => continue,
             }
-            let Some((kind, mut whole)) = to_json(object).and_then(|it| Some((Kind::of(&it)?, it)))
+            let Some((kind, mut whole)) =
+                object.own_json().and_then(|it| Some((Kind::of(&it)?, it)))
             else {
                 continue;
             };

@@ -1,6 +1,6 @@
 //! The status of policies and quotas.
 
-use berth_placement_api::conditions::{READY, STALLED, stamp};
+use berth_placement_api::conditions::{BRAKED, READY, STALLED, stamp};
 use berth_placement_api::{Condition, ConditionsStatus, FieldError, Kind, Object};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -9,9 +9,6 @@ use super::{counted, status_patch};
 use crate::intake::take_status;
 use crate::queue::Work;
 use crate::{Action, Address, Controller, Resource};
-
-/// Of a policy: its evictions wait for somebody to acknowledge them.
-const BRAKED: &str = "Braked";
 
 /// A policy or a quota.
 #[derive(Debug)]

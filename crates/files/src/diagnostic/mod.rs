@@ -9,7 +9,6 @@ use serde::Serialize;
 use self::quote::SourceLine;
 pub(crate) use self::quote::{Quoter, mentions_secret};
 pub use self::render::Style;
-pub(crate) use self::render::escaped;
 use crate::text::clipped;
 
 const LONGEST_NAME: usize = 512;

@@ -25,8 +25,9 @@ fn every_kind_of_berths_is_read_as_itself() {
 fn an_objects_own_namespace_comes_before_the_option() {
     let own = |text: &str| text.replace("{name", "{namespace: own, name");
     let text = [PLACEMENT, THING, &own(PLACEMENT), &own(THING)].join("---\n");
-    let loaded =
-        read(vec![Source::new("a", text.into())], &Options::default().with_namespace("shop"));
+    let mut options = Options::default();
+    options.namespace = Some("shop".to_owned());
+    let loaded = read(vec![Source::new("a", text.into())], &options);
     let namespaces: Vec<_> = loaded.inputs().iter().map(|it| it.object.id().namespace).collect();
     assert_eq!(namespaces, ["shop", "shop", "own", "own"]);
 }

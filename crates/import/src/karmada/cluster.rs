@@ -87,7 +87,7 @@ fn located(source: &Source<'_>) -> Metadata {
     }
     if let Some(region) = spec.get("region").text() {
         metadata.label(REGION_LABEL, region, &spec.get("region"));
-        metadata.locate(crate::metadata::REGION_LABEL, region);
+        metadata.locate(names::REGION_LABEL, region);
     }
     if let [zone, others @ ..] = &zones(source)[..] {
         metadata.label(ZONE_LABEL, zone, &spec.get("zones"));

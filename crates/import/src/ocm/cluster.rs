@@ -1,10 +1,10 @@
 //! From a `ManagedCluster` to a SyncTarget.
 
-use berth_placement_api::names::ZONE_LABEL;
+use berth_placement_api::names::{REGION_LABEL, ZONE_LABEL};
 use serde_json::json;
 
 use super::{DIALECT, claim_label};
-use crate::metadata::{Metadata, RECORDED, REGION_LABEL};
+use crate::metadata::{Metadata, RECORDED};
 use crate::output::Output;
 use crate::source::Source;
 

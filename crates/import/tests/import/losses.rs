@@ -94,3 +94,21 @@ fn another_kind_of_a_peers_is_listed_and_left_out() {
     assert_eq!(noted(&policy, Loss::Dropped), [""]);
     assert!(import(&read(&policy)).objects.is_empty());
 }
+
+#[test]
+fn a_value_that_cannot_be_meant_is_named_with_its_cure() {
+    let said = |spec: &str| {
+        let api = "cluster.open-cluster-management.io/v1beta1";
+        let notes =
+            import(&read(&object(api, "Placement", "name: p", &format!("spec: {{{spec}}}"))));
+        let invalid = notes.notes.into_iter().filter(|it| it.loss == Loss::Invalid);
+        invalid.map(|it| it.message).collect::<Vec<_>>()
+    };
+    assert_eq!(said("numberOfClusters: '2'"), ["must be a whole number; remove the quotes"]);
+    assert_eq!(said("numberOfClusters: two"), ["must be a whole number"]);
+    // Several predicates become CEL, which no later check reads as a selector.
+    let term = "{key: k, operator: Exists, values: [v]}";
+    let one =
+        format!("{{requiredClusterSelector: {{labelSelector: {{matchExpressions: [{term}]}}}}}}");
+    assert_eq!(said(&format!("predicates: [{one}, {one}]")), ["Exists takes no values"; 2]);
+}

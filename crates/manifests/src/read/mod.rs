@@ -24,16 +24,16 @@ pub(crate) struct Facts {
     pub(crate) has_data: bool,
     pub(crate) references: References,
     /// The object that made it, if a controller did.
-    pub(crate) controller: Option<ManifestRef>,
+    pub(crate) controller: Option<Link>,
     /// What an autoscaler scales, and up to how many replicas.
-    pub(crate) scales: Option<(ManifestRef, u32)>,
+    pub(crate) scales: Option<(Link, u32)>,
     pub(crate) defines: Option<Definition>,
     pub(crate) faults: Vec<FieldError>,
 }
 
-/// Another object of the same namespace.
+/// How a manifest names another object of its namespace.
 #[derive(Debug, PartialEq)]
-pub(crate) struct ManifestRef {
+pub(crate) struct Link {
     pub(crate) group: Option<String>,
     pub(crate) kind: String,
     pub(crate) name: String,
@@ -131,27 +131,27 @@ pub(crate) fn custom_replicas(object: &Value) -> Result<u32, FieldError> {
     errors.take().pop().map_or(Ok(count.unwrap_or(1)), Err)
 }
 
-fn manifest_ref(field: &Field<'_>) -> ManifestRef {
-    ManifestRef {
+fn link(field: &Field<'_>) -> Link {
+    Link {
         group: field.get("apiVersion").text().map(|version| group_of(version).to_owned()),
         kind: field.get("kind").required_text().to_owned(),
         name: field.get("name").required_text().to_owned(),
     }
 }
 
-fn controller(metadata: &Field<'_>) -> Option<ManifestRef> {
+fn controller(metadata: &Field<'_>) -> Option<Link> {
     let owners = metadata.get("ownerReferences");
     let owner = owners.items().find(|owner| owner.get("controller").flag())?;
-    Some(manifest_ref(&owner))
+    Some(link(&owner))
 }
 
-fn autoscaler(spec: &Field<'_>) -> (ManifestRef, u32) {
+fn autoscaler(spec: &Field<'_>) -> (Link, u32) {
     let most = spec.get("maxReplicas");
     let count = most.count();
     if !most.is_set() || count == Some(0) {
         most.fail("is required, and must be at least 1");
     }
-    (manifest_ref(&spec.get("scaleTargetRef")), count.unwrap_or(1))
+    (link(&spec.get("scaleTargetRef")), count.unwrap_or(1))
 }
 
 fn definition(spec: &Field<'_>) -> Definition {

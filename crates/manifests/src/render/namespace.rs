@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::read::group_of;
+
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Rewrites what an object says of the placement's namespace, `from`.
@@ -9,8 +11,7 @@ pub(super) fn follow(object: &mut Value, from: &str, to: &str) {
     if from == to {
         return;
     }
-    let api_version = object["apiVersion"].as_str().unwrap_or_default();
-    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let group = group_of(object["apiVersion"].as_str().unwrap_or_default());
     let rename = |place: Option<&mut Value>| {
         place.filter(|name| **name == from).into_iter().for_each(|name| *name = to.into());
     };

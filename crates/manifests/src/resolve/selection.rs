@@ -8,7 +8,7 @@ use berth_placement_api::{
 
 use super::Findings;
 use crate::catalog::{Entry, Wanted};
-use crate::read::{ManifestRef, group_of};
+use crate::read::{Link, group_of};
 use crate::{Catalog, kinds};
 
 /// No real chain of controllers is this long, so one that is must be a cycle.
@@ -134,7 +134,7 @@ impl<'a> Selection<'a> {
     }
 
     /// The selected object that another one refers to.
-    pub(super) fn referred(&self, reference: &ManifestRef) -> Option<&'a Entry> {
+    pub(super) fn referred(&self, reference: &Link) -> Option<&'a Entry> {
         self.among(reference.into()).next()
     }
 
@@ -219,8 +219,8 @@ fn wanted(object: &ObjectRef) -> Wanted<'_> {
     Wanted { group, kind: &object.kind, name: &object.name }
 }
 
-impl<'a> From<&'a ManifestRef> for Wanted<'a> {
-    fn from(reference: &'a ManifestRef) -> Self {
+impl<'a> From<&'a Link> for Wanted<'a> {
+    fn from(reference: &'a Link) -> Self {
         Self { group: reference.group.as_deref(), kind: &reference.kind, name: &reference.name }
     }
 }

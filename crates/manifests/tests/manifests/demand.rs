@@ -2,8 +2,7 @@
 
 use berth_manifests::Application;
 use berth_placement_api::PodCount::{Fixed, PerNode};
-use berth_placement_api::matching::node_allows;
-use berth_placement_api::{Labels, Taint};
+use berth_placement_api::{NodeGroup, Taint};
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
@@ -84,8 +83,9 @@ fn a_daemon_set_tolerates_what_its_controller_adds() {
         let base = application(&[agent], all()).demand.base.remove(0);
         assert_eq!(base.count == PerNode, kind == "DaemonSet");
         let key = format!("node.kubernetes.io/{key}");
-        let taint = Taint { key, effect: "NoSchedule".into(), ..Taint::default() };
-        node_allows(&base.pod, &Labels::new(), &[taint])
+        let mut nodes = NodeGroup::default();
+        nodes.taints.push(Taint { key, effect: "NoSchedule".into(), ..Taint::default() });
+        nodes.allows(&base.pod)
     };
     assert!(runs("DaemonSet", false, "unschedulable") && !runs("Job", false, "unschedulable"));
     assert!(runs("DaemonSet", true, "network-unavailable"));

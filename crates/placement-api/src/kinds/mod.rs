@@ -1,22 +1,26 @@
 //! The kinds. Their doc comments are the field descriptions of the CRDs.
 
 mod binding;
-mod common;
+mod condition;
 mod decision;
 mod governance;
+mod max_clusters;
 mod placement;
 mod placement_status;
 mod resource;
+mod rule;
 mod sync_target;
 mod workload;
 mod workspace;
 
 pub use self::binding::*;
-pub use self::common::*;
+pub use self::condition::*;
 pub use self::decision::*;
 pub use self::governance::*;
+pub use self::max_clusters::*;
 pub use self::placement::*;
 pub use self::placement_status::*;
+pub use self::rule::*;
 pub use self::sync_target::*;
 pub use self::workload::*;
 pub use self::workspace::*;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::resource::{is_default, parts, resource, words};
+use crate::conditions::{READY, find};
 use crate::{Condition, Labels, ResourceList, Taint, Timestamp};
 
 resource! {
@@ -18,7 +19,7 @@ impl SyncTarget {
 
     /// When its Ready condition last changed, if it says.
     pub fn ready_changed_at(&self) -> Option<Timestamp> {
-        let ready = self.status.conditions.iter().find(|condition| condition.type_ == "Ready")?;
+        let ready = find(&self.status.conditions, READY)?;
         ready.last_transition_time.as_ref().map(|time| time.0)
     }
 }
@@ -50,6 +51,21 @@ parts! {
         /// Who may place cluster-scoped objects here: each a workspace, or workspace/namespace.
         #[serde(default, skip_serializing_if = "is_default")]
         pub allow_cluster_scoped: Vec<String>,
+        /// No syncer runs there, so it takes only placements that select no manifests.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub no_syncer: bool,
+        /// The ClusterProfile of the same cluster, to which published decisions refer.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub cluster_profile: Option<ClusterProfileRef>,
+    }
+
+    /// A ClusterProfile of SIG Multicluster, in the target's workspace.
+    #[derive(Eq, PartialOrd, Ord)]
+    pub struct ClusterProfileRef {
+        /// Its namespace.
+        pub namespace: String,
+        /// Its name.
+        pub name: String,
     }
 
     /// A pool of capacity that the owner offers.

@@ -3,10 +3,9 @@
 use super::Check;
 use super::kubernetes::{label_key, namespace, resources, selector, toleration};
 use crate::{
-    AffinityTerm, Constraints, DivisionMode, Enforcement, MaxClusters, ObjectRef, OnViolation,
-    Override, PatchOp, Rollout, Rule, RuleEffect, WorkloadPlacementSpec, limits,
+    AffinityTerm, Constraints, DivisionMode, Enforcement, IntOrString, MaxClusters, ObjectRef,
+    OnViolation, Override, PatchOp, Rollout, Rule, RuleEffect, WorkloadPlacementSpec, limits,
 };
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 const ANY: i64 = i64::MAX;
 

@@ -1,7 +1,7 @@
 //! Tolerations, label selectors and node selectors.
 
-use berth_placement_api::matching::{node_allows, selects, tolerates};
-use berth_placement_api::{Pod, Taint};
+use berth_placement_api::matching::{selects, tolerates};
+use berth_placement_api::{NodeGroup, Pod, Taint};
 use serde_json::{Value, json};
 
 use crate::parse;
@@ -18,10 +18,14 @@ fn matches(selector: Value, labels: Value) -> bool {
     selects(&parse(selector), &parse(labels))
 }
 
+fn nodes(field: &str, value: Value) -> NodeGroup {
+    parse([("count", json!(1)), (field, value)].into_iter().collect())
+}
+
 fn admits(terms: Value, labels: Value) -> bool {
     let mut pod = Pod::default();
     pod.node_affinity = parse(terms);
-    node_allows(&pod, &parse(labels), &[])
+    nodes("labels", labels).allows(&pod)
 }
 
 #[test]
@@ -69,7 +73,7 @@ fn every_hard_taint_must_be_tolerated() {
         [("NoSchedule", false), ("NoExecute", false), ("PreferNoSchedule", true)]
     {
         let taints = [taint("k", "NoSchedule"), taint("other", effect)];
-        assert_eq!(node_allows(&pod, &parse(json!({})), &taints), expected, "{effect}");
+        assert_eq!(nodes("taints", json!(taints)).allows(&pod), expected, "{effect}");
     }
 }
 
@@ -126,5 +130,13 @@ fn a_node_selector_holds_beside_the_affinity() {
     let mut pod = Pod::default();
     (pod.node_selector, pod.node_affinity) = parse(json!([{"a": "b"}, [term("Exists", &[])]]));
     let labels = [json!({"a": "b", "k": ""}), json!({"a": "b"}), json!({"k": ""})];
-    assert_eq!(labels.map(|it| node_allows(&pod, &parse(it), &[])), [true, false, false]);
+    assert_eq!(labels.map(|it| nodes("labels", it).allows(&pod)), [true, false, false]);
+}
+
+#[test]
+fn a_label_in_which_nodes_differ_may_have_any_value() {
+    let mut pod = Pod::default();
+    (pod.node_selector, pod.node_affinity) = parse(json!([{"a": "b"}, [term("In", &["v"])]]));
+    let mixed = [json!(["a", "k"]), json!(["a"]), json!(["k"])];
+    assert_eq!(mixed.map(|it| nodes("mixedLabels", it).allows(&pod)), [true, false, false]);
 }

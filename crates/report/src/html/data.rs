@@ -6,10 +6,10 @@ use std::fmt::Display;
 use berth_decision::{Outcome, Scenario, TargetLoad};
 use berth_placement_api::TargetKey;
 use berth_placement_api::matching::labels_of;
+use berth_placement_api::terminal::escaped;
 use serde_json::{Value, json};
 
 use super::Html;
-use crate::layout::escaped;
 use crate::plan::{change, gauges, moves, remarks, state, total};
 
 type Indexes<'a> = HashMap<&'a TargetKey, usize>;

@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use berth_decision::core::Fleet;
 use berth_decision::{Plan, Scenario};
 use berth_placement_api::Timestamp;
-use berth_placement_api::names::ZONE_LABEL;
+use berth_placement_api::names::{REGION_LABEL, ZONE_LABEL};
 use sha2::{Digest, Sha256};
 
 const BODY: &str = include_str!("body.html");
@@ -46,13 +46,9 @@ pub struct Html<'a> {
 }
 
 impl<'a> Html<'a> {
-    /// The label that groups the map, unless [`Html::regions`] names another.
-    pub const REGION_LABEL: &'static str = "topology.kubernetes.io/region";
-
-    /// The page of a plan that was made for this fleet at this time.
+    /// The page of a plan that was made for this fleet at this time. Its map goes by Kubernetes' topology labels.
     pub fn new(plan: &'a Plan, fleet: &'a Fleet, now: Timestamp) -> Self {
-        let (region_label, zone_label) = (Self::REGION_LABEL, ZONE_LABEL);
-        Self { plan, fleet, now, region_label, zone_label, losses: &[] }
+        Self { plan, fleet, now, region_label: REGION_LABEL, zone_label: ZONE_LABEL, losses: &[] }
     }
 
     /// Groups the map by this label, and shows what the loss of each of its values would do.

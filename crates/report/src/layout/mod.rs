@@ -1,12 +1,11 @@
 //! Lines, paragraphs and tables. All text passes through here, where it is escaped.
 
-mod escape;
 mod table;
 mod text;
 
-pub use self::escape::{escaped, harmless_json};
 pub(crate) use self::table::Table;
 pub(crate) use self::text::{Text, Tone};
+use crate::words::number;
 
 const USUAL_WIDTH: usize = 100;
 const LEAST_WIDTH: usize = 60;
@@ -89,6 +88,18 @@ impl Page {
     pub(crate) fn heading(&mut self, title: &str) {
         self.gap();
         self.paragraph(Tone::Strong.of(title));
+    }
+
+    /// A heading over about so many bullets, if there are any.
+    pub(crate) fn bullets(&mut self, title: &str, most: usize, items: Vec<Text>) {
+        let (all, shown) = (items.len(), self.view.shown(items.len(), most));
+        if all > 0 {
+            self.heading(title);
+        }
+        items.into_iter().take(shown).for_each(|item| self.item("  * ", item));
+        if shown < all {
+            self.omitted(2, &format!("{} more", number(all - shown)));
+        }
     }
 
     /// Says what was left out, and how to see it.

@@ -2,9 +2,8 @@
 
 use std::fmt::Display;
 
+use berth_placement_api::terminal::escaped;
 use unicode_width::UnicodeWidthStr;
-
-use super::escape::escaped;
 
 /// A space at which no line breaks. Users' own are escaped, so it cannot be mistaken.
 const GLUE: &str = "\u{a0}";

@@ -93,7 +93,7 @@ pub(super) fn left_behind(page: &mut Page, plan: &Plan) {
         ))
     });
     let held = held.collect();
-    findings(page, "Left behind", held);
+    page.bullets("Left behind", FINDINGS, held);
 }
 
 /// Preemptions, violations, and what policies in Audit mode would reject.
@@ -108,17 +108,17 @@ pub(crate) fn side_effects(page: &mut Page, outcomes: &[Outcome]) {
         Text::from(format!("{winner} preempts ")).then(list(page.view, NAMES, victims.into_iter()))
     });
     let preemptions = preemptions.collect();
-    findings(page, "Preemption", preemptions);
+    page.bullets("Preemption", FINDINGS, preemptions);
 
     let violations = breaches(page, outcomes, |it| &it.violations, "rejects");
-    findings(page, "Policy violations, which stay because they cannot move", violations);
-    findings(
-        page,
+    page.bullets("Policy violations, which stay because they cannot move", FINDINGS, violations);
+    page.bullets(
         "Rules that fail, and so are not enforced on what runs",
+        FINDINGS,
         failing_rules(page, outcomes),
     );
     let audited = breaches(page, outcomes, |it| &it.audited, "would reject");
-    findings(page, "Policies in Audit mode", audited);
+    page.bullets("Policies in Audit mode", FINDINGS, audited);
 }
 
 fn failing_rules(page: &Page, outcomes: &[Outcome]) -> Vec<Text> {
@@ -159,15 +159,4 @@ fn breaches(
         }
     };
     by_rule.into_iter().map(spell).collect()
-}
-
-fn findings(page: &mut Page, title: &str, findings: Vec<Text>) {
-    let (all, shown) = (findings.len(), page.view.shown(findings.len(), FINDINGS));
-    if all > 0 {
-        page.heading(title);
-    }
-    findings.into_iter().take(shown).for_each(|finding| page.item("  * ", finding));
-    if shown < all {
-        page.omitted(2, &format!("{} more", number(all - shown)));
-    }
 }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use berth_placement_api::conditions::{COMPLIANT, FAILOVER_PAUSED, READY, STALLED, find, holds};
+use berth_placement_api::conditions::{
+    BRAKED, COMPLIANT, FAILOVER_PAUSED, READY, STALLED, find, holds,
+};
 use berth_placement_api::names::{CPU, MEMORY};
 use berth_placement_api::{
-    ClusterSummary, PlacementPhase, Resources, SyncTarget, TargetPhase, WorkloadPlacement,
+    ClusterSummary, PlacementPhase, Resources, SyncTarget, TargetKey, TargetPhase,
+    WorkloadPlacement,
 };
 
 use super::{
-    Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, section, shortfall,
-    target_name,
+    BULLETS, Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, shortfall,
 };
 use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
@@ -27,19 +29,19 @@ pub fn status(overview: &Overview, view: View) -> String {
     workspaces(&mut page, overview);
     targets(&mut page, overview);
     placements(&mut page, overview);
-    section(
-        &mut page,
+    page.bullets(
         "Clusters in trouble",
+        BULLETS,
         overview.targets.iter().filter_map(target_trouble).collect(),
     );
-    section(
-        &mut page,
+    page.bullets(
         "Not ready",
+        BULLETS,
         overview.placements.iter().filter_map(placement_trouble).collect(),
     );
-    section(&mut page, "Moves under way", overview.placements.iter().flat_map(moves).collect());
-    section(&mut page, "Policies and quotas", governance(overview));
-    section(&mut page, "Not shown", overview.unread.iter().map(Text::from).collect());
+    page.bullets("Moves under way", BULLETS, overview.placements.iter().flat_map(moves).collect());
+    page.bullets("Policies and quotas", BULLETS, governance(overview));
+    page.bullets("Not shown", BULLETS, overview.unread.iter().map(Text::from).collect());
 
     let ready = overview.placements.iter().filter(|it| is_ready(&it.object)).count();
     let all = overview.placements.len();
@@ -180,7 +182,7 @@ fn placements(page: &mut Page, overview: &Overview) {
         let (status, is_ready) = (&placement.status, is_ready(placement));
         let (shares, leaving) = entries(placement);
         let share = |it: &ClusterSummary, note| {
-            let name = target_name(&it.workspace, &it.cluster_name);
+            let name = TargetKey::new(&it.workspace, &it.cluster_name);
             Text::from(name).then(" (").then(ready_of(it.ready_replicas, it.replicas)).then(note)
         };
         let clusters = shares.iter().map(|it| share(it, ")"));
@@ -234,7 +236,7 @@ fn moves(Kept { workspace, object: placement }: &Kept<WorkloadPlacement>) -> Vec
     let (shares, leaving) = entries(placement);
     let waiting = shares.iter().filter(|it| WAITS.contains(&it.reason.as_str()));
     let line = |it: &ClusterSummary, verb| {
-        let target = target_name(&it.workspace, &it.cluster_name);
+        let target = TargetKey::new(&it.workspace, &it.cluster_name);
         let text = cause(&format!(" {verb} {target}"), &cause(&it.reason, &it.message));
         Tone::Strong.of(name(workspace, &placement.metadata)).then(text)
     };
@@ -256,7 +258,7 @@ fn governance(overview: &Overview) -> Vec<Text> {
         .map(|it| ("quota", &it.workspace, &it.object.metadata, &it.object.status));
     let mut lines = Vec::new();
     for (kind, workspace, metadata, status) in policies.chain(quotas) {
-        for (type_, state) in [("Braked", "braked"), (STALLED, "invalid")] {
+        for (type_, state) in [(BRAKED, "braked"), (STALLED, "invalid")] {
             let found = find(&status.conditions, type_).filter(|it| it.status == "True");
             let name =
                 Text::from(format!("The {kind} ")).then(Tone::Strong.of(name(workspace, metadata)));

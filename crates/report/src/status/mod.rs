@@ -17,6 +17,9 @@ pub use self::fleet::status;
 pub use self::placement::placement_status;
 use crate::layout::{Page, Text, Tone};
 
+/// The most bullets under one heading.
+const BULLETS: usize = 10;
+
 /// The objects of a hub, as far as its user may read them.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -80,10 +83,6 @@ fn name(workspace: &WorkspacePath, metadata: &ObjectMeta) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join("/")
 }
 
-fn target_name(workspace: &WorkspacePath, target: &str) -> String {
-    if workspace.is_root() { target.to_owned() } else { format!("{workspace}/{target}") }
-}
-
 fn is_observed(placement: &WorkloadPlacement) -> bool {
     placement.status.observed_generation == placement.metadata.generation
 }
@@ -110,7 +109,7 @@ fn shortfall(placement: &WorkloadPlacement) -> Option<Text> {
         || status.phase == Some(PlacementPhase::Completed);
     let wanted = status.wanted_replicas.filter(|_| !is_over)?;
     let (given, each) = if placement.spec.division.mode.divides() {
-        (status.replicas.map_or(0, i64::from), "")
+        (status.replicas.unwrap_or(0), "")
     } else {
         let shares = status.decision.iter().flat_map(|it| &it.clusters);
         (shares.map(|it| i64::from(it.replicas)).min().unwrap_or(0), " on each cluster")
@@ -131,18 +130,5 @@ fn cause_of(condition: &Condition) -> String {
 fn warnings(page: &mut Page, overview: &Overview) {
     for warning in &overview.warnings {
         page.paragraph(Tone::Warn.of(warning));
-    }
-}
-
-/// A heading over bullets, if there are any.
-fn section(page: &mut Page, title: &str, items: Vec<Text>) {
-    const MOST: usize = 10;
-    let (all, shown) = (items.len(), page.view.shown(items.len(), MOST));
-    if all > 0 {
-        page.heading(title);
-    }
-    items.into_iter().take(shown).for_each(|item| page.item("  * ", item));
-    if shown < all {
-        page.omitted(4, &format!("{} more", all - shown));
     }
 }

@@ -2,12 +2,11 @@
 
 use berth_placement_api::conditions::STALLED;
 use berth_placement_api::{
-    ClusterSummary, ObjectState, ObjectStatus, PlacementBinding, WorkloadPlacement,
+    ClusterSummary, ObjectState, ObjectStatus, PlacementBinding, TargetKey, WorkloadPlacement,
 };
 
 use super::{
-    Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, section, shortfall,
-    target_name,
+    BULLETS, Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, shortfall,
 };
 use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
@@ -24,13 +23,13 @@ pub fn placement_status(overview: &Overview, view: View) -> String {
         page.gap();
         summary(&mut page, placement);
         tree(&mut page, &placement.object, overview);
-        section(
-            &mut page,
+        page.bullets(
             "Warnings",
+            BULLETS,
             placement.object.status.warnings.iter().map(Text::from).collect(),
         );
     }
-    section(&mut page, "Not shown", overview.unread.iter().map(Text::from).collect());
+    page.bullets("Not shown", BULLETS, overview.unread.iter().map(Text::from).collect());
     page.finish()
 }
 
@@ -106,7 +105,7 @@ fn cluster_row(cluster: &ClusterSummary, is_leaving: bool) -> [Text; 4] {
         "" => (Tone::Good.of("Ready"), cluster.message.clone()),
         reason => (Tone::Warn.of(reason), cluster.message.clone()),
     };
-    let name = Tone::Strong.of(target_name(&cluster.workspace, &cluster.cluster_name));
+    let name = Tone::Strong.of(TargetKey::new(&cluster.workspace, &cluster.cluster_name));
     [name, state, ready_of(cluster.ready_replicas, cluster.replicas), detail.into()]
 }
 

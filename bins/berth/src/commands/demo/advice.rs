@@ -3,7 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use berth_report::escaped;
+use berth_placement_api::terminal::escaped;
 
 pub(super) struct Advice {
     /// How the user's shell finds this program.

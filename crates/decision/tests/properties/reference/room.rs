@@ -1,7 +1,6 @@
 //! Demand, capacity and quota.
 
 use berth_cel_policy::Usage;
-use berth_decision::api::matching::node_allows;
 use berth_decision::api::{NodeGroup, Pod, PodCount, ResourceList, Resources};
 
 use super::{Reference, Share, View};
@@ -66,7 +65,7 @@ impl Usage for Figures<'_> {
 }
 
 fn allowed<'a>(groups: &'a [NodeGroup], pod: &'a Pod) -> impl Iterator<Item = &'a NodeGroup> {
-    groups.iter().filter(|group| node_allows(pod, &group.labels, &group.taints))
+    groups.iter().filter(|group| group.allows(pod))
 }
 
 fn on_nodes(groups: &[NodeGroup], pod: &Pod) -> i64 {

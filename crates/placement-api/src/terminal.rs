@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 /// Whether a terminal would obey or hide a character.
-fn is_harmful(character: char) -> bool {
+pub fn is_harmful(character: char) -> bool {
     character.is_control()
         || matches!(
             character,
@@ -28,7 +28,7 @@ pub fn escaped(text: &str) -> String {
 /// The same JSON, with `\u` escapes for the control and bidi characters that JSON lets through.
 ///
 /// ```
-/// assert_eq!(berth_report::harmless_json("\"a\u{202e}b\""), r#""a\u202eb""#);
+/// assert_eq!(berth_placement_api::terminal::harmless_json("\"a\u{202e}b\""), r#""a\u202eb""#);
 /// ```
 pub fn harmless_json(json: &str) -> Cow<'_, str> {
     // Those below the space are either white space between values, or escaped already.

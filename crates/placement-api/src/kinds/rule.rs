@@ -1,30 +1,8 @@
-//! Parts that several kinds share.
+//! A rule, as policies and placements have them.
 
 use super::resource::{is_default, parts, words};
-use crate::Time;
 
 parts! {
-    /// One aspect of an object's state, with Kubernetes' meaning.
-    pub struct Condition {
-        /// The aspect, such as Ready.
-        #[serde(rename = "type")]
-        pub type_: String,
-        /// True, False or Unknown.
-        pub status: String,
-        /// Why, as one CamelCase word.
-        #[serde(default, skip_serializing_if = "is_default")]
-        pub reason: String,
-        /// Why, for people.
-        #[serde(default, skip_serializing_if = "is_default")]
-        pub message: String,
-        /// When the status last changed. If it is missing, that was long ago.
-        #[serde(default, skip_serializing_if = "is_default")]
-        pub last_transition_time: Option<Time>,
-        /// The generation of the object that this describes.
-        #[serde(default, skip_serializing_if = "is_default")]
-        pub observed_generation: Option<i64>,
-    }
-
     /// A CEL expression that admits, rejects or prefers targets.
     pub struct Rule {
         /// The name by which rejections and errors refer to it.
@@ -48,16 +26,6 @@ parts! {
         /// What happens to a share that it rejects. The default is Migrate.
         #[serde(default, skip_serializing_if = "is_default")]
         pub on_violation: OnViolation,
-    }
-
-    /// The status of a kind that has only conditions to report.
-    pub struct ConditionsStatus {
-        /// The generation that the conditions describe.
-        #[serde(default, skip_serializing_if = "is_default")]
-        pub observed_generation: Option<i64>,
-        /// The state, aspect by aspect.
-        #[serde(default, skip_serializing_if = "is_default")]
-        pub conditions: Vec<Condition>,
     }
 }
 
