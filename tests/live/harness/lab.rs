@@ -89,6 +89,8 @@ impl Lab {
         let mut command = Command::new(program);
         command.args(line.split_whitespace()).current_dir(self.sandbox.dir());
         command.env_clear().env("HOME", self.sandbox.dir());
+        // Under `.ci/coverage`, this is where a program counts its lines.
+        command.envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
         command
     }
 
