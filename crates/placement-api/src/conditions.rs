@@ -10,6 +10,8 @@ pub const APPLIED: &str = "Applied";
 pub const COMPLIANT: &str = "Compliant";
 /// Of a placement or a binding: this generation runs. Of a target: its syncer is heard. Of a policy or a quota: it is in force.
 pub const READY: &str = "Ready";
+/// Of a placement that has `publish`: every copy says what was decided.
+pub const PUBLISHED: &str = "Published";
 /// Only an edit can cure what is wrong.
 pub const STALLED: &str = "Stalled";
 /// Of a policy: it has evicted all that it may until its generation is acknowledged.
@@ -21,6 +23,8 @@ pub const REMOVED: &str = "Removed";
 
 /// The reason of a target's Ready condition under which its shares are held, however long it is NotReady.
 pub const FAILOVER_PAUSED: &str = "FailoverPaused";
+/// The reason of a placement's conditions while the controller does not reach its workspace.
+pub const NOT_DISCOVERED: &str = "WorkspaceNotDiscovered";
 
 /// The longest message that Kubernetes' conventions allow.
 const LONGEST_MESSAGE: usize = 32_768;

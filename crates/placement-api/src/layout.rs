@@ -32,6 +32,8 @@ pub const GOVERNANCE_EXPORT: &str = "governance.berth.dev";
 pub const TENANTS_EXPORT: &str = "tenants.berth.dev";
 /// On kcp, the APIExport of targets and bindings.
 pub const PROVIDERS_EXPORT: &str = "providers.berth.dev";
+/// On kcp, the optional APIExport of published decisions and ClusterProfiles.
+pub const INTEROP_EXPORT: &str = "interop.berth.dev";
 
 const LONGEST_LABEL: usize = 63;
 

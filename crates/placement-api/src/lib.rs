@@ -29,6 +29,7 @@ pub mod layout;
 pub mod limits;
 mod manifest;
 pub mod matching;
+pub mod multicluster;
 pub mod names;
 mod object;
 mod quantity;

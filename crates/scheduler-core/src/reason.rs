@@ -15,6 +15,8 @@ pub enum Rejection {
     Draining,
     /// It is cordoned.
     Cordoned,
+    /// It has no syncer, and the placement has manifests to deliver.
+    NoSyncer,
     /// It fails the cluster selector, is in no tier, or has no weight.
     SelectorMismatch,
     /// It has a taint that the placement does not tolerate.
@@ -50,6 +52,7 @@ impl Rejection {
             Self::NotReady => "NotReady",
             Self::Draining => "Draining",
             Self::Cordoned => "Cordoned",
+            Self::NoSyncer => "NoSyncer",
             Self::SelectorMismatch => "SelectorMismatch",
             Self::UntoleratedTaint => "UntoleratedTaint",
             Self::NotPermitted => "NotPermitted",

@@ -50,6 +50,8 @@ pub struct Request<'a> {
     pub pinned: bool,
     /// Whether it places cluster-scoped objects.
     pub cluster_scoped: bool,
+    /// Whether it has manifests, and does not only decide.
+    pub delivers: bool,
     /// What it holds, sorted by slot. The fleet must not count these as reserved.
     pub shares: &'a [Share],
     /// The most replicas that some targets proved able to run, sorted by slot.
@@ -76,6 +78,7 @@ impl<'a> Request<'a> {
             apis,
             pinned,
             cluster_scoped,
+            delivers: false,
             shares,
             room_limits,
         }

@@ -74,6 +74,7 @@ impl<'a> Pair<'a> {
         row(!target.is_ready(), Rejection::NotReady, waits);
         row(target.spec.draining && !everywhere, Rejection::Draining, false);
         row(target.spec.unschedulable && !everywhere, Rejection::Cordoned, true);
+        row(target.spec.no_syncer && application.revision.is_some(), Rejection::NoSyncer, false);
         row(!self.is_selected(), Rejection::SelectorMismatch, false);
         for holds in target.spec.taints.iter().filter_map(|taint| self.bars(taint)) {
             row(true, Rejection::UntoleratedTaint, holds);

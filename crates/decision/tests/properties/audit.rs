@@ -81,6 +81,7 @@ fn each_row_bars_a_newcomer_and_some_hold_an_incumbent() {
         (on_a(json!({"status": {"phase": "NotReady"}})), Rejection::NotReady, false),
         (on_a(json!({"spec": {"draining": true}})), Rejection::Draining, false),
         (on_a(json!({"spec": {"unschedulable": true}})), Rejection::Cordoned, true),
+        (on_a(json!({"spec": {"noSyncer": true}})), Rejection::NoSyncer, false),
         (
             spec(json!({"clusterSelector": {"matchLabels": {"zone": "b"}}})),
             Rejection::SelectorMismatch,

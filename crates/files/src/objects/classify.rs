@@ -4,7 +4,7 @@ use berth_placement_api::{FieldError, FieldPath, Kind, nearest};
 
 use crate::text::clipped;
 
-const BINDING: &str = "PlacementBinding";
+const OUTPUTS: [&str; 2] = ["PlacementBinding", "PublishedDecision"];
 const GROUPS: [&str; 2] = ["placement.kcp.io", "workload.kcp.io"];
 /// No API group is longer.
 const LONGEST_NAME: usize = 253;
@@ -13,7 +13,8 @@ pub(super) enum Class {
     Own(Kind),
     /// Meant to be one of berth's: of this kind, if that much is certain.
     Mistaken(Option<Kind>, Vec<FieldError>),
-    Binding,
+    /// Only the controller writes it, and no plan depends on it.
+    Output,
     Kustomization,
     Foreign,
 }
@@ -42,7 +43,7 @@ pub(super) fn classify(api_version: &str, name: &str) -> Class {
         Some(kind) if is_nobody_elses(group) => {
             Class::Mistaken(Some(kind), vec![wrong_api_version(api_version, kind)])
         }
-        None if name == BINDING && group == GROUPS[0] => Class::Binding,
+        None if OUTPUTS.contains(&name) && group == GROUPS[0] => Class::Output,
         None if is_near_own(group) => unknown_kind(api_version, name),
         None if group == Kind::Workspace.group() && is_near(name, Kind::Workspace.name()) => {
             unknown_kind(api_version, name)

@@ -108,7 +108,7 @@ impl Collector<'_> {
                     }
                 }
             }
-            Some(Class::Binding) => {
+            Some(Class::Output) => {
                 return self.skip(node, header, "it is a hub's output, not input");
             }
             Some(Class::Foreign | Class::Kustomization) => {

@@ -47,7 +47,7 @@ pub(super) fn tighten(path: &str, schema: &mut Value) {
 
 fn is_users(path: &str) -> bool {
     let mut parts = path.split('.');
-    !matches!(parts.next(), Some("PlacementDecision" | "PlacementBinding"))
+    !matches!(parts.next(), Some("PlacementDecision" | "PlacementBinding" | "PublishedDecision"))
         && parts.next() == Some("spec")
 }
 
@@ -97,7 +97,7 @@ fn texts(path: &str) -> Value {
         }
         ["patch", _, "path" | "from"] => json!({"pattern": "^/"}),
         ["workloads" | "compatibleVersions" | "rules", _, "kind" | "name"]
-        | [_, "scaleTarget" | "object", "kind" | "name"]
+        | [_, "scaleTarget" | "object" | "clusterProfile", "kind" | "name"]
         | [_, "latency", "from"] => json!({"minLength": 1}),
         _ => Value::Null,
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     PlacementBinding, PlacementDecision, PlacementPolicy, PlacementPriorityClass, PlacementQuota,
-    SyncTarget, Workload, WorkloadPlacement,
+    PublishedDecision, SyncTarget, Workload, WorkloadPlacement,
 };
 
 /// A column of `kubectl get`: its heading, its type and the path of its value.
@@ -91,6 +91,7 @@ pub fn crds() -> Vec<Value> {
             &[("Description", "string", ".spec.description")],
         ),
         crd::<PlacementQuota>(Scope::Cluster, "pq", &[READY, REASON], &[MESSAGE]),
+        crd::<PublishedDecision>(Scope::Namespaced, "pubd", &[tenant, placement], &[]),
     ]
 }
 
@@ -111,7 +112,8 @@ fn crd<K: Resource + JsonSchema>(
     let usual = columns.iter().chain([&AGE]).map(|it| column(it, 0));
     let columns: Vec<Value> = usual.chain(wide_columns.iter().map(|it| column(it, 1))).collect();
     let mut subresources = json!({});
-    if schema["properties"]["status"].is_object() {
+    // Argo CD takes an object that has no status yet for a list of no clusters.
+    if schema["properties"]["status"].is_object() && K::KIND != PublishedDecision::KIND {
         subresources["status"] = json!({});
     }
     if K::KIND == WorkloadPlacement::KIND {

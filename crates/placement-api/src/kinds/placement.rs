@@ -299,7 +299,7 @@ parts! {
     pub struct Publication {
         /// The tool's format.
         pub format: PublicationFormat,
-        /// Where to keep it. The default is the placement's own namespace.
+        /// Where to keep it. The default is the placement's own namespace, and any other must be one that berth's operator allows.
         #[serde(default, skip_serializing_if = "is_default")]
         pub namespace: Option<String>,
     }

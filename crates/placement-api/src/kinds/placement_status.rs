@@ -35,7 +35,7 @@ parts! {
         /// What is allowed, but is probably not meant, such as a reference to a Secret that the hub lacks.
         #[serde(default, skip_serializing_if = "is_default")]
         pub warnings: Vec<String>,
-        /// Scheduled, Applied, Compliant, Ready and Stalled.
+        /// Scheduled, Applied, Compliant, Ready, Stalled and Published.
         #[serde(default, skip_serializing_if = "is_default")]
         pub conditions: Vec<Condition>,
     }

@@ -40,6 +40,10 @@ fn is_label_key(text: &str) -> bool {
     }
 }
 
+pub(crate) fn is_label(key: &str, value: &str) -> bool {
+    is_label_key(key) && (value.is_empty() || is_label_word(value))
+}
+
 const LABEL_WORD: &str =
     "up to 63 letters, digits, '-', '_' and '.', with a letter or a digit at each end";
 

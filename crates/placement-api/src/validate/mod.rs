@@ -7,7 +7,7 @@ mod placement;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-pub(crate) use self::kubernetes::is_dns_label;
+pub(crate) use self::kubernetes::{is_dns_label, is_label};
 use crate::{FieldError, Object, Segment};
 
 pub(crate) fn object(object: &Object) -> Vec<FieldError> {

@@ -22,6 +22,10 @@ fn target_spec(check: &mut Check, spec: &SyncTargetSpec) {
     if offered.overflowed() {
         check.fail("cells", "their sum is too large to count");
     }
+    check.some("clusterProfile", spec.cluster_profile.as_ref(), |check, profile| {
+        check.at("namespace", |check| namespace(check, &profile.namespace));
+        name(check, "name", &profile.name);
+    });
     let shared = spec.shared_namespaces.as_deref().unwrap_or(&[]);
     check.each("sharedNamespaces", shared, |check, name| namespace(check, name));
     check.each("allowClusterScoped", &spec.allow_cluster_scoped, |check, entry| {

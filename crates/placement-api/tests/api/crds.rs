@@ -51,6 +51,7 @@ fn each_kind_has_its_name_scope_and_status() {
             ["placementpolicies.placement.kcp.io", "Cluster", true],
             ["placementpriorityclasses.placement.kcp.io", "Cluster", false],
             ["placementquotas.placement.kcp.io", "Cluster", true],
+            ["publisheddecisions.placement.kcp.io", "Namespaced", false],
         ])
     );
 }

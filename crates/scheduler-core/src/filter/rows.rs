@@ -17,10 +17,11 @@ impl Filter for Row {
     }
 }
 
-pub(super) static BUILT_IN: [(Rejection, Row); 12] = [
+pub(super) static BUILT_IN: [(Rejection, Row); 13] = [
     (Rejection::NotReady, Row(not_ready)),
     (Rejection::Draining, Row(draining)),
     (Rejection::Cordoned, Row(cordoned)),
+    (Rejection::NoSyncer, Row(no_syncer)),
     (Rejection::SelectorMismatch, Row(selectors)),
     (Rejection::UntoleratedTaint, Row(taints)),
     (Rejection::NotPermitted, Row(cluster_scoped)),
@@ -68,6 +69,12 @@ fn draining(context: &Context<'_>, sieve: &mut Sieve) {
 fn cordoned(context: &Context<'_>, sieve: &mut Sieve) {
     if !is_add_on(context) {
         sieve.reject_newcomers(&context.fleet.index.cordoned);
+    }
+}
+
+fn no_syncer(context: &Context<'_>, sieve: &mut Sieve) {
+    if context.request.delivers {
+        sieve.reject(&context.fleet.index.without_syncer);
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) struct Index {
     pub(crate) not_ready: TargetSet,
     pub(crate) draining: TargetSet,
     pub(crate) cordoned: TargetSet,
+    pub(crate) without_syncer: TargetSet,
     pub(crate) listing_nodes: TargetSet,
     pub(crate) listing_apis: TargetSet,
     /// By key, value and effect. The taint is one of those that have them.
@@ -37,6 +38,7 @@ impl Index {
         self.not_ready.set(slot, member && !target.is_ready());
         self.draining.set(slot, member && spec.draining);
         self.cordoned.set(slot, member && spec.unschedulable);
+        self.without_syncer.set(slot, member && spec.no_syncer);
         self.listing_nodes.set(slot, member && !status.node_groups.is_empty());
         self.listing_apis.set(slot, member && !status.apis.is_empty());
 

@@ -22,6 +22,9 @@ impl Turn<'_> {
             }),
             Rejection::Draining => Some("it is being emptied, by spec.draining".to_owned()),
             Rejection::Cordoned => Some("it takes nothing new, by spec.unschedulable".to_owned()),
+            Rejection::NoSyncer => {
+                Some("manifests are selected, and no syncer would deliver them there".to_owned())
+            }
             Rejection::SelectorMismatch => Some(self.mismatch(labels_of(&target.metadata))),
             Rejection::UntoleratedTaint => self.taint(target),
             Rejection::NotPermitted if request.surroundings.unconfirmed.contains(slot) => {

@@ -168,6 +168,7 @@ impl Reference {
         );
         row(target.spec.draining && !everywhere, Rejection::Draining, false);
         row(target.spec.unschedulable && !everywhere, Rejection::Cordoned, true);
+        row(target.spec.no_syncer && it.application.revision.is_some(), Rejection::NoSyncer, false);
         let selected = spec.cluster_selector.iter().all(|it| selects(it, self.labels(t)));
         row(
             !selected || self.tier(p, t).is_none() || self.weight(p, t) == 0,
