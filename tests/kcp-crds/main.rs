@@ -7,7 +7,7 @@
 #[path = "../live/harness/mod.rs"]
 mod harness;
 
-use berth_admin::{kcp_bindings, kcp_objects};
+use berth_admin::{EnableOptions, kcp_bindings, kcp_objects};
 use serde_json::{Value, json};
 
 use crate::harness::{alone, mentions};
@@ -37,12 +37,15 @@ fn kcps_own_crds_accept_all_that_init_and_enable_send() {
         kubectl("wait --for=condition=Established --timeout=100s -f").arg(&folder).ok().await;
 
         let [workspace, home] = ["root:org:shop", "root:berth"].map(|path| path.parse().unwrap());
-        let bindings =
-            [false, true].map(|provider| kcp_bindings(&workspace, &home, IDENTITY, provider));
+        let bindings = [false, true].map(|provider| {
+            let mut options = EnableOptions::default();
+            (options.provider, options.interop) = (provider, !provider);
+            kcp_bindings(&workspace, &home, IDENTITY, &options)
+        });
         let mut objects = kcp_objects(IDENTITY);
         objects.extend(bindings.concat().into_iter().map(|(_, binding)| binding));
         let count = |kind: &str| objects.iter().filter(|object| object["kind"] == kind).count();
-        assert_eq!(["APIResourceSchema", "APIExport", "APIBinding"].map(count), [6, 3, 8]);
+        assert_eq!(["APIResourceSchema", "APIExport", "APIBinding"].map(count), [9, 4, 9]);
 
         // The second time, the rules about changes apply as well.
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();

@@ -8,6 +8,7 @@ use berth_controllers::Options;
 use berth_daemon::parse_duration;
 use berth_discovery::Root;
 use berth_hub::Timing;
+use berth_placement_api::WorkspacePath;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,6 +75,13 @@ pub(crate) struct Flags {
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "10m")]
     room_limit_for: Duration,
 
+    /// Let any placement publish its decision in this namespace of its workspace; repeats
+    #[arg(long, help_heading = "Other tools", value_name = "NAME", value_parser = namespace)]
+    publish_namespace: Vec<String>,
+    /// Keep a target with no syncer for each ClusterProfile in this namespace; repeats. On kcp, write WORKSPACE/NAMESPACE
+    #[arg(long, help_heading = "Other tools", value_name = "NAMESPACE", value_parser = inventory)]
+    cluster_profiles: Vec<(WorkspacePath, String)>,
+
     #[command(flatten)]
     pub(crate) daemon: berth_daemon::Flags,
 }
@@ -95,8 +103,23 @@ impl Flags {
         options.pacing.overlap = self.overlap;
         options.pacing.unschedulable_after = self.unschedulable_after;
         options.pacing.room_limit_for = self.room_limit_for;
+        options.publish_namespaces.clone_from(&self.publish_namespace);
+        options.profile_namespaces.clone_from(&self.cluster_profiles);
         Ok(options)
     }
+}
+
+fn namespace(text: &str) -> Result<String, String> {
+    // A workspace's name is spelt as a namespace's is.
+    match WorkspacePath::root().child(text) {
+        Ok(_) => Ok(text.to_owned()),
+        Err(_) => Err("a namespace has up to 63 of a-z, 0-9 and '-'".to_owned()),
+    }
+}
+
+fn inventory(text: &str) -> Result<(WorkspacePath, String), String> {
+    let (workspace, name) = text.split_once('/').unwrap_or(("root", text));
+    Ok((workspace.parse::<WorkspacePath>().map_err(|it| it.to_string())?, namespace(name)?))
 }
 
 fn interval(text: &str) -> Result<Duration, String> {

@@ -9,7 +9,9 @@ use foldhash::HashMap;
 use crate::calls::{Calls, Ending};
 use crate::health::Monitor;
 use crate::intake::{SecretData, Workspace};
+use crate::profiles::Profiles;
 use crate::proof::Doubts;
+use crate::publish::Publisher;
 use crate::queue::{Queue, Work};
 use crate::records::Records;
 use crate::status::Governed;
@@ -36,6 +38,8 @@ pub struct Controller {
     pub(crate) records: Records,
     pub(crate) monitor: Monitor,
     pub(crate) doubts: Doubts,
+    pub(crate) publisher: Publisher,
+    pub(crate) profiles: Profiles,
     pub(crate) secrets: HashMap<Address, SecretData>,
     pub(crate) governed: BTreeMap<Address, Governed>,
     /// The events that are to be created.
@@ -75,6 +79,8 @@ impl Controller {
             records: Records::default(),
             monitor: Monitor::default(),
             doubts: Doubts::default(),
+            publisher: Publisher::default(),
+            profiles: Profiles::default(),
             secrets: HashMap::default(),
             governed: BTreeMap::new(),
             events: HashMap::default(),
@@ -134,6 +140,8 @@ impl Controller {
                 self.binding_answered(key, target, ending);
             }
             (Work::Placement(key), Some(ending)) => self.placement_answered(key, &ending),
+            (Work::Publication(outlet), Some(ending)) => self.publication_answered(outlet, ending),
+            (Work::Target(key), Some(ending)) => self.target_answered(key, &ending),
             (Work::Proof(address), Some(Ending::Done(found))) => {
                 self.take_proof(address, found.as_ref());
             }
@@ -173,8 +181,16 @@ impl Controller {
         match work {
             Work::Decision(key) => self.store_decision(work, key),
             Work::Binding(key, target) => self.bind(work, key, target),
-            Work::Placement(key) => self.tend_placement(work, key),
-            Work::Target(key) => self.report_target(work, key),
+            Work::Placement(key) => {
+                self.publish_all(key);
+                self.tend_placement(work, key);
+            }
+            Work::Publication(outlet) => self.publish(work, outlet),
+            Work::Target(key) => {
+                if !self.keep_without_syncer(work, key) {
+                    self.report_target(work, key);
+                }
+            }
             Work::Governance(address) => self.report_governed(work, address),
             Work::Proof(address) => self.ask_for_proof(work, address),
             Work::Event(address) => self.send_event(work, address),

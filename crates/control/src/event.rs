@@ -34,6 +34,12 @@ pub enum Resource {
     SecretCopy,
     /// An Event of `events.k8s.io/v1`. It is only ever written.
     Event,
+    /// A PublishedDecision.
+    PublishedDecision,
+    /// SIG Multicluster's PlacementDecision.
+    SigDecision,
+    /// SIG Multicluster's ClusterProfile.
+    Profile,
 }
 
 impl Resource {

@@ -14,6 +14,7 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use crate::intake::decode;
+use crate::profiles::is_without_heartbeats;
 use crate::queue::Work;
 use crate::{Action, Address, Controller, Resource, after};
 
@@ -27,6 +28,7 @@ const FEWEST_FOR_A_PAUSE: usize = 3;
 
 const HEARD: &str = "SyncerHeard";
 const SILENT: &str = "SyncerSilent";
+const UNHEARD: &str = "NoHeartbeat";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Verdict {
@@ -102,7 +104,12 @@ fn stored_verdict(object: &Object) -> Verdict {
     }
 }
 
-fn set_ready(target: &mut SyncTarget, phase: TargetPhase, ready: Condition) {
+/// Whether the monitor gives a Ready condition this reason.
+pub(crate) fn is_of_heartbeats(reason: &str) -> bool {
+    [UNHEARD, HEARD, SILENT, FAILOVER_PAUSED].contains(&reason)
+}
+
+pub(crate) fn set_ready(target: &mut SyncTarget, phase: TargetPhase, ready: Condition) {
     target.status.phase = Some(phase);
     match target.status.conditions.iter_mut().find(|it| it.type_ == READY) {
         Some(old) => *old = ready,
@@ -134,8 +141,10 @@ impl Controller {
             is_fed: old.as_ref().is_some_and(|old| old.is_fed),
             object,
         };
-        let face =
-            |it: &Watched| it.target().map(|it| (it.metadata.labels.clone(), it.status.phase));
+        let face = |it: &Watched| {
+            let it = it.target()?;
+            Some((it.metadata.labels.clone(), it.status.phase, it.spec.cluster_profile.clone()))
+        };
         let concerns_holders = old.is_none_or(|old| face(&old) != face(&watched));
         self.monitor.targets.insert(key.clone(), watched);
         self.feed_target(&key);
@@ -222,6 +231,7 @@ impl Controller {
         if self.term.is_some() {
             self.planner.remove(&key.workspace, &ObjectId::new(Kind::SyncTarget, "", &key.name));
             self.refresh_holders(key);
+            self.miss_target(key);
         }
     }
 
@@ -289,9 +299,13 @@ impl Controller {
             return;
         };
         let (phase, holds, reason, message) = match watched.verdict {
-            Verdict::Unheard if target.status.phase.is_some() => return,
+            Verdict::Unheard
+                if target.status.phase.is_some() && !is_without_heartbeats(&target.status) =>
+            {
+                return;
+            }
             Verdict::Unheard => {
-                (TargetPhase::Pending, None, "NoHeartbeat", "Its syncer has not been heard yet.")
+                (TargetPhase::Pending, None, UNHEARD, "Its syncer has not been heard yet.")
             }
             Verdict::Heard => {
                 (TargetPhase::Ready, Some(true), HEARD, "Its syncer sends heartbeats.")

@@ -7,6 +7,7 @@ use std::time::Duration;
 use berth_placement_api::{PlacementKey, TargetKey, Timestamp, WorkspacePath};
 use foldhash::HashMap;
 
+use crate::publish::Outlet;
 use crate::{Address, after};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
@@ -29,6 +30,8 @@ pub(crate) enum Work {
     Proof(Address),
     /// An event that is to be created.
     Event(Address),
+    /// The copies of a decision that one entry of `publish` asks for.
+    Publication(Outlet),
 }
 
 /// The kinds of work, by the names of their queues.
@@ -44,6 +47,7 @@ impl Work {
             Self::Placement(key) => (2, &key.workspace),
             Self::Target(key) => (3, &key.workspace),
             Self::Governance(address) | Self::Proof(address) => (3, &address.workspace),
+            Self::Publication(outlet) => (3, &outlet.placement.workspace),
             Self::Event(address) => (4, &address.workspace),
         };
         (kind, workspace.clone())

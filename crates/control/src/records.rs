@@ -142,7 +142,8 @@ impl Controller {
                 && record.shares.is_empty()
         });
         let work = Work::Decision(key.clone());
-        if is_empty && !self.calls.is_busy(&work) {
+        if is_empty && !self.calls.is_busy(&work) && self.publisher.outlets_of(key).next().is_none()
+        {
             self.records.by_key.remove(key);
             self.doubts.remove(&Address::of_placement(key));
             self.queue.forgive(&work);

@@ -45,9 +45,12 @@ impl Decision {
         }
     }
 
+    pub(crate) fn spec(&self) -> PlacementDecisionSpec {
+        serde_json::from_str(&self.spec).unwrap_or_default()
+    }
+
     fn object(&self, address: &Address) -> PlacementDecision {
-        let spec = serde_json::from_str(&self.spec).unwrap_or_default();
-        let mut decision = PlacementDecision::new(&address.name, spec);
+        let mut decision = PlacementDecision::new(&address.name, self.spec());
         decision.metadata.namespace = Some(address.namespace.clone());
         decision
     }

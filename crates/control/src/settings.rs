@@ -24,6 +24,10 @@ pub struct Settings {
     pub abandon_after: Duration,
     /// The timers of movement.
     pub pacing: Pacing,
+    /// The namespaces in which any placement of the same workspace may publish its decision.
+    pub publish_namespaces: Vec<String>,
+    /// The namespaces, each with its workspace, whose ClusterProfiles become targets.
+    pub profile_namespaces: Vec<(WorkspacePath, String)>,
 }
 
 impl Default for Settings {
@@ -36,6 +40,8 @@ impl Default for Settings {
             pause: Duration::from_mins(1),
             abandon_after: Duration::from_mins(1),
             pacing: Pacing::default(),
+            publish_namespaces: Vec::new(),
+            profile_namespaces: Vec::new(),
         }
     }
 }

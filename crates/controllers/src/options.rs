@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use berth_decision::Pacing;
 use berth_hub::Timing;
+use berth_placement_api::WorkspacePath;
 use tokio::sync::watch;
 
 use crate::Metrics;
@@ -24,6 +25,10 @@ pub struct Options {
     pub abandon_after: Duration,
     /// The timers of movement.
     pub pacing: Pacing,
+    /// The namespaces in which any placement of the same workspace may publish its decision.
+    pub publish_namespaces: Vec<String>,
+    /// The namespaces, each with its workspace, whose ClusterProfiles become targets.
+    pub profile_namespaces: Vec<(WorkspacePath, String)>,
     /// The most requests that are unanswered at a time.
     pub concurrency: usize,
     /// Where it counts what it does.
@@ -43,6 +48,8 @@ impl Default for Options {
             failover_pause: settings.pause,
             abandon_after: settings.abandon_after,
             pacing: settings.pacing,
+            publish_namespaces: settings.publish_namespaces,
+            profile_namespaces: settings.profile_namespaces,
             concurrency: settings.concurrency,
             metrics: Metrics::default(),
             ready: watch::Sender::new(false),

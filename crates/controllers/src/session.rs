@@ -43,12 +43,16 @@ impl<'a> Session<'a> {
         settings.pause = options.failover_pause;
         settings.abandon_after = options.abandon_after;
         settings.pacing = options.pacing.clone();
+        settings.publish_namespaces.clone_from(&options.publish_namespaces);
+        settings.profile_namespaces.clone_from(&options.profile_namespaces);
+        let mut discovery = options.discovery.clone();
+        discovery.profiles = !options.profile_namespaces.is_empty();
         Self {
             hub,
             options,
             clock: Clock::start(),
             controller: Controller::new(settings),
-            discovery: Discovery::start(hub.clone(), &options.discovery),
+            discovery: Discovery::start(hub.clone(), &discovery),
             writes: Writes::new(options.metrics.clone()),
             leadership: None,
             elected: false,

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use berth_control::{Action, Address, Answer};
+use berth_control::{Action, Address, Answer, Resource};
 use berth_hub::{Collection, Error};
 use http::Method;
 use kube::Client;
 use serde_json::json;
 
-use crate::kinds::collection;
+use crate::kinds::{Kind, collection, unserved};
 
 /// The words of those 500s that come before anything is stored.
 const CERTAIN_500S: [&str; 4] =
@@ -18,6 +18,7 @@ const CERTAIN_500S: [&str; 4] =
 /// A request that has found its URL.
 pub struct Call {
     client: Client,
+    resource: Resource,
     objects: Collection,
     name: String,
     action: Action,
@@ -34,12 +35,12 @@ impl Call {
     pub(crate) fn new(client: Client, cluster: &str, address: &Address, action: Action) -> Self {
         let objects =
             collection(address.resource).in_cluster(cluster).in_namespace(&address.namespace);
-        Self { client, objects, name: address.name.clone(), action }
+        Self { client, resource: address.resource, objects, name: address.name.clone(), action }
     }
 
     /// Sends it once, and waits no longer than `deadline`.
     pub async fn send(self, deadline: Duration) -> Answer {
-        let Self { client, objects, name, action } = self;
+        let Self { client, resource, objects, name, action } = self;
         let own = objects.path_of(&name);
         let (method, path, body) = match action {
             Action::Get => (Method::GET, own, None),
@@ -59,9 +60,18 @@ impl Call {
         let path = format!("{path}?timeout={}s", deadline.as_secs().max(1));
         match berth_hub::call(&client, method, &path, body.as_ref(), deadline).await {
             Ok(object) => Answer::Done(object),
+            Err(error) if Kind::Objects(resource).is_optional() && is_unserved(&error) => {
+                Answer::Refused(unserved(resource))
+            }
             Err(error) => classify(&error, objects.plural(), &name),
         }
     }
+}
+
+/// A 404 for an object or a namespace has its name.
+fn is_unserved(error: &Error) -> bool {
+    let Error::Api(status) = error else { return false };
+    status.code == 404 && status.details.as_ref().is_none_or(|details| details.name.is_empty())
 }
 
 fn classify(error: &Error, plural: &str, name: &str) -> Answer {

@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Interval, MissedTickBehavior};
 
-use crate::kinds::Kind;
+use crate::kinds::{Export, Kind};
 use crate::model::{FeedId, Model, NoRoute, Order, Source};
 use crate::probe::{Finding, Probe, client};
 use crate::{Call, Figures, Options};
@@ -101,6 +101,10 @@ impl Discovery {
     pub fn route(&self, address: &Address, action: Action) -> Result<Call, Answer> {
         let (source, cluster) =
             self.model.route(address).map_err(|reason| match (&reason, &action) {
+                // That its kind is no longer served must not take a profile's target away.
+                (NoRoute::Unbound(_, Export::Interop), _) => {
+                    Answer::Refused(format!("{reason}: run `berth enable --interop` there"))
+                }
                 (NoRoute::Unbound(..), Action::Get | Action::Delete { .. }) => Answer::NotFound,
                 _ => Answer::Refused(reason.to_string()),
             })?;

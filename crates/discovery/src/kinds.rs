@@ -5,24 +5,28 @@ use std::time::Duration;
 use berth_control::Resource;
 use berth_hub::Collection;
 use berth_placement_api::names::{HEARTBEAT_LABEL, SECRET_COPY, SECRET_LABEL, SECRET_SOURCE};
-use berth_placement_api::{self as api, layout};
+use berth_placement_api::{self as api, layout, multicluster};
 
-/// One of berth's three API exports.
+/// One of berth's four API exports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Export {
     Governance,
     Tenants,
     Providers,
+    /// The optional one.
+    Interop,
 }
 
 impl Export {
-    pub(crate) const ALL: [Self; 3] = [Self::Governance, Self::Tenants, Self::Providers];
+    pub(crate) const ALL: [Self; 4] =
+        [Self::Governance, Self::Tenants, Self::Providers, Self::Interop];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Governance => layout::GOVERNANCE_EXPORT,
             Self::Tenants => layout::TENANTS_EXPORT,
             Self::Providers => layout::PROVIDERS_EXPORT,
+            Self::Interop => layout::INTEROP_EXPORT,
         }
     }
 
@@ -33,6 +37,7 @@ impl Export {
             Self::Governance => &[R::Policy, R::Quota, R::Workspace],
             Self::Tenants => &[R::Placement, R::Workload, R::Secret],
             Self::Providers => &[R::Target, R::Binding, R::Heartbeat, R::SecretCopy],
+            Self::Interop => &[R::PublishedDecision, R::SigDecision, R::Profile],
         }
     }
 
@@ -54,6 +59,11 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    /// Whether berth can place and deliver without it.
+    pub(crate) fn is_optional(self) -> bool {
+        matches!(self, Self::Objects(resource) if Export::of(resource) == Some(Export::Interop))
+    }
+
     pub(crate) fn collection(self) -> Collection {
         let all = match self {
             Self::Objects(resource) => collection(resource),
@@ -69,6 +79,18 @@ impl Kind {
 /// Whether it is somebody else's kind, which a workspace shows only while it accepts berth's claim.
 pub(crate) fn is_claimed(resource: Resource) -> bool {
     resource == Resource::Workspace || label(resource).is_some()
+}
+
+/// What to do about a hub that does not serve a resource.
+pub(crate) fn unserved(resource: Resource) -> String {
+    match resource {
+        Resource::SigDecision | Resource::Profile => format!(
+            "the hub does not serve {}.{}: install that CRD",
+            plural(resource),
+            multicluster::GROUP
+        ),
+        _ => format!("the hub does not serve {}: run `berth init` there", plural(resource)),
+    }
 }
 
 /// The label that marks the objects which concern berth.
@@ -109,6 +131,9 @@ fn unlabelled(resource: Resource) -> Collection {
         Resource::Binding => Collection::of::<api::PlacementBinding>(),
         Resource::Secret | Resource::SecretCopy => Collection::new("v1", "secrets"),
         Resource::Heartbeat => Collection::new("coordination.k8s.io/v1", "leases"),
+        Resource::PublishedDecision => Collection::of::<api::PublishedDecision>(),
+        Resource::SigDecision => Collection::new(multicluster::API_VERSION, "placementdecisions"),
+        Resource::Profile => Collection::new(multicluster::API_VERSION, "clusterprofiles"),
         _ => Collection::new("events.k8s.io/v1", "events"),
     }
 }

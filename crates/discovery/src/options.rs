@@ -5,20 +5,22 @@ use std::time::Duration;
 
 use berth_placement_api::{PathError, WorkspacePath};
 
-/// The settings of a [`Discovery`](crate::Discovery). None of them matters on a plain hub.
+/// The settings of a [`Discovery`](crate::Discovery).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// Where the walk starts.
+    /// On kcp, where the walk starts.
     pub roots: Vec<Root>,
-    /// How often the grants that hold shares are reviewed.
+    /// On kcp, how often the grants that hold shares are reviewed.
     pub review_interval: Duration,
+    /// On a plain hub, whether to watch ClusterProfiles.
+    pub profiles: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let root = Root { path: WorkspacePath::root(), cluster: None };
-        Self { roots: vec![root], review_interval: Duration::from_secs(30) }
+        Self { roots: vec![root], review_interval: Duration::from_secs(30), profiles: false }
     }
 }
 

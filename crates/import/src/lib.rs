@@ -1,4 +1,4 @@
-//! Turns the objects of Karmada and Open Cluster Management into berth's.
+//! Turns the objects of Karmada and Open Cluster Management, and ClusterProfiles, into berth's.
 //!
 //! Every field of those objects is either carried over, or named in a [`Note`].
 //!
@@ -25,13 +25,14 @@ mod karmada;
 mod metadata;
 mod ocm;
 mod output;
+mod profile;
 mod selector;
 mod source;
 
 use std::collections::BTreeMap;
 
 use berth_manifests::Catalog;
-use berth_placement_api::{FieldPath, Input, Manifest, Object, WorkspacePath};
+use berth_placement_api::{FieldPath, Input, Manifest, Object, WorkspacePath, multicluster};
 use serde_json::Value;
 
 use crate::output::Output;
@@ -75,7 +76,7 @@ pub enum Loss {
     Dropped,
 }
 
-/// Converts what belongs to Karmada and Open Cluster Management, and passes all else through.
+/// Converts what belongs to Karmada and Open Cluster Management, and ClusterProfiles. It passes all else through.
 ///
 /// Each workspace counts as a hub of its own.
 pub fn import(inputs: &[Input]) -> Imported {
@@ -108,6 +109,7 @@ fn import_hub(workspace: &WorkspacePath, objects: &[(usize, &Object)], imported:
     }
     karmada::convert(&sources, &catalog, &mut output);
     ocm::convert(&sources, &mut output);
+    profile::convert(&sources, &mut output);
 
     imported.objects.extend(output.finish());
     imported.notes.extend(sources.into_iter().flat_map(Source::finish));
@@ -126,5 +128,7 @@ fn import_hub(workspace: &WorkspacePath, objects: &[(usize, &Object)], imported:
 
 fn is_peers(manifest: &Manifest) -> bool {
     let group = &manifest.id().group;
-    group.ends_with(".karmada.io") || group.ends_with(".open-cluster-management.io")
+    group.ends_with(".karmada.io")
+        || group.ends_with(".open-cluster-management.io")
+        || (group == multicluster::GROUP && manifest.id().kind == "ClusterProfile")
 }

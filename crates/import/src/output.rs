@@ -38,7 +38,9 @@ impl<'a> Output<'a> {
         }
         target["metadata"] = metadata.named(source.name(), None);
         // Both peers keep the names of namespaces.
-        target["spec"]["namespaces"] = "Same".into();
+        if target["spec"]["noSyncer"] != true {
+            target["spec"]["namespaces"] = "Same".into();
+        }
         self.add(source, Kind::SyncTarget, target);
     }
 

@@ -24,7 +24,7 @@ Examples:
 /// The objects that one line names.
 const NAMES: usize = 3;
 
-/// Turn the objects of Karmada or Open Cluster Management into berth's, and list what is lost
+/// Turn the objects of Karmada or Open Cluster Management, or ClusterProfiles, into berth's, and list what is lost
 #[derive(Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Import {

@@ -32,6 +32,9 @@ pub(crate) struct Init {
     /// Write a kubeconfig for a controller that runs outside the hub's cluster
     #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
     controller_kubeconfig_out: Option<PathBuf>,
+    /// Let the controller read ClusterProfiles and keep targets for them, as its flag of this name asks
+    #[arg(long)]
+    cluster_profiles: bool,
     #[command(flatten)]
     dry_run: DryRun,
     /// Let this user enable workspaces as providers. Repeats
@@ -54,6 +57,7 @@ impl Init {
         options.workspaces_identity.clone_from(&self.workspaces_identity);
         options.provider_users.clone_from(&self.provider_user);
         options.provider_groups.clone_from(&self.provider_group);
+        options.cluster_profiles = self.cluster_profiles;
         let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
         if self.dry_run.dry_run {
             return self.dry_run.print(live.run(berth_admin::init_objects(&live.hub, &options))?);
@@ -81,6 +85,9 @@ pub(crate) struct Enable {
     /// Bind it as a provider of targets, and not as a tenant. Run both for a workspace that is both
     #[arg(long)]
     provider: bool,
+    /// Also bind the kinds for other tools, which `publish` and ClusterProfiles need
+    #[arg(long)]
+    interop: bool,
     /// The workspace in which `berth init` was run [default: look for it]
     #[arg(long, value_name = "PATH")]
     home: Option<WorkspacePath>,
@@ -94,6 +101,7 @@ impl Enable {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
         let mut options = EnableOptions::default();
         (options.provider, options.home) = (self.provider, self.home.clone());
+        options.interop = self.interop;
         let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
         if !self.dry_run.dry_run {
             return console.outcome(live.run(berth_admin::enable(&live.hub, &options, &notes)));

@@ -1,5 +1,6 @@
 //! The kinds that the commands read and write.
 
+use berth_placement_api::multicluster;
 use serde_json::{Value, json};
 
 /// A kind, and where a server has it.
@@ -44,6 +45,7 @@ kinds! {
         POLICY: "PlacementPolicy" "placementpolicies",
         PRIORITY_CLASS: "PlacementPriorityClass" "placementpriorityclasses",
         QUOTA: "PlacementQuota" "placementquotas",
+        PUBLISHED: "PublishedDecision" "publisheddecisions",
     }
     "apis.kcp.io/v1alpha1" {
         SCHEMA: "APIResourceSchema" "apiresourceschemas",
@@ -57,6 +59,10 @@ kinds! {
     "core.kcp.io/v1alpha1" { LOGICAL_CLUSTER: "LogicalCluster" "logicalclusters", }
 }
 
+pub(crate) const SIG_DECISION: Kind = Kind { api_version: multicluster::API_VERSION, ..DECISION };
+pub(crate) const PROFILE: Kind =
+    Kind { name: "ClusterProfile", plural: "clusterprofiles", ..SIG_DECISION };
+
 impl Kind {
     pub(crate) fn of(object: &Value) -> Option<Self> {
         ALL.iter().copied().find(|kind| kind.is_of(object))
@@ -68,7 +74,7 @@ impl Kind {
 
     /// Whether it is one of berth's own that lives in a namespace.
     pub(crate) fn is_namespaced(self) -> bool {
-        matches!(self, WORKLOAD | PLACEMENT | DECISION | BINDING)
+        matches!(self, WORKLOAD | PLACEMENT | DECISION | BINDING | PUBLISHED)
     }
 
     pub(crate) fn group(self) -> &'static str {

@@ -125,7 +125,11 @@ pub async fn join(
     } else {
         // The target is not applied, so that files which describe it can be, and neither undoes the other.
         let stored = match present {
-            Some(_) => api.patch(TARGET, "", name, &target).await?,
+            Some(_) => {
+                let mut patch = target.clone();
+                patch["spec"]["noSyncer"] = Value::Null;
+                api.patch(TARGET, "", name, &patch).await?
+            }
             None => api.create(&target).await?,
         };
         notes(Note::Changed(api.describe(TARGET, "", name), change(present, &stored)));

@@ -4,7 +4,7 @@ use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
 use serde_json::{Value, json};
 
-use super::exports::{EXPORTS, Export, GOVERNANCE, PROVIDERS, TENANTS};
+use super::exports::{EXPORTS, Export, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
 use super::{SERVING, complaint, needs_kcp, workspaces_identity};
 use crate::api::kinds::{API_BINDING, EXPORT, WORKSPACE};
 use crate::api::{Api, change};
@@ -20,14 +20,18 @@ use crate::{Change, Error, Note, Notes};
 pub struct EnableOptions {
     /// Binds it as a provider of targets, and not as a tenant.
     pub provider: bool,
+    /// Also binds the optional export of published decisions and ClusterProfiles.
+    pub interop: bool,
     /// berth's own workspace. The default is to look for it.
     pub home: Option<WorkspacePath>,
 }
 
 /// The exports that a workspace and its ancestors need, from the top down.
-fn needs(workspace: &WorkspacePath, provider: bool) -> Vec<(WorkspacePath, Export)> {
+fn needs(workspace: &WorkspacePath, options: &EnableOptions) -> Vec<(WorkspacePath, Export)> {
     let governed = lineage(workspace).map(|path| (path, GOVERNANCE));
-    governed.chain([(workspace.clone(), if provider { PROVIDERS } else { TENANTS })]).collect()
+    let role = if options.provider { PROVIDERS } else { TENANTS };
+    let own = [role].into_iter().chain(options.interop.then_some(INTEROP));
+    governed.chain(own.map(|export| (workspace.clone(), export))).collect()
 }
 
 fn lineage(workspace: &WorkspacePath) -> impl Iterator<Item = WorkspacePath> {
@@ -41,9 +45,9 @@ pub fn kcp_bindings(
     workspace: &WorkspacePath,
     home: &WorkspacePath,
     workspaces_identity: &str,
-    provider: bool,
+    options: &EnableOptions,
 ) -> Vec<(WorkspacePath, Value)> {
-    let needs = needs(workspace, provider).into_iter();
+    let needs = needs(workspace, options).into_iter();
     needs.map(|(path, export)| (path, export.binding(home, workspaces_identity))).collect()
 }
 
@@ -56,7 +60,7 @@ pub async fn enable_objects(
     options: &EnableOptions,
 ) -> Result<Vec<(WorkspacePath, Value)>, Error> {
     let (home, identity) = installation(hub, options).await?;
-    Ok(kcp_bindings(hub.workspace(), &home, &identity, options.provider))
+    Ok(kcp_bindings(hub.workspace(), &home, &identity, options))
 }
 
 /// Binds the kubeconfig's workspace and its ancestors to berth's exports, accepts the claims, and
@@ -69,7 +73,7 @@ pub async fn enable_objects(
 pub async fn enable(hub: &Hub, options: &EnableOptions, notes: Notes<'_>) -> Result<(), Error> {
     let (home, identity) = installation(hub, options).await?;
     let mut errors = Vec::new();
-    for (path, export) in needs(hub.workspace(), options.provider) {
+    for (path, export) in needs(hub.workspace(), options) {
         let (api, is_ancestor) = (Api::at(hub, &path)?, path != *hub.workspace());
         let cure = format!(
             "berth finds {} only once an administrator of {path} has run `berth enable` there",
@@ -118,7 +122,9 @@ async fn bind(
     }
     let outcome = match before.map(|it| (it, accepting(it, wanted))) {
         None => change(None, &api.create(wanted).await?),
-        Some((before, claims)) if before["spec"]["permissionClaims"] == claims => Change::Unchanged,
+        Some((before, claims)) if claims == json!(before.items("/spec/permissionClaims")) => {
+            Change::Unchanged
+        }
         Some((before, claims)) => {
             let patch = json!({"spec": {"permissionClaims": claims}});
             change(Some(before), &api.patch(API_BINDING, "", name, &patch).await?)
@@ -276,14 +282,18 @@ mod tests {
     fn every_ancestor_binds_governance() {
         let [workspace, home] = ["root:a:b", "root:berth"].map(|it| it.parse().unwrap());
         let summary = |provider| {
-            let all = kcp_bindings(&workspace, &home, "hash", provider).into_iter();
+            let options = EnableOptions { provider, interop: provider, home: None };
+            let all = kcp_bindings(&workspace, &home, "hash", &options).into_iter();
             all.map(|(path, it)| format!("{path} {}", it.name())).collect::<Vec<_>>()
         };
         let governed =
             ["root", "root:a", "root:a:b"].map(|it| format!("{it} governance.berth.dev"));
         assert_eq!(summary(false)[..3], governed);
         assert_eq!(summary(false)[3..], ["root:a:b tenants.berth.dev"]);
-        assert_eq!(summary(true)[3..], ["root:a:b providers.berth.dev"]);
+        assert_eq!(
+            summary(true)[3..],
+            ["root:a:b providers.berth.dev", "root:a:b interop.berth.dev"]
+        );
     }
 
     #[test]

@@ -1,13 +1,16 @@
 //! berth's APIs as kcp takes them: schemas, exports and bindings.
 
 use berth_placement_api::WorkspacePath;
-use berth_placement_api::layout::{GOVERNANCE_EXPORT, PROVIDERS_EXPORT, TENANTS_EXPORT, hashed};
+use berth_placement_api::layout::{
+    GOVERNANCE_EXPORT, INTEROP_EXPORT, PROVIDERS_EXPORT, TENANTS_EXPORT, hashed,
+};
 use berth_placement_api::names::{HEARTBEAT_LABEL, SECRET_COPY, SECRET_LABEL, SECRET_SOURCE};
 use serde_json::{Value, json};
 
 use crate::api::Kind;
 use crate::api::kinds::{
-    API_BINDING, BINDING, EXPORT, PLACEMENT, POLICY, QUOTA, SCHEMA, TARGET, WORKLOAD, WORKSPACE,
+    API_BINDING, BINDING, EXPORT, PLACEMENT, POLICY, PROFILE, PUBLISHED, QUOTA, SCHEMA,
+    SIG_DECISION, TARGET, WORKLOAD, WORKSPACE,
 };
 use crate::json::Parts;
 use crate::rbac::READ;
@@ -15,7 +18,7 @@ use crate::rbac::READ;
 #[derive(Clone, Copy)]
 pub(crate) struct Export {
     pub(crate) name: &'static str,
-    kinds: [Kind; 2],
+    kinds: &'static [Kind],
     claims: &'static [Claim],
     /// All that the controller does through it.
     pub(super) verbs: &'static [&'static str],
@@ -32,14 +35,14 @@ struct Claim {
 
 pub(crate) const GOVERNANCE: Export = Export {
     name: GOVERNANCE_EXPORT,
-    kinds: [POLICY, QUOTA],
+    kinds: &[POLICY, QUOTA],
     claims: &[Claim { group: "tenancy.kcp.io", resource: "workspaces", verbs: READ, label: None }],
     verbs: &["get", "list", "watch", "update", "patch"],
 };
 
 pub(crate) const TENANTS: Export = Export {
     name: TENANTS_EXPORT,
-    kinds: [PLACEMENT, WORKLOAD],
+    kinds: &[PLACEMENT, WORKLOAD],
     claims: &[
         Claim {
             group: "",
@@ -55,7 +58,7 @@ pub(crate) const TENANTS: Export = Export {
 
 pub(crate) const PROVIDERS: Export = Export {
     name: PROVIDERS_EXPORT,
-    kinds: [TARGET, BINDING],
+    kinds: &[TARGET, BINDING],
     claims: &[
         Claim {
             group: "authorization.k8s.io",
@@ -79,7 +82,15 @@ pub(crate) const PROVIDERS: Export = Export {
     verbs: &["get", "list", "watch", "create", "update", "patch", "delete"],
 };
 
-pub(crate) const EXPORTS: [Export; 3] = [GOVERNANCE, TENANTS, PROVIDERS];
+/// No workspace needs it, and one that has the SIG's CRDs of its own cannot bind it.
+pub(crate) const INTEROP: Export = Export {
+    name: INTEROP_EXPORT,
+    kinds: &[PUBLISHED, SIG_DECISION, PROFILE],
+    claims: &[],
+    verbs: &["get", "list", "watch", "create", "patch", "delete"],
+};
+
+pub(crate) const EXPORTS: [Export; 4] = [GOVERNANCE, TENANTS, PROVIDERS, INTEROP];
 
 impl Claim {
     /// `identity` is the hash of kcp's export of Workspaces, the one claimed kind that is not built in.
@@ -116,7 +127,7 @@ impl Claim {
 
 impl Export {
     pub(super) fn has(&self, crd: &Value) -> bool {
-        self.kinds.iter().any(|kind| crd.text("/spec/names/kind") == kind.name)
+        self.kinds.iter().any(|kind| crd.name() == format!("{}.{}", kind.plural, kind.group()))
     }
 
     pub(super) fn first_kind(&self) -> Kind {
@@ -165,7 +176,7 @@ fn schema(crd: &Value) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use berth_placement_api::crds;
+    use berth_placement_api::{crds, multicluster};
 
     use super::*;
 
@@ -183,8 +194,9 @@ mod tests {
     #[test]
     fn a_binding_accepts_the_very_claims_of_its_export() {
         for export in EXPORTS {
-            let offered = export.objects(&crds(), "hash").pop().unwrap();
-            assert_eq!(offered.items("/spec/resources").len(), 2);
+            let offered =
+                export.objects(&[crds(), multicluster::crds()].concat(), "hash").pop().unwrap();
+            assert_eq!(offered.items("/spec/resources").len(), export.kinds.len());
             let mut accepted = export.binding(&WorkspacePath::root(), "hash");
             for claim in accepted["spec"]["permissionClaims"].as_array_mut().unwrap() {
                 let is_narrow = claim["selector"]["matchLabels"][SECRET_LABEL].is_string();

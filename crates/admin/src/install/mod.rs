@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use berth_hub::Hub;
 use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE, hashed};
-use berth_placement_api::{WorkspacePath, crds};
+use berth_placement_api::{WorkspacePath, crds, multicluster};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -39,6 +39,8 @@ pub struct InitOptions {
     pub provider_users: Vec<String>,
     /// On kcp, further groups who may.
     pub provider_groups: Vec<String>,
+    /// Lets the controller read ClusterProfiles, and keep targets for them. On kcp it may anyway.
+    pub cluster_profiles: bool,
 }
 
 /// What [`init`] sends to a hub that is not kcp, in order.
@@ -48,7 +50,7 @@ pub fn kubernetes_objects() -> Vec<Value> {
 
 /// What [`init`] sends to kcp, in order. `workspaces_identity` is as in [`InitOptions`].
 pub fn kcp_objects(workspaces_identity: &str) -> Vec<Value> {
-    let crds = crds();
+    let crds = [crds(), multicluster::crds()].concat();
     let own = crds.iter().filter(|crd| !EXPORTS.iter().any(|export| export.has(crd))).cloned();
     let exported = EXPORTS.iter().flat_map(|export| export.objects(&crds, workspaces_identity));
     own.chain(exported).chain(roles::at_home()).chain(roles::on_kcp()).collect()
@@ -66,7 +68,8 @@ pub async fn init_objects(hub: &Hub, options: &InitOptions) -> Result<Vec<Value>
         if options.workspaces_identity.is_some() || !subjects.is_empty() {
             return Err(needs_kcp("providers and the identity of workspaces"));
         }
-        return Ok(kubernetes_objects());
+        let profiles = options.cluster_profiles.then(roles::profiles_binding);
+        return Ok(kubernetes_objects().into_iter().chain(profiles).collect());
     }
     let identity = match &options.workspaces_identity {
         Some(identity) => identity.clone(),

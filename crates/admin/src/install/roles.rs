@@ -3,10 +3,11 @@
 use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE};
 use serde_json::{Value, json};
 
-use super::exports::{EXPORTS, GOVERNANCE, PROVIDERS, TENANTS};
+use super::exports::{EXPORTS, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
 use crate::api::kinds::{
     ACCOUNT, BINDING, DECISION, ENDPOINT_SLICE, EXPORT, LEASE, LOGICAL_CLUSTER, NAMESPACE,
-    PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD,
+    PLACEMENT, POLICY, PRIORITY_CLASS, PROFILE, PUBLISHED, QUOTA, SECRET, SIG_DECISION, TARGET,
+    WORKLOAD,
 };
 use crate::rbac::{self, READ, given, only, role, rule, subresource_rule};
 
@@ -35,18 +36,30 @@ pub(crate) fn delivery() -> Value {
     role("", "berth-controller-delivery", rules)
 }
 
+/// What the controller needs to keep targets for ClusterProfiles. It is bound only on request.
+fn profiles() -> Value {
+    let rules = [rule(READ, PROFILE), rule(&["create", "patch", "delete"], TARGET)];
+    role("", "berth-controller-profiles", rules)
+}
+
+pub(super) fn profiles_binding() -> Value {
+    let [_, binding] = given(&controller(), profiles());
+    binding
+}
+
 /// The roles of a hub that is not kcp.
 pub(super) fn on_kubernetes() -> Vec<Value> {
     let read = [TARGET, WORKLOAD, PLACEMENT, BINDING, POLICY, QUOTA, PRIORITY_CLASS, SECRET, LEASE];
     let reported = [PLACEMENT, TARGET, POLICY, QUOTA];
     let rules = (read.map(|kind| rule(READ, kind)).into_iter())
         .chain(reported.map(|kind| subresource_rule(&["patch"], kind, "status")))
+        .chain([PUBLISHED, SIG_DECISION].map(|kind| rule(INTEROP.verbs, kind)))
         .chain([
             rule(&["patch"], PLACEMENT),
             json!({"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ["create"]}),
         ]);
     let mut objects = given(&controller(), role("", CONTROLLER, rules)).to_vec();
-    objects.push(delivery());
+    objects.extend([delivery(), profiles()]);
     objects.extend(for_users());
     objects
 }
@@ -60,7 +73,8 @@ fn for_users() -> [Value; 2] {
         }
         role
     };
-    let all = [PLACEMENT, WORKLOAD, TARGET, POLICY, QUOTA, PRIORITY_CLASS, DECISION, BINDING];
+    let all =
+        [PLACEMENT, WORKLOAD, TARGET, POLICY, QUOTA, PRIORITY_CLASS, DECISION, BINDING, PUBLISHED];
     let parts = ["status", "scale"].map(|part| subresource_rule(&["get"], PLACEMENT, part));
     let view = all.map(|kind| rule(READ, kind)).into_iter().chain(parts);
     let write = &["create", "update", "patch", "delete", "deletecollection"];
@@ -88,7 +102,7 @@ pub(super) fn on_kcp() -> Vec<Value> {
         rule(READ, PRIORITY_CLASS),
         rule(&["get"], LOGICAL_CLUSTER),
     ]);
-    let bind = only(&[GOVERNANCE.name, TENANTS.name], rule(&["bind"], EXPORT));
+    let bind = only(&[GOVERNANCE.name, TENANTS.name, INTEROP.name], rule(&["bind"], EXPORT));
     let mut objects = given(&controller(), role("", CONTROLLER, rules)).to_vec();
     objects.extend(given(&rbac::group("system:authenticated"), role("", "berth-tenant", [bind])));
     objects.push(provider());
@@ -112,13 +126,17 @@ mod tests {
         let objects = on_kubernetes();
         let mut everywhere = rights(&objects);
         everywhere
-            .retain(|it| it.starts_with("/berth-controller:") && !it.contains("get,list,watch"));
+            .retain(|it| it.starts_with("/berth-controller:") && !it.contains("get,list,watch "));
         let written: Vec<_> =
             everywhere.iter().filter_map(|it| it.split(' ').next_back()).collect();
         assert!(written.iter().all(|it| {
-            it.ends_with("/status") || ["workloadplacements", "events"].contains(it)
+            it.ends_with("/status")
+                || ["workloadplacements", "events", "publisheddecisions", "placementdecisions"]
+                    .contains(it)
         }));
-        assert!(objects.iter().all(|it| it.text("/roleRef/name") != delivery().name()));
+        for role in [delivery(), profiles()] {
+            assert!(objects.iter().all(|it| it.text("/roleRef/name") != role.name()));
+        }
     }
 
     #[test]

@@ -89,6 +89,10 @@ impl Controller {
             Resource::Workspace => {
                 self.pass_on::<berth_placement_api::Workspace>(Kind::Workspace, address, object);
             }
+            Resource::PublishedDecision | Resource::SigDecision => {
+                self.take_published(address, object.as_ref());
+            }
+            Resource::Profile => self.take_profile(address, object.as_ref()),
             Resource::Event => {}
         }
     }

@@ -32,7 +32,6 @@ impl Controller {
         }
         let mut status = WorkloadPlacementStatus::default();
         if let Some(contents) = self.planner.contents(key) {
-            let publishes = !contents.placement.spec.publish.is_empty();
             let application = contents.application;
             status.revision = application.revision.as_deref().map(str::to_owned);
             let absent = application.absent.iter().map(|id| {
@@ -45,9 +44,6 @@ impl Controller {
             });
             let warnings = absent.chain(application.warnings.iter().map(ToString::to_string));
             status.warnings = warnings.take(MOST_MESSAGES).collect();
-            status
-                .warnings
-                .extend(publishes.then(|| "spec.publish: nothing acts on it yet".into()));
         }
         let outcome = self.planner.is_decided(key).then(|| self.planner.outcome(key)).flatten();
         let is_stored = |outcome: &Outcome| outcome.change == Diff::None || refusal.is_some();
@@ -84,6 +80,7 @@ impl Controller {
         ]
         .into();
         status.conditions.extend(stalled);
+        self.report_copies(key, &mut status.conditions)?;
         status.wanted_replicas = outcome.wanted_replicas.map(i64::from);
         list(&mut status, standings, leaving);
         status.ready_replicas.take_if(|_| !delivers);

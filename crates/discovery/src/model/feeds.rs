@@ -8,7 +8,7 @@ use berth_hub::{Change, Error};
 
 use super::objects::ObjectId;
 use super::{HOME, Model, Order};
-use crate::kinds::{Export, Kind};
+use crate::kinds::{Export, Kind, unserved};
 
 /// How long a new leader waits for slow shards and for its first reviews.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(5);
@@ -61,16 +61,17 @@ impl Feed {
 }
 
 impl Model {
-    pub(super) fn watch_home(&mut self) {
+    pub(super) fn watch_home(&mut self, profiles: bool) {
         let mut kinds =
             vec![Kind::Objects(Resource::Decision), Kind::Objects(Resource::PriorityClass)];
         if self.kcp {
             kinds.push(Kind::Slices);
         } else {
             let all = Export::ALL.iter().flat_map(|export| export.resources());
-            kinds.extend(
-                all.filter(|resource| **resource != Resource::Workspace).map(|r| Kind::Objects(*r)),
-            );
+            let is_wanted = |it: &Resource| {
+                *it != Resource::Workspace && (profiles || *it != Resource::Profile)
+            };
+            kinds.extend(all.copied().filter(is_wanted).map(Kind::Objects));
         }
         kinds.into_iter().for_each(|kind| self.watch(&Source::Home, kind));
     }
@@ -103,8 +104,8 @@ impl Model {
     /// Whether berth's own watches work, and each of the others has been tried. A shard that is down does not count.
     pub(crate) fn is_synced(&self) -> bool {
         self.feeds.values().all(|feed| match feed.source {
-            Source::Home => feed.health == Health::Good,
-            Source::Endpoint(_) => feed.health != Health::Untried,
+            Source::Home if !feed.kind.is_optional() => feed.health == Health::Good,
+            _ => feed.health != Health::Untried,
         })
     }
 
@@ -121,7 +122,15 @@ impl Model {
             }
             (Change::Current, _) => self.tried(id, Health::Good),
             (Change::Unserved, _) => self.tried(id, Health::Unserved),
-            (Change::Lost(error), _) => self.tried(id, Health::Lost(complaint(&source, &error))),
+            // Most hubs do without it. A placement that needs it says so in its status.
+            (Change::Lost(error), Kind::Objects(Resource::SigDecision))
+                if source == Source::Home && error.code() == Some(404) =>
+            {
+                self.tried(id, Health::Unserved);
+            }
+            (Change::Lost(error), _) => {
+                self.tried(id, Health::Lost(complaint(&source, kind, &error)));
+            }
             (Change::Seen(key, _) | Change::Deleted(key, _), _)
                 if key.cluster.is_empty() && source != Source::Home => {}
             (Change::Seen(key, object), Kind::Objects(resource)) => {
@@ -201,8 +210,13 @@ impl Model {
     }
 }
 
-fn complaint(source: &Source, error: &Error) -> String {
+fn complaint(source: &Source, kind: Kind, error: &Error) -> String {
+    let is_profile = kind == Kind::Objects(Resource::Profile);
     match (source, error.code()) {
+        (Source::Home, Some(404)) if is_profile => unserved(Resource::Profile),
+        (Source::Home, Some(403)) if is_profile => {
+            format!("{error}; `berth init --cluster-profiles` gives the controller that right")
+        }
         (Source::Home, Some(404)) => {
             "the hub does not serve it; has `berth init` been run there?".to_owned()
         }

@@ -78,7 +78,7 @@ pub(crate) struct Model {
     /// When the slices last changed, or were listed.
     slices_changed: Instant,
     /// For each export, whether every workspace that binds it is known.
-    complete: [bool; 3],
+    complete: [bool; Export::ALL.len()],
     endpoints: BTreeMap<String, Endpoint>,
     clusters: HashMap<String, Cluster>,
     tree: Tree,
@@ -140,7 +140,7 @@ impl Model {
             feed_of: HashMap::default(),
             slices: BTreeMap::new(),
             slices_changed: now,
-            complete: [false; 3],
+            complete: [false; Export::ALL.len()],
             endpoints: BTreeMap::new(),
             clusters: HashMap::default(),
             tree: Tree::default(),
@@ -156,7 +156,7 @@ impl Model {
             events: Vec::new(),
             orders: Vec::new(),
         };
-        model.watch_home();
+        model.watch_home(options.profiles);
         model
     }
 

@@ -1,0 +1,59 @@
+//! What a placement's status says of its copies.
+
+use berth_placement_api::conditions::{PUBLISHED, READY};
+use berth_placement_api::{Condition, PlacementKey};
+
+use super::Outlet;
+use crate::Controller;
+
+/// How the copies of one outlet stand, from the best.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Progress {
+    Current,
+    /// They stay as they are, since it is not known what they should say.
+    Held,
+    /// There are none, since nothing has been decided.
+    Undecided,
+    #[default]
+    Writing,
+    /// With a reason and a message.
+    Refused(&'static str, String),
+}
+
+impl Progress {
+    pub(super) fn refused(reason: &'static str, outlet: &Outlet, cause: &str) -> Self {
+        let format = if outlet.is_sliced() { "SIGMulticluster" } else { "ArgoCD" };
+        let message = format!("Its {format} copy in {} is not kept: {cause}.", outlet.namespace);
+        Self::Refused(reason, message)
+    }
+}
+
+impl Controller {
+    /// Adds the condition Published, if the placement publishes. It is `None` while a copy is being written.
+    pub(crate) fn report_copies(
+        &self,
+        key: &PlacementKey,
+        conditions: &mut Vec<Condition>,
+    ) -> Option<()> {
+        let progress = |outlet| self.publisher.outlets.get(&outlet).map(|it| &it.progress);
+        let Some(worst) = self.named_outlets(key).filter_map(progress).max() else {
+            return Some(());
+        };
+        let (holds, reason, message) = match worst {
+            Progress::Writing => return None,
+            Progress::Current => (Some(true), PUBLISHED, "Every copy says what was decided."),
+            Progress::Held => (None, "Held", "Its copies stay as they are until more is known."),
+            Progress::Undecided => (Some(false), "NotDecided", "Nothing has been decided yet."),
+            Progress::Refused(reason, message) => {
+                let ready =
+                    conditions.iter_mut().find(|it| it.type_ == READY && it.status == "True");
+                if let Some(ready) = ready {
+                    *ready = Condition::new(READY, Some(false), reason, message);
+                }
+                (Some(false), *reason, message.as_str())
+            }
+        };
+        conditions.push(Condition::new(PUBLISHED, holds, reason, message));
+        Some(())
+    }
+}
