@@ -103,7 +103,7 @@ impl Collection {
 }
 
 /// Text that stays one segment of a path, or one value of a query.
-struct Escaped<'a>(&'a str);
+pub(crate) struct Escaped<'a>(pub(crate) &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

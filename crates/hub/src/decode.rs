@@ -10,7 +10,12 @@ const DEEPEST: usize = 100;
 const TOO_DEEP: &str = "a value that is nested more than 100 levels deep";
 
 /// Parses a document whose objects lie `wrapping` levels down: 0 for an object, 1 for an event, 2 for a list.
-pub(crate) fn parse(text: &[u8], wrapping: usize) -> Result<Value, Error> {
+///
+/// A field of an object that is nested too deeply to be read becomes a text.
+///
+/// # Errors
+/// If it is not JSON. The error quotes none of it.
+pub fn parse(text: &[u8], wrapping: usize) -> Result<Value, Error> {
     serde_json::from_slice(text)
         .or_else(|_| serde_json::from_slice(&without_deep_fields(text, wrapping)))
         .map_err(|cause| Error::unreadable(&cause))

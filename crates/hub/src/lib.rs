@@ -26,6 +26,7 @@ mod decode;
 mod election;
 mod error;
 mod hub;
+pub mod raw;
 mod watch;
 
 pub use crate::call::{call, within};

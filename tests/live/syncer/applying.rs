@@ -185,3 +185,20 @@ fn a_definition_comes_before_its_objects_and_goes_only_with_delete_data() {
         assert!(rig.client().read(path).await.is_null());
     });
 }
+
+#[test]
+fn a_binding_that_is_too_deep_to_read_stops_no_other() {
+    with_rig("deep", async |rig| {
+        let mut deep = config("deep", "1");
+        deep["data"] = (0..150).fold(json!({}), |inner, _| json!({"a": inner}));
+        rig.bind("deep", &[deep], json!({})).await;
+        // It comes by the watch first, and then in a list.
+        for name in ["watched", "listed"] {
+            rig.bind(name, &[config(name, "1")], json!({})).await;
+            rig.until_ready(name).await;
+            mentions(rig.syncer.log(), "a malformed binding is left alone").unwrap();
+            rig.stop_syncer().await;
+            rig.start_syncer();
+        }
+    });
+}

@@ -3,10 +3,9 @@
 pub(crate) mod kinds;
 mod transport;
 
-use berth_hub::Hub;
+use berth_hub::{Collection, Hub};
 use berth_placement_api::WorkspacePath;
 use berth_placement_api::names::WORKSPACE_ANNOTATION;
-use form_urlencoded::byte_serialize;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use serde_json::{Value, json};
@@ -144,8 +143,9 @@ impl Api {
         let (mut all, mut token) = (Vec::new(), String::new());
         let action = format!("list the {}{}", kind.plural, self.whereabouts());
         loop {
-            let path = format!("{}?{}", collection(kind, namespace)?, page_query(selector, &token));
-            let mut page = self.send(Call::new(action.clone(), kind, Method::GET, path)).await?;
+            let query = [("limit", PAGE), ("labelSelector", selector), ("continue", &token)];
+            let path = collection(kind, namespace)?.query(&query);
+            let mut page = self.send(Call::list(action.clone(), kind, path)).await?;
             page.text("/metadata/continue").clone_into(&mut token);
             let items = page.get_mut("items").and_then(Value::as_array_mut);
             for mut item in items.map(std::mem::take).into_iter().flatten().filter(Value::is_object)
@@ -183,7 +183,7 @@ impl Api {
     pub(crate) async fn create(&self, object: &Value) -> Result<Value, Error> {
         let (kind, namespace) = (kind_of(object)?, object.namespace());
         let mut call = self.call("create", Method::POST, kind, namespace, object.name())?;
-        call.path = format!("{}?fieldManager={MANAGER}", collection(kind, namespace)?);
+        call.path = format!("{}?fieldManager={MANAGER}", collection(kind, namespace)?.path());
         self.send(call.with(JSON, object)).await
     }
 
@@ -243,15 +243,15 @@ impl Api {
         Ok(())
     }
 
-    fn call(
+    fn call<'a>(
         &self,
         verb: &str,
         method: Method,
         kind: Kind,
         namespace: &str,
         name: &str,
-    ) -> Result<Call, Error> {
-        let path = format!("{}/{}", collection(kind, namespace)?, segment(name)?);
+    ) -> Result<Call<'a>, Error> {
+        let path = collection(kind, namespace)?.path_of(checked(name)?);
         Ok(Call::new(
             format!("{verb} {}", self.describe(kind, namespace, name)),
             kind,
@@ -288,27 +288,17 @@ fn kind_of(object: &Value) -> Result<Kind, Error> {
     Kind::of(object).ok_or_else(unknown)
 }
 
-fn collection(kind: Kind, namespace: &str) -> Result<String, Error> {
-    let root = if kind.group().is_empty() { "api" } else { "apis" };
-    let Kind { api_version, plural, .. } = kind;
-    Ok(match namespace {
-        "" => format!("/{root}/{api_version}/{plural}"),
-        _ => format!("/{root}/{api_version}/namespaces/{}/{plural}", segment(namespace)?),
-    })
+fn collection(kind: Kind, namespace: &str) -> Result<Collection, Error> {
+    let namespace = if namespace.is_empty() { "" } else { checked(namespace)? };
+    Ok(Collection::new(kind.api_version, kind.plural).in_namespace(namespace))
 }
 
-fn page_query(selector: &str, token: &str) -> String {
-    let options = [("limit", PAGE), ("labelSelector", selector), ("continue", token)];
-    let given = options.into_iter().filter(|(_, value)| !value.is_empty());
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
-}
-
-/// A name as one segment of a path, so that it can address nothing else.
-fn segment(name: &str) -> Result<String, Error> {
+/// A name that can address nothing but one object, even once a server has unescaped it.
+fn checked(name: &str) -> Result<&str, Error> {
     if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
         return Err(Error::Declined(format!("{name:?} is no Kubernetes name")));
     }
-    Ok(byte_serialize(name.as_bytes()).collect())
+    Ok(name)
 }
 
 #[cfg(test)]
@@ -318,9 +308,8 @@ mod tests {
     #[test]
     fn a_name_addresses_one_object() {
         for name in ["", ".", "..", "a/status", "%2e%2e"] {
-            assert!(segment(name).is_err(), "{name}");
+            assert!(checked(name).is_err(), "{name}");
         }
-        assert_eq!(segment("a?watch=1#").unwrap(), "a%3Fwatch%3D1%23");
-        assert_eq!(collection(kinds::SECRET, "shop").unwrap(), "/api/v1/namespaces/shop/secrets");
+        assert!(collection(kinds::SECRET, "..").is_err());
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{Method, Request};
+use berth_hub::raw;
+use http::Method;
 use serde_json::Value;
 
 use super::{Api, Kind, kinds};
@@ -19,27 +19,31 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const PAUSES_MS: [u64; 4] = [100, 400, 1000, 2000];
 const LONGEST_MESSAGE: usize = 2000;
 
-pub(super) struct Call {
+pub(super) struct Call<'a> {
     action: String,
     kind: Kind,
     method: Method,
     pub(super) path: String,
-    content_type: &'static str,
-    body: Vec<u8>,
+    body: Option<(&'static str, &'a Value)>,
+    is_list: bool,
 }
 
-impl Call {
+impl<'a> Call<'a> {
     pub(super) fn new(action: String, kind: Kind, method: Method, path: String) -> Self {
-        Self { action, kind, method, path, content_type: JSON, body: Vec::new() }
+        Self { action, kind, method, path, body: None, is_list: false }
     }
 
-    pub(super) fn with(self, content_type: &'static str, body: &Value) -> Self {
-        Self { content_type, body: body.to_string().into_bytes(), ..self }
+    pub(super) fn list(action: String, kind: Kind, path: String) -> Self {
+        Self { is_list: true, ..Self::new(action, kind, Method::GET, path) }
+    }
+
+    pub(super) fn with(self, content_type: &'static str, body: &'a Value) -> Self {
+        Self { body: Some((content_type, body)), ..self }
     }
 }
 
 impl Api {
-    pub(super) async fn send(&self, call: Call) -> Result<Value, Error> {
+    pub(super) async fn send(&self, call: Call<'_>) -> Result<Value, Error> {
         for pause in PAUSES_MS {
             match self.send_once(&call).await {
                 Err(error) if error.has_code(429) => {
@@ -51,27 +55,15 @@ impl Api {
         self.send_once(&call).await
     }
 
-    async fn send_once(&self, call: &Call) -> Result<Value, Error> {
+    async fn send_once(&self, call: &Call<'_>) -> Result<Value, Error> {
         let unreachable = |cause| Error::Unreachable { action: call.action.clone(), cause };
-        let request = Request::builder()
-            .method(call.method.clone())
-            .uri(&call.path)
-            .header(ACCEPT, JSON)
-            .header(CONTENT_TYPE, call.content_type)
-            .body(call.body.clone().into())
-            .map_err(|error| Error::Declined(format!("cannot {}: {error}", call.action)))?;
-        let exchange = async {
-            let response = self.client.send(request).await?;
-            let code = response.status().as_u16();
-            Ok::<_, kube::Error>((code, response.into_body().collect_bytes().await?))
-        };
-        let (code, body) = tokio::time::timeout(DEADLINE, exchange)
-            .await
-            .map_err(|_| unreachable(format!("no answer within {DEADLINE:?}")))?
-            .map_err(|error| unreachable(root_cause(&error)))?;
-        tracing::debug!(method = %call.method, path = call.path, code, "called");
+        let Call { method, path, body, .. } = call;
+        let sent = raw::exchange(&self.client, method.clone(), path, JSON, *body, DEADLINE).await;
+        let (code, body) = sent.map_err(|error| unreachable(error.to_string()))?;
+        tracing::debug!(%method, path, code, "called");
 
-        let answer = serde_json::from_slice::<Value>(&body).ok().filter(Value::is_object);
+        let wrapping = if call.is_list { 2 } else { 0 };
+        let answer = raw::parse(&body, wrapping).ok().filter(Value::is_object);
         if (200..300).contains(&code) {
             return answer.ok_or_else(|| unreachable("the answer is no Kubernetes object".into()));
         }
@@ -92,9 +84,4 @@ impl Api {
         }
         Err(Error::Refused { action: call.action.clone(), code, message })
     }
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.last().unwrap_or(error).to_string()
 }

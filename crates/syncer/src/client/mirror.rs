@@ -1,11 +1,16 @@
 //! List, then watch, keeping only a slim form of each object.
+//!
+//! Unlike `berth_hub::watch` it reads small pages or only metadata, keeps `managedFields`, by which drift
+//! shows, and goes on with a renewed token.
 
+use std::io::ErrorKind;
+use std::pin::pin;
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use berth_hub::raw;
+use futures::AsyncBufReadExt;
 use http::Request;
-use http::header::ACCEPT;
-use kube::core::WatchEvent;
+use http::header::{ACCEPT, ACCEPT_ENCODING};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
@@ -105,35 +110,41 @@ async fn watch(
         "watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
         escape(version)
     ));
-    let request =
-        Request::get(url).header(ACCEPT, if source.metadata_only { METADATA } else { JSON });
-    let request = request.body(Vec::new()).map_err(|error| Fault::unreachable(&error))?;
+    let accept = if source.metadata_only { METADATA } else { JSON };
+    // kube can decompress only the first event of a watch.
+    let request = Request::get(url).header(ACCEPT, accept).header(ACCEPT_ENCODING, "identity");
+    let request = request.body(Vec::new()).map_err(|it| Fault::Unreachable(it.to_string()))?;
     let follow = Box::pin(async {
-        let client = server.client();
-        let mut events = Box::pin(client.request_events::<Value>(request).await?);
-        while let Some(event) = events.try_next().await? {
-            let (object, gone) = match event {
-                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
-                WatchEvent::Deleted(object) => (object, true),
-                WatchEvent::Bookmark(bookmark) => {
-                    *version = bookmark.metadata.resource_version;
-                    continue;
+        let lines =
+            server.client().request_stream(request).await.map_err(berth_hub::Error::from)?;
+        let mut lines = pin!(lines);
+        loop {
+            let mut line = Vec::new();
+            match lines.read_until(b'\n', &mut line).await {
+                Ok(_) if line.ends_with(b"\n") => {}
+                Err(error) if error.kind() != ErrorKind::UnexpectedEof => {
+                    return Err(Fault::Unreachable(error.to_string()));
                 }
-                WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
-            };
+                // An event that was cut short comes again when the watch is resumed.
+                _ => return Ok(()),
+            }
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            let mut event = raw::parse(&line, 1)?;
+            drop(line);
+            let object = event.get_mut("object").map(Value::take).unwrap_or_default();
+            let type_ = text(&event["type"]);
+            if !matches!(type_, "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK") {
+                let code = object["code"].as_u64().unwrap_or(500);
+                return Err(Fault::of_status(code as u16, &object));
+            }
             text(&object["metadata"]["resourceVersion"]).clone_into(version);
-            each(object, gone);
+            if type_ != "BOOKMARK" {
+                each(object, type_ == "DELETED");
+            }
         }
-        Ok(())
     });
-    match timeout(Duration::from_secs(WATCH_SECONDS + 15), follow).await {
-        Ok(Ok(())) => Ok(()),
-        Ok(Err(kube::Error::Api(status))) => Err(Fault::Refused {
-            code: status.code,
-            reason: status.reason,
-            message: status.message,
-        }),
-        Ok(Err(error)) => Err(Fault::unreachable(&error)),
-        Err(_) => Err(Fault::Unreachable("the watch fell silent".to_owned())),
-    }
+    let silent = |_| Fault::Unreachable("the watch fell silent".to_owned());
+    timeout(Duration::from_secs(WATCH_SECONDS + 15), follow).await.map_err(silent)?
 }

@@ -6,12 +6,13 @@ mod path;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{Method, Request};
-use serde_json::Value;
+use berth_hub::raw;
+pub(crate) use berth_hub::raw::escape;
+use http::Method;
+use serde_json::{Value, json};
 
 pub(crate) use self::mirror::{Change, Source, mirror};
-pub(crate) use self::path::{Served, escape, group_of, root_of};
+pub(crate) use self::path::{Served, group_of, root_of};
 
 /// The field manager of all that the syncer applies. Changing it would strand every field.
 pub(crate) const MANAGER: &str = "berth-syncer";
@@ -41,13 +42,7 @@ impl Fault {
         matches!(self, Self::Refused { code, .. } if *code == status)
     }
 
-    fn unreachable(error: &dyn std::error::Error) -> Self {
-        let root = std::iter::successors(Some(error), |error| error.source()).last();
-        Self::Unreachable(root.unwrap_or(error).to_string())
-    }
-
-    fn of_response(code: u16, body: &[u8]) -> Self {
-        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+    fn of_status(code: u16, status: &Value) -> Self {
         let message = match text(&status["message"]) {
             "" => format!("the server answered with status {code}"),
             message => message.to_owned(),
@@ -55,6 +50,15 @@ impl Fault {
         match code {
             401 | 429 => Self::Unreachable(message),
             _ => Self::Refused { code, reason: text(&status["reason"]).to_owned(), message },
+        }
+    }
+}
+
+impl From<berth_hub::Error> for Fault {
+    fn from(error: berth_hub::Error) -> Self {
+        match error.status() {
+            Some(status) => Self::of_status(status.code, &json!(status)),
+            None => Self::Unreachable(error.to_string()),
         }
     }
 }
@@ -96,7 +100,7 @@ impl Server {
     }
 
     pub(crate) async fn read(&self, path: &str, accept: &str) -> Result<Value, Fault> {
-        self.call(Method::GET, path, accept, JSON, None).await
+        Ok(raw::parse(&self.send(Method::GET, path, accept, None).await?, 0)?)
     }
 
     /// Hands over each object, a page at a time, and returns the version of the list.
@@ -109,7 +113,7 @@ impl Server {
         let mut next = String::new();
         loop {
             let path = source.url(&format!("limit=50&continue={}", escape(&next)));
-            let mut page = self.read(&path, accept).await?;
+            let mut page = raw::parse(&self.send(Method::GET, &path, accept, None).await?, 2)?;
             let Some(Value::Object(metadata)) = page.get_mut("metadata").map(Value::take) else {
                 return Err(Fault::Unreachable(format!("{} is not a list", source.path)));
             };
@@ -125,7 +129,7 @@ impl Server {
     }
 
     pub(crate) async fn post(&self, path: &str, body: &Value) -> Result<Value, Fault> {
-        self.call(Method::POST, path, JSON, JSON, Some(body)).await
+        self.call(Method::POST, path, (JSON, body)).await
     }
 
     /// Server-side apply, which takes over the fields that it names.
@@ -140,7 +144,7 @@ impl Server {
         body: &Value,
     ) -> Result<Value, Fault> {
         let path = format!("{path}?fieldManager={manager}&force=true");
-        self.call(Method::PATCH, &path, JSON, "application/apply-patch+yaml", Some(body)).await
+        self.call(Method::PATCH, &path, ("application/apply-patch+yaml", body)).await
     }
 
     /// A JSON Patch if `change` is a list, and otherwise a merge patch.
@@ -151,40 +155,32 @@ impl Server {
             "application/merge-patch+json"
         };
         let path = format!("{path}?fieldManager={MANAGER}");
-        self.call(Method::PATCH, &path, JSON, format, Some(change)).await
+        self.call(Method::PATCH, &path, (format, change)).await
     }
 
     /// Deletes an object, if it is there.
     pub(crate) async fn delete(&self, path: &str, options: &Value) -> Result<(), Fault> {
-        found(self.call(Method::DELETE, path, JSON, JSON, Some(options)).await).map(drop)
+        found(self.call(Method::DELETE, path, (JSON, options)).await).map(drop)
     }
 
-    // kube's own helpers log the bodies of failures, which may quote a Secret.
-    async fn call(
+    async fn call(&self, method: Method, path: &str, body: (&str, &Value)) -> Result<Value, Fault> {
+        Ok(raw::parse(&self.send(method, path, JSON, Some(body)).await?, 0)?)
+    }
+
+    async fn send(
         &self,
         method: Method,
         path: &str,
         accept: &str,
-        format: &str,
-        body: Option<&Value>,
-    ) -> Result<Value, Fault> {
+        body: Option<(&str, &Value)>,
+    ) -> Result<Vec<u8>, Fault> {
         let deadline = if body.is_some() { WRITE_DEADLINE } else { READ_DEADLINE };
-        let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
-        let request = Request::builder().method(method).uri(path);
-        let request = request.header(ACCEPT, accept).header(CONTENT_TYPE, format);
-        let request = request.body(body.into()).map_err(|error| Fault::unreachable(&error))?;
-        let exchange = Box::pin(async {
-            let response = self.client().send(request).await?;
-            Ok::<_, kube::Error>((response.status(), response.into_body().collect_bytes().await?))
-        });
-        let (status, body) = tokio::time::timeout(deadline, exchange)
-            .await
-            .map_err(|_| Fault::Unreachable(format!("no answer within {deadline:?}")))?
-            .map_err(|error| Fault::unreachable(&error))?;
-        if !status.is_success() {
-            return Err(Fault::of_response(status.as_u16(), &body));
+        match raw::exchange(&self.client(), method, path, accept, body, deadline).await? {
+            (200..300, answer) => Ok(answer),
+            (code, answer) => {
+                Err(Fault::of_status(code, &serde_json::from_slice(&answer).unwrap_or_default()))
+            }
         }
-        serde_json::from_slice(&body).map_err(|error| Fault::unreachable(&error))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The URLs of objects.
 
-use std::fmt::Write;
+use super::escape;
 
 /// A kind, in one version, as a server serves it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -36,18 +36,6 @@ pub(crate) fn root_of(api_version: &str) -> String {
 
 pub(crate) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
-/// Makes any text one segment of a path, or one value of a query.
-pub(crate) fn escape(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut escaped, byte| {
-        if byte.is_ascii_alphanumeric() || b"-._".contains(&byte) {
-            escaped.push(byte.into());
-        } else {
-            let _ = write!(escaped, "%{byte:02X}");
-        }
-        escaped
-    })
 }
 
 #[cfg(test)]

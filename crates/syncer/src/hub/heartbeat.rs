@@ -16,19 +16,19 @@ const INTERVALS: u32 = 4;
 
 pub(crate) async fn beat(context: Arc<Context>) {
     let interval = context.options.heartbeat;
-    let mut was_failing = false;
+    let mut last_error = None;
     loop {
         let started = Instant::now();
         if context.world().is_reported() {
             let result = timeout(interval * (INTERVALS - 1), renew(&context)).await;
             let error = result.unwrap_or_else(|_| Err("it took too long".to_owned())).err();
-            match (&error, was_failing) {
-                (Some(error), false) => tracing::warn!(error, "no heartbeat was sent"),
-                (None, true) => tracing::info!("the heartbeat is back"),
-                _ => {}
+            match &error {
+                _ if error == last_error => {}
+                Some(error) => tracing::warn!(error, "no heartbeat was sent"),
+                None => tracing::info!("the heartbeat is back"),
             }
-            was_failing = error.is_some();
-            context.metrics().set_beating(!was_failing);
+            context.metrics().set_beating(error.is_none());
+            last_error = error;
         } else {
             context.metrics().set_beating(false);
         }
