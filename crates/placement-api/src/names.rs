@@ -10,6 +10,8 @@ pub const PHASE_ANNOTATION: &str = "berth.dev/phase";
 pub const REBALANCE_ANNOTATION: &str = "berth.dev/rebalance";
 /// The annotation of a draining SyncTarget that lets its replicas stop before others are ready, if it is `true`.
 pub const FORCE_DRAIN_ANNOTATION: &str = "berth.dev/force-drain";
+/// The key of the NoExecute taint by which `berth unjoin` removes what goes Everywhere.
+pub const UNJOINING_TAINT: &str = "berth.dev/unjoining";
 /// The annotation of a PlacementPolicy that names the generation whose evictions need no brake.
 pub const ACKNOWLEDGED_ANNOTATION: &str = "berth.dev/acknowledged";
 /// The annotation of a SyncTarget that holds the uid of its cluster's namespace `kube-system`.

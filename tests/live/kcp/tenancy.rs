@@ -4,10 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::estate::{APP, Estate, TARGET, application, everywhere, only, secret};
+use super::estate::{APP, Estate, TARGET, application, everywhere, only, placement_path, secret};
 use super::tree::{API_BINDINGS, code, gone};
 use super::{EDGE, FLEET, HOME, LAB, SHOP, on_kcp};
-use crate::harness::{Rest, eventually, mentions, paths, same};
+use crate::harness::{Rest, condition, eventually, mentions, paths, same};
 
 #[test]
 fn two_tenants_share_a_member_and_never_meet() {
@@ -168,5 +168,49 @@ fn each_member_gets_a_version_that_it_serves() {
                 1
             );
         }
+    });
+}
+
+#[test]
+fn a_provider_is_told_at_once_what_its_drain_leaves_behind() {
+    on_kcp(async |estate| {
+        let with = |field: &str, value: Value| {
+            let mut spec = only(FLEET);
+            spec[field] = value;
+            spec
+        };
+        estate.deploy(SHOP, 1, &with("movement", json!("Pinned"))).await;
+        estate.deploy(LAB, 1, &with("division", json!({"mode": "Everywhere"}))).await;
+        for tenant in [SHOP, LAB] {
+            estate.until_pods(tenant, [1, 0]).await;
+        }
+        // The owner of `fleet` can read neither placement, and the command's own timeout outlasts the test's.
+        let owner = async |line| estate.tenant(FLEET, line).await.arg(TARGET).outcome().await;
+        let pinned = owner("drain").await;
+        assert_eq!(pinned.code, Some(1));
+        mentions(pinned.stderr, &format!("what is pinned stays: {SHOP}/default/{APP}.")).unwrap();
+
+        estate.client(SHOP).await.remove(&placement_path()).await;
+        estate.until_pods(SHOP, [0, 0]).await;
+        let drained = owner("drain").await;
+        assert_eq!(drained.code, Some(0));
+        mentions(drained.stderr, &format!("{LAB}/default/{APP} stays, because it goes Everywhere"))
+            .unwrap();
+
+        let tolerant = json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
+        estate.client(LAB).await.merge(&placement_path(), &tolerant).await;
+        let fleet = estate.client(FLEET).await;
+        eventually("its binding says so", async || {
+            same(&fleet.items(paths::BINDINGS).await[0]["spec"]["mobility"], "Tolerant")
+        })
+        .await;
+        mentions(owner("unjoin").await.stderr, "tolerates every taint stays").unwrap();
+
+        assert_eq!(owner("uncordon").await.code, Some(0));
+        eventually("the controller has seen that", async || {
+            let target = fleet.read(&format!("{}/{TARGET}", paths::TARGETS)).await;
+            same(&condition(&target, "Ready")["status"], "True")
+        })
+        .await;
     });
 }

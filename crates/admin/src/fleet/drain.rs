@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use berth_hub::Hub;
-use berth_placement_api::Taint;
+use berth_placement_api::Mobility;
 use berth_placement_api::matching::NO_EXECUTE;
-use berth_placement_api::names::FORCE_DRAIN_ANNOTATION;
+use berth_placement_api::names::{FORCE_DRAIN_ANNOTATION, UNJOINING_TAINT};
 use serde_json::{Value, json};
 
-use super::holders::{Holder, Lookout, Nature};
+use super::holders::{Holder, holders};
 use crate::api::Api;
 use crate::api::kinds::TARGET;
 use crate::json::Parts;
@@ -28,15 +28,6 @@ pub struct DrainOptions {
 impl Default for DrainOptions {
     fn default() -> Self {
         Self { force: false, timeout: Duration::from_mins(10) }
-    }
-}
-
-/// The taint by which `unjoin` removes what goes everywhere.
-pub(super) fn leaving_taint() -> Taint {
-    Taint {
-        key: "berth.dev/unjoining".to_owned(),
-        effect: NO_EXECUTE.to_owned(),
-        ..Taint::default()
     }
 }
 
@@ -63,9 +54,10 @@ pub async fn uncordon(hub: &Hub, name: &str, notes: Notes<'_>) -> Result<(), Err
     edit(hub, name, patch, Change::Uncordoned, notes).await
 }
 
-/// A patch that adds or removes the taint. A list is replaced whole, so it carries a precondition.
+/// A patch that adds or removes the taint of an unjoin. A list is replaced whole, so it carries a precondition.
 pub(super) fn with_leaving_taint(target: &Value, is_wanted: bool) -> Value {
-    let (present, taint) = (target.items("/spec/taints"), json!(leaving_taint()));
+    let present = target.items("/spec/taints");
+    let taint = json!({"key": UNJOINING_TAINT, "effect": NO_EXECUTE});
     if present.iter().any(|it| it["key"] == taint["key"]) == is_wanted {
         return json!({});
     }
@@ -127,13 +119,12 @@ pub(super) async fn empty(
     let patch = json!({"metadata": {"annotations": annotations}, "spec": {"draining": true}});
     edit(hub, name, |_| patch.clone(), Change::Draining, notes).await?;
     let goes_on = format!("{name} goes on draining until `berth uncordon {name}`");
-    let mut lookout = Lookout::new(hub, name);
     loop {
-        let Some(holders) = patience.tolerate(lookout.look().await).await? else { continue };
-        let of = |nature| holders.iter().filter(move |it| it.nature == nature);
+        let Some(holders) = patience.tolerate(holders(hub, name).await).await? else { continue };
+        let of = |mobility| holders.iter().filter(move |it| it.mobility == mobility);
         let moving: Vec<_> =
-            of(Nature::Movable).map(|it| format!("{} to leave ({})", it.name, it.why)).collect();
-        let pinned: Vec<_> = of(Nature::Pinned).map(|it| it.name.clone()).collect();
+            of(Mobility::Free).map(|it| format!("{} to leave ({})", it.name, it.why)).collect();
+        let pinned: Vec<_> = of(Mobility::Pinned).map(|it| it.name.clone()).collect();
         if !moving.is_empty() {
             let waited = patience.wait_for(&some_of(&moving)).await;
             waited.map_err(|error| Error::Unfinished(format!("{error}. {goes_on}")))?;
@@ -159,7 +150,10 @@ mod tests {
         let target = json!({"metadata": {"resourceVersion": "7"}, "spec": {"taints": [own]}});
         assert_eq!(with_leaving_taint(&target, false), json!({}));
         let tainted = with_leaving_taint(&target, true);
-        assert_eq!(tainted["spec"]["taints"], json!([own, leaving_taint()]));
+        assert_eq!(
+            tainted["spec"]["taints"],
+            json!([own, {"key": UNJOINING_TAINT, "effect": "NoExecute"}])
+        );
         assert_eq!(with_leaving_taint(&tainted, false), target);
     }
 }

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use berth_hub::Hub;
+use berth_placement_api::Mobility;
 use berth_placement_api::layout::{HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace};
-use berth_placement_api::matching::tolerates;
 use serde_json::Value;
 
-use super::drain::{edit, empty, leaving_taint, with_leaving_taint};
-use super::holders::Holder;
+use super::drain::{edit, empty, with_leaving_taint};
 use super::join::check_credentials;
 use super::objects;
 use crate::api::Api;
@@ -102,11 +101,8 @@ pub async fn unjoin(
 async fn vacate(hub: &Hub, name: &str, timeout: Duration, notes: Notes<'_>) -> Result<(), Error> {
     let (api, mut patience) = (Api::of(hub), Patience::new(timeout, notes));
     let add_ons = empty(hub, name, false, &mut patience, notes).await?;
-    let is_immune = |it: &&Holder| {
-        let mut tolerations = it.spec.iter().flat_map(|spec| &spec.tolerations);
-        tolerations.any(|it| tolerates(it, &leaving_taint()) && it.toleration_seconds.is_none())
-    };
-    let immune: Vec<_> = add_ons.iter().filter(is_immune).map(|it| it.name.clone()).collect();
+    let immune = add_ons.iter().filter(|it| it.mobility == Mobility::Tolerant);
+    let immune: Vec<_> = immune.map(|it| it.name.clone()).collect();
     if !immune.is_empty() {
         return Err(Error::Unfinished(format!(
             "what goes Everywhere and tolerates every taint stays: {}. Take {name} out of its \

@@ -7,7 +7,8 @@ use berth_placement_api::names::{
     SECRET_COPY, SECRET_COPY_ANNOTATION, SECRET_LABEL, SECRET_TOKEN_ANNOTATION,
 };
 use berth_placement_api::{
-    Delivery, Labels, ManifestRef, NamespaceMode, PlacementBindingSpec, PlacementKey, TargetKey,
+    Delivery, Labels, ManifestRef, Mobility, NamespaceMode, PlacementBindingSpec, PlacementKey,
+    TargetKey,
 };
 use serde_json::{Value, json};
 
@@ -27,6 +28,7 @@ pub(super) struct Inputs {
     /// The target's labels, if an override may read them.
     labels: Labels,
     delete_data: Option<bool>,
+    mobility: Option<Mobility>,
 }
 
 pub(super) struct Wanted {
@@ -54,7 +56,9 @@ impl Controller {
         let is_frozen = spec.is_none_or(|it| {
             it.suspend && first.is_some_and(|it| it.revision == delivery.revision)
         });
-        let contents = self.planner.contents(key).filter(|_| !is_frozen);
+        let contents = self.planner.contents(key).filter(|_| spec.is_some());
+        let mobility = contents.map(|it| Mobility::of(&it.placement.spec, it.application.pinned));
+        let contents = contents.filter(|_| !is_frozen);
         let is_current = contents
             .is_some_and(|it| it.application.revision.as_deref() == Some(&delivery.revision));
         let labels = match spec {
@@ -63,7 +67,8 @@ impl Controller {
             }
             _ => Labels::new(),
         };
-        Some(Inputs { delivery, is_current, labels, delete_data: spec.map(|it| it.delete_data) })
+        let delete_data = spec.map(|it| it.delete_data);
+        Some(Inputs { delivery, is_current, labels, delete_data, mobility })
     }
 
     /// The parts and the copies that a share should have, or why there can be none.
@@ -82,6 +87,7 @@ impl Controller {
         spec.replicas = delivery.replicas.cast_signed();
         spec.revision.clone_from(&delivery.revision);
         spec.delete_data = inputs.delete_data.unwrap_or(spec.delete_data);
+        spec.mobility = inputs.mobility.unwrap_or(spec.mobility);
 
         let Some(contents) = self.planner.contents(key).filter(|_| inputs.is_current) else {
             if !is_whole || first.is_none_or(|first| first.revision != delivery.revision) {

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::resource::{is_default, parts, resource, words};
 use super::workload::whole_objects;
-use crate::{Condition, NamespaceMode, PlacementRef};
+use crate::matching::{NO_EXECUTE, tolerates};
+use crate::names::UNJOINING_TAINT;
+use crate::{Condition, DivisionMode, NamespaceMode, PlacementRef, Taint, WorkloadPlacementSpec};
 
 resource! {
     /// The rendered manifests of one placement for one target. The controller writes the spec, and the syncer the status.
@@ -50,6 +52,9 @@ parts! {
         /// Whether removal also deletes volume claims and CRDs.
         #[serde(default, skip_serializing_if = "is_default")]
         pub delete_data: bool,
+        /// Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub mobility: Mobility,
         /// The share is to be removed. The binding is deleted once the syncer reports Removed.
         #[serde(default, skip_serializing_if = "is_default")]
         pub withdrawn: bool,
@@ -138,6 +143,36 @@ words! {
         Failing,
         /// The member refused it, or it is somebody else's. What was applied before still runs.
         Refused,
+    }
+}
+
+words! {
+    /// How a share takes a drain of its target.
+    pub enum Mobility {
+        /// It moves away.
+        #[default]
+        Free,
+        /// It stays, with its data.
+        Pinned,
+        /// It goes Everywhere, so it stays until the taint of an unjoin removes it.
+        Everywhere,
+        /// It goes Everywhere, and tolerates that taint too.
+        Tolerant,
+    }
+}
+
+impl Mobility {
+    /// That of a placement's shares. Whether it is pinned may depend on its manifests.
+    pub fn of(spec: &WorkloadPlacementSpec, is_pinned: bool) -> Self {
+        let [key, effect] = [UNJOINING_TAINT, NO_EXECUTE].map(str::to_owned);
+        let taint = Taint { key, effect, ..Taint::default() };
+        let mut lasting = spec.tolerations.iter().filter(|it| it.toleration_seconds.is_none());
+        match spec.division.mode {
+            _ if is_pinned => Self::Pinned,
+            DivisionMode::Everywhere if lasting.any(|it| tolerates(it, &taint)) => Self::Tolerant,
+            DivisionMode::Everywhere => Self::Everywhere,
+            _ => Self::Free,
+        }
     }
 }
 
