@@ -120,3 +120,29 @@ fn a_workspace_below_one_that_is_not_enabled_is_told_so() {
         assert_eq!(estate.running(SHOP).await, before);
     });
 }
+
+#[test]
+fn a_quota_says_so_while_its_workspace_does_not_exist() {
+    on_kcp(async |estate| {
+        let (root, path) = (estate.client("root").await, format!("{QUOTAS}/limit"));
+        let until = async |reason: &str| {
+            eventually(&format!("the quota is {reason}"), async || {
+                same(&condition(&root.read(&path).await, "Ready")["reason"], reason)
+            })
+            .await;
+        };
+        root.create(QUOTAS, &object("PlacementQuota", &json!({"workspace": "root:org:shpo"})))
+            .await;
+        until("NoSuchWorkspace").await;
+        root.merge(&path, &json!({"spec": {"workspace": SHOP}})).await;
+        until("InForce").await;
+
+        root.merge(&path, &json!({"spec": {"workspace": "root:late"}})).await;
+        until("NoSuchWorkspace").await;
+        estate.make("root:late").await;
+        until("InForce").await;
+        estate.delete("root:late").await;
+        until("NoSuchWorkspace").await;
+        root.remove(&path).await;
+    });
+}

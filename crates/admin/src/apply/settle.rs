@@ -6,7 +6,7 @@ use std::time::Duration;
 use berth_hub::Hub;
 use berth_manifests::Catalog;
 use berth_placement_api::WorkloadPlacementSpec;
-use berth_placement_api::conditions::{READY, STALLED};
+use berth_placement_api::conditions::{NOT_DISCOVERED, READY, STALLED};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -21,8 +21,6 @@ use crate::{Change, Error, Note, Notes};
 
 /// How long the controller gets to see a change.
 pub(super) const MOMENT: Duration = Duration::from_secs(5);
-/// The reason of a placement whose manifests the controller does not look at.
-const NOT_DISCOVERED: &str = "WorkspaceNotDiscovered";
 
 /// What a placement's status will say once the controller has seen the hub's manifests.
 #[derive(Debug, PartialEq)]

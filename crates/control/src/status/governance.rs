@@ -1,7 +1,7 @@
 //! The status of policies and quotas.
 
 use berth_placement_api::conditions::{BRAKED, READY, STALLED, stamp};
-use berth_placement_api::{Condition, ConditionsStatus, FieldError, Kind, Object};
+use berth_placement_api::{Condition, ConditionsStatus, FieldError, Kind, Object, WorkspacePath};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -18,6 +18,8 @@ pub(crate) struct Governed {
     status: ConditionsStatus,
     /// While it is braked: the shares that it has evicted, and those that wait.
     brake: Option<(usize, usize)>,
+    /// Of a quota: the workspace that it names, and whether the hub is known to lack that.
+    covered: Option<(WorkspacePath, bool)>,
     /// Whether the status has been compared with all that.
     is_reported: bool,
 }
@@ -31,18 +33,33 @@ impl Controller {
     ) {
         let header =
             object.as_mut().map(|it| (it["metadata"]["generation"].as_i64(), take_status(it)));
+        let named = object.as_ref().and_then(|it| it["spec"]["workspace"].as_str()?.parse().ok());
+        let covered = named.map(|path| (path, false));
         let errors = self.pass_on::<K>(kind, address, object);
         let brake = self.governed.remove(address).and_then(|old| old.brake);
         if let Some((generation, status)) = header {
-            let governed = Governed { generation, errors, status, brake, is_reported: false };
+            let governed =
+                Governed { generation, errors, status, brake, covered, is_reported: false };
             self.governed.insert(address.clone(), governed);
         }
     }
 
-    /// Queues the status of each policy or quota that has changed, or whose brake has.
+    /// Queues the status of each policy or quota that has changed, or whose brake or workspace has.
     pub(crate) fn check_brakes(&mut self) {
         let brakes = self.planner.brakes();
         for (address, governed) in &mut self.governed {
+            if let Some((path, was_missing)) = &mut governed.covered {
+                // Below a workspace that is not governed, nothing is known.
+                let is_missing =
+                    path.lineage().filter_map(|it| it.rsplit_once(':')).any(|(parent, name)| {
+                        let parent: WorkspacePath = parent.parse().unwrap_or_default();
+                        let child = Address::new(Resource::Workspace, &parent, "", name);
+                        parent.is_under(&address.workspace)
+                            && self.workspaces.get(&parent).is_some_and(|it| it.sight.governed)
+                            && self.versions.get(&child).is_none()
+                    });
+                governed.is_reported &= std::mem::replace(was_missing, is_missing) == is_missing;
+            }
             let brake = brakes.iter().find(|it| {
                 (Resource::Policy, &it.workspace, &it.policy)
                     == (address.resource, &address.workspace, &address.name)
@@ -60,7 +77,10 @@ impl Controller {
         let is_policy = address.resource == Resource::Policy;
         let mut new = ConditionsStatus::default();
         new.observed_generation = governed.generation;
-        if governed.errors.is_empty() {
+        if let (Some((path, true)), []) = (&governed.covered, &governed.errors[..]) {
+            let message = format!("It binds nothing, because there is no workspace {path}.");
+            new.conditions.push(Condition::new(READY, Some(false), "NoSuchWorkspace", message));
+        } else if governed.errors.is_empty() {
             let reason = if governed.brake.is_some() { BRAKED } else { "InForce" };
             new.conditions.push(Condition::new(READY, Some(true), reason, "It is in force."));
         } else {

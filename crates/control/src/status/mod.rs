@@ -8,7 +8,7 @@ mod summary;
 
 use std::time::Duration;
 
-use berth_placement_api::conditions::{READY, SCHEDULED, stamp};
+use berth_placement_api::conditions::{NOT_DISCOVERED, READY, SCHEDULED, stamp};
 use berth_placement_api::{
     Condition, PlacementKey, PlacementPhase, Timestamp, WorkloadPlacementStatus,
 };
@@ -62,7 +62,7 @@ fn not_discovered(missing: &str) -> WorkloadPlacementStatus {
     );
     let mut new = WorkloadPlacementStatus::default();
     new.phase = Some(PlacementPhase::Pending);
-    let condition = |type_| Condition::new(type_, Some(false), "WorkspaceNotDiscovered", &message);
+    let condition = |type_| Condition::new(type_, Some(false), NOT_DISCOVERED, &message);
     new.conditions = vec![condition(SCHEDULED), condition(READY)];
     new
 }
