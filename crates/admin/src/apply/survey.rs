@@ -10,7 +10,7 @@ use crate::Error;
 use crate::api::kinds::{PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::if_allowed;
-use crate::install::enable::nearby_home;
+use crate::install::home::nearby_home;
 use crate::state::{State, list, selector};
 
 /// With more namespaces than this, one list of all Secrets is quicker than one for each.

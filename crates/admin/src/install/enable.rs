@@ -4,14 +4,15 @@ use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
 use serde_json::{Value, json};
 
-use super::exports::{EXPORTS, Export, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
+use super::exports::{Export, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
+use super::home::{find_home, no_home};
 use super::{SERVING, complaint, needs_kcp, workspaces_identity};
 use crate::api::kinds::{API_BINDING, EXPORT, WORKSPACE};
 use crate::api::{Api, change};
 use crate::error::if_allowed;
 use crate::json::Parts;
 use crate::patience::Patience;
-use crate::state::tree;
+use crate::state::tree::lineage;
 use crate::{Change, Error, Note, Notes};
 
 /// How to enable a workspace.
@@ -32,10 +33,6 @@ fn needs(workspace: &WorkspacePath, options: &EnableOptions) -> Vec<(WorkspacePa
     let role = if options.provider { PROVIDERS } else { TENANTS };
     let own = [role].into_iter().chain(options.interop.then_some(INTEROP));
     governed.chain(own.map(|export| (workspace.clone(), export))).collect()
-}
-
-fn lineage(workspace: &WorkspacePath) -> impl Iterator<Item = WorkspacePath> {
-    workspace.lineage().filter_map(|path| path.parse().ok())
 }
 
 /// The bindings that enable a workspace, each with the workspace that it goes to, from the top down.
@@ -170,7 +167,7 @@ fn is_in_force(binding: &Value) -> bool {
         && binding.items("/spec/permissionClaims").iter().all(is_applied)
 }
 
-fn exported(binding: &Value) -> &str {
+pub(super) fn exported(binding: &Value) -> &str {
     binding.text("/spec/reference/export/name")
 }
 
@@ -217,61 +214,6 @@ async fn installation(
         Some(identity) => Ok((home, identity)),
         None => Ok((home, workspaces_identity(hub).await?)),
     }
-}
-
-pub(crate) fn no_home() -> Error {
-    Error::Declined(
-        "cannot find the workspace in which `berth init` was run: name it with --home".to_owned(),
-    )
-}
-
-/// berth's own workspace, as the bindings and the exports of this workspace and those above it show.
-pub(crate) async fn nearby_home(hub: &Hub) -> Result<Option<WorkspacePath>, Error> {
-    if !hub.is_kcp() {
-        return Ok(Some(WorkspacePath::root()));
-    }
-    let upwards: Vec<_> = lineage(hub.workspace()).collect();
-    for path in upwards.into_iter().rev() {
-        let api = Api::at(hub, &path)?;
-        let present = if_allowed(bindings(&api).await)?.unwrap_or_default();
-        if let Some(own) = present.iter().find(|it| EXPORTS.iter().any(|e| e.name == exported(it)))
-        {
-            // A binding without a path means its own workspace.
-            return Ok(Some(own.text("/spec/reference/export/path").parse().unwrap_or(path)));
-        }
-        if has_exports(&api).await? {
-            return Ok(Some(path));
-        }
-    }
-    Ok(None)
-}
-
-async fn has_exports(api: &Api) -> Result<bool, Error> {
-    Ok(if_allowed(api.get(EXPORT, "", GOVERNANCE.name).await)?.flatten().is_some())
-}
-
-/// Before anything is bound, berth's own workspace can only be searched for.
-pub(crate) async fn find_home(hub: &Hub) -> Result<Option<WorkspacePath>, Error> {
-    if let Some(home) = nearby_home(hub).await? {
-        return Ok(Some(home));
-    }
-    // Anybody can make an export of this name, so a find counts only if no other can be hidden.
-    let (tree, mut found) = (tree::walk(hub, &tree::top(hub)).await, Vec::new());
-    if !tree.failures.is_empty() {
-        return Ok(None);
-    }
-    for node in tree.nodes {
-        match Api::at(hub, &node.path)?.get(EXPORT, "", GOVERNANCE.name).await {
-            Ok(export) => found.extend(export.map(|_| node.path)),
-            Err(_) => return Ok(None),
-        }
-    }
-    if let [first, second, ..] = &found[..] {
-        return Err(Error::Declined(format!(
-            "both {first} and {second} export berth's APIs: choose with --home"
-        )));
-    }
-    Ok(found.pop())
 }
 
 #[cfg(test)]

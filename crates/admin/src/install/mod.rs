@@ -2,6 +2,7 @@
 
 pub(crate) mod enable;
 pub(crate) mod exports;
+pub(crate) mod home;
 pub(crate) mod roles;
 
 use std::time::Duration;

@@ -14,7 +14,7 @@ use crate::api::kinds::{BINDING, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::{if_allowed, or_unserved};
 use crate::fleet::grant::{Grants, cluster_of};
-use crate::install::enable::nearby_home;
+use crate::install::home::nearby_home;
 use crate::json::Parts;
 
 /// The targets, placements and policies of the kubeconfig's workspace and all below it.

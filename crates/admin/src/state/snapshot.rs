@@ -15,7 +15,7 @@ use crate::api::kinds::{
 };
 use crate::api::{Api, Kind, side_by_side};
 use crate::fleet::grant::Grants;
-use crate::install::enable::{find_home, no_home};
+use crate::install::home::{find_home, no_home};
 use crate::json::Parts;
 use crate::{Error, Note, Notes};
 

@@ -36,9 +36,14 @@ pub(crate) struct Tree {
     pub(crate) failures: Vec<(WorkspacePath, Error)>,
 }
 
+/// A workspace and its ancestors, from the top down.
+pub(crate) fn lineage(workspace: &WorkspacePath) -> impl Iterator<Item = WorkspacePath> {
+    workspace.lineage().filter_map(|path| path.parse().ok())
+}
+
 /// The topmost ancestor of the kubeconfig's workspace.
 pub(crate) fn top(hub: &Hub) -> WorkspacePath {
-    hub.workspace().lineage().next().and_then(|path| path.parse().ok()).unwrap_or_default()
+    lineage(hub.workspace()).next().unwrap_or_default()
 }
 
 /// `start` and all below it. A plain hub is one workspace.
