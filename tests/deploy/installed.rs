@@ -2,15 +2,11 @@
 //!
 //! The sandbox starts no containers, so the test starts each program with its pod's arguments and account.
 
-use std::net::SocketAddr;
-
 use berth_sandbox::{ApiServer, Node, Port};
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use crate::harness::documents::{only_on, placed};
-use crate::harness::{Lab, Rest, alone, eventually, mentions, paths, same};
+use crate::harness::{Lab, Rest, alone, eventually, fetch, mentions, paths, same};
 use crate::{generated, helm, monitoring};
 
 const NAMESPACE: &str = "berth-system";
@@ -51,7 +47,7 @@ fn the_charts_run_under_restricted_and_serve_the_metrics_that_are_watched() {
         eventually("every watched metric is served", async || {
             let mut served = String::new();
             for program in &programs {
-                served += &get(program.metrics.address(), "/metrics").await?;
+                served += &fetch(&program.metrics, "/metrics").await?;
             }
             monitoring::check(&served)
         })
@@ -140,15 +136,14 @@ impl Site<'_> {
             line = line.replace(&format!("{mount}/kubeconfig"), "hub.yaml");
         }
         let account = pod["serviceAccountName"].as_str().unwrap();
-        let token = self.kubectl(&format!("create token {account}")).await;
-        self.lab.write(name, &self.server.kubeconfig_for(self.server.url(), token.trim()));
+        self.lab.write(name, &self.server.kubeconfig_of(NAMESPACE, account).await.unwrap());
         self.lab.daemon(name, name, &format!("{line} --kubeconfig {name}"));
         for probe in ["livenessProbe", "readinessProbe"] {
             let request = &container[probe]["httpGet"];
             assert_eq!(request["port"], "probes");
             let path = request["path"].as_str().unwrap();
             eventually(&format!("{name} passes {path}"), async || {
-                get(program.probes.address(), path).await
+                fetch(&program.probes, path).await
             })
             .await;
         }
@@ -197,17 +192,4 @@ fn assert_within(part: &Value, whole: &Value, path: &str) {
         }
         _ => assert_eq!(whole, part, "{path} is not as `berth join` makes it"),
     }
-}
-
-/// The body of a good answer.
-async fn get(address: SocketAddr, path: &str) -> Result<String, String> {
-    let mut answer = String::new();
-    let exchange = async {
-        let mut stream = TcpStream::connect(address).await?;
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
-        stream.read_to_string(&mut answer).await
-    };
-    exchange.await.map_err(|error| error.to_string())?;
-    let (head, body) = answer.split_once("\r\n\r\n").unwrap_or_default();
-    mentions(head, " 200 OK").map(|()| body.to_owned())
 }

@@ -8,6 +8,7 @@ mod charts;
 mod generated;
 #[path = "../live/harness/mod.rs"]
 mod harness;
+mod image;
 mod installed;
 mod monitoring;
 

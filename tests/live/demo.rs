@@ -15,12 +15,8 @@ fn the_tutorial_and_its_own_suggestions_work_and_sigkill_leaves_nothing_behind()
         let (dir, scratch) = (lab.path("it's here"), lab.path("scratch"));
         std::fs::create_dir(&dir).unwrap();
         std::fs::write(dir.join("notes.txt"), "mine").unwrap();
-        let demo = start(lab, &dir);
-        eventually("it says what to try", async || {
-            assert_eq!(demo.exited(), None);
-            mentions(demo.log(), "Ctrl-C")
-        })
-        .await;
+        let demo = start(lab, &dir, &[]);
+        until_it_says(&demo, &["Joining", "Ctrl-C"]).await;
         let kubeconfigs =
             ["dub-1", "fra-1", "hub", "iad-1"].map(|name| format!("{name}.kubeconfig"));
         assert_eq!(files(&dir)[..4], kubeconfigs);
@@ -34,7 +30,7 @@ fn the_tutorial_and_its_own_suggestions_work_and_sigkill_leaves_nothing_behind()
         lab.paste(&demo.log()).await;
 
         // A second demo must not take the first one's files.
-        let second = start(lab, &dir);
+        let second = start(lab, &dir, &[]);
         assert_eq!(second.wait().await.code(), Some(2));
         assert_eq!(files(&dir)[..4], kubeconfigs);
 
@@ -49,7 +45,7 @@ fn the_tutorial_and_its_own_suggestions_work_and_sigkill_leaves_nothing_behind()
 fn an_interrupt_while_it_starts_leaves_nothing_behind() {
     alone(async |lab| {
         let scratch = lab.path("scratch");
-        let demo = start(lab, &lab.path("new/folder"));
+        let demo = start(lab, &lab.path("new/folder"), &[]);
         eventually("servers run", async || {
             mentions(running_with(&scratch).concat(), "kube-apiserver")
         })
@@ -61,11 +57,39 @@ fn an_interrupt_while_it_starts_leaves_nothing_behind() {
     });
 }
 
-fn start(lab: &Lab, dir: &Path) -> Process {
+#[test]
+fn what_it_suggests_on_kcp_works_and_an_interrupt_leaves_nothing_behind() {
+    alone(async |lab| {
+        let dir = lab.path("demo");
+        let demo = start(lab, &dir, &["--kcp"]);
+        until_it_says(&demo, &["Enabling", "Joining", "Ctrl-C"]).await;
+        let wait = "wait --for=condition=Ready workloadplacement/web --timeout=0";
+        lab.kubectl(&dir.join("shop.kubeconfig"), wait).ok().await;
+        lab.paste(&demo.log()).await;
+
+        demo.signal(Signal::INT);
+        assert!(demo.wait().await.success());
+        until_nothing_is_left(&lab.path("scratch")).await;
+        assert!(!dir.exists());
+    });
+}
+
+/// Each stage of its start has the whole patience.
+async fn until_it_says(demo: &Process, stages: &[&str]) {
+    for words in stages {
+        eventually(&format!("it says {words}"), async || {
+            assert_eq!(demo.exited(), None);
+            mentions(demo.log(), words)
+        })
+        .await;
+    }
+}
+
+fn start(lab: &Lab, dir: &Path, flags: &[&str]) -> Process {
     std::fs::create_dir_all(lab.path("scratch")).unwrap();
     // It keeps this environment, and so finds the programs that the tests found.
     let mut command = Command::new(binary("berth"));
-    command.args(["demo", "--dir"]).arg(dir).env("TMPDIR", lab.path("scratch"));
+    command.args(["demo", "--dir"]).arg(dir).args(flags).env("TMPDIR", lab.path("scratch"));
     lab.sandbox.spawn("demo", command).unwrap()
 }
 

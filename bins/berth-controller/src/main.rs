@@ -37,12 +37,7 @@ async fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
     };
     let (version, workspace) = (env!("CARGO_PKG_VERSION"), hub.workspace().as_str());
     tracing::info!(version, hub = %hub.config().cluster_url, kcp = hub.is_kcp(), workspace, "connected");
-    let mut ready = options.ready.subscribe();
-    tokio::spawn(async move {
-        while ready.changed().await.is_ok() {
-            daemon.set_ready(*ready.borrow());
-        }
-    });
+    options.ready = daemon.readiness();
     Ok(berth_controllers::run(hub, options, stop).await?)
 }
 

@@ -69,11 +69,6 @@ async fn run(arguments: Arguments) -> Result<(), Box<dyn std::error::Error>> {
     let mut registry = Registry::default();
     options.metrics.register(&mut registry);
     let daemon = arguments.daemon.start(registry).await?;
-    let (stop, mut ready) = (daemon.stopping(), options.ready.subscribe());
-    tokio::spawn(async move {
-        while ready.changed().await.is_ok() {
-            daemon.set_ready(*ready.borrow());
-        }
-    });
-    Ok(berth_syncer::run(options, stop).await?)
+    options.ready = daemon.readiness();
+    Ok(berth_syncer::run(options, daemon.stopping()).await?)
 }

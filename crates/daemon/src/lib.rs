@@ -11,7 +11,7 @@
 //!
 //! # async fn example() -> Result<(), berth_daemon::Error> {
 //! let daemon = Arguments::parse().daemon.start(berth_daemon::Registry::default()).await?;
-//! daemon.set_ready(true);
+//! daemon.readiness().send_replace(true);
 //! daemon.stopping().cancelled().await;
 //! # Ok(())
 //! # }
@@ -21,11 +21,9 @@ mod duration;
 mod logs;
 mod serve;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 pub use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::duration::parse_duration;
@@ -77,7 +75,8 @@ impl Flags {
     /// If an address cannot be listened on.
     pub async fn start(&self, registry: Registry) -> Result<Daemon, Error> {
         logs::start(self.log_format, self.log_level);
-        let daemon = Daemon { ready: Arc::default(), stopping: CancellationToken::new() };
+        let daemon =
+            Daemon { ready: watch::Sender::new(false), stopping: CancellationToken::new() };
         stop_on_signal(daemon.stopping())?;
         let (metrics, probes) =
             (self.metrics_bind_address.as_ref(), self.health_probe_bind_address.as_ref());
@@ -89,14 +88,14 @@ impl Flags {
 /// The state of a running program. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Daemon {
-    ready: Arc<AtomicBool>,
+    ready: watch::Sender<bool>,
     stopping: CancellationToken,
 }
 
 impl Daemon {
-    /// Says what `/readyz` answers. A program starts as not ready.
-    pub fn set_ready(&self, ready: bool) {
-        self.ready.store(ready, Ordering::Relaxed);
+    /// Where to say what `/readyz` answers. A program starts as not ready.
+    pub fn readiness(&self) -> watch::Sender<bool> {
+        self.ready.clone()
     }
 
     /// A token that SIGTERM and SIGINT cancel. A second signal ends the process at once.
@@ -105,7 +104,7 @@ impl Daemon {
     }
 
     fn is_ready(&self) -> bool {
-        self.ready.load(Ordering::Relaxed) && !self.stopping.is_cancelled()
+        *self.ready.borrow() && !self.stopping.is_cancelled()
     }
 }
 

@@ -1,3 +1,5 @@
+//! What can go wrong in the stand-in.
+
 /// Why the stand-in could not start, or could not do what it was asked.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

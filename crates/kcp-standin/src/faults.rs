@@ -1,3 +1,5 @@
+//! The failures that a test can ask for.
+
 use std::collections::BTreeMap;
 
 use crate::Shard;

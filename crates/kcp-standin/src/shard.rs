@@ -1,3 +1,5 @@
+//! The two shards.
+
 /// One of the two shards.
 ///
 /// A Workspace chooses its shard as on kcp, by `spec.location.selector` over the label `name`.

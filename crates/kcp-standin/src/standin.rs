@@ -1,13 +1,13 @@
+//! Starts the stand-in, and steers it.
+
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use berth_sandbox::{Programs, Sandbox, random_token};
 use futures::{Stream, StreamExt};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::try_join;
@@ -56,7 +56,6 @@ impl StandIn {
         let tls = front::acceptor(sandbox.certificate())?;
         let kubeconfig = sandbox.dir().join("kcp-admin.kubeconfig");
         let state = Arc::new(State {
-            ca_pem: sandbox.certificate().ca_pem.clone(),
             sandbox,
             lag: options.lag,
             front_url,
@@ -116,11 +115,6 @@ impl StandIn {
         &self.state.front_url
     }
 
-    /// The sandbox that holds its servers and their logs.
-    pub fn sandbox(&self) -> &Sandbox {
-        &self.state.sandbox
-    }
-
     /// The kubeconfig of `kcp-admin` for the workspace `root`. That user is not in `system:masters`.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig
@@ -129,14 +123,7 @@ impl StandIn {
     /// The text of a kubeconfig of `kcp-admin` for a workspace.
     pub fn kubeconfig_for(&self, workspace: &str) -> String {
         let server = format!("{}/clusters/{workspace}", self.url());
-        let authority = BASE64_STANDARD.encode(&self.state.ca_pem);
-        let config = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": workspace,
-            "clusters": [{"name": workspace, "cluster": {"server": server, "certificate-authority-data": authority}}],
-            "users": [{"name": "kcp-admin", "user": {"token": self.state.admin_token}}],
-            "contexts": [{"name": workspace, "context": {"cluster": workspace, "user": "kcp-admin"}}],
-        });
-        format!("{config:#}\n")
+        self.state.sandbox.certificate().kubeconfig(workspace, &server, &self.state.admin_token)
     }
 
     /// Starts a fault. One that is about a shard also drops the watches there.

@@ -1,3 +1,5 @@
+//! What the parts of the stand-in share.
+
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -12,14 +14,12 @@ use crate::store::etcd::Etcd;
 use crate::store::{Server, World};
 use crate::{Error, Fault, Shard};
 
-/// What the parts of the stand-in share.
 #[derive(Debug)]
 pub(crate) struct State {
     pub(crate) sandbox: Sandbox,
     pub(crate) lag: Duration,
     pub(crate) front_url: String,
     pub(crate) admission_url: String,
-    pub(crate) ca_pem: String,
     pub(crate) admin_token: String,
     /// A secret, which guards the address of admission and makes identity hashes differ between installations.
     pub(crate) salt: String,

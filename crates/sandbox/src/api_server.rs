@@ -6,15 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::audit::{self, CONTROL_PLANE};
 use crate::credentials::{crypto, signing_keys};
 use crate::sandbox::Shared;
-use crate::{Error, Etcd, Port, Process, Request, Sandbox, random_token};
+use crate::{Certificate, Error, Etcd, Port, Process, Request, Sandbox, random_token};
 
 const CALL_DEADLINE: Duration = Duration::from_mins(1);
 
@@ -49,8 +48,7 @@ struct Server {
     port: Port,
     url: String,
     flags: Vec<String>,
-    ca_pem: String,
-    admin_token: String,
+    certificate: Certificate,
     kubeconfig: PathBuf,
     config: Config,
     client: Client,
@@ -100,8 +98,8 @@ impl Sandbox {
         ];
         flags.extend(FLAGS.iter().chain(extra_flags).map(|&flag| flag.to_owned()));
 
-        let admin = kubeconfig(name, &url, &certificate.ca_pem, &admin_token);
-        let own = kubeconfig(name, &url, &certificate.ca_pem, &own_token);
+        let admin = certificate.kubeconfig(name, &url, &admin_token);
+        let own = certificate.kubeconfig(name, &url, &own_token);
         write("control-plane.kubeconfig", &own)?;
         write("ca.crt", &certificate.ca_pem)?;
         let (config, client) = connect(&admin).await?;
@@ -110,13 +108,12 @@ impl Sandbox {
             name: name.to_owned(),
             kubeconfig: write("admin.kubeconfig", &admin)?,
             control_plane: connect(&own).await?.1,
-            ca_pem: certificate.ca_pem.clone(),
+            certificate: certificate.clone(),
             process: Mutex::default(),
             dir,
             port,
             url,
             flags,
-            admin_token,
             config,
             client,
         }));
@@ -143,16 +140,6 @@ impl ApiServer {
         self.0.port.address()
     }
 
-    /// The authority that signed its certificate.
-    pub fn ca_pem(&self) -> &str {
-        &self.0.ca_pem
-    }
-
-    /// The bearer token of the user `admin`, who may do everything.
-    pub fn admin_token(&self) -> &str {
-        &self.0.admin_token
-    }
-
     /// The administrator's kubeconfig, which refers to no other file.
     pub fn kubeconfig(&self) -> &Path {
         &self.0.kubeconfig
@@ -160,7 +147,20 @@ impl ApiServer {
 
     /// The text of a kubeconfig that reaches this server at `url`, such as a proxy's, with `token`.
     pub fn kubeconfig_for(&self, url: &str, token: &str) -> String {
-        kubeconfig(self.name(), url, self.ca_pem(), token)
+        self.0.certificate.kubeconfig(self.name(), url, token)
+    }
+
+    /// The text of a kubeconfig with the rights that a pod of this service account would have, for a year.
+    ///
+    /// # Errors
+    /// If there is no such account.
+    pub async fn kubeconfig_of(&self, namespace: &str, account: &str) -> Result<String, Error> {
+        const YEAR: u64 = 365 * 24 * 3600;
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let answer = self.create(&path, &json!({"spec": {"expirationSeconds": YEAR}})).await;
+        let action = format!("get a token of {namespace}/{account}");
+        let answer = answer.map_err(|cause| Error::Api { action, cause })?;
+        Ok(self.kubeconfig_for(self.url(), answer["status"]["token"].as_str().unwrap_or_default()))
     }
 
     /// The administrator's settings, without retries.
@@ -217,6 +217,13 @@ impl ApiServer {
         within_deadline(self.0.control_plane.request_text(request)).await.map(drop)
     }
 
+    pub(crate) async fn create(&self, path: &str, object: &Value) -> Result<Value, String> {
+        let request =
+            http::Request::post(path).header(http::header::CONTENT_TYPE, "application/json");
+        let request = request.body(object.to_string().into_bytes()).map_err(|e| e.to_string())?;
+        within_deadline(self.0.control_plane.request(request)).await
+    }
+
     fn running(&self) -> Result<Process, Error> {
         let mut current = self.0.process.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(process) = current.as_ref().filter(|process| process.exited().is_none()) {
@@ -244,19 +251,6 @@ pub(crate) async fn within_deadline<T>(
 ) -> Result<T, String> {
     let answer = tokio::time::timeout(CALL_DEADLINE, call).await;
     answer.map_err(|_| "no answer in time".to_owned())?.map_err(|error| error.to_string())
-}
-
-fn kubeconfig(name: &str, url: &str, ca_pem: &str, token: &str) -> String {
-    let authority = BASE64_STANDARD.encode(ca_pem);
-    let config = json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": name,
-        "clusters": [{"name": name, "cluster": {"server": url, "certificate-authority-data": authority}}],
-        "users": [{"name": name, "user": {"token": token}}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-    });
-    format!("{config:#}\n")
 }
 
 async fn connect(kubeconfig: &str) -> Result<(Config, Client), Error> {

@@ -2,10 +2,12 @@
 
 use std::fmt::{self, Write};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
+use serde_json::json;
 
 use crate::Error;
 
@@ -22,6 +24,20 @@ pub struct Certificate {
 }
 
 impl Certificate {
+    /// The text of a kubeconfig that trusts the authority. Its cluster, user and context are all called `name`.
+    pub fn kubeconfig(&self, name: &str, url: &str, token: &str) -> String {
+        let authority = BASE64_STANDARD.encode(&self.ca_pem);
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": {"server": url, "certificate-authority-data": authority}}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        });
+        format!("{config:#}\n")
+    }
+
     pub(crate) fn generate() -> Result<Self, Error> {
         Self::issue().map_err(|error| Error::Credentials(error.to_string()))
     }

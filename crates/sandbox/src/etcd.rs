@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Process, Sandbox};
+use crate::{Error, Sandbox};
 
 /// A running etcd. It listens on sockets in the sandbox's directory, which other users cannot enter.
 #[derive(Clone, Debug)]
@@ -10,18 +10,12 @@ pub struct Etcd {
     /// Relative to the sandbox's directory, because a socket's whole path may have only about 100 bytes.
     pub(crate) url: String,
     socket: PathBuf,
-    process: Process,
 }
 
 impl Etcd {
     /// The socket on which it serves clients, by gRPC and by its JSON gateway.
     pub fn socket(&self) -> &Path {
         &self.socket
-    }
-
-    /// Its process.
-    pub fn process(&self) -> &Process {
-        &self.process
     }
 }
 
@@ -51,6 +45,6 @@ impl Sandbox {
         let socket = self.dir().join(socket);
         let listens = || std::future::ready(socket.metadata().map(drop).map_err(|e| e.to_string()));
         process.started(listens).await?;
-        Ok(Etcd { url, socket, process })
+        Ok(Etcd { url, socket })
     }
 }

@@ -30,8 +30,6 @@ mod programs;
 mod proxy;
 mod sandbox;
 
-pub use rustix::process::Signal;
-
 pub use crate::api_server::ApiServer;
 pub use crate::audit::Request;
 pub use crate::credentials::{Certificate, random_token};
@@ -40,7 +38,7 @@ pub use crate::etcd::Etcd;
 pub use crate::kubelet::Readiness;
 pub use crate::member::{Member, Node};
 pub use crate::port::Port;
-pub use crate::process::Process;
+pub use crate::process::{Process, Signal};
 pub use crate::programs::Programs;
 pub use crate::proxy::Proxy;
 pub use crate::sandbox::Sandbox;

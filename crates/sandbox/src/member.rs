@@ -7,7 +7,6 @@ use kube::Client;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::api_server::within_deadline;
 use crate::{ApiServer, Error, Readiness, Sandbox, kubelet};
 
 const CONTROLLERS: &[&str] = &[
@@ -111,13 +110,9 @@ impl Member {
     /// # Errors
     /// If the API server refuses it.
     pub async fn add_node(&self, node: &Node) -> Result<(), Error> {
-        let action = || format!("add the node {} to {}", node.name, self.name());
-        let request = http::Request::post("/api/v1/nodes")
-            .header(http::header::CONTENT_TYPE, "application/json")
-            .body(node.manifest().to_string().into_bytes())
-            .map_err(|error| Error::Api { action: action(), cause: error.to_string() })?;
-        let answer = within_deadline(self.server.control_plane().request_text(request)).await;
-        answer.map(drop).map_err(|cause| Error::Api { action: action(), cause })
+        let action = format!("add the node {} to {}", node.name, self.name());
+        let answer = self.server.create("/api/v1/nodes", &node.manifest()).await;
+        answer.map(drop).map_err(|cause| Error::Api { action, cause })
     }
 
     /// Says when the pods that are not Ready yet become so. Those that are Ready stay so.

@@ -1,18 +1,35 @@
 //! A process that a sandbox started, and its log.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{self, Pid, kill_process};
 
 use crate::Error;
 
 const POLL: Duration = Duration::from_millis(50);
 /// Servers start in seconds, but many may start at once on a busy machine.
 const START_DEADLINE: Duration = Duration::from_mins(4);
+
+/// A signal for a [`Process`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signal(process::Signal);
+
+impl Signal {
+    /// Interrupts it, as Ctrl-C does.
+    pub const INT: Self = Self(process::Signal::INT);
+    /// Asks it to end, as Kubernetes does.
+    pub const TERM: Self = Self(process::Signal::TERM);
+    /// Ends it at once.
+    pub const KILL: Self = Self(process::Signal::KILL);
+    /// Freezes it.
+    pub const STOP: Self = Self(process::Signal::STOP);
+    /// Lets a frozen one go on.
+    pub const CONT: Self = Self(process::Signal::CONT);
+}
 
 /// A handle to a process. Dropping it leaves the process running, until its sandbox ends.
 #[derive(Clone, Debug)]
@@ -47,7 +64,7 @@ impl Process {
         // Until it is reaped, which takes this lock, its id cannot pass to another process.
         let mut child = self.child();
         if matches!(child.try_wait(), Ok(None)) {
-            let _ = kill_process(Pid::from_child(&child), signal);
+            let _ = kill_process(Pid::from_child(&child), signal.0);
         }
     }
 
@@ -72,12 +89,7 @@ impl Process {
         self.child().try_wait().ok().flatten()
     }
 
-    /// The file with its output and its errors, after those of earlier processes of the same name.
-    pub fn log_path(&self) -> &Path {
-        &self.log
-    }
-
-    /// All of its log.
+    /// Its output and its errors, after those of earlier processes of the same name.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into_owned()
     }

@@ -131,10 +131,7 @@ impl Sandbox {
     }
 
     /// Starts a kube-controller-manager with only these controllers.
-    ///
-    /// # Errors
-    /// If the program cannot be run.
-    pub fn controller_manager(
+    pub(crate) fn controller_manager(
         &self,
         server: &ApiServer,
         controllers: &[&str],

@@ -104,11 +104,8 @@ impl Fleet {
             [self.hub.address(), self.links[member].address()].map(|it| it.to_string());
         self.lab.write(&file, &direct.replace(&direct_address, &proxied));
 
-        let account = "/api/v1/namespaces/berth-system/serviceaccounts/berth-syncer/token";
-        let request = json!({"spec": {"expirationSeconds": 86_400}});
-        let answer = server.client().create(account, &request).await;
-        let token = answer["status"]["token"].as_str().unwrap();
-        self.lab.write(&format!("{name}.kubeconfig"), &server.kubeconfig_for(server.url(), token));
+        let account = server.kubeconfig_of("berth-system", "berth-syncer").await.unwrap();
+        self.lab.write(&format!("{name}.kubeconfig"), &account);
         self.start_syncer(member, CALM)
     }
 

@@ -29,8 +29,18 @@ impl Lab {
         let mut shell = self.command(Path::new("/bin/bash"), "-o pipefail -exc");
         shell.arg(script).env("PATH", std::env::join_paths(folders).unwrap());
         let shell = self.sandbox.spawn("guide", shell).unwrap();
-        let has_ended = async || shell.exited().ok_or_else(|| shell.tail(5));
-        let status = eventually("the steps have run", has_ended).await;
+        // Each command has the whole patience, since the shell prints it as it begins.
+        let begun = || shell.log().lines().filter(|line| line.starts_with("+ ")).count();
+        while shell.exited().is_none() {
+            let before = begun();
+            eventually("the next step has run", async || {
+                (shell.exited().is_some() || begun() > before)
+                    .then_some(())
+                    .ok_or_else(|| shell.tail(5))
+            })
+            .await;
+        }
+        let status = shell.wait().await;
         println!("{}", shell.log());
         assert!(steps.len() >= 5 && status.success());
     }

@@ -11,6 +11,7 @@ mod fleet;
 mod guide;
 mod history;
 mod lab;
+mod probes;
 mod rest;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -21,6 +22,7 @@ use tokio::runtime::Runtime;
 
 pub(crate) use self::fleet::{Controller, Fleet, MEMBERS, PATIENT};
 pub(crate) use self::lab::{Lab, Outcome, Run, binary};
+pub(crate) use self::probes::{fetch, metric};
 pub(crate) use self::rest::{Rest, condition, paths};
 
 /// Nothing that works takes nearly this long, even on a busy machine.

@@ -6,11 +6,10 @@ use std::ops::Deref;
 use berth_sandbox::{Member, Node, Port, Process};
 use futures::future::join_all;
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::tree::Tree;
 use super::{EDGE, FLEET, HOME, LAB, SHOP};
-use crate::harness::{PATIENT, Rest, Run, condition, eventually, paths, same};
+use crate::harness::{PATIENT, Rest, Run, condition, eventually, metric, paths, same};
 
 /// The name of the target in each provider's workspace.
 pub(super) const TARGET: &str = "metal-1";
@@ -120,10 +119,7 @@ impl Estate {
             "join {TARGET} --label jurisdiction={jurisdiction} --hub-kubeconfig-out {name}-hub.kubeconfig --cluster-kubeconfig"
         );
         self.berth(provider, &line).arg(server.kubeconfig()).ok().await;
-        let account = "/api/v1/namespaces/berth-system/serviceaccounts/berth-syncer/token";
-        let answer = server.client().create(account, &json!({"spec": {}})).await;
-        let kubeconfig =
-            server.kubeconfig_for(server.url(), answer["status"]["token"].as_str().unwrap());
+        let kubeconfig = server.kubeconfig_of("berth-system", "berth-syncer").await.unwrap();
         self.lab.write(&format!("{name}.kubeconfig"), &kubeconfig);
         let line = format!(
             "--target {TARGET} --hub-kubeconfig {name}-hub.kubeconfig --kubeconfig {name}.kubeconfig --heartbeat 30s --log-level debug"
@@ -207,14 +203,7 @@ impl Estate {
 
     /// The sum of the controller's samples whose lines have all these words.
     pub(super) async fn metric(&self, words: &[&str]) -> f64 {
-        let mut stream = tokio::net::TcpStream::connect(self.metrics.address()).await.unwrap();
-        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.unwrap();
-        let mut text = String::new();
-        stream.read_to_string(&mut text).await.unwrap();
-        let samples = text
-            .lines()
-            .filter(|line| !line.starts_with('#') && words.iter().all(|word| line.contains(word)));
-        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        metric(&self.metrics, words).await
     }
 
     /// Deletes the tenants' applications, and checks that nothing is left of them anywhere.

@@ -11,7 +11,6 @@
 //!
 //! If `BERTH_TEST_KCP` names a kcp binary, the tests that need no faults run on that, with one shard.
 
-mod demo;
 mod estate;
 mod faults;
 mod governance;

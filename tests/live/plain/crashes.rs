@@ -4,10 +4,9 @@ use berth_sandbox::Signal;
 use serde_json::json;
 
 use super::capacity::until_settled;
-use super::observing::get;
 use crate::harness::documents::{evenly, many, placed, placement, stream};
 use crate::harness::{
-    Controller, DEADLINE, Fleet, PATIENT, Rest, eventually, mentions, paths, same, scenario,
+    Controller, DEADLINE, Fleet, PATIENT, Rest, eventually, fetch, mentions, paths, same, scenario,
 };
 
 /// A leader that is replaced four seconds after it falls silent.
@@ -62,7 +61,7 @@ fn a_paused_leader_that_wakes_after_a_takeover_does_no_harm() {
         leader.process.signal(Signal::CONT);
         eventually("it has become a standby", async || {
             mentions(
-                get(&leader.metrics, "/metrics"),
+                fetch(&leader.metrics, "/metrics").await?,
                 "leader_election_master_status{name=\"berth-controller\"} 0",
             )
         })
@@ -79,7 +78,7 @@ fn the_hub_restarts_and_nothing_moves() {
         fleet.apply(&placed("web", 6, evenly())).await;
         fleet.wait_ready("web").await;
         fleet.hub.stop().await;
-        mentions(get(&fleet.controller.probes, "/healthz"), " 200 ").unwrap();
+        fetch(&fleet.controller.probes, "/healthz").await.unwrap();
         assert_eq!(fleet.berth("status").outcome().await.code, Some(2));
         fleet.hub.start().await.unwrap();
 
@@ -119,10 +118,8 @@ async fn lead_briefly(fleet: &mut Fleet) -> Controller {
     let leader = fleet.start_controller("doomed", &format!("{BRIEF} --concurrency 1"));
     eventually("it leads", async || same(holder(fleet).await.is_empty(), false)).await;
     fleet.controller = fleet.start_controller("controller", PATIENT);
-    eventually("the standby is ready", async || {
-        mentions(get(&fleet.controller.probes, "/readyz"), " 200 ")
-    })
-    .await;
+    eventually("the standby is ready", async || fetch(&fleet.controller.probes, "/readyz").await)
+        .await;
     leader
 }
 

@@ -1,14 +1,11 @@
 //! What users and their tools see of a fleet that runs.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
-use berth_sandbox::{ApiServer, Member, Port};
+use berth_sandbox::{ApiServer, Member};
 use serde_json::Value;
 
-use super::application::SHOP;
+use super::application::{PASSWORD, SHOP};
 use crate::harness::documents::{evenly, placed};
-use crate::harness::{Fleet, Rest, eventually, mentions, paths, same, scenario};
+use crate::harness::{Fleet, Rest, eventually, fetch, mentions, metric, paths, same, scenario};
 
 #[test]
 fn kubectl_and_prometheus_understand_it() {
@@ -30,15 +27,10 @@ fn kubectl_and_prometheus_understand_it() {
         .await;
 
         for probe in ["/healthz", "/readyz"] {
-            mentions(get(&fleet.controller.probes, probe), " 200 ").unwrap();
+            fetch(&fleet.controller.probes, probe).await.unwrap();
         }
-        let metrics = get(&fleet.controller.metrics, "/metrics");
-        let sum = |name: &str| -> f64 {
-            let samples = metrics.lines().filter(|line| line.starts_with(name));
-            samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-        };
         for name in ["leader_election_master_status", "berth_decisions_total"] {
-            assert!(sum(name) >= 1.0, "{name} in {metrics}");
+            assert!(metric(&fleet.controller.metrics, &[name]).await >= 1.0, "{name}");
         }
     });
 }
@@ -52,6 +44,9 @@ fn a_snapshot_plans_no_change_and_an_idle_fleet_writes_only_leases() {
         let snapshot = fleet.berth("snapshot").ok().await;
         let plan = fleet.berth("plan --exit-code -f -").input(&snapshot).ok().await;
         mentions(plan, "2 placements: 2 Scheduled").unwrap();
+        let page = fleet.berth("report --live --region-label name --out -").ok().await;
+        assert!(page.contains("idle/shop") && page.contains("idle/other"));
+        assert!(!page.contains(PASSWORD));
 
         // The last reports may still be on their way. Heartbeats must go on, and cause nothing.
         fleet.set_hasty(0, true).await;
@@ -85,14 +80,4 @@ fn writes(fleet: &Fleet) -> Vec<Vec<String>> {
             .collect()
     };
     fleet.members.iter().map(Member::server).chain([&fleet.hub]).map(writes).collect()
-}
-
-/// The whole answer to a GET, or nothing if nobody listens.
-pub(super) fn get(port: &Port, path: &str) -> String {
-    let mut answer = String::new();
-    if let Ok(mut stream) = TcpStream::connect(port.address()) {
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-    }
-    answer
 }

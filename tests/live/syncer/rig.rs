@@ -49,11 +49,8 @@ impl Rig {
         let link = Proxy::start(hub.address()).await.unwrap();
         join(&lab, &hub, &member, &link, "").await;
 
-        let account = "/api/v1/namespaces/berth-system/serviceaccounts/berth-syncer/token";
-        let answer =
-            member.client().create(account, &json!({"spec": {"expirationSeconds": 86_400}})).await;
-        let (server, token) = (member.server(), answer["status"]["token"].as_str().unwrap());
-        lab.write("member.yaml", &server.kubeconfig_for(server.url(), token));
+        let account = member.server().kubeconfig_of("berth-system", "berth-syncer").await;
+        lab.write("member.yaml", &account.unwrap());
         let syncer = start_syncer(&lab);
         Self { lab, hub, member, link, syncer, namespace: "" }
     }

@@ -1,4 +1,4 @@
-//! The commands, one a file.
+//! The commands, and the flags that several of them share.
 
 mod apis;
 mod apply;

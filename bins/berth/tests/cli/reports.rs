@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::objects::{divided, placement, target};
-use crate::scratch::Scratch;
+use crate::scratch::{BERTH, Run, Scratch};
 
 fn refused(name: &str, message: &str) -> String {
     let rule =
@@ -54,4 +54,25 @@ fn a_comment_fits_on_github_however_large_the_plan() {
     assert!(comment.len() <= 65_000, "{}", comment.len());
     assert_eq!(comment.matches("more, which `berth report` shows").count(), 3);
     assert!(comment.ends_with("</details>\n"));
+}
+
+#[test]
+fn the_recipe_for_ci_comments_on_a_change_and_fails_only_for_a_regression() {
+    let page = include_str!("../../../../docs/pull-requests.md");
+    let steps = page.lines().map(str::trim).filter(|it| it.starts_with("berth "));
+    let steps: Vec<_> = steps.filter(|it| it.contains("deploy/")).collect();
+    let script = format!("berth() {{ \"$BERTH\" \"$@\"; }}\n{}", steps.join("\n"));
+    let world = |replicas| {
+        target("name: a", 4) + &refused("stuck", "no") + &placement("name: web", &divided(replicas))
+    };
+    for (replicas, status, words) in
+        [(3, 0, "a (2 -> 3)"), (9, 1, "**1 regression:** `default/web`")]
+    {
+        let scratch = Scratch::new();
+        scratch.write("base/deploy/all.yaml", world(2));
+        scratch.write("deploy/all.yaml", world(replicas));
+        Run::of(scratch.command("sh").env("BERTH", BERTH).args(["-ec", &script])).exits(status);
+        let comment = fs::read_to_string(scratch.path("plan.md")).unwrap();
+        assert!(comment.contains(words) && scratch.path("report.html").exists(), "{comment}");
+    }
 }

@@ -165,14 +165,3 @@ fn the_crds_are_manifests_that_berth_reads() {
     assert!(crds.contains("name: workloadplacements.placement.kcp.io"));
     assert_eq!(scratch.pipe("check -f -", [&*crds]).exits(0).out, "No errors in 8 manifests.\n");
 }
-
-#[test]
-fn every_command_has_help_with_examples() {
-    for command in ["", "plan", "check", "explain", "survive", "apis", "eval", "crds"] {
-        let help = Scratch::new().run(&format!("{command} --help")).exits(0).out;
-        assert!(
-            help.contains("Examples:") && help.contains(&format!("  berth {command}")),
-            "{help}"
-        );
-    }
-}

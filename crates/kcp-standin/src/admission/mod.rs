@@ -46,7 +46,7 @@ pub(crate) fn webhook(state: &State, cluster: &str) -> Value {
             "name": "admission.kcp.io", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
             "clientConfig": {
                 "url": format!("{}/{}/{cluster}", state.admission_url, state.salt),
-                "caBundle": BASE64_STANDARD.encode(&state.ca_pem),
+                "caBundle": BASE64_STANDARD.encode(&state.sandbox.certificate().ca_pem),
             },
             "rules": [{
                 "operations": ["CREATE", "UPDATE", "DELETE"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"],

@@ -1,3 +1,5 @@
+//! What a controller can ask for, and how that is done.
+
 use std::sync::Arc;
 
 use http::Method;

@@ -1,3 +1,5 @@
+//! The changes of one shard, from which watches are served.
+
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 

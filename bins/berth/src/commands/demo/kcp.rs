@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_admin::{EnableOptions, InitOptions};
+use berth_admin::EnableOptions;
 use berth_hub::Hub;
 use berth_kcp_standin::{Options, Shard, StandIn};
 use http::Method;
@@ -25,7 +25,7 @@ pub(super) async fn set_up(stage: &Stage) -> Result<(StandIn, Advice), Refusal> 
         let root = Hub::connect(Some(kcp.kubeconfig()), None).await.map_err(failure)?;
         let [fleet, shop, guest] = WORKSPACES;
         let ((), fleet, shop, guest) = tokio::try_join!(
-            async { stage.install(&root, &InitOptions::default()).await },
+            stage.install(&root),
             workspace(stage, &kcp, &root, fleet, Shard::Beta),
             workspace(stage, &kcp, &root, shop, Shard::Root),
             workspace(stage, &kcp, &root, guest, Shard::Root),

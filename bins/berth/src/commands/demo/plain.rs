@@ -1,6 +1,5 @@
 //! The demo on a plain Kubernetes hub.
 
-use berth_admin::InitOptions;
 use berth_hub::Hub;
 
 use super::advice::{Advice, quoted};
@@ -14,7 +13,7 @@ pub(super) async fn set_up(stage: &Stage) -> Result<Advice, Refusal> {
     let hub = async {
         let server = stage.sandbox.hub("hub").await.map_err(failure)?;
         let hub = Hub::from_config(server.config().clone()).await.map_err(failure)?;
-        stage.install(&hub, &InitOptions::default()).await?;
+        stage.install(&hub).await?;
         Ok((server, hub))
     };
     let ((server, hub), members) = tokio::try_join!(hub, stage.start_members())?;

@@ -10,8 +10,6 @@ use berth_hub::Hub;
 use berth_placement_api::layout::{SYNCER, SYSTEM_NAMESPACE};
 use berth_sandbox::{Member, Node, Programs, Sandbox};
 use futures::future::try_join_all;
-use http::Method;
-use serde_json::json;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +19,7 @@ use crate::console::Console;
 use crate::exit::{Refusal, error};
 
 /// Each member's name, its region, and how many nodes it has.
-pub(super) const MEMBERS: [(&str, &str, usize); 3] =
+const MEMBERS: [(&str, &str, usize); 3] =
     [("dub-1", "eu-west", 2), ("fra-1", "eu-central", 3), ("iad-1", "us-east", 3)];
 const APPLICATION: &str = include_str!("app.yaml");
 pub(super) const PATIENCE: Duration = Duration::from_mins(5);
@@ -85,9 +83,9 @@ impl Stage {
     }
 
     /// Does `berth init`, and starts the controller under the account that this makes.
-    pub(super) async fn install(&self, home: &Hub, options: &InitOptions) -> Result<(), Refusal> {
+    pub(super) async fn install(&self, home: &Hub) -> Result<(), Refusal> {
         Console::note("Installing berth on the hub");
-        berth_admin::init(home, options, &|_| {}).await?;
+        berth_admin::init(home, &InitOptions::default(), &|_| {}).await?;
         let credentials = berth_admin::controller_credentials(home, &|_| {}).await?;
         let kubeconfig = self.keep("controller", credentials.kubeconfig())?;
         let hub = Hub::connect(Some(&kubeconfig), None).await.map_err(failure)?;
@@ -110,7 +108,8 @@ impl Stage {
             let joined = berth_admin::join(provider, name, &options, &|_| {}).await?;
             let to_hub =
                 self.keep(&format!("{name}-syncer-hub"), joined.credentials.kubeconfig())?;
-            let to_member = self.keep(&format!("{name}-syncer"), &syncer_account(member).await?)?;
+            let account = member.server().kubeconfig_of(SYSTEM_NAMESPACE, SYNCER).await;
+            let to_member = self.keep(&format!("{name}-syncer"), &account.map_err(failure)?)?;
             let mut options = berth_syncer::Options::new(name);
             (options.hub_kubeconfig, options.kubeconfig) = (Some(to_hub), Some(to_member));
             let syncer = berth_syncer::run(options, CancellationToken::new());
@@ -167,15 +166,4 @@ impl Stage {
         let path = kubeconfig_in(self.sandbox.dir(), name);
         std::fs::write(&path, kubeconfig).map_err(failure).map(|()| path)
     }
-}
-
-/// The kubeconfig that the syncer's pod would have on a member.
-async fn syncer_account(member: &Member) -> Result<String, Refusal> {
-    const YEAR: u64 = 365 * 24 * 3600;
-    let path = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/serviceaccounts/{SYNCER}/token");
-    let request = json!({"spec": {"expirationSeconds": YEAR}});
-    let (server, client) = (member.server(), member.client());
-    let answer = berth_hub::call(&client, Method::POST, &path, Some(&request), PATIENCE).await;
-    let answer = answer.map_err(failure)?;
-    Ok(server.kubeconfig_for(server.url(), answer["status"]["token"].as_str().unwrap_or_default()))
 }
