@@ -98,6 +98,9 @@ impl Controller {
             standing.is_applied =
                 binding.filter(is_decided).is_some_and(|it| holds(&it.status.conditions, APPLIED));
             if !binding.as_ref().is_some_and(is_decided) {
+                if self.monitor.target(target).is_some_and(|it| it.spec.no_syncer) {
+                    standing.note(Trouble::Refused, "NoSyncer", "it has no syncer to deliver this");
+                }
                 standing.note(
                     Trouble::Undelivered,
                     "Delivering",

@@ -312,7 +312,10 @@ impl Planner {
             let today = share_size(fleet, &application.demand, share.slot, share.replicas);
             let recorded = old.part(share.slot).map(|(_, detail)| detail);
             // A share that was kept for want of better is not reserved for the new revision.
-            if let Some(recorded) = recorded.filter(|_| !today.fits_in(&share.resources)) {
+            let is_unfit = !today.fits_in(&share.resources)
+                || (application.revision.is_some()
+                    && fleet.target(share.slot).is_some_and(|it| it.spec.no_syncer));
+            if let Some(recorded) = recorded.filter(|_| is_unfit) {
                 return recorded.clone();
             }
             apis.sort();
