@@ -20,6 +20,8 @@ pub(crate) struct Record {
     pub(crate) decision: Option<Arc<Decision>>,
     /// The decision that the hub is known to hold. It differs while somebody else's write is dealt with.
     pub(crate) on_hub: Option<Arc<Decision>>,
+    /// Whether a binding was left as it is because those two differed.
+    pub(crate) has_idle_bindings: bool,
     pub(crate) writing: Option<Writing>,
     /// Why the hub refused the last decision.
     pub(crate) refusal: Option<String>,

@@ -207,9 +207,13 @@ impl Controller {
             }
             self.finish_writing(key, has_landed);
         }
-        let Some(record) = self.records.get(key).filter(|record| !record.is_in_step()) else {
+        let Some(record) = self.records.get_mut(key) else { return };
+        if record.is_in_step() {
+            if std::mem::take(&mut record.has_idle_bindings) {
+                self.rebind(key);
+            }
             return;
-        };
+        }
         let (believed, term) = (record.decision.clone(), self.term);
         let is_late = record.on_hub.as_ref().is_some_and(|found| {
             let is_rewritten = found.sequence != believed.as_ref().and_then(|it| it.sequence);

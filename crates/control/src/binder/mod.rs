@@ -109,6 +109,10 @@ impl Controller {
     }
 
     fn fate(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) -> Fate {
+        if let Some(record) = self.records.get_mut(key).filter(|it| !it.is_in_step()) {
+            record.has_idle_bindings = true;
+            return Fate::Keep;
+        }
         let Some(record) = self.records.get(key) else { return Fate::Keep };
         let Some(share) = record.shares.get(target) else { return Fate::Keep };
         let delivery = record.decision.as_ref().and_then(|it| it.deliveries.get(target));
@@ -116,7 +120,7 @@ impl Controller {
         let is_changing = record.is_changing(target);
         let is_visible = self.sees(&target.workspace, |sight| sight.provider);
         let address = Address::of_target(target);
-        if is_changing || !record.is_in_step() || !is_visible || self.doubts.contains(&address) {
+        if is_changing || !is_visible || self.doubts.contains(&address) {
             return Fate::Keep;
         }
         let first = share.first().map(|part| &part.binding.spec);

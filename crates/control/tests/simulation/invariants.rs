@@ -115,9 +115,11 @@ impl World {
         match (request.address.resource, &request.action) {
             (Resource::Binding, Action::Create(binding)) => {
                 let target = target_of(&request.address, binding);
-                if !self.deliveries(&placement_of(binding)).iter().any(|it| it.target == target)
-                    || self.is_writing_decision(binding)
-                {
+                let is_decided = self.deliveries(&placement_of(binding)).iter().any(|it| {
+                    (&it.target, u64::from(it.replicas)) == (&target, given(binding))
+                        && binding["spec"]["revision"] == it.revision
+                });
+                if !is_decided || self.is_writing_decision(binding) {
                     self.count("stray binding");
                     self.watchdog
                         .strays

@@ -165,13 +165,25 @@ impl World {
         }
     }
 
+    /// Whether a placement's decision lets it take more room on some target than its share.
+    fn has_old_replicas(&self, key: &PlacementKey) -> bool {
+        let Some(spec) = self.hub.get(&of_decision(key)).map(|it| &it["spec"]) else {
+            return false;
+        };
+        let cpu = |it: &Value| it["resources"]["cpu"].as_str().map_or(0, |it| it.parse().unwrap());
+        let mut all = ["clusters", "leaving"].iter().filter_map(|it| spec[it].as_array()).flatten();
+        all.any(|share| {
+            let index = share["interim"].as_u64();
+            index.map_or(0_u64, |index| cpu(&spec["interim"][index as usize])) > cpu(share)
+        })
+    }
+
     /// With nothing broken, only a cycle, a late decision, or a placement that could not be decided anew keeps one from being Ready.
     pub(crate) fn check_all_is_ready(&mut self) {
         let placements: Vec<_> = self.hub.all(Resource::Placement).collect();
-        let is_blocked = placements.iter().any(|(_, it)| {
-            let (status, lingers) =
-                (it["status"].to_string(), ["WaitingForReplacement", "Rollout"]);
-            let holds_on = lingers.iter().any(|reason| status.contains(reason));
+        let is_blocked = placements.iter().any(|(address, it)| {
+            let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
+            let (status, holds_on) = (it["status"].to_string(), self.has_old_replicas(&key));
             let is_unbacked = status.contains("promised more than it has")
                 && self.tally.contains_key("late decision");
             is_unbacked

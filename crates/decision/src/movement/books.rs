@@ -22,7 +22,7 @@ pub(super) struct Claim {
     pub(super) occupied: Resources,
     /// The part of that which berth delivered. A placement that only decides waits for no room.
     delivered: Resources,
-    /// The victims of preemption that have not left.
+    /// The victims of preemption that are leaving.
     pub(super) victims: usize,
 }
 
@@ -50,7 +50,9 @@ fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Claim> {
             if run.stage.revision.is_some() || run.stage.withdrawn {
                 claim.delivered.raise_to(&run.stage.resources);
             }
-            claim.victims |= usize::from(run.stage.preempted);
+            // A suspended victim is not cut, and may never leave.
+            let is_cut = run.stage.withdrawn || run.stage.sized_for > run.stage.replicas;
+            claim.victims |= usize::from(run.stage.preempted && is_cut);
         }
     }
     claims
