@@ -10,7 +10,7 @@ use crate::Controller;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Interests {
-    /// The workspaces that decisions or bindings name, and of which no [`Sight`](crate::Sight) has been given.
+    /// The workspaces of the placements and targets that decisions or bindings name, and that have not been told.
     pub workspaces: BTreeSet<WorkspacePath>,
     /// The pairs of a tenant and another workspace on whose targets it holds a share.
     pub holding: BTreeSet<(WorkspacePath, WorkspacePath)>,
@@ -39,10 +39,8 @@ pub struct Figures {
 impl Controller {
     /// What it needs to have found out. This reads every decision, so ask about once a second at most.
     pub fn interests(&self) -> Interests {
-        let unseen =
-            self.doubts.workspaces().filter(|it| !self.sees(it, |it| !it.cluster.is_empty()));
-        let mut interests =
-            Interests { workspaces: unseen.cloned().collect(), ..Interests::default() };
+        let workspaces = self.doubts.workspaces().cloned().collect();
+        let mut interests = Interests { workspaces, ..Interests::default() };
         for (key, record) in &self.records.by_key {
             let targets = record.on_hub.iter().flat_map(|decision| decision.targets.keys());
             let others = targets.map(|it| &it.workspace).filter(|it| **it != key.workspace);

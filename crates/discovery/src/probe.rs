@@ -27,6 +27,8 @@ pub(crate) enum Probe {
     Workspace(WorkspacePath, Inquiry),
     /// Which objects does a cluster show?
     Census(Census),
+    /// Does kcp serve this logical cluster?
+    Cluster(String),
     /// Which logical cluster has this path?
     Root(WorkspacePath),
     /// May one logical cluster use the targets of another?
@@ -40,6 +42,7 @@ pub(crate) enum Finding {
     /// This logical cluster lacks the next Workspace on the way to this path.
     NoWorkspace(WorkspacePath, String),
     Census(Census, Option<Vec<(Resource, Key)>>),
+    Cluster(String, bool),
     Root(WorkspacePath, String),
     Access(Review, Option<bool>),
 }
@@ -92,6 +95,10 @@ impl Probe {
             Self::Census(census) => {
                 let found = census.take(hub).await;
                 Some(Finding::Census(census, found))
+            }
+            Self::Cluster(name) => {
+                let is_served = is_served(hub, &name).await;
+                Some(Finding::Cluster(name, is_served))
             }
             Self::Root(path) => root(hub, &path).await.map(|cluster| Finding::Root(path, cluster)),
             Self::Access { review, source, tenant, provider } => {
@@ -203,9 +210,19 @@ async fn get(client: &Client, path: &str) -> Result<Value, Error> {
     call(client, Method::GET, path, None, DEADLINE).await
 }
 
-async fn root(hub: &Hub, path: &WorkspacePath) -> Option<String> {
+async fn logical_cluster(hub: &Hub, path: &WorkspacePath) -> Result<Value, Error> {
     let itself = Collection::new("core.kcp.io/v1alpha1", "logicalclusters").path_of("cluster");
-    match get(&hub.client_for(path).ok()?, &itself).await {
+    get(&hub.client_for(path)?, &itself).await
+}
+
+/// berth may not read there, but only a cluster that is not being moved says so.
+async fn is_served(hub: &Hub, cluster: &str) -> bool {
+    let Ok(path) = cluster.parse() else { return false };
+    logical_cluster(hub, &path).await.err().is_none_or(|it| matches!(it.code(), Some(403 | 404)))
+}
+
+async fn root(hub: &Hub, path: &WorkspacePath) -> Option<String> {
+    match logical_cluster(hub, path).await {
         Ok(object) => Key::of(&object).map(|key| key.cluster).filter(|cluster| !cluster.is_empty()),
         Err(error) => {
             let advice = "bind its ancestors to governance, or write --root PATH=LOGICAL-CLUSTER";

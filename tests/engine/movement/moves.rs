@@ -179,6 +179,20 @@ fn a_preemptor_does_not_preempt_again_while_its_victims_are_leaving() {
 }
 
 #[test]
+fn a_suspended_victim_does_not_keep_its_preemptor_from_preempting_elsewhere() {
+    let high = |target| app("high", 4, &format!("priorityClassName: urgent, {}", on(target)));
+    let fleet = target("a", 4) + &target("b", 4);
+    let mut live =
+        Live::running(&[URGENT, &fleet, &app("one", 4, &on("a")), &app("two", 4, &on("b"))]);
+    live.apply(&placement("one", 4, &format!("suspend: true, {}", on("a"))));
+    live.apply(&high("a"));
+    assert_eq!([live.runs("one"), live.waits("high")], ["a=4", "a:WaitingForRoom"]);
+    live.apply(&high("b"));
+    live.converge();
+    assert_eq!([live.runs("one"), live.runs("high")], ["a=4", "b=4"]);
+}
+
+#[test]
 fn old_replicas_stay_when_their_replacement_is_preempted() {
     let mut live = web_on_a(3);
     live.apply(&(target_with("a", 4, "", DRAINING) + URGENT));

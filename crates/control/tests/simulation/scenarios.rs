@@ -138,6 +138,22 @@ fn a_dead_target_does_not_block_a_deletion_and_is_cleaned_up_when_it_returns() {
 }
 
 #[test]
+fn a_binding_that_is_deleted_while_a_late_decision_stands_is_made_again() {
+    let mut world = running(2);
+    world.end_leader();
+    world.settle();
+    let binding = world.hub.all(Resource::Binding).next().unwrap().0.clone();
+    let leader = world.leader.unwrap();
+    world.processes.get_mut(&leader).unwrap().stopped_until = world.clock + 100;
+    world.excuse(|_| true);
+    world.hub.merge(&of_decision(&web()), &json!({"spec": {"sequence": 99}}));
+    world.hub.delete(&binding);
+    world.settle();
+    assert_eq!(world.hub.get(&of_decision(&web())).unwrap()["spec"]["sequence"], 1);
+    assert!(world.hub.get(&binding).is_some());
+}
+
+#[test]
 fn a_backlog_in_one_workspace_does_not_hold_up_another() {
     let mut world = World::new(0, true, false);
     world.grants.extend(["root:a", "root:b"].map(|tenant| (path(tenant), path("root:fleet"))));

@@ -7,7 +7,7 @@ use berth_control::Resource;
 use berth_hub::Key;
 use serde_json::Value;
 
-use super::endpoints::SLICE_LAG;
+use super::absence::Absence;
 use super::objects::ObjectId;
 use super::{Cluster, Model, Order, Source};
 use crate::kinds::{Export, Kind, is_claimed};
@@ -141,7 +141,7 @@ impl Model {
                     self.endpoints.get(old.source.url()).and_then(|endpoint| endpoint.shard());
                 cluster.unbound_on = shard.map(str::to_owned);
             } else {
-                (cluster.unbound_on, cluster.vanished) = (None, Some(self.now));
+                (cluster.unbound_on, cluster.absence) = (None, Absence::doubted(self.now));
             }
         }
         for old in ended {
@@ -152,7 +152,7 @@ impl Model {
 
     /// Whether it is proven that a cluster does not bind an export, and so has none of its objects.
     pub(super) fn is_unbound(&self, cluster: &Cluster, export: Export) -> bool {
-        if cluster.vanished.is_some()
+        if cluster.absence.is_doubted()
             || cluster.memberships.iter().any(|member| member.export == export)
         {
             return false;
@@ -186,15 +186,11 @@ impl Model {
 
     pub(super) fn tend_clusters(&mut self) {
         let now = self.now;
-        for (name, cluster) in &mut self.clusters {
-            if cluster.vanished.take_if(|at| *at + SLICE_LAG <= now).is_some() {
-                self.stale.extend(self.tree.path(name).cloned());
-            }
-        }
+        self.ask_after_the_absent();
         self.clusters.retain(|name, cluster| {
-            !(cluster.objects.is_empty()
-                && cluster.memberships.is_empty()
-                && cluster.vanished.is_none())
+            !cluster.objects.is_empty()
+                || !cluster.memberships.is_empty()
+                || cluster.absence.is_doubted()
                 || self.tree.path(name).is_some()
         });
         for cluster in self.clusters_with(|member| member.catch_up.is_due(now)) {

@@ -1,5 +1,6 @@
 //! All that discovery concludes, without I/O: it takes what watches and probes found, and gives events and orders.
 
+mod absence;
 mod endpoints;
 mod feeds;
 mod memberships;
@@ -19,6 +20,7 @@ use berth_hub::Change;
 use berth_placement_api::WorkspacePath;
 use foldhash::HashMap;
 
+use self::absence::Absence;
 use self::endpoints::{Endpoint, Slice};
 use self::feeds::Feed;
 pub(crate) use self::feeds::{FeedId, Source};
@@ -106,8 +108,8 @@ struct Cluster {
     memberships: Vec<Membership>,
     /// The shard on which it was last seen to unbind an export.
     unbound_on: Option<String>,
-    /// When an API binding of its disappeared without having been deleted, as in a move to another shard.
-    vanished: Option<Instant>,
+    /// It is doubted when an API binding disappears without having been deleted, as in a move to another shard.
+    absence: Absence,
     /// The path that it gives itself, which is good for messages and for caution only.
     alleged_path: Option<WorkspacePath>,
     /// When to tell its placements that the walk does not reach it.
@@ -173,6 +175,7 @@ impl Model {
             Finding::Object(ticket, verdict) => self.verdict(ticket, verdict),
             Finding::Census(census, names) => self.counted(&census, names),
             Finding::NoWorkspace(path, parent) => self.proven_missing(&path, &parent),
+            Finding::Cluster(name, is_served) => self.heard_of(&name, is_served),
             Finding::Root(path, cluster) => self.plant(&path, &cluster),
             Finding::Access(review, allowed) => self.reviewed(&review, allowed),
         }
@@ -188,7 +191,10 @@ impl Model {
         });
         wanting.retain(reached);
         self.reviews.follow(holding, &wanting, now);
-        workspaces.iter().for_each(|path| self.search(path));
+        for path in &workspaces {
+            self.search(path);
+            self.question(path);
+        }
     }
 
     /// Draws the conclusions from all that was taken.

@@ -50,7 +50,7 @@ impl Model {
             {
                 Err(unreachable())
             }
-            None if self.is_unbound(state, export) => {
+            None if self.is_unbound(state, export) && !state.is_unaccounted_for() => {
                 Err(NoRoute::Unbound(workspace.clone(), export))
             }
             None => Err(unreachable()),

@@ -203,11 +203,12 @@ fn a_cluster_that_moves_to_another_shard_loses_nothing() {
     let moved: Vec<_> =
         script.stored.extract_if(.., |(source, ..)| *source == at("b", Tenants)).collect();
     script.relist();
-    for _ in 0..30 {
+    for second in 0..600 {
+        script.is_migrating = second < 570;
         script.wait(1);
         script.rule(|| Verdict::Forbidden);
     }
-    assert_eq!(script.told(), ["root:bank:cards g--"]);
+    assert_eq!(script.told(), ["root:bank:cards g--", "root:bank:cards Unknown"]);
     script
         .stored
         .extend(moved.into_iter().map(|(_, kind, object)| (at("c", Tenants), kind, object)));
@@ -219,12 +220,31 @@ fn a_cluster_that_moves_to_another_shard_loses_nothing() {
 }
 
 #[test]
+fn an_unbinding_that_no_watch_saw_counts_once_kcp_has_served_the_cluster_for_a_minute() {
+    let mut script = Script::kcp().started();
+    script.stored.retain(|(source, ..)| *source != at("b", Tenants));
+    script.relist();
+    for (seconds, gone) in [(59, 0), (10, 2)] {
+        script.wait(seconds);
+        script.rule(|| Verdict::Forbidden);
+        assert_eq!(script.gone().len(), gone);
+    }
+}
+
+#[test]
 fn a_cluster_that_shows_on_no_shard_at_the_start_is_given_time_to_arrive() {
     let mut script = Script::kcp();
     script.stored.retain(|(source, ..)| *source != at("b", Tenants));
+    script.is_migrating = true;
+    for _ in 0..2 {
+        script.wait(120);
+        assert!(matches!(shop_route(&script), Err(NoRoute::Unreachable(_))));
+        ask_for(&mut script, "root:bank:cards");
+    }
+    script.is_migrating = false;
     script.wait(59);
     assert!(matches!(shop_route(&script), Err(NoRoute::Unreachable(_))));
-    script.wait(2);
+    script.wait(12);
     assert!(matches!(shop_route(&script), Err(NoRoute::Unbound(..))));
 }
 

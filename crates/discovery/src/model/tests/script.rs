@@ -19,6 +19,8 @@ pub(super) struct Script {
     pub(super) stored: Vec<(Source, Kind, Value)>,
     /// The shards that do not answer.
     pub(super) down: Vec<&'static str>,
+    /// Whether kcp answers 503 for every logical cluster that is asked after.
+    pub(super) is_migrating: bool,
     pub(super) probes: Vec<Probe>,
     events: Vec<Event>,
 }
@@ -73,6 +75,7 @@ impl Script {
             now,
             stored: Vec::new(),
             down: Vec::new(),
+            is_migrating: false,
             probes: Vec::new(),
             events: Vec::new(),
         }
@@ -133,6 +136,9 @@ impl Script {
             for order in orders {
                 match order {
                     Order::Watch(id, source, kind) => self.list(id, &source, kind),
+                    Order::Probe(Probe::Cluster(name)) => {
+                        self.model.found(Finding::Cluster(name, !self.is_migrating), self.now);
+                    }
                     Order::Probe(probe) => self.probes.push(probe),
                     Order::Stop(_) => {}
                 }
