@@ -77,6 +77,18 @@ fn after_a_late_write_the_share_that_is_not_there_gives_way() {
 }
 
 #[test]
+fn on_a_target_that_shrinks_the_replicas_that_wait_for_room_give_way() {
+    let even = super::EVEN;
+    let mut live = Live::running(&[&target("a", 6), &app("web", 2, even), &app("old", 2, "")]);
+    live.delete("WorkloadPlacement old");
+    live.apply(&placement("web", 5, even));
+    assert_eq!([live.state("web"), live.runs("web")], ["Scheduled a=5", "a=2"]);
+    live.apply(&(target("a", 4) + &target("b", 4)));
+    live.converge();
+    assert_eq!(live.runs("web"), "a=3 b=2");
+}
+
+#[test]
 fn a_placement_that_only_decides_does_not_give_way() {
     let argo = "WorkloadPlacement argo | spec: {resourceRequirements: {requests: {cpu: 4}}}";
     let mut live = Live::running(&[&target("a", 4), argo]);

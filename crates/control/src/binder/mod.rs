@@ -171,6 +171,7 @@ impl Controller {
         }
         let share = self.records.open_share(key, target);
         let Ok(Wanted { parts, copies }) = wanted else {
+            share.bound = None;
             // Nothing tells of the return of a revision, or of room, for a decision that stays the same.
             self.queue.add_at(work.clone(), after(self.now, OBSTACLES_RETRIED_AFTER));
             return self.collect_garbage(work, key, target);

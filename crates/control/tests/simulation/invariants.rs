@@ -7,6 +7,7 @@ use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
 use serde_json::Value;
 
 use crate::hub::{Change, uid};
+use crate::member::Member;
 use crate::objects::{given, of_target, path, placement_of, pod_of, shares, target_of};
 use crate::users::policy_address;
 use crate::world::World;
@@ -41,6 +42,9 @@ impl World {
             is_calm,
             denied: denied.filter(|pair| !self.grants.contains(pair)).collect(),
             rejected: self.members.keys().filter(|it| self.is_rejected(it)).cloned().collect(),
+            // One that a later leader has adopted can outlast its round.
+            has_late_decision: self.watchdog.has_late_decision
+                && self.members.values().any(|it| self.promised(it) > it.cpu),
             ..Watchdog::default()
         };
         for (address, object) in self.hub.objects.clone() {
@@ -119,7 +123,7 @@ impl World {
                     (&it.target, u64::from(it.replicas)) == (&target, given(binding))
                         && binding["spec"]["revision"] == it.revision
                 });
-                if !is_decided || self.is_writing_decision(binding) {
+                if is_deposed || !is_decided || self.is_writing_decision(binding) {
                     self.count("stray binding");
                     self.watchdog
                         .strays
@@ -207,13 +211,7 @@ impl World {
                 self.check_permitted(&key, target);
             }
             let Some(member) = self.members.get(target) else { continue };
-            let all = self
-                .hub
-                .all(Resource::Decision)
-                .flat_map(|(_, it)| it["spec"]["clusters"].as_array().into_iter().flatten());
-            let own = all.filter(|share| share["clusterUid"] == member.uid);
-            let promised: u64 =
-                own.filter_map(|it| it["resources"]["cpu"].as_str()?.parse::<u64>().ok()).sum();
+            let promised = self.promised(member);
             let is_fine = promised <= member.cpu || self.watchdog.has_late_decision;
             assert!(
                 is_fine,
@@ -221,6 +219,14 @@ impl World {
                 member.cpu
             );
         }
+    }
+
+    /// The cpu that the stored decisions reserve on a member.
+    fn promised(&self, member: &Member) -> u64 {
+        let decisions = self.hub.all(Resource::Decision);
+        let all = decisions.filter_map(|(_, it)| it["spec"]["clusters"].as_array()).flatten();
+        let own = all.filter(|share| share["clusterUid"] == member.uid);
+        own.filter_map(|it| it["resources"]["cpu"].as_str()?.parse::<u64>().ok()).sum()
     }
 
     fn check_permitted(&self, key: &PlacementKey, target: &TargetKey) {

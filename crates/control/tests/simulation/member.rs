@@ -128,7 +128,7 @@ impl Member {
     }
 }
 
-fn has_its_secrets(hub: &Hub, address: &Address, binding: &Value) -> bool {
+pub(crate) fn has_its_secrets(hub: &Hub, address: &Address, binding: &Value) -> bool {
     let manifests = binding["spec"]["manifests"].as_array().unwrap().iter();
     manifests.filter(|manifest| manifest["kind"] == "Secret").all(|secret| {
         let name = secret["metadata"]["annotations"]["berth.dev/secret-copy"].as_str().unwrap();

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::hub::uid;
+use crate::member::has_its_secrets;
 use crate::objects::{
     condition, given, of_decision, of_target, of_tenant, placement_of, target_of,
 };
@@ -31,7 +32,9 @@ impl World {
         }
         if self.members.values().all(|member| !member.is_silent) {
             self.check_statuses();
-            self.check_nothing_is_left_over();
+            if self.without_their_secret().is_empty() {
+                self.check_nothing_is_left_over();
+            }
         }
     }
 
@@ -111,6 +114,18 @@ impl World {
                 );
             }
         }
+    }
+
+    /// The placements with a binding that was created late, and whose Secret is gone from the hub with all its copies.
+    pub(crate) fn without_their_secret(&self) -> Vec<PlacementKey> {
+        let bindings = self.hub.all(Resource::Binding);
+        let lacking = bindings.filter(|(address, it)| !has_its_secrets(&self.hub, address, it));
+        let mut keys: Vec<_> = lacking.map(|(_, binding)| placement_of(binding)).collect();
+        keys.retain(|key| {
+            self.tally.contains_key("stray binding")
+                && self.hub.get(&of_tenant(Resource::Secret, key)).is_none()
+        });
+        keys
     }
 
     fn has_undeliverable_share(&self) -> bool {

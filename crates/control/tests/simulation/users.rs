@@ -247,6 +247,9 @@ impl World {
             }
             self.hub.merge(&address, &json!({"spec": {"suspend": false}}));
         }
+        for key in self.without_their_secret() {
+            self.hub.put(&of_tenant(Resource::Secret, &key), secret("YWdhaW4="));
+        }
         if let Some(policy) = self.hub.get(&policy_address()) {
             let annotations =
                 json!({"berth.dev/acknowledged": policy["metadata"]["generation"].to_string()});

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_placement_api::{Resources, Timestamp};
-use berth_scheduler_core::Slot;
+use berth_scheduler_core::{Share, Slot};
 
-use super::books::lacking;
+use super::books::{lacking, least};
 use super::{Health, Seen, after};
 use crate::planner::List;
 use crate::{Id, Planner};
@@ -82,7 +82,7 @@ impl Planner {
         (has_changed, alarm)
     }
 
-    /// Where more is promised or delivered than a target has, lets the shares give way that are not there.
+    /// Where more is promised or delivered than a target has, lets what is not there give way.
     ///
     /// A late write of an earlier leader can cause that, and so can a target that shrinks.
     pub(super) fn audit_targets(&mut self) {
@@ -93,7 +93,10 @@ impl Planner {
             }
             if self.fleet().usages(slot).any(|(_, usage)| usage.free.is_some_and(|free| free < 0)) {
                 self.take_back(vec![slot]);
-                self.absent_from(slot).into_iter().for_each(|id| self.give_way(id, slot));
+                self.absent_from(slot).into_iter().for_each(|id| self.give_way(id, slot, None));
+                for (id, delivered) in self.growing_on(slot) {
+                    self.give_way(id, slot, Some(&delivered));
+                }
             }
             let claim = self.movement.as_ref().and_then(|movement| movement.books.on(slot));
             let none = Resources::default();
@@ -122,13 +125,35 @@ impl Planner {
         ids
     }
 
-    fn give_way(&mut self, id: Id, slot: Slot) {
+    /// The shares on a target that have not been given all their replicas, cut to what they have. The least important are first.
+    fn growing_on(&self, slot: Slot) -> Vec<(Id, Share)> {
+        let delivered = |id: Id| {
+            let (entry, (share, detail)) = (&self.entries[id], self.ledger.record(id).part(slot)?);
+            let stored = entry.stored.as_ref().filter(|_| entry.write.is_none())?;
+            let stage = stored.runs().into_iter().find(|run| run.target == slot)?.stage;
+            let grows = (1..share.replicas).contains(&stage.replicas);
+            (grows && stage.revision.is_some() && stage.revision == detail.revision).then(|| {
+                let mut cut = share.clone();
+                cut.replicas = stage.replicas;
+                cut.resources = least(&stage.resources, &share.resources);
+                (id, cut)
+            })
+        };
+        let mut all: Vec<_> =
+            self.ledger.holders(slot).iter().filter_map(|&id| delivered(id)).collect();
+        all.sort_by_key(|&(id, _)| std::cmp::Reverse(&self.entries[id].order));
+        all
+    }
+
+    /// Leaves a placement only so much of a share, if the target is still short of what that takes.
+    fn give_way(&mut self, id: Id, slot: Slot, left: Option<&Share>) {
         let record = self.ledger.record(id);
         let is_short = |name| self.fleet().usage(slot, name).free.is_some_and(|free| free < 0);
         if record.share(slot).is_some_and(|it| it.resources.iter().any(|(name, _)| is_short(name)))
         {
-            let others = record.parts().filter(|(share, _)| share.slot != slot);
-            let new = record.with_parts(others.map(|(share, it)| (share.clone(), it.clone())));
+            let new = record.with_parts(record.parts().filter_map(|(share, detail)| {
+                Some((if share.slot == slot { left? } else { share }.clone(), detail.clone()))
+            }));
             self.commit(id, Arc::new(new));
             self.reconsider(id);
         }
