@@ -1,13 +1,16 @@
 //! Identities. Each includes the workspace, and sorts in the order that output is listed in.
 
+mod text;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use self::text::Text;
 use crate::ObjectMeta;
 use crate::names::DEFAULT_NAMESPACE;
 
@@ -17,7 +20,7 @@ const LONGEST_PATH: usize = 1024;
 /// The path of a kcp workspace, such as `root:fleet:eu`. A plain Kubernetes hub is `root`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct WorkspacePath(Arc<str>);
+pub struct WorkspacePath(Text);
 
 /// A text that is no workspace path.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,8 +33,7 @@ pub struct PathError(String);
 impl WorkspacePath {
     /// The top of the tree.
     pub fn root() -> Self {
-        static PATH: LazyLock<WorkspacePath> = LazyLock::new(|| WorkspacePath(ROOT.into()));
-        PATH.clone()
+        Self(ROOT.into())
     }
 
     /// Whether this is `root`.
@@ -40,6 +42,7 @@ impl WorkspacePath {
     }
 
     /// The path as it is written.
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -82,9 +85,7 @@ impl FromStr for WorkspacePath {
     type Err = PathError;
 
     fn from_str(text: &str) -> Result<Self, PathError> {
-        if text == ROOT {
-            Ok(Self::root())
-        } else if text.len() <= LONGEST_PATH && text.split(':').all(crate::validate::is_dns_label) {
+        if text.len() <= LONGEST_PATH && text.split(':').all(crate::validate::is_dns_label) {
             Ok(Self(text.into()))
         } else {
             Err(PathError(text.chars().take(LONGEST_PATH).collect()))

@@ -61,6 +61,7 @@ macro_rules! objects {
             }
 
             /// The kind and the metadata, unless it is a manifest.
+            #[inline]
             pub fn header(&self) -> Option<(Kind, &ObjectMeta)> {
                 match self {
                     $(Self::$kind(object) => Some((Kind::$kind, &object.metadata)),)*

@@ -17,7 +17,7 @@ const COMMON: [&str; 3] = [CPU, MEMORY, PODS];
 /// Amounts by resource: cpu in thousandths, and the rest in whole units. None is negative.
 ///
 /// Sums stop at `i64::MAX`, which is more than any target has, so they never wrap round.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     common: [i64; 3],
     /// Sorted by name, with no zeros. Most pods have none, and then nothing is allocated.
@@ -151,19 +151,32 @@ impl Resources {
         for (mine, theirs) in self.common.iter_mut().zip(other.common) {
             *mine = combine(*mine, theirs);
         }
+        if !other.others.is_empty() {
+            self.merge_others(other, &combine);
+        }
+    }
+
+    fn merge_others(&mut self, other: &Self, combine: &dyn Fn(i64, i64) -> i64) {
         for (name, theirs) in &other.others {
             match self.find(name) {
                 Ok(index) => self.others[index].1 = combine(self.others[index].1, *theirs),
                 Err(index) => self.others.insert(index, (name.clone(), combine(0, *theirs))),
             }
         }
-        if !other.others.is_empty() {
-            self.others.retain(|&(_, amount)| amount > 0);
-        }
+        self.others.retain(|&(_, amount)| amount > 0);
     }
 
     fn find(&self, name: &str) -> Result<usize, usize> {
         self.others.binary_search_by(|(known, _)| (**known).cmp(name))
+    }
+}
+
+/// The derived one makes a call to copy an empty list.
+impl Clone for Resources {
+    #[inline]
+    fn clone(&self) -> Self {
+        let others = if self.others.is_empty() { Vec::new() } else { self.others.clone() };
+        Self { common: self.common, others }
     }
 }
 
