@@ -66,7 +66,7 @@ pub(crate) struct Rooms<'a> {
     base: Resources,
     pub(crate) base_varies: bool,
     pub(crate) most: u32,
-    /// Whether only cpu, memory, pods and `most` bound the totals, and alike on every target.
+    /// Whether only the replicas' cpu, memory and pods, and `most`, bound the totals.
     is_plain: bool,
 }
 
@@ -77,11 +77,11 @@ impl<'a> Rooms<'a> {
         let most = most.map_or(limits::REPLICAS, count).min(limits::REPLICAS);
         let base = base(demand, None);
         let base_varies = demand.base.iter().any(|pods| pods.count == PodCount::PerNode);
-        let is_plain = !base_varies
+        let is_plain = demand.base.is_empty()
             && freed.is_none()
             && request.shares.is_empty()
             && request.room_limits.is_empty()
-            && base.others().chain(demand.replica.requests.others()).next().is_none();
+            && demand.replica.requests.others().next().is_none();
         Self { context, freed, base, base_varies, most, is_plain }
     }
 
@@ -106,19 +106,13 @@ impl<'a> Rooms<'a> {
     /// The room within all bounds.
     #[inline]
     pub(crate) fn room(&self, slot: Slot) -> Option<u32> {
-        let room = if self.is_plain {
-            let room = self.by_common(slot, &self.base, [0; 3]);
-            room.min(self.most.into()).try_into().ok()?
-        } else {
-            self.by_totals(slot)?
-        };
+        let room = if self.is_plain { self.by_replicas_alone(slot) } else { self.by_totals(slot)? };
         self.by_nodes(slot, room)
     }
 
-    /// Keeps the targets whose totals and limits have room for the placement's need.
-    pub(crate) fn narrow_by_totals(&self, set: &mut TargetSet) {
+    /// Keeps the targets whose totals and limits have room for so many replicas.
+    pub(crate) fn narrow_by_totals(&self, set: &mut TargetSet, need: u32) {
         let Context { fleet, request } = self.context;
-        let need = request.need();
         if need > self.most {
             *set = TargetSet::default();
             return;
@@ -142,7 +136,11 @@ impl<'a> Rooms<'a> {
 
     /// Keeps the targets whose nodes have room for the placement's need.
     pub(crate) fn narrow_by_nodes(&self, set: &mut TargetSet) {
-        for slot in set.and(&self.context.fleet.index.listing_nodes).iter() {
+        let listing = &self.context.fleet.index.listing_nodes;
+        if !listing.intersects(set) {
+            return;
+        }
+        for slot in set.and(listing).iter() {
             set.set(slot, self.fits_nodes(slot));
         }
     }
@@ -170,22 +168,28 @@ impl<'a> Rooms<'a> {
         Some(room.min(self.most).min(self.limit(slot).unwrap_or(u32::MAX)))
     }
 
-    /// The room in cpu, memory and pods, with `more` freed of each.
+    /// The same for a [plain](Self::is_plain) placement.
     #[inline]
-    fn by_common(&self, slot: Slot, base: &Resources, more: [i64; 3]) -> i64 {
-        let Context { fleet, request } = &self.context;
-        let free = fleet.capacity.common_free(slot);
-        let (base, each) = (base.common(), request.demand.replica.requests.common());
-        let room = |index: usize| fitting(free[index], more[index], base[index], each[index]);
-        room(0).min(room(1)).min(room(2)).min(limits::REPLICAS.into())
+    fn by_replicas_alone(&self, slot: Slot) -> u32 {
+        let free = self.context.fleet.capacity.common_free(slot);
+        let each = self.context.request.demand.replica.requests.common();
+        let room = |index: usize| match free[index] {
+            UNLIMITED => u64::MAX,
+            free => {
+                let room = free.max(0).unsigned_abs().checked_div(each[index].unsigned_abs());
+                room.unwrap_or(u64::MAX)
+            }
+        };
+        room(0).min(room(1)).min(room(2)).min(self.most.into()) as u32
     }
 
-    #[inline]
     fn by_free(&self, slot: Slot) -> Option<u32> {
         let (capacity, base) = (&self.context.fleet.capacity, self.base_on(slot));
         let replica = &self.context.request.demand.replica.requests;
         let freed = self.freed.and_then(|freed| freed.0.get(&slot));
-        let mut room = self.by_common(slot, &base, freed.map_or([0; 3], Resources::common));
+        let (free, more) = (capacity.common_free(slot), freed.map_or([0; 3], Resources::common));
+        let common = |i: usize| fitting(free[i], more[i], base.common()[i], replica.common()[i]);
+        let mut room = common(0).min(common(1)).min(common(2)).min(limits::REPLICAS.into());
         base.others().chain(replica.others()).for_each(|(name, _)| {
             let (free, more) = (capacity.free(slot, name), freed.map_or(0, |it| it.get(name)));
             room = room.min(fitting(free, more, base.get(name), replica.get(name)));

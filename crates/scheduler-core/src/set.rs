@@ -56,6 +56,14 @@ impl TargetSet {
         }
     }
 
+    /// Takes out a target and all before it.
+    pub(crate) fn remove_through(&mut self, slot: Slot) {
+        let (whole, bit) = (slot.index() / BLOCK, slot.index() % BLOCK);
+        for (index, word) in self.words.iter_mut().enumerate().take(whole + 1) {
+            *word &= if index < whole { 0 } else { u64::MAX << bit << 1 };
+        }
+    }
+
     /// Adds a target, or takes it out.
     #[inline]
     pub fn set(&mut self, slot: Slot, member: bool) {
@@ -104,6 +112,7 @@ impl TargetSet {
     }
 
     /// Takes out the targets of `other`.
+    #[inline]
     pub fn subtract(&mut self, other: &Self) {
         self.combine(other, |mine, theirs| mine & !theirs);
     }
@@ -121,6 +130,7 @@ impl TargetSet {
     }
 
     /// Whether some target is in both.
+    #[inline]
     pub fn intersects(&self, other: &Self) -> bool {
         self.words.iter().zip(&other.words).any(|(a, b)| a & b != 0)
     }
@@ -147,10 +157,12 @@ impl TargetSet {
         self.words.get(index).copied().unwrap_or(0)
     }
 
+    #[inline]
     pub(crate) fn words(&self) -> &[u64] {
         &self.words
     }
 
+    #[inline]
     pub(crate) fn words_mut(&mut self) -> &mut [u64] {
         &mut self.words
     }

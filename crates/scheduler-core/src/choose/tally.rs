@@ -69,14 +69,19 @@ impl<'a> Tally<'a> {
     #[inline]
     pub(super) fn bar(&self, item: &Item, size: usize) -> Option<Bar> {
         let Some(left) = size.checked_sub(self.size + 1) else { return Some(Bar::Other) };
-        let mut entries = self.bounds.spread.iter().zip(&self.spread).zip(&item.domains);
-        if let Some(index) = entries.position(|((entry, set), &d)| !set.admit(entry, d, left)) {
-            return Some(Bar::Domain(index));
+        let entries = self.bounds.spread.iter().zip(self.spread.iter()).zip(item.domains.iter());
+        for (index, ((entry, set), &domain)) in entries.enumerate() {
+            if !set.admit(entry, domain, left) {
+                return Some(Bar::Domain(index));
+            }
         }
-        let mut costs = self.spent.iter().zip(&item.costs).zip(&self.bounds.budget);
-        let too_dear = costs.any(|((&spent, &cost), &most)| spent + i128::from(cost) > most.into());
         let too_small = left == 0 && self.room + u64::from(item.room) < self.bounds.room;
-        (too_dear || too_small).then_some(Bar::Other)
+        (too_small || (!item.costs.is_empty() && self.cannot_afford(item))).then_some(Bar::Other)
+    }
+
+    fn cannot_afford(&self, item: &Item) -> bool {
+        let mut costs = self.spent.iter().zip(&item.costs).zip(&self.bounds.budget);
+        costs.any(|((&spent, &cost), &most)| spent + i128::from(cost) > most.into())
     }
 
     #[inline]
@@ -84,7 +89,9 @@ impl<'a> Tally<'a> {
         self.size += 1;
         self.room += u64::from(item.room);
         self.spread.iter_mut().zip(&item.domains).for_each(|(set, &domain)| set.add(domain));
-        self.spent.iter_mut().zip(&item.costs).for_each(|(spent, &c)| *spent += i128::from(c));
+        if !item.costs.is_empty() {
+            self.spent.iter_mut().zip(&item.costs).for_each(|(spent, &c)| *spent += i128::from(c));
+        }
     }
 
     pub(super) fn remove(&mut self, item: &Item) {

@@ -52,11 +52,15 @@ impl Sieve {
         };
         sieve.reject_newcomers(&request.surroundings.unconfirmed);
         for (reason, row) in &rows::BUILT_IN {
-            sieve.reason = reason.clone();
+            if traced {
+                sieve.reason = reason.clone();
+            }
             row.filter(context, &mut sieve);
         }
         for (name, filter) in &scheduler.filters {
-            sieve.reason = Rejection::Custom(name.clone());
+            if traced {
+                sieve.reason = Rejection::Custom(name.clone());
+            }
             filter.filter(context, &mut sieve);
         }
         sieve
@@ -94,13 +98,14 @@ impl Sieve {
     /// Rejects `targets`, except for the incumbents among them that are in `holding`.
     #[inline]
     fn reject_but_hold(&mut self, targets: &TargetSet, holding: &TargetSet) {
-        if targets.words().is_empty() {
-            return;
-        }
         if self.trace.is_none() && !self.holdable.intersects(targets) {
             self.candidates.subtract(targets);
-            return;
+        } else if !targets.words().is_empty() {
+            self.sort_out(targets, holding);
         }
+    }
+
+    fn sort_out(&mut self, targets: &TargetSet, holding: &TargetSet) {
         let mut rejected = self.candidates.and(targets);
         let mut held = rejected.and(&self.holdable);
         if !self.pinned {

@@ -1,154 +1,47 @@
-//! What each target has, and what is reserved of it, in columns.
+//! What each target has, and what is reserved of it.
 
 use std::sync::Arc;
 
 use berth_placement_api::names::{CPU, MEMORY, PODS};
 use berth_placement_api::{ResourceList, Resources, SyncTarget};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
+use super::account::{Account, UNLIMITED, Usage};
+use super::column::Column;
 use super::peaks::{Peaks, Weights};
 use super::skyline::{Skyline, Summit};
-use crate::set::{BLOCK, bits_where};
+use crate::set::BLOCK;
 use crate::{Share, Slot, TargetSet};
 
-/// Above every amount, as quantities stop short of it.
-pub(crate) const UNLIMITED: i64 = i64::MAX;
 const COMMON: [&str; 3] = [CPU, MEMORY, PODS];
 
-/// The figures of one resource on one target: cpu in thousandths, and the rest in whole units.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// All that it has, if it lists the resource.
-    pub total: Option<i64>,
-    /// What pods that berth did not place request.
-    pub foreign: i64,
-    /// What berth has promised.
-    pub reserved: i64,
-    /// What can still be promised, which is negative once too much is. `None` means no limit.
-    pub free: Option<i64>,
+/// All that a decision reads of a target that it chooses, side by side.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+struct Row {
+    replicas: u64,
+    common: [Account; COMMON.len()],
 }
 
-impl Usage {
-    /// The part of the total that is used, which can be above 1. It is 1 where the total is 0.
-    pub fn utilization(&self) -> f64 {
-        match self.total {
-            Some(total) if total > 0 => (self.foreign as f64 + self.reserved as f64) / total as f64,
-            _ => 1.0,
-        }
-    }
+/// What a target says of one resource.
+#[derive(Clone, Copy, Default)]
+struct Listed {
+    in_cells: Option<i64>,
+    available: Option<i64>,
+    allocated: i64,
+    managed: i64,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Account {
-    /// Wide, so that releasing undoes reserving exactly, whatever decisions claim.
-    reserved: i128,
-    total: Option<i64>,
-    foreign: i64,
-    /// What berth may promise in all.
-    ceiling: i64,
-}
-
-/// One resource on every target.
-#[derive(Clone, Debug)]
-struct Column {
-    name: Arc<str>,
-    /// The utilisation of a target that does not list the resource.
-    unlisted: f32,
-    accounts: Vec<Account>,
-    free: Vec<i64>,
-    /// For each block, a value that no target in it has less free than.
-    floor: Vec<i64>,
-    /// The same for the whole fleet. It only ever falls.
-    lowest: i64,
-    /// At most 1.
-    utilization: Vec<f32>,
-}
-
-impl Column {
-    fn new(name: &str, rows: usize) -> Self {
-        let unlisted = if matches!(name, CPU | MEMORY) { 1.0 } else { 0.0 };
-        let (accounts, free, floor, utilization) = Default::default();
-        let mut column = Self {
-            name: name.into(),
-            unlisted,
-            accounts,
-            free,
-            floor,
-            lowest: UNLIMITED,
-            utilization,
-        };
-        column.grow(rows);
-        if rows > 0 {
-            // The targets that are there already have none of a new resource.
-            column.free.fill(0);
-            column.floor.fill(0);
-            column.lowest = 0;
-        }
-        column
-    }
-
-    fn grow(&mut self, rows: usize) {
-        self.accounts.resize(rows, Account { reserved: 0, total: None, foreign: 0, ceiling: 0 });
-        // A row without a target is never a candidate, and must not pull its block's floor down.
-        self.free.resize(rows, UNLIMITED);
-        self.floor.resize(rows / BLOCK, UNLIMITED);
-        self.utilization.resize(rows, self.unlisted);
-    }
-
-    #[inline]
-    fn usage(&self, slot: Slot) -> Usage {
-        let Account { reserved, total, foreign, ceiling } = self.accounts[slot.index()];
-        let reserved = i64::try_from(reserved).unwrap_or(i64::MAX);
-        let free = (ceiling != UNLIMITED).then(|| ceiling.saturating_sub(reserved));
-        Usage { total, foreign, reserved, free }
-    }
-
-    #[inline]
-    fn book(&mut self, slot: Slot, amount: i64) {
-        self.accounts[slot.index()].reserved += i128::from(amount);
-        self.refresh(slot);
-    }
-
-    #[inline]
-    fn refresh(&mut self, slot: Slot) {
-        let (usage, row) = (self.usage(slot), slot.index());
-        let free = usage.free.unwrap_or(UNLIMITED);
-        let before = std::mem::replace(&mut self.free[row], free);
-        self.utilization[row] =
-            if usage.total.is_some() { usage.utilization().min(1.0) as f32 } else { self.unlisted };
-
-        let floor = &mut self.floor[row / BLOCK];
-        if free < *floor {
-            *floor = free;
-            self.lowest = self.lowest.min(free);
-        } else if before == *floor && free > before {
-            let block = &self.free[row / BLOCK * BLOCK..][..BLOCK];
-            *floor = block.iter().copied().min().unwrap_or(free);
-        }
-    }
-
-    /// Keeps the targets that have this much free.
-    fn narrow(&self, set: &mut TargetSet, amount: i64) {
-        if amount <= self.lowest {
-            return;
-        }
-        let blocks = self.free.as_chunks::<BLOCK>().0.iter().zip(&self.floor);
-        for (word, (block, &floor)) in set.words_mut().iter_mut().zip(blocks) {
-            if floor < amount && *word != 0 {
-                *word &= bits_where(block, |free| free >= amount);
-            }
-        }
-    }
-}
-
-/// Every column has whole blocks of rows.
+/// Every list by slot has whole blocks of rows.
 #[derive(Clone, Debug)]
 pub(crate) struct Capacity {
+    rows: Vec<Row>,
     /// The first three are cpu, memory and pods.
     columns: Vec<Column>,
+    /// The accounts of the columns after those.
+    others: Vec<Vec<Account>>,
     others_by_name: HashMap<Arc<str>, usize>,
-    replicas: Vec<u64>,
     /// The Resource and the Load score of a placement that requests pods and no other resource.
     resource_score: Vec<f32>,
     load_score: Vec<f32>,
@@ -158,86 +51,121 @@ pub(crate) struct Capacity {
 impl Default for Capacity {
     fn default() -> Self {
         let columns = COMMON.map(|name| Column::new(name, 0)).into();
-        let (others_by_name, replicas, resource_score, load_score) = Default::default();
-        let peaks = Peaks::default();
-        Self { columns, others_by_name, replicas, resource_score, load_score, peaks }
+        let (rows, others, others_by_name, resource_score, load_score, peaks) = Default::default();
+        Self { rows, columns, others, others_by_name, resource_score, load_score, peaks }
     }
 }
 
 impl Capacity {
     pub(super) fn make_room_for(&mut self, slot: Slot) {
-        if slot.index() >= self.replicas.len() {
+        if slot.index() >= self.rows.len() {
             let rows = (slot.index() + 1).next_multiple_of(BLOCK);
+            self.rows.resize(rows, Row::default());
             self.columns.iter_mut().for_each(|column| column.grow(rows));
-            self.replicas.resize(rows, 0);
+            self.others.iter_mut().for_each(|accounts| accounts.resize(rows, Account::default()));
             self.resource_score.resize(rows, 0.0);
             self.load_score.resize(rows, 0.0);
         }
     }
 
+    #[inline]
     fn find(&self, name: &str) -> Option<usize> {
-        let common = COMMON.iter().position(|&common| common == name);
-        common.or_else(|| self.others_by_name.get(name).copied())
+        match name {
+            CPU => Some(0),
+            MEMORY => Some(1),
+            PODS => Some(2),
+            _ => self.others_by_name.get(name).copied(),
+        }
     }
 
     fn find_or_add(&mut self, name: &str) -> usize {
         self.find(name).unwrap_or_else(|| {
-            let column = Column::new(name, self.replicas.len());
+            let column = Column::new(name, self.rows.len());
             self.others_by_name.insert(column.name.clone(), self.columns.len());
             self.columns.push(column);
+            self.others.push(vec![Account::default(); self.rows.len()]);
             self.columns.len() - 1
         })
     }
 
+    fn account(&self, column: usize, row: usize) -> &Account {
+        match column.checked_sub(COMMON.len()) {
+            None => &self.rows[row].common[column],
+            Some(other) => &self.others[other][row],
+        }
+    }
+
+    fn edit(&mut self, column: usize, row: usize, change: impl FnOnce(&mut Account)) {
+        let account = match column.checked_sub(COMMON.len()) {
+            None => &mut self.rows[row].common[column],
+            Some(other) => &mut self.others[other][row],
+        };
+        change(account);
+        self.columns[column].show(row, account, true);
+    }
+
+    /// What a target says of the resource of each column.
+    fn read(&mut self, target: &SyncTarget) -> SmallVec<[Listed; 4]> {
+        let mut all = smallvec::smallvec![Listed::default(); self.columns.len()];
+        let mut read = |list: &ResourceList, note: fn(&mut Listed, i64)| {
+            for (name, &quantity) in list {
+                let column = self.find_or_add(name);
+                if column == SmallVec::len(&all) {
+                    all.push(Listed::default());
+                }
+                if let Ok(amount) = Resources::amount(name, quantity) {
+                    note(&mut all[column], amount);
+                }
+            }
+        };
+        for cell in &target.spec.cells {
+            read(&cell.capacity, |it, n| {
+                it.in_cells = Some(n.saturating_add(it.in_cells.unwrap_or(0)));
+            });
+        }
+        if let Some(available) = &target.status.available_resources {
+            read(available, |it, n| it.available = Some(n));
+        }
+        read(&target.status.allocated_resources, |it, n| it.allocated = n);
+        read(&target.status.managed_resources, |it, n| it.managed = n);
+        all
+    }
+
     /// Takes a target's own figures, and keeps what is reserved on it.
     pub(super) fn set(&mut self, slot: Slot, target: &SyncTarget) {
-        let (cells, status) = (&target.spec.cells, &target.status);
-        let lists = cells.iter().map(|cell| &cell.capacity).chain(&status.available_resources);
-        for name in lists.chain([&status.allocated_resources]).flat_map(ResourceList::keys) {
-            self.find_or_add(name);
-        }
-        for column in &mut self.columns {
-            let name = &*column.name;
-            let amount = |list: &ResourceList| Resources::amount(name, *list.get(name)?).ok();
-            let offered =
-                cells.iter().filter_map(|c| amount(&c.capacity)).reduce(i64::saturating_add);
-            let total = status.available_resources.as_ref().map_or(offered, amount);
-            let [allocated, managed] = [&status.allocated_resources, &status.managed_resources]
-                .map(|list| amount(list).unwrap_or(0));
-            let foreign = (allocated - managed).max(0);
+        let (row, reports) = (slot.index(), target.status.available_resources.is_some());
+        for (column, listed) in self.read(target).iter().enumerate() {
+            let total = if reports { listed.available } else { listed.in_cells };
+            let foreign = (listed.allocated - listed.managed).max(0);
             let unused = match total {
-                None if name == PODS => UNLIMITED,
+                None if &*self.columns[column].name == PODS => UNLIMITED,
                 total => total.unwrap_or(0) - foreign,
             };
-            let ceiling = unused.min(offered.unwrap_or(UNLIMITED));
-            let account = &mut column.accounts[slot.index()];
-            *account = Account { reserved: account.reserved, total, foreign, ceiling };
-            column.refresh(slot);
+            let ceiling = unused.min(listed.in_cells.unwrap_or(UNLIMITED));
+            self.edit(column, row, |account| account.set(total, foreign, ceiling));
         }
-        self.rescore(slot);
+        self.rescore(row, [0, 1, 2].map(|column| self.columns[column].utilization[row]));
     }
 
     /// Reserves a share with a sign of 1, and releases it with -1.
-    #[inline]
-    pub(super) fn book(&mut self, share: &Share, sign: i64) {
-        let slot = share.slot;
-        for (column, amount) in self.columns.iter_mut().zip(share.resources.common()) {
-            column.book(slot, sign * amount);
+    pub(super) fn book<const SIGN: i64>(&mut self, share: &Share) {
+        let (row, amounts) = (share.slot.index(), share.resources.common());
+        let Row { replicas, common } = &mut self.rows[row];
+        *replicas = replicas.saturating_add_signed(SIGN * i64::from(share.replicas));
+        let mut utilization = [0.0; COMMON.len()];
+        for (index, column) in self.columns[..COMMON.len()].iter_mut().enumerate() {
+            common[index].book(SIGN * amounts[index]);
+            utilization[index] = column.show(row, &common[index], SIGN < 0);
         }
+        self.rescore(row, utilization);
         for (name, amount) in share.resources.others() {
-            let index = self.find_or_add(name);
-            self.columns[index].book(slot, sign * amount);
+            let column = self.find_or_add(name);
+            self.edit(column, row, |account| account.book(SIGN * amount));
         }
-        let replicas = &mut self.replicas[slot.index()];
-        *replicas = replicas.saturating_add_signed(sign * i64::from(share.replicas));
-        self.rescore(slot);
     }
 
     #[inline]
-    fn rescore(&mut self, slot: Slot) {
-        let row = slot.index();
-        let utilization = |index: usize| self.columns[index].utilization[row];
-        let (cpu, memory, pods) = (utilization(0), utilization(1), utilization(2));
+    fn rescore(&mut self, row: usize, [cpu, memory, pods]: [f32; 3]) {
         self.resource_score[row] = (2.0 - (cpu + memory)) * 50.0;
         self.load_score[row] = load_score(cpu.max(memory).max(pods));
         self.peaks.touch(row / BLOCK);
@@ -245,42 +173,47 @@ impl Capacity {
 
     pub(super) fn usage(&self, slot: Slot, name: &str) -> Usage {
         let nothing = Usage { free: Some(0), ..Usage::default() };
-        self.find(name).map_or(nothing, |index| self.columns[index].usage(slot))
+        self.find(name).map_or(nothing, |column| self.account(column, slot.index()).usage())
     }
 
     pub(super) fn usages(&self, slot: Slot) -> impl Iterator<Item = (&Arc<str>, Usage)> {
-        self.columns.iter().map(move |column| (&column.name, column.usage(slot)))
+        let columns = self.columns.iter().enumerate();
+        columns.map(move |(index, it)| (&it.name, self.account(index, slot.index()).usage()))
     }
 
     /// What is free of cpu, memory and pods.
     #[inline]
     pub(crate) fn common_free(&self, slot: Slot) -> [i64; 3] {
-        let free = |index: usize| self.columns[index].free[slot.index()];
-        [free(0), free(1), free(2)]
+        let [cpu, memory, pods] = &self.rows[slot.index()].common;
+        [cpu.free(), memory.free(), pods.free()]
     }
 
     pub(crate) fn free(&self, slot: Slot, name: &str) -> i64 {
-        self.find(name).map_or(0, |index| self.columns[index].free[slot.index()])
+        self.free_of(name)(slot)
+    }
+
+    /// The same for many slots, with the name looked up once.
+    pub(crate) fn free_of(&self, name: &str) -> impl Fn(Slot) -> i64 + use<'_> {
+        let column = self.find(name);
+        move |slot| column.map_or(0, |column| self.account(column, slot.index()).free())
     }
 
     /// Keeps the targets that have all this free.
     pub(crate) fn narrow(&self, set: &mut TargetSet, wanted: &Resources) {
-        for (column, amount) in self.columns.iter().zip(wanted.common()) {
-            if amount > 0 {
-                column.narrow(set, amount);
+        let common = (0..).map(Some).zip(wanted.common()).filter(|&(_, amount)| amount > 0);
+        let others = wanted.others().map(|(name, amount)| (self.find(name), amount));
+        common.chain(others).for_each(|(column, amount)| match column {
+            Some(column) => {
+                let exact = |slot: Slot| self.account(column, slot.index()).free();
+                self.columns[column].narrow(set, amount, exact);
             }
-        }
-        for (name, amount) in wanted.others() {
-            match self.find(name) {
-                Some(index) => self.columns[index].narrow(set, amount),
-                None => *set = TargetSet::default(),
-            }
-        }
+            None => *set = TargetSet::default(),
+        });
     }
 
     #[inline]
-    pub(crate) fn replicas(&self) -> &[u64] {
-        &self.replicas
+    pub(crate) fn replicas(&self, slot: Slot) -> u64 {
+        self.rows[slot.index()].replicas
     }
 
     pub(crate) fn resource_scores(&self) -> &[f32] {

@@ -1,6 +1,8 @@
 //! The targets, laid out so that a decision is a few passes over flat arrays.
 
+mod account;
 mod capacity;
+mod column;
 mod index;
 mod labels;
 mod latency;
@@ -16,8 +18,9 @@ use berth_placement_api::matching::labels_of;
 use berth_placement_api::{LabelSelector, SyncTarget, TargetKey, WorkspacePath};
 use foldhash::HashMap;
 
-pub use self::capacity::Usage;
-pub(crate) use self::capacity::{Capacity, UNLIMITED};
+pub(crate) use self::account::UNLIMITED;
+pub use self::account::Usage;
+pub(crate) use self::capacity::Capacity;
 use self::index::Index;
 use self::labels::LabelIndex;
 pub(crate) use self::labels::{NO_DOMAIN, Topology};
@@ -85,15 +88,13 @@ impl Fleet {
     }
 
     /// Counts a share against its target, whether or not it fits.
-    #[inline]
     pub fn reserve(&mut self, share: &Share) {
-        self.capacity.book(share, 1);
+        self.capacity.book::<1>(share);
     }
 
     /// Stops counting a share that was reserved.
-    #[inline]
     pub fn release(&mut self, share: &Share) {
-        self.capacity.book(share, -1);
+        self.capacity.book::<-1>(share);
     }
 
     /// The slot of this key, if it has one.
@@ -120,7 +121,11 @@ impl Fleet {
 
     /// The one of these targets whose key comes first.
     pub fn first(&self, targets: &TargetSet) -> Option<Slot> {
-        targets.iter().min_by_key(|&slot| self.position(slot))
+        // In a large set one of the first few keys is a member. So a walk that is no longer than
+        // the set usually ends early, and at worst doubles the work.
+        let mut earliest = self.names().rows.iter().map(|&row| Slot::new(row)).zip(targets.iter());
+        let found = earliest.find_map(|(slot, _)| targets.contains(slot).then_some(slot));
+        found.or_else(|| targets.iter().min_by_key(|&slot| self.position(slot)))
     }
 
     /// A slot's target, unless the slot is empty.
@@ -206,8 +211,14 @@ impl Fleet {
         })
     }
 
+    #[inline]
+    fn names(&self) -> &NameOrder {
+        self.name_order.get_or_init(|| NameOrder::of(&self.keys))
+    }
+
+    #[inline]
     pub(crate) fn name_order(&self) -> &[u32] {
-        &self.name_order.get_or_init(|| NameOrder::of(&self.keys)).positions
+        &self.names().positions
     }
 
     pub(crate) fn topology(&self, key: &str) -> Topology<'_> {

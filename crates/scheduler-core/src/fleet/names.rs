@@ -7,7 +7,7 @@ pub(super) struct NameOrder {
     /// By slot.
     pub(super) positions: Vec<u32>,
     /// By position.
-    rows: Vec<usize>,
+    pub(super) rows: Vec<usize>,
 }
 
 impl NameOrder {

@@ -6,7 +6,7 @@ use berth_placement_api::matching::PREFER_NO_SCHEDULE;
 use berth_placement_api::names::PODS;
 use berth_placement_api::{Pod, Resources, SyncTarget};
 
-use super::capacity::UNLIMITED;
+use super::account::UNLIMITED;
 use crate::request::count;
 
 #[derive(Clone, Debug)]

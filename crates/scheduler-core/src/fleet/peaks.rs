@@ -61,38 +61,35 @@ impl Peaks {
         survey: impl Fn(usize, u64, bool) -> (f32, Summit),
     ) -> Option<Skyline> {
         let mut memos = self.memos.try_lock().ok()?;
-        memos.resize_with(MEMOS, Memo::default);
+        if memos.is_empty() {
+            memos.resize_with(MEMOS, Memo::default);
+        }
         let telling = &words[..words.len().min(TELLING_WORDS)];
         let memo = &mut memos[FixedState::default().hash_one((weights, telling)) as usize % MEMOS];
 
         let unseen = memo.seen.checked_sub(self.forgotten).map(|at| &self.changes[at as usize..]);
         let fits = memo.weights == weights && memo.words.len() == words.len();
         // So many changes leave few blocks as they were.
-        match unseen.filter(|unseen| fits && unseen.len() <= 2 * words.len()) {
-            Some(unseen) => memo.find_stale(words, unseen),
-            None => memo.start_anew(weights, words),
+        if let Some(unseen) = unseen.filter(|unseen| fits && unseen.len() <= 2 * words.len()) {
+            memo.find_stale(words, unseen);
+            let open = memo.stale.len() <= WORTH_OPENING;
+            while let Some(block) = memo.stale.pop() {
+                memo.is_stale[block] = false;
+                memo.skyline.set(block, survey(block, words[block], open));
+            }
+        } else {
+            let open = words.len() <= WORTH_OPENING;
+            memo.skyline = Skyline::of(words.len(), |block| survey(block, words[block], open));
+            memo.weights = weights;
+            words.clone_into(&mut memo.words);
+            memo.is_stale.resize(words.len(), false);
         }
         memo.seen = self.forgotten + self.changes.len() as u64;
-
-        let open = memo.stale.len() <= WORTH_OPENING;
-        while let Some(block) = memo.stale.pop() {
-            memo.is_stale[block] = false;
-            memo.skyline.set(block, survey(block, words[block], open));
-        }
         Some(memo.skyline.clone())
     }
 }
 
 impl Memo {
-    fn start_anew(&mut self, weights: Weights, words: &[u64]) {
-        if self.words.len() != words.len() {
-            (self.skyline, self.is_stale) = (Skyline::empty(words.len()), vec![false; words.len()]);
-        }
-        self.weights = weights;
-        words.clone_into(&mut self.words);
-        self.stale.extend(0..words.len());
-    }
-
     fn find_stale(&mut self, words: &[u64], changes: &[u32]) {
         let mut mark = |block: usize| {
             if self.is_stale.get_mut(block).is_some_and(|it| !std::mem::replace(it, true)) {

@@ -53,6 +53,16 @@ impl Posting {
         }
     }
 
+    pub(crate) fn count_in(&self, other: &TargetSet) -> usize {
+        match self {
+            Self::Few(slots) => slots.iter().filter(|&&slot| other.contains(slot)).count(),
+            Self::Many(set) => {
+                let words = set.words().iter().zip(other.words());
+                words.map(|(a, b)| (a & b).count_ones() as usize).sum()
+            }
+        }
+    }
+
     pub(crate) fn add_to(&self, other: &mut TargetSet) {
         match self {
             Self::Few(slots) => other.extend(slots.iter().copied()),

@@ -2,8 +2,8 @@
 
 use wide::f32x4;
 
-/// So many peaks are compared before a branch is taken.
-const STRIDE: usize = 16;
+/// So many blocks make a range, which is passed over as one.
+const RANGE: usize = 16;
 
 /// What opening a block shows of its candidates. The default stands for one that is not open.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,43 +16,71 @@ pub(crate) struct Summit {
 
 /// For each block, a value that none of its candidates is above.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Skyline {
-    /// Filled up to whole strides with minus infinity, which stands for no candidate.
-    peaks: Vec<f32>,
-    summits: Vec<Summit>,
+pub(crate) struct Skyline(Vec<Range>);
+
+#[derive(Clone, Copy, Debug)]
+struct Range {
+    /// The highest of the peaks.
+    top: f32,
+    /// Minus infinity stands for no candidate.
+    peaks: [f32; RANGE],
+    summits: [Summit; RANGE],
+}
+
+impl Range {
+    #[inline]
+    fn fours(&self) -> [f32x4; 4] {
+        std::array::from_fn(|at| f32x4::from_array(self.peaks.as_chunks().0[at]))
+    }
+
+    #[inline]
+    fn find_top(&mut self) {
+        let [a, b, c, d] = self.fours();
+        self.top = highest_lane(a.fast_max(b).fast_max(c.fast_max(d)));
+    }
 }
 
 impl Skyline {
-    /// So many blocks without candidates.
-    pub(crate) fn empty(blocks: usize) -> Self {
-        let peaks = vec![f32::NEG_INFINITY; blocks.next_multiple_of(STRIDE)];
-        Self { peaks, summits: vec![Summit::default(); blocks] }
+    /// What `survey` gives for each of so many blocks.
+    #[inline]
+    pub(crate) fn of(blocks: usize, survey: impl Fn(usize) -> (f32, Summit)) -> Self {
+        let (top, summits) = (f32::NEG_INFINITY, [Summit::default(); RANGE]);
+        let mut ranges = vec![Range { top, peaks: [top; RANGE], summits }; blocks.div_ceil(RANGE)];
+        for block in 0..blocks {
+            let range = &mut ranges[block / RANGE];
+            (range.peaks[block % RANGE], range.summits[block % RANGE]) = survey(block);
+        }
+        ranges.iter_mut().for_each(Range::find_top);
+        Self(ranges)
     }
 
     #[inline]
     pub(crate) fn get(&self, block: usize) -> (f32, Summit) {
-        (self.peaks[block], self.summits[block])
+        let range = &self.0[block / RANGE];
+        (range.peaks[block % RANGE], range.summits[block % RANGE])
     }
 
     #[inline]
-    pub(crate) fn set(&mut self, block: usize, (peak, summit): (f32, Summit)) {
-        (self.peaks[block], self.summits[block]) = (peak, summit);
+    pub(crate) fn set(&mut self, block: usize, found: (f32, Summit)) {
+        let range = &mut self.0[block / RANGE];
+        (range.peaks[block % RANGE], range.summits[block % RANGE]) = found;
+        range.find_top();
     }
 
     /// The highest peak, unless no block has a candidate. `blocks` becomes those that have it.
+    #[inline]
     pub(crate) fn highest(&self, blocks: &mut Vec<usize>) -> Option<f32> {
-        let strides = || self.peaks.as_chunks::<STRIDE>().0.iter().map(fours);
-        let highest = strides().map(|[a, b, c, d]| a.fast_max(b).fast_max(c.fast_max(d)));
-        let highest = highest_lane(highest.reduce(f32x4::fast_max)?);
+        let highest = self.0.iter().map(|range| range.top).fold(f32::NEG_INFINITY, higher);
         if highest == f32::NEG_INFINITY {
             return None;
         }
         blocks.clear();
-        for (at, stride) in strides().enumerate() {
-            let lanes = |four: usize| stride[four].simd_eq(f32x4::splat(highest)).to_bitmask();
+        for (at, range) in self.0.iter().enumerate().filter(|(_, range)| range.top >= highest) {
+            let fours = range.fours();
+            let lanes = |four: usize| fours[four].simd_eq(f32x4::splat(highest)).to_bitmask();
             let mut found = lanes(0) | lanes(1) << 4 | lanes(2) << 8 | lanes(3) << 12;
             while found != 0 {
-                blocks.push(STRIDE * at + found.trailing_zeros() as usize);
+                blocks.push(RANGE * at + found.trailing_zeros() as usize);
                 found &= found - 1;
             }
         }
@@ -60,14 +88,14 @@ impl Skyline {
     }
 }
 
+/// Unlike `f32::max`, it is one instruction.
 #[inline]
-fn fours(stride: &[f32; STRIDE]) -> [f32x4; 4] {
-    std::array::from_fn(|at| f32x4::from_array(stride.as_chunks().0[at]))
+fn higher(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }
 
 #[inline]
 pub(crate) fn highest_lane(four: f32x4) -> f32 {
-    let higher = |a: f32, b: f32| if a > b { a } else { b };
     let [a, b, c, d] = four.to_array();
     higher(higher(a, b), higher(c, d))
 }

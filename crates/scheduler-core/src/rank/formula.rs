@@ -92,13 +92,9 @@ impl<'a> Formula<'a> {
             _ => (highest(self.sums::<N>(index, word)), Summit::default()),
         };
         let weights = self.weights_in(capacity);
-        weights.and_then(|weights| capacity.skyline(weights, words, survey)).unwrap_or_else(|| {
-            let mut skyline = Skyline::empty(words.len());
-            for (index, &word) in words.iter().enumerate() {
-                skyline.set(index, survey(index, word, false));
-            }
-            skyline
-        })
+        weights
+            .and_then(|weights| capacity.skyline(weights, words, survey))
+            .unwrap_or_else(|| Skyline::of(words.len(), |block| survey(block, words[block], false)))
     }
 
     /// The weights of the fleet's own two columns, if the formula has each at most once and no other.

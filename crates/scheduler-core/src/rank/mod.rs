@@ -116,12 +116,21 @@ impl<'a> Order<'a> {
 }
 
 /// How a target scored, from 0 to 100.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Score {
     /// The weighted mean of the parts.
     pub total: f32,
     parts: SmallVec<[f32; 4]>,
+}
+
+/// The derived one copies the parts one by one.
+impl Clone for Score {
+    #[inline]
+    fn clone(&self) -> Self {
+        let inline = <[f32; 4]>::try_from(&*self.parts).map(SmallVec::from_buf);
+        Self { total: self.total, parts: inline.unwrap_or_else(|_| self.parts.clone()) }
+    }
 }
 
 impl Score {

@@ -98,7 +98,7 @@ impl<'a> Ranker<'a> {
             let Some(level) = highest.filter(|_| false_peaks < FALSE_PEAKS) else {
                 (self.class, false_peaks) = (self.first_class(), 0);
                 let words = self.class.as_ref().unwrap_or(&self.remaining).words();
-                self.skyline = ranking.first_key().skyline(&ranking.context.fleet.capacity, words);
+                self.skyline = ranking.first_key().skyline(ranking.capacity, words);
                 continue;
             };
             for &block in &self.blocks {

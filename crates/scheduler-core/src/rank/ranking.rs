@@ -7,6 +7,7 @@ use berth_placement_api::matching::PREFER_NO_SCHEDULE;
 use super::formula::Formula;
 use super::scoring::{Scoring, Zones};
 use crate::filter::{Tolerance, tolerance};
+use crate::fleet::Capacity;
 use crate::{Context, Slot, TargetSet};
 
 /// A candidate. The derived order is the rank order, best first.
@@ -56,7 +57,7 @@ pub(crate) struct Ranking<'a> {
     total: Formula<'a>,
     lead: Option<Formula<'a>>,
     pub(super) zones: Option<Zones<'a>>,
-    replicas: &'a [u64],
+    pub(super) capacity: &'a Capacity,
     names: &'a [u32],
 }
 
@@ -81,7 +82,7 @@ impl<'a> Ranking<'a> {
             total: scoring.total(),
             lead: scoring.lead(),
             zones: scoring.zones,
-            replicas: fleet.capacity.replicas(),
+            capacity: &fleet.capacity,
             names: fleet.name_order(),
         }
     }
@@ -143,8 +144,8 @@ impl<'a> Ranking<'a> {
             Some(_) => (descending(first_key), descending(self.total.at(slot))),
             None => (0, descending(first_key)),
         };
-        let row = slot.index();
-        Merit { lead, score, replicas_of_others: self.replicas[row], name: self.names[row], slot }
+        let (replicas_of_others, name) = (self.capacity.replicas(slot), self.names[slot.index()]);
+        Merit { lead, score, replicas_of_others, name, slot }
     }
 
     /// The candidates of a class that are in its earliest round, in order.

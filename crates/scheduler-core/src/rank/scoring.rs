@@ -54,15 +54,17 @@ impl<'a> Scoring<'a> {
 
     #[inline]
     pub(crate) fn score(&self, slot: Slot) -> Score {
-        let (mut total, mut parts) = (0.0, SmallVec::from_buf([0.0; 4]));
-        if self.parts.len() != parts.len() {
-            parts.resize(self.parts.len(), 0.0);
-        }
-        for (part, counted) in self.parts.iter().zip(&mut parts) {
+        let mut total = 0.0;
+        let mut count = |part: &Part<'_>| {
             let value = part.scores.at(slot);
-            *counted = if part.inverted { 100.0 - value } else { value };
-            total += part.weight * *counted;
-        }
+            let counted = if part.inverted { 100.0 - value } else { value };
+            total += part.weight * counted;
+            counted
+        };
+        let parts = match &self.parts[..] {
+            [a, b, c, d] => SmallVec::from_buf([count(a), count(b), count(c), count(d)]),
+            parts => parts.iter().map(count).collect(),
+        };
         Score { total, parts }
     }
 

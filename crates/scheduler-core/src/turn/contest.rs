@@ -72,6 +72,14 @@ impl<'a> Contest<'a> {
         largest
     }
 
+    /// Whether even the roomiest targets are too small, which on a full fleet saves ranking them all.
+    fn lacks_room(&self, pool: &TargetSet, largest: usize) -> bool {
+        let needed = self.bounds.room;
+        needed > 0
+            && !self.field.nodes_unchecked
+            && self.field.roomiest(pool, largest, needed) < needed
+    }
+
     /// `before` is the pool without its newest tier, from the second tier on.
     pub(super) fn among(
         &self,
@@ -79,7 +87,7 @@ impl<'a> Contest<'a> {
         before: Option<(&TargetSet, u32)>,
     ) -> Result<Chosen, Reason> {
         let largest = self.largest(pool);
-        if largest < self.bounds.min {
+        if largest < self.bounds.min || self.lacks_room(pool, largest) {
             return Err(Reason::ConstraintsUnmet);
         }
         let to_fill = before.filter(|_| self.terms.aim == Aim::Pack);

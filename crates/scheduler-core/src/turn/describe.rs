@@ -10,6 +10,11 @@ use crate::fleet::Nodes;
 use crate::room::Rooms;
 use crate::{Rejection, Slot};
 
+/// So many rejected targets are looked at before the others.
+const SAMPLE: usize = 64;
+/// A product of floats that is lowered by this factor is below the exact one.
+const ROUNDING: f64 = 1.0 - 1e-12;
+
 impl Turn<'_> {
     /// What a rejection means for one target, such as `needs 12 cpu; the largest node has 8 free`.
     pub fn describe(&self, slot: Slot, reason: &Rejection) -> String {
@@ -51,18 +56,21 @@ impl Turn<'_> {
     /// The one of some rejected targets that best shows why: the nearest to fitting, or the first by name.
     pub fn example(&self, rejected: &Rejected) -> Option<Slot> {
         let fleet = self.context.fleet;
-        let mut wanted = Resources::default();
-        if let (Rejection::InsufficientResources, Some(any)) =
-            (&rejected.reason, fleet.first(&rejected.targets))
-        {
-            wanted = Rooms::new(self.context, None).size(any, self.context.request.need());
+        let first = fleet.first(&rejected.targets)?;
+        if rejected.reason != Rejection::InsufficientResources {
+            return Some(first);
         }
-        let covered = |slot: Slot| {
-            let parts =
-                wanted.iter().map(|(name, n)| fleet.capacity.free(slot, name) as f64 / n as f64);
-            parts.fold(1.0, f64::min)
-        };
-        let keyed = rejected.targets.iter().map(|slot| (covered(slot), fleet.position(slot), slot));
+        let wanted = Rooms::new(self.context, None).size(first, self.context.request.need());
+        let needs: Vec<_> =
+            wanted.iter().map(|(name, n)| (fleet.capacity.free_of(name), n as f64)).collect();
+        let covered =
+            |slot| needs.iter().map(|(free, n)| free(slot) as f64 / n).fold(1.0, f64::min);
+        // Few others can equal the best of a sample, and a pass over the columns finds those.
+        let sample = rejected.targets.iter().take(SAMPLE).map(covered).fold(0.0, f64::max);
+        let least = wanted.iter().map(|(name, n)| (name, (sample * n as f64 * ROUNDING) as i64));
+        let mut near = rejected.targets.clone();
+        fleet.capacity.narrow(&mut near, &least.collect());
+        let keyed = near.iter().map(|slot| (covered(slot), fleet.position(slot), slot));
         keyed.min_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))).map(|(_, _, slot)| slot)
     }
 
@@ -96,9 +104,8 @@ impl Turn<'_> {
             most = most.min(allowed);
         }
         let (least, replicas, divides) = (terms.min, terms.replicas, request.mode().divides());
-        let mut rooms: Vec<u64> = field.candidates.iter().map(|s| field.room(s).into()).collect();
-        rooms.sort_unstable_by(|a, b| b.cmp(a));
-        let room: u64 = rooms.iter().take(most).sum();
+        let room =
+            if divides { field.roomiest(&field.candidates, most, replicas.into()) } else { 0 };
         if candidates < least {
             format!("needs {least} clusters, and only {candidates} will do")
         } else if terms.max < least {

@@ -1,8 +1,12 @@
 //! The candidates of one turn, and the choice among them.
 
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use berth_placement_api::DivisionMode;
 use berth_placement_api::matching::{labels_of, selects};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Choice;
 use super::contest::{Chosen, Contest};
@@ -13,6 +17,9 @@ use crate::rank::{Ranked, Ranking, Scoring};
 use crate::request::count;
 use crate::room::Rooms;
 use crate::{Context, Freed, Reason, Scheduler, Share, Sieve, Slot, TargetSet};
+
+/// Working out the room of so many targets costs about as much as a pass over the columns.
+const SINGLE_LOOKS: usize = 32;
 
 pub(super) struct Field<'a> {
     pub(super) context: Context<'a>,
@@ -35,7 +42,7 @@ impl<'a> Field<'a> {
         nodes_unchecked: bool,
     ) -> Self {
         let (rooms, mut candidates) = (Rooms::new(context, freed), sieve.candidates.clone());
-        rooms.narrow_by_totals(&mut candidates);
+        rooms.narrow_by_totals(&mut candidates, context.request.need());
         if nodes_unchecked {
             let misfits =
                 context.request.shares.iter().filter(|share| !rooms.fits_nodes(share.slot));
@@ -72,6 +79,35 @@ impl<'a> Field<'a> {
             room.min(request.share(slot).map_or(0, |share| share.replicas))
         } else {
             room
+        }
+    }
+
+    /// The room of the roomiest `count` of a pool of candidates. It stops counting at `enough`.
+    pub(super) fn roomiest(&self, pool: &TargetSet, count: usize, enough: u64) -> u64 {
+        let (mut best, mut sum) = (BinaryHeap::new(), 0);
+        let (mut rest, mut looks) = (Cow::Borrowed(pool), count.saturating_add(SINGLE_LOOKS));
+        loop {
+            let mut last = None;
+            for slot in rest.iter().take(looks) {
+                let room = self.room(slot);
+                sum += u64::from(room);
+                if best.len() < count && sum >= enough {
+                    return sum;
+                }
+                best.push(Reverse(room));
+                if best.len() > count {
+                    sum -= best.pop().map_or(0, |Reverse(least)| u64::from(least));
+                }
+                last = Some(slot);
+            }
+            let Some(last) = last.filter(|_| best.len() == count && sum < enough) else {
+                return sum;
+            };
+            // Only those with more room than the least of the best can still count.
+            let to_beat = best.peek().map_or(0, |&Reverse(least)| least);
+            rest.to_mut().remove_through(last);
+            self.rooms.narrow_by_totals(rest.to_mut(), to_beat + 1);
+            looks = looks.saturating_mul(2);
         }
     }
 
@@ -194,31 +230,31 @@ impl<'a> Field<'a> {
     /// The shares of a valid set, and whether room alone keeps one of them from growing.
     pub(super) fn shares(&self, chosen: &Chosen, replicas: u32) -> (Vec<Share>, bool) {
         let mode = self.context.request.mode();
-        let parts = chosen.members.iter().map(|&(ranked, room)| Part {
-            weight: self.weight(ranked.slot(), room),
-            room,
-            has: ranked.has(),
-            gets: replicas,
-        });
-        let mut parts: SmallVec<[Part; 8]> = parts.collect();
+        let mut parts: SmallVec<[Part; 8]> = smallvec![Part::default(); chosen.members.len()];
+        let parts = &mut parts[..];
+        for (part, &(ranked, room)) in parts.iter_mut().zip(&chosen.members) {
+            let weight = self.weight(ranked.slot(), room);
+            *part = Part { weight, room, has: ranked.has(), gets: replicas };
+        }
         if mode.divides() {
-            divide(mode, replicas, &mut parts);
+            divide(mode, replicas, parts);
         }
         let capped = matches!(mode, DivisionMode::Even | DivisionMode::Weighted)
             && parts.len() > 1
             && parts.iter().any(|part| part.gets == part.room && part.room < self.rooms.most);
-        let slots = chosen.members.iter().map(|(ranked, _)| ranked.slot());
-        let mut given: SmallVec<[(Slot, u32); 8]> =
-            slots.zip(parts.iter().map(|p| p.gets)).collect();
-        given.sort_unstable();
-        (given.into_iter().map(|(slot, replicas)| self.share(slot, replicas)).collect(), capped)
+        let mut given: SmallVec<[(Slot, u32); 8]> = smallvec![(Slot::new(0), 0); parts.len()];
+        for ((given, part), (ranked, _)) in given.iter_mut().zip(&*parts).zip(&chosen.members) {
+            *given = (ranked.slot(), part.gets);
+        }
+        given.sort_unstable_by_key(|&(slot, _)| slot);
+        (given.iter().map(|&(slot, replicas)| self.share(slot, replicas)).collect(), capped)
     }
 
     fn weight(&self, slot: Slot, room: u32) -> u32 {
         let division = &self.context.request.spec().division;
-        match (division.mode, self.context.fleet.target(slot)) {
-            (DivisionMode::Capacity, _) => room,
-            (DivisionMode::Weighted, Some(target)) => {
+        match division.mode {
+            DivisionMode::Capacity => room,
+            DivisionMode::Weighted if let Some(target) = self.context.fleet.target(slot) => {
                 let labels = labels_of(&target.metadata);
                 let entry = division.weights.iter().find(|entry| selects(&entry.selector, labels));
                 entry.map_or(1, |entry| count(entry.weight).max(1))

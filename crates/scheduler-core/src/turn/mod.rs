@@ -5,6 +5,8 @@ mod describe;
 mod everywhere;
 mod field;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 use berth_placement_api::{DivisionMode, Resources, Timestamp};
 
@@ -214,7 +216,7 @@ impl<'a> Turn<'a> {
             let mut targets = candidates.clone();
             match reason {
                 Rejection::NoNodeFits => rooms.narrow_by_nodes(&mut candidates),
-                _ => rooms.narrow_by_totals(&mut candidates),
+                _ => rooms.narrow_by_totals(&mut candidates, self.context.request.need()),
             }
             targets.subtract(&candidates);
             if !targets.is_empty() {
