@@ -68,8 +68,8 @@ mod workspaces;
 /// What a scorer, a filter or a strategy is written with.
 pub mod core {
     pub use berth_scheduler_core::{
-        Context, Filter, Fleet, Order, Request, Score, Scorer, Scores, Share, Sieve, Slot,
-        Strategy, TargetSet, Usage,
+        Context, Filter, Fleet, Order, Request, RuleVerdicts, Score, Scorer, Scores, Share, Sieve,
+        Slot, Strategy, Surroundings, TargetSet, Usage,
     };
 }
 

@@ -2,6 +2,7 @@
 
 use std::convert::identity;
 use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread;
 
@@ -40,18 +41,44 @@ pub(crate) fn ahead<T: Sync, R: Send>(
     });
 }
 
+/// Whether work on so many items is shared with another thread.
+pub(crate) fn is_shared(items: usize) -> bool {
+    threads_for(items) > 1
+}
+
+/// Runs `lead`, while another thread works on the items that it hands over. The results are those
+/// that were done when it ended, which may be none.
+pub(crate) fn behind<T: Send, R: Send>(
+    lead: impl FnOnce(&dyn Fn(Vec<T>)),
+    work: impl Fn(T) -> R + Send,
+) -> Vec<R> {
+    let has_ended = &AtomicBool::new(false);
+    thread::scope(|scope| {
+        let (sender, batches) = mpsc::channel();
+        let helper = thread::Builder::new().spawn_scoped(scope, move || {
+            let items = batches.iter().take_while(|_| !has_ended.load(Ordering::Relaxed)).flatten();
+            items.map(work).collect()
+        });
+        lead(&|batch| drop(sender.send(batch)));
+        has_ended.store(true, Ordering::Relaxed);
+        drop(sender);
+        helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_default()
+    })
+}
+
 /// The result for each item, in order.
-pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub(crate) fn map<T: Send, R: Send>(items: &mut [T], work: impl Fn(&mut T) -> R + Sync) -> Vec<R> {
+    let threads = threads_for(items.len());
     let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
-    let jobs = Mutex::new(items.chunks(BATCH).zip(results.chunks_mut(BATCH)));
+    let jobs = Mutex::new(items.chunks_mut(BATCH).zip(results.chunks_mut(BATCH)));
     let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
     let worker = || {
         while let Some((batch, results)) = next() {
-            batch.iter().zip(results).for_each(|(item, result)| *result = Some(work(item)));
+            batch.iter_mut().zip(results).for_each(|(item, result)| *result = Some(work(item)));
         }
     };
     thread::scope(|scope| {
-        for _ in 1..threads_for(items.len()) {
+        for _ in 1..threads {
             drop(thread::Builder::new().spawn_scoped(scope, worker));
         }
         worker();
@@ -69,10 +96,13 @@ mod tests {
         for size in [0, 1, BATCH + 1, 10 * WORTH_A_THREAD + 1] {
             let items: Vec<usize> = (0..size).collect();
             let doubled: Vec<usize> = items.iter().map(|item| item * 2).collect();
-            assert_eq!(map(&items, |item| item * 2), doubled);
+            assert_eq!(map(&mut items.clone(), |item| *item * 2), doubled);
             let mut consumed = Vec::new();
             ahead(&items, |&item| item, |item, prepared| consumed.push(item + prepared));
             assert_eq!(consumed, doubled);
+            let lead =
+                |hand_over: &dyn Fn(_)| items.chunks(7).for_each(|it| hand_over(it.to_vec()));
+            assert!(doubled.starts_with(&behind(lead, |item: usize| item * 2)));
         }
     }
 }

@@ -64,7 +64,7 @@ impl Eval {
             .map(|name| lookup::placement(world.planner, name, self.files.namespace.as_deref()))
             .transpose()
             .map_err(|refusal| refusal.of_flag("--placement"))?;
-        world.place();
+        world.plan();
         let results =
             world.planner.evaluate(&self.expression, placement.as_ref()).map_err(|bad| {
                 let errors = bad.problems().iter().map(|problem| {

@@ -7,7 +7,7 @@ mod sources;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use berth_decision::{Budget, Plan, Planner};
+use berth_decision::{Plan, Planner};
 use berth_files::Diagnostic;
 use berth_placement_api::names::HOME_ANNOTATION;
 use berth_placement_api::{Input, Object, Timestamp, WorkspacePath};
@@ -17,9 +17,6 @@ pub(crate) use self::reading::Reading;
 use crate::console::Console;
 use crate::exit::Refusal;
 use crate::progress::Progress;
-
-/// Few enough that the bar moves, and enough that stopping for it costs nothing.
-const TURNS_BETWEEN_UPDATES: usize = 512;
 
 #[derive(Args, Debug)]
 pub(crate) struct Files {
@@ -96,21 +93,11 @@ pub(crate) fn has_stdin(paths: &[PathBuf]) -> bool {
 
 impl World {
     pub(crate) fn plan(&mut self) -> &'static Plan {
-        self.place();
-        Box::leak(Box::new(self.planner.plan(self.now)))
-    }
-
-    /// Gives every turn that is due, with a progress bar.
-    pub(crate) fn place(&mut self) {
-        let (mut progress, mut done) = (Progress::new("Placing"), 0);
-        loop {
-            let step = self.planner.place(self.now, Budget::steps(TURNS_BETWEEN_UPDATES));
-            if step.due == 0 {
-                return;
-            }
-            done += step.taken;
-            progress.show(done, done + step.due);
-        }
+        let mut bar = Progress::new("Placing");
+        let plan = self
+            .planner
+            .plan_with_progress(self.now, &mut |it| bar.show(it.taken, it.taken + it.due));
+        Box::leak(Box::new(plan))
     }
 }
 

@@ -7,7 +7,7 @@ mod record;
 use std::sync::Arc;
 
 use berth_placement_api::{PlacementKey, SyncTarget, TargetKey};
-use berth_scheduler_core::{Fleet, Share, Slot};
+use berth_scheduler_core::{Fleet, Share, Slot, TargetSet};
 use foldhash::HashMap;
 
 pub(crate) use self::notes::{Edition, Losses, Notes, Run, Stage};
@@ -15,10 +15,15 @@ pub(crate) use self::quota::{Quota, Quotas};
 pub(crate) use self::record::{Detail, Record};
 use crate::Id;
 
+/// So many holders fill one cache line.
+const FIRST_HOLDERS: usize = 16;
+
 /// Every record is reserved in the fleet, except for one that is lifted for its own turn.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     fleet: Fleet,
+    /// The targets that have a uid. The bit is far likelier to be in the cache than the object.
+    with_uid: TargetSet,
     pub(crate) quotas: Quotas,
     rows: Vec<(PlacementKey, Arc<Record>)>,
     holders: Vec<Vec<Id>>,
@@ -34,6 +39,7 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
+    #[inline]
     pub(crate) fn fleet(&self) -> &Fleet {
         &self.fleet
     }
@@ -50,7 +56,13 @@ impl Ledger {
         target: Option<Arc<SyncTarget>>,
     ) -> Option<Arc<SyncTarget>> {
         self.version += 1;
+        self.with_uid.set(slot, target.as_ref().is_some_and(|it| it.metadata.uid.is_some()));
         self.fleet.set(slot, target)
+    }
+
+    #[inline]
+    pub(crate) fn has_uid(&self, slot: Slot) -> bool {
+        self.with_uid.contains(slot)
     }
 
     /// Gives a placement its row, which is the next one or one that holds nothing.
@@ -67,10 +79,12 @@ impl Ledger {
         &self.rows[id.index()].1
     }
 
+    #[inline]
     pub(crate) fn nothing(&self) -> &Arc<Record> {
         &self.nothing
     }
 
+    #[inline]
     pub(crate) fn holders(&self, slot: Slot) -> &[Id] {
         &self.holders[slot.index()]
     }
@@ -95,8 +109,9 @@ impl Ledger {
     /// Ends a [`lift`](Self::lift), with a new record or with the same.
     pub(crate) fn put_down(&mut self, id: Id, new: Option<Arc<Record>>) {
         let (key, record) = &mut self.rows[id.index()];
-        if let Some(new) = new {
-            let old = std::mem::replace(record, new);
+        let old = new.map(|new| std::mem::replace(record, new));
+        book(&mut self.fleet, &mut self.touched, &record.shares, true);
+        if let Some(old) = old {
             for slot in old.slots().filter(|&slot| record.share(slot).is_none()) {
                 let holders = &mut self.holders[slot.index()];
                 if let Some(index) = holders.iter().rposition(|&holder| holder == id) {
@@ -104,7 +119,11 @@ impl Ledger {
                 }
             }
             for slot in record.slots().filter(|&slot| old.share(slot).is_none()) {
-                self.holders[slot.index()].push(id);
+                let holders = &mut self.holders[slot.index()];
+                if holders.capacity() == 0 {
+                    holders.reserve(FIRST_HOLDERS);
+                }
+                holders.push(id);
             }
             self.quotas.book(key, &old, -1);
             self.quotas.book(key, record, 1);
@@ -116,7 +135,6 @@ impl Ledger {
                 journal.push((id, old));
             }
         }
-        book(&mut self.fleet, &mut self.touched, &record.shares, true);
     }
 
     pub(crate) fn replace(&mut self, id: Id, new: Arc<Record>) {

@@ -133,15 +133,18 @@ impl Record {
         self.shares.iter().zip(self.details.iter().chain(std::iter::repeat(&NO_DETAIL)))
     }
 
+    #[inline]
     pub(crate) fn part(&self, slot: Slot) -> Option<(&Share, &Detail)> {
         let index = self.shares.binary_search_by_key(&slot, |share| share.slot).ok()?;
         Some((&self.shares[index], self.details.get(index).unwrap_or(&NO_DETAIL)))
     }
 
+    #[inline]
     pub(crate) fn share(&self, slot: Slot) -> Option<&Share> {
         self.part(slot).map(|(share, _)| share)
     }
 
+    #[inline]
     pub(crate) fn slots(&self) -> impl Iterator<Item = Slot> {
         self.shares.iter().map(|share| share.slot)
     }
@@ -160,6 +163,7 @@ impl Record {
     }
 
     /// Whether both reserve the same on the same targets.
+    #[inline]
     pub(crate) fn holds_the_same(&self, shares: &[Share]) -> bool {
         let same = |(a, b): (&Share, &Share)| {
             (a.slot, a.replicas, &a.resources) == (b.slot, b.replicas, &b.resources)

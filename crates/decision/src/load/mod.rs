@@ -5,13 +5,14 @@ mod slips;
 use std::collections::hash_map::Entry;
 use std::fmt;
 
-use berth_placement_api::names::ALLOW_ANNOTATION;
+use berth_placement_api::names::{ALLOW_ANNOTATION, DEFAULT_NAMESPACE};
 use berth_placement_api::{
-    DivisionMode, FieldError, FieldPath, Input, Kind, ManifestId, Object, ObjectId, ObjectMeta,
-    WorkspacePath, limits,
+    FieldError, FieldPath, Input, Kind, ManifestId, Object, ObjectId, ObjectMeta, WorkspacePath,
+    limits,
 };
 use foldhash::{HashMap, HashSet};
 
+use self::slips::{Inspector, Slips};
 use crate::applications::wrapped_at;
 use crate::{Access, Id, Planner, parallel, policy};
 
@@ -52,7 +53,9 @@ struct Loader<'a> {
     found: BadInput,
     /// By row: the index of each placement, and of its decision.
     placements: Vec<[Option<usize>; 2]>,
-    others: HashMap<(&'a WorkspacePath, ObjectId), usize>,
+    /// The index of each other object of berth's, by its identity.
+    others: HashMap<Identity<'a>, usize>,
+    slips: Vec<(usize, Box<Slips>)>,
     /// Each manifest, with its input and its place in that.
     manifests: Vec<(usize, FieldPath, ManifestId)>,
     unreadable: bool,
@@ -70,7 +73,7 @@ impl Planner {
     /// uid came from a hub, and draws only a warning, unless it is a decision. After an error
     /// the Planner holds a part of the world, and should be dropped.
     pub fn load(&mut self, inputs: &[Input]) -> Result<Vec<Problem>, BadInput> {
-        let (placements, others, manifests) = Default::default();
+        let (placements, others, slips, manifests) = Default::default();
         let found = BadInput { errors: Vec::new(), warnings: Vec::new() };
         let mut loader = Loader {
             planner: self,
@@ -78,6 +81,7 @@ impl Planner {
             found,
             placements,
             others,
+            slips,
             manifests,
             unreadable: false,
         };
@@ -85,13 +89,25 @@ impl Planner {
             loader.admit_all();
             loader.check_placements();
             loader.check_manifests();
-            loader.check_slips();
+            loader.report_slips();
         }
         let Loader { mut found, unreadable, .. } = loader;
         found.errors.sort_by_key(|problem| problem.input);
         found.warnings.sort_by_key(|problem| problem.input);
         if found.errors.is_empty() && !unreadable { Ok(found.warnings) } else { Err(found) }
     }
+}
+
+/// An object's workspace, kind, namespace and name.
+type Identity<'a> = (&'a WorkspacePath, Option<(Kind, &'a str, &'a str)>);
+
+fn identity(input: &Input) -> Identity<'_> {
+    let within = input.object.header().map(|(kind, metadata)| {
+        let namespace = metadata.namespace.as_deref();
+        let namespace = namespace.filter(|name| kind.is_namespaced() && !name.is_empty());
+        (kind, namespace.unwrap_or(DEFAULT_NAMESPACE), metadata.name.as_deref().unwrap_or_default())
+    });
+    (&input.workspace, within)
 }
 
 fn kind_of(input: &Input) -> Option<Kind> {
@@ -155,14 +171,30 @@ impl<'a> Loader<'a> {
             self.inputs.iter().enumerate().partition(|(_, it)| is_late(it));
         self.planner.entries.reserve(late.len());
         self.others.reserve(all.len());
+        let first_late = late.first().map(|&(index, _)| index);
         all.extend(late);
+        let (inspector, mut rivals) = (Inspector::new(self.inputs, &self.planner.home), Vec::new());
         parallel::ahead(
             &all,
-            |(_, input)| input.object.validate(),
-            |&(index, input), errors| self.admit(index, input, errors),
+            |(_, input)| (input.object.validate(), inspector.slips(input)),
+            |&(index, input), (errors, slips)| {
+                if Some(index) == first_late {
+                    self.planner.resolve_all();
+                }
+                self.admit(index, input, errors);
+                self.planner.resolve_latest(&mut rivals);
+                self.slips.extend(slips.map(|slips| (index, slips)));
+            },
         );
         self.planner.declare_complete();
-        self.planner.resolve_all();
+        self.planner.resolve_rest(rivals);
+    }
+
+    fn report_slips(&mut self) {
+        for (index, slips) in std::mem::take(&mut self.slips) {
+            slips.faults.into_iter().for_each(|error| self.fault(index, error));
+            slips.warnings.into_iter().for_each(|warning| self.warn(index, warning));
+        }
     }
 
     fn admit(&mut self, index: usize, input: &'a Input, errors: Vec<FieldError>) {
@@ -180,7 +212,7 @@ impl<'a> Loader<'a> {
                 let is_decision = kind_of(input) == Some(Kind::PlacementDecision);
                 *self.placements[id.index()][usize::from(is_decision)].get_or_insert(index)
             }
-            (None, _) => *self.others.entry((workspace, object.id())).or_insert(index),
+            (None, _) => *self.others.entry(identity(input)).or_insert(index),
         };
         if first != index {
             self.repeated(index, first, FieldPath::default(), &object.id());
@@ -232,18 +264,10 @@ impl<'a> Loader<'a> {
     fn check_placements(&mut self) {
         for (id, [index, _]) in (0..).map(Id).zip(std::mem::take(&mut self.placements)) {
             let entry = &self.planner.entries[id];
-            let (Some(index), Some(placement)) = (index, entry.object()) else { continue };
+            let Some(index) = index else { continue };
             let mut warnings: Vec<FieldError> = policy::warnings(entry.rules()).collect();
             warnings
                 .extend(entry.application().into_iter().flat_map(|it| it.warnings.iter().cloned()));
-            let mode = placement.spec.division.mode;
-            if !placement.spec.tiers.is_empty() && mode.divides() && mode != DivisionMode::Pack {
-                let cause = format!(
-                    "under {mode:?}, a later tier that is needed at all gets its full part; \
-                     use mode: Pack to give it only the overflow"
-                );
-                warnings.push(FieldError::new(FieldPath::of("spec.tiers"), cause));
-            }
             entry
                 .reference_errors()
                 .to_vec()

@@ -1,6 +1,7 @@
 //! Slips in files that leave every object valid, and would silently switch something off.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use berth_placement_api::matching::labels_of;
 use berth_placement_api::names::{
@@ -9,10 +10,9 @@ use berth_placement_api::names::{
     SECRET_TOKEN_ANNOTATION, SECRET_TYPE_ANNOTATION, WORKSPACE_ANNOTATION,
 };
 use berth_placement_api::{
-    FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
+    DivisionMode, FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec,
+    WorkspacePath,
 };
-
-use super::Loader;
 
 const PREFIX: &str = "berth.dev/";
 /// berth's annotations, each with the only kind that it counts on, if there is one.
@@ -163,40 +163,65 @@ fn has_uid(object: &Object) -> bool {
     }
 }
 
-impl Loader<'_> {
-    pub(super) fn check_slips(&mut self) {
-        let inputs = self.inputs;
-        let (census, home) =
-            (std::cell::LazyCell::new(|| Census::of(inputs)), self.planner.home.clone());
-        let top = home.lineage().next().unwrap_or_default();
-        for (index, Input { workspace, object, .. }) in inputs.iter().enumerate() {
-            misplaced_keys(object).into_iter().for_each(|error| self.fault(index, error));
-            // No policy or quota of the tree would reach it.
-            if *workspace != home && workspace.lineage().next() != Some(top) {
-                let mut error =
-                    FieldError::new(workspace_field(), format!("{workspace} is not below {top}"));
-                error.suggestion = Some(format!("{top}:{workspace}"));
-                self.fault(index, error);
+/// What is amiss with one input.
+pub(super) struct Slips {
+    pub(super) faults: Vec<FieldError>,
+    pub(super) warnings: Vec<FieldError>,
+}
+
+/// Finds slips from the inputs alone, so on any thread.
+pub(super) struct Inspector<'a> {
+    inputs: &'a [Input],
+    home: WorkspacePath,
+    census: OnceLock<Census<'a>>,
+}
+
+impl<'a> Inspector<'a> {
+    pub(super) fn new(inputs: &'a [Input], home: &WorkspacePath) -> Self {
+        Self { inputs, home: home.clone(), census: OnceLock::new() }
+    }
+
+    fn census(&self) -> &Census<'a> {
+        self.census.get_or_init(|| Census::of(self.inputs))
+    }
+
+    pub(super) fn slips(&self, Input { workspace, object, .. }: &Input) -> Option<Box<Slips>> {
+        let mut faults = misplaced_keys(object);
+        faults.extend(self.outside_the_tree(workspace));
+        let warnings = match object {
+            Object::WorkloadPlacement(it) => placement_slips(&it.spec, self),
+            Object::PlacementPolicy(_) | Object::PlacementQuota(_) => {
+                governance_slips(workspace, object, self.census())
             }
-            let warnings = match object {
-                Object::WorkloadPlacement(it) => placement_slips(&it.spec, &census),
-                Object::PlacementPolicy(_) | Object::PlacementQuota(_) => {
-                    governance_slips(workspace, object, &census)
-                }
-                _ => continue,
-            };
-            warnings.into_iter().for_each(|warning| self.warn(index, warning));
-        }
+            _ => Vec::new(),
+        };
+        (!faults.is_empty() || !warnings.is_empty()).then(|| Box::new(Slips { faults, warnings }))
+    }
+
+    /// No policy or quota of the tree would reach an object there.
+    fn outside_the_tree(&self, workspace: &WorkspacePath) -> Option<FieldError> {
+        let top = (*workspace != self.home).then(|| self.home.lineage().next())??;
+        (workspace.lineage().next() != Some(top)).then(|| {
+            let mut error =
+                FieldError::new(workspace_field(), format!("{workspace} is not below {top}"));
+            error.suggestion = Some(format!("{top}:{workspace}"));
+            error
+        })
     }
 }
 
-fn placement_slips<'a>(
-    spec: &WorkloadPlacementSpec,
-    census: &impl std::ops::Deref<Target = Census<'a>>,
-) -> Vec<FieldError> {
-    let refers =
-        spec.latency.is_some() || !spec.affinity.is_empty() || !spec.anti_affinity.is_empty();
-    let mut warnings = if refers { census.unknown_names(spec) } else { Vec::new() };
+fn placement_slips(spec: &WorkloadPlacementSpec, inspector: &Inspector<'_>) -> Vec<FieldError> {
+    let (mut warnings, mode) = (Vec::new(), spec.division.mode);
+    if !spec.tiers.is_empty() && mode.divides() && mode != DivisionMode::Pack {
+        let cause = format!(
+            "under {mode:?}, a later tier that is needed at all gets its full part; \
+             use mode: Pack to give it only the overflow"
+        );
+        warnings.push(FieldError::new(FieldPath::of("spec.tiers"), cause));
+    }
+    if spec.latency.is_some() || !spec.affinity.is_empty() || !spec.anti_affinity.is_empty() {
+        warnings.extend(inspector.census().unknown_names(spec));
+    }
     let memory = spec.resource_requirements.as_ref().and_then(|it| it.requests.get(MEMORY));
     if let Some(memory) = memory.filter(|it| it.millis().is_some_and(|millis| millis % 1000 > 0)) {
         let path = FieldPath::of("spec.resourceRequirements.requests.memory");

@@ -1,24 +1,44 @@
 //! From the Planner's state to a plan.
 
+use std::sync::Arc;
+
 use berth_placement_api::names::{CPU, MEMORY, PODS};
-use berth_placement_api::{DivisionMode, PlacementKey, PolicyMode, Timestamp, WorkspacePath};
+use berth_placement_api::{PlacementKey, PolicyMode, Timestamp, WorkspacePath};
 use berth_scheduler_core::{Reason, Slot, TargetSet};
 
-use super::{Cluster, Diff, Outcome, Phase, Plan, Scores, TargetLoad};
+use super::clusters::mode_of;
+use super::{Cluster, Diff, Outcome, Phase, Plan, TargetLoad};
 use crate::ledger::{Notes, Record};
 use crate::planner::{Presence, Standing};
-use crate::{Budget, Id, Planner, parallel};
+use crate::{Id, Planner, Progress, parallel};
 
 impl Planner {
     /// Places to the end, and compares everything with the decisions that are stored.
     pub fn plan(&mut self, now: Timestamp) -> Plan {
-        self.place(now, Budget::UNLIMITED);
-        let mut ids =
-            self.entries.ids_where(|entry| entry.object().is_some() || entry.stored.is_some());
-        ids.sort_by_key(|&id| self.entries[id].key());
-        let mut placements =
-            parallel::map(&ids, |&id| self.sketch(id, self.entries[id].stored.as_deref()));
-        ids.into_iter().zip(&mut placements).for_each(|(id, outcome)| self.fill_in(id, outcome));
+        self.plan_with_progress(now, &mut drop)
+    }
+
+    /// The same, and says now and then how far placing has got.
+    pub fn plan_with_progress(&mut self, now: Timestamp, report: &mut dyn FnMut(Progress)) -> Plan {
+        let mut drafts = self.place_and_draft(now, report);
+        let listed =
+            self.entries.iter().filter(|(_, it)| it.object().is_some() || it.stored.is_some());
+        let mut listed: Vec<_> = listed.map(|(id, entry)| (entry.key(), id)).collect();
+        listed.sort_by_key(|&(key, _)| key);
+        let draft_of = |(_, id): (_, Id)| (id, drafts.get_mut(id.index()).and_then(Option::take));
+        let mut jobs: Vec<_> = listed.into_iter().map(draft_of).collect();
+        let mut placements = parallel::map(&mut jobs, |(id, draft)| {
+            let record = self.ledger.record(*id);
+            let clusters = match draft.take() {
+                Some((drafted, clusters)) if Arc::ptr_eq(&drafted, record) => clusters,
+                _ => self.clusters(*id, record),
+            };
+            self.sketch_with(*id, record, self.entries[*id].stored.as_deref(), clusters)
+        });
+        self.diagnose_all(jobs.iter().map(|&(id, _)| id).zip(&mut placements));
+        jobs.iter()
+            .zip(&mut placements)
+            .for_each(|((id, _), outcome)| self.add_findings(*id, outcome));
 
         let mut tenants: Vec<&WorkspacePath> =
             placements.iter().map(|it| &it.placement.workspace).collect();
@@ -31,7 +51,7 @@ impl Planner {
         shown.extend(fleet.all().iter().filter(|&slot| !self.ledger.holders(slot).is_empty()));
         let mut slots: Vec<Slot> = shown.iter().collect();
         slots.sort_by_key(|&slot| fleet.position(slot));
-        Plan { placements, targets: parallel::map(&slots, |&slot| self.load_of(slot)) }
+        Plan { placements, targets: parallel::map(&mut slots, |slot| self.load_of(*slot)) }
     }
 
     /// One placement as it stands, compared with its stored decision. Its reasons are those of this moment.
@@ -53,20 +73,18 @@ impl Planner {
     /// A placement's outcome in full, compared with an earlier record.
     pub(crate) fn report(&mut self, id: Id, before: Option<&Record>) -> Outcome {
         let mut outcome = self.sketch(id, before);
-        self.fill_in(id, &mut outcome);
+        self.diagnose(id, &mut outcome);
+        self.add_findings(id, &mut outcome);
         outcome
     }
 
-    /// Adds the words and the rules' findings to a sketch.
-    fn fill_in(&mut self, id: Id, outcome: &mut Outcome) {
-        if let Some(reason) = outcome.reason {
-            self.diagnose(id, reason, outcome);
-        }
+    /// Adds to a sketch what holds its shares, and what the rules make of them.
+    fn add_findings(&mut self, id: Id, outcome: &mut Outcome) {
         if self.agenda.state(id).is_held {
             self.note_holds(id, &mut outcome.clusters);
         }
+        let entry = &self.entries[id];
         if !outcome.clusters.is_empty() {
-            let entry = &self.entries[id];
             // Only these can stay on a target that a rule rejects.
             if outcome.reason.is_some()
                 || entry.application().is_some_and(|it| it.pinned)
@@ -74,7 +92,9 @@ impl Planner {
             {
                 outcome.violations = self.breaches(id, PolicyMode::Enforce);
             }
-            outcome.audited = self.breaches(id, PolicyMode::Audit);
+            if !self.policies.is_empty() {
+                outcome.audited = self.breaches(id, PolicyMode::Audit);
+            }
         }
     }
 
@@ -97,6 +117,16 @@ impl Planner {
 
     /// The same if it had this record.
     pub(crate) fn sketch_of(&self, id: Id, record: &Record, before: Option<&Record>) -> Outcome {
+        self.sketch_with(id, record, before, self.clusters(id, record))
+    }
+
+    fn sketch_with(
+        &self,
+        id: Id,
+        record: &Record,
+        before: Option<&Record>,
+        clusters: Vec<Cluster>,
+    ) -> Outcome {
         let (entry, fleet) = (&self.entries[id], self.fleet());
         let (before, phase) = (before.unwrap_or(self.ledger.nothing()), self.phase(id));
         let counts = |record: &'_ Record| -> Vec<_> {
@@ -114,7 +144,6 @@ impl Planner {
         let revised = |(_, old): (_, &crate::ledger::Detail)| {
             old.revision.is_some() && !record.parts().any(|(_, new)| new.revision == old.revision)
         };
-        let mode = entry.object().map_or(DivisionMode::Duplicate, |it| it.spec.division.mode);
         let mut room_limits: Vec<_> = record
             .room_limits
             .iter()
@@ -135,10 +164,10 @@ impl Planner {
                     Some((_, new)) => old.revision.is_some() && old.revision != new.revision,
                     None => revised((share, old)),
                 }),
-            mode,
+            mode: mode_of(entry),
             wanted_replicas: entry.application().map(|application| application.demand.replicas),
             priority: entry.order.priority.0,
-            clusters: self.clusters(record, mode),
+            clusters,
             previous: counts(before),
             reason: match self.agenda.state(id).standing {
                 Standing::Short(reason) if entry.object().is_some() => Some(reason),
@@ -154,27 +183,6 @@ impl Planner {
             room_limits,
             notes: (record.notes() != Notes::NONE).then(|| Box::new(record.notes().named(fleet))),
         }
-    }
-
-    fn clusters(&self, record: &Record, mode: DivisionMode) -> Vec<Cluster> {
-        let all: u64 = record.shares.iter().map(|share| u64::from(share.replicas)).sum();
-        let percent =
-            |replicas: u32| (u64::from(replicas) * 100 + all / 2).checked_div(all).unwrap_or(0);
-        let mut parts: Vec<_> = record.parts().collect();
-        parts.sort_unstable_by_key(|(share, _)| self.fleet().position(share.slot));
-        let clusters = parts.into_iter().map(|(share, detail)| Cluster {
-            target: self.fleet().key(share.slot).clone(),
-            replicas: share.replicas,
-            weight: if mode.divides() { percent(share.replicas) as u32 } else { 100 },
-            resources: share.resources.clone(),
-            scores: share.score.clone().map(|score| Scores::new(score, &self.scorer_names)),
-            revision: detail.revision.clone(),
-            apis: detail.apis.clone(),
-            held: Vec::new(),
-            target_uid: detail.target_uid.clone(),
-            is_unsized: detail.is_unsized,
-        });
-        clusters.collect()
     }
 
     fn load_of(&self, slot: Slot) -> TargetLoad {

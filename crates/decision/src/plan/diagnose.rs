@@ -7,10 +7,15 @@ use berth_scheduler_core::{Reason, Rejected, Rejection, Slot, Surroundings, Surv
 
 use super::{Cluster, Hold, Outcome, Rejections, RuleRef};
 use crate::planner::Whereabouts;
-use crate::{Id, Obstacle, Planner};
+use crate::{Id, Obstacle, Planner, parallel};
 
 /// The most groups of rejections that a message spells out.
 const SPELLED_OUT: usize = 6;
+/// The surroundings of so many placements are held at once.
+const AT_A_TIME: usize = 2048;
+
+/// The reason, the headline and the rejections.
+type Diagnosis = (Reason, String, Vec<Rejections>);
 
 impl Planner {
     /// Looks at the fleet as a valid placement would in a turn now, and changes nothing.
@@ -27,18 +32,48 @@ impl Planner {
         seen
     }
 
-    pub(super) fn diagnose(&mut self, id: Id, reason: Reason, outcome: &mut Outcome) {
-        let seen = self.look(id, |planner, turn, _| {
-            let survey = turn.survey();
-            // Others may have taken the candidates that it had in its own turn.
-            let reason = match (reason, planner.impediment(id)) {
-                (Reason::Unstable, _) | (_, Some(_)) => reason,
-                _ => turn.decide().map_or_else(Some, |choice| choice.shortfall).unwrap_or(reason),
-            };
-            let groups = survey.rejected.iter().filter_map(|group| planner.sum_up(id, turn, group));
-            (reason, planner.headline(id, reason, turn, &survey), groups.collect())
-        });
-        let (reason, headline, rejected): (_, _, Vec<Rejections>) = seen.unwrap_or_else(|| {
+    /// Adds the words to the sketch of a placement that is not scheduled.
+    pub(super) fn diagnose(&mut self, id: Id, outcome: &mut Outcome) {
+        let Some(reason) = outcome.reason else { return };
+        let seen = self.look(id, |planner, turn, _| planner.examine(id, reason, turn));
+        self.write_up(id, reason, seen, outcome);
+    }
+
+    /// The same for many. Those that hold nothing all see the same fleet, and share the cores.
+    pub(super) fn diagnose_all<'a>(&mut self, all: impl Iterator<Item = (Id, &'a mut Outcome)>) {
+        let mut jobs = Vec::new();
+        let mut all =
+            all.filter_map(|(id, outcome)| Some((id, outcome.reason?, outcome))).peekable();
+        while let Some((id, reason, outcome)) = all.next() {
+            if self.entries[id].class().is_some() && self.ledger.record(id).shares.is_empty() {
+                jobs.push((id, reason, self.surroundings(id).0, outcome));
+            } else {
+                self.diagnose(id, outcome);
+            }
+            if jobs.len() == AT_A_TIME || all.peek().is_none() {
+                parallel::map(&mut jobs, |(id, reason, surroundings, outcome)| {
+                    let seen =
+                        self.turn(*id, surroundings).map(|it| self.examine(*id, *reason, &it));
+                    self.write_up(*id, *reason, seen, outcome);
+                });
+                jobs.clear();
+            }
+        }
+    }
+
+    fn examine(&self, id: Id, reason: Reason, turn: &Turn<'_>) -> Diagnosis {
+        let survey = turn.survey();
+        // Others may have taken the candidates that it had in its own turn.
+        let reason = match (reason, self.impediment(id)) {
+            (Reason::Unstable, _) | (_, Some(_)) => reason,
+            _ => turn.decide().map_or_else(Some, |choice| choice.shortfall).unwrap_or(reason),
+        };
+        let groups = survey.rejected.iter().filter_map(|group| self.sum_up(id, turn, group));
+        (reason, self.headline(id, reason, turn, &survey), groups.collect())
+    }
+
+    fn write_up(&self, id: Id, reason: Reason, seen: Option<Diagnosis>, outcome: &mut Outcome) {
+        let (reason, headline, rejected) = seen.unwrap_or_else(|| {
             let errors: Vec<String> = self.entries[id].errors().map(ToString::to_string).collect();
             let words =
                 if errors.is_empty() { "it cannot be read".to_owned() } else { errors.join("; ") };

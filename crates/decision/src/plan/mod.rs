@@ -1,6 +1,7 @@
 //! The result of planning, as data. The table, the JSON and a status all print these values.
 
 mod build;
+mod clusters;
 mod decision;
 mod diagnose;
 mod json;

@@ -88,7 +88,10 @@ pub(crate) enum List {
 pub(crate) struct Agenda {
     states: Vec<State>,
     lists: [Vec<Id>; 6],
-    this_pass: BTreeSet<(Order, Id)>,
+    /// Those that were due when this pass began, the next one last.
+    this_pass: Vec<Id>,
+    /// Those that have joined it since.
+    joined: BTreeSet<(Order, Id)>,
     next_pass: Vec<Id>,
     /// The placement that was visited last in this pass.
     cursor: Option<Id>,
@@ -204,7 +207,7 @@ impl Agenda {
         if let Some(rota) = &mut self.rota {
             rota.push(id, order);
         } else if self.cursor.is_some_and(|cursor| entries[cursor].order < *order) {
-            self.this_pass.insert((order.clone(), id));
+            self.joined.insert((order.clone(), id));
         } else {
             self.next_pass.push(id);
         }
@@ -229,7 +232,7 @@ impl Agenda {
 
     /// Begins the passes anew after a change from outside. It keeps whoever is due.
     pub(crate) fn restart(&mut self) {
-        while let Some((_, id)) = self.this_pass.pop_first() {
+        while let Some(id) = self.this_pass.pop().or_else(|| Some(self.joined.pop_first()?.1)) {
             self.next_pass.push(id);
         }
         (self.cursor, self.pass) = (None, 0);
@@ -251,18 +254,32 @@ impl Agenda {
     }
 
     fn next_in_pass(&mut self, entries: &Entries) -> Option<Id> {
-        if self.this_pass.is_empty() {
-            let due = self.next_pass.drain(..).map(|id| (entries[id].order.clone(), id));
-            self.this_pass = due.collect();
+        if self.this_pass.is_empty() && self.joined.is_empty() {
+            let mut due: Vec<_> =
+                self.next_pass.drain(..).map(|id| (&entries[id].order, id)).collect();
+            due.sort();
+            self.this_pass.extend(due.iter().rev().map(|&(_, id)| id));
             self.pass += 1;
         }
-        self.cursor = Some(self.this_pass.pop_first()?.1);
+        let comes_first = |&mut id: &mut Id| {
+            self.joined
+                .first()
+                .is_none_or(|(order, other)| (&entries[id].order, id) < (order, *other))
+        };
+        let id = self.this_pass.pop_if(comes_first).or_else(|| Some(self.joined.pop_first()?.1))?;
+        self.cursor = Some(id);
         self.cursor
+    }
+
+    /// Up to so many of the placements that are about to have their turn.
+    pub(crate) fn upcoming(&self, most: usize) -> &[Id] {
+        &self.this_pass[self.this_pass.len().saturating_sub(most)..]
     }
 
     /// How many turns are due.
     pub(crate) fn due(&self) -> usize {
-        self.this_pass.len() + self.next_pass.len() + self.rota.as_ref().map_or(0, Rota::len)
+        let in_passes = self.this_pass.len() + self.joined.len() + self.next_pass.len();
+        in_passes + self.rota.as_ref().map_or(0, Rota::len)
     }
 
     pub(crate) fn finish_run(&mut self) {

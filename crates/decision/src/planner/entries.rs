@@ -158,7 +158,8 @@ impl Entries {
             Some(reused) => *reused = entry,
             None => self.rows.push(entry),
         }
-        (*vacant.insert(id), true)
+        vacant.insert(id);
+        (id, true)
     }
 
     /// Frees the row of a placement that is gone and holds nothing.
@@ -171,8 +172,8 @@ impl Entries {
     }
 
     /// Every row. One that is free is gone and has no decision.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Id, &Entry)> {
-        (0..).map(Id).zip(&self.rows)
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (Id, &Entry)> {
+        self.rows.iter().enumerate().map(|(row, entry)| (Id(row as u32), entry))
     }
 
     pub(crate) fn ids_where(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<Id> {

@@ -14,6 +14,7 @@ mod rota;
 mod settle;
 mod targets;
 mod trial;
+mod warm;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

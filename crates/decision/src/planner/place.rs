@@ -10,7 +10,7 @@ use berth_scheduler_core::{
 };
 
 use super::agenda::News;
-use super::{Interests, List, Standing, Whereabouts};
+use super::{Interests, List, Standing, Whereabouts, warm};
 use crate::ledger::{Detail, Record};
 use crate::movement::{Failback, Fuel, Ration};
 use crate::preempt::Eviction;
@@ -83,14 +83,17 @@ impl Ruling {
 impl Planner {
     /// Gives turns until none is due or the budget is spent. What it decides is reserved at once.
     ///
-    /// [`plan`](Self::plan) and [`step`](Self::step) call it. Call it yourself to show progress.
+    /// [`plan`](Self::plan) and [`step`](Self::step) call it.
     pub fn place(&mut self, now: Timestamp, budget: Budget) -> Progress {
         (self.now, self.has_placed) = (now, true);
         self.resolve_all();
         self.agenda.wake_overdue(now, &self.entries);
         self.check_shares();
-        let (mut taken, mut fuel) = (0, Fuel::of(budget));
+        let (mut taken, mut fuel) = (0_usize, Fuel::of(budget));
         while taken < budget.0 && !fuel.is_spent() {
+            if taken.is_multiple_of(warm::AT_ONCE) {
+                self.warm_upcoming();
+            }
             let Some((id, news)) = self.agenda.next(&self.entries) else { break };
             let news = news.filter(|news| news.len() <= NEWS_WORTH_READING).map(<[Slot]>::to_vec);
             if news.is_some_and(|news| !self.is_concerned(id, &news)) {
@@ -303,7 +306,7 @@ impl Planner {
         let (fleet, old) = (self.fleet(), self.ledger.record(id));
         let Some(application) = self.entries[id].application() else { return Vec::new() };
         let uid = |share: &Share| fleet.target(share.slot)?.metadata.uid.clone();
-        if application.revision.is_none() && shares.iter().all(|share| uid(share).is_none()) {
+        if application.revision.is_none() && !shares.iter().any(|it| self.ledger.has_uid(it.slot)) {
             return Vec::new();
         }
         let slots: Vec<Slot> = shares.iter().map(|share| share.slot).collect();

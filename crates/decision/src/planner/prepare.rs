@@ -16,13 +16,24 @@ use crate::{Access, Id, Planner};
 impl Planner {
     /// Works out what follows from the objects that have changed. It touches no share.
     pub(crate) fn resolve_all(&mut self) {
+        self.resolve_rest(Vec::new());
+    }
+
+    /// Resolves the placements that were given last, while they are in the cache.
+    /// [`resolve_rest`](Self::resolve_rest) must follow, with the `rivals` that this finds.
+    pub(crate) fn resolve_latest(&mut self, rivals: &mut Vec<Id>) {
+        while let Some(id) = self.unresolved.pop() {
+            self.resolve(id, rivals);
+        }
+    }
+
+    pub(crate) fn resolve_rest(&mut self, mut rivals: Vec<Id>) {
         let entries = &self.entries;
         self.unresolved.extend(self.applications.take_affected(|id| &entries[id].key().namespace));
         let mut ids = std::mem::take(&mut self.unresolved);
         ids.sort_unstable();
         ids.dedup();
         // Who has the better claim to a workload shows only once all have made theirs.
-        let mut rivals = Vec::new();
         for id in ids {
             self.resolve(id, &mut rivals);
         }

@@ -42,9 +42,11 @@ impl Court<'_> {
             return result;
         };
         let scene = Scene { fleet, workspaces: self.workspaces, placement, workspace };
-        let _rule =
+        // With the feature `log`, a span works out its fields even when nobody listens.
+        let _rule = tracing::enabled!(tracing::Level::DEBUG).then(|| {
             tracing::debug_span!("rule", rule = %bound.reference(), placement = %self.entry.key())
-                .entered();
+                .entered()
+        });
         let table = self.verdicts.of(compiled.program(), &scene, &judged);
         result.on_entry = compiled.is_entry();
         if judged.intersects(&table.fails) {
@@ -75,6 +77,9 @@ impl Planner {
     /// Adds the rules' verdicts, and returns what else could change them.
     pub(crate) fn add_rules(&mut self, id: Id, surroundings: &mut Surroundings) -> Interests {
         let mut interests = Interests::default();
+        if self.policies.is_empty() && self.entries[id].rules().is_empty() {
+            return interests;
+        }
         let (record, rations) = (self.ledger.record(id).clone(), self.rations(id));
         let (rules, mut court) = self.convene(id, PolicyMode::Enforce);
         if rules.is_empty() {

@@ -156,6 +156,10 @@ impl Policy {
 }
 
 impl Policies {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.by_workspace.is_empty()
+    }
+
     pub(crate) fn get(&self, workspace: &WorkspacePath, name: &str) -> Option<&Arc<Policy>> {
         self.by_workspace.get(workspace)?.iter().find(|policy| policy.name == name)
     }
@@ -187,7 +191,7 @@ impl Policies {
         placement: &WorkloadPlacement,
         mode: PolicyMode,
     ) -> Vec<Bound<'a>> {
-        if self.by_workspace.is_empty() {
+        if self.is_empty() {
             return Vec::new();
         }
         let above = tenant.lineage().filter_map(|path| self.by_workspace.get(path)).flatten();
