@@ -114,12 +114,17 @@ fn unlike() {
 
 /// Reading included.
 fn growth() {
-    let costs = |targets, placements| once::costs(&list(&world(Work::Mixed, targets, placements)));
+    let of = |work, targets, placements| once::costs(&list(&world(work, targets, placements)));
+    let costs = |targets, placements| of(Work::Mixed, targets, placements);
     let (base, many_targets) = (costs(5000, 10_000), costs(50_000, 10_000));
     let largest = costs(50_000, 100_000);
+    let overfull = |what, work| (what, of(work, 5000, 100_000), of(work, 5000, 10_000));
     for (what, [time, memory], [time_before, memory_before]) in [
         ("targets, from 5,000", many_targets, base),
         ("placements, from 1,000", base, costs(5000, 1000)),
+        ("placements, from 10,000, until the fleet is nearly full", costs(5000, 100_000), base),
+        overfull("placements of pick, of which many do not fit", Work::Pick),
+        overfull("placements of spread, of which many do not fit", Work::Spread),
         ("placements, from 10,000 on 50,000 targets", largest, many_targets),
         ("targets and placements at once", largest, base),
     ] {
