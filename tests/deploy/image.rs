@@ -28,13 +28,13 @@ fn the_containerfile_copies_a_whole_workspace_and_the_programs_that_it_builds() 
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
 
-        let built = build.split("--package ").skip(1).flat_map(|rest| {
+        let targets = build.split("--package ").skip(1).flat_map(|rest| {
             let (name, packages) = (rest.split_whitespace().next().unwrap(), &metadata["packages"]);
             let package = packages.as_array().unwrap().iter().find(|it| it["name"] == name);
             package.unwrap()["targets"].as_array().unwrap()
         });
         let programs: Vec<_> =
-            programs.filter(|it| it["kind"][0] == "bin").map(|it| &it["name"]).collect();
+            targets.filter(|it| it["kind"][0] == "bin").map(|it| &it["name"]).collect();
         for program in ["berth", "berth-controller", "berth-syncer"] {
             assert!(programs.iter().any(|it| *it == program), "{program} is not built");
             assert!(
