@@ -6,6 +6,7 @@
 // The test targets that include this each use a part of it.
 #![allow(dead_code, unused_imports)]
 
+pub(crate) mod bare;
 pub(crate) mod documents;
 mod fleet;
 mod guide;

@@ -91,7 +91,7 @@ impl Estate {
             tree.berth(HOME, "init --controller-kubeconfig-out controller.kubeconfig").ok().await;
             // It starts before any shard has an endpoint.
             let line = format!(
-                "--kubeconfig controller.kubeconfig --log-level debug --review-interval 1s {PATIENT} --metrics-bind-address {}",
+                "--kubeconfig controller.kubeconfig --log-level debug --review-interval 1s --cluster-profiles {EDGE}/default {PATIENT} --metrics-bind-address {}",
                 metrics.address()
             );
             let controller = tree.lab.daemon("controller", "berth-controller", &line);

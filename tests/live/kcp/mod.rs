@@ -15,6 +15,7 @@ mod estate;
 mod faults;
 mod governance;
 mod guide;
+mod interop;
 mod lifecycle;
 mod strictness;
 mod tenancy;

@@ -10,3 +10,4 @@ mod guide;
 mod mistakes;
 mod movement;
 mod observing;
+mod publish;

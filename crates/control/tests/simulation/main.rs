@@ -7,6 +7,7 @@
 
 mod faults;
 mod hub;
+mod interop;
 mod invariants;
 mod member;
 mod objects;

@@ -6,6 +6,7 @@
 mod karmada;
 mod losses;
 mod ocm;
+mod profiles;
 
 use berth_files::{Options, Source};
 use berth_import::{Imported, Loss, import};

@@ -1,0 +1,43 @@
+# berth divides six replicas between two clusters, and Argo CD deploys a chart to each.
+# The controller needs --publish-namespace argocd.
+apiVersion: placement.kcp.io/v1alpha1
+kind: WorkloadPlacement
+metadata:
+  name: web
+  namespace: shop
+spec:
+  replicas: 6
+  division: {mode: Even}
+  constraints: {maxClusters: 2}
+  clusterSelector: {matchLabels: {env: prod}}
+  publish: [{format: ArgoCD, namespace: argocd}]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata:
+  name: web
+  namespace: argocd
+spec:
+  goTemplate: true
+  goTemplateOptions: [missingkey=error]
+  generators:
+    - clusterDecisionResource:
+        configMapRef: berth-decisions
+        name: shop.web
+        # Keep it well below the controller's --overlap.
+        requeueAfterSeconds: 30
+  template:
+    metadata:
+      name: web-{{.clusterName}}
+    spec:
+      project: default
+      source:
+        repoURL: https://git.example.com/shop.git
+        path: charts/web
+        helm:
+          parameters: [{name: replicaCount, value: "{{.replicas}}"}]
+      destination:
+        server: "{{.server}}"
+        namespace: shop
+      syncPolicy:
+        automated: {prune: true}
