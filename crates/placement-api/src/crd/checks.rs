@@ -20,6 +20,9 @@ pub(super) fn tighten(path: &str, schema: &mut Value) {
             }
         }
     }
+    if has_one_writer(path) {
+        schema["x-kubernetes-map-type"] = "atomic".into();
+    }
     let mut additions = vec![words_and_ranges(path)];
     // A report or a decision that is refused would hold up much more than itself.
     if is_users(path) {
@@ -43,6 +46,17 @@ pub(super) fn tighten(path: &str, schema: &mut Value) {
             tighten(&format!("{path}.*"), inner);
         }
     }
+}
+
+/// The server tracks who owns each field, unless told that the whole has one owner. That saves it a fifth of its work.
+fn has_one_writer(path: &str) -> bool {
+    matches!(
+        path,
+        "WorkloadPlacement.status"
+            | "PlacementDecision.spec"
+            | "PlacementBinding.spec"
+            | "PlacementBinding.status"
+    )
 }
 
 fn is_users(path: &str) -> bool {

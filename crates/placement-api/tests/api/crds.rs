@@ -161,3 +161,10 @@ fn what_users_write_is_checked_and_what_berth_writes_is_let_through() {
     assert!(schema("SyncTarget", "status.nodeGroups.*.taints.*.key")["pattern"].is_null());
     assert!(schema("PlacementBinding", "spec.manifests.*")["x-kubernetes-validations"].is_null());
 }
+
+#[test]
+fn only_what_one_program_writes_is_owned_as_a_whole() {
+    let is_whole = |kind, part| schema(kind, part)["x-kubernetes-map-type"] == "atomic";
+    assert!(is_whole("WorkloadPlacement", "status") && is_whole("PlacementBinding", "spec"));
+    assert!(!is_whole("WorkloadPlacement", "spec") && !is_whole("SyncTarget", "status"));
+}
