@@ -1,10 +1,11 @@
 //! The tree of workspaces, as their parents tell it.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use berth_placement_api::matching::selects;
 use berth_placement_api::{LabelSelector, Labels, WorkspacePath};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// The workspaces that a walk from the roots reaches. Each change costs as much as the subtree that it moves.
 ///
@@ -23,31 +24,32 @@ use foldhash::HashMap;
 pub struct Tree {
     /// What each logical cluster says of its children, reached or not.
     children: HashMap<String, BTreeMap<String, Child>>,
-    paths: HashMap<String, WorkspacePath>,
+    paths: HashMap<Arc<str>, WorkspacePath>,
     nodes: HashMap<WorkspacePath, Node>,
-    by_label: HashMap<String, HashMap<String, BTreeSet<WorkspacePath>>>,
+    by_label: HashMap<String, HashMap<String, HashSet<WorkspacePath>>>,
 }
 
+/// What a parent says of a workspace. The walk shares it, and copies nothing.
 #[derive(Clone, Debug)]
 struct Child {
-    cluster: String,
-    labels: Labels,
+    cluster: Arc<str>,
+    labels: Arc<Labels>,
 }
 
 #[derive(Clone, Debug)]
 struct Node {
-    cluster: String,
+    cluster: Arc<str>,
     parent: Option<WorkspacePath>,
-    labels: Labels,
+    labels: Arc<Labels>,
 }
 
 /// A change of what the walk reaches. A parent's comes before its children's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     /// This logical cluster now has this path.
-    Reached(String, WorkspacePath),
+    Reached(Arc<str>, WorkspacePath),
     /// It has that path no longer.
-    Cut(String, WorkspacePath),
+    Cut(Arc<str>, WorkspacePath),
 }
 
 impl Tree {
@@ -56,7 +58,7 @@ impl Tree {
         let mut steps = Vec::new();
         if self.cluster(path.as_str()) != Some(cluster) {
             self.cut(path, &mut steps);
-            let root = Node { cluster: cluster.to_owned(), parent: None, labels: Labels::new() };
+            let root = Node { cluster: cluster.into(), parent: None, labels: Arc::default() };
             self.walk(path.clone(), root, &mut steps);
         }
         steps
@@ -66,12 +68,13 @@ impl Tree {
     pub fn link(&mut self, parent: &str, name: &str, cluster: &str, labels: Labels) -> Vec<Step> {
         let moved = self.child(parent, name).is_some_and(|old| old != cluster);
         let mut steps = if moved { self.unlink(parent, name) } else { Vec::new() };
-        let child = Child { cluster: cluster.to_owned(), labels: labels.clone() };
+        let (cluster, labels) = (Arc::<str>::from(cluster), Arc::new(labels));
+        let child = Child { cluster: cluster.clone(), labels: labels.clone() };
         self.children.entry(parent.to_owned()).or_default().insert(name.to_owned(), child);
         if let Some(above) = self.paths.get(parent).cloned()
             && let Ok(path) = above.child(name)
         {
-            let node = Node { cluster: cluster.to_owned(), parent: Some(above), labels };
+            let node = Node { cluster, parent: Some(above), labels };
             if self.remove(&path).is_some() {
                 self.insert(path, node);
             } else {
@@ -109,19 +112,15 @@ impl Tree {
 
     /// The reached workspaces whose labels match, in order. `matchLabels` is answered from the index.
     pub fn select(&self, selector: &LabelSelector) -> Vec<&WorkspacePath> {
-        static NONE: BTreeSet<WorkspacePath> = BTreeSet::new();
-        let having = |(key, value)| {
-            self.by_label.get::<String>(key).and_then(|all| all.get::<String>(value))
-        };
-        let required =
-            selector.match_labels.iter().flatten().map(|label| having(label).unwrap_or(&NONE));
+        let having = |(key, value)| self.by_label.get::<String>(key)?.get::<String>(value);
+        let required = selector.match_labels.iter().flatten().map(having);
         let matches = |path: &&WorkspacePath| {
             self.nodes.get(*path).is_some_and(|n| selects(selector, &n.labels))
         };
-        if let Some(fewest) = required.min_by_key(|paths| paths.len()) {
-            return fewest.iter().filter(matches).collect();
-        }
-        let mut found: Vec<_> = self.nodes.keys().filter(matches).collect();
+        let mut found: Vec<_> = match required.min_by_key(|paths| paths.map(HashSet::len)) {
+            Some(fewest) => fewest.into_iter().flatten().filter(matches).collect(),
+            None => self.nodes.keys().filter(matches).collect(),
+        };
         found.sort_unstable();
         found
     }
@@ -172,7 +171,7 @@ impl Tree {
                 continue;
             }
             for (name, Child { cluster, labels }) in
-                self.children.get(&node.cluster).into_iter().flatten()
+                self.children.get(&*node.cluster).into_iter().flatten()
             {
                 let child = Node {
                     cluster: cluster.clone(),
@@ -190,7 +189,7 @@ impl Tree {
         let mut queue = VecDeque::from([path.clone()]);
         while let Some(path) = queue.pop_front() {
             if let Some(node) = self.remove(&path) {
-                let children = self.children.remove(&node.cluster).unwrap_or_default();
+                let children = self.children.remove(&*node.cluster).unwrap_or_default();
                 queue.extend(children.keys().filter_map(|name| path.child(name).ok()));
                 steps.push(Step::Cut(node.cluster, path));
             }
@@ -198,7 +197,7 @@ impl Tree {
     }
 
     fn insert(&mut self, path: WorkspacePath, node: Node) {
-        for (key, value) in &node.labels {
+        for (key, value) in node.labels.iter() {
             let values = self.by_label.entry(key.clone()).or_default();
             values.entry(value.clone()).or_default().insert(path.clone());
         }
@@ -209,7 +208,7 @@ impl Tree {
     fn remove(&mut self, path: &WorkspacePath) -> Option<Node> {
         let node = self.nodes.remove(path)?;
         self.paths.remove(&node.cluster);
-        for (key, value) in &node.labels {
+        for (key, value) in node.labels.iter() {
             let Some(values) = self.by_label.get_mut(key) else { continue };
             if values.get_mut(value).is_some_and(|paths| paths.remove(path) && paths.is_empty()) {
                 values.remove(value);

@@ -55,7 +55,12 @@ impl WorkspacePath {
         if name.contains(':') {
             return Err(PathError(name.to_owned()));
         }
-        format!("{self}:{name}").parse()
+        let path = [self.as_str(), name].join(":");
+        if path.len() <= LONGEST_PATH && crate::validate::is_dns_label(name) {
+            Ok(Self(path.into()))
+        } else {
+            path.parse()
+        }
     }
 
     /// Whether this is `ancestor` or lies below it.

@@ -58,8 +58,13 @@ impl Model {
         for step in steps {
             match step {
                 Step::Reached(cluster, path) => {
-                    tracing::debug!(workspace = path.as_str(), cluster, "discovered a workspace");
-                    let objects = self.clusters.entry(cluster).or_default().objects.iter_mut();
+                    tracing::debug!(
+                        workspace = path.as_str(),
+                        cluster = &*cluster,
+                        "discovered a workspace"
+                    );
+                    let objects =
+                        self.clusters.entry(cluster.to_string()).or_default().objects.iter_mut();
                     let kept = objects
                         .filter_map(|(name, stored)| Some((name.at(&path), stored.kept.take()?)));
                     for (address, object) in kept.collect::<Vec<_>>() {
@@ -68,8 +73,12 @@ impl Model {
                     self.stale.insert(path);
                 }
                 Step::Cut(cluster, path) => {
-                    tracing::info!(workspace = path.as_str(), cluster, "a workspace is gone");
-                    let objects = self.clusters.remove(&cluster).unwrap_or_default().objects;
+                    tracing::info!(
+                        workspace = path.as_str(),
+                        cluster = &*cluster,
+                        "a workspace is gone"
+                    );
+                    let objects = self.clusters.remove(&*cluster).unwrap_or_default().objects;
                     for ticket in objects.values().filter_map(|stored| stored.doubt) {
                         self.doubts.remove(&ticket);
                     }
