@@ -72,7 +72,8 @@ impl Applications {
             }
             // A CRD can change the scope of other manifests.
             if id.kind != "CustomResourceDefinition" && !store.with_owners.contains(&namespace) {
-                let found = store.catalog.get(id).into_iter().chain(new).flat_map(traits_of);
+                let old = store.catalog.get(id);
+                let found = old.iter().chain(new).flat_map(traits_of);
                 return traits.extend(found.map(|it| (workspace.clone(), namespace.clone(), it)));
             }
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use berth_manifests::Catalog;
 use berth_placement_api::matching::selects;
-use berth_placement_api::{LabelSelector, Labels, Manifest, ManifestId};
+use berth_placement_api::{LabelSelector, Labels, ManifestId};
 use serde_json::Value;
 
 use super::POLICY_GROUP;
@@ -105,7 +105,8 @@ pub(super) fn settle<'a>(policies: &[Claimant<'_>], catalog: &'a Catalog) -> Vec
     }
     let (mut claims, mut used) = (vec![Claim::default(); policies.len()], BTreeSet::new());
     for id in catalog.ids().filter(|id| !is_reserved(&id.namespace)) {
-        let Some(object) = catalog.get(id).map(Manifest::object) else { continue };
+        let Some(manifest) = catalog.get(id) else { continue };
+        let object = manifest.object();
         let labels = labels_of(object);
         let scopes = [Some(id.namespace.as_str()), None];
         let mut rivals = Vec::new();

@@ -118,8 +118,8 @@ impl<'a> Policy<'a> {
         Self { source, catalog, metadata, spec, sharing, groups: groups.collect() }
     }
 
-    fn object(&self, id: &ManifestId) -> &Value {
-        self.catalog.get(id).map_or(&Value::Null, |it| it.object())
+    fn object(&self, id: &ManifestId) -> Value {
+        self.catalog.get(id).map_or(Value::Null, |it| it.object().clone())
     }
 
     fn reference(&self, id: &ManifestId) -> Value {

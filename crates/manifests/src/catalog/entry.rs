@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use berth_placement_api::{Manifest, ManifestId};
 
+use super::packed::Packed;
 use crate::kinds::Role;
 use crate::read::{Facts, named};
 use crate::revision::{self, Digest};
@@ -13,7 +14,7 @@ use crate::revision::{self, Digest};
 pub(crate) struct Entry {
     /// The canonical identity.
     pub(crate) id: ManifestId,
-    pub(crate) manifest: Manifest,
+    pub(crate) manifest: Packed,
     pub(crate) facts: Facts,
     digest: OnceLock<Digest>,
 }
@@ -21,12 +22,12 @@ pub(crate) struct Entry {
 impl Entry {
     pub(super) fn new(id: ManifestId, manifest: Manifest) -> Self {
         let facts = Facts::of(Role::of(&id), manifest.object());
-        Self { id, manifest, facts, digest: OnceLock::new() }
+        Self { id, manifest: Packed::new(manifest), facts, digest: OnceLock::new() }
     }
 
     /// The digest of all that its author wrote, but for its count.
     pub(crate) fn digest(&self) -> &Digest {
-        self.digest.get_or_init(|| revision::of_object(self.facts.role, self.manifest.object()))
+        self.digest.get_or_init(|| revision::of_object(self.facts.role, &self.manifest.object()))
     }
 
     /// Its kind and name, for messages.

@@ -2,6 +2,7 @@
 
 mod entry;
 mod labels;
+mod packed;
 mod search;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -70,18 +71,18 @@ impl Catalog {
     /// Takes out the manifest with this identity, which need not be canonical.
     pub fn remove(&mut self, id: &ManifestId) -> Option<Manifest> {
         if let Some(entry) = self.take(id, slot(id)) {
-            return Some(entry.manifest.clone());
+            return entry.manifest.unpack();
         }
-        let first = self.get(id)?.clone();
-        while let Some(twin) = self.get(id).cloned() {
-            self.take(id, slot(twin.id()))?;
+        let first = self.get(id)?;
+        while let Some(twin) = self.entry(id).map(|it| it.manifest.id().clone()) {
+            self.take(id, slot(&twin))?;
         }
         Some(first)
     }
 
-    /// The manifest with this identity, which need not be canonical.
-    pub fn get(&self, id: &ManifestId) -> Option<&Manifest> {
-        Some(&self.entry(id)?.manifest)
+    /// A copy of the manifest with this identity, which need not be canonical.
+    pub fn get(&self, id: &ManifestId) -> Option<Manifest> {
+        self.entry(id)?.manifest.unpack()
     }
 
     pub(crate) fn entry(&self, id: &ManifestId) -> Option<&Entry> {
@@ -175,7 +176,7 @@ impl Catalog {
             }
             let changed = was_namespaced != family.scoped_by.is_empty();
             let entries = family.by_name.values().take_while(|_| changed);
-            entries.flat_map(BTreeMap::values).map(|entry| entry.manifest.clone()).collect()
+            entries.flat_map(BTreeMap::values).filter_map(|it| it.manifest.unpack()).collect()
         });
         for manifest in affected {
             self.insert(manifest);

@@ -50,10 +50,10 @@ impl Catalog {
         let Wanted { kind, name, .. } = wanted;
         let what = format!("{} {}", kind.escape_debug(), name.escape_debug());
         if let Some(found) = self.find(namespace, Wanted { group: None, ..wanted }).next() {
-            let api_version = found.manifest.object()["apiVersion"].as_str().unwrap_or_default();
+            let object = found.manifest.object();
             let message = format!("{what} has another API group");
             let mut error = FieldError::new(path.key("apiVersion"), message);
-            error.suggestion = Some(api_version.to_owned());
+            error.suggestion = object["apiVersion"].as_str().map(str::to_owned);
             return error;
         }
         let groups = self.families.get(kind);

@@ -109,7 +109,7 @@ fn replica(scaled: &Entry, findings: &mut Findings) -> (Pod, u32) {
     if let Some((pod, PodCount::Fixed(count))) = &scaled.facts.pods {
         return (pod.clone(), *count);
     }
-    let count = custom_replicas(scaled.manifest.object()).unwrap_or_else(|fault| {
+    let count = custom_replicas(&scaled.manifest.object()).unwrap_or_else(|fault| {
         findings.fail("spec.scaleTarget", format!("{} cannot be scaled: {fault}", scaled.name()));
         1
     });

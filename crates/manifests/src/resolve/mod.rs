@@ -65,13 +65,14 @@ impl Catalog {
         let mut delivered = [&authored[..], &dependencies].concat();
         delivered.sort_by_key(|&entry| &entry.id);
         let has_pods = |entry: &&&Entry| entry.facts.pods.is_some() || scaled == Some(**entry);
+        let exclusive: Vec<_> = authored.iter().filter(has_pods).collect();
         Ok(Application {
             demand,
             pinned,
             cluster_scoped: selection.all().any(|entry| entry.id.namespace.is_empty()),
             apis: apis::needed(&authored, &spec.compatible_versions),
             objects: selection.all().map(|entry| entry.id.clone()).collect(),
-            exclusive: authored.iter().filter(has_pods).map(|entry| entry.id.clone()).collect(),
+            exclusive: exclusive.iter().map(|entry| entry.id.clone()).collect(),
             dependencies: dependencies.iter().map(|entry| entry.id.clone()).collect(),
             absent,
             scaled: scaled.map(|entry| Box::new(entry.id.clone())),

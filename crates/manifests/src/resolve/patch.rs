@@ -16,8 +16,8 @@ pub(crate) struct Patched {
 }
 
 impl Patched {
-    pub(crate) fn new(object: &Value) -> Self {
-        Self { object: object.clone(), copied_bytes: 0 }
+    pub(crate) fn new(object: Value) -> Self {
+        Self { object, copied_bytes: 0 }
     }
 
     /// Applies operations up to the first that fails. The error's path starts at its index.
