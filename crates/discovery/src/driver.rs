@@ -19,7 +19,7 @@ use crate::probe::{Finding, Probe, client};
 use crate::{Call, Figures, Options};
 
 /// The most objects that wait to be taken. Watches pause beyond that, which bounds memory.
-const BACKLOG: usize = 512;
+const BACKLOG: usize = 64;
 /// The most fresh reads that run at a time. Access reviews have a bound of their own.
 const MOST_READS: usize = 16;
 /// How often the model's timers are looked at.

@@ -55,9 +55,10 @@ impl Collection {
         Self { namespace: namespace.to_owned(), ..self }
     }
 
-    /// Only those that have this label.
+    /// Only those that have this label, besides any that was asked for before.
     pub fn labelled(self, key: &str, value: &str) -> Self {
-        Self { labels: format!("{key}={value}"), ..self }
+        let comma = if self.labels.is_empty() { "" } else { "," };
+        Self { labels: format!("{}{comma}{key}={value}", self.labels), ..self }
     }
 
     /// Only the one of this name, for which a role with `resourceNames` is enough.
@@ -145,6 +146,12 @@ impl Key {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_label_narrows_further() {
+        let both = Collection::new("v1", "pods").labelled("a", "1").labelled("b", "2");
+        assert_eq!(both.query(&[]), "/api/v1/pods?labelSelector=a%3D1%2Cb%3D2");
+    }
 
     #[test]
     fn names_stay_text() {

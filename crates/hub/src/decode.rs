@@ -1,5 +1,7 @@
 //! Reading JSON so that one object cannot spoil the list or the watch that it comes in.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use crate::Error;
@@ -21,6 +23,51 @@ pub fn parse(text: &[u8], wrapping: usize) -> Result<Value, Error> {
         .map_err(|cause| Error::unreadable(&cause))
 }
 
+/// A list whose items are read one by one, since all at once would take ten times the memory of their text.
+pub(crate) struct List {
+    /// The list, with each item replaced by its place in the text.
+    pub(crate) outline: Value,
+    text: Vec<u8>,
+    items: std::vec::IntoIter<Range<usize>>,
+}
+
+impl List {
+    pub(crate) fn new(text: Vec<u8>) -> Result<Self, Error> {
+        let (mut outline, mut open, mut copied) = (Vec::new(), Vec::new(), 0);
+        for (at, bracket) in brackets(&text) {
+            if matches!(bracket, b'{' | b'[') {
+                open.push(at);
+            } else if let Some(start) = open.pop()
+                && matches!(open[..], [_, array] if text[array] == b'[')
+            {
+                outline.extend(&text[copied..start]);
+                outline.extend(format!("[{start},{}]", at + 1).bytes());
+                copied = at + 1;
+            }
+        }
+        outline.extend(&text[copied..]);
+        let outline = parse(&outline, 0)?;
+        let places = outline.get("items").cloned().map(serde_json::from_value);
+        let Some(Ok::<Option<Vec<_>>, _>(places)) = places else {
+            return Err(Error::Broken("the answer is no list".into()));
+        };
+        let items: Vec<_> = places.into_iter().flatten().map(|(start, end)| start..end).collect();
+        Ok(Self { outline, text, items: items.into_iter() })
+    }
+
+    pub(crate) fn next_item(&mut self) -> Result<Option<Value>, Error> {
+        let Some(place) = self.items.next() else { return Ok(None) };
+        let mut item = parse(self.text.get(place).unwrap_or_default(), 0)?;
+        let kind = self.outline["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
+        // The items of Kubernetes' own kinds leave these out.
+        if let (Value::Object(fields), Some(kind)) = (&mut item, kind) {
+            fields.entry("kind").or_insert_with(|| kind.into());
+            fields.entry("apiVersion").or_insert_with(|| self.outline["apiVersion"].clone());
+        }
+        Ok(Some(item))
+    }
+}
+
 /// Drops what takes much memory and is never read.
 pub(crate) fn tidy(object: &mut Value) {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
@@ -28,41 +75,42 @@ pub(crate) fn tidy(object: &mut Value) {
     }
 }
 
-/// Replaces each field of an object that is too deep. Of `metadata` it replaces only the part that is.
-fn without_deep_fields(text: &[u8], wrapping: usize) -> Vec<u8> {
-    let mut kept: Vec<u8> = Vec::with_capacity(text.len());
-    // Where each open bracket is in `kept`.
-    let mut open: Vec<usize> = Vec::new();
-    // The depth of the bracket whose value is to be replaced.
-    let mut spoilt = None;
+/// The brackets outside strings, with their places.
+fn brackets(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
     let (mut quoted, mut escaped) = (false, false);
-    for &byte in text {
-        kept.push(byte);
+    text.iter().copied().enumerate().filter(move |&(_, byte)| {
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = true,
             b'"' => quoted = !quoted,
-            _ if quoted => {}
-            b'{' | b'[' => {
-                open.push(kept.len() - 1);
-                if open.len() > wrapping + DEEPEST && spoilt.is_none() {
-                    let field = wrapping + 1;
-                    let in_metadata =
-                        kept[..open[field]].trim_ascii_end().ends_with(b"\"metadata\":");
-                    spoilt = Some(field + usize::from(in_metadata));
-                }
+            _ => return !quoted && matches!(byte, b'{' | b'[' | b'}' | b']'),
+        }
+        false
+    })
+}
+
+/// Replaces each field of an object that is too deep. Of `metadata` it replaces only the part that is.
+fn without_deep_fields(text: &[u8], wrapping: usize) -> Vec<u8> {
+    let (mut kept, mut open, mut copied) = (Vec::new(), Vec::new(), 0);
+    // The depth of the bracket whose value is to be replaced.
+    let mut spoilt = None;
+    for (at, bracket) in brackets(text) {
+        if matches!(bracket, b'{' | b'[') {
+            open.push(at);
+            if open.len() > wrapping + DEEPEST && spoilt.is_none() {
+                let field = wrapping + 1;
+                let in_metadata = text[..open[field]].trim_ascii_end().ends_with(b"\"metadata\":");
+                spoilt = Some(field + usize::from(in_metadata));
             }
-            b'}' | b']' => {
-                if let Some(start) = open.pop()
-                    && spoilt.take_if(|depth| *depth == open.len()).is_some()
-                {
-                    kept.truncate(start);
-                    kept.extend(format!("{TOO_DEEP:?}").bytes());
-                }
-            }
-            _ => {}
+        } else if let Some(start) = open.pop()
+            && spoilt.take_if(|depth| *depth == open.len()).is_some()
+        {
+            kept.extend(&text[copied..start]);
+            kept.extend(format!("{TOO_DEEP:?}").bytes());
+            copied = at + 1;
         }
     }
+    kept.extend(&text[copied..]);
     kept
 }
 
@@ -71,6 +119,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn items_of(text: &str) -> Result<Value, Error> {
+        let mut list = List::new(text.into())?;
+        std::iter::from_fn(|| list.next_item().transpose()).collect()
+    }
 
     fn deep() -> String {
         format!("{}\"]\\\"\"{}", "[".repeat(500), "]".repeat(500))
@@ -84,7 +137,24 @@ mod tests {
         );
         let items =
             json!([{"metadata": {"name": "a"}, "spec": TOO_DEEP, "status": {}}, {"spec": [1]}]);
-        assert_eq!(parse(text.as_bytes(), 2).unwrap()["items"], items);
+        assert_eq!(items_of(&text).unwrap(), items);
+    }
+
+    #[test]
+    fn only_a_whole_list_has_items() {
+        let text = r#"{"other":[{}],"items":[ {"a":"}]\""} ,{}],"kind":"AList","apiVersion":"v1"}"#;
+        let items = json!([
+            {"a": "}]\"", "kind": "A", "apiVersion": "v1"},
+            {"kind": "A", "apiVersion": "v1"},
+        ]);
+        assert_eq!(items_of(text).unwrap(), items);
+        for end in 0..text.len() {
+            assert!(items_of(&text[..end]).is_err(), "{end}");
+        }
+        assert_eq!(items_of(r#"{"items":null}"#).unwrap(), json!([]));
+        for text in ["{}", "[[{}]]", r#"{"items":{}}"#, r#"{"items":[1]}"#, r#"{"items":[{a}]}"#] {
+            assert!(items_of(text).is_err(), "{text}");
+        }
     }
 
     #[test]

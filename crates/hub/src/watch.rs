@@ -11,6 +11,7 @@ use kube::Client;
 use serde_json::Value;
 
 use crate::call::request;
+use crate::decode::List;
 use crate::error::root_cause;
 use crate::{Collection, Error, Key, decode, within};
 
@@ -78,6 +79,7 @@ struct Watcher {
 enum Step {
     Start,
     Page { token: String },
+    Items(List),
     Open { resumed: bool },
     Read { lines: Pin<Box<dyn AsyncBufRead + Send>>, opened: Instant },
 }
@@ -91,6 +93,7 @@ impl Watcher {
             let step = match std::mem::replace(&mut self.step, Step::Start) {
                 Step::Start => Ok(self.start().await),
                 Step::Page { token } => self.page(&token).await,
+                Step::Items(page) => self.item(page),
                 Step::Open { resumed } => self.open(resumed).await,
                 Step::Read { lines, opened } => self.read(lines, opened).await,
             };
@@ -116,29 +119,22 @@ impl Watcher {
         let text =
             within(PAGE_DEADLINE, self.client.request_text(request(Method::GET, &path, None)?))
                 .await?;
-        let mut page = decode::parse(text.as_bytes(), 2)?;
-        drop(text);
-        let items = match page.get_mut("items").map(Value::take) {
-            Some(Value::Array(items)) => items,
-            Some(Value::Null) => Vec::new(),
-            _ => return Err(Error::Broken("the answer is no list".into())),
-        };
-        let Some(version) = version_of(&page) else {
+        let page = List::new(text.into_bytes())?;
+        let Some(version) = version_of(&page.outline) else {
             self.ready.push_back(Change::Unserved);
             return Ok(Step::Start);
         };
         version.clone_into(&mut self.version);
-        let kind = page["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
-        for mut item in items {
-            // The items of Kubernetes' own kinds leave these out.
-            if let (Value::Object(fields), Some(kind)) = (&mut item, kind) {
-                fields.entry("kind").or_insert_with(|| kind.into());
-                fields.entry("apiVersion").or_insert_with(|| page["apiVersion"].clone());
-            }
+        Ok(Step::Items(page))
+    }
+
+    fn item(&mut self, mut page: List) -> Result<Step, Error> {
+        if let Some(item) = page.next_item()? {
             self.tell(Change::Seen, item);
+            return Ok(Step::Items(page));
         }
-        if let Some(token) = page["metadata"]["continue"].as_str().filter(|token| !token.is_empty())
-        {
+        let token = page.outline["metadata"]["continue"].as_str();
+        if let Some(token) = token.filter(|token| !token.is_empty()) {
             return Ok(Step::Page { token: token.to_owned() });
         }
         self.ready.push_back(Change::Listed);
