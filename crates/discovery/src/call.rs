@@ -15,6 +15,9 @@ use crate::kinds::{Kind, collection, unserved};
 const CERTAIN_500S: [&str; 4] =
     ["too large", "larger than max", "failed calling webhook", "admission webhook"];
 
+/// What Kubernetes asks for with a 429. The call keeps its place meanwhile, or the next of a backlog would follow at once.
+const THROTTLED_FOR: Duration = Duration::from_secs(1);
+
 /// A request that has found its URL.
 pub struct Call {
     client: Client,
@@ -38,7 +41,7 @@ impl Call {
         Self { client, resource: address.resource, objects, name: address.name.clone(), action }
     }
 
-    /// Sends it once, and waits no longer than `deadline`.
+    /// Sends it once, and waits no longer than `deadline`. "Too many requests" is passed on a second late.
     pub async fn send(self, deadline: Duration) -> Answer {
         let Self { client, resource, objects, name, action } = self;
         let own = objects.path_of(&name);
@@ -57,13 +60,22 @@ impl Call {
             }
         };
         // The server gives up when the client does, so that a write cannot land long after.
-        let path = format!("{path}?timeout={}s", deadline.as_secs().max(1));
+        let mut path = format!("{path}?timeout={}s", deadline.as_secs().max(1));
+        if matches!(method, Method::POST | Method::PUT | Method::PATCH) {
+            // The server would parse the body once more, for warnings that nobody reads.
+            path.push_str("&fieldValidation=Ignore");
+        }
         match berth_hub::call(&client, method, &path, body.as_ref(), deadline).await {
             Ok(object) => Answer::Done(object),
             Err(error) if Kind::Objects(resource).is_optional() && is_unserved(&error) => {
                 Answer::Refused(unserved(resource))
             }
-            Err(error) => classify(&error, objects.plural(), &name),
+            Err(error) => {
+                if error.code() == Some(429) {
+                    tokio::time::sleep(THROTTLED_FOR).await;
+                }
+                classify(&error, objects.plural(), &name)
+            }
         }
     }
 }
