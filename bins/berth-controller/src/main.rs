@@ -15,6 +15,9 @@ use crate::flags::Flags;
 
 const RETRY: Duration = Duration::from_secs(2);
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     match run(&Flags::parse()).await {

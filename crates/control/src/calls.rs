@@ -171,7 +171,7 @@ impl Controller {
                 None
             }
             Answer::Unknown(cause) | Answer::Refused(cause) => {
-                tracing::warn!(object = %call.address, cause, "the hub did not answer a call");
+                tracing::debug!(object = %call.address, cause, "the call is given up");
                 Some(Ending::Refused(cause))
             }
             Answer::NotFound if is_read => Some(self.take_read(&work, &call, None)),

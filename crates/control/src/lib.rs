@@ -46,6 +46,7 @@ mod records;
 mod request;
 mod scheduler;
 mod settings;
+mod sorted;
 mod status;
 mod versions;
 
@@ -61,4 +62,9 @@ fn after(
     delay: std::time::Duration,
 ) -> berth_placement_api::Timestamp {
     time.checked_add(delay).unwrap_or(berth_placement_api::Timestamp::MAX)
+}
+
+/// JSON in an allocation of just its size, to be kept for long.
+fn as_text(value: &impl serde::Serialize) -> Box<str> {
+    serde_json::to_string(value).unwrap_or_default().as_str().into()
 }

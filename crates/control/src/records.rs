@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use crate::binder::Share;
 use crate::queue::Work;
 use crate::scheduler::{Decision, Writing};
+use crate::sorted::SortedMap;
 use crate::{Address, Controller};
 
 #[derive(Debug, Default)]
@@ -26,7 +27,7 @@ pub(crate) struct Record {
     /// Why the hub refused the last decision.
     pub(crate) refusal: Option<String>,
     /// The targets that the decision names, or that have a binding.
-    pub(crate) shares: BTreeMap<TargetKey, Share>,
+    pub(crate) shares: SortedMap<TargetKey, Box<Share>>,
     /// Whether the placement is proven gone, or is being deleted.
     pub(crate) is_gone: bool,
 }
@@ -92,12 +93,12 @@ impl Records {
     }
 
     pub(crate) fn share(&self, key: &PlacementKey, target: &TargetKey) -> Option<&Share> {
-        self.get(key)?.shares.get(target)
+        self.get(key)?.shares.get(target).map(Box::as_ref)
     }
 
     pub(crate) fn open_share(&mut self, key: &PlacementKey, target: &TargetKey) -> &mut Share {
         self.holders.entry(target.clone()).or_default().insert(key.clone());
-        self.open(key).shares.entry(target.clone()).or_default()
+        self.open(key).shares.open(target.clone())
     }
 
     pub(crate) fn close_share(&mut self, key: &PlacementKey, target: &TargetKey) {

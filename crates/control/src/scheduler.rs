@@ -1,6 +1,5 @@
 //! The loop round the Planner: it steps, stores each decision, and settles it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_decision::{Budget, Change, Ticket, Write};
@@ -14,8 +13,9 @@ use serde_json::Value;
 
 use crate::calls::Ending;
 use crate::queue::Work;
+use crate::sorted::SortedMap;
 use crate::status::Urgency;
-use crate::{Address, Controller, Resource};
+use crate::{Address, Controller, Resource, as_text};
 
 /// etcd takes 1.5 MiB, of which the server's own metadata needs some.
 const LARGEST_DECISION: usize = 1_500_000;
@@ -24,9 +24,9 @@ const LARGEST_DECISION: usize = 1_500_000;
 #[derive(Debug)]
 pub(crate) struct Decision {
     pub(crate) placement: PlacementRef,
-    pub(crate) deliveries: BTreeMap<TargetKey, Delivery>,
+    pub(crate) deliveries: SortedMap<TargetKey, Delivery>,
     /// Every target that it names, with its uid.
-    pub(crate) targets: BTreeMap<TargetKey, Option<String>>,
+    pub(crate) targets: SortedMap<TargetKey, Option<String>>,
     term: Option<i64>,
     sequence: Option<i64>,
     /// As JSON, which takes a fraction of the memory.
@@ -41,7 +41,7 @@ impl Decision {
             targets: spec.targets().into_iter().collect(),
             term: spec.term,
             sequence: spec.sequence,
-            spec: serde_json::to_string(spec).unwrap_or_default().into(),
+            spec: as_text(spec),
         }
     }
 
@@ -102,7 +102,7 @@ impl Controller {
         // A Lease that was deleted counts from the start again.
         let stored = self.records.by_key.values().filter_map(|it| it.on_hub.as_ref()?.term).max();
         let term = term.max(stored.unwrap_or(0).saturating_add(1));
-        tracing::info!(term, "leading");
+        tracing::debug!(term, "taking office");
         self.term = Some(term);
         let keys: Vec<PlacementKey> = self.records.by_key.keys().cloned().collect();
         for key in &keys {
@@ -287,7 +287,7 @@ impl Controller {
             if !is_gone {
                 self.expect(Address::of_placement(key), decision.placement.uid.as_deref());
             }
-            for (target, uid) in &decision.targets {
+            for (target, uid) in decision.targets.iter() {
                 self.expect(Address::of_target(target), uid.as_deref());
             }
             if let Err(invalid) = self.planner.upsert(&address.workspace, decision.object(&address))

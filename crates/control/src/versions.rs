@@ -34,7 +34,7 @@ impl Version {
 struct Known {
     version: Version,
     /// Set while the watch has yet to tell of `version`.
-    ahead: Option<Ahead>,
+    ahead: Option<Box<Ahead>>,
 }
 
 #[derive(Debug, Default)]

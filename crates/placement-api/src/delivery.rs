@@ -77,6 +77,7 @@ impl PlacementDecisionSpec {
         let common = self.apis.iter().filter(|api| !is_excepted(api));
         let mut apis: Vec<NegotiatedApi> = common.chain(exceptions).cloned().collect();
         apis.sort();
+        apis.shrink_to_fit();
         apis
     }
 }

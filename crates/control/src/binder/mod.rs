@@ -230,7 +230,7 @@ impl Controller {
 
     fn withdraw(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
         let Some(record) = self.records.get(key) else { return };
-        let Some(first) = record.shares.get(target).and_then(Share::first) else { return };
+        let Some(first) = record.shares.get(target).and_then(|it| it.first()) else { return };
         if !first.binding.spec.withdrawn {
             let mut spec = first.spec();
             let own = record

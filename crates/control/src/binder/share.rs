@@ -16,11 +16,12 @@ use super::{beside, part_address};
 use crate::intake::take_status;
 use crate::queue::Work;
 use crate::status::Urgency;
-use crate::{Address, Controller, Resource};
+use crate::{Address, Controller, Resource, as_text};
 
 #[derive(Debug, Default)]
 pub(crate) struct Share {
-    pub(super) parts: BTreeMap<i32, Part>,
+    /// Boxed, since there is mostly one, and a map has room for eleven.
+    pub(super) parts: BTreeMap<i32, Box<Part>>,
     /// The names of its copies of Secrets.
     pub(super) copies: BTreeSet<String>,
     /// What the parts were last found to be right for.
@@ -50,7 +51,7 @@ pub(crate) struct Part {
 impl Share {
     /// The part that has the status.
     pub(crate) fn first(&self) -> Option<&Part> {
-        self.parts.get(&0)
+        self.parts.get(&0).map(Box::as_ref)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -83,12 +84,7 @@ impl Part {
             Some(it["metadata"]["annotations"][SECRET_COPY_ANNOTATION].as_str()?.to_owned())
         };
         let copies = manifests.iter().filter_map(copy).collect();
-        Self {
-            binding,
-            manifests: serde_json::to_string(&manifests).unwrap_or_default().into(),
-            copies,
-            term,
-        }
+        Self { binding, manifests: as_text(&manifests), copies, term }
     }
 
     pub(super) fn spec(&self) -> PlacementBindingSpec {
@@ -136,7 +132,7 @@ impl Controller {
             if share.parts.get(&index).is_none_or(|old| old.binding.spec != part.binding.spec) {
                 share.bound = None;
             }
-            share.parts.insert(index, part);
+            share.parts.insert(index, Box::new(part));
         } else {
             share.parts.retain(|&part, _| part_address(&key, &target, part) != *address);
             share.bound = None;

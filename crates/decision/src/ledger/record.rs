@@ -125,8 +125,12 @@ impl Record {
     }
 
     pub(crate) fn with_parts(&self, parts: impl IntoIterator<Item = (Share, Detail)>) -> Self {
-        let (shares, details) = parts.into_iter().unzip();
-        self.with(shares, details)
+        let parts = parts.into_iter();
+        // Most have one part, and `unzip` would make room for four.
+        let count = parts.size_hint().0;
+        let mut both = (Vec::with_capacity(count), Vec::with_capacity(count));
+        both.extend(parts);
+        self.with(both.0, both.1)
     }
 
     pub(crate) fn parts(&self) -> impl Iterator<Item = (&Share, &Detail)> {
@@ -209,6 +213,7 @@ fn read_share(
     let common = common_apis.iter().filter(|api| !excepted(api));
     let mut apis: Vec<NegotiatedApi> = common.chain(&cluster.apis).cloned().collect();
     apis.sort();
+    apis.shrink_to_fit();
     let (target_uid, revision) =
         (cluster.cluster_uid.clone(), cluster.revision.as_deref().map(Arc::from));
     (share, Detail { target_uid, revision, apis, is_unsized })

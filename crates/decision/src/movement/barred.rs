@@ -5,7 +5,6 @@
 
 use berth_scheduler_core::TargetSet;
 
-use super::Seen;
 use crate::planner::List;
 use crate::{Id, Planner};
 
@@ -17,7 +16,7 @@ impl Planner {
     fn has_more_to_deliver(&self, id: Id) -> bool {
         self.movement.as_ref().is_some_and(|movement| {
             !movement.waits.causes(id).is_empty()
-                || movement.track(id).seen.values().any(Seen::is_absent)
+                || movement.track(id).seen.values().any(|it| it.is_absent())
         })
     }
 

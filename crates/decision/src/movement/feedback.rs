@@ -7,7 +7,7 @@ use berth_placement_api::{Resources, Timestamp};
 use berth_scheduler_core::{Share, Slot};
 
 use super::books::{lacking, least};
-use super::{Health, Seen, after};
+use super::{Health, after};
 use crate::planner::List;
 use crate::{Id, Planner};
 
@@ -22,7 +22,7 @@ impl Planner {
             return false;
         };
         let is_done = |slot| {
-            let report = movement.track(id).seen.get(&slot).and_then(Seen::running);
+            let report = movement.track(id).seen.get(&slot).and_then(|it| it.running());
             stored.share(slot).is_some()
                 && report
                     .is_some_and(|it| it.health == Health::Completed && it.revision == *revision)
@@ -119,7 +119,7 @@ impl Planner {
             self.ledger.record(id).part(slot).is_some_and(|(_, detail)| detail.revision.is_some())
                 && self.entries[id].object().is_some()
                 && self.entries[id].write.is_none()
-                && movement.track(id).seen.get(&slot).is_some_and(Seen::is_absent)
+                && movement.track(id).seen.get(&slot).is_some_and(|it| it.is_absent())
         });
         ids.sort_by_key(|&id| std::cmp::Reverse(&self.entries[id].order));
         ids

@@ -93,7 +93,7 @@ impl<'a> Journey<'a> {
                 is_reserved,
                 stage,
                 booked,
-                seen: movement.track(id).seen.get(&slot).unwrap_or(Seen::UNKNOWN),
+                seen: movement.track(id).seen.get(&slot).map_or(Seen::UNKNOWN, Box::as_ref),
                 is_silent: !planner.fleet().is_ready(slot),
                 wait: (goal.is_some() && !is_reserved).then_some(unreserved),
             }

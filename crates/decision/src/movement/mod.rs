@@ -63,7 +63,7 @@ pub(crate) struct Movement {
 /// The same for one placement.
 #[derive(Debug, Default)]
 struct Track {
-    seen: BTreeMap<Slot, Seen>,
+    seen: BTreeMap<Slot, Box<Seen>>,
     /// The stored record and the one being written, as they are in the books.
     booked: [Option<Arc<Record>>; 2],
     /// The shares that it has lost since its last visit, and that do not wait for replacements.
