@@ -1,4 +1,5 @@
-//! Simulated syncers for many targets: they send heartbeats, and report every binding ready at once.
+//! Simulated syncers for many targets: they send heartbeats, and report every binding ready at once,
+//! with the same patches as a real one.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,6 +14,7 @@ use futures::{StreamExt, stream};
 use http::Method;
 use kube::Client;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use crate::harness::{Rest, paths};
 
@@ -73,19 +75,25 @@ impl Crowd {
 
     async fn beat(self, client: Client, targets: usize) {
         let mut clock = tokio::time::interval(HEARTBEAT_EVERY / targets as u32);
+        let turns = Arc::new(Semaphore::new(AT_ONCE));
         for index in (0..targets).cycle() {
             clock.tick().await;
+            // Without a bound, they would pile up until a slow hub refuses everybody.
+            let turn = turns.clone().acquire_owned().await;
             let path = paths::named(paths::LEASES, &target_namespace(&name(index)), HEARTBEAT);
             let now = format!("{:.6}", Timestamp::now());
             let body = json!({"spec": {"renewTime": now, "leaseDurationSeconds": SILENCE_SECONDS}});
             let (crowd, client) = (self.clone(), client.clone());
-            tokio::spawn(async move { crowd.patch(&client, &path, &body).await });
+            tokio::spawn(async move {
+                crowd.patch(&client, &path, &body).await;
+                drop(turn);
+            });
         }
     }
 
     async fn answer(self, client: Client) {
         let mut changes = watch(client.clone(), Collection::of::<PlacementBinding>());
-        let turns = Arc::new(tokio::sync::Semaphore::new(AT_ONCE));
+        let turns = Arc::new(Semaphore::new(AT_ONCE));
         while let Some(change) = changes.next().await {
             let Change::Seen(key, binding) = change else { continue };
             let (generation, spec) = (&binding["metadata"]["generation"], &binding["spec"]);
@@ -94,14 +102,24 @@ impl Crowd {
             }
             let placement = spec["placementRef"]["name"].as_str().unwrap().to_owned();
             self.bound.lock().unwrap().entry(placement).or_insert_with(Instant::now);
-            let holds = |type_| json!({"type": type_, "status": "True", "reason": type_});
-            let body = json!({"status": {
+            let holds = |type_| {
+                json!({
+                    "type": type_, "status": "True", "reason": type_,
+                    "observedGeneration": generation, "lastTransitionTime": format!("{:.0}", Timestamp::now()),
+                })
+            };
+            let status = json!({
                 "observedGeneration": generation,
                 "replicas": spec["replicas"],
                 "readyReplicas": spec["replicas"],
                 "objects": [{"object": spec["scaled"], "state": "Ready"}],
                 "conditions": [holds("Applied"), holds("Ready")],
-            }});
+            });
+            let body = json!([
+                {"op": "test", "path": "/metadata/uid", "value": binding["metadata"]["uid"]},
+                {"op": "test", "path": "/metadata/generation", "value": generation},
+                {"op": "add", "path": "/status", "value": status},
+            ]);
             let path = paths::named(paths::BINDINGS, &key.namespace, &key.name) + "/status";
             let (crowd, client, turns) = (self.clone(), client.clone(), turns.clone());
             tokio::spawn(async move {

@@ -1,13 +1,15 @@
 //! One controller and a great fleet: its latency, its share of the hub's write rate, and its memory.
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use berth_admin::InitOptions;
 use berth_hub::Hub;
-use berth_sandbox::{Port, Process};
+use berth_sandbox::{Port, Process, Signal};
 use futures::{StreamExt, stream};
 use kube::Client;
 use serde_json::{Value, json};
@@ -16,75 +18,123 @@ use tokio::time::sleep;
 use crate::crowd::{self, AT_ONCE, Crowd};
 use crate::harness::documents::{deployment, placement};
 use crate::harness::{Lab, PATIENT, Rest, alone, paths};
-use crate::mebibytes;
+use crate::usage::{Cpu, mebibytes};
 
 const WIDGETS: &str = "/apis/example.com/v1/namespaces/default/widgets";
 const WORKLOADS: &str = "/apis/workload.kcp.io/v1alpha1/namespaces/default/workloads";
+const WARM_UP_WRITES: usize = 100;
 const BASELINE_WRITES: usize = 3000;
 const LATENCY_SAMPLES: usize = 200;
 const LONGEST_WAIT: Duration = Duration::from_mins(20);
 
-struct Rig {
+struct Rig<'a> {
+    lab: &'a Lab,
     client: Client,
     controller: Process,
     metrics: Port,
     crowd: Crowd,
 }
 
+/// The writes and the CPU time up to one moment.
+struct Mark {
+    time: Instant,
+    by_controller: usize,
+    by_syncers: usize,
+    cpu: Cpu,
+}
+
 pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
     alone(async |lab| {
         let etcd = lab.sandbox.etcd().await.unwrap();
         let server = lab.sandbox.api_server(&etcd, "hub", &[]).await.unwrap();
-        let (client, kubeconfig) = (server.client(), server.kubeconfig());
-        lab.berth(kubeconfig, "init --controller-kubeconfig-out controller.kubeconfig").ok().await;
+        let client = server.client();
+        let hub = Hub::connect(Some(server.kubeconfig()), None).await.unwrap();
+        berth_admin::init(&hub, &InitOptions::default(), &|_| {}).await.unwrap();
+        let credentials = berth_admin::controller_credentials(&hub, &|_| {}).await.unwrap();
+        lab.write("controller.kubeconfig", credentials.kubeconfig());
         define_widgets(&client).await;
-        crowd::join(&Hub::connect(Some(kubeconfig), None).await.unwrap(), targets).await;
+        crowd::join(&hub, targets).await;
         let all = LATENCY_SAMPLES..LATENCY_SAMPLES + burst;
         create_all(&client, WORKLOADS, 0..all.end, workload).await;
+        let baseline = baseline(lab, &client).await;
 
-        let started = Instant::now();
-        create_all(&client, WIDGETS, 0..BASELINE_WRITES, widget).await;
-        let baseline = BASELINE_WRITES as f64 / started.elapsed().as_secs_f64();
-        println!("== the bare hub stores {baseline:.0} small objects a second");
-
-        let rig = Rig::start(lab, client, targets).await;
+        let mut rig = Rig::start(lab, client, targets).await;
         rig.measure_latency().await;
         let rate = rig.burst(all.clone()).await;
         println!("== that is {:.0}% of the bare hub's rate", 100.0 * rate / baseline);
 
         let rest = all.end..placements.max(all.end);
-        create_all(&rig.client, WORKLOADS, rest.clone(), workload).await;
-        rig.burst(rest.clone()).await;
-        let [now, peak] = ["VmRSS", "VmHWM"].map(|figure| mebibytes(&rig.controller, figure));
-        println!(
-            "== with {targets} targets and {} placements, the controller has {now:.0} MiB, at most {peak:.0}",
-            rest.end
-        );
+        if !rest.is_empty() {
+            create_all(&rig.client, WORKLOADS, rest.clone(), workload).await;
+            rig.burst(rest.clone()).await;
+        }
+        rig.print_memory(&format!("with {targets} targets and {} placements", rest.end));
+        rig.restart().await;
+        rig.print_memory("after a restart");
     });
 }
 
-impl Rig {
-    async fn start(lab: &Lab, client: Client, targets: usize) -> Self {
+/// How many small objects the hub stores in a second, with no controller and no heartbeats.
+async fn baseline(lab: &Lab, client: &Client) -> f64 {
+    create_all(client, WIDGETS, 0..WARM_UP_WRITES, widget).await;
+    let (start, cpu) = (Instant::now(), Cpu::of(&lab.sandbox));
+    create_all(client, WIDGETS, WARM_UP_WRITES..WARM_UP_WRITES + BASELINE_WRITES, widget).await;
+    let rate = BASELINE_WRITES as f64 / start.elapsed().as_secs_f64();
+    println!("== the bare hub stores {rate:.0} small objects a second");
+    println!("   {}", Cpu::of(&lab.sandbox).since(&cpu, BASELINE_WRITES));
+    rate
+}
+
+fn controller(lab: &Lab, name: &str, metrics: &Port) -> Process {
+    let address = metrics.address();
+    let flags =
+        format!("--kubeconfig controller.kubeconfig {PATIENT} --metrics-bind-address {address}");
+    lab.daemon(name, "berth-controller", &flags)
+}
+
+impl<'a> Rig<'a> {
+    async fn start(lab: &'a Lab, client: Client, targets: usize) -> Self {
         let metrics = lab.sandbox.port().unwrap();
-        let flags = format!(
-            "--kubeconfig controller.kubeconfig {PATIENT} --metrics-bind-address {}",
-            metrics.address()
-        );
-        let controller = lab.daemon("controller", "berth-controller", &flags);
-        let rig = Self { crowd: Crowd::start(&client, targets), client, controller, metrics };
+        let controller = controller(lab, "controller", &metrics);
+        let rig = Self { lab, crowd: Crowd::start(&client, targets), client, controller, metrics };
         rig.until(|| rig.metric("berth_targets{phase=\"Ready\"", "") == targets).await;
         rig.until_still().await;
         rig
     }
 
-    /// The sum of the controller's samples that start with `name` and hold `label`.
-    fn metric(&self, name: &str, label: &str) -> usize {
-        let Ok(mut connection) = TcpStream::connect(self.metrics.address()) else { return 0 };
+    /// Starts another controller, and waits until it has listed everything and given every placement a turn.
+    async fn restart(&mut self) {
+        let placements = self.metric("berth_placements", "");
+        self.controller.signal(Signal::TERM);
+        self.controller.wait().await;
+        let start = Instant::now();
+        self.controller = controller(self.lab, "successor", &self.metrics);
+        self.until(|| self.metric("berth_decisions_total", "") >= placements).await;
+        let took = start.elapsed();
+        self.until_still().await;
+        let writes = self.controller_writes();
+        println!("== a new controller took over in {took:.1?}, with {writes} writes");
+    }
+
+    fn print_memory(&self, when: &str) {
+        let [now, peak] = ["VmRSS", "VmHWM"].map(|figure| mebibytes(&self.controller, figure));
+        println!("== {when}, the controller has {now:.0} MiB, at most {peak:.0}");
+    }
+
+    /// The controller's samples that start with `name`, by the rest of their line.
+    fn samples(&self, name: &str) -> BTreeMap<String, usize> {
         let mut text = String::new();
-        connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-        connection.read_to_string(&mut text).unwrap();
-        let samples = text.lines().filter(|line| line.starts_with(name) && line.contains(label));
-        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
+        if let Ok(mut connection) = TcpStream::connect(self.metrics.address()) {
+            connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+            connection.read_to_string(&mut text).unwrap();
+        }
+        let samples = text.lines().filter_map(|line| line.strip_prefix(name)?.rsplit_once(' '));
+        samples.map(|(labels, count)| (labels.to_owned(), count.parse().unwrap())).collect()
+    }
+
+    /// The sum of those samples that hold `label`.
+    fn metric(&self, name: &str, label: &str) -> usize {
+        self.samples(name).iter().filter(|it| it.0.contains(label)).map(|it| it.1).sum()
     }
 
     fn controller_writes(&self) -> usize {
@@ -99,15 +149,22 @@ impl Rig {
         }
     }
 
-    /// Waits until the controller has written nothing for a while, and says when it last did, and the syncers' writes by then.
-    async fn until_still(&self) -> (Instant, usize) {
-        let sample = || (Instant::now(), self.crowd.writes.load(Ordering::Relaxed));
-        let (mut writes, mut last) = (self.controller_writes(), sample());
-        while last.0.elapsed() < Duration::from_secs(3) {
+    fn mark(&self) -> Mark {
+        Mark {
+            time: Instant::now(),
+            by_controller: self.controller_writes(),
+            by_syncers: self.crowd.writes.load(Ordering::Relaxed),
+            cpu: Cpu::of(&self.lab.sandbox),
+        }
+    }
+
+    /// Waits until the controller has written nothing for a while, and says how things stood when it last did.
+    async fn until_still(&self) -> Mark {
+        let mut last = self.mark();
+        while last.time.elapsed() < Duration::from_secs(3) {
             sleep(Duration::from_millis(200)).await;
-            let now = self.controller_writes();
-            if std::mem::replace(&mut writes, now) != now {
-                last = sample();
+            if self.controller_writes() != last.by_controller {
+                last = self.mark();
             }
         }
         last
@@ -117,7 +174,7 @@ impl Rig {
         let (mut writes, mut bindings) = (Vec::new(), Vec::new());
         for index in 0..LATENCY_SAMPLES {
             let start = Instant::now();
-            self.client.create(WIDGETS, &widget(BASELINE_WRITES + index)).await;
+            self.client.create(WIDGETS, &widget(WARM_UP_WRITES + BASELINE_WRITES + index)).await;
             writes.push(start.elapsed());
 
             let start = Instant::now();
@@ -142,20 +199,15 @@ impl Rig {
 
     /// Creates placements as fast as the hub takes them, and returns its writes a second until all are Ready.
     async fn burst(&self, indexes: Range<usize>) -> f64 {
-        let (start, count) = (Instant::now(), indexes.len());
-        let before = (self.controller_writes(), self.crowd.writes.load(Ordering::Relaxed));
-        create_all(
-            &self.client,
-            &paths::within(paths::PLACEMENTS, "default"),
-            indexes.clone(),
-            placed,
-        )
-        .await;
+        let (count, kinds) = (indexes.len(), self.samples("berth_writes_total"));
+        let (placements, start) = (paths::within(paths::PLACEMENTS, "default"), self.mark());
+        create_all(&self.client, &placements, indexes.clone(), placed).await;
         self.until(|| self.crowd.bound.lock().unwrap().len() == indexes.end).await;
-        let (end, by_syncers) = self.until_still().await;
-        let (by_controller, by_syncers) =
-            (self.controller_writes() - before.0, by_syncers - before.1);
-        let (seconds, writes) = ((end - start).as_secs_f64(), count + by_controller + by_syncers);
+        let end = self.until_still().await;
+        let by_controller = end.by_controller - start.by_controller;
+        let by_syncers = end.by_syncers - start.by_syncers;
+        let (seconds, writes) =
+            ((end.time - start.time).as_secs_f64(), count + by_controller + by_syncers);
         let stored = self.client.items(paths::PLACEMENTS).await;
         assert!(
             stored.iter().all(|it| it["status"]["readyReplicas"] == 2),
@@ -166,6 +218,13 @@ impl Rig {
              and {by_syncers} by the syncers: {:.0} writes a second",
             writes as f64 / seconds,
         );
+        println!("   {}", end.cpu.since(&start.cpu, writes));
+        for (kind, total) in self.samples("berth_writes_total") {
+            let more = total - kinds.get(&kind).unwrap_or(&0);
+            if more > 0 {
+                println!("   {more:5} {kind}");
+            }
+        }
         writes as f64 / seconds
     }
 }

@@ -11,9 +11,8 @@ mod crowd;
 mod harness;
 mod hub;
 mod soak;
+mod usage;
 mod writes;
-
-use berth_sandbox::Process;
 
 const USAGE: &str = "give one of: writes, hub [TARGETS BURST PLACEMENTS], soak [MINUTES]";
 
@@ -27,11 +26,4 @@ fn main() {
         Some("soak") => soak::run(number(1, 20)),
         _ => panic!("{USAGE}"),
     }
-}
-
-/// A figure of `/proc/PID/status` in MiB: `VmRSS` for the resident memory, and `VmHWM` for its peak.
-fn mebibytes(process: &Process, figure: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    let line = status.lines().find(|line| line.starts_with(figure)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }

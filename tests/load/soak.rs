@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::harness::documents::{deployment, evenly, placement, stream};
 use crate::harness::{Fleet, MEMBERS, Rest, eventually, paths, same, scenario};
-use crate::mebibytes;
+use crate::usage::mebibytes;
 
 /// How many applications live at a time. Each has a name and a namespace that is never used again.
 const LIVING: usize = 6;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::harness::documents::{evenly, only_on, placed};
 use crate::harness::{Fleet, scenario};
-use crate::mebibytes;
+use crate::usage::mebibytes;
 
 /// Longer than any write is put off.
 const AFTERMATH: Duration = Duration::from_secs(15);

@@ -45,7 +45,11 @@ pub(crate) trait Rest {
 
 impl Rest for Client {
     async fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value, (u16, String)> {
-        let format = if method == Method::PATCH { "merge-patch+json" } else { "json" };
+        let format = match method {
+            Method::PATCH if body.is_array() => "json-patch+json",
+            Method::PATCH => "merge-patch+json",
+            _ => "json",
+        };
         let request = http::Request::builder()
             .method(method)
             .uri(path)
