@@ -83,3 +83,21 @@ fn a_share_that_a_rule_has_come_to_reject_is_not_delivered() {
     live.delete(&law(1, 1, "Migrate"));
     assert_eq!(live.runs("web"), "a=4");
 }
+
+#[test]
+fn a_new_leader_delivers_nothing_to_a_target_that_it_cannot_judge_yet() {
+    let mut live = Live::running(&[&target("a", 4), &app("old", 4, "")]);
+    live.delete(&placement("old", 4, ""));
+    live.apply(&app("web", 4, super::EVEN));
+    live.apply(&(law(1, 1, "Migrate") + &placement("web", 0, super::EVEN)));
+    live.converge();
+    assert_eq!(live.waits("web"), "a:PolicyDenied");
+    live.planner = super::live::paced();
+    for input in live.snapshot() {
+        if !matches!(input.object, berth_decision::api::Object::SyncTarget(_)) {
+            live.planner.upsert(&input.workspace, input.object).unwrap();
+        }
+    }
+    live.settle();
+    assert_eq!(live.runs("web"), "");
+}

@@ -217,6 +217,11 @@ impl<'a> Journey<'a> {
             leg.wait = Some(Cause::Barred);
             return;
         }
+        // No rule can judge a target that is not known, and a share of no replicas would fit it.
+        if grows && self.planner.fleet().target(leg.slot).is_none() {
+            leg.wait = Some(Cause::Room);
+            return;
+        }
         let is_outdated = old.revision.is_some() && old.revision != detail.revision;
         let mut new = if is_outdated && !is_in_wave {
             leg.wait = leg.wait.or(Some(Cause::Rollout));
