@@ -47,6 +47,22 @@ fn what_is_not_the_charts_to_make_is_left_out() {
 }
 
 #[test]
+fn the_values_for_other_tools_give_their_flags_and_the_right_to_keep_targets() {
+    alone(async |lab| {
+        let values = "-n berth-system --set publishNamespaces={argocd},clusterProfiles={fleet}";
+        let rendered = render(lab, "berth-controller", values).await;
+        for words in [
+            "--publish-namespace=argocd",
+            "--cluster-profiles=fleet",
+            "kind: ClusterRole, name: berth-controller-profiles",
+            "kind: ClusterRole\nmetadata:\n  name: berth-controller-profiles",
+        ] {
+            mentions(&rendered, words).unwrap();
+        }
+    });
+}
+
+#[test]
 fn bad_values_are_refused_with_their_cause() {
     alone(async |lab| {
         for (chart, flags, cause) in [

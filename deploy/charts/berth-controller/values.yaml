@@ -15,6 +15,11 @@ image:
   tag: ""
 imagePullSecrets: []
 
+# The namespaces in which any placement may publish its decision, such as that of Argo CD.
+publishNamespaces: []
+# The namespaces whose ClusterProfiles become targets. On kcp, each is WORKSPACE/NAMESPACE.
+clusterProfiles: []
+
 # More flags, such as --root=root:fleet. `berth-controller --help` lists them.
 extraArgs: []
 

@@ -49,6 +49,12 @@ spec:
             {{- if $secret }}
             - --kubeconfig=/etc/berth/kubeconfig
             {{- end }}
+            {{- range .Values.publishNamespaces }}
+            - {{ print "--publish-namespace=" . | quote }}
+            {{- end }}
+            {{- range .Values.clusterProfiles }}
+            - {{ print "--cluster-profiles=" . | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -5,5 +5,14 @@
 {{- /* The CRDs are not in crds/, because helm never upgrades those. */}}
 {{- if .Values.hub.init }}
 {{ .Files.Get "generated/hub.yaml" }}
+{{- if .Values.clusterProfiles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-controller-profiles
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-controller-profiles}
+subjects: [{kind: ServiceAccount, namespace: berth-system, name: berth-controller}]
+{{- end }}
 {{- end }}
 {{- end }}
