@@ -95,6 +95,23 @@ spec:
                       type: string
                   type: object
                 type: array
+              clusterProfile:
+                description: The ClusterProfile of the same cluster, to which published decisions refer.
+                nullable: true
+                properties:
+                  name:
+                    description: Its name.
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    maxLength: 63
+                    pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
               draining:
                 description: Moves away everything that can move.
                 type: boolean
@@ -105,6 +122,9 @@ spec:
                 - Same
                 nullable: true
                 type: string
+              noSyncer:
+                description: No syncer runs there, so it takes only placements that select no manifests.
+                type: boolean
               podSecurity:
                 description: A level of the Pod Security Standards.
                 enum:
@@ -1145,7 +1165,7 @@ spec:
                       - SIGMulticluster
                       type: string
                     namespace:
-                      description: Where to keep it. The default is the placement's own namespace.
+                      description: Where to keep it. The default is the placement's own namespace, and any other must be one that berth's operator allows.
                       maxLength: 63
                       nullable: true
                       pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
@@ -1525,7 +1545,7 @@ spec:
                 nullable: true
                 type: integer
               conditions:
-                description: Scheduled, Applied, Compliant, Ready and Stalled.
+                description: Scheduled, Applied, Compliant, Ready, Stalled and Published.
                 items:
                   description: One aspect of an object's state, with Kubernetes' meaning.
                   properties:
@@ -1679,6 +1699,7 @@ spec:
                   type: string
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         title: WorkloadPlacement
         type: object
     served: true
@@ -2103,6 +2124,7 @@ spec:
                 nullable: true
                 type: integer
             type: object
+            x-kubernetes-map-type: atomic
         title: PlacementDecision
         type: object
     served: true
@@ -2216,6 +2238,14 @@ spec:
               memberNamespace:
                 description: The namespace on the member that the namespaced manifests go to.
                 type: string
+              mobility:
+                description: Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
+                enum:
+                - Free
+                - Pinned
+                - Everywhere
+                - Tolerant
+                type: string
               namespaces:
                 description: How that namespace got its name.
                 enum:
@@ -2292,6 +2322,7 @@ spec:
             - revision
             - tenant
             type: object
+            x-kubernetes-map-type: atomic
           status:
             default:
               observedGeneration: -1
@@ -2415,6 +2446,7 @@ spec:
                 minimum: -2147483648
                 type: integer
             type: object
+            x-kubernetes-map-type: atomic
         title: PlacementBinding
         type: object
     served: true
@@ -2870,6 +2902,114 @@ spec:
     subresources:
       status: {}
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: publisheddecisions.placement.kcp.io
+spec:
+  group: placement.kcp.io
+  names:
+    categories:
+    - berth
+    kind: PublishedDecision
+    listKind: PublishedDecisionList
+    plural: publisheddecisions
+    shortNames:
+    - pubd
+    singular: publisheddecision
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.placementRef.namespace"
+      name: Tenant
+      priority: 0
+      type: string
+    - jsonPath: ".spec.placementRef.name"
+      name: Placement
+      priority: 0
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The clusters of one placement, in the shape that Argo CD's cluster decision generator reads.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              placementRef:
+                description: The placement.
+                nullable: true
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                  uid:
+                    description: Its uid, which tells it from a later placement of the same name.
+                    nullable: true
+                    type: string
+                  workspace:
+                    description: Its workspace. The default is root.
+                    maxLength: 1024
+                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+            type: object
+          status:
+            description: What berth observed.
+            properties:
+              decisions:
+                description: The clusters, by workspace and name.
+                items:
+                  description: One cluster. Each field is a parameter of a template, and so is a string.
+                  properties:
+                    clusterName:
+                      description: The target's name.
+                      type: string
+                    leaving:
+                      description: "`true` if it has lost its share and is listed only for a while, and else `false`."
+                      type: string
+                    replicas:
+                      description: The replicas that are to run there.
+                      type: string
+                    workspace:
+                      description: The target's workspace.
+                      type: string
+                  required:
+                  - clusterName
+                  - leaving
+                  - replicas
+                  - workspace
+                  type: object
+                type: array
+            required:
+            - decisions
+            type: object
+        title: PublishedDecision
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -3027,6 +3167,28 @@ rules:
 - apiGroups:
   - placement.kcp.io
   resources:
+  - publisheddecisions
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - multicluster.x-k8s.io
+  resources:
+  - placementdecisions
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - placement.kcp.io
+  resources:
   - workloadplacements
   verbs:
   - patch
@@ -3069,6 +3231,28 @@ rules:
   - secrets
   verbs:
   - create
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-controller-profiles
+rules:
+- apiGroups:
+  - multicluster.x-k8s.io
+  resources:
+  - clusterprofiles
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - workload.kcp.io
+  resources:
+  - synctargets
+  verbs:
+  - create
+  - patch
   - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -3140,6 +3324,14 @@ rules:
   - placement.kcp.io
   resources:
   - placementbindings
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - publisheddecisions
   verbs:
   - get
   - list
