@@ -55,10 +55,13 @@ fn the_values_for_other_tools_give_their_flags_and_the_right_to_keep_targets() {
             "--publish-namespace=argocd",
             "--cluster-profiles=fleet",
             "kind: ClusterRole, name: berth-controller-profiles",
-            "kind: ClusterRole\nmetadata:\n  name: berth-controller-profiles",
         ] {
             mentions(&rendered, words).unwrap();
         }
+        let is_the_role = |it: &serde_json::Value| {
+            it["kind"] == "ClusterRole" && it["metadata"]["name"] == "berth-controller-profiles"
+        };
+        assert!(berth_admin::kubernetes_objects().iter().any(is_the_role));
     });
 }
 
