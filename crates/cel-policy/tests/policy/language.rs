@@ -167,3 +167,12 @@ fn every_type_has_a_json_form() {
     assert_eq!(world.evaluate("target").unwrap(), json!(world.target));
     assert_eq!(world.evaluate("placement").unwrap(), json!(world.placement));
 }
+
+#[test]
+fn the_short_classes_of_patterns_know_only_ascii() {
+    World::bare().holds(
+        r"'7'.matches(r'^\d$') && !'٧'.matches(r'\d') && '٧'.matches(r'^\D$')
+        'a 1'.matches(r'^[\w\s]+$') && !'\u2003'.matches(r'\s') && 'é'.matches(r'^\W$')
+        'éa'.matches(r'\ba') && !'éa'.matches(r'\Ba') && r'\d'.matches(r'^\\d$')",
+    );
+}

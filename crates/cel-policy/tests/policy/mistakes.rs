@@ -87,3 +87,32 @@ fn a_dyn_result_must_turn_out_to_be_a_bool() {
     let error = program.test(&World::bare().bindings()).unwrap_err();
     assert_eq!(error.to_string(), "the expression must give a bool, but gives int");
 }
+
+#[test]
+fn types_that_do_not_go_together_are_named() {
+    for (source, cause) in [
+        ("(true ? 1.0 : b'a') == 1", "one branch gives double, and the other bytes"),
+        ("{'a': 1u}.sortBy(x, x) == []", "sortBy needs a list, but this is map(string, uint)"),
+        ("[[1]].sortBy(x, x) == []", "list(int) has no order to sort by"),
+        ("math.least(1, 'a') == 1", "expected numbers, but one is string"),
+        ("{1.5: 1}.size() == 1", "double cannot be the key of a map"),
+        ("[?1] == []", "expected an optional, but this is int"),
+        ("shard[0] == 'a'", "string cannot be indexed by int"),
+        ("quantity('1') + quantity('1') == quantity('2')", "use add() or sub()"),
+    ] {
+        let message = problems(source).remove(0).message;
+        assert!(message.contains(cause), "{source}: {message}");
+    }
+}
+
+#[test]
+fn an_error_prints_each_problem_with_its_place() {
+    let error = Compiler::new().compile("shrad == '' ||\nqqq").unwrap_err();
+    let expected = r#"1:1: unknown variable "shrad" (did you mean "shard"?)
+shrad == '' ||
+^^^^^
+2:1: unknown variable "qqq"
+qqq
+^^^"#;
+    assert_eq!(error.to_string(), expected);
+}

@@ -90,3 +90,11 @@ fn no_line_of_a_secret_is_shown() {
     let mention = load(format!("{THING}imagePullSecrets: secretName: b"));
     assert!(mention.diagnostics()[0].to_string().contains("imagePullSecrets"));
 }
+
+#[test]
+fn debug_output_leaves_out_what_was_read() {
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: hunter2}}";
+    let source = format!("{:?}", berth_files::Source::new("in.yaml", secret.into()));
+    assert_eq!(source, r#"Source { name: "in.yaml", .. }"#);
+    assert_eq!(format!("{:?}", load(secret)), "Loaded { inputs: 1, diagnostics: [], .. }");
+}

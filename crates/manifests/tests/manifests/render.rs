@@ -4,7 +4,7 @@ use berth_manifests::{Catalog, Destination, redact, rescale};
 use berth_placement_api::{Labels, Manifest, ManifestRef, NegotiatedApi, WorkloadPlacementSpec};
 use serde_json::{Value, json};
 
-use crate::fixtures::{With, object, web, widget};
+use crate::fixtures::{With, object, web, widget, workload};
 
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
@@ -157,4 +157,20 @@ fn an_override_may_not_patch_a_secret() {
     let spec = serde_json::from_value(everything().with("overrides", change)).unwrap();
     let errors = catalog(&[secret("hunter2")]).resolve("shop", &spec).unwrap_err();
     assert_eq!(errors[0].path.to_string(), "spec.overrides[0].object");
+}
+
+#[test]
+fn what_another_cluster_bound_an_object_to_is_left_out() {
+    let claim = object("v1", "PersistentVolumeClaim", "it").with("spec.storageClassName", "fast");
+    let job = workload("Job", "it").with("spec.template.metadata.labels.app", "it");
+    for (written, field, bound) in [
+        (workload("Pod", "it"), "spec.nodeName", json!("node-1")),
+        (object("v1", "ServiceAccount", "it"), "secrets", json!([{"name": "it-token"}])),
+        (claim, "spec.volumeName", json!("pvc-1")),
+        (job.clone(), "spec.selector", json!({"matchLabels": {"controller-uid": "1"}})),
+        (job, "spec.template.metadata.labels.controller-uid", json!("1")),
+    ] {
+        let stored = written.clone().with("metadata.uid", "1").with(field, bound);
+        assert_eq!(render(&[stored], everything()), [written.with("metadata.namespace", "shop-x")]);
+    }
 }
