@@ -62,6 +62,7 @@ mod policy;
 mod preempt;
 mod priority;
 mod survive;
+mod warm;
 mod watchers;
 mod workspaces;
 

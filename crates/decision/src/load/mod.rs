@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use self::slips::{Inspector, Slips};
 use crate::applications::wrapped_at;
-use crate::{Access, Id, Planner, parallel, policy};
+use crate::{Access, Id, Planner, parallel, policy, warm};
 
 /// Something that is wrong with one input.
 #[derive(Clone, Debug, PartialEq)]
@@ -174,10 +174,14 @@ impl<'a> Loader<'a> {
         let first_late = late.first().map(|&(index, _)| index);
         all.extend(late);
         let (inspector, mut rivals) = (Inspector::new(self.inputs, &self.planner.home), Vec::new());
+        let mut upcoming = all.chunks(warm::AT_ONCE).peekable();
         parallel::ahead(
             &all,
             |(_, input)| (input.object.validate(), inspector.slips(input)),
             |&(index, input), (errors, slips)| {
+                if let Some(next) = upcoming.next_if(|next| next[0].0 == index) {
+                    warm::objects(next.iter().map(|(_, input)| &input.object));
+                }
                 if Some(index) == first_late {
                     self.planner.resolve_all();
                 }

@@ -14,7 +14,6 @@ mod rota;
 mod settle;
 mod targets;
 mod trial;
-mod warm;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

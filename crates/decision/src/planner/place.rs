@@ -10,11 +10,11 @@ use berth_scheduler_core::{
 };
 
 use super::agenda::News;
-use super::{Interests, List, Standing, Whereabouts, warm};
+use super::{Interests, List, Standing, Whereabouts};
 use crate::ledger::{Detail, Record};
 use crate::movement::{Failback, Fuel, Ration};
 use crate::preempt::Eviction;
-use crate::{Access, Id, Planner};
+use crate::{Access, Id, Planner, warm};
 
 /// With news from more targets than this, deciding again is cheaper than looking at each.
 const NEWS_WORTH_READING: usize = 16;

@@ -60,6 +60,11 @@ impl Account {
     }
 
     #[inline]
+    pub(super) fn foreign(&self) -> i64 {
+        self.foreign
+    }
+
+    #[inline]
     pub(super) fn usage(&self) -> Usage {
         let Self { reserved, total, foreign, ceiling } = *self;
         let reserved = i64::try_from(reserved).unwrap_or(i64::MAX);

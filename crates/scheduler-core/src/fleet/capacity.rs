@@ -8,9 +8,8 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::account::{Account, UNLIMITED, Usage};
+use super::changes::Changes;
 use super::column::Column;
-use super::peaks::{Peaks, Weights};
-use super::skyline::{Skyline, Summit};
 use crate::set::BLOCK;
 use crate::{Share, Slot, TargetSet};
 
@@ -45,14 +44,15 @@ pub(crate) struct Capacity {
     /// The Resource and the Load score of a placement that requests pods and no other resource.
     resource_score: Vec<f32>,
     load_score: Vec<f32>,
-    peaks: Peaks,
+    pub(crate) changes: Changes,
 }
 
 impl Default for Capacity {
     fn default() -> Self {
         let columns = COMMON.map(|name| Column::new(name, 0)).into();
-        let (rows, others, others_by_name, resource_score, load_score, peaks) = Default::default();
-        Self { rows, columns, others, others_by_name, resource_score, load_score, peaks }
+        let (rows, others, others_by_name, resource_score, load_score, changes) =
+            Default::default();
+        Self { rows, columns, others, others_by_name, resource_score, load_score, changes }
     }
 }
 
@@ -168,7 +168,7 @@ impl Capacity {
     fn rescore(&mut self, row: usize, [cpu, memory, pods]: [f32; 3]) {
         self.resource_score[row] = (2.0 - (cpu + memory)) * 50.0;
         self.load_score[row] = load_score(cpu.max(memory).max(pods));
-        self.peaks.touch(row / BLOCK);
+        self.changes.note(Slot::new(row));
     }
 
     pub(super) fn usage(&self, slot: Slot, name: &str) -> Usage {
@@ -179,6 +179,15 @@ impl Capacity {
     pub(super) fn usages(&self, slot: Slot) -> impl Iterator<Item = (&Arc<str>, Usage)> {
         let columns = self.columns.iter().enumerate();
         columns.map(move |(index, it)| (&it.name, self.account(index, slot.index()).usage()))
+    }
+
+    /// Fetches the rows of these targets from memory all at once, which is quicker than one by one.
+    #[inline]
+    pub(crate) fn warm(&self, slots: &[Slot]) {
+        for row in slots.iter().map(|slot| &self.rows[slot.index()]) {
+            let [cpu, _, pods] = &row.common;
+            std::hint::black_box((row.replicas, cpu.foreign(), pods.foreign()));
+        }
     }
 
     /// What is free of cpu, memory and pods.
@@ -222,16 +231,6 @@ impl Capacity {
 
     pub(crate) fn common_load_scores(&self) -> &[f32] {
         &self.load_score
-    }
-
-    /// The skyline under a formula of only those two columns. `survey` gives what is not remembered.
-    pub(crate) fn skyline(
-        &self,
-        weights: Weights,
-        words: &[u64],
-        survey: impl Fn(usize, u64, bool) -> (f32, Summit),
-    ) -> Option<Skyline> {
-        self.peaks.get(weights, words, survey)
     }
 
     /// The Load score of each target, by cpu, memory and these resources.

@@ -2,15 +2,14 @@
 
 mod account;
 mod capacity;
+mod changes;
 mod column;
 mod index;
 mod labels;
 mod latency;
 mod names;
 mod nodes;
-mod peaks;
 mod posting;
-mod skyline;
 
 use std::sync::{Arc, OnceLock};
 
@@ -27,7 +26,7 @@ pub(crate) use self::labels::{NO_DOMAIN, Topology};
 use self::names::NameOrder;
 pub(crate) use self::nodes::Nodes;
 pub(crate) use self::posting::Posting;
-pub(crate) use self::skyline::{Skyline, Summit, highest_lane};
+use crate::rank::Leaderboards;
 use crate::{Share, Slot, TargetSet};
 
 /// The targets, indexed, with what is reserved on each.
@@ -47,6 +46,7 @@ pub struct Fleet {
     labels: LabelIndex,
     pub(crate) index: Index,
     pub(crate) capacity: Capacity,
+    pub(crate) leaderboards: Leaderboards,
 }
 
 impl Fleet {
@@ -59,6 +59,8 @@ impl Fleet {
             self.targets.push(None);
             self.nodes.push(None);
             self.capacity.make_room_for(slot);
+            // The positions of the names shift.
+            self.capacity.changes.note_all();
             self.name_order.get_mut().into_iter().for_each(|order| order.add_last(&self.keys));
             slot
         })

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use wide::f32x4;
 
+use super::skyline::{Skyline, Summit, highest_lane};
 use super::{Scores, Values};
 use crate::Slot;
-use crate::fleet::{Capacity, Skyline, Summit, highest_lane};
+use crate::fleet::Capacity;
 use crate::set::BLOCK;
 
 /// The most terms that are summed as they are read. Any before them are added up beforehand.
@@ -76,8 +77,13 @@ impl<'a> Formula<'a> {
     }
 
     /// The highest value in each block of a set.
-    pub(super) fn skyline(&self, capacity: &Capacity, words: &[u64]) -> Skyline {
-        unrolled!(self.skyline_of(capacity, words))
+    pub(super) fn skyline(&self, words: &[u64]) -> Skyline {
+        unrolled!(self.skyline_of(words))
+    }
+
+    /// The members of a word that have at least this value.
+    pub(super) fn reaching(&self, index: usize, word: u64, least: f32) -> u64 {
+        unrolled!(self.reaching_of(index, word, least))
     }
 
     /// The highest value among the members of a word, and who has it.
@@ -85,20 +91,21 @@ impl<'a> Formula<'a> {
         unrolled!(self.open_of(index, word))
     }
 
-    fn skyline_of<const N: usize>(&self, capacity: &Capacity, words: &[u64]) -> Skyline {
-        let survey = |index: usize, word: u64, open: bool| match word {
-            0 => (f32::NEG_INFINITY, Summit::default()),
-            _ if open => self.open_of::<N>(index, word),
-            _ => (highest(self.sums::<N>(index, word)), Summit::default()),
-        };
-        let weights = self.weights_in(capacity);
-        weights
-            .and_then(|weights| capacity.skyline(weights, words, survey))
-            .unwrap_or_else(|| Skyline::of(words.len(), |block| survey(block, words[block], false)))
+    fn skyline_of<const N: usize>(&self, words: &[u64]) -> Skyline {
+        Skyline::of(words.len(), |block| match words[block] {
+            0 => f32::NEG_INFINITY,
+            word => highest(self.sums::<N>(block, word)),
+        })
     }
 
-    /// The weights of the fleet's own two columns, if the formula has each at most once and no other.
-    fn weights_in(&self, capacity: &Capacity) -> Option<[u32; 2]> {
+    fn reaching_of<const N: usize>(&self, index: usize, word: u64, least: f32) -> u64 {
+        let (sums, least) = (self.sums::<N>(index, u64::MAX), f32x4::splat(least));
+        let four = |at: usize| u64::from(sums(at).simd_ge(least).to_bitmask()) << (4 * at);
+        word & (0..BLOCK / 4).fold(0, |members, at| members | four(at))
+    }
+
+    /// The weights of the fleet's own two columns as bits, if it has each at most once and no other.
+    pub(super) fn weights_in(&self, capacity: &Capacity) -> Option<[u32; 2]> {
         let own = [capacity.resource_scores(), capacity.common_load_scores()];
         let mut weights = [0; 2];
         for (weight, column) in &self.terms[..self.count] {

@@ -1,10 +1,13 @@
 //! The order of the candidates.
 
 mod formula;
+mod leaders;
 mod ranker;
 mod ranking;
 pub(crate) mod scorers;
 mod scoring;
+mod shortlist;
+mod skyline;
 pub(crate) mod strategies;
 #[cfg(test)]
 mod tests;
@@ -13,6 +16,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::leaders::Leaderboards;
 pub(crate) use self::ranker::Ranker;
 pub(crate) use self::ranking::{Ranked, Ranking};
 pub(crate) use self::scoring::Scoring;

@@ -1,8 +1,11 @@
 //! The candidates in rank order, found as they are asked for.
 
-use super::ranking::{Merit, Ranked, Ranking};
+use super::leaders::Leaders;
+use super::ranking::{Ranked, Ranking};
+use super::shortlist::Shortlist;
+use super::skyline::{Skyline, Summit};
 use crate::TargetSet;
-use crate::fleet::{Posting, Skyline, Summit};
+use crate::fleet::Posting;
 use crate::set::slots_of;
 
 /// After so many passes for one round each, sorting the rest is cheaper.
@@ -17,6 +20,8 @@ pub(crate) struct Ranker<'a> {
     ready: Vec<Ranked>,
     /// The newcomers yet to be found.
     remaining: TargetSet,
+    /// The best of those, if they are remembered from earlier decisions.
+    leaders: Option<Leaders<'a>>,
     /// The best of those, as they are being found.
     found: Shortlist,
     /// The class that is being gone through, unless that is all of them, and its skyline.
@@ -38,9 +43,8 @@ impl<'a> Ranker<'a> {
         ready.reverse();
         ready.iter().for_each(|ranked| remaining.remove(ranked.slot()));
         let found = Shortlist::new(expected.saturating_sub(ready.len()).max(1));
-        ready.reserve(found.wanted);
-        let (class, skyline, blocks) = (None, Skyline::default(), Vec::with_capacity(16));
-        Self { ranking, ready, remaining, found, class, skyline, blocks, rounds, passes: 0 }
+        let (leaders, class, skyline, blocks, passes) = Default::default();
+        Self { ranking, ready, remaining, leaders, found, class, skyline, blocks, rounds, passes }
     }
 
     /// The incumbents in rank order, for as long as nothing has been taken.
@@ -69,6 +73,14 @@ impl<'a> Ranker<'a> {
         let ranking = self.ranking;
         // With fewer wanted than there are blocks, most blocks need never be opened.
         if ranking.zones.is_none() && self.found.wanted <= self.remaining.words().len() {
+            if self.passes == 0 {
+                let class = self.first_class();
+                let class = class.as_ref().unwrap_or(&self.remaining);
+                (self.leaders, self.passes) = (Leaders::of(ranking, class, self.found.wanted), 1);
+                if let Some(ranked) = self.next_leader() {
+                    return self.ready.push(ranked);
+                }
+            }
             return self.descend();
         }
         let class = self.first_class();
@@ -90,6 +102,13 @@ impl<'a> Ranker<'a> {
         self.make_ready();
     }
 
+    #[inline]
+    fn next_leader(&mut self) -> Option<Ranked> {
+        let merit = self.leaders.as_mut()?.find(|merit| self.remaining.contains(merit.slot))?;
+        self.remaining.remove(merit.slot);
+        Some(self.ranking.ranked(merit))
+    }
+
     /// Finds the candidates at the highest peak that still has one.
     fn descend(&mut self) {
         let (ranking, mut false_peaks) = (self.ranking, 0);
@@ -98,7 +117,7 @@ impl<'a> Ranker<'a> {
             let Some(level) = highest.filter(|_| false_peaks < FALSE_PEAKS) else {
                 (self.class, false_peaks) = (self.first_class(), 0);
                 let words = self.class.as_ref().unwrap_or(&self.remaining).words();
-                self.skyline = ranking.first_key().skyline(ranking.capacity, words);
+                self.skyline = ranking.first_key().skyline(words);
                 continue;
             };
             for &block in &self.blocks {
@@ -139,45 +158,11 @@ impl Iterator for Ranker<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<Ranked> {
-        if self.ready.is_empty() && !self.remaining.is_empty() {
-            self.refill();
-        }
-        self.ready.pop()
-    }
-}
-
-/// The best few of all that it is offered.
-#[derive(Debug)]
-struct Shortlist {
-    /// It doubles whenever some were left off, so asking again and again stays linear.
-    wanted: usize,
-    merits: Vec<Merit>,
-    /// The last of the best `wanted`, once some have been left off.
-    worst: Option<Merit>,
-}
-
-impl Shortlist {
-    fn new(wanted: usize) -> Self {
-        Self { wanted, merits: Vec::with_capacity(2 * wanted), worst: None }
-    }
-
-    #[inline]
-    fn offer(&mut self, merit: Merit) {
-        if self.worst.is_none_or(|worst| merit < worst) {
-            self.merits.push(merit);
-            if self.merits.len() == 2 * self.wanted {
-                self.worst = Some(*self.merits.select_nth_unstable(self.wanted - 1).1);
-                self.merits.truncate(self.wanted);
+        self.ready.pop().or_else(|| self.next_leader()).or_else(|| {
+            if !self.remaining.is_empty() {
+                self.refill();
             }
-        }
-    }
-
-    /// Ends one list, with the best first.
-    fn sort(&mut self) {
-        self.merits.sort_unstable();
-        if self.worst.take().is_some() {
-            self.merits.truncate(self.wanted);
-            self.wanted = (self.wanted * 2).min(berth_placement_api::limits::TARGETS);
-        }
+            self.ready.pop()
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! The keys by which candidates are ordered.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
 use berth_placement_api::matching::PREFER_NO_SCHEDULE;
 
@@ -32,7 +32,7 @@ impl Ranked {
 }
 
 /// The keys that need the columns. Lower is better.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Merit {
     lead: u32,
     score: u32,
@@ -40,6 +40,38 @@ pub(super) struct Merit {
     name: u32,
     pub(super) slot: Slot,
 }
+
+impl Merit {
+    /// All the keys but the name, as one number.
+    #[inline]
+    fn figures(&self) -> u128 {
+        let scores = u64::from(self.lead) << u32::BITS | u64::from(self.score);
+        u128::from(scores) << u64::BITS | u128::from(self.replicas_of_others)
+    }
+}
+
+impl Ord for Merit {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.figures(), self.name).cmp(&(other.figures(), other.name))
+    }
+}
+
+impl PartialOrd for Merit {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+
+    /// Sorting calls this, and ties are too common for a branch to be foreseen.
+    #[inline]
+    fn lt(&self, other: &Self) -> bool {
+        self.figures() < other.figures().saturating_add((self.name < other.name).into())
+    }
+}
+
+/// What the fleet's own columns count in the lead, if there is one, and in the score.
+pub(super) type Weights = (Option<[u32; 2]>, [u32; 2]);
 
 /// A number that falls as a value rises.
 #[inline]
@@ -57,7 +89,7 @@ pub(crate) struct Ranking<'a> {
     total: Formula<'a>,
     lead: Option<Formula<'a>>,
     pub(super) zones: Option<Zones<'a>>,
-    pub(super) capacity: &'a Capacity,
+    capacity: &'a Capacity,
     names: &'a [u32],
 }
 
@@ -130,6 +162,15 @@ impl<'a> Ranking<'a> {
             list.sort_unstable();
         }
         list
+    }
+
+    /// All that merits depend on besides the fleet, if they depend on no more.
+    pub(super) fn weights(&self) -> Option<Weights> {
+        let lead = match &self.lead {
+            Some(lead) => Some(lead.weights_in(self.capacity)?),
+            None => None,
+        };
+        Some((lead, self.total.weights_in(self.capacity)?))
     }
 
     /// The first of the keys that need the columns.

@@ -51,15 +51,22 @@ proptest! {
         levels in prop::sample::select(vec![1, 8, 100, 499]),
         strategy in prop::sample::select(vec!["BestFit", "Binpack", "LeastLoaded"]),
         (prefers, tiered) in any::<(bool, bool)>(),
-        turns in prop::collection::vec((1..14_usize, prop_oneof![1..10_usize, 1..TARGETS], 0..8_usize), 6),
+        turns in prop::collection::vec((1..14_usize, prop_oneof![9 => 1..10_usize, 1 => 1..TARGETS], 0..8_usize, 0..TARGETS), 24),
     ) {
         let (mut fleet, placement) = (fleet(levels), placement(strategy, prefers));
         let (key, mut demand) = (PlacementKey::new(&WorkspacePath::root(), "a", "b"), Demand::default());
         demand.replica.requests = [("cpu", 2000), ("pods", 1)].into_iter().collect();
-        let surroundings = Surroundings::seeing(fleet.all().iter().filter(|s| s.index() % 11 > 0).collect());
         let tiers = Vec::from_iter(tiered.then(|| fleet.all().iter().step_by(90).collect()));
 
-        for (expected, asked, closing) in turns {
+        let mut held: Vec<Share> = Vec::new();
+        for (expected, asked, closing, chance) in turns {
+            // Now and then a candidate is missing, room is freed, or a name shifts the others.
+            let is_visible = |slot: &Slot| !slot.index().is_multiple_of(11) && slot.index() != chance.max(300);
+            let surroundings = Surroundings::seeing(fleet.all().iter().filter(is_visible).collect());
+            held.drain(..held.len().min(chance % 4)).for_each(|share| fleet.release(&share));
+            if chance.is_multiple_of(20) {
+                fleet.slot_for(&TargetKey::new(&WorkspacePath::root(), &format!("c{chance}x")));
+            }
             let request = Request::new(&key, &placement, &demand, &surroundings, Timestamp::UNIX_EPOCH);
             let (context, candidates) = (Context { fleet: &fleet, request }, &surroundings.visible);
             let scoring = Scoring::new(&Scheduler::default(), &context, candidates);
@@ -79,8 +86,11 @@ proptest! {
                     sorted.retain(|ranked| regions.of(ranked.slot()) != regions.of(slot));
                 }
             }
+            drop(ranker);
             for slot in taken {
-                fleet.reserve(&Share::new(slot, 1, demand.replica.requests.clone()));
+                let share = Share::new(slot, 1, demand.replica.requests.clone());
+                fleet.reserve(&share);
+                held.push(share);
             }
         }
     }

@@ -7,16 +7,16 @@ const RANGE: usize = 16;
 
 /// What opening a block shows of its candidates. The default stands for one that is not open.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Summit {
+pub(super) struct Summit {
     /// Those that have the block's peak.
-    pub(crate) members: u64,
+    pub(super) members: u64,
     /// The highest value among the rest.
-    pub(crate) runner_up: f32,
+    pub(super) runner_up: f32,
 }
 
 /// For each block, a value that none of its candidates is above.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Skyline(Vec<Range>);
+pub(super) struct Skyline(Vec<Range>);
 
 #[derive(Clone, Copy, Debug)]
 struct Range {
@@ -41,27 +41,26 @@ impl Range {
 }
 
 impl Skyline {
-    /// What `survey` gives for each of so many blocks.
+    /// So many blocks, none of them open.
     #[inline]
-    pub(crate) fn of(blocks: usize, survey: impl Fn(usize) -> (f32, Summit)) -> Self {
+    pub(super) fn of(blocks: usize, peak: impl Fn(usize) -> f32) -> Self {
         let (top, summits) = (f32::NEG_INFINITY, [Summit::default(); RANGE]);
         let mut ranges = vec![Range { top, peaks: [top; RANGE], summits }; blocks.div_ceil(RANGE)];
         for block in 0..blocks {
-            let range = &mut ranges[block / RANGE];
-            (range.peaks[block % RANGE], range.summits[block % RANGE]) = survey(block);
+            ranges[block / RANGE].peaks[block % RANGE] = peak(block);
         }
         ranges.iter_mut().for_each(Range::find_top);
         Self(ranges)
     }
 
     #[inline]
-    pub(crate) fn get(&self, block: usize) -> (f32, Summit) {
+    pub(super) fn get(&self, block: usize) -> (f32, Summit) {
         let range = &self.0[block / RANGE];
         (range.peaks[block % RANGE], range.summits[block % RANGE])
     }
 
     #[inline]
-    pub(crate) fn set(&mut self, block: usize, found: (f32, Summit)) {
+    pub(super) fn set(&mut self, block: usize, found: (f32, Summit)) {
         let range = &mut self.0[block / RANGE];
         (range.peaks[block % RANGE], range.summits[block % RANGE]) = found;
         range.find_top();
@@ -69,7 +68,7 @@ impl Skyline {
 
     /// The highest peak, unless no block has a candidate. `blocks` becomes those that have it.
     #[inline]
-    pub(crate) fn highest(&self, blocks: &mut Vec<usize>) -> Option<f32> {
+    pub(super) fn highest(&self, blocks: &mut Vec<usize>) -> Option<f32> {
         let highest = self.0.iter().map(|range| range.top).fold(f32::NEG_INFINITY, higher);
         if highest == f32::NEG_INFINITY {
             return None;
@@ -95,7 +94,7 @@ fn higher(a: f32, b: f32) -> f32 {
 }
 
 #[inline]
-pub(crate) fn highest_lane(four: f32x4) -> f32 {
+pub(super) fn highest_lane(four: f32x4) -> f32 {
     let [a, b, c, d] = four.to_array();
     higher(higher(a, b), higher(c, d))
 }
