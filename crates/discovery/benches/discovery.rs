@@ -10,6 +10,10 @@ use berth_decision::api::{LabelSelector, Labels, WorkspacePath};
 use berth_discovery::{Reviews, Tree};
 use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 
+/// The controller's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const WORKSPACES: usize = 10_000;
 const CHILDREN: usize = 10;
 const PROVIDERS: usize = 20;
@@ -31,7 +35,8 @@ fn unplanted(workspaces: usize) -> Tree {
 
 fn tree(criterion: &mut Criterion) {
     let root = WorkspacePath::root();
-    for workspaces in [WORKSPACES / 10, WORKSPACES] {
+    // The smallest fits in a core's own cache, and the others do not.
+    for workspaces in [WORKSPACES / 10, WORKSPACES, WORKSPACES * 10] {
         let tree = unplanted(workspaces);
         criterion.bench_function(&format!("discovery/walk/{workspaces}"), |bencher| {
             bencher.iter_batched_ref(

@@ -58,6 +58,13 @@ impl Tree {
         let mut steps = Vec::new();
         if self.cluster(path.as_str()) != Some(cluster) {
             self.cut(path, &mut steps);
+            if self.nodes.is_empty() {
+                // To grow a table is to read every key again, wherever it lies in memory.
+                let known = 1 + self.children.values().map(BTreeMap::len).sum::<usize>();
+                self.nodes.reserve(known);
+                self.paths.reserve(known);
+                steps.reserve(known);
+            }
             let root = Node { cluster: cluster.into(), parent: None, labels: Arc::default() };
             self.walk(path.clone(), root, &mut steps);
         }
