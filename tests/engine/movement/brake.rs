@@ -86,10 +86,12 @@ fn a_share_that_a_rule_has_come_to_reject_is_not_delivered() {
 
 #[test]
 fn a_new_leader_delivers_nothing_to_a_target_that_it_cannot_judge_yet() {
-    let mut live = Live::running(&[&target("a", 4), &app("old", 4, "")]);
+    let others: Vec<String> = (0..3).map(|n| app(&format!("p{n}"), 1, "")).collect();
+    let mut live = Live::running(&[&target("a", 7), &app("old", 4, ""), &others.concat()]);
     live.delete(&placement("old", 4, ""));
     live.apply(&app("web", 4, super::EVEN));
-    live.apply(&(law(1, 1, "Migrate") + &placement("web", 0, super::EVEN)));
+    live.apply(&law(1, 0, "Evict"));
+    live.apply(&placement("web", 0, super::EVEN));
     live.converge();
     assert_eq!(live.waits("web"), "a:PolicyDenied");
     live.planner = super::live::paced();
