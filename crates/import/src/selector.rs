@@ -87,8 +87,9 @@ impl Selector {
         if values.is_empty() { Self::default() } else { Self::one(key, "NotIn", values) }
     }
 
+    /// It contradicts itself, since a target that was not imported may lack any label.
     pub(crate) fn nothing() -> Self {
-        Self::one(NAME_LABEL, "DoesNotExist", &[])
+        Self::one(NAME_LABEL, "Exists", &[]).and(Self::one(NAME_LABEL, "DoesNotExist", &[]))
     }
 
     fn one(key: &str, operator: &str, values: &[&str]) -> Self {

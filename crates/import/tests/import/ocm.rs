@@ -1,6 +1,6 @@
-use berth_import::Loss;
+use berth_import::{Loss, import};
 
-use crate::{noted, object, planned};
+use crate::{noted, object, planned, read};
 
 const GROUP: &str = "cluster.open-cluster-management.io";
 
@@ -52,6 +52,18 @@ fn only_the_sets_that_are_bound_count() {
     check(&binding("east", "other"), "", "");
     check(&binding("global", "default"), "", "a b c");
     check(&(binding("east", "default") + &binding("picked", "default")), "", "a c");
+}
+
+#[test]
+fn what_selects_no_cluster_selects_no_other_target_either() {
+    let mut objects = import(&read(&hub(&binding("east", "other"), ""))).objects;
+    let metadata = serde_json::json!({"name": "joined"});
+    objects.push(serde_json::json!({
+        "apiVersion": "workload.kcp.io/v1alpha1", "kind": "SyncTarget", "metadata": metadata,
+    }));
+    let inputs = read(&serde_json::Value::from(objects).to_string());
+    let plan = berth_decision::plan(&inputs, berth_placement_api::Timestamp::MAX).unwrap();
+    assert_eq!((plan.targets.len(), plan.placements[0].clusters.len()), (4, 0));
 }
 
 #[test]
