@@ -46,7 +46,7 @@ impl Cause {
                 ("WaitingForReplacement", "its old replicas stay until the new ones are ready")
             }
             Self::Rollout => {
-                ("Rollout", "it keeps an earlier revision until the rollout reaches it")
+                ("Rollout", "it keeps an earlier revision until the clusters before it are ready")
             }
             Self::Suspended => ("Suspended", "nothing changes while spec.suspend is set"),
             Self::Stopping => ("Stopping", "the cluster has not reported its replicas gone"),
@@ -62,8 +62,8 @@ impl Cause {
 
 const CYCLE: (&str, &str) = (
     "Cycle",
-    "its room is held by moves that wait for each other: add room, or run `berth drain --force` \
-     on a cluster that one of them is leaving",
+    "its room is held by moves that wait for each other: add room, or scale one of them down. \
+     `berth drain --force` on a cluster that one is leaving also ends it, but stops all that runs there",
 );
 
 #[derive(Debug, Default)]
