@@ -40,6 +40,7 @@ impl Explain {
         console.report(&world.warnings);
         let key = lookup::placement(world.planner, &self.name, self.files.namespace.as_deref())?;
         self.suppose.apply(world.planner)?;
+        self.files.note_unsettled(&world);
         // Nothing is placed first, so that each fix is tried as a fresh run would plan it.
         let explanation = world.planner.explain(world.now, &key).ok_or_else(|| {
             error(format!("the placement {key} cannot be read, so there is nothing to explain"))

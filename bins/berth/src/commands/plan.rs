@@ -82,6 +82,7 @@ impl Plan {
         let mut world = self.files.load(console)?;
         console.report(&world.warnings);
         self.suppose.apply(world.planner)?;
+        self.files.note_unsettled(&world);
         let plan = world.plan();
         let scheduling_took = world.parsed_at.elapsed();
         let regressions = self.regressions(&world, plan, console)?;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use berth_placement_api::names::{REGION_LABEL, ZONE_LABEL};
-use berth_report::Html;
+use berth_report::{Html, Unsettled};
 use clap::Args;
 
 use crate::console::Console;
@@ -58,6 +58,7 @@ impl Report {
         let page = Html::new(plan, world.planner.fleet(), world.now)
             .regions(&self.region_label, &losses)
             .zones(&self.zone_label)
+            .unsettled(&Unsettled::among(world.inputs))
             .render();
 
         if self.out == Path::new("-") {

@@ -64,6 +64,7 @@ fn files() -> Vec<(String, Value)> {
         schema["required"] = json!(["apiVersion", "kind", "metadata"]);
         files.push((format!("{}_{version}.json", kind.to_lowercase()), schema));
     }
+    cases.extend(kinds.keys().map(|api_version| only_version(api_version)));
     cases.extend(kinds.into_iter().map(|(api_version, kinds)| {
         case(&[("apiVersion", &api_version)], &json!({"properties": {"kind": {"enum": kinds}}}))
     }));
@@ -79,6 +80,16 @@ fn case(fields: &[(&str, &str)], schema: &Value) -> Value {
     let values: Value =
         fields.iter().map(|&(name, value)| (name, json!({"const": value}))).collect();
     json!({"if": {"type": "object", "required": names, "properties": values}, "then": schema})
+}
+
+/// Refuses any other version of this one's group, and the group without a version.
+fn only_version(api_version: &str) -> Value {
+    let group = api_version.split('/').next().unwrap_or_default().replace('.', r"\.");
+    let of_group = json!({"apiVersion": {"type": "string", "pattern": format!("^{group}(/|$)")}});
+    json!({
+        "if": {"type": "object", "required": ["apiVersion"], "properties": of_group},
+        "then": {"properties": {"apiVersion": {"const": api_version}}},
+    })
 }
 
 /// A CRD leaves this to the API server.

@@ -11,6 +11,7 @@ use berth_decision::{Plan, Planner};
 use berth_files::Diagnostic;
 use berth_placement_api::names::HOME_ANNOTATION;
 use berth_placement_api::{Input, Object, Timestamp, WorkspacePath};
+use berth_report::Unsettled;
 use clap::Args;
 
 pub(crate) use self::reading::Reading;
@@ -80,6 +81,15 @@ impl Files {
         let planner = planner_at(home_of(inputs));
         let warnings = reading.judge(planner, inputs, |_| false)?;
         Ok(World { planner, inputs, warnings, now, reading_took: parsed_at - started, parsed_at })
+    }
+
+    /// With `--live`, says so if the hub has not reached the end state that a plan shows.
+    pub(crate) fn note_unsettled(&self, world: &World) {
+        if self.hub.live
+            && let Some(note) = Unsettled::among(world.inputs).note()
+        {
+            Console::note(&note);
+        }
     }
 
     pub(crate) fn reads_stdin(&self) -> bool {

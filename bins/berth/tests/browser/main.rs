@@ -24,9 +24,13 @@ fn the_report_works_in_a_browser() {
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder).unwrap();
     let mut page = Page { browser: Chromium::start(&folder), folder };
-    for check in
-        [searches_and_filters, works_by_keyboard, shows_markup_as_text, holds_a_large_fleet]
-    {
+    for check in [
+        searches_and_filters,
+        works_by_keyboard,
+        shows_markup_as_text,
+        says_what_the_hub_waits_for,
+        holds_a_large_fleet,
+    ] {
         check(&mut page);
         let browser = &page.browser;
         for event in ["Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening"] {
@@ -95,6 +99,7 @@ impl Page {
 
 fn searches_and_filters(page: &mut Page) {
     page.show_example();
+    page.has("#unsettled-section:not([hidden])", &[]);
     page.has(".region h3", &["ap-southeast", "eu-central", "eu-west", "us-east"]);
     page.has(".tile.load-4 > span:first-child", &["fra-2"]);
     page.has(PLACEMENTS, &["ml/training", "shop/web", "ml/ranker", "shop/payments"]);
@@ -164,6 +169,34 @@ fn shows_markup_as_text(page: &mut Page) {
     page.has("#details h2", &[&name]);
     page.search("<img src=x");
     page.has("#placement-count", &["2 placements"]);
+    page.has("img", &[]);
+}
+
+fn says_what_the_hub_waits_for(page: &mut Page) {
+    let conditions = |type_, status, reason| json!([{"type": type_, "status": status, "reason": reason, "message": MARKUP}]);
+    let policy = json!({
+        "apiVersion": "placement.kcp.io/v1alpha1", "kind": "PlacementPolicy", "metadata": {"name": "eu"},
+        "spec": {"rules": [{"name": "any", "celExpression": "true"}]},
+        "status": {"conditions": conditions("Braked", "True", "TooManyEvictions")},
+    });
+    let stuck = (0..25).map(|it| {
+        let mut stuck = placement(&json!({"name": format!("p{it:02}")}), &json!({}));
+        stuck["status"] = json!({
+            "conditions": conditions("Ready", "False", "ImagePullBackOff"),
+            "decision": {"leaving": [{"clusterName": "b", "reason": "Cycle"}]},
+        });
+        stuck
+    });
+    page.show(stuck.chain([target(&json!({"name": "a"})), policy]).collect());
+    page.has(
+        "main > :first-child:not([hidden]) h2",
+        &["This page shows the end state, not what runs now"],
+    );
+    page.has("#unsettled li:nth-child(-n+2) b", &["The policy eu is braked", "default/p00"]);
+    let causes =
+        ["TooManyEvictions", "is not ready: ImagePullBackOff"].map(|it| format!("{it}: {MARKUP}"));
+    page.has("#unsettled li:nth-child(-n+2) p", &[&causes[0], &causes[1], "is leaving b: Cycle"]);
+    page.has("#unsettled li:last-child", &["and 6 more"]);
     page.has("img", &[]);
 }
 

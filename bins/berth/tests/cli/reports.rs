@@ -57,22 +57,30 @@ fn a_comment_fits_on_github_however_large_the_plan() {
 }
 
 #[test]
-fn the_recipe_for_ci_comments_on_a_change_and_fails_only_for_a_regression() {
+fn the_recipe_for_ci_always_comments_and_fails_only_for_a_regression_or_an_error() {
     let page = include_str!("../../../../docs/pull-requests.md");
-    let steps = page.lines().map(str::trim).filter(|it| it.starts_with("berth "));
-    let steps: Vec<_> = steps.filter(|it| it.contains("deploy/")).collect();
-    let script = format!("berth() {{ \"$BERTH\" \"$@\"; }}\n{}", steps.join("\n"));
-    let world = |replicas| {
-        target("name: a", 4) + &refused("stuck", "no") + &placement("name: web", &divided(replicas))
-    };
-    for (replicas, status, words) in
-        [(3, 0, "a (2 -> 3)"), (9, 1, "**1 regression:** `default/web`")]
-    {
+    let step = page.split_once("run: |\n").unwrap().1.split_once("      - name:").unwrap().0;
+    let script = format!("berth() {{ \"$BERTH\" \"$@\"; }}\n{step}");
+    let fine = |replicas| target("name: a", 4) + &placement("name: web", &divided(replicas));
+    let stuck = |replicas| fine(replicas) + &refused("stuck", "no");
+    let typo = || target("name: a", 4) + &placement("name: web", "replicaz: 2");
+    for (base, head, status, words) in [
+        (Some(stuck(2)), stuck(3), 0, "a (2 -> 3)"),
+        (Some(stuck(2)), stuck(9), 1, "**1 regression:** `default/web`"),
+        (Some(typo()), fine(2), 0, "every placement counts as new"),
+        (None, fine(2), 0, "| Create | `default/web`"),
+        (None, fine(9), 1, "**1 regression:** `default/web`"),
+        (Some(fine(2)), typo(), 2, "replicaz"),
+    ] {
         let scratch = Scratch::new();
-        scratch.write("base/deploy/all.yaml", world(2));
-        scratch.write("deploy/all.yaml", world(replicas));
-        Run::of(scratch.command("sh").env("BERTH", BERTH).args(["-ec", &script])).exits(status);
+        if let Some(base) = base {
+            scratch.write("base/deploy/all.yaml", base);
+        }
+        scratch.write("deploy/all.yaml", head);
+        let mut bash = scratch.command("bash");
+        Run::of(bash.env("BERTH", BERTH).args(["-eo", "pipefail", "-c", &script])).exits(status);
         let comment = fs::read_to_string(scratch.path("plan.md")).unwrap();
-        assert!(comment.contains(words) && scratch.path("report.html").exists(), "{comment}");
+        assert!(comment.contains(words), "{comment}");
+        assert_eq!(scratch.path("report.html").exists(), status < 2, "{comment}");
     }
 }

@@ -41,6 +41,21 @@ fn each_kind_has_a_strict_schema_in_plain_json_schema() {
 }
 
 #[test]
+fn the_schema_of_all_kinds_takes_one_version_of_each_group() {
+    let scratch = Scratch::new();
+    scratch.run("schemas --out .").exits(0);
+    let all: Value =
+        serde_json::from_slice(&fs::read(scratch.path("berth.json")).unwrap()).unwrap();
+    for group in ["placement", "workload"] {
+        let pattern = format!(r"^{group}\.kcp\.io(/|$)");
+        let mut cases = all["allOf"].as_array().unwrap().iter();
+        let case = cases.find(|it| it["if"]["properties"]["apiVersion"]["pattern"] == pattern);
+        let version = &case.unwrap()["then"]["properties"]["apiVersion"]["const"];
+        assert_eq!(*version, format!("{group}.kcp.io/v1alpha1"));
+    }
+}
+
+#[test]
 fn a_folder_that_cannot_be_made_is_named() {
     Scratch::with(&[]).run("schemas --out in.yaml").refuses(&["cannot write to in.yaml"]);
 }

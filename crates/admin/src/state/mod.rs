@@ -2,6 +2,7 @@
 
 pub(crate) mod overlay;
 pub(crate) mod overview;
+mod reserved;
 mod shares;
 pub(crate) mod snapshot;
 pub(crate) mod tree;

@@ -58,6 +58,7 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     }
     overview.warnings.extend(controller_warning(hub).await);
     super::shares::count(hub, &mut overview).await;
+    super::reserved::count(hub, &mut overview).await;
     if hub.is_kcp() {
         for (path, error) in std::mem::take(&mut tree.failures) {
             overview.unread.push(unread("the workspaces", hub, &path, &error));

@@ -10,7 +10,12 @@ use berth_placement_api::terminal::escaped;
 use serde_json::{Value, json};
 
 use super::Html;
+use crate::Unsettled;
 use crate::plan::{change, gauges, moves, remarks, state, total};
+
+/// The most objects that are listed as unsettled, and the most causes of each.
+const MOST_UNSETTLED: usize = 20;
+const MOST_CAUSES: usize = 4;
 
 type Indexes<'a> = HashMap<&'a TargetKey, usize>;
 
@@ -25,7 +30,22 @@ pub(super) fn of(page: &Html<'_>) -> Value {
     data["clusters"] = plan.targets.iter().map(|it| cluster(page, it)).collect();
     data["placements"] = plan.placements.iter().map(|it| placement(it, &indexes)).collect();
     data["losses"] = page.losses.iter().map(|it| loss(page, it)).collect();
+    data["unsettled"] = unsettled(page.unsettled.unwrap_or(&Unsettled::default()));
     data
+}
+
+/// Policies come first: one brake may be what holds all the placements.
+fn unsettled(Unsettled { policies, placements }: &Unsettled) -> Value {
+    let all = policies.iter().map(|it| (it, true)).chain(placements.iter().map(|it| (it, false)));
+    let listed = all.take(MOST_UNSETTLED).map(|(it, is_policy)| {
+        json!({
+            "name": text(&it.name),
+            "isPolicy": is_policy,
+            "causes": it.causes.iter().take(MOST_CAUSES).map(text).collect::<Vec<_>>(),
+            "moreCauses": it.causes.len().saturating_sub(MOST_CAUSES),
+        })
+    });
+    json!({"listed": listed.collect::<Vec<_>>(), "all": policies.len() + placements.len()})
 }
 
 /// Characters that would hide or reorder their neighbours are spelled out.

@@ -12,6 +12,8 @@ use berth_placement_api::Timestamp;
 use berth_placement_api::names::{REGION_LABEL, ZONE_LABEL};
 use sha2::{Digest, Sha256};
 
+use crate::Unsettled;
+
 const BODY: &str = include_str!("body.html");
 const STYLE: &str = include_str!("page.css");
 /// They share one scope, and the last one starts the page.
@@ -43,12 +45,21 @@ pub struct Html<'a> {
     region_label: &'a str,
     zone_label: &'a str,
     losses: &'a [Scenario],
+    unsettled: Option<&'a Unsettled>,
 }
 
 impl<'a> Html<'a> {
     /// The page of a plan that was made for this fleet at this time. Its map goes by Kubernetes' topology labels.
     pub fn new(plan: &'a Plan, fleet: &'a Fleet, now: Timestamp) -> Self {
-        Self { plan, fleet, now, region_label: REGION_LABEL, zone_label: ZONE_LABEL, losses: &[] }
+        Self {
+            plan,
+            fleet,
+            now,
+            region_label: REGION_LABEL,
+            zone_label: ZONE_LABEL,
+            losses: &[],
+            unsettled: None,
+        }
     }
 
     /// Groups the map by this label, and shows what the loss of each of its values would do.
@@ -59,6 +70,11 @@ impl<'a> Html<'a> {
     /// Divides each region by this label.
     pub fn zones(self, label: &'a str) -> Self {
         Self { zone_label: label, ..self }
+    }
+
+    /// Says at the top where the hub has not reached the plan's end state, if anywhere.
+    pub fn unsettled(self, unsettled: &'a Unsettled) -> Self {
+        Self { unsettled: Some(unsettled), ..self }
     }
 
     /// The whole document.

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use berth_placement_api::conditions::{
     BRAKED, COMPLIANT, FAILOVER_PAUSED, READY, STALLED, find, holds,
 };
-use berth_placement_api::names::{CPU, MEMORY};
+use berth_placement_api::names::{CPU, FORCE_DRAIN_ANNOTATION, MEMORY};
 use berth_placement_api::{
-    ClusterSummary, PlacementPhase, Resources, SyncTarget, TargetKey, TargetPhase,
+    ClusterSummary, PlacementPhase, ResourceList, Resources, SyncTarget, TargetKey, TargetPhase,
     WorkloadPlacement,
 };
 
 use super::{
-    BULLETS, Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, shortfall,
+    BULLETS, Kept, Overview, cause_of, entries, is_observed, name, only_decides, phase, ready_of,
+    replicas_on, shortfall, still_serving, waits,
 };
 use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
@@ -60,11 +61,6 @@ fn is_ready(placement: &WorkloadPlacement) -> bool {
     let status = &placement.status;
     is_observed(placement)
         && (holds(&status.conditions, READY) || status.phase == Some(PlacementPhase::Completed))
-}
-
-/// The shares of a placement, and what is leaving.
-fn entries(placement: &WorkloadPlacement) -> (&[ClusterSummary], &[ClusterSummary]) {
-    placement.status.decision.as_ref().map_or((&[], &[]), |it| (&it.clusters, &it.leaving))
 }
 
 /// A table of the rows that fit. If not all do, those in trouble come first.
@@ -132,12 +128,13 @@ fn targets(page: &mut Page, overview: &Overview) {
             (None, Some(seen)) => format!("{seen}+").into(),
             (None, None) => Tone::Faint.of("?"),
         };
+        let reserved = overview.reserved.get(workspace).and_then(|all| all.get(own.1));
         let cells = vec![
             name(workspace, &target.metadata).into(),
             state(target),
             held,
-            usage(target, CPU),
-            usage(target, MEMORY),
+            usage(target, reserved, CPU),
+            usage(target, reserved, MEMORY),
             target.status.kubernetes_version.as_deref().unwrap_or("-").into(),
         ];
         let is_open = !target.spec.draining && !target.spec.unschedulable;
@@ -157,23 +154,41 @@ fn state(target: &SyncTarget) -> Text {
         TargetPhase::NotReady => Tone::Bad.of("NotReady"),
         _ => Tone::Warn.of("Pending"),
     };
+    let force =
+        target.metadata.annotations.as_ref().and_then(|all| all.get(FORCE_DRAIN_ANNOTATION));
     match (target.spec.draining, target.spec.unschedulable) {
+        (true, _) if force.is_some_and(|it| it == "true") => {
+            phase.then(",").then(Tone::Bad.of("Draining(forced)"))
+        }
         (true, _) => phase.then(",").then(Tone::Warn.of("Draining")),
         (false, true) => phase.then(",").then(Tone::Warn.of("Cordoned")),
         (false, false) => phase,
     }
 }
 
-/// What all pods request, as in `56% of 24`.
-fn usage(target: &SyncTarget, resource: &str) -> Text {
-    let amount = |quantity| Resources::amount(resource, quantity).ok();
-    let total = target.status.available_resources.as_ref().and_then(|all| all.get(resource));
-    let used = target.status.allocated_resources.get(resource).and_then(|&it| amount(it));
-    match total.and_then(|&total| Some((total, amount(total).filter(|it| *it > 0)?))) {
-        Some((total, whole)) => {
-            format!("{}% of {total}", Gauge::filled(used.unwrap_or(0), whole).percent()).into()
+/// What all pods request, as in `56% of 24`. Of a cluster that reports nothing, what berth reserves in its cells.
+fn usage(target: &SyncTarget, reserved: Option<&ResourceList>, resource: &str) -> Text {
+    let amount = |list: &ResourceList| Resources::amount(resource, *list.get(resource)?).ok();
+    let or_zero = |list| amount(list).unwrap_or(0);
+    let status = &target.status;
+    let allocated = or_zero(&status.allocated_resources);
+    let (total, used) = if let Some(available) = &status.available_resources {
+        (available.get(resource).copied(), Some(allocated))
+    } else {
+        let cells = target.spec.cells.iter().filter_map(|it| amount(&it.capacity));
+        let others = allocated.saturating_sub(or_zero(&status.managed_resources)).max(0);
+        (
+            cells.reduce(i64::saturating_add).map(|it| Resources::quantity(resource, it)),
+            reserved.map(|it| or_zero(it).saturating_add(others)),
+        )
+    };
+    let whole = total.and_then(|it| Resources::amount(resource, it).ok()).filter(|it| *it > 0);
+    match (total.zip(whole), used) {
+        (Some((total, whole)), Some(used)) => {
+            format!("{}% of {total}", Gauge::filled(used, whole).percent()).into()
         }
-        None => Tone::Faint.of("-"),
+        (Some((total, _)), None) => Tone::Faint.of("?").then(format!(" of {total}")),
+        (None, _) => Tone::Faint.of("-"),
     }
 }
 
@@ -181,15 +196,23 @@ fn placements(page: &mut Page, overview: &Overview) {
     let rows = overview.placements.iter().map(|Kept { workspace, object: placement }| {
         let (status, is_ready) = (&placement.status, is_ready(placement));
         let (shares, leaving) = entries(placement);
-        let share = |it: &ClusterSummary, note| {
+        let share = |it: &ClusterSummary, is_leaving: bool| {
             let name = TargetKey::new(&it.workspace, &it.cluster_name);
-            Text::from(name).then(" (").then(ready_of(it.ready_replicas, it.replicas)).then(note)
+            let parts =
+                [replicas_on(placement, it, is_leaving), is_leaving.then(|| "leaving".into())];
+            Text::from(name)
+                .then(" (")
+                .then(Text::join(parts.into_iter().flatten(), ", "))
+                .then(")")
         };
-        let clusters = shares.iter().map(|it| share(it, ")"));
-        let clusters: Vec<_> =
-            clusters.chain(leaving.iter().map(|it| share(it, ", leaving)"))).collect();
-        let mut replicas =
-            ready_of(status.ready_replicas.unwrap_or(0), status.replicas.unwrap_or(0));
+        let clusters = shares.iter().map(|it| share(it, false));
+        let clusters: Vec<_> = clusters.chain(leaving.iter().map(|it| share(it, true))).collect();
+        let all = status.replicas.unwrap_or(0);
+        let mut replicas = if only_decides(placement) {
+            all.into()
+        } else {
+            ready_of(status.ready_replicas.unwrap_or(0), all)
+        };
         if let Some(wants) = shortfall(placement) {
             replicas = replicas.then(", ").then(wants);
         }
@@ -197,7 +220,7 @@ fn placements(page: &mut Page, overview: &Overview) {
             name(workspace, &placement.metadata).into(),
             phase(placement),
             if is_ready { Tone::Good.of("Yes") } else { Tone::Warn.of("No") },
-            replicas,
+            replicas.then(still_serving(placement)),
             list(page.view, MOST_CLUSTERS, clusters.into_iter()),
         ];
         (is_ready, cells)
@@ -216,7 +239,10 @@ fn target_trouble(Kept { workspace, object: target }: &Kept<SyncTarget>) -> Opti
         None if target.status.phase == Some(TargetPhase::Ready) => return None,
         None => "the controller has not seen it".to_owned(),
     };
-    Some(Tone::Strong.of(name(workspace, &target.metadata)).then(": ").then(why))
+    let since =
+        target.ready_changed_at().filter(|_| target.status.phase == Some(TargetPhase::NotReady));
+    let since = since.map(|it| format!(", NotReady since {it:.0}")).unwrap_or_default();
+    Some(Tone::Strong.of(name(workspace, &target.metadata)).then(since).then(": ").then(why))
 }
 
 fn placement_trouble(
@@ -231,20 +257,8 @@ fn placement_trouble(
 }
 
 fn moves(Kept { workspace, object: placement }: &Kept<WorkloadPlacement>) -> Vec<Text> {
-    const WAITS: [&str; 5] =
-        ["WaitingForReplacement", "WaitingForRoom", "Cycle", "Rollout", "Suspended"];
-    let (shares, leaving) = entries(placement);
-    let waiting = shares.iter().filter(|it| WAITS.contains(&it.reason.as_str()));
-    let line = |it: &ClusterSummary, verb| {
-        let target = TargetKey::new(&it.workspace, &it.cluster_name);
-        let text = cause(&format!(" {verb} {target}"), &cause(&it.reason, &it.message));
-        Tone::Strong.of(name(workspace, &placement.metadata)).then(text)
-    };
-    leaving
-        .iter()
-        .map(|it| line(it, "is leaving"))
-        .chain(waiting.map(|it| line(it, "waits on")))
-        .collect()
+    let line = |wait| Tone::Strong.of(name(workspace, &placement.metadata)).then(" ").then(wait);
+    waits(placement).map(line).collect()
 }
 
 fn governance(overview: &Overview) -> Vec<Text> {

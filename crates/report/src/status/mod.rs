@@ -4,17 +4,19 @@ mod fleet;
 mod placement;
 #[cfg(test)]
 mod tests;
+mod unsettled;
 
 use std::collections::BTreeMap;
 
 use berth_placement_api::{
-    Condition, ObjectMeta, PlacementBinding, PlacementPhase, PlacementPolicy, PlacementQuota,
-    SyncTarget, WorkloadPlacement, WorkspacePath,
+    ClusterSummary, Condition, ObjectMeta, PlacementBinding, PlacementPhase, PlacementPolicy,
+    PlacementQuota, ResourceList, SyncTarget, TargetKey, WorkloadPlacement, WorkspacePath,
 };
 use serde::Serialize;
 
 pub use self::fleet::status;
 pub use self::placement::placement_status;
+pub use self::unsettled::Unsettled;
 use crate::layout::{Page, Text, Tone};
 
 /// The most bullets under one heading.
@@ -30,6 +32,8 @@ pub struct Overview {
     pub targets: Vec<Kept<SyncTarget>>,
     /// How many placements each target holds, by workspace and name, where its bindings can be read.
     pub shares: BTreeMap<WorkspacePath, BTreeMap<String, usize>>,
+    /// What berth reserves on each target whose only capacity is its cells, where the decisions can be read.
+    pub reserved: BTreeMap<WorkspacePath, BTreeMap<String, ResourceList>>,
     /// The placements.
     pub placements: Vec<Kept<WorkloadPlacement>>,
     /// The bindings of those placements, without their manifests.
@@ -100,6 +104,57 @@ fn phase(placement: &WorkloadPlacement) -> Text {
 fn ready_of(ready: impl Into<i64>, all: impl Into<i64>) -> Text {
     let (ready, all) = (ready.into(), all.into());
     (if ready < all { Tone::Warn } else { Tone::Plain }).of(format!("{ready}/{all}"))
+}
+
+/// The shares of a placement, and what is leaving.
+fn entries(placement: &WorkloadPlacement) -> (&[ClusterSummary], &[ClusterSummary]) {
+    placement.status.decision.as_ref().map_or((&[], &[]), |it| (&it.clusters, &it.leaving))
+}
+
+/// Whether it delivers no manifests, so that nobody counts its ready replicas.
+fn only_decides(placement: &WorkloadPlacement) -> bool {
+    placement.status.replicas.is_some() && placement.status.ready_replicas.is_none()
+}
+
+/// As in `2/3`, or just what was decided. A cluster that such a placement leaves has no count.
+fn replicas_on(
+    placement: &WorkloadPlacement,
+    cluster: &ClusterSummary,
+    is_leaving: bool,
+) -> Option<Text> {
+    match (only_decides(placement), is_leaving) {
+        (true, false) => Some(cluster.replicas.into()),
+        (true, true) if cluster.replicas == 0 => None,
+        _ => Some(ready_of(cluster.ready_replicas, cluster.replicas)),
+    }
+}
+
+/// The ready replicas that `readyReplicas` leaves out, as in `, and 2 still serving where it is leaving`.
+fn still_serving(placement: &WorkloadPlacement) -> String {
+    let (shares, leaving) = entries(placement);
+    let beyond = |it: &ClusterSummary| i64::from(it.ready_replicas) - i64::from(it.replicas);
+    let surplus: i64 = shares.iter().map(|it| beyond(it).max(0)).sum();
+    let left: i64 = leaving.iter().map(|it| i64::from(it.ready_replicas.max(0))).sum();
+    let place = match (left, surplus) {
+        (0, 0) => return String::new(),
+        (_, 0) => "leaving",
+        (0, _) => "shrinking",
+        _ => "leaving or shrinking",
+    };
+    format!(", and {} still serving where it is {place}", left + surplus)
+}
+
+/// What each move waits for, as in `is leaving fra-1: Cycle: ...`.
+fn waits(placement: &WorkloadPlacement) -> impl Iterator<Item = String> {
+    const WAITS: [&str; 5] =
+        ["WaitingForReplacement", "WaitingForRoom", "Cycle", "Rollout", "Suspended"];
+    let (shares, leaving) = entries(placement);
+    let waiting = shares.iter().filter(|it| WAITS.contains(&it.reason.as_str()));
+    let all = leaving.iter().map(|it| (it, "is leaving")).chain(waiting.map(|it| (it, "waits on")));
+    all.map(|(it, verb)| {
+        let target = TargetKey::new(&it.workspace, &it.cluster_name);
+        cause(&format!("{verb} {target}"), &cause(&it.reason, &it.message))
+    })
 }
 
 /// As in `wants 10` and `wants 2 on each cluster`, if a placement was given less than that.

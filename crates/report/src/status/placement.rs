@@ -6,7 +6,8 @@ use berth_placement_api::{
 };
 
 use super::{
-    BULLETS, Kept, Overview, cause, cause_of, is_observed, name, phase, ready_of, shortfall,
+    BULLETS, Kept, Overview, cause, cause_of, is_observed, name, only_decides, phase, ready_of,
+    replicas_on, shortfall, still_serving,
 };
 use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
@@ -38,14 +39,15 @@ fn summary(page: &mut Page, Kept { workspace, object: placement }: &Kept<Workloa
     let mut text =
         Tone::Strong.of(name(workspace, &placement.metadata)).then(" is ").then(phase(placement));
     if let Some(all) = status.replicas {
-        text = text
-            .then(", with ")
-            .then(ready_of(status.ready_replicas.unwrap_or(0), all))
-            .then(" replicas ready");
+        text = text.then(", with ").then(match status.ready_replicas {
+            Some(ready) => ready_of(ready, all).then(" replicas ready"),
+            None => format!("{} decided", count(all.max(0), "replica")).into(),
+        });
     }
     if let Some(wants) = shortfall(placement) {
         text = text.then(", and ").then(wants);
     }
+    text = text.then(still_serving(placement));
     if let Some(revision) = &status.revision {
         text = text.then(Tone::Faint.of(format!(" (revision {revision})")));
     }
@@ -74,9 +76,10 @@ fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview) {
     if shown < all {
         clusters.sort_by_key(|(it, is_leaving)| it.reason.is_empty() && !is_leaving);
     }
-    let mut table = Table::new(["CLUSTER", "STATE", "READY", "DETAIL"]);
+    let replicas = if only_decides(placement) { "REPLICAS" } else { "READY" };
+    let mut table = Table::new(["CLUSTER", "STATE", replicas, "DETAIL"]);
     for (cluster, is_leaving) in clusters.into_iter().take(shown) {
-        table.row(cluster_row(cluster, is_leaving));
+        table.row(cluster_row(placement, cluster, is_leaving));
         let binding = overview.bindings.iter().find(|it| {
             it.workspace == cluster.workspace
                 && it.object.spec.cluster_name == cluster.cluster_name
@@ -99,14 +102,19 @@ fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview) {
     }
 }
 
-fn cluster_row(cluster: &ClusterSummary, is_leaving: bool) -> [Text; 4] {
+fn cluster_row(
+    placement: &WorkloadPlacement,
+    cluster: &ClusterSummary,
+    is_leaving: bool,
+) -> [Text; 4] {
     let (state, detail) = match cluster.reason.as_str() {
         reason if is_leaving => (Tone::Warn.of("Leaving"), cause(reason, &cluster.message)),
+        "" if only_decides(placement) => (Tone::Good.of("Decided"), cluster.message.clone()),
         "" => (Tone::Good.of("Ready"), cluster.message.clone()),
         reason => (Tone::Warn.of(reason), cluster.message.clone()),
     };
     let name = Tone::Strong.of(TargetKey::new(&cluster.workspace, &cluster.cluster_name));
-    [name, state, ready_of(cluster.ready_replicas, cluster.replicas), detail.into()]
+    [name, state, replicas_on(placement, cluster, is_leaving).unwrap_or_default(), detail.into()]
 }
 
 fn objects(table: &mut Table, binding: &PlacementBinding, view: View) {

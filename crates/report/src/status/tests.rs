@@ -1,3 +1,4 @@
+use berth_placement_api::Input;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -51,8 +52,8 @@ fn the_fleet_shows_all_that_holds_something_back() {
     let expected = r"CLUSTER  STATE              SHARES  CPU       MEMORY  VERSION
 a        NotReady,Draining  ?       13% of 8  -       -
 
-PLACEMENT  PHASE      READY  REPLICAS  CLUSTERS
-shop/web   Scheduled  No     2/3       b (1/2), a (1/1, leaving)
+PLACEMENT  PHASE      READY  REPLICAS                                      CLUSTERS
+shop/web   Scheduled  No     2/3, and 1 still serving where it is leaving  b (1/2), a (1/1, leaving)
 
 Clusters in trouble
   * a: failover is paused, and `berth drain` overrides that: why\u{1b}[2J
@@ -73,7 +74,7 @@ Policies and quotas
 
 #[test]
 fn a_placement_shows_objects_where_there_is_a_binding() {
-    let expected = r"shop/web is Scheduled, with 2/3 replicas ready
+    let expected = r"shop/web is Scheduled, with 2/3 replicas ready, and 1 still serving where it is leaving
   Ready  False  Moving: why\u{1b}[2J
 
 CLUSTER            STATE     READY  DETAIL
@@ -128,4 +129,74 @@ fn a_placement_that_is_short_says_what_it_wants() {
     assert!(shown("Duplicate", 2, &[]).contains("0/0, wants 2 on each cluster"));
     assert!(!shown("Even", 8, &[4, 4]).contains("wants"));
     assert!(!shown("Duplicate", 2, &[2, 2]).contains("wants"));
+}
+
+/// Both views of a placement with this status.
+fn both_views(of: &Value) -> String {
+    let placements = kept(json!({"metadata": {"name": "web"}, "status": of}));
+    let (overview, view) = (Overview { placements, ..Overview::default() }, View::default());
+    status(&overview, view) + &placement_status(&overview, view)
+}
+
+#[test]
+fn replicas_that_serve_beyond_the_decision_are_counted() {
+    for (on_a, on_b, words) in [
+        (1, 0, "1/1 replicas ready\n"),
+        (3, 0, "1/1, and 2 still serving where it is shrinking"),
+        (3, 1, "ready, and 3 still serving where it is leaving or shrinking"),
+    ] {
+        let shown = both_views(&json!({"replicas": 1, "readyReplicas": 1, "decision": {
+            "clusters": [{"clusterName": "a", "replicas": 1, "readyReplicas": on_a}],
+            "leaving": [{"clusterName": "b", "replicas": 1, "readyReplicas": on_b}],
+        }}));
+        assert!(shown.contains(words), "{shown}");
+    }
+}
+
+#[test]
+fn a_placement_that_only_decides_has_no_ready_count() {
+    let shown = both_views(&json!({"phase": "Scheduled", "replicas": 6, "decision": {
+        "clusters": [{"clusterName": "a", "replicas": 6}], "leaving": [{"clusterName": "b"}],
+    }}));
+    for words in ["a (6), b (leaving)", "with 6 replicas decided", "Decided  6"] {
+        assert!(shown.contains(words) && !shown.contains("0/"), "{shown}");
+    }
+}
+
+#[test]
+fn a_cluster_shows_its_cells_a_forced_drain_and_since_when_it_is_silent() {
+    let cell = json!({"capacity": {"cpu": 32, "memory": "128Gi"}});
+    let targets = kept(json!({
+        "metadata": {"name": "a", "annotations": {"berth.dev/force-drain": "true"}},
+        "spec": {"draining": true, "cells": [cell, cell]},
+        "status": {"phase": "NotReady", "conditions": [{
+            "type": "Ready", "status": "False", "reason": "SyncerSilent",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        }]},
+    }));
+    let mut overview = Overview { targets, ..Overview::default() };
+    let shown = status(&overview, View::default());
+    for words in
+        ["Draining(forced)", "? of 64", "a, NotReady since 2026-01-01T00:00:00Z: SyncerSilent"]
+    {
+        assert!(shown.contains(words), "{shown}");
+    }
+    overview.reserved = serde_json::from_value(json!({"root": {"a": {"cpu": 12}}})).unwrap();
+    let shown = status(&overview, View::default());
+    assert!(shown.contains("19% of 64  0% of 256Gi"), "{shown}");
+}
+
+#[test]
+fn a_plan_gets_a_note_only_if_the_hub_lags() {
+    let (root, Overview { mut placements, mut policies, .. }) = (WorkspacePath::root(), overview());
+    let (mut placement, policy) = (placements.remove(0).object, policies.remove(0).object);
+    let note = |inputs: &[Input]| Unsettled::among(inputs).note();
+    let input = |it: &WorkloadPlacement| Input::new(root.clone(), it.clone());
+    let both = note(&[input(&placement), Input::new(root.clone(), policy)]).unwrap();
+    let end = "1 placement not ready or still moving, and 1 policy braked: see `berth status`.";
+    assert!(both.ends_with(end), "{both}");
+    placement.status.conditions[0].status = "True".to_owned();
+    assert!(note(&[input(&placement)]).is_some(), "it still leaves a cluster");
+    placement.status.decision = None;
+    assert_eq!(note(&[input(&placement), input(&WorkloadPlacement::default())]), None);
 }

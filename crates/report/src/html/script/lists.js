@@ -1,4 +1,4 @@
-// The figures at the top, the placements, why some do not fit, and the loss of each region.
+// What the hub still waits for, the figures at the top, the placements, why some do not fit, and the loss of each region.
 
 const ROWS = 25;
 const PHASE_TONES = { Scheduled: "good", Degraded: "warn", Pending: "warn", Deleted: "quiet" };
@@ -16,6 +16,18 @@ function shareChip(share, name = "") {
   const tone = before === null ? "good" : after === null ? "bad" : "warn";
   const [from, to] = [before, after].map((it) => (it === null ? "none" : number(it)));
   return el(`span.share.${tone}`, `${name} `, el("b", `${from} → ${to}`));
+}
+
+function showUnsettled() {
+  const { listed, all } = unsettled;
+  const more = (tag, left) => left > 0 && el(`${tag}.faint`, `and ${number(left)} more`);
+  const items = listed.map(({ name, isPolicy, causes, moreCauses }) => el("li",
+    el("b", isPolicy ? `The policy ${name} is braked` : name),
+    causes.map((cause) => el("p", cause)),
+    more("p", moreCauses),
+  ));
+  byId("unsettled").append(...[...items, more("li", all - listed.length)].filter(Boolean));
+  byId("unsettled-section").hidden = all === 0;
 }
 
 function showSummary() {

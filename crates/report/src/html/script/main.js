@@ -36,6 +36,7 @@ for (const name of new Set(clusters.flatMap((it) => it.resources.map(({ name }) 
   byId("resource").append(new Option(name, name));
 }
 byId("time").textContent = time;
+showUnsettled();
 showSummary();
 buildMap();
 paintMap(byId("resource").value);

@@ -1,6 +1,6 @@
 // The plan, and what the search and the filters leave of it.
 
-const { clusters, placements, losses, regionLabel, zoneLabel, time } = JSON.parse(byId("data").textContent);
+const { clusters, placements, losses, unsettled, regionLabel, zoneLabel, time } = JSON.parse(byId("data").textContent);
 const NEARLY_FULL = 90;
 
 for (const cluster of clusters) {
