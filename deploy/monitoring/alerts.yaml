@@ -21,7 +21,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The syncers of {{ $value }} targets are silent."
+          summary: "{{ $value }} targets are NotReady."
           description: "`berth status` names them."
       - alert: BerthPlacementsNotScheduled
         expr: max by (phase) (berth_placements{phase=~"Pending|Degraded|Unschedulable|Invalid"}) > 0
@@ -30,6 +30,34 @@ groups:
         annotations:
           summary: "{{ $value }} placements are {{ $labels.phase }}."
           description: "`berth status` names them, and `berth explain NAME --live` says what would help."
+      - alert: BerthPlacementsDown
+        expr: max(berth_placements_down) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} placements want replicas and have none ready."
+          description: "`berth status` names them, and `berth status NAME` says why, for each cluster."
+      - alert: BerthPlacementsNotReady
+        expr: max by (reason) (berth_placements_not_ready{reason!~"NotScheduled|Suspended"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} placements are not Ready: {{ $labels.reason }}."
+          description: "`berth status` names them, and `berth status NAME` shows the cluster and the object at fault."
+      - alert: BerthMovesStuck
+        expr: max by (reason) (berth_placements_leaving{reason!~"Overlap|Suspended|TargetNotReady"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} placements are still leaving a cluster: {{ $labels.reason }}."
+          description: "`berth status NAME` says what each move waits for. A Cycle needs more room, or fewer replicas."
+      - alert: BerthPoliciesBraked
+        expr: max(berth_policies_braked) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} policies have stopped evicting, so shares that they reject still run."
+          description: "`kubectl describe placementpolicies` shows the condition Braked. Mend the policy, or run `berth acknowledge NAME` if it is meant."
       - alert: BerthWritesFail
         expr: sum(rate(berth_writes_total{result=~"refused|unknown"}[5m])) / sum(rate(berth_writes_total[5m])) > 0.1
         for: 10m

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::{DivisionMode, PlacementPhase, WorkspacePath};
 
-use crate::Controller;
+use crate::{Controller, Troubles};
 
 /// What the controller needs to have found out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +26,10 @@ pub struct Figures {
     pub planner: berth_decision::Counters,
     /// How many placements are in each phase.
     pub placements: BTreeMap<String, u64>,
+    /// How many placements are in trouble.
+    pub troubles: Troubles,
+    /// How many policies are braked.
+    pub braked: u64,
     /// How many targets are in each phase.
     pub targets: BTreeMap<String, u64>,
     /// The running total of targets rejected for placements that were not scheduled, by reason.
@@ -62,6 +66,8 @@ impl Controller {
         let placements = self.records.by_key.values().filter_map(|it| it.placement.as_ref());
         Figures {
             planner: self.planner.counters(),
+            troubles: Troubles::count(placements.clone().map(|it| &it.status)),
+            braked: self.governed.values().filter(|it| it.is_braked()).count() as u64,
             placements: tally(placements.map(|it| it.status.phase.unwrap_or_default())),
             targets: tally(self.monitor.phases()),
             rejections: self.rejections.clone(),

@@ -48,6 +48,7 @@ mod scheduler;
 mod settings;
 mod sorted;
 mod status;
+mod troubles;
 mod versions;
 
 pub use crate::controller::{Controller, Tick};
@@ -56,6 +57,7 @@ pub use crate::figures::{Figures, Interests};
 pub use crate::request::{Action, Answer, Request, RequestId};
 pub use crate::settings::Settings;
 pub use crate::status::undiscovered;
+pub use crate::troubles::Troubles;
 
 fn after(
     time: berth_placement_api::Timestamp,

@@ -31,6 +31,10 @@ struct All {
     rule_errors: Counter,
     queues: Family<Labels, Gauge>,
     placements: Family<Labels, Gauge>,
+    not_ready: Family<Labels, Gauge>,
+    leaving: Family<Labels, Gauge>,
+    down: Gauge,
+    braked: Gauge,
     targets: Family<Labels, Gauge>,
     paused: Gauge,
     writes: Family<Labels, Counter>,
@@ -101,6 +105,19 @@ impl Metrics {
             rule_errors: add!("berth_cel_errors", "Evaluations of a CEL rule that failed"),
             queues: add!("workqueue_depth", "Items that wait in each queue"),
             placements: add!("berth_placements", "Placements in each phase"),
+            not_ready: add!("berth_placements_not_ready", "Placements that are not Ready"),
+            leaving: add!(
+                "berth_placements_leaving",
+                "Placements that are still leaving a cluster"
+            ),
+            down: add!(
+                "berth_placements_down",
+                "Placements that want replicas and have none ready"
+            ),
+            braked: add!(
+                "berth_policies_braked",
+                "Policies whose evictions wait to be acknowledged"
+            ),
             targets: add!("berth_targets", "Targets in each phase"),
             paused: add!(
                 "berth_failover_paused",
@@ -181,6 +198,16 @@ impl Metrics {
                 set(&family.get_or_create(&label("phase", phase)), *count);
             });
         }
+        let troubles = &control.troubles;
+        for (family, counts) in
+            [(&all.not_ready, &troubles.not_ready), (&all.leaving, &troubles.leaving)]
+        {
+            for (reason, count) in counts {
+                set(&family.get_or_create(&label("reason", reason)), *count);
+            }
+        }
+        set(&all.down, troubles.down);
+        set(&all.braked, control.braked);
         for (queue, depth) in &control.queues {
             let labels = vec![("name", (*queue).to_owned()), ("controller", (*queue).to_owned())];
             set(&all.queues.get_or_create(&labels), *depth);
@@ -250,6 +277,24 @@ mod tests {
             r#"berth_rejections_total{reason="Taint"} 6"#,
             r#"berth_writes_total{resource="placementbindings",result="conflict",verb="create"} 1"#,
             r#"leader_election_master_status{name="berth-controller"} 0"#,
+        ] {
+            assert!(text.lines().any(|found| found == line), "{line} is not in {text}");
+        }
+    }
+
+    #[test]
+    fn the_gauges_of_trouble_are_served_before_there_is_any() {
+        let mut registry = Registry::default();
+        let figures = berth_control::Controller::new(berth_control::Settings::default()).figures();
+        let found = berth_discovery::Figures::default();
+        Metrics::register(&mut registry).show(&figures, &found, &mut Totals::default());
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry).unwrap();
+        for line in [
+            r#"berth_placements_not_ready{reason="ImagePull"} 0"#,
+            r#"berth_placements_leaving{reason="Cycle"} 0"#,
+            "berth_placements_down 0",
+            "berth_policies_braked 0",
         ] {
             assert!(text.lines().any(|found| found == line), "{line} is not in {text}");
         }

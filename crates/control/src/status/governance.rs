@@ -1,6 +1,6 @@
 //! The status of policies and quotas.
 
-use berth_placement_api::conditions::{BRAKED, READY, STALLED, stamp};
+use berth_placement_api::conditions::{BRAKED, READY, STALLED, holds, stamp};
 use berth_placement_api::{Condition, ConditionsStatus, FieldError, Kind, Object, WorkspacePath};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -22,6 +22,13 @@ pub(crate) struct Governed {
     covered: Option<(WorkspacePath, bool)>,
     /// Whether the status has been compared with all that.
     is_reported: bool,
+}
+
+impl Governed {
+    /// By its status, which a standby knows too.
+    pub(crate) fn is_braked(&self) -> bool {
+        holds(&self.status.conditions, BRAKED)
+    }
 }
 
 impl Controller {
