@@ -14,7 +14,7 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use crate::intake::decode;
-use crate::profiles::is_without_heartbeats;
+use crate::profiles::{coming_ready, is_without_heartbeats};
 use crate::queue::Work;
 use crate::{Action, Address, Controller, Resource, after};
 
@@ -207,6 +207,10 @@ impl Controller {
                 set_ready(Arc::make_mut(target), TargetPhase::NotReady, held);
             } else if target.status.phase.is_none() {
                 Arc::make_mut(target).status.phase = Some(TargetPhase::Pending);
+            } else if let Some(ready) = coming_ready(target, self.now) {
+                // The grace period must not count from the time of the condition before.
+                let phase = target.status.phase.unwrap_or_default();
+                set_ready(Arc::make_mut(target), phase, ready);
             } else if stored_verdict(&watched.object) == Verdict::Silent && is_early {
                 // It may have come back while nobody was looking.
                 let conditions = Arc::make_mut(target).status.conditions.iter_mut();
@@ -304,9 +308,12 @@ impl Controller {
             {
                 return;
             }
-            Verdict::Unheard => {
-                (TargetPhase::Pending, None, UNHEARD, "Its syncer has not been heard yet.")
-            }
+            Verdict::Unheard => (
+                TargetPhase::Pending,
+                None,
+                UNHEARD,
+                "Its syncer has not been heard yet. If it is to have none, set spec.noSyncer.",
+            ),
             Verdict::Heard => {
                 (TargetPhase::Ready, Some(true), HEARD, "Its syncer sends heartbeats.")
             }

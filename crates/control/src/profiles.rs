@@ -9,7 +9,7 @@ use std::time::Duration;
 use berth_placement_api::conditions::{READY, find, stamp};
 use berth_placement_api::multicluster::{self, FROM_PROFILE};
 use berth_placement_api::{
-    Condition, SyncTarget, SyncTargetStatus, TargetKey, TargetPhase, Timestamp,
+    Condition, SyncTarget, SyncTargetStatus, TargetKey, TargetPhase, Time, Timestamp,
 };
 use serde_json::{Map, Value, json};
 
@@ -42,6 +42,34 @@ enum Missing {
 pub(crate) fn is_without_heartbeats(status: &SyncTargetStatus) -> bool {
     find(&status.conditions, READY)
         .is_some_and(|it| [NO_SYNCER, FROM_PROFILE].contains(&&*it.reason))
+}
+
+/// The Ready condition of a target that has no syncer and this phase.
+fn ready_in(phase: TargetPhase) -> Condition {
+    let (holds, state) = match phase {
+        TargetPhase::Ready => (Some(true), "is taken to be up"),
+        TargetPhase::NotReady => (Some(false), "is down until its phase is set to Ready"),
+        _ => (None, "is not used until its phase is set to Ready"),
+    };
+    Condition::new(READY, holds, NO_SYNCER, format!("It has no syncer, and {state}."))
+}
+
+/// Whether somebody has written the phase, and no Ready condition to match.
+fn is_phase_new(status: &SyncTargetStatus) -> bool {
+    status.phase.is_some_and(|phase| match find(&status.conditions, READY) {
+        Some(ready) if ready.reason == NO_SYNCER => ready.status != ready_in(phase).status,
+        Some(ready) => (ready.status == "True") != (phase == TargetPhase::Ready),
+        None => true,
+    })
+}
+
+/// The condition that a target with no syncer is about to get, if its phase has just been written.
+pub(crate) fn coming_ready(target: &SyncTarget, now: Timestamp) -> Option<Condition> {
+    let phase =
+        target.status.phase.filter(|_| target.spec.no_syncer && is_phase_new(&target.status))?;
+    let mut ready = ready_in(phase);
+    ready.last_transition_time = Some(Time(now));
+    Some(ready)
 }
 
 impl Controller {
@@ -140,17 +168,18 @@ impl Controller {
         }
     }
 
-    /// Nothing tells how a target with neither a syncer nor a profile fares, unless somebody writes its status.
+    /// Nothing tells how a target with neither a syncer nor a profile fares, unless somebody writes its phase.
     fn presume_ready(&self, target: &SyncTarget) -> Option<Value> {
-        let reason = find(&target.status.conditions, READY).map_or("", |it| &it.reason);
-        if target.status.phase.is_some() && reason != NO_SYNCER && !is_of_heartbeats(reason) {
-            return None;
-        }
+        let old = &target.status;
+        let reason = find(&old.conditions, READY).map_or("", |it| &it.reason);
+        let phase = match old.phase {
+            Some(phase) if reason == NO_SYNCER || is_phase_new(old) => phase,
+            Some(_) if !is_of_heartbeats(reason) => return None,
+            _ => TargetPhase::Ready,
+        };
         let mut status = SyncTargetStatus::default();
-        let message = "It has no syncer, and is taken to be up.";
-        status.conditions = vec![Condition::new(READY, Some(true), NO_SYNCER, message)];
-        status.phase = Some(TargetPhase::Ready);
-        status.kubernetes_version.clone_from(&target.status.kubernetes_version);
+        (status.phase, status.conditions) = (Some(phase), vec![ready_in(phase)]);
+        status.kubernetes_version.clone_from(&old.kubernetes_version);
         self.status_patch(target, &status)
     }
 

@@ -3,7 +3,7 @@
 use berth_placement_api::conditions::{PUBLISHED, READY};
 use berth_placement_api::{Condition, PlacementKey};
 
-use super::Outlet;
+use super::{Outlet, Publisher};
 use crate::Controller;
 
 /// How the copies of one outlet stand, from the best.
@@ -20,11 +20,19 @@ pub(super) enum Progress {
     Refused(&'static str, String),
 }
 
-impl Progress {
-    pub(super) fn refused(reason: &'static str, outlet: &Outlet, cause: &str) -> Self {
+impl Publisher {
+    pub(super) fn refused(&self, reason: &'static str, outlet: &Outlet, cause: &str) -> Progress {
         let format = if outlet.is_sliced() { "SIGMulticluster" } else { "ArgoCD" };
-        let message = format!("Its {format} copy in {} is not kept: {cause}.", outlet.namespace);
-        Self::Refused(reason, message)
+        let remains = self.outlets.get(outlet).is_some_and(|it| !it.slices.is_empty());
+        let state = if remains {
+            "remains, but is no longer updated and may be outdated"
+        } else {
+            "cannot be made"
+        };
+        Progress::Refused(
+            reason,
+            format!("Its {format} copy in {} {state}: {cause}.", outlet.namespace),
+        )
     }
 }
 

@@ -150,7 +150,7 @@ impl Controller {
         let is_shared = self.settings.publish_namespaces.iter().any(|it| **it == *outlet.namespace);
         if !outlet.is_at_home() && !is_shared {
             let cause = "berth's operator must allow that namespace, with --publish-namespace";
-            return Progress::refused("NamespaceNotAllowed", outlet, cause);
+            return self.publisher.refused("NamespaceNotAllowed", outlet, cause);
         }
         let Some(wanted) = self.wanted_slices(outlet, held) else {
             return if held.is_empty() { Progress::Undecided } else { Progress::Held };
@@ -166,7 +166,7 @@ impl Controller {
             Some((index, _)) if self.versions.get(&outlet.address(index)).is_some() => {
                 self.queue.add_at(work.clone(), after(self.now, NAMES_RETRIED_AFTER));
                 let cause = format!("{} is somebody else's", outlet.address(index).name);
-                return Progress::refused("NameTaken", outlet, &cause);
+                return self.publisher.refused("NameTaken", outlet, &cause);
             }
             Some((index, object)) => self.call(work, outlet.address(index), Action::Create(object)),
             None => self.remove_slices(work, outlet, held, count),
@@ -240,9 +240,9 @@ impl Controller {
             Ending::Done(_) => Progress::Writing,
             Ending::Overtaken => {
                 let cause = "somebody else has written an object of its name";
-                Progress::refused("CopyRefused", outlet, cause)
+                self.publisher.refused("CopyRefused", outlet, cause)
             }
-            Ending::Refused(cause) => Progress::refused("CopyRefused", outlet, &cause),
+            Ending::Refused(cause) => self.publisher.refused("CopyRefused", outlet, &cause),
         };
         self.note_progress(outlet, progress);
     }

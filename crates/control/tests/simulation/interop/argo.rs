@@ -212,3 +212,45 @@ fn a_refusal_shows_until_a_write_gets_through_and_holds_up_no_other_copy() {
     script.run(12);
     assert_eq!(script.says(&web(), "Ready"), "True Ready");
 }
+
+#[test]
+fn a_phase_that_a_user_writes_sticks_and_failover_waits_from_then() {
+    let phase = |phase| json!({"status": {"phase": phase}});
+    for restarts in [false, true] {
+        let mut script = Script::new(&["a"]);
+        script.place(&web(), json!({"publish": [{"format": "ArgoCD"}]}));
+        script.hub.put(&target("b"), object("SyncTarget", json!({"noSyncer": true})));
+        script.run(600);
+        script.hub.merge(&target("a"), &phase("NotReady")).unwrap();
+        if restarts {
+            script.restart();
+        }
+        script.run(50);
+        assert_eq!(script.says(&target("a"), "Ready"), "False NoSyncer");
+        assert_eq!(versions(&script), ["a"]);
+        script.run(20 + 2 * OVERLAP);
+        assert_eq!(versions(&script).last().unwrap(), "b");
+        script.assert_at_rest();
+        assert_eq!(script.hub.get(&target("a")).unwrap()["status"]["phase"], "NotReady");
+
+        script.edit(&target("a"), &phase("Ready"));
+        assert_eq!(script.says(&target("a"), "Ready"), "True NoSyncer");
+    }
+}
+
+#[test]
+fn a_copy_that_is_no_longer_allowed_is_said_to_remain() {
+    let mut script = Script::new(&["a"]);
+    let message = |script: &Script| {
+        condition(script.hub.get(&web()).unwrap(), "Published")["message"].to_string()
+    };
+    script.place(&web(), json!({"publish": [{"format": "ArgoCD", "namespace": "old"}]}));
+    assert!(message(&script).contains("in old cannot be made"), "{}", message(&script));
+    assert_eq!(script.controller.figures().troubles.not_ready["NotPublished"], 1);
+
+    let left = json!({"metadata": {"annotations": {"berth.dev/placement": "shop/web"}}});
+    script.hub.put(&at(Resource::PublishedDecision, "old", "shop.web"), left);
+    script.restart();
+    assert!(message(&script).contains("in old remains"), "{}", message(&script));
+    script.assert_at_rest();
+}
