@@ -66,11 +66,31 @@ fn the_values_for_other_tools_give_their_flags_and_the_right_to_keep_targets() {
 }
 
 #[test]
+fn the_values_of_a_pod_reach_it() {
+    alone(async |lab| {
+        let values = "image.pullPolicy=Never,podLabels.team=fleet,affinity.nodeAffinity.any=thing";
+        for (chart, own) in [("berth-controller", "replicas=2"), ("berth-syncer", "target=a")] {
+            let rendered =
+                render(lab, chart, &format!("-n berth-system --set {own},{values}")).await;
+            for words in ["imagePullPolicy: Never", r#""team":"fleet""#, r#"{"nodeAffinity":"#] {
+                mentions(&rendered, words).unwrap();
+            }
+            assert!(!rendered.contains("podAntiAffinity:"), "{chart}");
+        }
+    });
+}
+
+#[test]
 fn bad_values_are_refused_with_their_cause() {
     alone(async |lab| {
         for (chart, flags, cause) in [
             ("berth-controller", "-n default", "--namespace berth-system"),
             ("berth-controller", "-n berth-system --set replica=3", "replica"),
+            (
+                "berth-controller",
+                "-n berth-system --set publishNamespaces={Argo_CD}",
+                "publishNamespaces",
+            ),
             ("berth-syncer", "-n default --set target=a", "--namespace berth-system"),
             ("berth-syncer", "-n berth-system", "--set target=NAME"),
             ("berth-syncer", "-n berth-system --set target=a,replicas=2", "replicas"),

@@ -107,6 +107,16 @@ impl Flags {
         options.profile_namespaces.clone_from(&self.cluster_profiles);
         Ok(options)
     }
+
+    /// Refuses what only kcp could serve.
+    pub(crate) fn check_for_plain_hub(&self) -> Result<(), String> {
+        match self.cluster_profiles.iter().find(|(workspace, _)| !workspace.is_root()) {
+            Some((workspace, namespace)) => Err(format!(
+                "--cluster-profiles {workspace}/{namespace} names a workspace, but the hub is not kcp: give only the namespace"
+            )),
+            None => Ok(()),
+        }
+    }
 }
 
 fn namespace(text: &str) -> Result<String, String> {
@@ -136,6 +146,14 @@ mod tests {
     use clap::Parser;
 
     use super::*;
+
+    #[test]
+    fn a_plain_hub_has_profiles_in_no_other_workspace() {
+        let check =
+            |value| Flags::parse_from(["", "--cluster-profiles", value]).check_for_plain_hub();
+        assert_eq!(check("fleet"), Ok(()));
+        assert!(check("root:a/b").unwrap_err().contains("root:a/b names a workspace"));
+    }
 
     #[test]
     fn the_defaults_are_the_librarys() {

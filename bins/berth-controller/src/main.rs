@@ -38,6 +38,9 @@ async fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
     let Some(hub) = stop.run_until_cancelled(connect(flags)).await.transpose()? else {
         return Ok(());
     };
+    if !hub.is_kcp() {
+        flags.check_for_plain_hub()?;
+    }
     let (version, workspace) = (env!("CARGO_PKG_VERSION"), hub.workspace().as_str());
     tracing::info!(version, hub = %hub.config().cluster_url, kcp = hub.is_kcp(), workspace, "connected");
     options.ready = daemon.readiness();

@@ -13,6 +13,8 @@ image:
   repository: berth
   # The default is the chart's appVersion.
   tag: ""
+  # The default is that of Kubernetes.
+  pullPolicy: ""
 imagePullSecrets: []
 
 # The namespaces in which any placement may publish its decision, such as that of Argo CD.
@@ -32,6 +34,9 @@ resources:
 podAnnotations:
   prometheus.io/scrape: "true"
   prometheus.io/port: "8080"
+podLabels: {}
+# It replaces the default, which keeps the pods apart by node and zone.
+affinity: {}
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""

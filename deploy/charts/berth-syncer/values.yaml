@@ -10,6 +10,8 @@ image:
   repository: berth
   # The default is the chart's appVersion.
   tag: ""
+  # The default is that of Kubernetes.
+  pullPolicy: ""
 imagePullSecrets: []
 
 # More flags, such as --probe=paris=edge.example.com:443. `berth-syncer --help` lists them.
@@ -24,6 +26,8 @@ resources:
 podAnnotations:
   prometheus.io/scrape: "true"
   prometheus.io/port: "8080"
+podLabels: {}
+affinity: {}
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""

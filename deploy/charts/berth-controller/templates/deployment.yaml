@@ -11,7 +11,7 @@ spec:
     matchLabels: {{- include "berth.labels" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "berth.labels" . | nindent 8 }}
+      labels: {{ merge (include "berth.labels" . | fromYaml) (.Values.podLabels | default dict) | toJson }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       {{- if $secret }}
@@ -23,11 +23,12 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "affinity" "nodeSelector" "tolerations" "priorityClassName" }}
       {{- if $value }}
       {{ $field }}: {{ toJson $value }}
       {{- end }}
       {{- end }}
+      {{- if not .Values.affinity }}
       # Unlike a spread constraint, this also parts the pods on nodes that have no zone.
       affinity:
         podAntiAffinity:
@@ -39,9 +40,13 @@ spec:
                 labelSelector:
                   matchLabels: {{- include "berth.labels" $ | nindent 20 }}
             {{- end }}
+      {{- end }}
       containers:
         - name: controller
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
           command: [berth-controller]
           args:
             - --health-probe-bind-address=:8081

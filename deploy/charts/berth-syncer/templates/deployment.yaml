@@ -13,7 +13,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: berth-syncer}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: berth-syncer}
+      labels: {{ merge (dict "app.kubernetes.io/name" "berth-syncer") (.Values.podLabels | default dict) | toJson }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       serviceAccountName: berth-syncer
@@ -21,7 +21,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "affinity" "nodeSelector" "tolerations" "priorityClassName" }}
       {{- if $value }}
       {{ $field }}: {{ toJson $value }}
       {{- end }}
@@ -29,6 +29,9 @@ spec:
       containers:
         - name: syncer
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
           command: [berth-syncer]
           args:
             - {{ print "--target=" $target | quote }}
