@@ -1,5 +1,6 @@
 # berth divides six replicas between two clusters, and Argo CD deploys a chart to each.
-# The controller needs --publish-namespace argocd.
+# The controller needs --publish-namespace argocd. Apply this with kubectl: `berth apply` would take
+# the ApplicationSet for a manifest to deliver.
 apiVersion: placement.kcp.io/v1alpha1
 kind: WorkloadPlacement
 metadata:
@@ -41,3 +42,4 @@ spec:
         namespace: shop
       syncPolicy:
         automated: {prune: true}
+        syncOptions: [CreateNamespace=true]

@@ -42,6 +42,8 @@ fn reconcile(planner: &mut Planner, now: Timestamp) {
     loop {
         // A budget keeps each step short, so that events are not kept waiting.
         let step = planner.step(now, Budget::steps(1000));
+        // Settling a change may release one that waited for it.
+        let is_done = !step.more && step.changes.is_empty();
         for change in step.changes {
             for share in change.decision.iter().flat_map(|decision| &decision.spec.clusters) {
                 println!(
@@ -49,9 +51,10 @@ fn reconcile(planner: &mut Planner, now: Timestamp) {
                     change.placement, share.replicas, share.cluster_name
                 );
             }
+            // After `Write::Refused`, back off: the next step hands out the same change at once.
             planner.settle(change.ticket, Write::Stored);
         }
-        if !step.more {
+        if is_done {
             return;
         }
     }
