@@ -22,6 +22,7 @@ fn the_tutorial_and_its_own_suggestions_work_and_sigkill_leaves_nothing_behind()
         assert_eq!(files(&dir)[..4], kubeconfigs);
         let wait = "wait --for=condition=Ready workloadplacement/web --timeout=0";
         lab.kubectl(&dir.join("hub.kubeconfig"), wait).ok().await;
+        assert_it_holds_the_lease(lab, &dir).await;
 
         symlink(&dir, lab.path("demo")).unwrap();
         symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs"), lab.path("docs")).unwrap();
@@ -65,6 +66,7 @@ fn what_it_suggests_on_kcp_works_and_an_interrupt_leaves_nothing_behind() {
         until_it_says(&demo, &["Enabling", "Joining", "Ctrl-C"]).await;
         let wait = "wait --for=condition=Ready workloadplacement/web --timeout=0";
         lab.kubectl(&dir.join("shop.kubeconfig"), wait).ok().await;
+        assert_it_holds_the_lease(lab, &dir).await;
         lab.paste(&demo.log()).await;
 
         demo.signal(Signal::INT);
@@ -72,6 +74,14 @@ fn what_it_suggests_on_kcp_works_and_an_interrupt_leaves_nothing_behind() {
         until_nothing_is_left(&lab.path("scratch")).await;
         assert!(!dir.exists());
     });
+}
+
+async fn assert_it_holds_the_lease(lab: &Lab, dir: &Path) {
+    let line =
+        "get --raw /apis/coordination.k8s.io/v1/namespaces/berth-system/leases/berth-controller";
+    let lease = lab.kubectl(&dir.join("hub.kubeconfig"), line).ok().await;
+    let lease: serde_json::Value = serde_json::from_str(&lease).unwrap();
+    assert_eq!(lease["spec"]["holderIdentity"], "berth-demo");
 }
 
 /// Each stage of its start has the whole patience.

@@ -34,6 +34,12 @@ pub(crate) trait Parts {
         self.items("/status/conditions").iter().find(|it| it["type"] == type_)
     }
 
+    /// The reason and the message of a condition, or of a cluster in a status.
+    fn words(&self) -> String {
+        let words = [self.text("/reason"), self.text("/message")];
+        words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": ")
+    }
+
     fn holds(&self, type_: &str) -> bool {
         self.condition(type_).is_some_and(|it| it["status"] == "True")
     }

@@ -41,13 +41,13 @@ pub use crate::error::{Error, Problem};
 pub use crate::fleet::drain::{DrainOptions, cordon, drain, uncordon};
 pub use crate::fleet::grant::{grant, revoke};
 pub use crate::fleet::join::{JoinOptions, Joined, join, wait_for_target};
-pub use crate::fleet::unjoin::{UnjoinOptions, unjoin};
+pub use crate::fleet::unjoin::{UnjoinOptions, Unjoined, unjoin};
 pub use crate::install::enable::{EnableOptions, enable, enable_objects, kcp_bindings};
 pub use crate::install::{
     InitOptions, controller_credentials, init, init_objects, kcp_objects, kubernetes_objects,
 };
 pub use crate::note::{Change, Note, Notes};
-pub use crate::signals::{acknowledge, rebalance};
+pub use crate::signals::{AcknowledgeOptions, acknowledge, rebalance};
 pub use crate::state::overlay::Overlay;
 pub use crate::state::overview::{overview, placement_overview};
 pub use crate::state::snapshot::{Snapshot, SnapshotOptions};

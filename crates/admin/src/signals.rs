@@ -4,7 +4,7 @@ use berth_hub::Hub;
 use berth_placement_api::Timestamp;
 use berth_placement_api::conditions::BRAKED;
 use berth_placement_api::names::{ACKNOWLEDGED_ANNOTATION, REBALANCE_ANNOTATION};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api::kinds::{PLACEMENT, POLICY};
 use crate::api::{Api, side_by_side};
@@ -48,21 +48,78 @@ pub async fn rebalance(
     side_by_side(calls).await.map(drop)
 }
 
+/// How to acknowledge a policy.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct AcknowledgeOptions {
+    /// Says what would follow, and changes nothing.
+    pub dry_run: bool,
+}
+
 /// Lets a policy, as it is written now, evict all that it rejects. The next edit is braked again.
 ///
 /// # Errors
 /// If there is no such policy, or the hub refuses.
-pub async fn acknowledge(hub: &Hub, policy: &str, notes: Notes<'_>) -> Result<(), Error> {
+pub async fn acknowledge(
+    hub: &Hub,
+    policy: &str,
+    options: &AcknowledgeOptions,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
     let api = Api::of(hub);
     let stored = api.require(POLICY, "", policy).await?;
-    if !stored.holds(BRAKED) {
-        notes(Note::Warning(format!(
-            "{policy} is not braked, and this generation now never will be"
-        )));
+    for words in consequences(&stored) {
+        notes(Note::Warning(words));
     }
-    let generation = stored["metadata"]["generation"].to_string();
-    let patch = json!({"metadata": {"annotations": {ACKNOWLEDGED_ANNOTATION: generation}}});
-    api.patch(POLICY, "", policy, &patch).await?;
+    if !options.dry_run {
+        let generation = stored["metadata"]["generation"].to_string();
+        let patch = json!({"metadata": {"annotations": {ACKNOWLEDGED_ANNOTATION: generation}}});
+        api.patch(POLICY, "", policy, &patch).await?;
+    }
     notes(Note::Changed(api.describe(POLICY, "", policy), Change::Acknowledged));
     Ok(())
+}
+
+/// What follows from acknowledging a policy, and the way around that.
+fn consequences(policy: &Value) -> [String; 2] {
+    let name = policy.name();
+    // The figures of an earlier generation say nothing of this one.
+    let is_current = policy["status"]["observedGeneration"] == policy["metadata"]["generation"];
+    let Some(brake) = policy.condition(BRAKED).filter(|_| is_current && policy.holds(BRAKED))
+    else {
+        return [
+            format!("{name} is not braked, and once acknowledged this generation never will be"),
+            format!(
+                "to put the brake back, run \
+                 `kubectl annotate placementpolicy {name} {ACKNOWLEDGED_ANNOTATION}-`"
+            ),
+        ];
+    };
+    // The message goes on to recommend this very command.
+    let figures = brake.text("/message").split(". ").next().unwrap_or_default();
+    [
+        format!(
+            "{name} is braked. {figures}. Once it is acknowledged, all of those may go at once"
+        ),
+        "if that is not meant, mend the policy or delete it".to_owned(),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_says_what_will_go_or_how_to_put_the_brake_back() {
+        let message = "This generation has evicted 2 shares, and rejects 16 more. If that is meant, run berth acknowledge eu.";
+        let mut policy = json!({"metadata": {"name": "eu", "generation": 2}, "status": {
+            "observedGeneration": 2,
+            "conditions": [{"type": BRAKED, "status": "True", "message": message}],
+        }});
+        let [effect, other_way] = consequences(&policy);
+        assert!(effect.contains("rejects 16 more. Once it is acknowledged"), "{effect}");
+        assert!(other_way.contains("mend the policy or delete it"));
+        policy["metadata"]["generation"] = 3.into();
+        assert!(consequences(&policy)[1].ends_with("placementpolicy eu berth.dev/acknowledged-`"));
+    }
 }

@@ -88,6 +88,8 @@ fn suspending_and_editing_in_one_apply_delivers_nothing_until_it_is_resumed() {
             same(&condition(&fleet.placement("web").await, "Ready")["reason"], "Suspended")
         })
         .await;
+        let waited = fleet.berth("apply --wait -f -").input(&files("example.com/web:2", true));
+        mentions(waited.fails().await, "until spec.suspend is cleared").unwrap();
         assert_eq!(fleet.history.pod_churn("suspended", before).await, [(0, 0); 3]);
 
         fleet.berth("apply --wait -f -").input(&files("example.com/web:2", false)).ok().await;
@@ -97,5 +99,16 @@ fn suspending_and_editing_in_one_apply_delivers_nothing_until_it_is_resumed() {
                 "example.com/web:2"
             );
         }
+
+        // No drain moves it either, and both kinds say so.
+        fleet.berth("apply --wait -f -").input(&files("example.com/web:2", true)).ok().await;
+        let forced = fleet.berth("drain c --force --timeout 1s").fails().await;
+        mentions(&forced, "--force does not remove").unwrap();
+        mentions(&forced, "clear its spec.suspend").unwrap();
+        let plain = fleet.berth("drain c --timeout 2s").fails().await;
+        mentions(&plain, "ends the force of an earlier drain").unwrap();
+        assert_eq!(plain.matches("web to leave: it is suspended").count(), 1, "{plain}");
+        fleet.berth("uncordon c").ok().await;
+        fleet.until_controller_has_seen("c").await;
     });
 }

@@ -147,9 +147,10 @@ impl Unjoin {
         let mut options = UnjoinOptions::default();
         (options.force, options.timeout) = (self.force, self.timeout);
         options.member = self.cluster.client(&live)?;
-        let status = console
-            .outcome(live.run(berth_admin::unjoin(&live.hub, &self.name, &options, &notes)))?;
-        if status == Status::Fine && options.member.is_none() {
+        let unjoined = live.run(berth_admin::unjoin(&live.hub, &self.name, &options, &notes));
+        let had_syncer = unjoined.as_ref().is_ok_and(|it| it.had_syncer);
+        let status = console.outcome(unjoined.map(drop))?;
+        if had_syncer && options.member.is_none() {
             Changes::Shown
                 .show("Its syncer has no access any more. Stop it, and on the cluster run:");
             Changes::Shown.show(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use berth_admin::DrainOptions;
+use berth_admin::{AcknowledgeOptions, DrainOptions};
 use berth_daemon::parse_duration;
 use clap::Args;
 
@@ -56,7 +56,7 @@ impl Targets {
 pub(crate) struct Drain {
     /// The target, as NAME or WORKSPACE/NAME
     name: String,
-    /// Stop the replicas here before those that replace them are ready
+    /// Stop every placement's replicas here before those that replace them are ready
     #[arg(long)]
     force: bool,
     /// How long to wait. The drain goes on afterwards
@@ -117,17 +117,30 @@ impl Rebalance {
 
 /// Let a braked policy evict all that it rejects, until its next edit
 #[derive(Args, Debug)]
-#[command(after_help = "Examples:\n  berth plan --live\n  berth acknowledge eu-only")]
+#[command(
+    after_help = "Examples:\n  berth acknowledge eu-only --dry-run\n  berth acknowledge eu-only"
+)]
 pub(crate) struct Acknowledge {
     /// The PlacementPolicy
     policy: String,
+    /// Say what it would evict, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     hub: HubFlags,
 }
 
 impl Acknowledge {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
-        let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
-        console.outcome(live.run(berth_admin::acknowledge(&live.hub, &self.policy, &notes)))
+        let mut options = AcknowledgeOptions::default();
+        options.dry_run = self.dry_run;
+        let (live, notes) =
+            (self.hub.connect()?, console.notes(Changes::supposed_if(self.dry_run)));
+        console.outcome(live.run(berth_admin::acknowledge(
+            &live.hub,
+            &self.policy,
+            &options,
+            &notes,
+        )))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use berth_hub::Hub;
 use berth_manifests::Catalog;
 use berth_placement_api::WorkloadPlacementSpec;
-use berth_placement_api::conditions::{NOT_DISCOVERED, READY, STALLED};
+use berth_placement_api::conditions::{NOT_DISCOVERED, PUBLISHED, READY, STALLED};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ use super::survey::Survey;
 use crate::api::kinds::{PLACEMENT, SECRET, WORKLOAD};
 use crate::api::{Api, side_by_side};
 use crate::json::Parts;
-use crate::patience::{Patience, some_of};
+use crate::patience::{Awaited, Patience};
 use crate::state::{Address, State};
 use crate::{Change, Error, Note, Notes};
 
@@ -64,11 +64,7 @@ enum Hold {
 
 /// `is_late` says that the controller has had its moment, and `is_blind` that `expected` is a guess.
 fn hold(placement: &Value, expected: &Expected, is_late: bool, is_blind: bool) -> Option<Hold> {
-    let words = |type_| {
-        let condition = placement.condition(type_).unwrap_or(&Value::Null);
-        let words = [condition.text("/reason"), condition.text("/message")];
-        words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": ")
-    };
+    let words = |type_| placement.condition(type_).map(Parts::words).unwrap_or_default();
     let is_current = expected.is_met_by(placement) || (is_late && is_blind);
     let is_undiscovered =
         placement.condition(READY).is_some_and(|it| it["reason"] == NOT_DISCOVERED);
@@ -83,8 +79,21 @@ fn hold(placement: &Value, expected: &Expected, is_late: bool, is_blind: bool) -
     } else if placement.holds(READY) || placement.text("/status/phase") == "Completed" {
         None
     } else {
-        Some(Hold::NotReady(words(READY)))
+        Some(dead_end(placement).map_or_else(|| Hold::NotReady(words(READY)), Hold::Stalled))
     }
+}
+
+/// Why waiting is of no use, although the placement is not Stalled.
+fn dead_end(placement: &Value) -> Option<String> {
+    let clusters = placement.items("/status/decision/clusters");
+    if placement["spec"]["suspend"] == true && clusters.iter().any(|it| it["reason"] == "Suspended")
+    {
+        return Some("it is stored, but nothing is delivered until spec.suspend is cleared".into());
+    }
+    placement
+        .condition(PUBLISHED)
+        .filter(|it| it["reason"] == "NamespaceNotAllowed")
+        .map(Parts::words)
 }
 
 /// The placements to wait for, and what to expect of each.
@@ -142,8 +151,13 @@ pub(super) async fn settle(
                 None => Some(Hold::Stalled("it has been deleted".to_owned())),
             };
             holds.push(match (hold, options.wait) {
-                (Some(Hold::Unseen), _) => format!("the controller to see {name}"),
-                (Some(Hold::NotReady(why)), true) => format!("{name} to be Ready ({why})"),
+                (Some(Hold::Unseen), _) => {
+                    Awaited { what: format!("the controller to see {name}"), why: None }
+                }
+                (Some(Hold::NotReady(why)), true) => Awaited {
+                    what: format!("{name} to be Ready"),
+                    why: Some(why).filter(|it| !it.is_empty()),
+                },
                 (Some(Hold::Stalled(why)), true) => {
                     return Err(Error::Unfinished(format!("{name} cannot become Ready: {why}")));
                 }
@@ -158,7 +172,7 @@ pub(super) async fn settle(
             awaited.insert(address, expected);
         }
         if !holds.is_empty() {
-            match patience.wait_for(&some_of(&holds)).await {
+            match patience.wait_for_each(&holds).await {
                 Err(error) if !options.wait => {
                     notes(Note::Warning(format!(
                         "{error}: its status may describe the old manifests"
@@ -227,6 +241,23 @@ mod tests {
         let placement = json!({"metadata": {"generation": 1}, "status": {"observedGeneration": 1, "conditions": [ready]}});
         let told = Hold::NotReady("WorkspaceNotDiscovered: m".to_owned());
         assert_eq!(hold(&placement, &new, false, false), Some(told));
+    }
+
+    #[test]
+    fn a_suspension_and_a_forbidden_namespace_end_the_wait() {
+        let new = Expected::Manifests { revision: Some("new".to_owned()), replicas: 3 };
+        let is_hopeless =
+            |it: &Value| matches!(hold(it, &new, false, false), Some(Hold::Stalled(_)));
+        let mut suspended = placement(2, "new", "Scheduled");
+        suspended["spec"]["suspend"] = true.into();
+        assert!(!is_hopeless(&suspended), "what is delivered may still become ready");
+        suspended["status"]["decision"]["clusters"] = json!([{"reason": "Suspended"}]);
+        assert!(is_hopeless(&suspended));
+
+        let mut stray = placement(2, "new", PUBLISHED);
+        assert!(!is_hopeless(&stray));
+        stray["status"]["conditions"][0]["reason"] = "NamespaceNotAllowed".into();
+        assert!(is_hopeless(&stray));
     }
 
     #[test]

@@ -8,18 +8,19 @@ use berth_placement_api::matching::NO_EXECUTE;
 use berth_placement_api::names::{FORCE_DRAIN_ANNOTATION, UNJOINING_TAINT};
 use serde_json::{Value, json};
 
-use super::holders::{Holder, holders};
+use super::holders::{Holder, Obstacle, holders};
 use crate::api::Api;
 use crate::api::kinds::TARGET;
 use crate::json::Parts;
-use crate::patience::{Patience, some_of};
+use crate::patience::{Awaited, Patience, some_of};
 use crate::{Change, Error, Note, Notes};
 
 /// How to drain a target.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DrainOptions {
-    /// Stops the replicas here before those that replace them are ready.
+    /// Stops the replicas of every placement here before those that replace them are ready.
+    /// What has nowhere to go, is suspended or is pinned still stays.
     pub force: bool,
     /// How long to wait. The drain goes on afterwards.
     pub timeout: Duration,
@@ -115,6 +116,15 @@ pub(super) async fn empty(
     patience: &mut Patience<'_>,
     notes: Notes<'_>,
 ) -> Result<Vec<Holder>, Error> {
+    let target = Api::of(hub).require(TARGET, "", name).await?;
+    if force {
+        warn_of_force(name, &holders(hub, name).await?, notes);
+    } else if target.annotation(FORCE_DRAIN_ANNOTATION) == Some("true") {
+        notes(Note::Warning(format!(
+            "this ends the force of an earlier drain: what is left on {name} waits for its \
+             replacements again"
+        )));
+    }
     let annotations = json!({FORCE_DRAIN_ANNOTATION: force.then_some("true")});
     let patch = json!({"metadata": {"annotations": annotations}, "spec": {"draining": true}});
     edit(hub, name, |_| patch.clone(), Change::Draining, notes).await?;
@@ -122,12 +132,17 @@ pub(super) async fn empty(
     loop {
         let Some(holders) = patience.tolerate(holders(hub, name).await).await? else { continue };
         let of = |mobility| holders.iter().filter(move |it| it.mobility == mobility);
-        let moving: Vec<_> =
-            of(Mobility::Free).map(|it| format!("{} to leave ({})", it.name, it.why)).collect();
+        let awaited = |it: &Holder| Awaited {
+            what: format!("{} to leave", it.name),
+            why: Some(it.why.clone()),
+        };
+        let moving: Vec<_> = of(Mobility::Free).map(awaited).collect();
         let pinned: Vec<_> = of(Mobility::Pinned).map(|it| it.name.clone()).collect();
         if !moving.is_empty() {
-            let waited = patience.wait_for(&some_of(&moving)).await;
-            waited.map_err(|error| Error::Unfinished(format!("{error}. {goes_on}")))?;
+            if let Err(error) = patience.wait_for_each(&moving).await {
+                of(Mobility::Free).for_each(|it| notes(Note::Warning(next_step(it))));
+                return Err(Error::Unfinished(format!("{error}. {goes_on}")));
+            }
         } else if pinned.is_empty() {
             return Ok(holders);
         } else {
@@ -136,6 +151,38 @@ pub(super) async fn empty(
                  spec.movement to Free, or delete the placement. {goes_on}",
                 some_of(&pinned)
             )));
+        }
+    }
+}
+
+fn warn_of_force(target: &str, holders: &[Holder], notes: Notes<'_>) {
+    let is_hit = |it: &&Holder| it.mobility == Mobility::Free && it.obstacle != Obstacle::Suspended;
+    let hit: Vec<_> = holders.iter().filter(is_hit).map(|it| it.name.as_str()).collect();
+    if !hit.is_empty() {
+        notes(Note::Warning(format!(
+            "--force stops the replicas on {target} before their replacements are ready, \
+             for each of: {}",
+            hit.join(", ")
+        )));
+    }
+    notes(Note::Warning(
+        "--force does not remove what has nowhere to go, is suspended or is pinned".to_owned(),
+    ));
+}
+
+/// What to do about a placement that has not left in time.
+fn next_step(Holder { name, obstacle, .. }: &Holder) -> String {
+    match obstacle {
+        Obstacle::Move => format!("{name} is still moving: see `berth status {name}`"),
+        Obstacle::NowhereToGo => format!(
+            "{name} has nowhere to go, so even a forced drain leaves it: \
+             see `berth explain {name} --live`"
+        ),
+        Obstacle::Suspended => {
+            format!("{name} is suspended, so even a forced drain leaves it: clear its spec.suspend")
+        }
+        Obstacle::Unreadable => {
+            format!("{name} has not left: ask its owner for `berth status {name}`")
         }
     }
 }

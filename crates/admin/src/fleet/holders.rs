@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_hub::Hub;
-use berth_placement_api::conditions::SCHEDULED;
+use berth_placement_api::conditions::{READY, SCHEDULED};
 use berth_placement_api::layout::target_namespace;
 use berth_placement_api::{Mobility, Movement, WorkloadPlacementSpec, WorkspacePath};
 use serde::Deserialize;
@@ -16,12 +16,27 @@ use crate::error::if_allowed;
 use crate::json::Parts;
 use crate::state::{Address, State, list};
 
+const CLUSTERS: &str = "/status/decision/clusters";
+const LEAVING: &str = "/status/decision/leaving";
+
 pub(super) struct Holder {
     /// As in `shop/web`, with the workspace before it if that is another.
     pub(super) name: String,
     pub(super) mobility: Mobility,
     /// Why it is still there.
     pub(super) why: String,
+    pub(super) obstacle: Obstacle,
+}
+
+/// What keeps a placement on a target, by what the user can do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Obstacle {
+    /// It is on its way, or its status says what it waits for.
+    Move,
+    NowhereToGo,
+    Suspended,
+    /// Only its tenant can tell.
+    Unreadable,
 }
 
 /// What a share's first binding says.
@@ -59,15 +74,15 @@ pub(super) async fn holders(hub: &Hub, target: &str) -> Result<Vec<Holder>, Erro
 
     let holder = |(address, bound): (Address, Bound)| {
         let placement = placements.0.get(&address);
-        let why = match placement {
-            _ if bound.is_withdrawn => "its pods are stopping".to_owned(),
+        let (obstacle, why) = match placement {
+            _ if bound.is_withdrawn => (Obstacle::Move, "its pods are stopping".to_owned()),
             Some(placement) => why(placement, here, target),
-            None => "its status is not yours to read".to_owned(),
+            None => (Obstacle::Unreadable, "its status is not yours to read".to_owned()),
         };
         let Address { workspace, namespace, name, .. } = address;
         let prefix = if workspace == *here { String::new() } else { format!("{workspace}/") };
         let name = format!("{prefix}{namespace}/{name}");
-        Holder { name, mobility: mobility(placement, bound), why }
+        Holder { name, mobility: mobility(placement, bound), why, obstacle }
     };
     Ok(shares.into_iter().map(holder).collect())
 }
@@ -97,18 +112,48 @@ fn mobility(placement: Option<&Value>, bound: Bound) -> Mobility {
 
 /// What a placement's status says of one target.
 fn entry<'a>(placement: &'a Value, workspace: &WorkspacePath, target: &str) -> Option<&'a Value> {
-    let lists = ["/status/decision/leaving", "/status/decision/clusters"];
-    let mut entries = lists.into_iter().flat_map(|list| placement.items(list));
-    entries.find(|it| it["clusterName"] == target && it["workspace"] == workspace.as_str())
+    let mut entries = [LEAVING, CLUSTERS].into_iter().flat_map(|list| placement.items(list));
+    entries.find(|it| is_about(it, workspace, target))
 }
 
-fn why(placement: &Value, workspace: &WorkspacePath, target: &str) -> String {
-    let on_target = entry(placement, workspace, target).filter(|it| !it.text("/reason").is_empty());
+fn is_about(entry: &Value, workspace: &WorkspacePath, target: &str) -> bool {
+    entry["clusterName"] == target && entry["workspace"] == workspace.as_str()
+}
+
+fn why(placement: &Value, workspace: &WorkspacePath, target: &str) -> (Obstacle, String) {
+    let is_leaving = placement.items(LEAVING).iter().any(|it| is_about(it, workspace, target));
     let unscheduled = placement.condition(SCHEDULED).filter(|it| it["status"] == "False");
-    match unscheduled.or(on_target) {
-        Some(it) => format!("{}: {}", it.text("/reason"), it.text("/message")),
-        None => "the controller has not moved it yet".to_owned(),
+    if placement["spec"]["suspend"] == true && !placement.is_being_deleted() {
+        return (Obstacle::Suspended, "it is suspended".to_owned());
     }
+    if let Some(it) = unscheduled.filter(|_| !is_leaving) {
+        return (Obstacle::NowhereToGo, format!("it has nowhere to go ({})", it.words()));
+    }
+    let Some(here) = entry(placement, workspace, target).filter(|_| is_leaving) else {
+        return (Obstacle::Move, "the controller has not moved it yet".to_owned());
+    };
+    let reason = here.text("/reason");
+    let words = match (replacement(placement), unscheduled) {
+        _ if matches!(reason, "Stopping" | "Removing" | "Overlap") => here.words(),
+        (Some(new), _) => {
+            format!(
+                "{reason}, and its replacement on {} has {}",
+                new.text("/clusterName"),
+                new.words()
+            )
+        }
+        (None, Some(it)) => format!("{reason}, and it is not fully scheduled ({})", it.words()),
+        (None, None) => here.words(),
+    };
+    (Obstacle::Move, words)
+}
+
+/// The cluster that fares worst, of those that are to run a placement.
+fn replacement(placement: &Value) -> Option<&Value> {
+    let blamed = placement.condition(READY).map(|it| &it["reason"]);
+    let lags = |it: &&Value| !matches!(it.text("/reason"), "" | "WaitingForReplacement");
+    let lagging = placement.items(CLUSTERS).iter().filter(lags);
+    lagging.min_by_key(|it| Some(&it["reason"]) != blamed)
 }
 
 #[cfg(test)]
@@ -135,13 +180,42 @@ mod tests {
         assert_eq!(add_on(brief), Mobility::Everywhere);
     }
 
+    fn on(cluster: &str, reason: &str) -> Value {
+        json!({"workspace": "root", "clusterName": cluster, "reason": reason, "message": "m"})
+    }
+
+    fn why_on_a(placement: &Value) -> (Obstacle, String) {
+        why(placement, &WorkspacePath::root(), "a")
+    }
+
     #[test]
-    fn the_reason_is_that_of_this_target_unless_there_is_nowhere_to_go() {
-        let leaving = |workspace, reason| json!({"workspace": workspace, "clusterName": "a", "reason": reason, "message": "m"});
-        let both = [leaving("root:other", "Cycle"), leaving("root", "WaitingForRoom")];
-        let mut placement = json!({"status": {"decision": {"leaving": both}}});
-        assert_eq!(why(&placement, &WorkspacePath::root(), "a"), "WaitingForRoom: m");
+    fn a_move_is_explained_by_this_target_and_by_the_worst_replacement() {
+        let mut namesake = on("a", "Cycle");
+        namesake["workspace"] = "root:other".into();
+        let with = |reason| {
+            why_on_a(&json!({"status": {
+                "conditions": [{"type": READY, "status": "False", "reason": "ImagePullBackOff"}],
+                "decision": {
+                    "leaving": [namesake, on("a", reason)],
+                    "clusters": [on("b", ""), on("c", "Starting"), on("d", "ImagePullBackOff")],
+                },
+            }}))
+        };
+        for reason in ["WaitingForReplacement", "TargetNotReady"] {
+            let words = format!("{reason}, and its replacement on d has ImagePullBackOff: m");
+            assert_eq!(with(reason), (Obstacle::Move, words));
+        }
+        assert_eq!(with("Stopping").1, "Stopping: m");
+    }
+
+    #[test]
+    fn what_cannot_move_is_told_from_what_has_not_yet() {
+        let mut placement = json!({"status": {"decision": {"clusters": [on("a", "")]}}});
+        assert_eq!(why_on_a(&placement).0, Obstacle::Move);
         placement["status"]["conditions"] = json!([{"type": SCHEDULED, "status": "False", "reason": "NoCandidates", "message": "n"}]);
-        assert_eq!(why(&placement, &WorkspacePath::root(), "a"), "NoCandidates: n");
+        let words = "it has nowhere to go (NoCandidates: n)".to_owned();
+        assert_eq!(why_on_a(&placement), (Obstacle::NowhereToGo, words));
+        placement["spec"]["suspend"] = true.into();
+        assert_eq!(why_on_a(&placement).0, Obstacle::Suspended);
     }
 }

@@ -40,22 +40,35 @@ impl std::fmt::Debug for UnjoinOptions {
     }
 }
 
+/// What [`unjoin`] has taken out.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Unjoined {
+    /// False for a target with `spec.noSyncer`, which leaves no syncer to stop.
+    pub had_syncer: bool,
+}
+
 /// Drains a target, removes what goes everywhere, and then deletes all that [`join`](crate::join) made.
 ///
 /// # Errors
 /// [`Error::Unfinished`], if something stays on the cluster. The target is then left draining.
+/// [`Error::Declined`], if it is made from a ClusterProfile and `force` is not set.
 pub async fn unjoin(
     hub: &Hub,
     name: &str,
     options: &UnjoinOptions,
     notes: Notes<'_>,
-) -> Result<(), Error> {
+) -> Result<Unjoined, Error> {
     let (api, namespace) = (Api::of(hub), target_namespace(name));
     let target = api.get(TARGET, "", name).await?;
     // Without the target, this finishes an unjoin that was cut short.
     if target.is_none() && api.get(NAMESPACE, "", &namespace).await?.is_none() {
         return Err(Error::Declined(format!("there is no SyncTarget {name}")));
     }
+    if let Some(target) = &target {
+        check_profile(target, options.force, notes)?;
+    }
+    let had_syncer = target.as_ref().is_none_or(|it| it["spec"]["noSyncer"] != true);
     let member = options.member.clone().map(Api::member);
     if let Some(member) = &member {
         let secret = member.get(SECRET, SYSTEM_NAMESPACE, HUB_CREDENTIALS).await?;
@@ -63,6 +76,7 @@ pub async fn unjoin(
     }
     let is_in_use = !api.list(BINDING, &namespace, "").await?.is_empty();
     match &target {
+        _ if options.force && !had_syncer && !is_in_use => {}
         _ if options.force => notes(Note::Warning(format!(
             "nothing will clean {name} up: whatever berth has put on that cluster stays there"
         ))),
@@ -70,9 +84,10 @@ pub async fn unjoin(
             vacate(hub, name, options.timeout, notes).await?;
         }
         _ if is_in_use => {
+            let cure = if had_syncer { "start its syncer, or " } else { "" };
             return Err(Error::Declined(format!(
-                "{name} is not Ready, so nothing can remove what runs there: start its syncer, \
-                 or if the cluster is gone for good, use --force"
+                "{name} is not Ready, so nothing can remove what runs there: \
+                 {cure}if the cluster is gone for good, use --force"
             )));
         }
         _ => {}
@@ -94,7 +109,26 @@ pub async fn unjoin(
             member.delete(&object, notes).await?;
         }
     }
-    Ok(())
+    Ok(Unjoined { had_syncer })
+}
+
+/// Deleting a target that mirrors a ClusterProfile only has the controller make it again.
+fn check_profile(target: &Value, force: bool, notes: Notes<'_>) -> Result<(), Error> {
+    let Some(profile) = target.pointer("/spec/clusterProfile") else { return Ok(()) };
+    let name = target.name();
+    let returns = format!(
+        "the controller makes {name} again for as long as it follows the ClusterProfile {}/{}",
+        profile.text("/namespace"),
+        profile.text("/name")
+    );
+    if force {
+        notes(Note::Warning(returns));
+        return Ok(());
+    }
+    Err(Error::Declined(format!(
+        "{returns}: empty it with `berth drain {name}`, or delete the profile. \
+         --force deletes the target all the same"
+    )))
 }
 
 /// Waits until no binding is left.
@@ -131,5 +165,22 @@ async fn vacate(hub: &Hub, name: &str, timeout: Duration, notes: Notes<'_>) -> R
             return Ok(());
         }
         patience.wait_for(&some_of(&left)).await?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_target_of_a_profile_goes_only_by_force() {
+        let mut target = json!({"metadata": {"name": "a"}, "spec": {"noSyncer": true}});
+        assert!(check_profile(&target, false, &|_| {}).is_ok());
+        target["spec"]["clusterProfile"] = json!({"namespace": "fleet", "name": "a"});
+        let refusal = check_profile(&target, false, &|_| {}).unwrap_err().to_string();
+        assert!(refusal.contains("fleet/a: empty it with `berth drain a`"), "{refusal}");
+        assert!(check_profile(&target, true, &|_| {}).is_ok());
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use berth_admin::{ApplyOptions, InitOptions, JoinOptions};
 use berth_files::Source;
-use berth_hub::Hub;
+use berth_hub::{Hub, Timing};
 use berth_placement_api::layout::{SYNCER, SYSTEM_NAMESPACE};
 use berth_sandbox::{Member, Node, Programs, Sandbox};
 use futures::future::try_join_all;
@@ -90,8 +90,10 @@ impl Stage {
         let kubeconfig = self.keep("controller", credentials.kubeconfig())?;
         let hub = Hub::connect(Some(&kubeconfig), None).await.map_err(failure)?;
         let mut options = berth_controllers::Options::default();
-        // It has no peer, and a laptop that sleeps would lose the Lease.
-        options.election = None;
+        // A busy laptop keeps the Lease. One that has slept loses it, and wins it again on waking.
+        let [duration, deadline, retry] = [120, 90, 2].map(Duration::from_secs);
+        options.election = Some(Timing::new(duration, deadline, retry).map_err(failure)?);
+        "berth-demo".clone_into(&mut options.identity);
         self.run("the controller", berth_controllers::run(hub, options, CancellationToken::new()));
         Ok(())
     }
