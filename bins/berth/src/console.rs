@@ -114,8 +114,11 @@ impl Console {
 
     pub(crate) fn json(value: &impl Serialize) -> Result<(), Refusal> {
         Self::write(|out| {
-            serde_json::to_writer_pretty(Harmless(&mut *out), value)?;
-            writeln!(out)
+            // Looking through many tokens at once is far quicker, and the buffer never splits one.
+            let mut out = BufWriter::new(Harmless(out));
+            serde_json::to_writer_pretty(&mut out, value)?;
+            writeln!(out)?;
+            out.flush()
         })
     }
 
@@ -174,7 +177,7 @@ struct Harmless<W>(W);
 
 impl<W: Write> Write for Harmless<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.iter().all(|&byte| byte <= b'~') {
+        if bytes.iter().fold(0, |highest, &byte| byte.max(highest)) <= b'~' {
             self.0.write_all(bytes)?;
         } else {
             self.0.write_all(harmless_json(&String::from_utf8_lossy(bytes)).as_bytes())?;
