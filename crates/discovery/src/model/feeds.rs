@@ -10,7 +10,7 @@ use super::objects::ObjectId;
 use super::{HOME, Model, Order};
 use crate::kinds::{Export, Kind, unserved};
 
-/// How long a new leader waits for slow shards and for its first reviews.
+/// How long a new leader waits for its first reviews, and for a list that does not get further.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(5);
 
 /// Who serves a watch.
@@ -113,6 +113,13 @@ impl Model {
         // A watch that was stopped may still have had news under way.
         let Some(feed) = self.feeds.get_mut(&id) else { return };
         let (source, kind, began) = (feed.source.clone(), feed.kind, feed.began);
+        // A leader that began in the middle of a long list would report its workloads as unknown.
+        if let (Change::Seen(..), Some((_, waits_since))) = (&change, &mut self.election)
+            && !feed.current
+            && !feed.is_lost()
+        {
+            *waits_since = self.now;
+        }
         // Only a virtual workspace's word on the cluster counts: on plain Kubernetes anybody can write it.
         let cluster = |named: String| if source == Source::Home { HOME.to_owned() } else { named };
         match (change, kind) {
@@ -190,7 +197,7 @@ impl Model {
     }
 
     pub(super) fn tell_election(&mut self) {
-        let Some((term, won)) = self.election else { return };
+        let Some((term, waits_since)) = self.election else { return };
         let has = |resource| self.is_current(&Source::Home, Kind::Objects(resource));
         let warm = self
             .feeds
@@ -200,7 +207,7 @@ impl Model {
             && self.gates.is_empty();
         if has(Resource::Decision)
             && has(Resource::PriorityClass)
-            && (warm || won + LONGEST_WARM_UP <= self.now)
+            && (warm || waits_since + LONGEST_WARM_UP <= self.now)
         {
             self.election = None;
             self.reviews.forget_noes(self.now);

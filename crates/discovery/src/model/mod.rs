@@ -95,7 +95,7 @@ pub(crate) struct Model {
     /// The workspaces whose sight may have changed. A parent sorts before its children.
     stale: BTreeSet<WorkspacePath>,
     all_stale: bool,
-    /// A term that is won and not yet told, and when.
+    /// A term that is won and not yet told, and since when no list has got further.
     election: Option<(i64, Instant)>,
     events: Vec<Event>,
     orders: Vec<Order>,

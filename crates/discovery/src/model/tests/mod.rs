@@ -81,6 +81,20 @@ fn a_leader_is_told_so_after_fresh_lists() {
 }
 
 #[test]
+fn a_leader_waits_for_a_long_list_and_not_for_one_that_hangs() {
+    let mut script = Script::new(false).started();
+    script.give(&Source::Home, BINDINGS, Change::Listing);
+    script.model.election = Some((7, script.now));
+    for page in 0..10 {
+        script.put(&Source::Home, BINDINGS, object("", &format!("b{page}")));
+        script.wait(4);
+    }
+    assert_eq!(script.told().last().unwrap(), "seen root/b9");
+    script.wait(1);
+    assert_eq!(script.told(), ["Elected(7)"]);
+}
+
+#[test]
 fn every_workspace_is_sighted_after_its_objects() {
     let mut script = Script::kcp();
     script.settle();
