@@ -115,7 +115,10 @@ fn the_generator_follows_a_placement_through_moves_edits_and_restarts() {
         let sig = decide(&client, "shop", "sig", entry("SIGMulticluster", "shop")).await;
         until_says(&client, &sig, "Published", "placementdecisions.multicluster.x-k8s.io: install")
             .await;
-        assert!(!controller.log().contains("cannot watch"), "{}", controller.log());
+        // A server that has only just started may put a watch off.
+        let log = controller.log();
+        let complains = |line: &str| line.contains("cannot watch") && !line.contains("HTTP 429");
+        assert!(!log.lines().any(complains), "{log}");
 
         client.remove(paths::TARGETS).await;
         yields(Some("")).await;
