@@ -17,12 +17,15 @@ const COMMON: [&str; 3] = [CPU, MEMORY, PODS];
 /// Amounts by resource: cpu in thousandths, and the rest in whole units. None is negative.
 ///
 /// Sums stop at `i64::MAX`, which is more than any target has, so they never wrap round.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     common: [i64; 3],
     /// Sorted by name, with no zeros. Most pods have none, and then nothing is allocated.
-    others: Vec<(Arc<str>, i64)>,
+    others: Option<Box<Others>>,
 }
+
+/// Never empty, so equal amounts are equal in form.
+type Others = Vec<(Arc<str>, i64)>;
 
 impl Resources {
     /// Counts a list, rounding each quantity up.
@@ -79,7 +82,7 @@ impl Resources {
     /// The other resources with an amount that is not zero, by name.
     #[inline]
     pub fn others(&self) -> impl Iterator<Item = (&str, i64)> {
-        self.others.iter().map(|(name, amount)| (&**name, *amount))
+        self.listed().iter().map(|(name, amount)| (&**name, *amount))
     }
 
     /// Every amount that is not zero: cpu, memory, pods, and then the others by name.
@@ -93,7 +96,7 @@ impl Resources {
     pub fn get(&self, name: &str) -> i64 {
         match COMMON.iter().position(|&common| common == name) {
             Some(index) => self.common[index],
-            None => self.find(name).map_or(0, |index| self.others[index].1),
+            None => self.find(name).map_or(0, |index| self.listed()[index].1),
         }
     }
 
@@ -104,18 +107,20 @@ impl Resources {
             self.common[index] = amount;
             return;
         }
-        match (self.find(name), amount) {
-            (Ok(index), 0) => drop(self.others.remove(index)),
-            (Ok(index), _) => self.others[index].1 = amount,
+        let (found, others) = (self.find(name), self.others.get_or_insert_default());
+        match (found, amount) {
+            (Ok(index), 0) => drop(others.remove(index)),
+            (Ok(index), _) => others[index].1 = amount,
             (Err(_), 0) => {}
-            (Err(index), _) => self.others.insert(index, (name.into(), amount)),
+            (Err(index), _) => others.insert(index, (name.into(), amount)),
         }
+        self.others.take_if(|others| others.is_empty());
     }
 
     /// Whether every amount is zero.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.common == [0; 3] && self.others.is_empty()
+        self.common == [0; 3] && self.others.is_none()
     }
 
     /// Whether a sum grew too large to hold.
@@ -151,32 +156,32 @@ impl Resources {
         for (mine, theirs) in self.common.iter_mut().zip(other.common) {
             *mine = combine(*mine, theirs);
         }
-        if !other.others.is_empty() {
+        if other.others.is_some() {
             self.merge_others(other, &combine);
         }
     }
 
     fn merge_others(&mut self, other: &Self, combine: &dyn Fn(i64, i64) -> i64) {
-        for (name, theirs) in &other.others {
-            match self.find(name) {
-                Ok(index) => self.others[index].1 = combine(self.others[index].1, *theirs),
-                Err(index) => self.others.insert(index, (name.clone(), combine(0, *theirs))),
+        for (name, theirs) in other.listed() {
+            let (found, others) = (self.find(name), self.others.get_or_insert_default());
+            match found {
+                Ok(index) => others[index].1 = combine(others[index].1, *theirs),
+                Err(index) => others.insert(index, (name.clone(), combine(0, *theirs))),
             }
         }
-        self.others.retain(|&(_, amount)| amount > 0);
+        self.others.take_if(|others| {
+            others.retain(|&(_, amount)| amount > 0);
+            others.is_empty()
+        });
+    }
+
+    #[inline]
+    fn listed(&self) -> &[(Arc<str>, i64)] {
+        self.others.as_deref().map_or(&[], Vec::as_slice)
     }
 
     fn find(&self, name: &str) -> Result<usize, usize> {
-        self.others.binary_search_by(|(known, _)| (**known).cmp(name))
-    }
-}
-
-/// The derived one makes a call to copy an empty list.
-impl Clone for Resources {
-    #[inline]
-    fn clone(&self) -> Self {
-        let others = if self.others.is_empty() { Vec::new() } else { self.others.clone() };
-        Self { common: self.common, others }
+        self.listed().binary_search_by(|(known, _)| (**known).cmp(name))
     }
 }
 

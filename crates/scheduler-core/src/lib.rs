@@ -30,6 +30,9 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
+// A turn's steps hand over small structs, and a call that returns one through memory stalls the processor.
+#![expect(clippy::inline_always)]
+
 mod choose;
 mod divide;
 mod filter;

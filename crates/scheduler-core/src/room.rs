@@ -93,14 +93,20 @@ impl<'a> Rooms<'a> {
         }
     }
 
-    #[inline]
     pub(crate) fn size(&self, slot: Slot, replicas: u32) -> Resources {
-        // Most placements have no base.
-        let has_base = !self.context.request.demand.base.is_empty();
-        let mut size =
-            if has_base { self.base_on(slot).into_owned() } else { Resources::default() };
-        size.add(&self.context.request.demand.replica.requests, replicas);
+        let mut size = Resources::default();
+        self.add_size(&mut size, slot, replicas);
         size
+    }
+
+    #[inline]
+    pub(crate) fn add_size(&self, sum: &mut Resources, slot: Slot, replicas: u32) {
+        let demand = self.context.request.demand;
+        // Most placements have no base.
+        if !demand.base.is_empty() {
+            sum.add(&self.base_on(slot), 1);
+        }
+        sum.add(&demand.replica.requests, replicas);
     }
 
     /// The room within all bounds.
@@ -163,6 +169,7 @@ impl<'a> Rooms<'a> {
         limits.binary_search_by_key(&slot, |&(slot, _)| slot).ok().map(|index| limits[index].1)
     }
 
+    #[inline(never)]
     fn by_totals(&self, slot: Slot) -> Option<u32> {
         let room = self.by_free(slot).max(self.protected(slot))?;
         Some(room.min(self.most).min(self.limit(slot).unwrap_or(u32::MAX)))
@@ -173,12 +180,9 @@ impl<'a> Rooms<'a> {
     fn by_replicas_alone(&self, slot: Slot) -> u32 {
         let free = self.context.fleet.capacity.common_free(slot);
         let each = self.context.request.demand.replica.requests.common();
-        let room = |index: usize| match free[index] {
-            UNLIMITED => u64::MAX,
-            free => {
-                let room = free.max(0).unsigned_abs().checked_div(each[index].unsigned_abs());
-                room.unwrap_or(u64::MAX)
-            }
+        let room = |index: usize| {
+            let room = free[index].max(0).unsigned_abs() / each[index].unsigned_abs().max(1);
+            if free[index] == UNLIMITED || each[index] == 0 { u64::MAX } else { room }
         };
         room(0).min(room(1)).min(room(2)).min(self.most.into()) as u32
     }
@@ -203,6 +207,7 @@ impl<'a> Rooms<'a> {
         self.context.fleet.nodes(slot).map_or(Some(most), |nodes| self.on_nodes(slot, nodes, most))
     }
 
+    #[inline(never)]
     fn on_nodes(&self, slot: Slot, nodes: &Nodes, most: u32) -> Option<u32> {
         let demand = self.context.request.demand;
         let base_fits = demand.base.iter().all(|pods| match pods.count {

@@ -169,10 +169,20 @@ impl TargetSet {
 
     #[inline]
     fn combine(&mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) {
-        for (mine, &theirs) in self.words.iter_mut().zip(&other.words) {
-            *mine = operation(*mine, theirs);
-        }
+        combine(&mut self.words, &other.words, operation);
     }
+}
+
+/// As parameters the slices are known not to overlap, and by eights the loop costs little beside its work.
+#[inline]
+fn combine(mine: &mut [u64], theirs: &[u64], operation: impl Fn(u64, u64) -> u64) {
+    let shared = mine.len().min(theirs.len());
+    let (mine, my_rest) = mine[..shared].as_chunks_mut::<8>();
+    let (theirs, their_rest) = theirs[..shared].as_chunks::<8>();
+    for (mine, theirs) in mine.iter_mut().zip(theirs) {
+        *mine = std::array::from_fn(|at| operation(mine[at], theirs[at]));
+    }
+    my_rest.iter_mut().zip(their_rest).for_each(|(mine, &theirs)| *mine = operation(*mine, theirs));
 }
 
 /// The word of the rows of a block that pass a test.

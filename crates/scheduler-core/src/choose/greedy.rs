@@ -13,7 +13,8 @@ const PATIENCE: usize = 128;
 pub(crate) trait Stream {
     type Candidate;
 
-    fn next(&mut self) -> Option<(Self::Candidate, Item)>;
+    /// The next candidate. `item` becomes its own, and is the same one in each call.
+    fn next(&mut self, item: &mut Item) -> Option<Self::Candidate>;
 
     /// Tells the stream that it may leave out the rest of a domain of one `spread` entry.
     fn close(&mut self, entry: usize, domain: u32);
@@ -28,8 +29,9 @@ pub(crate) fn take<S: Stream>(
     required: usize,
 ) -> Option<Vec<(S::Candidate, u32)>> {
     let (mut tally, mut taken, mut passed) = (Tally::new(bounds), Vec::with_capacity(size), 0);
+    let mut item = Item::within(bounds);
     while tally.size < size {
-        let (candidate, item) = stream.next()?;
+        let candidate = stream.next(&mut item)?;
         match tally.bar(&item, size) {
             None => {
                 tally.add(&item);

@@ -12,7 +12,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 /// What makes a set valid.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +43,16 @@ pub(crate) struct Item {
     pub(crate) domains: SmallVec<[u32; 4]>,
     /// One for each entry of the budget.
     pub(crate) costs: SmallVec<[i64; 2]>,
+}
+
+impl Item {
+    /// An item of zeros, with a place for each entry of these bounds.
+    #[inline]
+    pub(crate) fn within(bounds: &Bounds) -> Self {
+        let (domains, costs) =
+            (smallvec![0; bounds.spread.len()], smallvec![0; bounds.budget.len()]);
+        Self { room: 0, domains, costs }
+    }
 }
 
 /// Which valid set is wanted.

@@ -66,7 +66,7 @@ impl<'a> Tally<'a> {
     }
 
     /// What keeps an item out of every valid set of at most `size`, as far as the sums show.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bar(&self, item: &Item, size: usize) -> Option<Bar> {
         let Some(left) = size.checked_sub(self.size + 1) else { return Some(Bar::Other) };
         let entries = self.bounds.spread.iter().zip(self.spread.iter()).zip(item.domains.iter());

@@ -63,8 +63,10 @@ prop_compose! {
 impl<'a, I: Iterator<Item = (usize, &'a Item)>> greedy::Stream for I {
     type Candidate = usize;
 
-    fn next(&mut self) -> Option<(usize, Item)> {
-        Iterator::next(self).map(|(index, item)| (index, item.clone()))
+    fn next(&mut self, item: &mut Item) -> Option<usize> {
+        let (index, next) = Iterator::next(self)?;
+        item.clone_from(next);
+        Some(index)
     }
 
     fn close(&mut self, _: usize, _: u32) {}

@@ -72,11 +72,13 @@ impl Sieve {
     }
 
     /// Rejects these targets. The placement leaves those that it is on, unless it is pinned.
+    #[inline]
     pub fn reject(&mut self, targets: &TargetSet) {
         self.reject_but_hold(targets, TargetSet::EMPTY);
     }
 
     /// Rejects these targets, except that what already runs on them stays.
+    #[inline]
     pub fn reject_newcomers(&mut self, targets: &TargetSet) {
         self.reject_but_hold(targets, targets);
     }
@@ -87,7 +89,7 @@ impl Sieve {
 
     /// Rejects the candidates that `narrow` takes out of a set.
     fn keep(&mut self, narrow: impl FnOnce(&mut TargetSet)) {
-        if self.trace.is_none() && self.holdable.is_empty() {
+        if self.is_plain() {
             return narrow(&mut self.candidates);
         }
         let mut kept = self.candidates.clone();
@@ -98,14 +100,21 @@ impl Sieve {
     /// Rejects `targets`, except for the incumbents among them that are in `holding`.
     #[inline]
     fn reject_but_hold(&mut self, targets: &TargetSet, holding: &TargetSet) {
-        if self.trace.is_none() && !self.holdable.intersects(targets) {
-            self.candidates.subtract(targets);
-        } else if !targets.words().is_empty() {
+        // Most filters reject nothing.
+        if !targets.words().is_empty() {
             self.sort_out(targets, holding);
         }
     }
 
+    /// Whether a rejection only takes targets out.
+    fn is_plain(&self) -> bool {
+        self.trace.is_none() && self.holdable.words().is_empty()
+    }
+
     fn sort_out(&mut self, targets: &TargetSet, holding: &TargetSet) {
+        if self.trace.is_none() && !self.holdable.intersects(targets) {
+            return self.candidates.subtract(targets);
+        }
         let mut rejected = self.candidates.and(targets);
         let mut held = rejected.and(&self.holdable);
         if !self.pinned {

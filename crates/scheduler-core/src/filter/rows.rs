@@ -133,7 +133,11 @@ fn taints(context: &Context<'_>, sieve: &mut Sieve) {
         if matches!(taint.effect.as_str(), NO_SCHEDULE | NO_EXECUTE)
             && tolerance(tolerations, taint) != Tolerance::Always
         {
-            tainted.add_to(&mut barred);
+            if sieve.is_plain() {
+                tainted.take_from(&mut sieve.candidates);
+            } else {
+                tainted.add_to(&mut barred);
+            }
         }
     }
     let holding = incumbents(context, &barred).filter(|&slot| {

@@ -15,11 +15,18 @@ use crate::{Share, Slot, TargetSet};
 
 const COMMON: [&str; 3] = [CPU, MEMORY, PODS];
 
-/// All that a decision reads of a target that it chooses, side by side.
+/// All that choosing reads of a target. Of 5,000 targets, these fit the processor's own cache.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(32))]
+struct Standing {
+    replicas: u64,
+    free: [i64; COMMON.len()],
+}
+
+/// What only booking reads.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
 struct Row {
-    replicas: u64,
     common: [Account; COMMON.len()],
 }
 
@@ -35,6 +42,7 @@ struct Listed {
 /// Every list by slot has whole blocks of rows.
 #[derive(Clone, Debug)]
 pub(crate) struct Capacity {
+    standings: Vec<Standing>,
     rows: Vec<Row>,
     /// The first three are cpu, memory and pods.
     columns: Vec<Column>,
@@ -50,16 +58,31 @@ pub(crate) struct Capacity {
 impl Default for Capacity {
     fn default() -> Self {
         let columns = COMMON.map(|name| Column::new(name, 0)).into();
-        let (rows, others, others_by_name, resource_score, load_score, changes) =
+        let (standings, rows, others, others_by_name, resource_score, load_score, changes) =
             Default::default();
-        Self { rows, columns, others, others_by_name, resource_score, load_score, changes }
+        Self {
+            standings,
+            rows,
+            columns,
+            others,
+            others_by_name,
+            resource_score,
+            load_score,
+            changes,
+        }
     }
 }
 
 impl Capacity {
+    pub(super) fn preallocate(&mut self, rows: usize) {
+        self.standings.reserve(rows.next_multiple_of(BLOCK));
+        self.rows.reserve(rows.next_multiple_of(BLOCK));
+    }
+
     pub(super) fn make_room_for(&mut self, slot: Slot) {
         if slot.index() >= self.rows.len() {
             let rows = (slot.index() + 1).next_multiple_of(BLOCK);
+            self.standings.resize(rows, Standing::default());
             self.rows.resize(rows, Row::default());
             self.columns.iter_mut().for_each(|column| column.grow(rows));
             self.others.iter_mut().for_each(|accounts| accounts.resize(rows, Account::default()));
@@ -101,7 +124,7 @@ impl Capacity {
             Some(other) => &mut self.others[other][row],
         };
         change(account);
-        self.columns[column].show(row, account, true);
+        self.columns[column].show(row, account.usage(), true);
     }
 
     /// What a target says of the resource of each column.
@@ -144,18 +167,22 @@ impl Capacity {
             let ceiling = unused.min(listed.in_cells.unwrap_or(UNLIMITED));
             self.edit(column, row, |account| account.set(total, foreign, ceiling));
         }
+        self.standings[row].free = self.rows[row].common.map(|account| account.free());
         self.rescore(row, [0, 1, 2].map(|column| self.columns[column].utilization[row]));
     }
 
     /// Reserves a share with a sign of 1, and releases it with -1.
     pub(super) fn book<const SIGN: i64>(&mut self, share: &Share) {
         let (row, amounts) = (share.slot.index(), share.resources.common());
-        let Row { replicas, common } = &mut self.rows[row];
+        let (Standing { replicas, free }, Row { common }) =
+            (&mut self.standings[row], &mut self.rows[row]);
         *replicas = replicas.saturating_add_signed(SIGN * i64::from(share.replicas));
         let mut utilization = [0.0; COMMON.len()];
         for (index, column) in self.columns[..COMMON.len()].iter_mut().enumerate() {
             common[index].book(SIGN * amounts[index]);
-            utilization[index] = column.show(row, &common[index], SIGN < 0);
+            let usage = common[index].usage();
+            free[index] = usage.free.unwrap_or(UNLIMITED);
+            utilization[index] = column.show(row, usage, SIGN < 0);
         }
         self.rescore(row, utilization);
         for (name, amount) in share.resources.others() {
@@ -181,20 +208,17 @@ impl Capacity {
         columns.map(move |(index, it)| (&it.name, self.account(index, slot.index()).usage()))
     }
 
-    /// Fetches the rows of these targets from memory all at once, which is quicker than one by one.
+    /// Fetches what choosing and booking a target read. Several fetches in a row overlap.
     #[inline]
-    pub(crate) fn warm(&self, slots: &[Slot]) {
-        for row in slots.iter().map(|slot| &self.rows[slot.index()]) {
-            let [cpu, _, pods] = &row.common;
-            std::hint::black_box((row.replicas, cpu.foreign(), pods.foreign()));
-        }
+    pub(crate) fn warm(&self, slot: Slot) {
+        let [cpu, _, pods] = &self.rows[slot.index()].common;
+        std::hint::black_box((self.replicas(slot), cpu.foreign(), pods.foreign()));
     }
 
     /// What is free of cpu, memory and pods.
     #[inline]
     pub(crate) fn common_free(&self, slot: Slot) -> [i64; 3] {
-        let [cpu, memory, pods] = &self.rows[slot.index()].common;
-        [cpu.free(), memory.free(), pods.free()]
+        self.standings[slot.index()].free
     }
 
     pub(crate) fn free(&self, slot: Slot, name: &str) -> i64 {
@@ -222,7 +246,7 @@ impl Capacity {
 
     #[inline]
     pub(crate) fn replicas(&self, slot: Slot) -> u64 {
-        self.rows[slot.index()].replicas
+        self.standings[slot.index()].replicas
     }
 
     pub(crate) fn resource_scores(&self) -> &[f32] {

@@ -10,7 +10,6 @@ use crate::{Slot, TargetSet};
 
 /// The domain of a target that lacks the label.
 pub(crate) const NO_DOMAIN: u32 = 0;
-const FEW_DOMAINS: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LabelIndex {
@@ -203,10 +202,11 @@ impl<'a> Topology<'a> {
     /// How many of these targets each domain has.
     pub(crate) fn census(&self, targets: &TargetSet) -> Vec<usize> {
         // A few large domains are quicker to count a word at a time.
-        if let Some(label) = self.label.filter(|it| it.by_domain.len() <= FEW_DOMAINS) {
+        let all = targets.len();
+        if let Some(label) = self.label.filter(|_| self.width() * targets.words().len() < all) {
             let mut counts: Vec<usize> =
                 label.by_domain.iter().map(|members| members.count_in(targets)).collect();
-            counts[NO_DOMAIN as usize] = targets.len() - counts.iter().sum::<usize>();
+            counts[NO_DOMAIN as usize] = all - counts.iter().sum::<usize>();
             return counts;
         }
         let mut counts = vec![0; self.width()];

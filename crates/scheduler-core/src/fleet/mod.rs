@@ -23,7 +23,7 @@ pub(crate) use self::capacity::Capacity;
 use self::index::Index;
 use self::labels::LabelIndex;
 pub(crate) use self::labels::{NO_DOMAIN, Topology};
-use self::names::NameOrder;
+pub(crate) use self::names::NameOrder;
 pub(crate) use self::nodes::Nodes;
 pub(crate) use self::posting::Posting;
 use crate::rank::Leaderboards;
@@ -50,6 +50,15 @@ pub struct Fleet {
 }
 
 impl Fleet {
+    /// Sets memory aside for so many more slots, which makes adding them quicker.
+    pub fn preallocate(&mut self, slots: usize) {
+        self.keys.reserve(slots);
+        self.targets.reserve(slots);
+        self.nodes.reserve(slots);
+        self.by_key.reserve(slots);
+        self.capacity.preallocate(slots);
+    }
+
     /// The slot of this key, which is made, empty, if there is none.
     pub fn slot_for(&mut self, key: &TargetKey) -> Slot {
         self.slot(key).unwrap_or_else(|| {
@@ -118,14 +127,14 @@ impl Fleet {
     /// A number by which slots sort as their keys do.
     #[inline]
     pub fn position(&self, slot: Slot) -> u32 {
-        self.name_order()[slot.index()]
+        self.names().positions[slot.index()]
     }
 
     /// The one of these targets whose key comes first.
     pub fn first(&self, targets: &TargetSet) -> Option<Slot> {
         // In a large set one of the first few keys is a member. So a walk that is no longer than
         // the set usually ends early, and at worst doubles the work.
-        let mut earliest = self.names().rows.iter().map(|&row| Slot::new(row)).zip(targets.iter());
+        let mut earliest = self.names().slots.iter().copied().zip(targets.iter());
         let found = earliest.find_map(|(slot, _)| targets.contains(slot).then_some(slot));
         found.or_else(|| targets.iter().min_by_key(|&slot| self.position(slot)))
     }
@@ -214,13 +223,8 @@ impl Fleet {
     }
 
     #[inline]
-    fn names(&self) -> &NameOrder {
+    pub(crate) fn names(&self) -> &NameOrder {
         self.name_order.get_or_init(|| NameOrder::of(&self.keys))
-    }
-
-    #[inline]
-    pub(crate) fn name_order(&self) -> &[u32] {
-        &self.names().positions
     }
 
     pub(crate) fn topology(&self, key: &str) -> Topology<'_> {

@@ -2,28 +2,30 @@
 
 use berth_placement_api::TargetKey;
 
+use crate::Slot;
+
 #[derive(Clone, Debug)]
-pub(super) struct NameOrder {
+pub(crate) struct NameOrder {
     /// By slot.
-    pub(super) positions: Vec<u32>,
+    pub(crate) positions: Vec<u32>,
     /// By position.
-    pub(super) rows: Vec<usize>,
+    pub(crate) slots: Vec<Slot>,
 }
 
 impl NameOrder {
     pub(super) fn of(keys: &[TargetKey]) -> Self {
-        let mut rows: Vec<usize> = (0..keys.len()).collect();
-        rows.sort_by_key(|&row| &keys[row]);
-        let mut positions = vec![0; rows.len()];
-        (0..).zip(&rows).for_each(|(position, &row)| positions[row] = position);
-        Self { positions, rows }
+        let mut slots: Vec<Slot> = (0..keys.len()).map(Slot::new).collect();
+        slots.sort_by_key(|slot| &keys[slot.index()]);
+        let mut positions = vec![0; slots.len()];
+        (0..).zip(&slots).for_each(|(position, slot)| positions[slot.index()] = position);
+        Self { positions, slots }
     }
 
     /// Takes in the last of the keys, which is new.
     pub(super) fn add_last(&mut self, keys: &[TargetKey]) {
-        let new = self.rows.len();
-        let at = self.rows.partition_point(|&row| keys[row] < keys[new]);
-        self.rows.insert(at, new);
+        let new = self.slots.len();
+        let at = self.slots.partition_point(|slot| keys[slot.index()] < keys[new]);
+        self.slots.insert(at, Slot::new(new));
         self.positions.iter_mut().for_each(|later| *later += u32::from(*later >= at as u32));
         self.positions.push(at as u32);
     }

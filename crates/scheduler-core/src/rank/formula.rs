@@ -81,6 +81,11 @@ impl<'a> Formula<'a> {
         unrolled!(self.skyline_of(words))
     }
 
+    /// For each block of a set, the highest value in each lane, which is every fourth target.
+    pub(super) fn lane_peaks(&self, words: &[u64]) -> Vec<[f32; 4]> {
+        unrolled!(self.lane_peaks_of(words))
+    }
+
     /// The members of a word that have at least this value.
     pub(super) fn reaching(&self, index: usize, word: u64, least: f32) -> u64 {
         unrolled!(self.reaching_of(index, word, least))
@@ -96,6 +101,14 @@ impl<'a> Formula<'a> {
             0 => f32::NEG_INFINITY,
             word => highest(self.sums::<N>(block, word)),
         })
+    }
+
+    fn lane_peaks_of<const N: usize>(&self, words: &[u64]) -> Vec<[f32; 4]> {
+        let peaks = words.iter().enumerate().map(|(block, &word)| match word {
+            0 => [f32::NEG_INFINITY; 4],
+            word => highest_by_lane(self.sums::<N>(block, word)).to_array(),
+        });
+        peaks.collect()
     }
 
     fn reaching_of<const N: usize>(&self, index: usize, word: u64, least: f32) -> u64 {
@@ -143,9 +156,14 @@ impl<'a> Formula<'a> {
 }
 
 /// The highest value of a block, which is given by groups of four targets.
-#[inline]
+#[inline(always)]
 fn highest(four: impl Fn(usize) -> f32x4) -> f32 {
+    highest_lane(highest_by_lane(four))
+}
+
+#[inline(always)]
+fn highest_by_lane(four: impl Fn(usize) -> f32x4) -> f32x4 {
     let sixteen =
         |at: usize| four(at).fast_max(four(at + 1)).fast_max(four(at + 2).fast_max(four(at + 3)));
-    highest_lane(sixteen(0).fast_max(sixteen(4)).fast_max(sixteen(8).fast_max(sixteen(12))))
+    sixteen(0).fast_max(sixteen(4)).fast_max(sixteen(8).fast_max(sixteen(12)))
 }

@@ -71,24 +71,25 @@ impl<'a> Leaders<'a> {
             board.clear();
         }
         (board.seen, board.asked) = (fleet.capacity.changes.count(), board.asked.saturating_add(1));
-        let length = length.max(3 * RESERVE * wanted);
+        let length = length.max(3 * RESERVE * wanted).max((board.asked as usize).min(LONGEST));
         if board.merits.len() > 2 * length
             || (board.merits.len() < RESERVE * wanted && board.asked >= WORTH_FILLING)
         {
             board.fill(ranking, 2 * RESERVE * wanted, length);
         }
+        let likely = board.merits.iter().rev().take(wanted);
+        likely.for_each(|&merit| fleet.capacity.warm(ranking.slot(merit)));
         let left = board.merits.len();
         Some(Self { boards, board: index, left })
     }
-}
 
-impl Iterator for Leaders<'_> {
-    type Item = Merit;
-
+    /// The next that passes a test. Those before it are passed over for good.
     #[inline]
-    fn next(&mut self) -> Option<Merit> {
-        self.left = self.left.checked_sub(1)?;
-        Some(self.boards[self.board].merits[self.left])
+    pub(super) fn next_where(&mut self, test: impl Fn(&Merit) -> bool) -> Option<Merit> {
+        let merits = &self.boards[self.board].merits[..self.left];
+        let found = merits.iter().rposition(test);
+        self.left = found.unwrap_or(0);
+        found.map(|index| merits[index])
     }
 }
 
@@ -104,58 +105,74 @@ impl Board {
                 return false;
             }
             self.candidates.clone_from(candidates);
-            differing.iter().for_each(|slot| self.place(ranking, slot));
+            self.place(ranking, &differing.iter().collect::<Vec<_>>());
         }
-        changed.iter().for_each(|&slot| self.place(ranking, slot));
+        self.place(ranking, changed);
         true
     }
 
-    /// Puts a target where it now belongs, which may be nowhere.
-    #[inline]
-    fn place(&mut self, ranking: &Ranking<'_>, slot: Slot) {
+    /// Puts these targets where they now belong, which may be nowhere.
+    fn place(&mut self, ranking: &Ranking<'_>, slots: &[Slot]) {
         let Some(cutoff) = self.cutoff else { return };
-        if self.listed.contains(slot)
-            && let Some(index) = self.merits.iter().rposition(|merit| merit.slot == slot)
-        {
-            self.listed.remove(slot);
-            self.merits.remove(index);
+        let Self { merits, listed, candidates, .. } = self;
+        let mut stale = 0;
+        for &slot in slots {
+            stale += usize::from(listed.contains(slot));
+            listed.remove(slot);
         }
-        let merit = self.candidates.contains(slot).then(|| ranking.merit(slot));
-        if let Some(merit) = merit.filter(|&merit| merit <= cutoff) {
-            self.listed.insert(slot);
-            self.merits.insert(self.merits.partition_point(|&other| other > merit), merit);
+        // They were mostly chosen as the best, so they are near the end.
+        let mut from = merits.len();
+        while stale > 0 && from > 0 {
+            from -= 1;
+            stale -= usize::from(!listed.contains(ranking.slot(merits[from])));
+        }
+        let mut kept = from;
+        for index in from..merits.len() {
+            merits[kept] = merits[index];
+            kept += usize::from(listed.contains(ranking.slot(merits[index])));
+        }
+        merits.truncate(kept);
+        for &slot in slots.iter().filter(|&&slot| candidates.contains(slot)) {
+            let merit = ranking.merit(slot);
+            if merit <= cutoff && !listed.contains(slot) {
+                listed.insert(slot);
+                merits.insert(merits.partition_point(|&other| other > merit), merit);
+            }
         }
     }
 
     fn clear(&mut self) {
-        self.merits.drain(..).for_each(|merit| self.listed.remove(merit.slot));
+        self.merits.clear();
+        self.listed.words_mut().fill(0);
         self.cutoff = None;
     }
 
     /// Lists at least the best `least` candidates, or all, and at most twice `length`.
+    #[inline(never)]
     fn fill(&mut self, ranking: &Ranking<'_>, least: usize, length: usize) {
         self.clear();
         let (key, words) = (ranking.first_key(), self.candidates.words());
-        let skyline = key.skyline(words);
-        let blocks = || (0..words.len()).filter(|&block| words[block] != 0);
-        // A value that the peaks of so many blocks reach is reached by at least so many candidates.
-        let mut peaks: Vec<f32> = blocks().map(|block| skyline.get(block).0).collect();
-        let reaching = (peaks.len() - peaks.len() / 8).min(length);
+        let lanes = key.lane_peaks(words);
+        // A value that the peaks of so many lanes reach is reached by at least so many candidates.
+        let mut peaks = lanes.as_flattened().to_vec();
+        peaks.retain(|&peak| peak > f32::NEG_INFINITY);
+        let reaching = (peaks.len() - peaks.len() / 4).min(length);
         let level = match reaching.checked_sub(1).filter(|_| reaching >= least) {
             Some(index) => *peaks.select_nth_unstable_by(index, |a, b| b.total_cmp(a)).1,
             None => f32::NEG_INFINITY,
         };
         let mut slots = Vec::with_capacity(2 * length);
-        for block in blocks().filter(|&block| skyline.get(block).0 >= level) {
-            slots.extend(slots_of(block, key.reaching(block, words[block], level)));
+        for (block, (peaks, &word)) in lanes.iter().zip(words).enumerate() {
+            if word != 0 && peaks.iter().any(|&peak| peak >= level) {
+                slots.extend(slots_of(block, key.reaching(block, word, level)));
+            }
         }
-        ranking.context.fleet.capacity.warm(&slots);
         let mut best = Shortlist::new(length);
         best.merits.reserve(slots.len().min(2 * length));
         slots.into_iter().for_each(|slot| best.offer(ranking.merit(slot)));
         best.sort();
         self.cutoff = best.merits.last().copied();
-        self.listed.extend(best.merits.iter().map(|merit| merit.slot));
+        self.listed.extend(best.merits.iter().map(|&merit| ranking.slot(merit)));
         self.merits.extend(best.merits.iter().rev());
     }
 }

@@ -14,8 +14,6 @@ mod tests;
 
 use std::borrow::Cow;
 
-use smallvec::SmallVec;
-
 pub(crate) use self::leaders::Leaderboards;
 pub(crate) use self::ranker::Ranker;
 pub(crate) use self::ranking::{Ranked, Ranking};
@@ -120,31 +118,33 @@ impl<'a> Order<'a> {
 }
 
 /// How a target scored, from 0 to 100.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Score {
     /// The weighted mean of the parts.
     pub total: f32,
-    parts: SmallVec<[f32; 4]>,
+    parts: Parts,
 }
 
-/// The derived one copies the parts one by one.
-impl Clone for Score {
-    #[inline]
-    fn clone(&self) -> Self {
-        let inline = <[f32; 4]>::try_from(&*self.parts).map(SmallVec::from_buf);
-        Self { total: self.total, parts: inline.unwrap_or_else(|_| self.parts.clone()) }
-    }
+/// The four of the built-in scorers take no allocation.
+#[derive(Clone, Debug, PartialEq)]
+enum Parts {
+    Four([f32; 4]),
+    Other(Box<[f32]>),
 }
 
 impl Score {
     /// A score that was recorded earlier.
     pub fn new(total: f32, parts: impl IntoIterator<Item = f32>) -> Self {
-        Self { total, parts: parts.into_iter().collect() }
+        let parts: Box<[f32]> = parts.into_iter().collect();
+        Self { total, parts: (*parts).try_into().map_or(Parts::Other(parts), Parts::Four) }
     }
 
     /// What each scorer counted as, in the order of [`Scheduler::scorer_names`](crate::Scheduler::scorer_names).
     pub fn parts(&self) -> &[f32] {
-        &self.parts
+        match &self.parts {
+            Parts::Four(parts) => parts,
+            Parts::Other(parts) => parts,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The candidates in rank order, found as they are asked for.
 
 use super::leaders::Leaders;
-use super::ranking::{Ranked, Ranking};
+use super::ranking::{Merit, Ranked, Ranking};
 use super::shortlist::Shortlist;
 use super::skyline::{Skyline, Summit};
 use crate::TargetSet;
@@ -69,6 +69,7 @@ impl<'a> Ranker<'a> {
         untainted.filter(|untainted| !untainted.is_empty()).or(tier)
     }
 
+    #[inline(never)]
     fn refill(&mut self) {
         let ranking = self.ranking;
         // With fewer wanted than there are blocks, most blocks need never be opened.
@@ -102,14 +103,16 @@ impl<'a> Ranker<'a> {
         self.make_ready();
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_leader(&mut self) -> Option<Ranked> {
-        let merit = self.leaders.as_mut()?.find(|merit| self.remaining.contains(merit.slot))?;
-        self.remaining.remove(merit.slot);
-        Some(self.ranking.ranked(merit))
+        let is_left = |&merit: &Merit| self.remaining.contains(self.ranking.slot(merit));
+        let ranked = self.ranking.ranked(self.leaders.as_mut()?.next_where(is_left)?);
+        self.remaining.remove(ranked.slot());
+        Some(ranked)
     }
 
     /// Finds the candidates at the highest peak that still has one.
+    #[inline(never)]
     fn descend(&mut self) {
         let (ranking, mut false_peaks) = (self.ranking, 0);
         while self.ready.is_empty() {
@@ -147,8 +150,9 @@ impl<'a> Ranker<'a> {
 
     fn make_ready(&mut self) {
         while let Some(merit) = self.found.merits.pop() {
-            self.remaining.remove(merit.slot);
-            self.ready.push(self.ranking.ranked(merit));
+            let ranked = self.ranking.ranked(merit);
+            self.remaining.remove(ranked.slot());
+            self.ready.push(ranked);
         }
     }
 }
@@ -156,13 +160,16 @@ impl<'a> Ranker<'a> {
 impl Iterator for Ranker<'_> {
     type Item = Ranked;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Ranked> {
-        self.ready.pop().or_else(|| self.next_leader()).or_else(|| {
+        if self.ready.is_empty() {
+            if let Some(ranked) = self.next_leader() {
+                return Some(ranked);
+            }
             if !self.remaining.is_empty() {
                 self.refill();
             }
-            self.ready.pop()
-        })
+        }
+        self.ready.pop()
     }
 }

@@ -1,13 +1,13 @@
 //! The keys by which candidates are ordered.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 
 use berth_placement_api::matching::PREFER_NO_SCHEDULE;
 
 use super::formula::Formula;
 use super::scoring::{Scoring, Zones};
 use crate::filter::{Tolerance, tolerance};
-use crate::fleet::Capacity;
+use crate::fleet::{Capacity, NameOrder};
 use crate::{Context, Slot, TargetSet};
 
 /// A candidate. The derived order is the rank order, best first.
@@ -18,11 +18,12 @@ pub(crate) struct Ranked {
     has: Reverse<u32>,
     softly_tainted: bool,
     pub(super) merit: Merit,
+    slot: Slot,
 }
 
 impl Ranked {
     pub(crate) fn slot(&self) -> Slot {
-        self.merit.slot
+        self.slot
     }
 
     /// The replicas that the placement has there now.
@@ -31,42 +32,19 @@ impl Ranked {
     }
 }
 
-/// The keys that need the columns. Lower is better.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Merit {
-    lead: u32,
-    score: u32,
-    replicas_of_others: u64,
-    name: u32,
-    pub(super) slot: Slot,
-}
+/// The keys that need the columns, as one number. Lower is better, and no two targets tie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Merit(u128);
 
 impl Merit {
-    /// All the keys but the name, as one number.
+    /// The lead, the score, the replicas of others, and the position of the name.
     #[inline]
-    fn figures(&self) -> u128 {
-        let scores = u64::from(self.lead) << u32::BITS | u64::from(self.score);
-        u128::from(scores) << u64::BITS | u128::from(self.replicas_of_others)
-    }
-}
-
-impl Ord for Merit {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        (self.figures(), self.name).cmp(&(other.figures(), other.name))
-    }
-}
-
-impl PartialOrd for Merit {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+    fn new(keys: [u32; 4]) -> Self {
+        Self(keys.into_iter().fold(0, |all, key| all << u32::BITS | u128::from(key)))
     }
 
-    /// Sorting calls this, and ties are too common for a branch to be foreseen.
-    #[inline]
-    fn lt(&self, other: &Self) -> bool {
-        self.figures() < other.figures().saturating_add((self.name < other.name).into())
+    fn with_lead(self, lead: u32) -> Self {
+        Self(self.0 << u32::BITS >> u32::BITS | Self::new([lead, 0, 0, 0]).0)
     }
 }
 
@@ -90,7 +68,7 @@ pub(crate) struct Ranking<'a> {
     lead: Option<Formula<'a>>,
     pub(super) zones: Option<Zones<'a>>,
     capacity: &'a Capacity,
-    names: &'a [u32],
+    names: &'a NameOrder,
 }
 
 impl<'a> Ranking<'a> {
@@ -115,18 +93,24 @@ impl<'a> Ranking<'a> {
             lead: scoring.lead(),
             zones: scoring.zones,
             capacity: &fleet.capacity,
-            names: fleet.name_order(),
+            names: fleet.names(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn merit(&self, slot: Slot) -> Merit {
         self.merit_at(self.first_key().at(slot), slot)
     }
 
     #[inline]
+    pub(super) fn slot(&self, merit: Merit) -> Slot {
+        self.names.slots[merit.0 as u32 as usize]
+    }
+
+    #[inline(always)]
     pub(super) fn ranked(&self, merit: Merit) -> Ranked {
-        let (slot, share) = (merit.slot, self.context.request.share(merit.slot));
+        let slot = self.slot(merit);
+        let share = self.context.request.share(slot);
         let tier = self.tiers.iter().position(|tier| tier.contains(slot));
         Ranked {
             newcomer: share.is_none(),
@@ -134,6 +118,7 @@ impl<'a> Ranking<'a> {
             has: Reverse(share.map_or(0, |share| share.replicas)),
             softly_tainted: self.softly_tainted.contains(slot),
             merit,
+            slot,
         }
     }
 
@@ -157,7 +142,7 @@ impl<'a> Ranking<'a> {
         if let Some(zones) = self.zones {
             for ranked in &mut list {
                 let round = &mut rounds[zones.of(ranked.slot())];
-                (ranked.merit.lead, *round) = (*round, *round + 1);
+                (ranked.merit, *round) = (ranked.merit.with_lead(*round), *round + 1);
             }
             list.sort_unstable();
         }
@@ -179,14 +164,15 @@ impl<'a> Ranking<'a> {
     }
 
     /// The merit of a candidate whose [first key](Self::first_key) is known.
-    #[inline]
+    #[inline(always)]
     pub(super) fn merit_at(&self, first_key: f32, slot: Slot) -> Merit {
         let (lead, score) = match self.lead {
             Some(_) => (descending(first_key), descending(self.total.at(slot))),
             None => (0, descending(first_key)),
         };
-        let (replicas_of_others, name) = (self.capacity.replicas(slot), self.names[slot.index()]);
-        Merit { lead, score, replicas_of_others, name, slot }
+        // Past four billion replicas on one target, the name breaks the tie.
+        let replicas_of_others = self.capacity.replicas(slot).try_into().unwrap_or(u32::MAX);
+        Merit::new([lead, score, replicas_of_others, self.names.positions[slot.index()]])
     }
 
     /// The candidates of a class that are in its earliest round, in order.
@@ -207,9 +193,10 @@ impl<'a> Ranking<'a> {
             }
         }
         let mut round: Vec<Merit> = leaders.into_iter().filter_map(|(_, leader)| leader).collect();
-        let earliest = round.iter().map(|merit| rounds[zones.of(merit.slot)]).min();
-        round.retain(|merit| Some(rounds[zones.of(merit.slot)]) == earliest);
-        round.iter().for_each(|merit| rounds[zones.of(merit.slot)] += 1);
+        let zone = |&merit: &Merit| zones.of(self.slot(merit));
+        let earliest = round.iter().map(|merit| rounds[zone(merit)]).min();
+        round.retain(|merit| Some(rounds[zone(merit)]) == earliest);
+        round.iter().for_each(|merit| rounds[zone(merit)] += 1);
         round.sort_unstable();
         round
     }

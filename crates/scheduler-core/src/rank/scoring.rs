@@ -1,9 +1,7 @@
 //! The scorers' values for one placement, weighted as it and its strategy ask.
 
-use smallvec::SmallVec;
-
 use super::formula::Formula;
-use super::{Lead, Score, Scores};
+use super::{Lead, Parts, Score, Scores};
 use crate::fleet::{NO_DOMAIN, Topology};
 use crate::request::count;
 use crate::{Context, Scheduler, Slot, TargetSet};
@@ -52,7 +50,7 @@ impl<'a> Scoring<'a> {
         Self { parts, lead, zones }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn score(&self, slot: Slot) -> Score {
         let mut total = 0.0;
         let mut count = |part: &Part<'_>| {
@@ -62,8 +60,8 @@ impl<'a> Scoring<'a> {
             counted
         };
         let parts = match &self.parts[..] {
-            [a, b, c, d] => SmallVec::from_buf([count(a), count(b), count(c), count(d)]),
-            parts => parts.iter().map(count).collect(),
+            [a, b, c, d] => Parts::Four([count(a), count(b), count(c), count(d)]),
+            parts => Parts::Other(parts.iter().map(count).collect()),
         };
         Score { total, parts }
     }

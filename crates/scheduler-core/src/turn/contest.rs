@@ -31,16 +31,22 @@ impl<'a> Contest<'a> {
         Self { field, ranking, terms, bounds, priced }
     }
 
-    #[inline]
     fn item(&self, slot: Slot) -> Item {
-        let field = self.field;
-        let cost =
-            |&(name, more): &(&str, i64)| field.rooms.base_on(slot).get(name).saturating_add(more);
-        let room = if self.bounds.room > 0 { field.room(slot) } else { 0 };
-        let mut item = Item { room, ..Item::default() };
-        field.topologies.iter().for_each(|topology| item.domains.push(topology.of(slot)));
-        self.priced.iter().for_each(|price| item.costs.push(cost(price)));
+        let mut item = Item::within(&self.bounds);
+        self.describe(slot, &mut item);
         item
+    }
+
+    #[inline(always)]
+    fn describe(&self, slot: Slot, item: &mut Item) {
+        let field = self.field;
+        item.room = if self.bounds.room > 0 { field.room(slot) } else { 0 };
+        for (topology, domain) in field.topologies.iter().zip(&mut item.domains) {
+            *domain = topology.of(slot);
+        }
+        for (index, &(name, more)) in self.priced.iter().enumerate() {
+            item.costs[index] = field.rooms.base_on(slot).get(name).saturating_add(more);
+        }
     }
 
     /// How many of the incumbents, from the best, stay if they can.
@@ -156,13 +162,14 @@ struct Candidates<'a> {
 impl greedy::Stream for Candidates<'_> {
     type Candidate = Ranked;
 
-    #[inline]
-    fn next(&mut self) -> Option<(Ranked, Item)> {
+    #[inline(always)]
+    fn next(&mut self, item: &mut Item) -> Option<Ranked> {
         let field = self.contest.field;
         while self.misfits < MISFITS {
             let ranked = self.ranker.next()?;
             if !field.nodes_unchecked || field.rooms.fits_nodes(ranked.slot()) {
-                return Some((ranked, self.contest.item(ranked.slot())));
+                self.contest.describe(ranked.slot(), item);
+                return Some(ranked);
             }
             self.misfits += 1;
         }

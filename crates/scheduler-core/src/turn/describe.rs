@@ -11,7 +11,7 @@ use crate::room::Rooms;
 use crate::{Rejection, Slot};
 
 /// So many rejected targets are looked at before the others.
-const SAMPLE: usize = 64;
+const SAMPLE: usize = 32;
 /// A product of floats that is lowered by this factor is below the exact one.
 const ROUNDING: f64 = 1.0 - 1e-12;
 
@@ -61,10 +61,16 @@ impl Turn<'_> {
             return Some(first);
         }
         let wanted = Rooms::new(self.context, None).size(first, self.context.request.need());
-        let needs: Vec<_> =
-            wanted.iter().map(|(name, n)| (fleet.capacity.free_of(name), n as f64)).collect();
-        let covered =
-            |slot| needs.iter().map(|(free, n)| free(slot) as f64 / n).fold(1.0, f64::min);
+        let others: Vec<_> =
+            wanted.others().map(|(name, n)| (fleet.capacity.free_of(name), n)).collect();
+        let covered = |slot| {
+            let lower = |least: f64, (free, n): (i64, i64)| {
+                let part = free as f64 / n as f64;
+                if n > 0 && part < least { part } else { least }
+            };
+            let common = fleet.capacity.common_free(slot).into_iter().zip(wanted.common());
+            others.iter().map(|(free, n)| (free(slot), *n)).fold(common.fold(1.0, lower), lower)
+        };
         // Few others can equal the best of a sample, and a pass over the columns finds those.
         let sample = rejected.targets.iter().take(SAMPLE).map(covered).fold(0.0, f64::max);
         let least = wanted.iter().map(|(name, n)| (name, (sample * n as f64 * ROUNDING) as i64));

@@ -4,22 +4,22 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use berth_placement_api::DivisionMode;
 use berth_placement_api::matching::{labels_of, selects};
+use berth_placement_api::{DivisionMode, Resources};
 use smallvec::{SmallVec, smallvec};
 
-use super::Choice;
 use super::contest::{Chosen, Contest};
 use super::terms::{Aim, Terms};
+use super::{Choice, Turn};
 use crate::divide::{Part, divide};
 use crate::fleet::Topology;
 use crate::rank::{Ranked, Ranking, Scoring};
 use crate::request::count;
 use crate::room::Rooms;
-use crate::{Context, Freed, Reason, Scheduler, Share, Sieve, Slot, TargetSet};
+use crate::{Context, Freed, Reason, Share, Sieve, Slot, TargetSet};
 
 /// Working out the room of so many targets costs about as much as a pass over the columns.
-const SINGLE_LOOKS: usize = 32;
+const SINGLE_LOOKS: usize = 16;
 
 pub(super) struct Field<'a> {
     pub(super) context: Context<'a>,
@@ -34,21 +34,20 @@ pub(super) struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub(super) fn new(
-        scheduler: &Scheduler,
-        context: Context<'a>,
-        sieve: &'a Sieve,
-        freed: Option<&'a Freed>,
-        nodes_unchecked: bool,
-    ) -> Self {
-        let (rooms, mut candidates) = (Rooms::new(context, freed), sieve.candidates.clone());
-        rooms.narrow_by_totals(&mut candidates, context.request.need());
-        if nodes_unchecked {
-            let misfits =
-                context.request.shares.iter().filter(|share| !rooms.fits_nodes(share.slot));
-            misfits.for_each(|share| candidates.remove(share.slot));
-        } else {
-            rooms.narrow_by_nodes(&mut candidates);
+    pub(super) fn new(turn: &'a Turn<'a>, freed: Option<&'a Freed>, nodes_unchecked: bool) -> Self {
+        let Turn { scheduler, context, ref sieve, ref surveyed } = *turn;
+        let rooms = Rooms::new(context, freed);
+        let known = surveyed.get().filter(|_| freed.is_none() && !nodes_unchecked);
+        let mut candidates = known.unwrap_or(&sieve.candidates).clone();
+        if known.is_none() {
+            rooms.narrow_by_totals(&mut candidates, context.request.need());
+            if nodes_unchecked {
+                let shares = context.request.shares.iter();
+                let misfits = shares.filter(|share| !rooms.fits_nodes(share.slot));
+                misfits.for_each(|share| candidates.remove(share.slot));
+            } else {
+                rooms.narrow_by_nodes(&mut candidates);
+            }
         }
         let scoring = Scoring::new(scheduler, &context, &candidates);
         let spread = context.request.spread().iter();
@@ -90,15 +89,17 @@ impl<'a> Field<'a> {
             let mut last = None;
             for slot in rest.iter().take(looks) {
                 let room = self.room(slot);
-                sum += u64::from(room);
-                if best.len() < count && sum >= enough {
-                    return sum;
-                }
-                best.push(Reverse(room));
-                if best.len() > count {
-                    sum -= best.pop().map_or(0, |Reverse(least)| u64::from(least));
-                }
                 last = Some(slot);
+                if best.len() < count {
+                    sum += u64::from(room);
+                    if sum >= enough {
+                        return sum;
+                    }
+                    best.push(Reverse(room));
+                } else if let Some(mut least) = best.peek_mut().filter(|least| least.0 < room) {
+                    sum += u64::from(room - least.0);
+                    least.0 = room;
+                }
             }
             let Some(last) = last.filter(|_| best.len() == count && sum < enough) else {
                 return sum;
@@ -115,11 +116,20 @@ impl<'a> Field<'a> {
         Ranking::new(&self.context, &self.scoring, &self.sieve.tiers).sorted(&self.candidates)
     }
 
-    #[inline]
     pub(super) fn share(&self, slot: Slot, replicas: u32) -> Share {
-        let recorded = self.context.request.share(slot).and_then(|share| share.score.clone());
-        let score = Some(recorded.unwrap_or_else(|| self.scoring.score(slot)));
-        Share { slot, replicas, resources: self.rooms.size(slot, replicas), score }
+        let mut share = Share::new(slot, replicas, Resources::default());
+        self.fill_in(&mut share);
+        share
+    }
+
+    /// Sizes and scores a share where it lies, since moving it afterwards stalls the processor.
+    #[inline]
+    fn fill_in(&self, share: &mut Share) {
+        self.rooms.add_size(&mut share.resources, share.slot, share.replicas);
+        match self.context.request.share(share.slot) {
+            Some(Share { score: recorded @ Some(_), .. }) => share.score.clone_from(recorded),
+            _ => share.score = Some(self.scoring.score(share.slot)),
+        }
     }
 
     /// The incumbents that are candidates, at no replicas.
@@ -242,12 +252,18 @@ impl<'a> Field<'a> {
         let capped = matches!(mode, DivisionMode::Even | DivisionMode::Weighted)
             && parts.len() > 1
             && parts.iter().any(|part| part.gets == part.room && part.room < self.rooms.most);
-        let mut given: SmallVec<[(Slot, u32); 8]> = smallvec![(Slot::new(0), 0); parts.len()];
+        // A slot and its replicas as one number, which sorts without a branch.
+        let mut given: SmallVec<[u64; 8]> = smallvec![0; parts.len()];
         for ((given, part), (ranked, _)) in given.iter_mut().zip(&*parts).zip(&chosen.members) {
-            *given = (ranked.slot(), part.gets);
+            *given = (ranked.slot().index() as u64) << u32::BITS | u64::from(part.gets);
         }
-        given.sort_unstable_by_key(|&(slot, _)| slot);
-        (given.iter().map(|&(slot, replicas)| self.share(slot, replicas)).collect(), capped)
+        given.sort_unstable();
+        let blank = |&both: &u64| {
+            Share::new(Slot::new((both >> u32::BITS) as usize), both as u32, Resources::default())
+        };
+        let mut shares: Vec<Share> = given.iter().map(blank).collect();
+        shares.iter_mut().for_each(|share| self.fill_in(share));
+        (shares, capped)
     }
 
     fn weight(&self, slot: Slot, room: u32) -> u32 {

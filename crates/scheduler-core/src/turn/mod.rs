@@ -8,6 +8,8 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
+use std::sync::OnceLock;
+
 use berth_placement_api::{DivisionMode, Resources, Timestamp};
 
 use self::field::Field;
@@ -23,6 +25,8 @@ pub struct Turn<'a> {
     scheduler: &'a Scheduler,
     context: Context<'a>,
     sieve: Sieve,
+    /// The candidates, once a survey has found them. Wording a refusal asks for them several times.
+    surveyed: OnceLock<TargetSet>,
 }
 
 /// Where a placement should be, and what could change that.
@@ -67,7 +71,8 @@ pub struct Rejected {
 
 impl<'a> Turn<'a> {
     pub(crate) fn new(scheduler: &'a Scheduler, context: Context<'a>) -> Self {
-        Self { scheduler, sieve: Sieve::run(scheduler, &context, false), context }
+        let sieve = Sieve::run(scheduler, &context, false);
+        Self { scheduler, context, sieve, surveyed: OnceLock::new() }
     }
 
     /// The targets that would be candidates if they had the room.
@@ -95,8 +100,7 @@ impl<'a> Turn<'a> {
         let hopeful = request.mode() != DivisionMode::Everywhere
             && request.surroundings.allowance.is_empty()
             && fleet.index.listing_nodes.intersects(self.eligible());
-        let first_try =
-            || Field::new(self.scheduler, self.context, &self.sieve, None, true).decide().ok();
+        let first_try = || Field::new(self, None, true).decide().ok();
         hopeful.then(first_try).flatten().map_or_else(|| self.field(None).decide(), Ok)
     }
 
@@ -223,6 +227,7 @@ impl<'a> Turn<'a> {
                 rejected.push(Rejected { reason, rule: None, targets });
             }
         }
+        self.surveyed.get_or_init(|| candidates.clone());
         Survey { candidates, rejected, held }
     }
 
@@ -234,6 +239,6 @@ impl<'a> Turn<'a> {
     }
 
     fn field<'f>(&'f self, freed: Option<&'f Freed>) -> Field<'f> {
-        Field::new(self.scheduler, self.context, &self.sieve, freed, false)
+        Field::new(self, freed, false)
     }
 }
