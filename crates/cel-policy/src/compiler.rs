@@ -1,10 +1,10 @@
 //! The entry point, and its cache of programs.
 
-use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
 
 use berth_placement_api::{FieldError, Rule};
+use foldhash::HashMap;
 
 use crate::{CompileError, CompiledRule, Program, limits};
 

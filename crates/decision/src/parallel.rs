@@ -66,6 +66,19 @@ pub(crate) fn behind<T: Send, R: Send>(
     })
 }
 
+/// Does two jobs of so many items each, side by side if that is worth a thread.
+pub(crate) fn beside<A, B: Send>(
+    items: usize,
+    first: impl FnOnce() -> A,
+    second: impl Fn() -> B + Sync,
+) -> (A, B) {
+    thread::scope(|scope| {
+        let start = || thread::Builder::new().spawn_scoped(scope, &second).ok();
+        let helper = is_shared(items).then(start).flatten();
+        (first(), helper.and_then(|helper| helper.join().ok()).unwrap_or_else(&second))
+    })
+}
+
 /// The result for each item, in order.
 pub(crate) fn map<T: Send, R: Send>(items: &mut [T], work: impl Fn(&mut T) -> R + Sync) -> Vec<R> {
     let threads = threads_for(items.len());
@@ -102,6 +115,7 @@ mod tests {
             assert_eq!(consumed, doubled);
             let lead =
                 |hand_over: &dyn Fn(_)| items.chunks(7).for_each(|it| hand_over(it.to_vec()));
+            assert_eq!(beside(size, || items.len(), || items.clone()), (size, items.clone()));
             assert!(doubled.starts_with(&behind(lead, |item: usize| item * 2)));
         }
     }

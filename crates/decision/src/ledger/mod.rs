@@ -44,6 +44,12 @@ impl Ledger {
         &self.fleet
     }
 
+    pub(crate) fn preallocate(&mut self, targets: usize, placements: usize) {
+        self.fleet.preallocate(targets);
+        self.holders.reserve(targets);
+        self.rows.reserve(placements);
+    }
+
     pub(crate) fn slot_for(&mut self, key: &TargetKey) -> Slot {
         let slot = self.fleet.slot_for(key);
         self.holders.resize_with(self.fleet.slots().len(), Vec::new);

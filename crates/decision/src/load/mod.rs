@@ -169,7 +169,11 @@ impl<'a> Loader<'a> {
         };
         let (late, mut all): (Vec<_>, Vec<_>) =
             self.inputs.iter().enumerate().partition(|(_, it)| is_late(it));
-        self.planner.entries.reserve(late.len());
+        let count = |among: &[(usize, &Input)], kind| {
+            among.iter().filter(|(_, input)| kind_of(input) == Some(kind)).count()
+        };
+        self.planner
+            .preallocate(count(&all, Kind::SyncTarget), count(&late, Kind::WorkloadPlacement));
         self.others.reserve(all.len());
         let first_late = late.first().map(|&(index, _)| index);
         all.extend(late);

@@ -6,7 +6,7 @@ use berth_placement_api::names::{CPU, MEMORY, PODS};
 use berth_placement_api::{PlacementKey, PolicyMode, Timestamp, WorkspacePath};
 use berth_scheduler_core::{Reason, Slot, TargetSet};
 
-use super::clusters::mode_of;
+use super::clusters::{Draft, mode_of};
 use super::{Cluster, Diff, Outcome, Phase, Plan, TargetLoad};
 use crate::ledger::{Notes, Record};
 use crate::planner::{Presence, Standing};
@@ -25,33 +25,40 @@ impl Planner {
             self.entries.iter().filter(|(_, it)| it.object().is_some() || it.stored.is_some());
         let mut listed: Vec<_> = listed.map(|(id, entry)| (entry.key(), id)).collect();
         listed.sort_by_key(|&(key, _)| key);
+        let by_tenant = listed.chunk_by(|(a, _), (b, _)| a.workspace == b.workspace);
+        let tenants: Vec<_> = by_tenant.map(|all| all[0].0.workspace.clone()).collect();
         let draft_of = |(_, id): (_, Id)| (id, drafts.get_mut(id.index()).and_then(Option::take));
         let mut jobs: Vec<_> = listed.into_iter().map(draft_of).collect();
-        let mut placements = parallel::map(&mut jobs, |(id, draft)| {
+        let slots = self.shown(&tenants);
+        let sketch = |(id, draft): &mut (Id, Option<Draft>)| {
             let record = self.ledger.record(*id);
             let clusters = match draft.take() {
                 Some((drafted, clusters)) if Arc::ptr_eq(&drafted, record) => clusters,
                 _ => self.clusters(*id, record),
             };
             self.sketch_with(*id, record, self.entries[*id].stored.as_deref(), clusters)
-        });
+        };
+        let (mut placements, targets): (Vec<_>, _) = parallel::beside(
+            jobs.len().min(slots.len()),
+            || jobs.iter_mut().map(sketch).collect(),
+            || slots.iter().map(|&slot| self.load_of(slot)).collect(),
+        );
         self.diagnose_all(jobs.iter().map(|&(id, _)| id).zip(&mut placements));
         jobs.iter()
             .zip(&mut placements)
             .for_each(|((id, _), outcome)| self.add_findings(*id, outcome));
+        Plan { placements, targets }
+    }
 
-        let mut tenants: Vec<&WorkspacePath> =
-            placements.iter().map(|it| &it.placement.workspace).collect();
-        tenants.dedup();
+    /// The targets that these tenants may use or that hold a share, in order. With no tenant, that is all.
+    fn shown(&mut self, tenants: &[WorkspacePath]) -> Vec<Slot> {
         let fleet = self.ledger.fleet();
         let mut shown = if tenants.is_empty() { fleet.all().clone() } else { TargetSet::default() };
-        tenants
-            .into_iter()
-            .for_each(|tenant| shown.union_with(&self.workspaces.usable(fleet, tenant)));
+        tenants.iter().for_each(|tenant| shown.union_with(&self.workspaces.usable(fleet, tenant)));
         shown.extend(fleet.all().iter().filter(|&slot| !self.ledger.holders(slot).is_empty()));
         let mut slots: Vec<Slot> = shown.iter().collect();
         slots.sort_by_key(|&slot| fleet.position(slot));
-        Plan { placements, targets: parallel::map(&mut slots, |slot| self.load_of(*slot)) }
+        slots
     }
 
     /// One placement as it stands, compared with its stored decision. Its reasons are those of this moment.

@@ -142,6 +142,10 @@ impl Agenda {
         self.state(id).due == Due::Surely
     }
 
+    pub(crate) fn preallocate(&mut self, placements: usize) {
+        self.states.reserve(placements);
+    }
+
     pub(crate) fn open(&mut self, id: Id) {
         self.states.resize_with(self.states.len().max(id.index() + 1), State::default);
         let state = self.state_mut(id);

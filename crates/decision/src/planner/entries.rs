@@ -125,7 +125,7 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
-    pub(crate) fn reserve(&mut self, more: usize) {
+    pub(crate) fn preallocate(&mut self, more: usize) {
         self.rows.reserve(more);
         self.by_key.reserve(more);
     }

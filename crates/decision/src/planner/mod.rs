@@ -95,6 +95,13 @@ impl Planner {
         Builder::default()
     }
 
+    /// Sets memory aside at once, since growing would copy it and leave as much behind.
+    pub(crate) fn preallocate(&mut self, targets: usize, placements: usize) {
+        self.entries.preallocate(placements);
+        self.agenda.preallocate(placements);
+        self.ledger.preallocate(targets, placements);
+    }
+
     /// The row of a placement, which is made if there is none.
     fn id_for(&mut self, key: PlacementKey) -> Id {
         let (id, is_new) = self.entries.find_or_add(key);

@@ -143,12 +143,14 @@ impl Planner {
             self.recheck_bars(id);
             let record = self.ledger.record(id);
             let entry = &self.entries[id];
-            let uid = entry.object().and_then(|placement| placement.metadata.uid.as_ref());
+            let is_replaced = record.placement_uid.as_ref().is_some_and(|had| {
+                entry.object().and_then(|it| it.metadata.uid.as_ref()).is_some_and(|uid| uid != had)
+            });
             let is_gone = matches!(entry.presence, Presence::Gone);
             if entry.is_in_doubt() {
                 continue;
             }
-            if is_gone || uid.zip(record.placement_uid.as_ref()).is_some_and(|(a, b)| a != b) {
+            if is_gone || is_replaced {
                 self.commit(id, self.ledger.nothing().clone());
                 // A new placement of the same name has never held anything.
                 self.agenda.state_mut(id).bereft_in = 0;
