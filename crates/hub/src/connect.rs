@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use http::header::{HeaderValue, USER_AGENT};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
@@ -10,6 +11,8 @@ use crate::Error;
 use crate::error::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Audit logs show it, and a server takes its first word for the manager of the fields that a call sets.
+const AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
 
 /// Reads a kubeconfig. Without a path, that is `KUBECONFIG`, `~/.kube/config` or the pod's account.
 ///
@@ -62,6 +65,9 @@ pub fn client(mut config: Config) -> Result<Client, Error> {
     #[expect(deprecated, reason = "kube is built with ring")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     config.default_retry = false;
+    if config.headers.iter().all(|(name, _)| name != USER_AGENT) {
+        config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
+    }
     config.connect_timeout =
         Some(config.connect_timeout.map_or(CONNECT_TIMEOUT, |t| t.min(CONNECT_TIMEOUT)));
     let url = config.cluster_url.clone();
