@@ -18,7 +18,8 @@ const RETRY: Duration = Duration::from_secs(2);
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
+// Two read all that a hub can send, and each further one would hold memory of its own.
+#[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     match run(&Flags::parse()).await {
         Ok(()) => ExitCode::SUCCESS,

@@ -28,7 +28,7 @@ extraArgs: []
 resources:
   requests:
     cpu: 100m
-    memory: 256Mi
+    memory: 320Mi
 
 # /metrics is on the port named metrics, 8080.
 podAnnotations:
