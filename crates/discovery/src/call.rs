@@ -106,6 +106,21 @@ fn classify(error: &Error, plural: &str, name: &str) -> Answer {
 mod tests {
     use super::*;
 
+    #[tokio::test]
+    async fn a_call_that_is_throttled_keeps_its_place_for_a_while() {
+        let refuse = tower::service_fn(|_| async {
+            let status = json!({"kind": "Status", "status": "Failure", "code": 429});
+            let body = kube::client::Body::from(status.to_string().into_bytes());
+            http::Response::builder().status(429).body(body)
+        });
+        let root = berth_placement_api::WorkspacePath::root();
+        let address = Address::new(Resource::Placement, &root, "shop", "web");
+        let call = Call::new(Client::new(refuse, "shop"), "", &address, Action::Get);
+        let start = std::time::Instant::now();
+        assert!(matches!(call.send(Duration::from_mins(1)).await, Answer::Refused(_)));
+        assert!(start.elapsed() >= THROTTLED_FOR);
+    }
+
     #[test]
     fn only_what_certainly_had_no_effect_is_refused() {
         let word = |error: Error| match classify(&error, "secrets", "a") {

@@ -154,6 +154,17 @@ fn a_binding_that_is_deleted_while_a_late_decision_stands_is_made_again() {
 }
 
 #[test]
+fn a_share_that_was_undeliverable_for_a_while_is_ready_again() {
+    let mut world = running(1);
+    let mut clusters = world.hub.get(&of_decision(&web())).unwrap()["spec"]["clusters"].clone();
+    clusters[0]["revision"] = "unknown".into();
+    world.excuse(|_| true);
+    world.hub.merge(&of_decision(&web()), &json!({"spec": {"clusters": clusters}}));
+    world.settle();
+    assert_eq!(ready(&world)["reason"], "Ready");
+}
+
+#[test]
 fn a_backlog_in_one_workspace_does_not_hold_up_another() {
     let mut world = World::new(0, true, false);
     world.grants.extend(["root:a", "root:b"].map(|tenant| (path(tenant), path("root:fleet"))));
