@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::ops::Range;
+use std::path::Path;
+use std::process::Command;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -44,6 +46,7 @@ struct Mark {
 }
 
 pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
+    let (before, mut rate) = (suite_baseline(), 0.0);
     alone(async |lab| {
         let etcd = lab.sandbox.etcd().await.unwrap();
         let server = lab.sandbox.api_server(&etcd, "hub", &[]).await.unwrap();
@@ -60,7 +63,7 @@ pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
 
         let mut rig = Rig::start(lab, client, targets).await;
         rig.measure_latency().await;
-        let rate = rig.burst(all.clone()).await;
+        rate = rig.burst(all.clone()).await;
         println!("== that is {:.0}% of the bare hub's rate", 100.0 * rate / baseline);
 
         let rest = all.end..placements.max(all.end);
@@ -72,6 +75,23 @@ pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
         rig.restart().await;
         rig.print_memory("after a restart");
     });
+    for (when, peer) in [("before", before), ("after", suite_baseline())] {
+        let Some(peer) = peer else { continue };
+        let share = 100.0 * rate / peer;
+        println!(
+            "== the first burst had {share:.0}% of kube-baseline's {peer:.0} writes a second {when} it"
+        );
+    }
+}
+
+/// The write rate that the acceptance suite's own tool finds, if `BERTH_SUITE` names the suite.
+fn suite_baseline() -> Option<f64> {
+    let tool = Path::new(&std::env::var_os("BERTH_SUITE")?).join("tools/kube-baseline");
+    let flags = ["--pods", "0", "--creates", &BASELINE_WRITES.to_string()];
+    let output = Command::new("python3").arg(tool).args(flags).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let result: Value = serde_json::from_slice(&output.stdout).unwrap();
+    Some(result["cr_creates_per_s"].as_f64().unwrap())
 }
 
 /// How many small objects the hub stores in a second, with no controller and no heartbeats.

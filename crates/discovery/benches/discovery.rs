@@ -16,11 +16,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const WORKSPACES: usize = 10_000;
 const CHILDREN: usize = 10;
+const TEAMS: usize = 100;
 const PROVIDERS: usize = 20;
 const INTERVAL: Duration = Duration::from_secs(30);
 
 fn team(number: usize) -> Labels {
-    Labels::from([("team".to_owned(), format!("t{}", number % 100))])
+    Labels::from([("team".to_owned(), format!("t{}", number % TEAMS))])
 }
 
 /// Workspaces that are all known, and of which none is reached yet.
@@ -35,9 +36,10 @@ fn unplanted(workspaces: usize) -> Tree {
 
 fn tree(criterion: &mut Criterion) {
     let root = WorkspacePath::root();
+    let selector = LabelSelector { match_labels: Some(team(7)), ..Default::default() };
     // The smallest fits in a core's own cache, and the others do not.
     for workspaces in [WORKSPACES / 10, WORKSPACES, WORKSPACES * 10] {
-        let tree = unplanted(workspaces);
+        let mut tree = unplanted(workspaces);
         criterion.bench_function(&format!("discovery/walk/{workspaces}"), |bencher| {
             bencher.iter_batched_ref(
                 || tree.clone(),
@@ -45,16 +47,16 @@ fn tree(criterion: &mut Criterion) {
                 BatchSize::LargeInput,
             );
         });
+        assert_eq!(tree.plant(&root, "c0").len(), workspaces);
+        assert_eq!(tree.select(&selector).len(), workspaces / TEAMS);
+        criterion.bench_function(&format!("discovery/select/{workspaces}"), |bencher| {
+            bencher.iter(|| tree.select(black_box(&selector)));
+        });
     }
     let mut tree = unplanted(WORKSPACES);
     assert_eq!(tree.plant(&root, "c0").len(), WORKSPACES);
     criterion.bench_function("discovery/add-and-delete-one", |bencher| {
         bencher.iter(|| (tree.link("c999", "new", "new", team(0)), tree.unlink("c999", "new")));
-    });
-    let selector = LabelSelector { match_labels: Some(team(7)), ..Default::default() };
-    assert_eq!(tree.select(&selector).len(), 100);
-    criterion.bench_function("discovery/select-100", |bencher| {
-        bencher.iter(|| tree.select(black_box(&selector)));
     });
 }
 
