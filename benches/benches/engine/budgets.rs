@@ -20,13 +20,13 @@ const CHANGES: usize = 100;
 /// What is counted, in the order of [`do_all`], with how many there are and the budget for each.
 /// A budget is about 15% above the count on x86-64, in a build without LTO.
 const BUDGETS: [(&str, usize, u64); 9] = [
-    ("a placement of pick", PLACEMENTS, 42_000),
-    ("a placement of spread", PLACEMENTS, 60_000),
-    ("a placement of cel", PLACEMENTS, 49_000),
-    ("a placement of mixed", PLACEMENTS, 98_000),
-    ("a placement of unlike", PLACEMENTS, 154_000),
-    ("a changed placement", CHANGES, 119_000),
-    ("a changed target", CHANGES, 202_000),
+    ("a placement of pick", PLACEMENTS, 39_000),
+    ("a placement of spread", PLACEMENTS, 53_000),
+    ("a placement of cel", PLACEMENTS, 46_000),
+    ("a placement of mixed", PLACEMENTS, 93_000),
+    ("a placement of unlike", PLACEMENTS, 146_000),
+    ("a changed placement", CHANGES, 116_000),
+    ("a changed target", CHANGES, 194_000),
     ("an object read from JSON", OBJECTS_READ, 47_000),
     ("an object read from YAML", OBJECTS_READ, 184_000),
 ];

@@ -117,19 +117,19 @@ impl Tree {
         self.nodes.get(path).map(|node| &*node.cluster)
     }
 
-    /// The reached workspaces whose labels match, in order. `matchLabels` is answered from the index.
+    /// The reached workspaces whose labels match, in no particular order. `matchLabels` is answered from the index.
     pub fn select(&self, selector: &LabelSelector) -> Vec<&WorkspacePath> {
         let having = |(key, value)| self.by_label.get::<String>(key)?.get::<String>(value);
         let required = selector.match_labels.iter().flatten().map(having);
+        let terms = required.clone().count() + selector.match_expressions.iter().flatten().count();
         let matches = |path: &&WorkspacePath| {
             self.nodes.get(*path).is_some_and(|n| selects(selector, &n.labels))
         };
-        let mut found: Vec<_> = match required.min_by_key(|paths| paths.map(HashSet::len)) {
+        match required.min_by_key(|paths| paths.map(HashSet::len)) {
+            Some(Some(all)) if terms == 1 => all.iter().collect(),
             Some(fewest) => fewest.into_iter().flatten().filter(matches).collect(),
             None => self.nodes.keys().filter(matches).collect(),
-        };
-        found.sort_unstable();
-        found
+        }
     }
 
     pub(crate) fn paths(&self) -> impl ExactSizeIterator<Item = &WorkspacePath> {
@@ -205,8 +205,13 @@ impl Tree {
 
     fn insert(&mut self, path: WorkspacePath, node: Node) {
         for (key, value) in node.labels.iter() {
-            let values = self.by_label.entry(key.clone()).or_default();
-            values.entry(value.clone()).or_default().insert(path.clone());
+            let known = self.by_label.get_mut(key).and_then(|values| values.get_mut(value));
+            if let Some(paths) = known {
+                paths.insert(path.clone());
+            } else {
+                let values = self.by_label.entry(key.clone()).or_default();
+                values.entry(value.clone()).or_default().insert(path.clone());
+            }
         }
         self.paths.insert(node.cluster.clone(), path.clone());
         self.nodes.insert(path, node);
@@ -267,8 +272,22 @@ mod tests {
     fn the_index_follows_labels_and_deletions() {
         let mut tree = bank();
         let gold = LabelSelector { match_labels: Some(tier("gold")), ..Default::default() };
-        let names =
-            |tree: &Tree, by| tree.select(by).iter().map(ToString::to_string).collect::<Vec<_>>();
+        let names = |tree: &Tree, by| {
+            let mut names: Vec<_> = tree.select(by).iter().map(ToString::to_string).collect();
+            names.sort();
+            names
+        };
+        let mut narrower = gold.clone();
+        narrower.match_labels.get_or_insert_default().insert("team".into(), "a".into());
+        tree.link("b", "loans", "l", narrower.match_labels.clone().unwrap());
+        let term = serde_json::json!([{"key": "team", "operator": "DoesNotExist"}]);
+        let others = LabelSelector {
+            match_expressions: serde_json::from_value(term).unwrap(),
+            ..gold.clone()
+        };
+        assert_eq!(names(&tree, &narrower), ["root:bank:loans"]);
+        assert_eq!(names(&tree, &others), ["root:bank", "root:bank:cards"]);
+        tree.unlink("b", "loans");
         assert_eq!(names(&tree, &gold), ["root:bank", "root:bank:cards"]);
         assert_eq!(tree.link("root", "shop", "s", tier("gold")), []);
         tree.unlink("root", "bank");
