@@ -44,10 +44,9 @@ fn a_watch_outlasts_pages_a_deep_object_and_a_silent_connection() {
         let hub = Hub::from_config(config).await.unwrap();
         assert!(!hub.is_kcp() && hub.client_for(&"root:shop".parse().unwrap()).is_err());
 
-        let labelled = json!({"metadata": {"labels": {"by": "hub"}}});
-        hub.client().merge(&maps.path_of("m2"), &labelled).await;
-        let stored =
-            admin.call(http::Method::GET, &maps.path_of("m2"), &Value::Null).await.unwrap();
+        let map = json!({"metadata": {"name": "own"}, "data": {"a": "b"}});
+        let elsewhere = maps.clone().in_namespace("kube-public").path();
+        let stored = hub.client().call(http::Method::POST, &elsewhere, &map).await.unwrap();
         assert_eq!(stored["metadata"]["managedFields"][0]["manager"], "berth");
 
         let mut changes = watch(hub.client(), maps.clone().renewed_every(Duration::from_secs(3)));
