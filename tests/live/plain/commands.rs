@@ -1,9 +1,9 @@
 //! The commands with which an operator runs a fleet.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::harness::documents::{evenly, first_of, placed};
-use crate::harness::{Rest, eventually, mentions, same, scenario};
+use crate::harness::documents::{evenly, first_of, placed, stream};
+use crate::harness::{Fleet, Rest, eventually, mentions, same, scenario};
 
 #[test]
 fn a_cordon_keeps_newcomers_away_until_a_rebalance() {
@@ -23,6 +23,51 @@ fn a_cordon_keeps_newcomers_away_until_a_rebalance() {
         fleet.until_pods("new", [0, 0, 2]).await;
         assert_eq!(fleet.history.fewest_ready("cordon", before).await, 5);
         assert_eq!(fleet.history.pod_churn("cordon", fleet.began).await, [(3, 2), (1, 0), (3, 0)]);
+    });
+}
+
+#[test]
+fn a_policy_moves_one_share_and_the_rest_once_it_is_acknowledged() {
+    const APPS: [&str; 3] = ["one", "two", "three"];
+    async fn until_left_on_c(fleet: &Fleet, left: usize) {
+        eventually(&format!("{left} are left on c"), async || {
+            let mut sums = [(0, 0); 3];
+            for app in APPS {
+                for (sum, (ready, all)) in sums.iter_mut().zip(fleet.pods(app).await) {
+                    *sum = (sum.0 + ready, sum.1 + all);
+                }
+            }
+            same(sums, [APPS.len() - left, 0, left].map(|count| (count, count)))
+        })
+        .await;
+    }
+
+    scenario("brake", async |fleet| {
+        let files = APPS.map(|app| placed(app, 1, first_of(["c", "a"]))).concat();
+        fleet.berth("apply --wait -f -").input(&files).ok().await;
+        let before = fleet.history.now().await;
+        let policy = stream(&[json!({
+            "apiVersion": "placement.kcp.io/v1alpha1", "kind": "PlacementPolicy", "metadata": {"name": "not-c"},
+            "spec": {"rules": [{"name": "not-c", "celExpression": "!target.hasLabel('name', 'c')"}]},
+        })]);
+        fleet.apply(&policy).await;
+        fleet.kubectl("wait --for=condition=Braked placementpolicy/not-c --timeout=2m").ok().await;
+        until_left_on_c(fleet, 2).await;
+
+        eventually("a dry run counts what would go", async || {
+            let outcome = fleet.berth("acknowledge not-c --dry-run").outcome().await;
+            assert_eq!(outcome.code, Some(0), "{outcome:?}");
+            mentions(outcome.stderr, "rejects 2 more")
+        })
+        .await;
+        let stored = fleet.kubectl("get placementpolicy not-c -o json").ok().await;
+        let stored: Value = serde_json::from_str(&stored).unwrap();
+        assert_eq!(stored["metadata"]["annotations"]["berth.dev/acknowledged"], Value::Null);
+
+        fleet.berth("acknowledge not-c").ok().await;
+        until_left_on_c(fleet, 0).await;
+        assert_eq!(fleet.history.fewest_ready("brake", before).await, 3);
+        fleet.berth("delete -f -").input(&policy).ok().await;
     });
 }
 
