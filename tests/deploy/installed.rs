@@ -2,12 +2,13 @@
 //!
 //! The sandbox starts no containers, so the test starts each program with its pod's arguments and account.
 
-use berth_sandbox::{ApiServer, Node, Port};
+use berth_sandbox::{ApiServer, Node, Port, Process};
 use serde_json::{Value, json};
 
 use crate::harness::documents::{only_on, placed};
 use crate::harness::{Lab, Rest, alone, eventually, fetch, mentions, paths, same};
-use crate::{generated, helm, monitoring};
+use crate::prometheus::Prometheus;
+use crate::{generated, helm, monitoring, tool};
 
 const NAMESPACE: &str = "berth-system";
 const CONTROLLER: &str = "berth-controller";
@@ -53,10 +54,11 @@ fn the_charts_run_under_restricted_and_serve_the_metrics_that_are_watched() {
         })
         .await;
 
+        site.watched_by_prometheus(&programs).await;
         site.with_a_hub_elsewhere().await;
         let uninstall = format!("uninstall -n {NAMESPACE} {CONTROLLER}");
-        lab.run(&crate::helm_program(), cluster.kubeconfig(), &uninstall).ok().await;
-        assert_eq!(cluster.client().items(paths::PLACEMENTS).await.len(), 2);
+        lab.run(&tool("helm"), cluster.kubeconfig(), &uninstall).ok().await;
+        assert_eq!(cluster.client().items(paths::PLACEMENTS).await.len(), 1);
         let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
         let crds = cluster.client().items(crds).await;
         assert!(crds.iter().all(|it| it["metadata"]["deletionTimestamp"].is_null()));
@@ -68,10 +70,11 @@ struct Site<'a> {
     server: &'a ApiServer,
 }
 
-/// The ports of a program that runs.
+/// A program that runs, and its ports.
 struct Program {
+    process: Process,
     metrics: Port,
-    probes: Port,
+    _probes: Port,
 }
 
 impl Site<'_> {
@@ -123,9 +126,9 @@ impl Site<'_> {
         let (pod, container) = (deployment.pointer(POD).unwrap(), container(deployment));
         let name = container["command"][0].as_str().unwrap();
         let port = || self.lab.sandbox.port().unwrap();
-        let program = Program { metrics: port(), probes: port() };
+        let (metrics, probes) = (port(), port());
         let mut line = arguments(container);
-        for (name, port) in [("metrics", &program.metrics), ("probes", &program.probes)] {
+        for (name, port) in [("metrics", &metrics), ("probes", &probes)] {
             let mut ports = container["ports"].as_array().unwrap().iter();
             let number = &ports.find(|it| it["name"] == name).unwrap()["containerPort"];
             let everywhere = format!("=:{number}");
@@ -137,17 +140,40 @@ impl Site<'_> {
         }
         let account = pod["serviceAccountName"].as_str().unwrap();
         self.lab.write(name, &self.server.kubeconfig_of(NAMESPACE, account).await.unwrap());
-        self.lab.daemon(name, name, &format!("{line} --kubeconfig {name}"));
+        let process = self.lab.daemon(name, name, &format!("{line} --kubeconfig {name}"));
         for probe in ["livenessProbe", "readinessProbe"] {
             let request = &container[probe]["httpGet"];
             assert_eq!(request["port"], "probes");
             let path = request["path"].as_str().unwrap();
-            eventually(&format!("{name} passes {path}"), async || {
-                fetch(&program.probes, path).await
-            })
-            .await;
+            eventually(&format!("{name} passes {path}"), async || fetch(&probes, path).await).await;
         }
-        program
+        Program { process, metrics, _probes: probes }
+    }
+
+    /// Every panel has data, and the alerts name each trouble that is made, and no other.
+    async fn watched_by_prometheus(&self, programs @ [controller, _]: &[Program; 2]) {
+        let prometheus = Prometheus::start(self.lab, programs.each_ref().map(|it| &it.metrics));
+        for query in monitoring::dashboard_queries() {
+            // A panel may hide what is zero.
+            let query = query.trim_end_matches(" > 0").replace("$__rate_interval", "1m");
+            eventually(&format!("{query} has data"), async || prometheus.has_data(&query).await)
+                .await;
+        }
+        let until = async |wanted: &[&str]| {
+            eventually("the alerts are right", async || same(prometheus.alerts().await?, wanted))
+                .await;
+        };
+        until(&[
+            "BerthPlacementsDown: 1 placements want replicas and have none ready.",
+            "BerthPlacementsNotScheduled: 1 placements are Unschedulable.",
+        ])
+        .await;
+
+        self.kubectl("delete workloadplacement lost -n default").await;
+        until(&[]).await;
+
+        controller.process.kill().await;
+        until(&["BerthHasNoLeader: No berth controller leads."]).await;
     }
 
     /// A second release, as for kcp: its pods are admitted, and the program takes their arguments.

@@ -1,4 +1,4 @@
-//! What is in `deploy/`, against the code, real helm and a real cluster.
+//! What is in `deploy/`, against the code, a real cluster, helm and Prometheus.
 //!
 //! With `BERTH_UPDATE_CHARTS=1`, the charts' generated files are rewritten.
 
@@ -11,6 +11,7 @@ mod harness;
 mod image;
 mod installed;
 mod monitoring;
+mod prometheus;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -22,13 +23,14 @@ fn shipped(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../deploy").join(path)
 }
 
-fn helm_program() -> PathBuf {
+fn tool(name: &str) -> PathBuf {
     let lists = ["PATH", "KUBEBUILDER_ASSETS"].map(|it| env::var_os(it).unwrap_or_default());
-    let mut places = lists.iter().flat_map(env::split_paths).map(|it| it.join("helm"));
-    places.find(|it| it.is_file()).expect("helm is on PATH or in KUBEBUILDER_ASSETS")
+    let mut places = lists.iter().flat_map(env::split_paths).map(|it| it.join(name));
+    let found = places.find(|it| it.is_file());
+    found.unwrap_or_else(|| panic!("{name} is neither on PATH nor in KUBEBUILDER_ASSETS"))
 }
 
 /// `helm`, with the words of `line` and then a chart as its arguments.
 fn helm(lab: &Lab, kubeconfig: &Path, line: &str, chart: &str) -> Run {
-    lab.run(&helm_program(), kubeconfig, line).arg(shipped("charts").join(chart))
+    lab.run(&tool("helm"), kubeconfig, line).arg(shipped("charts").join(chart))
 }

@@ -25,14 +25,21 @@ pub(crate) fn check(served: &str) -> Result<(), String> {
     if missing.is_empty() { Ok(()) } else { Err(format!("nothing serves {missing:?}")) }
 }
 
-fn queries() -> Vec<String> {
-    let read = |name| fs::read_to_string(shipped("monitoring").join(name)).unwrap();
-    let alerts = read("alerts.yaml");
-    let of_alerts = alerts.lines().filter_map(|it| it.trim().strip_prefix("expr: "));
+fn read(name: &str) -> String {
+    fs::read_to_string(shipped("monitoring").join(name)).unwrap()
+}
+
+pub(crate) fn dashboard_queries() -> Vec<String> {
     let dashboard: Value = serde_json::from_str(&read("dashboard.json")).unwrap();
     let panels = dashboard["panels"].as_array().unwrap().iter();
     let targets = panels.filter_map(|it| it["targets"].as_array()).flatten();
-    let all = of_alerts.chain(targets.map(|it| it["expr"].as_str().unwrap())).map(str::to_owned);
+    targets.map(|it| it["expr"].as_str().unwrap().to_owned()).collect()
+}
+
+fn queries() -> Vec<String> {
+    let alerts = read("alerts.yaml");
+    let of_alerts = alerts.lines().filter_map(|it| it.trim().strip_prefix("expr: "));
+    let all = of_alerts.map(str::to_owned).chain(dashboard_queries());
     all.inspect(|it| assert!(!selectors(it).is_empty(), "{it:?} is not a query on one line"))
         .collect()
 }
