@@ -11,3 +11,4 @@ mod movement;
 mod slips;
 mod versions;
 mod world;
+mod wrappers;

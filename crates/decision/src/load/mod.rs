@@ -133,6 +133,13 @@ impl<'a> Loader<'a> {
         input.object.is_stored() && kind_of(input) != Some(Kind::PlacementDecision)
     }
 
+    /// Whether two inputs are different Workloads of a hub, which lets both hold one manifest.
+    fn are_stored_apart(&self, one: usize, other: usize) -> bool {
+        let [one, other] = [one, other].map(|index| &self.inputs[index]);
+        [one, other].iter().all(|it| it.object.is_stored() && kind_of(it) == Some(Kind::Workload))
+            && identity(one) != identity(other)
+    }
+
     fn fault(&mut self, input: usize, error: FieldError) {
         if self.is_excused(input) { self.warn(input, error) } else { self.refuse(input, error) }
     }
@@ -312,6 +319,10 @@ impl<'a> Loader<'a> {
                 (workspace.clone(), self.planner.applications.catalog(workspace).canonical(&id));
             let is_idle = !selected.contains(&identity) && !uncertain.contains(workspace);
             match seen.entry(identity) {
+                Entry::Occupied(first) if self.are_stored_apart(index, *first.get()) => {
+                    let other = self.inputs[*first.get()].object.id();
+                    self.warn(index, FieldError::new(path, format!("{id} is also in {other}")));
+                }
                 Entry::Occupied(first) => self.repeated(index, *first.get(), path, &id),
                 Entry::Vacant(vacant) => {
                     vacant.insert(index);

@@ -107,7 +107,7 @@ impl Planner {
             }
             (Kind::Workload, _) => {
                 let workload = if let Object::Workload(it) = object { Some(&**it) } else { None };
-                errors.extend(self.applications.insert_wrapped(workspace, object.id(), workload));
+                errors.extend(self.applications.insert_wrapped(workspace, &object.id(), workload));
             }
             (Kind::Workspace, _) => self.describe_workspace(workspace, name, Some(metadata)),
             _ => {}

@@ -126,6 +126,6 @@ fn patches_that_grow_without_bound_are_refused() {
     let doubling: Vec<_> = (0..60).map(|n| copy(format!("/spec/{n}"))).collect();
     assert!(refusal(&[change(&doubling)]).contains("limit of 1 MiB"));
     let deepening: Vec<_> = (0..8).map(|n| copy(format!("/spec{}", "/a".repeat(1 << n)))).collect();
-    assert!(refusal(&[change(&deepening)]).contains("limit of 128"));
+    assert!(refusal(&[change(&deepening)]).contains("limit of 96"));
     assert!(refusal(&vec![change(&[]); 1025]).contains("limit of 1024"));
 }

@@ -1,14 +1,16 @@
 //! The manifests of every workspace, and which placement claims which.
 
+mod sources;
+
 use std::collections::BTreeSet;
 
 use berth_manifests::{Application, Catalog};
 use berth_placement_api::{
-    FieldError, FieldPath, Manifest, ManifestId, ObjectId, PlacementKey, Workload,
-    WorkloadPlacementSpec, WorkspacePath,
+    FieldError, FieldPath, Manifest, ManifestId, PlacementKey, WorkloadPlacementSpec, WorkspacePath,
 };
 use foldhash::HashMap;
 
+use self::sources::Sources;
 use crate::Id;
 use crate::watchers::{Trait, Watchers, traits_of};
 
@@ -25,10 +27,7 @@ pub(crate) struct Applications {
 #[derive(Clone, Debug, Default)]
 struct Store {
     catalog: Catalog,
-    contents_by_wrapper: HashMap<ObjectId, Vec<ManifestId>>,
-    wrapper_by_manifest: HashMap<ManifestId, ObjectId>,
-    /// Workloads whose contents have never been known.
-    unreadable: BTreeSet<ObjectId>,
+    sources: Sources,
     /// The placements that select objects.
     selecting: BTreeSet<Id>,
     watchers: Watchers,
@@ -98,65 +97,6 @@ impl Applications {
         }
     }
 
-    pub(crate) fn insert(
-        &mut self,
-        workspace: &WorkspacePath,
-        manifest: Manifest,
-    ) -> Vec<FieldError> {
-        self.touch(workspace, manifest.id(), Some(&manifest));
-        self.store_mut(workspace).catalog.insert(manifest)
-    }
-
-    pub(crate) fn remove(&mut self, workspace: &WorkspacePath, id: &ManifestId) {
-        self.touch(workspace, id, None);
-        self.store_mut(workspace).catalog.remove(id);
-    }
-
-    /// Takes the manifests of a Workload. One that cannot be read in full leaves its last contents.
-    pub(crate) fn insert_wrapped(
-        &mut self,
-        workspace: &WorkspacePath,
-        wrapper: ObjectId,
-        workload: Option<&Workload>,
-    ) -> Vec<FieldError> {
-        let (manifests, mut errors) = workload.map(berth_manifests::unwrap).unwrap_or_default();
-        let readable = workload.is_some() && errors.is_empty();
-        let store = self.store_mut(workspace);
-        if !readable && store.contents_by_wrapper.contains_key(&wrapper) {
-            return errors;
-        }
-        self.remove_wrapped(workspace, &wrapper);
-        let store = self.store_mut(workspace);
-        let ids: Vec<ManifestId> = manifests.iter().map(|(_, it)| it.id().clone()).collect();
-        store.wrapper_by_manifest.extend(ids.iter().map(|id| (id.clone(), wrapper.clone())));
-        store.contents_by_wrapper.insert(wrapper.clone(), ids);
-        if !readable {
-            store.unreadable.insert(wrapper.clone());
-            self.changed.insert((workspace.clone(), wrapper.namespace));
-        }
-        for (index, manifest) in manifests {
-            errors.extend(self.insert(workspace, manifest).into_iter().map(|mut error| {
-                error.path = wrapped_at(index).join(&error.path);
-                error
-            }));
-        }
-        errors
-    }
-
-    pub(crate) fn remove_wrapped(&mut self, workspace: &WorkspacePath, wrapper: &ObjectId) {
-        if self.store_mut(workspace).unreadable.remove(wrapper) {
-            self.changed.insert((workspace.clone(), wrapper.namespace.clone()));
-        }
-        let store = self.store_mut(workspace);
-        let mut ids = store.contents_by_wrapper.remove(wrapper).unwrap_or_default();
-        // A manifest that has moved to another Workload stays.
-        ids.retain(|id| store.wrapper_by_manifest.get(id) == Some(wrapper));
-        for id in &ids {
-            self.store_mut(workspace).wrapper_by_manifest.remove(id);
-            self.remove(workspace, id);
-        }
-    }
-
     pub(crate) fn resolve(
         &self,
         key: &PlacementKey,
@@ -167,10 +107,9 @@ impl Applications {
         else {
             return self.nothing.resolve(&key.namespace, spec);
         };
-        let unreadable = store.unreadable.iter().find(|it| it.namespace == *key.namespace);
-        if let Some(wrapper) = unreadable.filter(|_| spec.workload_selector.is_some()) {
+        if let Some((field, wrapper)) = store.unreadable_within(&key.namespace, spec) {
             let cause = format!("{wrapper} cannot be read, so what this selects is unknown");
-            return Err(vec![FieldError::new(FieldPath::of("spec.workloadSelector"), cause)]);
+            return Err(vec![FieldError::new(FieldPath::of(field), cause)]);
         }
         store.catalog.resolve(&key.namespace, spec)
     }
