@@ -5,6 +5,7 @@
 
 mod fence;
 mod observe;
+mod parts;
 mod render;
 mod share;
 
@@ -184,7 +185,7 @@ impl Controller {
         let is_stored = |part: &PlacementBindingSpec| {
             share.parts.get(&part.part).is_some_and(|it| it.says(part))
         };
-        if let Some(part) = parts.into_iter().rev().find(|part| !is_stored(part)) {
+        if let Some(part) = parts.into_iter().find(|part| !is_stored(part)) {
             return self.store_part(work, key, target, part);
         }
         share.bound = Some(inputs);

@@ -12,12 +12,11 @@ use berth_placement_api::{
 };
 use serde_json::{Value, json};
 
+use super::parts::{Kept, split};
 use crate::{Address, Controller, Resource};
 
 /// The annotation of a copy that names its share: workspace/namespace/name/target.
 pub(super) const OWNER_ANNOTATION: &str = "berth.dev/share";
-/// A third of what a hub stores in one object, which leaves room for the status.
-const PART_BYTES: usize = 512 << 10;
 
 /// All that a binding depends on. While this stays the same, nothing is rendered again.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +31,7 @@ pub(super) struct Inputs {
 }
 
 pub(super) struct Wanted {
+    /// In the order in which to write them.
     pub(super) parts: Vec<PlacementBindingSpec>,
     /// By name, the copies whose data is at hand.
     pub(super) copies: Vec<(String, Value)>,
@@ -80,7 +80,6 @@ impl Controller {
     ) -> Result<Wanted, String> {
         let Inputs { delivery, .. } = inputs;
         let share = self.records.share(key, target);
-        let (mut stored, is_whole) = share.map(super::Share::manifests).unwrap_or_default();
         let first = share.and_then(|it| it.first()).map(|part| part.binding.spec.clone());
         let mut spec = first.clone().map_or_else(|| self.new_spec(key, target), Ok)?;
         spec.withdrawn = false;
@@ -90,6 +89,7 @@ impl Controller {
         spec.mobility = inputs.mobility.unwrap_or(spec.mobility);
 
         let Some(contents) = self.planner.contents(key).filter(|_| inputs.is_current) else {
+            let (mut stored, is_whole) = share.map(super::Share::manifests).unwrap_or_default();
             if !is_whole || first.is_none_or(|first| first.revision != delivery.revision) {
                 return Err(format!(
                     "the hub no longer has the manifests of revision {}",
@@ -111,14 +111,8 @@ impl Controller {
             application.scaled.as_ref().map(|id| ManifestRef::new(&id.group, &id.kind, &id.name));
         spec.cluster_scoped = application.cluster_scoped;
 
-        // What the pods still refer to keeps its last delivered copy.
-        let absent = &application.absent;
-        stored.retain(|object| {
-            let kept = ManifestRef::of(object);
-            absent
-                .iter()
-                .any(|id| (&id.group, &id.kind, &id.name) == (&kept.group, &kept.kind, &kept.name))
-        });
+        let stored = share.into_iter().flat_map(|it| it.parts.values()).map(|part| part.spec());
+        let kept = Kept::find(&application.absent, stored);
         let copies = self.copies(key, target, &mut manifests);
         let secrets = manifests.iter().map(ManifestRef::of).filter(ManifestRef::is_secret);
         if secrets.count() > copies.len() {
@@ -127,10 +121,7 @@ impl Controller {
                     .into(),
             );
         }
-        manifests.extend(stored);
-        manifests.sort_by_cached_key(ManifestRef::of);
-        manifests.dedup_by_key(|object| ManifestRef::of(object));
-        Ok(Wanted { parts: split(&spec, manifests), copies })
+        Ok(Wanted { parts: kept.split_with(&spec, manifests), copies })
     }
 
     /// What never changes in a binding. Above all, a running workload keeps its namespace.
@@ -205,28 +196,4 @@ impl Controller {
         });
         copies.collect()
     }
-}
-
-/// The parts that hold these manifests, in order. There is at least one.
-fn split(spec: &PlacementBindingSpec, manifests: Vec<Value>) -> Vec<PlacementBindingSpec> {
-    let texts: Vec<String> = manifests.iter().map(Value::to_string).collect();
-    let (mut groups, mut group, mut bytes) = (Vec::new(), Vec::new(), 0);
-    for (manifest, text) in manifests.into_iter().zip(&texts) {
-        if bytes + text.len() > PART_BYTES && !group.is_empty() {
-            groups.push(std::mem::take(&mut group));
-            bytes = 0;
-        }
-        bytes += text.len();
-        group.push(manifest);
-    }
-    groups.push(group);
-    let digest = hashed("", &texts.iter().map(String::as_str).collect::<Vec<_>>());
-    let further_parts = i32::try_from(groups.len() - 1).unwrap_or(i32::MAX);
-    let parts = (0..).zip(groups).map(|(index, manifests)| {
-        let mut part = spec.clone();
-        (part.part, part.further_parts, part.manifests) = (index, further_parts, manifests);
-        part.digest.clone_from(&digest);
-        part
-    });
-    parts.collect()
 }
