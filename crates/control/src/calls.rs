@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use berth_placement_api::Timestamp;
 use foldhash::HashMap;
 use serde_json::Value;
 
@@ -13,14 +14,17 @@ use crate::{Action, Address, Answer, Controller, Request, RequestId, after};
 /// If the watch has not told of a write by then, the object is read.
 const ECHO_WITHIN: Duration = Duration::from_secs(30);
 
+/// How long after an unknown outcome a write may still land. The server is told to give it up much sooner.
+const LANDS_WITHIN: Duration = Duration::from_mins(1);
+
 #[derive(Debug)]
 struct Call {
     address: Address,
     action: Action,
     /// The newest version that was known when it was first sent.
     before: Option<Version>,
-    /// Whether an earlier try may have had effect, or may still.
-    is_in_doubt: bool,
+    /// If an earlier try may have had effect: until when it may still.
+    may_land_until: Option<Timestamp>,
     /// Whether the watch brought news that could not be placed since it was sent.
     is_outdated: bool,
 }
@@ -34,7 +38,7 @@ pub(crate) struct Calls {
     /// The objects that must be read before their work goes on.
     unsure: BTreeMap<Work, BTreeSet<Address>>,
     /// The writes whose echoes are awaited, oldest first.
-    echoes: std::collections::VecDeque<(berth_placement_api::Timestamp, Work, Address)>,
+    echoes: std::collections::VecDeque<(Timestamp, Work, Address)>,
     pub(crate) outbox: Vec<Request>,
 }
 
@@ -81,7 +85,7 @@ pub(crate) enum Ending {
 impl Controller {
     pub(crate) fn call(&mut self, work: &Work, address: Address, action: Action) {
         let before = self.versions.get(&address).cloned();
-        let call = Call { address, action, before, is_in_doubt: false, is_outdated: false };
+        let call = Call { address, action, before, may_land_until: None, is_outdated: false };
         self.calls.send(work.clone(), call);
     }
 
@@ -160,14 +164,19 @@ impl Controller {
         let (mut call, _) = self.calls.by_work.remove(&work)?;
         let (is_own, is_read) = (call.address.resource.is_own(), call.action == Action::Get);
         let ending = match answer {
-            // Only the same write, answered for certain, proves that the first cannot land any more.
-            Answer::Unknown(cause) | Answer::Refused(cause) if call.is_in_doubt => {
+            // A refusal of the same write says nothing of an earlier try.
+            Answer::Refused(cause) if call.may_land_until > Some(self.now) => {
                 tracing::debug!(object = %call.address, cause, "the write is still in doubt");
                 None
             }
+            Answer::Refused(cause) if call.may_land_until.is_some() => {
+                self.calls.unsure.entry(work.clone()).or_default().insert(call.address.clone());
+                Some(Ending::Refused(cause))
+            }
             Answer::Unknown(cause) if is_own && !is_read => {
-                tracing::warn!(object = %call.address, cause, "the outcome of a write is unknown");
-                call.is_in_doubt = true;
+                if call.may_land_until.replace(after(self.now, LANDS_WITHIN)).is_none() {
+                    tracing::warn!(object = %call.address, cause, "the outcome of a write is unknown");
+                }
                 None
             }
             Answer::Unknown(cause) | Answer::Refused(cause) => {

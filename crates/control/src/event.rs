@@ -111,10 +111,10 @@ pub enum Event {
         /// The answer.
         access: Access,
     },
-    /// This controller leads, in this term. It comes after the priority classes, and after lists of the
-    /// decisions and the bindings that began once the Lease was won. Where such a list of bindings is
-    /// still missing, the workspace's `provider` is not current. Every [`Access::Denied`] has been taken back
-    /// before it, since the last leader may have had a later yes.
+    /// This controller leads, in this term. It comes after lists of the decisions and the priority classes that
+    /// began once the Lease was won. Where such a list of another kind is still missing, that part of the
+    /// workspace's [`Sight`] is false. Every [`Access::Denied`] has been taken back before it, since the last
+    /// leader may have had a later yes.
     Elected(i64),
 }
 
@@ -126,7 +126,8 @@ pub enum Event {
 pub struct Sight {
     /// Its logical cluster, which is `root` on a plain hub.
     pub cluster: String,
-    /// Whether the policies and the quotas of this workspace and of all above it have been told at least once.
+    /// Whether the policies and the quotas of this workspace and of all above it have been told at least once,
+    /// counting from when the Lease was won.
     pub governed: bool,
     /// Whether its placements, Workloads and Secrets are current.
     pub tenant: bool,

@@ -104,6 +104,8 @@ impl Controller {
         let term = term.max(stored.unwrap_or(0).saturating_add(1));
         tracing::debug!(term, "taking office");
         self.term = Some(term);
+        // The last leader may have delivered newer manifests than a standby was told of.
+        self.workspaces.values_mut().for_each(|it| it.has_listed_tenant = it.sight.tenant);
         let keys: Vec<PlacementKey> = self.records.by_key.keys().cloned().collect();
         for key in &keys {
             self.inherit(key);

@@ -12,7 +12,7 @@ use crate::{Controller, Sight};
 #[derive(Debug, Default)]
 pub(crate) struct Workspace {
     pub(crate) sight: Sight,
-    /// Whether its placements and their manifests have been complete at least once.
+    /// Whether its placements and their manifests have been complete at least once in this term.
     pub(crate) has_listed_tenant: bool,
     /// The ancestor that keeps it from being governed, if one is to blame.
     pub(crate) cut_off_by: Option<WorkspacePath>,

@@ -1,6 +1,6 @@
 //! What goes wrong, none of it a user's doing.
 
-use berth_control::{Action, Answer, Request};
+use berth_control::{Action, Answer, Request, Resource};
 use berth_decision::Access;
 
 use crate::process::{Stream, streams};
@@ -13,6 +13,11 @@ impl World {
         let is_write = request.action != Action::Get;
         let answer = if !self.is_up(&request.address.workspace) {
             unknown()
+        } else if let Some(answer) = &self.webhook
+            && is_write
+            && request.address.resource == Resource::Binding
+        {
+            answer.clone()
         } else if is_awaited && self.goes_wrong(6) {
             self.count("unknown outcome");
             if self.rng.bool() {

@@ -1,10 +1,12 @@
 //! Stories with one right ending, told in the same model.
 
-use berth_control::Resource;
+use berth_control::{Answer, Resource};
 use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
 use serde_json::{Value, json};
 
-use crate::objects::{condition, of_decision, of_target, of_tenant, path, shares};
+use crate::objects::{
+    condition, of_decision, of_target, of_tenant, path, pod_of, shares, workload,
+};
 use crate::world::World;
 
 fn target(index: usize) -> TargetKey {
@@ -182,4 +184,41 @@ fn a_backlog_in_one_workspace_does_not_hold_up_another() {
         world.run_for(1);
     }
     assert!(world.writes[&Resource::Decision] < 100, "{:?}", world.writes);
+}
+
+#[test]
+fn one_unknown_outcome_among_refusals_does_not_block_a_placement_for_ever() {
+    let mut world = fleet(1);
+    world.webhook = Some(Answer::Unknown("timed out".to_owned()));
+    world.create(&web(), 1, &json!({}));
+    world.run_for(5000);
+    world.webhook = Some(Answer::Refused("denied".to_owned()));
+    world.hub.delete(&of_tenant(Resource::Placement, &web()));
+    world.run_for(30_000);
+    assert_eq!(places(&world, &web()), ["t0"], "the write may still land");
+    world.run_for(120_000);
+    assert_eq!(world.hub.all(Resource::Decision).count(), 0);
+}
+
+#[test]
+fn a_new_leader_does_not_roll_out_the_manifests_that_it_knew_as_a_standby() {
+    let mut world = World::new(0, true, false);
+    let (key, provider) = (PlacementKey::new(&path("root:b"), "shop", "p0"), path("root:edge"));
+    world.grants.insert((key.workspace.clone(), provider.clone()));
+    world.join(&TargetKey::new(&provider, "t0"), "eu", 10);
+    world.create(&key, 1, &json!({}));
+    world.settle();
+    world.start_process();
+    world.run_for(100);
+    let (now, mut standby) = (world.now(), world.processes.last_entry().unwrap());
+    standby.get_mut().lose((Resource::Workload, 1), &world.workspaces, now);
+    world.hub.put(&of_tenant(Resource::Workload, &key), workload("p0", "app:2", 1));
+    world.settle();
+
+    // The tenant's policies are known, and only its Workloads cannot be listed.
+    world.unlisted = Some(Resource::Workload);
+    world.end_leader();
+    world.run_for(30_000);
+    let (_, binding) = world.hub.all(Resource::Binding).next().unwrap();
+    assert_eq!(pod_of(binding).0, "app:2");
 }

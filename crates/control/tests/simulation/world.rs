@@ -64,6 +64,10 @@ pub(crate) struct World {
     /// Until then calls fail and news is slow.
     pub(crate) faulty_until: u64,
     last_activity: u64,
+    /// What the hub answers to every write of a binding, without storing it.
+    pub(crate) webhook: Option<Answer>,
+    /// The kind that a new leader cannot list.
+    pub(crate) unlisted: Option<Resource>,
     pub(crate) watchdog: Watchdog,
     pub(crate) tally: Tally,
     /// The controller's writes that landed, by kind.
@@ -96,6 +100,8 @@ impl World {
             term: 0,
             faulty_until: 0,
             last_activity: 0,
+            webhook: None,
+            unlisted: None,
             watchdog: Watchdog::default(),
             tally: Tally::new(),
             writes: BTreeMap::new(),
@@ -282,14 +288,14 @@ impl World {
         }
         let (now, mut entry) = (self.now(), self.processes.first_entry().unwrap());
         let (id, process) = (*entry.key(), entry.get_mut());
-        let fresh = [Resource::PriorityClass, Resource::Decision, Resource::Binding];
         let mut postponed = Vec::new();
-        for stream in
-            streams(self.down_until.len()).filter(|(resource, _)| fresh.contains(resource))
-        {
-            if self.down_until[stream.1] <= self.clock {
+        for stream in streams(self.down_until.len()) {
+            if self.unlisted == Some(stream.0) {
+                process.lose(stream, &self.workspaces, now);
+            } else if self.down_until[stream.1] <= self.clock {
                 process.list(stream, &self.hub, &self.workspaces, now);
             } else {
+                process.watches.get_mut(&stream).unwrap().has_listed = false;
                 process.lose(stream, &self.workspaces, now);
                 postponed.push(Happening::List(id, stream));
             }

@@ -189,10 +189,11 @@ impl Model {
     /// Lists afresh what an earlier leader wrote or acted on, and then tells the controller that it leads.
     pub(crate) fn elect(&mut self, term: i64, now: Instant) {
         self.advance(now);
-        let again = [Resource::Decision, Resource::Binding, Resource::Placement].map(Kind::Objects);
-        let feeds: Vec<_> =
-            self.feed_of.keys().filter(|(_, kind)| again.contains(kind)).cloned().collect();
-        feeds.iter().for_each(|(source, kind)| self.watch(source, *kind));
+        let feeds = self.feed_of.keys().filter(|(_, kind)| matches!(kind, Kind::Objects(_)));
+        for (source, kind) in feeds.cloned().collect::<Vec<_>>() {
+            self.watch(&source, kind);
+        }
+        self.clusters.values_mut().for_each(|cluster| cluster.rules_told = false);
         self.election = Some((term, now));
     }
 

@@ -75,9 +75,28 @@ fn a_plain_hub_tells_changes_and_proves_by_a_complete_list_only() {
 fn a_leader_is_told_so_after_fresh_lists() {
     let mut script = Script::new(false).started();
     script.stored.push((Source::Home, Kind::Objects(Resource::Decision), object("", "late")));
+    script.stored.push((Source::Home, Kind::Objects(Resource::Workload), object("", "late")));
     script.model.elect(7, script.now);
     script.settle();
-    assert_eq!(script.told(), ["root g--", "seen root/late", "root gtp", "Elected(7)"]);
+    assert_eq!(
+        script.told(),
+        ["root ---", "seen root/late", "seen root/late", "root gtp", "Elected(7)"]
+    );
+}
+
+#[test]
+fn a_new_leader_does_not_go_by_policies_that_it_cannot_list_again() {
+    let mut script = Script::kcp().started();
+    script.down.push("a");
+    script.model.elect(7, script.now);
+    script.wait(6);
+    let told = script.told();
+    assert_eq!(last_sight(&told, "root:bank:cards"), "-tp");
+    assert_eq!(told.last().unwrap(), "Elected(7)");
+
+    script.down.clear();
+    script.relist();
+    assert_eq!(last_sight(&script.told(), "root:bank:cards"), "gtp");
 }
 
 #[test]
