@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Owner;
-use crate::client::Fault;
+use crate::client::{Fault, group_of};
 use crate::context::{Context, World};
 
 /// How often the owners of other people's pods are read again, since an orphan can be adopted.
@@ -57,7 +57,7 @@ async fn look_up(context: &Context, namespace: String, owner: Owner) -> Result<(
         context.member.get_metadata(&served.object(&namespace, &owner.name)).await
     };
     let found = match read.await {
-        Err(Fault::Refused { .. }) => None,
+        Err(fault) if is_final(&fault, &owner.api_version) => None,
         other => other?,
     };
     let found = found.filter(|object| object["metadata"]["uid"] == owner.uid);
@@ -70,4 +70,30 @@ async fn look_up(context: &Context, namespace: String, owner: Owner) -> Result<(
     context.shares_stirred.notify_one();
     context.inventory_stirred.notify_one();
     Ok(())
+}
+
+/// Whether to go on as if an owner had none of its own, which makes a workload seem to have no pods.
+///
+/// A server's error passes. But an add-on's API can be down for good, and the syncer's start waits for these.
+fn is_final(fault: &Fault, api_version: &str) -> bool {
+    matches!(fault, Fault::Refused { code, .. } if *code < 500 || group_of(api_version).contains('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_servers_error_does_not_orphan_the_pods_of_its_own_kinds() {
+        for (code, api_version, expected) in [
+            (503, "apps/v1", false),
+            (500, "batch/v1", false),
+            (504, "v1", false),
+            (403, "apps/v1", true),
+            (503, "example.com/v1", true),
+        ] {
+            let fault = Fault::Refused { code, reason: String::new(), message: String::new() };
+            assert_eq!(is_final(&fault, api_version), expected, "{code} {api_version}");
+        }
+    }
 }
