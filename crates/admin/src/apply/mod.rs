@@ -109,6 +109,13 @@ impl Changeset {
                 return Err(Api::at(hub, workspace)?.not_served(*kind));
             }
         }
+        if options.prune && survey.hides_placements {
+            return Err(Error::Declined(
+                "--prune cannot tell which manifests are in use, because you may not list \
+                 the WorkloadPlacements in the files' namespaces"
+                    .to_owned(),
+            ));
+        }
         let mut problems = draft.clashes(&survey.state);
         for Twin { input, workload, manifest } in draft.twins(&survey.state) {
             let Address { namespace, name, .. } = workload;
@@ -194,7 +201,7 @@ impl Changeset {
                 Api::at(hub, &kept.workspace)?.describe(kept.kind, &kept.namespace, &kept.name);
             let Address { namespace, name, .. } = user;
             notes(Note::Warning(format!(
-                "{kept} is not pruned: the placement {namespace}/{name} uses it"
+                "{kept} is not pruned: the placement {namespace}/{name} uses it, or is invalid and may"
             )));
         }
         let pruned = draft.leftovers.pruned.iter();

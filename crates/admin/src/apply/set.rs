@@ -1,10 +1,10 @@
 //! Sets: which objects were applied together, and so which of them `--prune` may delete.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::layout::hashed;
 use berth_placement_api::names::SET_LABEL;
-use berth_placement_api::{ManifestId, WorkloadPlacementSpec, WorkspacePath};
+use berth_placement_api::{ManifestId, WorkloadPlacementSpec};
 use serde::Deserialize;
 
 use super::wrap::Item;
@@ -83,7 +83,7 @@ pub(crate) fn label(items: &mut [Item], set: Option<&Set>, state: &State) {
 #[derive(Default)]
 pub(crate) struct Leftovers {
     pub(crate) pruned: BTreeSet<Address>,
-    /// Each that stays, with the placement of another set that uses it.
+    /// Each that stays, with the placement of another set that uses it, or may.
     pub(crate) in_use: Vec<(Address, Address)>,
 }
 
@@ -108,23 +108,38 @@ pub(crate) fn leftovers(given: &BTreeSet<Address>, set: &Set, state: &State) -> 
     }
 
     let catalogs = state.catalogs();
-    let mut claims = std::collections::BTreeMap::<(&WorkspacePath, ManifestId), &Address>::new();
+    let (mut claims, mut invalid) = (BTreeMap::new(), Vec::new());
     let is_foreign = |it: &&Address| !given.contains(it) && !found.pruned.contains(it);
     for address in state.of_kind(PLACEMENT).map(|(address, _)| address).filter(is_foreign) {
+        let Some(catalog) = catalogs.get(&address.workspace) else { continue };
         let spec = WorkloadPlacementSpec::deserialize(&state.0[address]["spec"]).ok();
-        let application = (spec.zip(catalogs.get(&address.workspace)))
-            .and_then(|(spec, catalog)| catalog.resolve(&address.namespace, &spec).ok());
-        let ids = application.into_iter().flat_map(|it| [it.objects, it.dependencies].concat());
-        claims.extend(ids.map(|id| ((&address.workspace, id), address)));
+        match spec.as_ref().and_then(|spec| catalog.resolve(&address.namespace, spec).ok()) {
+            Some(it) => {
+                let ids = it.objects.into_iter().chain(it.dependencies);
+                claims.extend(ids.map(|id| ((&address.workspace, id), address)));
+            }
+            None => invalid.push((address, spec)),
+        }
     }
     found.pruned.retain(|address| {
         let manifests = manifests_of(address.kind, &state.0[address]);
         let user = manifests.iter().find_map(|manifest| {
             let id = catalogs.get(&address.workspace)?.canonical(manifest.id());
-            claims.get(&(&address.workspace, id))
+            let mut invalid = invalid.iter().filter(|(it, _)| it.workspace == address.workspace);
+            let doubtful = invalid.find(|(it, spec)| may_use(&it.namespace, spec.as_ref(), &id));
+            claims.get(&(&address.workspace, id)).or(doubtful.map(|(it, _)| it))
         });
         found.in_use.extend(user.map(|&user| (address.clone(), user.clone())));
         user.is_none()
     });
     found
+}
+
+/// Whether a manifest is within the reach of a placement that cannot be resolved, and so runs what it last selected.
+fn may_use(namespace: &str, spec: Option<&WorkloadPlacementSpec>, id: &ManifestId) -> bool {
+    let reaches = |spec: &WorkloadPlacementSpec| {
+        spec.cluster_scoped_selector.is_some()
+            || spec.workloads.iter().any(|it| it.kind == id.kind && it.name == id.name)
+    };
+    id.namespace == namespace || (id.namespace.is_empty() && spec.is_none_or(reaches))
 }

@@ -23,6 +23,8 @@ pub(super) struct Survey {
     pub(super) home: Option<WorkspacePath>,
     /// Whether the user may not read some of the Workloads or Secrets of the files' namespaces.
     pub(super) has_gaps: bool,
+    /// The same for their placements.
+    pub(super) hides_placements: bool,
     /// The kinds that a workspace does not serve.
     pub(super) unserved: BTreeSet<(WorkspacePath, Kind)>,
 }
@@ -59,6 +61,7 @@ impl Survey {
             match kind {
                 PRIORITY_CLASS if is_whole => survey.home = Some(workspace.clone()),
                 WORKLOAD | SECRET if !is_whole => survey.has_gaps = true,
+                PLACEMENT if !is_whole => survey.hides_placements = true,
                 _ => {}
             }
         }

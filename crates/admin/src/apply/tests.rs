@@ -142,6 +142,27 @@ fn what_another_sets_placement_uses_is_not_pruned() {
 }
 
 #[test]
+fn what_an_invalid_placement_of_another_set_may_use_is_not_pruned() {
+    let missing = "workloads: [{kind: ConfigMap, name: missing}]";
+    for (namespace, spec, expected) in [
+        ("shop", missing, vec!["shop/clusterrole-r"]),
+        ("other", missing, vec!["shop/clusterrole-r", "shop/service-web"]),
+        ("other", &format!("{missing}, clusterScopedSelector: {{}}"), vec!["shop/service-web"]),
+        (
+            "other",
+            &missing.replace(']', ", {kind: ClusterRole, name: r}]"),
+            vec!["shop/service-web"],
+        ),
+    ] {
+        let (mut state, ours) = (State::default(), placement("ours", ""));
+        applied(&mut state, &read(&[WEB, ROLE, &ours]), &ApplyOptions::default());
+        let theirs = read_into(namespace, &[&placement("theirs", spec)]);
+        applied(&mut state, &theirs, &ApplyOptions::default());
+        assert_eq!(pruned(&state, &read(&[&ours]), None).unwrap(), expected, "{spec}");
+    }
+}
+
+#[test]
 fn a_cluster_scoped_manifest_keeps_its_wrapper() {
     let mut state = State::default();
     applied(&mut state, &read(&[ROLE]), &ApplyOptions::default());
