@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use berth_placement_api::names::PODS;
 use berth_placement_api::{
-    BasePods, Demand, FieldError, FieldPath, ManifestId, Pod, PodCount, Resources,
+    BasePods, Demand, FieldError, FieldPath, ManifestId, Pod, PodCount, Resources, Toleration,
     WorkloadPlacementSpec, limits,
 };
 
@@ -74,6 +74,9 @@ pub(super) fn of<'a>(
         demand.replicas = count(scaled, own, &ceilings, spec, findings);
     }
     demand.replica.requests.raise_to(&findings.take(stated_requests(spec)).unwrap_or_default());
+    if scaled.is_none_or(|scaled| scaled.facts.pods.is_none()) {
+        assume_tolerations(&mut demand.replica, spec);
+    }
     for &entry in authored.iter().filter(|&&entry| scaled != Some(entry)) {
         if let Some((pod, own)) = &entry.facts.pods {
             let count = match ceilings.get(&entry.id) {
@@ -88,6 +91,18 @@ pub(super) fn of<'a>(
     }
     warn_of_unseen_pods(authored, spec, findings);
     demand
+}
+
+/// Gives a pod whose template is out of sight the placement's tolerations, and one for each device that it asks for.
+///
+/// Nodes with a device are commonly tainted with its name, and no pod could get it without tolerating that.
+#[inline]
+pub(super) fn assume_tolerations(pod: &mut Pod, spec: &WorkloadPlacementSpec) {
+    pod.tolerations.clone_from(&spec.tolerations);
+    for (name, _) in pod.requests.others().filter(|(name, _)| name.contains('/')) {
+        let (key, operator) = (Some(name.to_owned()), Some("Exists".to_owned()));
+        pod.tolerations.push(Toleration { key, operator, ..Toleration::default() });
+    }
 }
 
 pub(super) fn ceilings<'a>(selection: &Selection<'a>) -> Ceilings<'a> {

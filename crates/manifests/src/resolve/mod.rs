@@ -55,7 +55,9 @@ impl Catalog {
         let authored = selection.authored(scaled);
         let demand = demand::of(&selection, &authored, scaled, spec, &mut findings);
         let may_add_data = pinned || spec.movement.is_some();
-        let added = overrides::check(&selection, &spec.overrides, may_add_data, &mut findings);
+        let counted = scaled.filter(|_| spec.replicas.is_some() || spec.division.mode.divides());
+        let added =
+            overrides::check(&selection, &spec.overrides, may_add_data, counted, &mut findings);
         if !findings.errors.is_empty() {
             return Err(findings.errors);
         }
@@ -102,6 +104,7 @@ fn decision_only(spec: &WorkloadPlacementSpec) -> Result<Application, Vec<FieldE
     let requests = &mut demand.replica.requests;
     *requests = demand::stated_requests(spec).map_err(|error| vec![error])?;
     requests.set(PODS, requests.get(PODS).max(1));
+    demand::assume_tolerations(&mut demand.replica, spec);
     demand::check_total(demand).map_err(|error| vec![error])?;
     Ok(application)
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use berth_placement_api::{FieldError, FieldPath, LabelSelector, ManifestId, Override, Pod};
+use berth_placement_api::{
+    FieldError, FieldPath, LabelSelector, ManifestId, Override, PatchOp, Pod,
+};
 use serde_json::Value;
 
 use super::Findings;
@@ -16,11 +18,12 @@ use crate::read::{Facts, References};
 const MOST_OVERRIDES: usize = 1024;
 const MOST_OPERATIONS: usize = 4096;
 
-/// Returns the objects that the patched pods refer to.
+/// Returns the objects that the patched pods refer to. `counted` is the workload whose count the placement sets.
 pub(super) fn check(
     selection: &Selection<'_>,
     overrides: &[Override],
     may_add_data: bool,
+    counted: Option<&Entry>,
     findings: &mut Findings,
 ) -> References {
     let mut references = References::new();
@@ -41,6 +44,13 @@ pub(super) fn check(
             findings.errors.push(FieldError::new(path("object"), cause));
             continue;
         }
+        // Even the manifest's own count would be another than the share's, and so be ignored.
+        if counted == Some(entry) && sets_count(change, entry.facts.role) {
+            let cause =
+                format!("changes the replicas of {}, which an override may not", entry.name());
+            findings.errors.push(FieldError::new(path("patch"), cause));
+            continue;
+        }
         let trial = trials.entry(&entry.id).or_insert_with(|| Trial {
             entry,
             may_add_data,
@@ -53,6 +63,11 @@ pub(super) fn check(
         }
     }
     references
+}
+
+fn sets_count(change: &Override, role: Role) -> bool {
+    let pointer = format!("/{}", role.count_field().unwrap_or_default().join("/"));
+    change.patch.iter().any(|it| it.op != PatchOp::Test && it.path == pointer)
 }
 
 /// The overrides of one object.

@@ -43,6 +43,25 @@ fn requirements_raise_a_replica_and_never_lower_it() {
 }
 
 #[test]
+fn a_pod_that_berth_cannot_see_tolerates_its_devices_and_what_the_placement_does() {
+    let tolerated = |objects: &[Value], spec: Value| {
+        let spec = spec
+            .with(
+                "resourceRequirements.requests",
+                json!({"example.com/gpu": 1, "hugepages-2Mi": "2Mi"}),
+            )
+            .with("tolerations", json!([{"key": "spot", "operator": "Exists"}]));
+        let tolerations = application(objects, spec).demand.replica.tolerations;
+        tolerations.into_iter().filter_map(|it| it.key).collect::<Vec<_>>()
+    };
+    let (custom, both) = ([object("example.com/v1", "Trainer", "t")], ["spot", "example.com/gpu"]);
+    assert_eq!(tolerated(&[], json!({})), both);
+    assert_eq!(tolerated(&custom, all()), both);
+    assert_eq!(tolerated(&custom, scaling("Trainer", "t")), both);
+    assert_eq!(tolerated(&[web()], all()), [""; 0]);
+}
+
+#[test]
 fn without_a_scaled_workload_all_is_base() {
     let objects = [web(), workload("StatefulSet", "db")];
     let app = application(&objects, all());

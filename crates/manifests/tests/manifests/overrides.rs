@@ -60,6 +60,9 @@ fn what_changes_the_reservation_or_the_identity_is_refused() {
     ] {
         assert_refused(&[web()], overriding(&[change(&[operation])]), PATCH, words);
     }
+    let same = overriding(&[change(&[add("/spec/replicas", 3)])]);
+    assert_eq!(application(&[web()], same.clone()).demand.replicas, 3);
+    assert_refused(&[web()], same.with("replicas", 6), PATCH, "the replicas");
     let raise =
         change(&[add("/spec/maxReplicas", 99)]).with("object.kind", "HorizontalPodAutoscaler");
     let spec = all().with("overrides", json!([raise]));

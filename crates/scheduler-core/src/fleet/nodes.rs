@@ -47,6 +47,14 @@ impl Nodes {
         })
     }
 
+    /// Whether some node is closed to the pod, and would have room for it.
+    pub(crate) fn bars(&self, pod: &Pod) -> bool {
+        let mut groups = self.groups.iter().zip(&self.target.status.node_groups);
+        groups.any(|(it, listed)| {
+            it.count > 0 && pod.requests.fits_in(&it.free) && !listed.allows(pod)
+        })
+    }
+
     pub(crate) fn count_allowing(&self, pod: &Pod) -> u32 {
         self.allowing(pod).fold(0, |nodes, group| nodes.saturating_add(group.count))
     }

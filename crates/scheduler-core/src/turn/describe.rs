@@ -85,9 +85,13 @@ impl Turn<'_> {
         let (field, request) = (self.field(None), &self.context.request);
         let (terms, candidates) = (Terms::of(&field), field.candidates.len());
         let stranded = request.shares.iter().filter(|share| !field.candidates.contains(share.slot));
-        let first = stranded.map(|share| self.context.fleet.key(share.slot)).min();
-        if let Some(target) = first.filter(|_| request.pinned) {
-            return format!("it is pinned to {target}, which is no candidate");
+        let first = stranded.map(|share| (self.context.fleet.key(share.slot), share.slot)).min();
+        if let Some((target, slot)) = first.filter(|_| request.pinned) {
+            return if request.surroundings.visible.contains(slot) {
+                format!("it is pinned to {target}, which is no candidate")
+            } else {
+                "it is pinned to a cluster that it can no longer see".to_owned()
+            };
         }
         let mut most = terms.max.min(candidates);
         let entries = request.spread().iter().zip(&terms.spread).zip(&field.topologies);
@@ -231,7 +235,12 @@ fn unfit(nodes: &Nodes, pod: &Pod, count: u32) -> Option<String> {
     } else if room > 0 {
         Some(format!("needs {count} pods of ({}); the nodes fit {room}", pod.requests))
     } else {
-        lacking(&pod.requests, largest, "the largest node has")
+        let holder = if nodes.bars(pod) {
+            "the largest node that its node affinity and tolerations allow has"
+        } else {
+            "the largest node has"
+        };
+        lacking(&pod.requests, largest, holder)
             .or_else(|| Some(format!("needs {} on one node; none has all that free", pod.requests)))
     }
 }
