@@ -7,6 +7,7 @@ mod embedding;
 mod events;
 mod explain;
 mod layers;
+mod messages;
 mod movement;
 mod slips;
 mod versions;

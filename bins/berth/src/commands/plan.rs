@@ -114,7 +114,7 @@ impl Plan {
             Some(found) => !found.worse.is_empty(),
             None => plan.placements.iter().any(|it| !it.phase.is_success()),
         };
-        let changes = |it: &Outcome| it.change != Diff::None || it.manifests_changed;
+        let changes = |it: &Outcome| it.change != Diff::None || it.manifests_changed || it.resized;
         if !fails && self.gate.exit_code && plan.placements.iter().any(changes) {
             return Ok(Status::Changes);
         }

@@ -229,8 +229,13 @@ impl<'a> Loader<'a> {
             }
             (None, _) => *self.others.entry(identity(input)).or_insert(index),
         };
-        if first != index {
-            self.repeated(index, first, FieldPath::default(), &object.id());
+        match placement {
+            _ if first == index => {}
+            Some(id) if identity(input) != identity(&self.inputs[first]) => {
+                let what = format!("the decision for {}", self.planner.entries[id].key());
+                self.repeated(index, first, FieldPath::default(), &what);
+            }
+            _ => self.repeated(index, first, FieldPath::default(), &object.id()),
         }
         match object {
             Object::Workload(workload) => {
@@ -277,9 +282,10 @@ impl<'a> Loader<'a> {
     }
 
     fn check_placements(&mut self) {
-        for (id, [index, _]) in (0..).map(Id).zip(std::mem::take(&mut self.placements)) {
-            let entry = &self.planner.entries[id];
+        for (id, [index, decision]) in (0..).map(Id).zip(std::mem::take(&mut self.placements)) {
             let Some(index) = index else { continue };
+            decision.into_iter().for_each(|decision| self.check_size(id, index, decision));
+            let entry = &self.planner.entries[id];
             let mut warnings: Vec<FieldError> = policy::warnings(entry.rules()).collect();
             warnings
                 .extend(entry.application().into_iter().flat_map(|it| it.warnings.iter().cloned()));
@@ -289,6 +295,18 @@ impl<'a> Loader<'a> {
                 .into_iter()
                 .for_each(|error| self.fault(index, error));
             warnings.into_iter().for_each(|warning| self.warn(index, warning));
+        }
+    }
+
+    /// A share without `resources` takes its size from its placement, which an invalid one may not give.
+    fn check_size(&mut self, id: Id, placement: usize, decision: usize) {
+        let is_unsized = self.planner.ledger.record(id).parts().any(|(_, it)| it.is_unsized);
+        if is_unsized
+            && self.planner.entries[id].application().is_none()
+            && self.is_excused(placement)
+        {
+            let cause = "a share has no resources and its placement is invalid, so it may take more than is counted";
+            self.warn(decision, FieldError::new(FieldPath::of("spec.clusters"), cause));
         }
     }
 

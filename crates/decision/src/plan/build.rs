@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use berth_placement_api::names::{CPU, MEMORY, PODS};
 use berth_placement_api::{PlacementKey, PolicyMode, Timestamp, WorkspacePath};
-use berth_scheduler_core::{Reason, Slot, TargetSet};
+use berth_scheduler_core::{Reason, Share, Slot, TargetSet};
 
 use super::clusters::{Draft, mode_of};
 use super::{Cluster, Diff, Outcome, Phase, Plan, TargetLoad};
-use crate::ledger::{Notes, Record};
+use crate::ledger::{Detail, Notes, Record};
 use crate::planner::{Presence, Standing};
 use crate::{Id, Planner, Progress, parallel};
 
@@ -148,7 +148,7 @@ impl Planner {
                 .iter()
                 .zip(&record.shares)
                 .all(|(a, b)| (a.slot, a.replicas) == (b.slot, b.replicas));
-        let revised = |(_, old): (_, &crate::ledger::Detail)| {
+        let revised = |(_, old): (_, &Detail)| {
             old.revision.is_some() && !record.parts().any(|(_, new)| new.revision == old.revision)
         };
         let mut room_limits: Vec<_> = record
@@ -171,6 +171,7 @@ impl Planner {
                     Some((_, new)) => old.revision.is_some() && old.revision != new.revision,
                     None => revised((share, old)),
                 }),
+            resized: same_counts && before.parts().zip(&record.shares).any(is_resized),
             mode: mode_of(entry),
             wanted_replicas: entry.application().map(|application| application.demand.replicas),
             priority: entry.order.priority.0,
@@ -209,4 +210,10 @@ impl Planner {
             resources,
         }
     }
+}
+
+/// Whether a share reserves other amounts than it recorded. Decisions that are written by hand leave out the pod slots.
+fn is_resized(((old, detail), new): ((&Share, &Detail), &Share)) -> bool {
+    let [old, new] = [old, new].map(|it| it.resources.iter().filter(|&(name, _)| name != PODS));
+    !detail.is_unsized && !old.eq(new)
 }

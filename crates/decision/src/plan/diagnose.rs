@@ -142,6 +142,7 @@ impl Planner {
             slots.map(|slot| fleet.key(slot)).min().map(ToString::to_string).unwrap_or_default()
         };
         let mode = self.entries[id].object().map(|placement| placement.spec.division.mode);
+        let (all, fitting) = (turn.eligible().len(), survey.candidates.len());
         match reason {
             Reason::NoCandidates => match survey.rejected.iter().map(|it| it.targets.len()).sum() {
                 0 => "there is no cluster that it can see, within its workspaces and its grants"
@@ -149,8 +150,7 @@ impl Planner {
                 1 => "the one cluster that it can see will not do".to_owned(),
                 count => format!("none of the {count} clusters that it can see will do"),
             },
-            Reason::ConstraintsUnmet if mode == Some(DivisionMode::Everywhere) => {
-                let (all, fitting) = (turn.eligible().len(), survey.candidates.len());
+            Reason::ConstraintsUnmet if mode == Some(DivisionMode::Everywhere) && fitting < all => {
                 format!("it belongs on {all} clusters, and has room on {fitting}")
             }
             Reason::ConstraintsUnmet => turn.describe_constraints(),

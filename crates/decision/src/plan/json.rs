@@ -19,6 +19,9 @@ impl Serialize for Outcome {
         if self.manifests_changed {
             map.serialize_entry("manifestsChanged", &true)?;
         }
+        if self.resized {
+            map.serialize_entry("resized", &true)?;
+        }
         map.serialize_entry("clusters", &self.clusters)?;
         if let Some(reason) = &self.reason {
             let mut counts = BTreeMap::<_, usize>::new();

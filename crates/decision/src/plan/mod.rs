@@ -45,6 +45,8 @@ pub struct Outcome {
     pub change: Diff,
     /// Whether its shares get a new revision of the manifests.
     pub manifests_changed: bool,
+    /// Whether it reserves other amounts for the same replicas on the same targets.
+    pub resized: bool,
     /// How it shares out its replicas.
     pub mode: DivisionMode,
     /// The replicas that it asks for: in all if it divides, and else on each target.

@@ -84,9 +84,8 @@ impl Planner {
         let (old, new) = (claims(&entry.resolved), claims(&resolved));
         let mut others = self.applications.reclaim(&key.workspace, id, &old, &new);
         let reordered = (entry.order.priority.0, entry.order.created) != (class.priority, created);
+        others.extend(new.iter().flat_map(|it| self.applications.claimants(&key.workspace, it)));
         if reordered {
-            others
-                .extend(new.iter().flat_map(|it| self.applications.claimants(&key.workspace, it)));
             self.agenda.restart();
             let order = &mut self.entries[id].order;
             (order.priority, order.created) = (Reverse(class.priority), created);
@@ -104,10 +103,14 @@ impl Planner {
         }
     }
 
-    /// The older placement keeps a workload that two claim.
+    /// The older placement keeps a workload that two claim. One that no hub has yet is the newer.
     fn prior_claim(&self, id: Id, workload: &ManifestId) -> Option<FieldError> {
-        let (entry, age) =
-            (&self.entries[id], |id: Id| (self.entries[id].order.created, self.entries[id].key()));
+        let age = |id: Id| {
+            let entry = &self.entries[id];
+            let is_new = entry.object().is_none_or(|it| it.metadata.uid.is_none());
+            (is_new, entry.order.created, entry.key())
+        };
+        let entry = &self.entries[id];
         let first = self.applications.claimants(&entry.key().workspace, workload).iter();
         let first = first.copied().min_by_key(|&id| age(id)).filter(|&first| first != id)?;
         let spec = &entry.object()?.spec;

@@ -53,10 +53,10 @@ pub(crate) fn summary(plan: &Plan) -> [String; 2] {
     [state, format!("Changes: {changes}.")]
 }
 
-/// New manifests on the same targets are an update too.
+/// New manifests or another size on the same targets are an update too.
 pub(crate) fn change(outcome: &Outcome) -> Diff {
     match outcome.change {
-        Diff::None if outcome.manifests_changed => Diff::Update,
+        Diff::None if outcome.manifests_changed || outcome.resized => Diff::Update,
         change => change,
     }
 }

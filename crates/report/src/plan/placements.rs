@@ -140,6 +140,9 @@ pub(crate) fn shares(view: View, outcome: &Outcome) -> Text {
     if outcome.manifests_changed {
         return text.then("; ").then(Tone::Warn.of("new manifests").unbroken());
     }
+    if outcome.resized {
+        return text.then("; ").then(Tone::Warn.of("resized").unbroken());
+    }
     text
 }
 

@@ -8,6 +8,9 @@ pub(crate) fn remarks(outcome: &Outcome) -> Vec<String> {
     if outcome.manifests_changed {
         remarks.push("gets new manifests".to_owned());
     }
+    if outcome.resized {
+        remarks.push("reserves other amounts".to_owned());
+    }
     remarks.extend(outcome.preempted_by.iter().map(|it| format!("is preempted by {it}")));
     for (breaches, verb) in [(&outcome.violations, "rejects"), (&outcome.audited, "would reject")] {
         let spell = |it: &berth_decision::Breach| {
