@@ -33,7 +33,9 @@ impl Role {
             ("", "Pod") => Self::Pod,
             ("", "PersistentVolumeClaim") => Self::Claim,
             ("", "ServiceAccount") => Self::ServiceAccount,
-            ("autoscaling", "HorizontalPodAutoscaler") => Self::Autoscaler,
+            ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject") => {
+                Self::Autoscaler
+            }
             ("apiextensions.k8s.io", "CustomResourceDefinition") => Self::Definition,
             (group, kind) if runs_no_pods(group, kind) => Self::Passive,
             _ => Self::Custom,
@@ -60,6 +62,16 @@ pub(crate) fn is_selectable(id: &ManifestId) -> bool {
     !(is_berths(&id.group) || (id.group.is_empty() && id.kind == "Namespace"))
 }
 
+/// Whether a kind is not known to berth, so that its controller may run pods that no manifest shows.
+///
+/// ```
+/// assert!(berth_manifests::may_hide_pods("serving.knative.dev", "Service"));
+/// assert!(!berth_manifests::may_hide_pods("", "Service"));
+/// ```
+pub fn may_hide_pods(group: &str, kind: &str) -> bool {
+    !runs_no_pods(group, kind)
+}
+
 fn runs_no_pods(group: &str, kind: &str) -> bool {
     match group {
         // Kubernetes itself.
@@ -77,6 +89,7 @@ fn runs_no_pods(group: &str, kind: &str) -> bool {
         | "snapshot.storage.k8s.io" | "telemetry.istio.io" | "traefik.io"
         | "trust.cert-manager.io" => true,
         "gateway.networking.k8s.io" => kind != "Gateway",
+        "keda.sh" => kind != "ScaledJob",
         "monitoring.coreos.com" => {
             !matches!(kind, "Alertmanager" | "Prometheus" | "PrometheusAgent" | "ThanosRuler")
         }

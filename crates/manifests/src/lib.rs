@@ -38,6 +38,7 @@ mod workload;
 
 pub use crate::application::Application;
 pub use crate::catalog::Catalog;
+pub use crate::kinds::may_hide_pods;
 pub use crate::read::pod_requests;
 pub use crate::render::{Destination, rescale};
 pub use crate::secret::{redact, secret_data};

@@ -12,6 +12,10 @@ use serde_json::{Value, json};
 
 use crate::clean::authored_metadata;
 
+/// The annotations in which tools keep a compressed copy of what they applied.
+const PACKED_COPIES: [&str; 2] =
+    ["banzaicloud.com/last-applied", "objectset.rio.cattle.io/applied"];
+
 /// The data of a Secret in base64, with its `stringData` laid over it as an API server does.
 pub fn secret_data(secret: &Value) -> BTreeMap<String, String> {
     let texts = |field: &str| {
@@ -44,6 +48,9 @@ pub fn redact(secret: &Value, uid: &str) -> Value {
         labels.remove(SECRET_LABEL);
         labels.remove(SET_LABEL);
     }
+    if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
+        annotations.retain(|key, value| !is_copy(key, value));
+    }
     metadata.as_object_mut().into_iter().for_each(|all| all.retain(|_, it| *it != json!({})));
     let annotations = metadata.get_mut("annotations").and_then(Value::as_object_mut);
     let real_type = annotations.and_then(|all| all.remove(SECRET_TYPE_ANNOTATION));
@@ -61,4 +68,10 @@ pub fn redact(secret: &Value, uid: &str) -> Value {
         redacted["immutable"] = true.into();
     }
     redacted
+}
+
+/// Whether an annotation holds the whole Secret, as kapp's does.
+fn is_copy(key: &str, value: &Value) -> bool {
+    let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    PACKED_COPIES.contains(&key) || parsed.is_some_and(|it| it["kind"] == "Secret")
 }

@@ -73,6 +73,9 @@ impl Facts {
             Role::CronJob => facts.read_job(&spec.at(&["jobTemplate", "spec"])),
             Role::Pod => facts.read_pods(&spec, PodCount::Fixed(1)),
             Role::DaemonSet => facts.read_pods(&spec.at(&["template", "spec"]), PodCount::PerNode),
+            Role::Autoscaler if object.value["kind"] == "ScaledObject" => {
+                facts.scales = Some(scaled_object(&spec));
+            }
             Role::Autoscaler => facts.scales = Some(autoscaler(&spec)),
             Role::ServiceAccount => facts.references = references::of_service_account(&object),
             Role::Definition => facts.defines = Some(definition(&spec)),
@@ -152,6 +155,17 @@ fn autoscaler(spec: &Field<'_>) -> (Link, u32) {
         most.fail("is required, and must be at least 1");
     }
     (link(&spec.get("scaleTargetRef")), count.unwrap_or(1))
+}
+
+/// KEDA's autoscaler, with its defaults.
+fn scaled_object(spec: &Field<'_>) -> (Link, u32) {
+    let target = spec.get("scaleTargetRef");
+    let link = Link {
+        group: Some(target.get("apiVersion").text().map_or("apps", group_of).to_owned()),
+        kind: target.get("kind").text().unwrap_or("Deployment").to_owned(),
+        name: target.get("name").required_text().to_owned(),
+    };
+    (link, spec.get("maxReplicaCount").count().unwrap_or(100))
 }
 
 fn definition(spec: &Field<'_>) -> Definition {

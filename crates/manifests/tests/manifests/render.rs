@@ -4,7 +4,7 @@ use berth_manifests::{Catalog, Destination, redact, rescale};
 use berth_placement_api::{Labels, Manifest, ManifestRef, NegotiatedApi, WorkloadPlacementSpec};
 use serde_json::{Value, json};
 
-use crate::fixtures::{With, object, web, widget, workload};
+use crate::fixtures::{With, all, application, object, web, widget, workload};
 
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
@@ -134,6 +134,31 @@ fn a_secret_that_pods_refer_to_comes_along_without_its_data_and_a_missing_one_is
     let application = catalog(&objects).resolve("shop", &serde_json::from_value(spec).unwrap());
     let absent: Vec<_> = application.unwrap().absent.iter().map(ToString::to_string).collect();
     assert_eq!(absent, ["ConfigMap settings"]);
+}
+
+#[test]
+fn a_scaled_object_is_an_autoscaler() {
+    let scaler =
+        object("keda.sh/v1alpha1", "ScaledObject", "web").with("spec.scaleTargetRef.name", "web");
+    for (scaler, most) in [(scaler.clone().with("spec.maxReplicaCount", 7), 7), (scaler, 100)] {
+        let objects = [web(), scaler];
+        let application = application(&objects, all());
+        assert_eq!((application.demand.replicas, application.warnings), (most, vec![]));
+        let rendered = render(&objects, all());
+        assert!(rendered.iter().all(|it| it["spec"].get("replicas").is_none()));
+    }
+}
+
+#[test]
+fn no_tools_copy_of_a_secret_survives_in_its_annotations() {
+    let annotations = json!({
+        "kapp.k14s.io/original": secret("hunter2").to_string(),
+        "objectset.rio.cattle.io/applied": "H4sIAAAA",
+        "example.com/note": "{\"kind\": \"note\"}",
+    });
+    let redacted = redact(&secret("hunter2").with("metadata.annotations", annotations), "1");
+    let keys: Vec<_> = redacted["metadata"]["annotations"].as_object().unwrap().keys().collect();
+    assert_eq!(keys, ["berth.dev/secret-token", "example.com/note"]);
 }
 
 #[test]
