@@ -86,6 +86,44 @@ fn an_autoscaler_takes_over_the_running_count() {
 }
 
 #[test]
+fn a_workload_can_leave_rolling_updates_and_return_to_them() {
+    with_rig("strategy", async |rig| {
+        let mut recreated = web(1);
+        recreated["spec"]["strategy"] = json!({"type": "Recreate"});
+        for (manifest, type_) in
+            [(web(1), "RollingUpdate"), (recreated, "Recreate"), (web(1), "RollingUpdate")]
+        {
+            rig.bind("app", &[manifest], json!({})).await;
+            rig.until_field(
+                &rig.path(paths::DEPLOYMENTS, "web"),
+                "/spec/strategy/type",
+                json!(type_),
+            )
+            .await;
+            rig.until_ready("app").await;
+        }
+    });
+}
+
+#[test]
+fn the_rules_of_an_aggregated_role_are_left_to_the_member() {
+    with_rig("aggregated", async |rig| {
+        let mut role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "sum");
+        role["aggregationRule"] =
+            json!({"clusterRoleSelectors": [{"matchLabels": {"part": "of-sum"}}]});
+        role["rules"] = json!([]);
+        rig.bind("app", &[role], json!({"clusterScoped": true})).await;
+        rig.until_ready("app").await;
+        let before = writes(rig.member.server()).len();
+        let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]);
+        let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/sum";
+        rig.client().merge(path, &json!({"rules": rules})).await;
+        rig.let_beat(4).await;
+        assert!(writes(rig.member.server())[before..].iter().all(|it| it != "clusterroles sum"));
+    });
+}
+
+#[test]
 fn a_refused_manifest_stops_no_other_and_removes_nothing() {
     with_rig("refused", async |rig| {
         let frozen = |value| {

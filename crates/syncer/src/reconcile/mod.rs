@@ -5,6 +5,7 @@ mod namespace;
 mod pass;
 mod remove;
 mod report;
+mod strategy;
 mod write;
 
 use std::collections::{BTreeSet, HashMap, HashSet};

@@ -12,7 +12,7 @@ use crate::member::Seen;
 use crate::member::discovery::Catalog;
 use crate::share::{Entry, Record, Release, Role, Share, Stage, Why, marks};
 
-/// How long an operator is kept running so that it can finalize its custom objects.
+/// How long workloads wait for a custom object whose operator is probably not among them.
 const FINALIZER_SECONDS: i64 = 30;
 
 /// An object that is not gone yet.
@@ -20,6 +20,12 @@ struct Lingering {
     why: Why,
     /// Whether the earlier stages must stay for its sake.
     blocks: bool,
+}
+
+/// Whether a share brought a CRD of this object's group.
+fn defines(record: &Record, object: &ManifestRef) -> bool {
+    let mut definitions = record.entries.iter().filter(|it| Role::of(&it.id) == Role::Definition);
+    definitions.any(|it| it.id.name.split_once('.').is_some_and(|(_, group)| group == object.group))
 }
 
 impl Pass<'_> {
@@ -146,7 +152,9 @@ impl Pass<'_> {
             let since = seen.deleted.and_then(|time| time.parse::<Timestamp>().ok());
             let is_recent = since
                 .is_none_or(|it| Timestamp::now().as_second() - it.as_second() < FINALIZER_SECONDS);
-            let blocks = stage == Stage::Workloads || (stage == Stage::Custom && is_recent);
+            // An operator that went first would leave its finalizer for ever.
+            let needs_operator = is_recent || defines(record, &entry.id);
+            let blocks = stage == Stage::Workloads || (stage == Stage::Custom && needs_operator);
             return lingering("Removing", "it is being deleted", blocks);
         }
         if record.delete_data {
@@ -230,5 +238,23 @@ impl Pass<'_> {
         tracing::info!(object = ?id.to_string(), "deleted");
         self.context.metrics().count_object("deleted");
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_with_a_groups_crd_is_taken_to_hold_its_operator() {
+        let id = ManifestRef::new(
+            "apiextensions.k8s.io",
+            "CustomResourceDefinition",
+            "backups.db.example.com",
+        );
+        let record =
+            Record { entries: vec![Entry { id, ..Entry::default() }], ..Record::default() };
+        let holds = |group| defines(&record, &ManifestRef::new(group, "Backup", "x"));
+        assert_eq!([holds("db.example.com"), holds("example.com")], [true, false]);
     }
 }

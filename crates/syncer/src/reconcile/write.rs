@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::apply::{Place, being_deleted, refusal};
 use super::pass::{Attempts, LONGEST_PAUSE, Pass};
+use super::strategy;
 use crate::client::{Fault, backoff, escape, root_of, text};
 use crate::member::Seen;
 use crate::share::{Role, Share, Why, grants, namespace, scrub};
@@ -162,7 +163,13 @@ impl Pass<'_> {
             }
         }
         expect(&mut body, place.seen.as_ref().map(|seen| seen.state.uid.as_str()));
-        match (member.apply(&place.path(), &body).await, &place.seen) {
+        let mut result = member.apply(&place.path(), &body).await;
+        if let Some(field) = result.as_ref().err().and_then(|fault| strategy::blamed(fault, &body))
+        {
+            strategy::switch(member, &place.path(), field, &body).await?;
+            result = member.apply(&place.path(), &body).await;
+        }
+        match (result, &place.seen) {
             (Err(fault), Some(seen))
                 if Role::of(&item.id) == Role::Config && is_immutable(&fault) =>
             {

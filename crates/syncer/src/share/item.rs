@@ -10,7 +10,7 @@ use berth_placement_api::{Labels, ManifestRef};
 use serde_json::{Map, Value, json};
 
 use super::record::Claims;
-use super::{Role, Why, marks};
+use super::{Role, Why, marks, placeholders};
 use crate::client::{items, text};
 
 /// The data of a Secret, in base64.
@@ -59,6 +59,7 @@ impl Item {
         fields.remove("status");
         fields.insert("metadata".to_owned(), metadata);
         let mut manifest = Value::Object(fields);
+        placeholders::remove(&mut manifest);
         manifest.sort_all_objects();
         let json = manifest.to_string();
         let data = token.as_deref().or(copy.as_deref()).unwrap_or_default();

@@ -7,6 +7,7 @@ mod kinds;
 mod ledger;
 pub(crate) mod marks;
 pub(crate) mod namespace;
+mod placeholders;
 mod record;
 
 pub(crate) use self::bindings::{Bindings, Part, Share, Wanted};

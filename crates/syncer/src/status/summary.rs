@@ -122,8 +122,12 @@ pub(crate) fn of_share(
         .or_else(|| blame(ObjectState::Progressing));
     let is_ready = unready.is_none();
 
+    // A completed share is removed, and a custom object may only be between two pods.
     let runs_pods = |it: &&Standing| {
-        Role::of(&it.id).has_pods() || it.health.wanted.is_some() || !it.pods.is_empty()
+        Role::of(&it.id).has_pods()
+            || it.health.wanted.is_some()
+            || !it.pods.is_empty()
+            || berth_manifests::may_hide_pods(&it.id.group, &it.id.kind)
     };
     let mut with_pods = standings.iter().filter(runs_pods).peekable();
     let completed = is_ready
@@ -267,6 +271,13 @@ mod tests {
         let id = ManifestRef::new("batch", "Job", "once");
         let job = Standing { id, health: Health::ended(None), pods: Vec::new(), ..web.clone() };
         assert!(holds(&sum(std::slice::from_ref(&job)).conditions, COMPLETED));
+        for (group, kind, expected) in
+            [("postgresql.cnpg.io", "Cluster", false), ("cert-manager.io", "Certificate", true)]
+        {
+            let health = Health { state: ObjectState::Ready, ..Health::default() };
+            let other = Standing { id: ManifestRef::new(group, kind, "x"), health, ..job.clone() };
+            assert_eq!(holds(&sum(&[job.clone(), other]).conditions, COMPLETED), expected);
+        }
         assert!(!holds(&sum(&[job, web]).conditions, COMPLETED));
         assert!(!holds(&sum(&[]).conditions, COMPLETED));
     }
