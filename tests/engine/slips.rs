@@ -93,3 +93,16 @@ fn an_annotation_of_berths_counts_on_its_own_kind_and_never_has_a_stored_object_
         assert!(is_accepted(&format!("PlacementQuota it, uid: u, {annotations}")), "{name}");
     }
 }
+
+#[test]
+fn a_helm_hook_that_is_not_for_an_install_draws_a_warning() {
+    for (events, expected) in
+        [("test", true), ("pre-delete", true), ("pre-install,pre-rollback", false)]
+    {
+        let said = said(&format!("ConfigMap x, annotations: {{helm.sh/hook: '{events}'}}"));
+        assert_eq!(
+            said.iter().any(|it| it.starts_with("warning") && it.contains("--no-hooks")),
+            expected
+        );
+    }
+}

@@ -193,6 +193,7 @@ impl<'a> Inspector<'a> {
             Object::PlacementPolicy(_) | Object::PlacementQuota(_) => {
                 governance_slips(workspace, object, self.census())
             }
+            Object::Manifest(it) => untimely_hook(it.object()).into_iter().collect(),
             _ => Vec::new(),
         };
         (!faults.is_empty() || !warnings.is_empty()).then(|| Box::new(Slips { faults, warnings }))
@@ -208,6 +209,16 @@ impl<'a> Inspector<'a> {
             error
         })
     }
+}
+
+/// `helm template` prints the hooks that Helm itself would run only for a test, a rollback or a deletion.
+fn untimely_hook(manifest: &serde_json::Value) -> Option<FieldError> {
+    const HOOK: &str = "helm.sh/hook";
+    let events = manifest["metadata"]["annotations"][HOOK].as_str()?;
+    let cause = "berth would deliver this hook at once, like any other object: \
+                 leave it out, as helm template does with --skip-tests or --no-hooks";
+    (!events.contains("install") && !events.contains("upgrade"))
+        .then(|| FieldError::new(FieldPath::of("metadata.annotations").key(HOOK), cause))
 }
 
 fn placement_slips(spec: &WorkloadPlacementSpec, inspector: &Inspector<'_>) -> Vec<FieldError> {
