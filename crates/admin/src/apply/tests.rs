@@ -191,6 +191,7 @@ fn unchanged_files_change_nothing_and_an_edited_secret_does() {
     for object in &mut objects {
         object["metadata"]["uid"] = "uid".into();
         object["metadata"]["labels"][SET_LABEL] = "set".into();
+        object["metadata"]["labels"]["added-by"] = "another-tool".into();
     }
     let hub = snapshot(objects);
     assert_eq!(laid_over(&hub, &[WEB, DB, &own]), laid_over(&hub, &[]));

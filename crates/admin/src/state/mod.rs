@@ -43,13 +43,16 @@ impl Address {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct State(pub(crate) BTreeMap<Address, Value>);
 
-/// An object as a [`State`] holds it: a Secret is redacted, and keeps its uid and its set.
+/// An object as a [`State`] holds it: a Secret is redacted, and keeps its uid, its set and its managers.
 pub(crate) fn held(object: Value) -> Value {
     if !SECRET.is_of(&object) {
         return object;
     }
     let mut redacted = redact(&object, object.uid());
     redacted["metadata"]["uid"] = object.uid().into();
+    if let Some(managers) = object["metadata"].get("managedFields") {
+        redacted["metadata"]["managedFields"] = managers.clone();
+    }
     if let Some(set) = object.label(SET_LABEL) {
         redacted["metadata"]["labels"][SET_LABEL] = set.into();
     }

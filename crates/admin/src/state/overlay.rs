@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use berth_placement_api::names::SECRET_TOKEN_ANNOTATION;
 use berth_placement_api::{Input, Object, PlacementRef};
 use serde::Deserialize;
 use serde_json::Value;
@@ -121,8 +122,8 @@ fn merge(object: &mut Value, stored: &Value) {
     for path in [&["metadata", "labels"][..], &["metadata", "annotations"], &["spec"]] {
         let owned = path.iter().fold(applied, |it, key| &it[format!("f:{key}")]);
         let entries = path.iter().fold(stored, |it, key| &it[key]).as_object();
-        // What is redacted no longer says who set it.
-        let entries = entries.filter(|_| stored["kind"] != "Secret").into_iter().flatten();
+        let entries =
+            entries.into_iter().flatten().filter(|(key, _)| *key != SECRET_TOKEN_ANNOTATION);
         for (key, value) in entries.filter(|(key, _)| owned[format!("f:{key}")].is_null()) {
             fill(&mut path.iter().fold(&mut *object, |it, key| &mut it[key])[key], value);
         }
