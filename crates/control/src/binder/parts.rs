@@ -17,16 +17,25 @@ impl Kept {
         absent: &[ManifestId],
         stored: impl Iterator<Item = PlacementBindingSpec>,
     ) -> Self {
-        let absent: Vec<_> =
-            absent.iter().map(|id| ManifestRef::new(&id.group, &id.kind, &id.name)).collect();
-        let mut kept = BTreeMap::new();
+        let mut all = BTreeMap::new();
         for part in stored.take_while(|_| !absent.is_empty()) {
             for object in part.manifests {
-                let id = ManifestRef::of(&object);
-                if absent.contains(&id) {
-                    kept.entry(id).or_insert((object, Vec::new())).1.push(part.part);
-                }
+                all.entry(ManifestRef::of(&object))
+                    .or_insert((object, Vec::new()))
+                    .1
+                    .push(part.part);
             }
+        }
+        let mut pending: Vec<_> =
+            absent.iter().map(|id| ManifestRef::new(&id.group, &id.kind, &id.name)).collect();
+        let mut kept = BTreeMap::new();
+        while let Some(id) = pending.pop() {
+            let Some(found) = all.remove(&id) else { continue };
+            // Only this copy of a ServiceAccount still tells that the pods need these.
+            let pulls = found.0["imagePullSecrets"].as_array().into_iter().flatten();
+            let names = pulls.filter_map(|it| it["name"].as_str());
+            pending.extend(names.map(|name| ManifestRef::new("", "Secret", name)));
+            kept.insert(id, found);
         }
         Self(kept)
     }
@@ -86,6 +95,20 @@ mod tests {
 
     fn config(name: &str, bytes: usize) -> Value {
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": "x".repeat(bytes)})
+    }
+
+    #[test]
+    fn a_kept_account_keeps_its_pull_secret() {
+        let object =
+            |kind, name| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}});
+        let mut account = object("ServiceAccount", "app");
+        account["imagePullSecrets"] = json!([{"name": "pull"}]);
+        let stored = vec![object("Secret", "other"), object("Secret", "pull"), account];
+        let [namespace, group, kind, name] =
+            ["shop", "", "ServiceAccount", "app"].map(str::to_owned);
+        let absent = [ManifestId { namespace, group, kind, name }];
+        let kept = Kept::find(&absent, split(&PlacementBindingSpec::default(), stored).into_iter());
+        assert_eq!(kept.0.keys().map(|it| &it.name).collect::<Vec<_>>(), ["pull", "app"]);
     }
 
     #[test]
