@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_decision::Planner;
+use berth_decision::{Budget, Planner};
 use berth_placement_api::{Timestamp, WorkspacePath};
 use foldhash::HashMap;
 
@@ -153,6 +153,8 @@ impl Controller {
     pub fn tick(&mut self, now: Timestamp) -> Tick {
         self.now = self.now.max(now);
         if self.term.is_none() {
+            // The Planner has no placements yet, and would pile up its notes of what has changed.
+            let _ = self.planner.place(self.now, Budget::steps(0));
             return Tick::default();
         }
         self.check_echoes();

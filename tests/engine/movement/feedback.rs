@@ -59,6 +59,17 @@ fn finished_jobs_free_their_shares_until_the_revision_changes() {
     assert_eq!((&*live.runs("job"), &live.spec("job").completed), ("a=4 b=4", &None));
 }
 
+#[test]
+fn a_job_for_every_cluster_is_not_completed_while_one_lacks_room() {
+    let fleet = target("a", 4) + &target("b", 1);
+    let mut live = Live::running(&[&fleet, &app("job", 4, "division: {mode: Everywhere}")]);
+    live.report("job", "a", |it| it.health = Health::Completed);
+    assert_eq!(live.state("job"), "Degraded ConstraintsUnmet a=4");
+    live.delete("SyncTarget b");
+    live.converge();
+    assert_eq!(live.state("job"), "Completed");
+}
+
 fn fallen_back(failover: &str) -> Live {
     let tiers = "tiers: [{selector: {matchLabels: {name: a}}}, {selector: {}}]";
     let web = app("web", 2, &format!("{tiers}, failover: {{{failover}}}"));

@@ -95,6 +95,18 @@ fn a_silent_cluster_is_left_for_later() {
 }
 
 #[test]
+fn a_cluster_that_falls_silent_in_its_wave_stops_the_rollout_until_it_is_gone() {
+    let mut live = on_four("failover: {enabled: false}");
+    live.apply(&deployment("web", "v2", 1));
+    live.apply(&silent("a", 8, "Silent", ""));
+    live.pass(100_000);
+    assert_eq!(live.updated("web"), "a");
+    live.delete("SyncTarget a");
+    live.converge();
+    assert_eq!(live.updated("web"), "b c d");
+}
+
+#[test]
 fn smaller_pods_free_room_only_once_the_larger_ones_are_gone() {
     let web = deployment("web", "v1", 2) + &placement("web", 2, "");
     let mut live = Live::running(&[&target("a", 4), &web]);

@@ -13,6 +13,8 @@ use crate::Controller;
 /// Only so many targets say why they lag, and so many warnings are listed, to keep a status small.
 const MOST_MESSAGES: usize = 50;
 
+const WAITING_FOR_REMOVAL: &str = "WaitingForRemoval";
+
 impl Controller {
     /// The status that a placement should have, without generations and times, unless that is not known yet.
     pub(super) fn sum_up(
@@ -45,6 +47,10 @@ impl Controller {
             let warnings = absent.chain(application.warnings.iter().map(ToString::to_string));
             status.warnings = warnings.take(MOST_MESSAGES).collect();
         }
+        let waits = self.planner.waits(key);
+        if waits.iter().any(|it| it.reason == WAITING_FOR_REMOVAL) {
+            return Some((self.succeeding(key, status), Vec::new()));
+        }
         let outcome = self.planner.is_decided(key).then(|| self.planner.outcome(key)).flatten();
         let is_stored = |outcome: &Outcome| outcome.change == Diff::None || refusal.is_some();
         let Some(outcome) = outcome.filter(is_stored) else {
@@ -59,7 +65,6 @@ impl Controller {
             Phase::Completed => PlacementPhase::Completed,
             _ => return None,
         });
-        let waits = self.planner.waits(key);
         let delivers =
             status.revision.is_some() || outcome.clusters.iter().any(|it| it.revision.is_some());
         let standings = if delivers {
@@ -85,6 +90,24 @@ impl Controller {
         list(&mut status, standings, leaving);
         status.ready_replicas.take_if(|_| !delivers);
         Some((status, outcome.rejected))
+    }
+
+    /// The status of a placement whose name the stored decision still has for another.
+    fn succeeding(
+        &self,
+        key: &PlacementKey,
+        mut status: WorkloadPlacementStatus,
+    ) -> WorkloadPlacementStatus {
+        let leaving = self.leaving(key, &[], &[]);
+        let place = leaving.first().map(|it| format!(" from {}", it.target)).unwrap_or_default();
+        let message = format!(
+            "An earlier placement of this name is still being removed{place}. \
+             For a cluster that is gone for good, berth unjoin --force ends the wait."
+        );
+        status.phase = Some(PlacementPhase::Pending);
+        status.conditions = vec![Condition::new(READY, Some(false), WAITING_FOR_REMOVAL, message)];
+        list(&mut status, Vec::new(), leaving);
+        status
     }
 
     fn deleting(

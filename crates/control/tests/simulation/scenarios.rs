@@ -1,7 +1,7 @@
 //! Stories with one right ending, told in the same model.
 
-use berth_control::{Answer, Resource};
-use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
+use berth_control::{Answer, Controller, Event, Resource, Settings};
+use berth_placement_api::{PlacementKey, TargetKey, Timestamp, WorkspacePath};
 use serde_json::{Value, json};
 
 use crate::objects::{
@@ -221,4 +221,43 @@ fn a_new_leader_does_not_roll_out_the_manifests_that_it_knew_as_a_standby() {
     world.run_for(30_000);
     let (_, binding) = world.hub.all(Resource::Binding).next().unwrap();
     assert_eq!(pod_of(binding).0, "app:2");
+}
+
+#[test]
+fn a_dead_target_holds_up_a_new_placement_of_the_same_name_only_if_that_is_pinned() {
+    for (spec, expected) in
+        [(json!({}), "Ready"), (json!({"movement": "Pinned"}), "WaitingForRemoval")]
+    {
+        let mut world = running(2);
+        silence(&mut world, 0..1, true);
+        world.hub.delete(&of_tenant(Resource::Placement, &web()));
+        world.run_for(15_000);
+        world.create(&web(), 1, &spec);
+        world.run_for(5000);
+        assert_eq!(ready(&world)["reason"], expected);
+
+        world.after(0, crate::world::Happening::Return(target(0)));
+        world.settle();
+        let apps: usize = world.members.values().map(|it| it.apps.len()).sum();
+        assert_eq!((&ready(&world)["reason"], apps), (&json!("Ready"), 1));
+    }
+}
+
+#[test]
+fn a_standby_does_not_grow_with_every_edit() {
+    let mut standby = Controller::new(Settings::default());
+    let mut size_after = |edits: std::ops::Range<u32>| {
+        for edit in edits {
+            let mut object = workload("p0", "app:1", 1);
+            object["metadata"] =
+                json!({"name": "p0", "uid": "u", "resourceVersion": edit.to_string()});
+            object["spec"]["manifests"][0]["metadata"]["labels"] =
+                json!({"commit": edit.to_string()});
+            let now = Timestamp::UNIX_EPOCH;
+            standby.handle(Event::Seen(of_tenant(Resource::Workload, &web()), object), now);
+            assert_eq!(standby.tick(now).requests, []);
+        }
+        format!("{standby:?}").len()
+    };
+    assert!(size_after(100..110) + 100 > size_after(110..300));
 }

@@ -31,7 +31,7 @@ impl Planner {
         let uid = entry.object().and_then(|placement| placement.metadata.uid.as_ref());
         let is_replaced = uid.zip(stored.placement_uid.as_ref()).is_some_and(|(a, b)| a != b);
         let heir_waits = wanted.slots().map(|slot| (slot, Cause::Predecessor));
-        if entry.object().is_none() || is_replaced {
+        if entry.object().is_none() || (is_replaced && !self.may_succeed(id, stored)) {
             let mut journey = Journey::new(self, movement, id, [stored, nothing, nothing]);
             journey.abandon();
             let mut farewell = Record::default();
@@ -58,6 +58,18 @@ impl Planner {
             course.record.take_if(|it| it.shares.is_empty() && it.notes().completed.is_none());
         }
         Course { contested, ..course }
+    }
+
+    /// Whether all that is left of an earlier placement of this name is withdrawn from silent targets, and this one
+    /// would fail over from those anyway. It then takes on the wait for them.
+    fn may_succeed(&self, id: Id, earlier: &Record) -> bool {
+        let entry = &self.entries[id];
+        let enabled = entry.object().and_then(|it| it.spec.failover.enabled);
+        let runs = earlier.runs();
+        enabled != Some(false)
+            && entry.application().is_some_and(|it| !it.pinned)
+            && !runs.is_empty()
+            && runs.iter().all(|run| run.stage.withdrawn && !self.fleet().is_ready(run.target))
     }
 
     /// The targets on which a record would promise too much, if no other write landed.

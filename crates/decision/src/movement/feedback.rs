@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_placement_api::{Resources, Timestamp};
+use berth_placement_api::{DivisionMode, Resources, Timestamp};
 use berth_scheduler_core::{Share, Slot};
 
 use super::books::{lacking, least};
 use super::{Health, after};
-use crate::planner::List;
+use crate::planner::{List, Standing};
 use crate::{Id, Planner};
 
 impl Planner {
@@ -27,7 +27,10 @@ impl Planner {
                 && report
                     .is_some_and(|it| it.health == Health::Completed && it.revision == *revision)
         };
+        let is_missing_somewhere = self.agenda.state(id).standing != Standing::Scheduled
+            && entry.object().is_some_and(|it| it.spec.division.mode == DivisionMode::Everywhere);
         if record.shares.is_empty()
+            || is_missing_somewhere
             || stored.placement_uid != record.placement_uid
             || !record.slots().all(is_done)
         {
