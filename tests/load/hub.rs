@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use berth_admin::InitOptions;
 use berth_hub::Hub;
-use berth_sandbox::{Port, Process, Signal};
+use berth_sandbox::{Port, Process, Programs, Sandbox, Signal};
 use futures::{StreamExt, stream};
 use kube::Client;
 use serde_json::{Value, json};
@@ -19,8 +19,8 @@ use tokio::time::sleep;
 
 use crate::crowd::{self, AT_ONCE, Crowd};
 use crate::harness::documents::{deployment, placement};
-use crate::harness::{Lab, PATIENT, Rest, alone, paths};
-use crate::usage::{Cpu, mebibytes};
+use crate::harness::{Lab, PATIENT, Rest, block_on, paths};
+use crate::usage::{Cpu, mebibytes, profile};
 
 const WIDGETS: &str = "/apis/example.com/v1/namespaces/default/widgets";
 const WORKLOADS: &str = "/apis/workload.kcp.io/v1alpha1/namespaces/default/workloads";
@@ -47,7 +47,9 @@ struct Mark {
 
 pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
     let (before, mut rate) = (suite_baseline(), 0.0);
-    alone(async |lab| {
+    block_on(async {
+        // The peer's servers have their default settings too.
+        let lab = &Lab { sandbox: Sandbox::untuned(&Programs::find().await.unwrap()).unwrap() };
         let etcd = lab.sandbox.etcd().await.unwrap();
         let server = lab.sandbox.api_server(&etcd, "hub", &[]).await.unwrap();
         let client = server.client();
@@ -63,7 +65,7 @@ pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
 
         let mut rig = Rig::start(lab, client, targets).await;
         rig.measure_latency().await;
-        rate = rig.burst(all.clone()).await;
+        rate = tokio::join!(rig.burst(all.clone()), profile(&rig.client)).0;
         println!("== that is {:.0}% of the bare hub's rate", 100.0 * rate / baseline);
 
         let rest = all.end..placements.max(all.end);

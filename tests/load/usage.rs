@@ -1,8 +1,10 @@
-//! What processes use, as Linux tells it.
+//! What processes use.
 
 use std::collections::BTreeMap;
 
 use berth_sandbox::{Process, Sandbox};
+use futures::AsyncReadExt;
+use kube::Client;
 
 /// Linux counts CPU time in hundredths of a second.
 const MILLISECONDS_A_TICK: f64 = 10.0;
@@ -37,4 +39,14 @@ fn milliseconds(process: u32) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
     let user_and_system = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
     user_and_system.map(|ticks| ticks.parse::<f64>().unwrap() * MILLISECONDS_A_TICK).sum()
+}
+
+/// Saves an API server's CPU profile of the next 15 seconds, if `BERTH_PROFILE` names a file.
+pub(crate) async fn profile(server: &Client) {
+    let Some(file) = std::env::var_os("BERTH_PROFILE") else { return };
+    let request = http::Request::get("/debug/pprof/profile?seconds=15").body(Vec::new()).unwrap();
+    let mut answer = std::pin::pin!(server.request_stream(request).await.unwrap());
+    let mut bytes = Vec::new();
+    answer.read_to_end(&mut bytes).await.unwrap();
+    std::fs::write(file, bytes).unwrap();
 }

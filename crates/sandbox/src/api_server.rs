@@ -28,6 +28,9 @@ const FLAGS: &[&str] = &[
     "--allow-privileged",
     // No controller runs that would lift the taint of a new node.
     "--disable-admission-plugins=TaintNodesByCondition",
+];
+
+const TUNED_FLAGS: &[&str] = &[
     "--enable-priority-and-fairness=false",
     "--runtime-config=flowcontrol.apiserver.k8s.io/v1=false,certificates.k8s.io/v1=false",
     "--profiling=false",
@@ -88,14 +91,18 @@ impl Sandbox {
             format!("--etcd-servers={}", etcd.url),
             format!("--etcd-prefix=/{name}"),
             format!("--secure-port={}", port.address().port()),
-            format!("--audit-log-path={name}/audit.log"),
-            file_flag("audit-policy-file", "audit-policy.json", &audit::policy().to_string())?,
             file_flag("tls-cert-file", "server.crt", &certificate.certificate_pem)?,
             file_flag("tls-private-key-file", "server.key", &certificate.key_pem)?,
             file_flag("token-auth-file", "tokens.csv", &tokens)?,
             file_flag("service-account-signing-key-file", "accounts.key", &private)?,
             file_flag("service-account-key-file", "accounts.pub", &public)?,
         ];
+        if self.shared.is_tuned {
+            let policy = audit::policy().to_string();
+            flags.push(file_flag("audit-policy-file", "audit-policy.json", &policy)?);
+            flags.push(format!("--audit-log-path={name}/audit.log"));
+            flags.extend(TUNED_FLAGS.iter().map(|&flag| flag.to_owned()));
+        }
         flags.extend(FLAGS.iter().chain(extra_flags).map(|&flag| flag.to_owned()));
 
         let admin = certificate.kubeconfig(name, &url, &admin_token);
@@ -197,7 +204,7 @@ impl ApiServer {
     /// The requests that it has answered, oldest first, but for those of the control plane itself.
     ///
     /// # Errors
-    /// If the audit log cannot be read.
+    /// If the audit log cannot be read. In a sandbox that is [untuned](Sandbox::untuned), there is none.
     pub fn audit(&self) -> Result<Vec<Request>, Error> {
         let path = self.0.dir.join("audit.log");
         let log = std::fs::read(&path).map_err(Error::file("read", &path))?;

@@ -39,8 +39,10 @@ impl Sandbox {
             format!("--initial-cluster=default={peer}"),
         ]);
         command.args(["--enable-grpc-gateway=true", "--logger=zap", "--log-level=warn"]);
-        // As a variable, it is ignored by the versions that lack the flag.
-        command.env("ETCD_UNSAFE_NO_FSYNC", "true");
+        if self.shared.is_tuned {
+            // As a variable, it is ignored by the versions that lack the flag.
+            command.env("ETCD_UNSAFE_NO_FSYNC", "true");
+        }
         let process = self.spawn(&name, command)?;
         let socket = self.dir().join(socket);
         let listens = || std::future::ready(socket.metadata().map(drop).map_err(|e| e.to_string()));

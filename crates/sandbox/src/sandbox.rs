@@ -36,6 +36,8 @@ pub struct Sandbox {
 #[derive(Debug)]
 pub(crate) struct Shared {
     programs: Programs,
+    /// Whether its servers give up durability, fairness and memory to be light.
+    pub(crate) is_tuned: bool,
     dir: PathBuf,
     numbers: AtomicUsize,
     processes: Mutex<Vec<Process>>,
@@ -50,14 +52,28 @@ impl Sandbox {
     /// # Errors
     /// If the directory cannot be made, or there is no `/bin/sh`.
     pub fn new(programs: &Programs) -> Result<Self, Error> {
+        Self::create(programs, true)
+    }
+
+    /// An empty sandbox for measurements, whose servers keep their default settings: etcd syncs to the temporary
+    /// directory, and an API server applies priority and fairness, serves its profiles, and keeps no audit log.
+    ///
+    /// # Errors
+    /// As for [`Sandbox::new`].
+    pub fn untuned(programs: &Programs) -> Result<Self, Error> {
+        Self::create(programs, false)
+    }
+
+    fn create(programs: &Programs, is_tuned: bool) -> Result<Self, Error> {
         let certificate = Certificate::generate()?;
-        let parent = scratch_space();
+        let parent = if is_tuned { scratch_space() } else { std::env::temp_dir() };
         let mut builder = tempfile::Builder::new();
         builder.prefix("berth-sandbox-").permissions(Permissions::from_mode(0o700));
         let dir = builder.tempdir_in(&parent).map_err(Error::file("make a folder in", &parent))?;
         let guardian = Guardian::start(dir.path()).map_err(Error::io("run /bin/sh"))?;
         let shared = Shared {
             programs: programs.clone(),
+            is_tuned,
             dir: dir.keep(),
             numbers: AtomicUsize::new(1),
             processes: Mutex::default(),
@@ -173,8 +189,10 @@ impl Shared {
         let mut command = Command::new(self.programs.path(program));
         // The user's ETCD_*, KUBERNETES_* and proxy settings are meant for other servers.
         command.env_clear().current_dir(&self.dir);
-        // Some memory buys much less time spent collecting it.
-        command.env("GOGC", "200");
+        if self.is_tuned {
+            // Some memory buys much less time spent collecting it.
+            command.env("GOGC", "200");
+        }
         command
     }
 
