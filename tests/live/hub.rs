@@ -119,12 +119,14 @@ async fn next(changes: &mut BoxStream<'_, Change>) -> Change {
 
 /// The objects of the next complete list.
 async fn list(changes: &mut BoxStream<'_, Change>) -> Vec<Value> {
-    let mut objects = Vec::new();
+    let (mut objects, mut timeouts) = (Vec::new(), 0);
     loop {
         match next(changes).await {
             Change::Listing => objects.clear(),
             Change::Seen(_, object) => objects.push(object),
             Change::Listed => {}
+            // The client may have opened spare connections, which have fallen silent too.
+            Change::Lost(Error::Timeout(_)) if timeouts < 3 => timeouts += 1,
             Change::Current => return objects,
             other => panic!("{other:?}"),
         }
