@@ -51,6 +51,15 @@ impl Role {
             _ => None,
         }
     }
+
+    /// Where the spec of a Job is, in the kinds that have one.
+    pub(crate) fn job_spec(self) -> Option<&'static str> {
+        match self {
+            Self::Job => Some("/spec"),
+            Self::CronJob => Some("/spec/jobTemplate/spec"),
+            _ => None,
+        }
+    }
 }
 
 pub(crate) fn is_berths(group: &str) -> bool {
@@ -69,9 +78,67 @@ pub(crate) fn is_selectable(id: &ManifestId) -> bool {
 /// assert!(!berth_manifests::may_hide_pods("", "Service"));
 /// ```
 pub fn may_hide_pods(group: &str, kind: &str) -> bool {
-    !runs_no_pods(group, kind)
+    !runs_no_pods(group, kind) && !is_configuration(group, kind)
 }
 
+/// Whether the objects of a kind are known to keep no data, apart from the volumes of a pod template.
+pub(crate) fn is_stateless(group: &str, kind: &str) -> bool {
+    match (group, kind) {
+        ("", "PersistentVolume")
+        | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent") => false,
+        ("gateway.networking.k8s.io", "Gateway") => true,
+        _ => !may_hide_pods(group, kind),
+    }
+}
+
+/// Further kinds of add-ons that only configure something. Their role stays [`Role::Custom`].
+fn is_configuration(group: &str, kind: &str) -> bool {
+    let kinds = match group {
+        "acme.cert-manager.io"
+        | "appmesh.k8s.aws"
+        | "autoscaling.k8s.io"
+        | "config.gatekeeper.sh"
+        | "configuration.konghq.com"
+        | "constraints.gatekeeper.sh"
+        | "crd.projectcalico.org"
+        | "elbv2.k8s.aws"
+        | "extensions.istio.io"
+        | "externaldns.k8s.io"
+        | "gateway.envoyproxy.io"
+        | "gateway.networking.x-k8s.io"
+        | "generators.external-secrets.io"
+        | "getambassador.io"
+        | "k8s.cni.cncf.io"
+        | "k8s.nginx.org"
+        | "kueue.x-k8s.io"
+        | "linkerd.io"
+        | "metallb.io"
+        | "monitoring.googleapis.com"
+        | "multicluster.x-k8s.io"
+        | "mutations.gatekeeper.sh"
+        | "networking.gke.io"
+        | "policies.kyverno.io"
+        | "projectcalico.org"
+        | "projectcontour.io"
+        | "secrets.hashicorp.com"
+        | "security.openshift.io"
+        | "split.smi-spec.io"
+        | "templates.gatekeeper.sh"
+        | "traefik.containo.us" => return true,
+        "argoproj.io" => {
+            "AnalysisTemplate ClusterAnalysisTemplate ClusterWorkflowTemplate WorkflowTemplate"
+        }
+        "cloud.google.com" => "BackendConfig",
+        "grafana.integreatly.org" => "GrafanaDashboard GrafanaDatasource GrafanaFolder",
+        "opentelemetry.io" => "Instrumentation",
+        "operator.victoriametrics.com" => "VMPodScrape VMProbe VMRule VMServiceScrape",
+        _ => return false,
+    };
+    kinds.split(' ').any(|known| known == kind)
+}
+
+/// An object's role is part of its revision, so a kind that is added here is rolled out again.
+/// Add new kinds to [`is_configuration`].
 fn runs_no_pods(group: &str, kind: &str) -> bool {
     match group {
         // Kubernetes itself.

@@ -34,12 +34,14 @@ mod render;
 mod resolve;
 mod revision;
 mod secret;
+mod surge;
 mod workload;
 
-pub use crate::application::Application;
+pub use crate::application::{Application, RunOnce};
 pub use crate::catalog::Catalog;
 pub use crate::kinds::may_hide_pods;
 pub use crate::read::pod_requests;
 pub use crate::render::{Destination, rescale};
 pub use crate::secret::{redact, secret_data};
+pub use crate::surge::Surge;
 pub use crate::workload::unwrap;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::{Override, PodCount};
+use berth_placement_api::{Override, PatchOp, PatchOperation, PodCount};
 use serde_json::{Map, Number, Value};
 use sha2::{Digest as _, Sha256};
 
@@ -31,9 +31,34 @@ pub(crate) fn of_application(
     for change in overrides {
         encoder.value(&serde_json::to_value(change).unwrap_or_default());
     }
-    let short =
-        encoder.finish().into_iter().take(8).fold(0, |all, byte| all << 8 | u64::from(byte));
-    format!("{short:016x}").into()
+    encoder.finish_short()
+}
+
+/// The fields of a Job's spec that do not change what work it does.
+const NOT_THE_WORK: [&str; 3] = ["parallelism", "suspend", "ttlSecondsAfterFinished"];
+
+/// The digest of the work of a Job or a Pod: its spec, and what its overrides do to that.
+pub(crate) fn of_run<'a>(spec: &Value, overrides: impl Iterator<Item = &'a Override>) -> Arc<str> {
+    let is_work = |pointer: &str| {
+        let mut keys = pointer.split('/').skip(1);
+        keys.next().is_none_or(|key| key == "spec")
+            && keys.next().is_none_or(|key| !NOT_THE_WORK.contains(&key))
+    };
+    let mut encoder = Encoder::default();
+    encoder.map(spec.as_object(), &NOT_THE_WORK, &[]);
+    for change in overrides {
+        let changes_work = |it: &&PatchOperation| {
+            it.op != PatchOp::Test
+                && (is_work(&it.path)
+                    || (it.op == PatchOp::Move && it.from.as_deref().is_some_and(is_work)))
+        };
+        let patch: Vec<_> = change.patch.iter().filter(changes_work).collect();
+        if !patch.is_empty() {
+            let change = (&change.cluster_selector, patch);
+            encoder.value(&serde_json::to_value(change).unwrap_or_default());
+        }
+    }
+    encoder.finish_short()
 }
 
 /// The digest of an object, without its namespace, its count, and what a server sets.
@@ -54,6 +79,11 @@ struct Encoder(Sha256);
 impl Encoder {
     fn finish(self) -> Digest {
         self.0.finalize().into()
+    }
+
+    fn finish_short(self) -> Arc<str> {
+        let short = self.finish().into_iter().take(8).fold(0, |all, it| all << 8 | u64::from(it));
+        format!("{short:016x}").into()
     }
 
     fn bytes(&mut self, tag: u8, bytes: &[u8]) {

@@ -48,6 +48,8 @@ pub struct Request<'a> {
     pub apis: &'a [ApiNeed],
     /// Whether it must keep every target that it has.
     pub pinned: bool,
+    /// Whether it must never run twice, and so stays on an unreachable target unless it sets `failover.enabled`.
+    pub singleton: bool,
     /// Whether it places cluster-scoped objects.
     pub cluster_scoped: bool,
     /// Whether it has manifests, and does not only decide.
@@ -77,6 +79,7 @@ impl<'a> Request<'a> {
             now,
             apis,
             pinned,
+            singleton: false,
             cluster_scoped,
             delivers: false,
             shares,

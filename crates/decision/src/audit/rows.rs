@@ -69,6 +69,7 @@ impl<'a> Pair<'a> {
         let grace = spec.failover.after_seconds.unwrap_or(FAILOVER_SECONDS);
         let waits = everywhere
             || spec.failover.enabled == Some(false)
+            || (application.singleton && spec.failover.enabled.is_none())
             || target.is_failover_paused()
             || self.is_within(target.ready_changed_at(), grace);
         row(!target.is_ready(), Rejection::NotReady, waits);

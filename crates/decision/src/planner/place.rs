@@ -191,6 +191,7 @@ impl Planner {
             Request::new(entry.key(), placement, &application.demand, surroundings, self.now);
         (request.apis, request.shares) = (&application.apis, &record.shares);
         (request.pinned, request.cluster_scoped) = (application.pinned, application.cluster_scoped);
+        request.singleton = application.singleton;
         request.delivers = application.revision.is_some();
         request.room_limits = &record.room_limits;
         Some(self.scheduler.turn(self.fleet(), request))

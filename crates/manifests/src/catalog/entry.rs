@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use berth_placement_api::{Manifest, ManifestId};
 
 use super::packed::Packed;
-use crate::kinds::Role;
 use crate::read::{Facts, named};
 use crate::revision::{self, Digest};
 
@@ -21,7 +20,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(super) fn new(id: ManifestId, manifest: Manifest) -> Self {
-        let facts = Facts::of(Role::of(&id), manifest.object());
+        let facts = Facts::of(&id, manifest.object());
         Self { id, manifest: Packed::new(manifest), facts, digest: OnceLock::new() }
     }
 

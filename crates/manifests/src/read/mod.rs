@@ -4,6 +4,7 @@ mod field;
 mod pod;
 mod references;
 mod requests;
+mod storage;
 
 use std::cell::RefCell;
 
@@ -12,7 +13,9 @@ use serde_json::Value;
 
 use self::field::Field;
 pub(crate) use self::references::References;
-use crate::kinds::Role;
+pub(crate) use self::storage::Storage;
+use crate::kinds::{self, Role};
+use crate::surge::RollingUpdate;
 
 /// All that berth knows of one manifest.
 #[derive(Debug)]
@@ -20,8 +23,17 @@ pub(crate) struct Facts {
     pub(crate) role: Role,
     pub(crate) labels: Labels,
     pub(crate) pods: Option<(Pod, PodCount)>,
-    /// Whether it is a volume claim, mounts one or makes some.
-    pub(crate) has_data: bool,
+    pub(crate) storage: Storage,
+    /// Whether Kubernetes promises that its pods never run twice at once.
+    pub(crate) at_most_once: bool,
+    /// Whether it is a Job, or a Pod that is not always restarted.
+    pub(crate) runs_once: bool,
+    /// The `completions` of a Job, or of the Jobs of a CronJob.
+    pub(crate) completions: Option<u32>,
+    /// Whether those have `completionMode: Indexed`.
+    pub(crate) is_indexed: bool,
+    /// The strategy of a Deployment that surges.
+    pub(crate) rolling_update: Option<RollingUpdate>,
     pub(crate) references: References,
     /// The object that made it, if a controller did.
     pub(crate) controller: Option<Link>,
@@ -48,7 +60,8 @@ pub(crate) struct Definition {
 }
 
 impl Facts {
-    pub(crate) fn of(role: Role, object: &Value) -> Self {
+    pub(crate) fn of(id: &ManifestId, object: &Value) -> Self {
+        let role = Role::of(id);
         let errors = RefCell::default();
         let object = Field::root(object, &errors);
         let (metadata, spec) = (object.get("metadata"), object.get("spec"));
@@ -56,7 +69,16 @@ impl Facts {
             role,
             labels: metadata.get("labels").labels(),
             pods: None,
-            has_data: role == Role::Claim,
+            storage: match role {
+                Role::Claim => Storage::Claim,
+                _ if kinds::is_stateless(&id.group, &id.kind) => Storage::None,
+                _ => Storage::Possible,
+            },
+            at_most_once: false,
+            runs_once: false,
+            completions: None,
+            is_indexed: false,
+            rolling_update: None,
             references: References::new(),
             controller: controller(&metadata),
             scales: None,
@@ -67,11 +89,28 @@ impl Facts {
             Role::Replicated => {
                 let count = spec.get("replicas").count().unwrap_or(1);
                 facts.read_pods(&spec.at(&["template", "spec"]), PodCount::Fixed(count));
-                facts.has_data |= spec.get("volumeClaimTemplates").items().next().is_some();
+                if spec.get("volumeClaimTemplates").items().next().is_some() {
+                    facts.storage = Storage::Claim;
+                }
+                facts.at_most_once = id.kind == "StatefulSet";
+                if id.kind == "Deployment" {
+                    facts.rolling_update = RollingUpdate::of(spec.value);
+                }
             }
-            Role::Job => facts.read_job(&spec),
-            Role::CronJob => facts.read_job(&spec.at(&["jobTemplate", "spec"])),
-            Role::Pod => facts.read_pods(&spec, PodCount::Fixed(1)),
+            Role::Job => {
+                facts.read_job(&spec);
+                facts.runs_once = true;
+            }
+            Role::CronJob => {
+                facts.read_job(&spec.at(&["jobTemplate", "spec"]));
+                facts.at_most_once =
+                    matches!(spec.value["concurrencyPolicy"].as_str(), Some("Forbid" | "Replace"));
+            }
+            Role::Pod => {
+                facts.read_pods(&spec, PodCount::Fixed(1));
+                facts.runs_once =
+                    matches!(spec.value["restartPolicy"].as_str(), Some("Never" | "OnFailure"));
+            }
             Role::DaemonSet => facts.read_pods(&spec.at(&["template", "spec"]), PodCount::PerNode),
             Role::Autoscaler if object.value["kind"] == "ScaledObject" => {
                 facts.scales = Some(scaled_object(&spec));
@@ -80,8 +119,10 @@ impl Facts {
             Role::ServiceAccount => facts.references = references::of_service_account(&object),
             Role::Definition => facts.defines = Some(definition(&spec)),
             // Its schema is unknown, so nothing in it is a fault.
-            Role::Custom => facts.has_data = spec.value["volumeClaimTemplates"].get(0).is_some(),
-            Role::Claim | Role::Passive => {}
+            Role::Custom if spec.value["volumeClaimTemplates"].get(0).is_some() => {
+                facts.storage = Storage::Claim;
+            }
+            Role::Custom | Role::Claim | Role::Passive => {}
         }
         facts.faults = errors.take();
         // A field of the wrong type is reported by each read below it.
@@ -96,6 +137,9 @@ impl Facts {
         let completions = spec.get("completions");
         let plenty = completions.value.as_f64().is_some_and(|most| most >= parallelism.into());
         let count = if plenty { None } else { completions.count() }.unwrap_or(parallelism);
+        let whole = completions.value.as_f64().map(|count| count as i64);
+        self.completions = whole.and_then(|count| count.try_into().ok());
+        self.is_indexed = spec.value["completionMode"] == "Indexed";
         self.read_pods(&spec.at(&["template", "spec"]), PodCount::Fixed(count));
     }
 
@@ -112,7 +156,11 @@ impl Facts {
             }
         }
         self.references = references::of_pod(spec);
-        self.has_data = self.references.iter().any(|&(kind, _)| kind == references::CLAIM);
+        if self.references.iter().any(|&(kind, _)| kind == references::CLAIM) {
+            self.storage = Storage::Claim;
+        } else if count != PodCount::PerNode && storage::has_writable_host_path(spec.value) {
+            self.storage = Storage::HostPath;
+        }
         self.pods = Some((pod, count));
     }
 }

@@ -22,6 +22,8 @@ pub struct Destination<'a> {
     pub namespace: &'a str,
     /// The replicas of the share.
     pub replicas: u32,
+    /// The share's part of the scaled Job's `completions`. Without it, the manifest's own stay.
+    pub completions: Option<u32>,
     /// The target's labels, which choose the overrides.
     pub labels: &'a Labels,
     /// The version in which each kind is delivered. Any other kind keeps its own.
@@ -31,7 +33,7 @@ pub struct Destination<'a> {
 impl<'a> Destination<'a> {
     /// So many replicas in this namespace, on a target with these labels.
     pub fn new(namespace: &'a str, replicas: u32, labels: &'a Labels) -> Self {
-        Self { namespace, replicas, labels, apis: &[] }
+        Self { namespace, replicas, completions: None, labels, apis: &[] }
     }
 }
 
@@ -59,6 +61,10 @@ impl Catalog {
                 object["spec"].as_object_mut().map(|spec| spec.remove("replicas"));
             } else if application.scaled.as_deref() == Some(&entry.id) {
                 set_count(&mut object, entry.facts.role, to.replicas);
+                let job = entry.facts.role.job_spec().and_then(|spec| object.pointer_mut(spec));
+                if let Some((Value::Object(job), completions)) = job.zip(to.completions) {
+                    job.insert("completions".to_owned(), completions.into());
+                }
             }
             negotiate(&mut object, entry, spec, to.apis);
             namespace::follow(&mut object, namespace, to.namespace);

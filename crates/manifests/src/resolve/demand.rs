@@ -11,8 +11,9 @@ use berth_placement_api::{
 use super::selection::Selection;
 use super::{Findings, listed};
 use crate::catalog::Entry;
-use crate::kinds::Role;
+use crate::kinds::{Role, may_hide_pods};
 use crate::read::custom_replicas;
+use crate::surge::{Surge, SurgingDeployment};
 
 /// For each autoscaled workload, the most replicas, and the autoscaler that allows them.
 type Ceilings<'a> = BTreeMap<&'a ManifestId, (u32, &'a Entry)>;
@@ -93,6 +94,25 @@ pub(super) fn of<'a>(
     demand
 }
 
+pub(super) fn surge(
+    authored: &[&Entry],
+    scaled: Option<&Entry>,
+    demand: &Demand,
+    ceilings: &Ceilings<'_>,
+) -> Surge {
+    let deployments = authored.iter().filter_map(|&entry| {
+        let strategy = entry.facts.rolling_update?;
+        let (pod, PodCount::Fixed(own)) = entry.facts.pods.as_ref()? else { return None };
+        let (pod, replicas) = if scaled == Some(entry) {
+            (&demand.replica, None)
+        } else {
+            (pod, Some(ceilings.get(&entry.id).map_or(*own, |&(most, _)| most)))
+        };
+        Some(SurgingDeployment { requests: pod.requests.clone(), replicas, strategy })
+    });
+    Surge { deployments: deployments.collect() }
+}
+
 /// Gives a pod whose template is out of sight the placement's tolerations, and one for each device that it asks for.
 ///
 /// Nodes with a device are commonly tainted with its name, and no pod could get it without tolerating that.
@@ -140,7 +160,9 @@ fn count(
 ) -> u32 {
     let stated = findings.take(stated_replicas(spec)).flatten();
     let Some(&(most, autoscaler)) = ceilings.get(&scaled.id) else {
-        return stated.unwrap_or(own);
+        // Each share of a divided Job needs a completion for each of its pods.
+        let completions = scaled.facts.completions.filter(|_| spec.division.mode.divides());
+        return stated.unwrap_or(own).min(completions.unwrap_or(u32::MAX));
     };
     let (mode, scaled, autoscaler) = (spec.division.mode, scaled.name(), autoscaler.name());
     if mode.divides() {
@@ -155,8 +177,9 @@ fn count(
 }
 
 fn warn_of_unseen_pods(authored: &[&Entry], spec: &WorkloadPlacementSpec, findings: &mut Findings) {
-    let custom: Vec<_> =
-        authored.iter().copied().filter(|it| it.facts.role == Role::Custom).collect();
+    let is_opaque =
+        |it: &&Entry| it.facts.role == Role::Custom && may_hide_pods(&it.id.group, &it.id.kind);
+    let custom: Vec<_> = authored.iter().copied().filter(is_opaque).collect();
     if !custom.is_empty() && spec.resource_requirements.is_none() {
         let message = format!(
             "nothing is reserved for the pods of a custom kind ({}): set resourceRequirements, \

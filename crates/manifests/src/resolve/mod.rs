@@ -2,12 +2,14 @@
 
 mod apis;
 mod demand;
+mod jobs;
+mod mobility;
 mod overrides;
 mod patch;
 mod selection;
 
 use berth_placement_api::names::PODS;
-use berth_placement_api::{FieldError, FieldPath, Movement, WorkloadPlacementSpec};
+use berth_placement_api::{FieldError, FieldPath, WorkloadPlacementSpec};
 
 pub(crate) use self::patch::Patched;
 use self::selection::Selection;
@@ -46,31 +48,45 @@ impl Catalog {
         if !selection.is_complete {
             return Err(findings.errors);
         }
-        let holder = selection.all().find(|entry| entry.facts.has_data);
-        let pinned = spec.movement.map_or(holder.is_some(), |it| it == Movement::Pinned);
+        let holds_data = |entry: &&Entry| mobility::pins(entry.facts.storage, spec);
+        let holder = selection.all().find(holds_data);
+        let pinned = mobility::is_pinned(spec, holder.is_some());
         if pinned && spec.division.mode.divides() {
-            findings.errors.push(divided_data(spec, holder));
+            findings.errors.push(mobility::divided_data(spec, holder));
         }
         let scaled = demand::scaled_workload(&selection, spec, &mut findings);
+        if let Some(scaled) = scaled {
+            jobs::check_division(scaled, spec, &mut findings);
+        }
         let authored = selection.authored(scaled);
         let demand = demand::of(&selection, &authored, scaled, spec, &mut findings);
         let may_add_data = pinned || spec.movement.is_some();
         let counted = scaled.filter(|_| spec.replicas.is_some() || spec.division.mode.divides());
-        let added =
-            overrides::check(&selection, &spec.overrides, may_add_data, counted, &mut findings);
+        let added = overrides::check(&selection, spec, may_add_data, counted, &mut findings);
         if !findings.errors.is_empty() {
             return Err(findings.errors);
         }
 
         let references = authored.iter().flat_map(|entry| &entry.facts.references);
-        let (dependencies, absent) = selection.dependencies(references.chain(&added));
+        let (dependencies, absent) = selection.dependencies(references.chain(&added.references));
         let mut delivered = [&authored[..], &dependencies].concat();
         delivered.sort_by_key(|&entry| &entry.id);
         let has_pods = |entry: &&&Entry| entry.facts.pods.is_some() || scaled == Some(**entry);
         let exclusive: Vec<_> = authored.iter().filter(has_pods).collect();
+        let holders = selection.all().chain(dependencies.iter().copied()).filter(holds_data);
+        let mut data_holders = added.data_holders;
+        data_holders.extend(holders.map(|entry| entry.id.clone()));
+        let at_most_once = added.at_most_once || authored.iter().any(|it| it.facts.at_most_once);
+        let ceilings = demand::ceilings(&selection);
         Ok(Application {
-            demand,
             pinned,
+            data_holders: data_holders.into_iter().collect(),
+            singleton: at_most_once && mobility::runs_on_one_cluster(spec, demand.replicas),
+            jobs: jobs::run_once(&authored, &spec.overrides),
+            runs_to_completion: jobs::all_pods_end(&authored),
+            completions: scaled.and_then(|entry| entry.facts.completions),
+            surge: demand::surge(&authored, scaled, &demand, &ceilings),
+            demand,
             cluster_scoped: selection.all().any(|entry| entry.id.namespace.is_empty()),
             apis: apis::needed(&authored, &spec.compatible_versions),
             objects: selection.all().map(|entry| entry.id.clone()).collect(),
@@ -79,7 +95,7 @@ impl Catalog {
             absent,
             scaled: scaled.map(|entry| Box::new(entry.id.clone())),
             delivered: delivered.iter().map(|entry| entry.id.clone()).collect(),
-            autoscaled: demand::ceilings(&selection).into_keys().cloned().collect(),
+            autoscaled: ceilings.into_keys().cloned().collect(),
             revision: Some(revision::of_application(&delivered, scaled, &spec.overrides)),
             warnings: findings.warnings,
         })
@@ -94,9 +110,9 @@ fn selects(spec: &WorkloadPlacementSpec) -> bool {
 
 /// A fleet may have tens of thousands of these, so this neither searches nor hashes.
 fn decision_only(spec: &WorkloadPlacementSpec) -> Result<Application, Vec<FieldError>> {
-    let pinned = spec.movement == Some(Movement::Pinned);
+    let pinned = mobility::is_pinned(spec, false);
     if pinned && spec.division.mode.divides() {
-        return Err(vec![divided_data(spec, None)]);
+        return Err(vec![mobility::divided_data(spec, None)]);
     }
     let mut application = Application { pinned, ..Application::default() };
     let demand = &mut application.demand;
@@ -107,22 +123,6 @@ fn decision_only(spec: &WorkloadPlacementSpec) -> Result<Application, Vec<FieldE
     demand::assume_tolerations(&mut demand.replica, spec);
     demand::check_total(demand).map_err(|error| vec![error])?;
     Ok(application)
-}
-
-#[cold]
-fn divided_data(spec: &WorkloadPlacementSpec, holder: Option<&Entry>) -> FieldError {
-    let mode = spec.division.mode;
-    let message = match holder.filter(|_| spec.movement.is_none()) {
-        Some(holder) => format!(
-            "{mode:?} cannot divide what is pinned, and {} keeps data in a volume claim: \
-             set movement: Free if it can do without that data, or use Duplicate",
-            holder.name()
-        ),
-        None => {
-            format!("{mode:?} cannot divide what is pinned: set movement: Free, or use Duplicate")
-        }
-    };
-    FieldError::new(FieldPath::of("spec.division.mode"), message)
 }
 
 #[derive(Default)]

@@ -1,37 +1,46 @@
 //! Tries each override, to see that it applies and keeps what a share is reserved for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::{
-    FieldError, FieldPath, LabelSelector, ManifestId, Override, PatchOp, Pod,
+    FieldError, FieldPath, LabelSelector, ManifestId, Override, PatchOp, Pod, WorkloadPlacementSpec,
 };
 use serde_json::Value;
 
-use super::Findings;
 use super::patch::Patched;
 use super::selection::Selection;
+use super::{Findings, mobility};
 use crate::catalog::Entry;
 use crate::kinds::Role;
-use crate::read::{Facts, References};
+use crate::read::{Facts, References, Storage};
 
 /// Each override is tried on top of earlier ones, which takes quadratic time.
 const MOST_OVERRIDES: usize = 1024;
 const MOST_OPERATIONS: usize = 4096;
 
-/// Returns the objects that the patched pods refer to. `counted` is the workload whose count the placement sets.
+/// What the patched objects amount to, on any target.
+#[derive(Default)]
+pub(super) struct Added {
+    /// The objects that their pods refer to.
+    pub(super) references: References,
+    pub(super) data_holders: BTreeSet<ManifestId>,
+    pub(super) at_most_once: bool,
+}
+
+/// `counted` is the workload whose count the placement sets.
 pub(super) fn check(
     selection: &Selection<'_>,
-    overrides: &[Override],
+    spec: &WorkloadPlacementSpec,
     may_add_data: bool,
     counted: Option<&Entry>,
     findings: &mut Findings,
-) -> References {
-    let mut references = References::new();
+) -> Added {
+    let (overrides, mut added) = (&spec.overrides, Added::default());
     let operations: usize = overrides.iter().map(|change| change.patch.len()).sum();
     if overrides.len() > MOST_OVERRIDES || operations > MOST_OPERATIONS {
         let limit = format!("{MOST_OVERRIDES} overrides with {MOST_OPERATIONS} operations in all");
         findings.fail("spec.overrides", format!("are past the limit of {limit}"));
-        return references;
+        return added;
     }
     let mut trials: BTreeMap<&ManifestId, Trial<'_>> = BTreeMap::new();
     for (index, change) in overrides.iter().enumerate() {
@@ -53,16 +62,18 @@ pub(super) fn check(
         }
         let trial = trials.entry(&entry.id).or_insert_with(|| Trial {
             entry,
+            spec,
             may_add_data,
+            is_divided: counted == Some(entry) && spec.division.mode.divides(),
             accepted: Vec::new(),
             with_all: Patched::new(entry.manifest.object()),
         });
-        if let Err(mut error) = trial.add(change, &mut references) {
+        if let Err(mut error) = trial.add(change, &mut added) {
             error.path = path("patch").join(&error.path);
             findings.errors.push(error);
         }
     }
-    references
+    added
 }
 
 fn sets_count(change: &Override, role: Role) -> bool {
@@ -73,7 +84,9 @@ fn sets_count(change: &Override, role: Role) -> bool {
 /// The overrides of one object.
 struct Trial<'a> {
     entry: &'a Entry,
+    spec: &'a WorkloadPlacementSpec,
     may_add_data: bool,
+    is_divided: bool,
     accepted: Vec<&'a Override>,
     /// The object on a target that every selector matches.
     with_all: Patched,
@@ -81,7 +94,7 @@ struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     /// An override may build on the earlier ones that reach every target which it reaches.
-    fn add(&mut self, change: &'a Override, references: &mut References) -> Result<(), FieldError> {
+    fn add(&mut self, change: &'a Override, added: &mut Added) -> Result<(), FieldError> {
         let mut patched = Patched::new(self.entry.manifest.object());
         let reaches = |earlier: &&&Override| {
             covers(earlier.cluster_selector.as_ref(), change.cluster_selector.as_ref())
@@ -98,29 +111,39 @@ impl<'a> Trial<'a> {
             })?;
         }
         patched.apply(&change.patch).map_err(failed)?;
-        references.extend(self.judge(&patched.object)?);
+        self.judge(&patched.object, added)?;
 
         // Selectors may exclude each other, so a patch need not apply on top of all the others.
         let mut with_all = self.with_all.clone();
         if with_all.apply(&change.patch).is_ok() {
-            references.extend(self.judge(&with_all.object)?);
+            self.judge(&with_all.object, added)?;
             self.with_all = with_all;
         }
         self.accepted.push(change);
         Ok(())
     }
 
-    fn judge(&self, patched: &Value) -> Result<References, FieldError> {
+    fn judge(&self, patched: &Value, added: &mut Added) -> Result<(), FieldError> {
         let (before, name) = (&self.entry.facts, self.entry.name());
-        let after = Facts::of(before.role, patched);
+        let after = Facts::of(&self.entry.id, patched);
+        let holds_data = mobility::pins(after.storage, self.spec);
         let message = if let Some(fault) = after.faults.first() {
             format!("makes {name} invalid: {fault}")
         } else if let Some(part) = changed_part(self.entry, patched, &after) {
             format!("changes the {part} of {name}, which an override may not")
-        } else if after.has_data && !before.has_data && !self.may_add_data {
-            format!("gives {name} a volume claim: set movement to Pinned or Free")
+        } else if self.is_divided
+            && (before.completions, before.is_indexed) != (after.completions, after.is_indexed)
+        {
+            format!("changes the completions or completionMode of {name}, which is divided")
+        } else if holds_data && !self.may_add_data {
+            let volume =
+                if after.storage == Storage::Claim { "volume claim" } else { "writable hostPath" };
+            format!("gives {name} a {volume}: set movement to Pinned or Free")
         } else {
-            return Ok(after.references);
+            added.references.extend(after.references);
+            added.data_holders.extend(holds_data.then(|| self.entry.id.clone()));
+            added.at_most_once |= after.at_most_once;
+            return Ok(());
         };
         Err(FieldError::new(FieldPath::default(), message))
     }

@@ -46,7 +46,7 @@ fn incumbents<'a>(
 
 fn not_ready(context: &Context<'_>, sieve: &mut Sieve) {
     let (silent, failover) = (&context.fleet.index.not_ready, &context.request.spec().failover);
-    if is_add_on(context) || failover.enabled == Some(false) {
+    if is_add_on(context) || !failover.enabled.unwrap_or(!context.request.singleton) {
         return sieve.reject_newcomers(silent);
     }
     let grace = failover.after_seconds.unwrap_or(DEFAULT_FAILOVER_SECONDS);

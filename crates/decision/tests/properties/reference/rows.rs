@@ -164,7 +164,7 @@ impl Reference {
         row(
             !target.is_ready(),
             Rejection::NotReady,
-            waits || paused || everywhere || spec.failover.enabled == Some(false),
+            waits || paused || !it.application.fails_over(spec),
         );
         row(target.spec.draining && !everywhere, Rejection::Draining, false);
         row(target.spec.unschedulable && !everywhere, Rejection::Cordoned, true);
