@@ -112,7 +112,7 @@ impl Controller {
                 self.take_access(tenant, provider, access);
             }
             Event::Elected(term) if self.term.is_none() => self.take_office(term),
-            Event::Elected(_) => {}
+            Event::Definition(..) | Event::Elected(_) => {}
         }
     }
 

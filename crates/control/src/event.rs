@@ -111,6 +111,11 @@ pub enum Event {
         /// The answer.
         access: Access,
     },
+    /// The uid of the CRD of placements or of Workloads, or `None` while that is being deleted or is missing.
+    ///
+    /// It comes before the first list of that kind is vouched for. The news that one of its objects is terminating or gone
+    /// comes only after a read of the CRD that began later, and after this event if the answer has changed. kcp has no such CRDs.
+    Definition(Resource, Option<String>),
     /// This controller leads, in this term. It comes after lists of the decisions and the priority classes that
     /// began once the Lease was won. Where such a list of another kind is still missing, that part of the
     /// workspace's [`Sight`] is false. Every [`Access::Denied`] has been taken back before it, since the last

@@ -18,7 +18,11 @@ pub const STALLED: &str = "Stalled";
 pub const BRAKED: &str = "Braked";
 /// Of a binding: its only pods were those of Jobs, and all have finished well.
 pub const COMPLETED: &str = "Completed";
-/// Of a withdrawn binding: its objects and their pods are gone.
+/// Of a binding: its only pods were those of Jobs, all have ended, and at least one has failed.
+pub const FAILED: &str = "Failed";
+/// Of a placement or a target: berth holds a change back. The message ends with the command that releases it.
+pub const HELD: &str = "Held";
+/// Of a withdrawn binding: its objects and their pods are gone. Of an orphaned one: berth has let go of them.
 pub const REMOVED: &str = "Removed";
 
 /// The reason of a target's Ready condition under which its shares are held, however long it is NotReady.

@@ -12,7 +12,10 @@ pub const REBALANCE_ANNOTATION: &str = "berth.dev/rebalance";
 pub const FORCE_DRAIN_ANNOTATION: &str = "berth.dev/force-drain";
 /// The key of the NoExecute taint by which `berth unjoin` removes what goes Everywhere.
 pub const UNJOINING_TAINT: &str = "berth.dev/unjoining";
-/// The annotation of a PlacementPolicy that names the generation whose evictions need no brake.
+/// The annotation by which `berth acknowledge` releases what is held back.
+///
+/// On a PlacementPolicy it names the generation. On a SyncTarget it is its [`terms_digest`](crate::SyncTarget::terms_digest).
+/// On a WorkloadPlacement it is the reason of the Held condition, a `/`, and any text that it has not had before.
 pub const ACKNOWLEDGED_ANNOTATION: &str = "berth.dev/acknowledged";
 /// The annotation of a SyncTarget that holds the uid of its cluster's namespace `kube-system`.
 pub const CLUSTER_ID_ANNOTATION: &str = "berth.dev/cluster-id";

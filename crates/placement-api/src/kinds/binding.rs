@@ -6,7 +6,10 @@ use super::resource::{is_default, parts, resource, words};
 use super::workload::whole_objects;
 use crate::matching::{NO_EXECUTE, tolerates};
 use crate::names::UNJOINING_TAINT;
-use crate::{Condition, DivisionMode, NamespaceMode, PlacementRef, Taint, WorkloadPlacementSpec};
+use crate::{
+    Condition, DeletionPolicy, DivisionMode, NamespaceMode, PlacementRef, Taint,
+    WorkloadPlacementSpec,
+};
 
 resource! {
     /// The rendered manifests of one placement for one target. The controller writes the spec, and the syncer the status.
@@ -49,15 +52,28 @@ parts! {
         /// Whether the manifests may hold cluster-scoped objects.
         #[serde(default, skip_serializing_if = "is_default")]
         pub cluster_scoped: bool,
-        /// Whether removal also deletes volume claims and CRDs.
+        /// Whether volume claims and CRDs are deleted when they leave the manifests, or with this withdrawal.
         #[serde(default, skip_serializing_if = "is_default")]
         pub delete_data: bool,
+        /// The placement's deletion policy, kept here for when the placement is gone.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub deletion_policy: DeletionPolicy,
         /// Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
         #[serde(default, skip_serializing_if = "is_default")]
         pub mobility: Mobility,
         /// The share is to be removed. The binding is deleted once the syncer reports Removed.
         #[serde(default, skip_serializing_if = "is_default")]
         pub withdrawn: bool,
+        /// The objects are to keep running and to be managed no more. The binding is deleted once the syncer reports Removed.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub orphaned: bool,
+        /// The counts at which autoscaled workloads start when they are first created on this cluster.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub initial_replicas: Vec<InitialReplicas>,
+        /// This share's part of the completions of a divided Job. If it rises, only the difference is run.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub completions: Option<i32>,
         /// A digest of the manifests of all parts. Parts are applied only when all have the same.
         pub digest: String,
         /// Which part of a large application this is, from 0. Only part 0 gets a status.
@@ -72,6 +88,15 @@ parts! {
         #[schemars(schema_with = "whole_objects")]
         #[serde(default, skip_serializing_if = "is_default")]
         pub manifests: Vec<Value>,
+    }
+
+    /// The count at which an autoscaled workload starts.
+    pub struct InitialReplicas {
+        /// The workload.
+        pub object: ManifestRef,
+        /// The replicas that it runs on the cluster that this one replaces.
+        #[schemars(range(min = 0, max = 1_000_000))]
+        pub replicas: i32,
     }
 
     /// One of the manifests of a binding.
@@ -100,10 +125,13 @@ parts! {
         /// The replicas for which the member's scheduler finds no node.
         #[serde(default, skip_serializing_if = "is_default")]
         pub unschedulable_replicas: i32,
+        /// The last revision at which the share was Ready on this cluster.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub ready_revision: Option<String>,
         /// Each object, by group, kind and name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub objects: Vec<ObjectStatus>,
-        /// Applied, Ready, Completed and Removed.
+        /// Applied, Ready, Completed, Failed and Removed.
         #[serde(default, skip_serializing_if = "is_default")]
         pub conditions: Vec<Condition>,
     }
@@ -158,6 +186,13 @@ words! {
         Everywhere,
         /// It goes Everywhere, and tolerates that taint too.
         Tolerant,
+    }
+}
+
+impl PlacementBindingSpec {
+    /// Whether the share is ending, by removal or by being orphaned.
+    pub fn is_ending(&self) -> bool {
+        self.withdrawn || self.orphaned
     }
 }
 

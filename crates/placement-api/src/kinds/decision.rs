@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::resource::{is_default, parts, resource};
+use crate::{JobRuns, Replacement, RolloutProgress, Selection};
 use crate::{PlacementKey, ResourceList, Time, WorkspacePath};
 
 resource! {
@@ -60,6 +61,27 @@ parts! {
         /// The shares that it has lost to policies, which count towards their brakes.
         #[serde(default, skip_serializing_if = "is_default")]
         pub evictions: Vec<PolicyEvictions>,
+        /// What its selectors have selected, so that an object which drops out by mistake keeps running.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub selection: Option<Selection>,
+        /// How far the newest revision has proven itself, while some cluster runs another.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub rollout: Option<RolloutProgress>,
+        /// The cluster whose unready replicas are being replaced elsewhere.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub replacement: Option<Replacement>,
+        /// Which of its Jobs have ended, and where.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub jobs: Option<JobRuns>,
+        /// The value of the annotation berth.dev/acknowledged that was last acted on.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub acknowledged: Option<String>,
+        /// Whether its placement went with the WorkloadPlacement CRD. The next placement of that name takes over.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub orphaned: bool,
+        /// The uids of the placements from which it was taken over in that way.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub previous_uids: Vec<String>,
     }
 
     /// A target that has lost its share, and may still run replicas.
@@ -103,9 +125,12 @@ parts! {
         /// Whether pods of an earlier revision may be left.
         #[serde(default, skip_serializing_if = "is_default")]
         pub mixed: bool,
-        /// Whether a rollout waits for this target to become ready.
+        /// Whether the rollout stops while this target is not Ready.
         #[serde(default, skip_serializing_if = "is_default")]
         pub on_trial: bool,
+        /// Whether it was unhealthy before it got this revision, so that it says nothing about the revision.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub was_unhealthy: bool,
         /// Whether a placement of higher priority has taken its room.
         #[serde(default, skip_serializing_if = "is_default")]
         pub preempted: bool,
@@ -135,6 +160,9 @@ parts! {
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub out_of: i32,
+        /// When it last lost one.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub at: Option<Time>,
     }
 
     /// A WorkloadPlacement anywhere on the hub.

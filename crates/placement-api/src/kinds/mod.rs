@@ -3,6 +3,7 @@
 mod binding;
 mod condition;
 mod decision;
+mod decision_history;
 mod governance;
 mod max_clusters;
 mod placement;
@@ -17,6 +18,7 @@ mod workspace;
 pub use self::binding::*;
 pub use self::condition::*;
 pub use self::decision::*;
+pub use self::decision_history::*;
 pub use self::governance::*;
 pub use self::max_clusters::*;
 pub use self::placement::*;

@@ -89,12 +89,15 @@ parts! {
         /// The PlacementPriorityClass. Without one, the priority is 0.
         #[serde(default, skip_serializing_if = "is_default")]
         pub priority_class_name: Option<String>,
-        /// Whether shares may move. The default is Pinned for what has volumes, and else Free.
+        /// Whether shares may move. The default is Pinned for what may hold data, and else Free.
         #[serde(default, skip_serializing_if = "is_default")]
         pub movement: Option<Movement>,
-        /// Whether removal also deletes volume claims and CRDs.
+        /// Whether deleting the placement, or one of its volume claims or CRDs, also deletes that data.
         #[serde(default, skip_serializing_if = "is_default")]
         pub delete_data: bool,
+        /// What becomes of the workloads when the placement is deleted. The default is Delete.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub deletion_policy: DeletionPolicy,
         /// What happens when a target falls silent.
         #[serde(default, skip_serializing_if = "is_default")]
         pub failover: Failover,
@@ -253,6 +256,10 @@ parts! {
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub after_seconds: Option<i64>,
+        /// How long replicas may stay unready on one cluster before they are replaced elsewhere. The default is 300.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub unhealthy_seconds: Option<i64>,
         /// Returns to an earlier tier once that has had room and been Ready for so long.
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
@@ -261,12 +268,16 @@ parts! {
 
     /// How a new revision reaches the clusters.
     pub struct Rollout {
-        /// How many clusters change at a time: a number, or a percentage. The default is 25%.
+        /// How many clusters change at a time after the first: a number, or a percentage. The default is 25%.
         #[serde(default, skip_serializing_if = "is_default")]
         pub max_unavailable: Option<IntOrString>,
         /// The label of the targets in whose order they change.
         #[serde(default, skip_serializing_if = "is_default")]
         pub order_by: Option<String>,
+        /// How long the first cluster must stay Ready before the others follow. The default is 60.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub soak_seconds: Option<i64>,
     }
 
     /// A change to one manifest on some targets.
@@ -330,6 +341,15 @@ words! {
         Free,
         /// They stay where they are, because berth moves no data.
         Pinned,
+    }
+
+    /// What becomes of the workloads of a placement that is deleted.
+    pub enum DeletionPolicy {
+        /// They are removed from their clusters.
+        #[default]
+        Delete,
+        /// They keep running, and berth no longer manages them.
+        Orphan,
     }
 
     /// An operation of JSON Patch.

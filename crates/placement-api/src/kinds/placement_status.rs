@@ -35,7 +35,7 @@ parts! {
         /// What is allowed, but is probably not meant, such as a reference to a Secret that the hub lacks.
         #[serde(default, skip_serializing_if = "is_default")]
         pub warnings: Vec<String>,
-        /// Scheduled, Applied, Compliant, Ready, Stalled and Published.
+        /// Scheduled, Applied, Compliant, Ready, Held, Stalled and Published.
         #[serde(default, skip_serializing_if = "is_default")]
         pub conditions: Vec<Condition>,
     }
@@ -88,6 +88,8 @@ words! {
         Invalid,
         /// Its Jobs have finished, and it holds nothing any more.
         Completed,
+        /// Its Jobs have ended and at least one has failed. It holds nothing any more.
+        Failed,
     }
 }
 

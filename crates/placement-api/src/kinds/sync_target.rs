@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::resource::{is_default, parts, resource, words};
 use crate::conditions::{READY, find};
-use crate::{Condition, Labels, ResourceList, Taint, Timestamp};
+use crate::layout::hashed;
+use crate::matching::labels_of;
+use crate::{Condition, Labels, ManifestRef, ResourceList, Taint, Time, Timestamp, WorkspacePath};
 
 resource! {
     /// One physical cluster that workloads can be placed on.
@@ -21,6 +23,12 @@ impl SyncTarget {
     pub fn ready_changed_at(&self) -> Option<Timestamp> {
         let ready = find(&self.status.conditions, READY)?;
         ready.last_transition_time.as_ref().map(|time| time.0)
+    }
+
+    /// A digest of its labels and taints, by which an acknowledgement names the edit that it is for.
+    pub fn terms_digest(&self) -> String {
+        let terms = serde_json::json!([labels_of(&self.metadata), self.spec.taints]);
+        hashed("", &[&terms.to_string()])
     }
 }
 
@@ -107,9 +115,60 @@ parts! {
         /// The version of its API server.
         #[serde(default, skip_serializing_if = "is_default")]
         pub kubernetes_version: Option<String>,
+        /// How many nodes it has, and how many of them are Ready.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub nodes: Option<NodeCount>,
+        /// The uids of earlier SyncTargets of this name that stood for this same cluster.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub previous_uids: Vec<String>,
+        /// The tenants' objects whose data this cluster holds, also after their placement is gone.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub volumes: Vec<KeptVolume>,
+        /// The labels and taints that running shares go by. An edit reaches them once edits have stopped.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub accepted: Option<AcceptedTerms>,
         /// Its state, aspect by aspect.
         #[serde(default, skip_serializing_if = "is_default")]
         pub conditions: Vec<Condition>,
+    }
+
+    /// The nodes of a cluster, counted.
+    pub struct NodeCount {
+        /// All of them.
+        #[schemars(range(min = 0))]
+        #[serde(default)]
+        pub total: i32,
+        /// Those whose Ready condition is True, cordoned or not.
+        #[schemars(range(min = 0))]
+        #[serde(default)]
+        pub ready: i32,
+    }
+
+    /// Data that a cluster holds for one object of a tenant.
+    pub struct KeptVolume {
+        /// The tenant's workspace. The default is root.
+        #[serde(default)]
+        pub workspace: WorkspacePath,
+        /// The tenant's namespace on the hub.
+        pub namespace: String,
+        /// The volume claim, or the workload or custom object that the data belongs to.
+        pub object: ManifestRef,
+        /// When the object was removed from the cluster. It is absent while a share holds the object.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub unused_since: Option<Time>,
+    }
+
+    /// The labels and taints of a target as they were last accepted for running shares.
+    pub struct AcceptedTerms {
+        /// The labels.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub labels: Labels,
+        /// The taints.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub taints: Vec<Taint>,
+        /// When an accepted edit last drove shares off this target without being acknowledged.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub evicted_at: Option<Time>,
     }
 
     /// Nodes that are alike.

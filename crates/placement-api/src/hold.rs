@@ -1,0 +1,93 @@
+//! The reasons for which berth holds a change back.
+
+use std::fmt;
+
+/// Why berth holds a change back. Its name is the reason of a Held condition, of an event, and of a metric's label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum HoldReason {
+    /// The placement went with its CRD, and its workloads keep running.
+    Orphaned,
+    /// Objects that it runs went with the Workload CRD.
+    ManifestsLost,
+    /// Objects that it runs are still on the hub, and no placement selects them any more.
+    ObjectsUnselected,
+    /// The newest revision has failed on a cluster.
+    RevisionFailed,
+    /// The cluster that was to prove the newest revision has gone.
+    RevisionUnproven,
+    /// Unready replicas were replaced elsewhere, and their replacements are unready too.
+    ReplacementFailed,
+    /// Edits of the targets' labels or taints would drive shares off much of the fleet.
+    TooManyTargetEdits,
+    /// A policy has evicted as many shares as it may.
+    TooManyEvictions,
+    /// Its data is on a cluster that cannot take it.
+    DataElsewhere,
+    /// It is pinned to a cluster that is draining, unreachable or gone.
+    Pinned,
+    /// It must not run twice, and its cluster is unreachable.
+    SingletonUnreachable,
+    /// A rolling update has no free capacity for its extra pods.
+    NoSurgeCapacity,
+    /// A published copy keeps its last clusters, because there is no replacement.
+    NoReplacement,
+    /// An edit of a target's labels or taints waits until such edits have stopped.
+    TargetEditsSettling,
+    /// The first cluster of a rollout has not been Ready for long enough yet.
+    Soaking,
+}
+
+impl HoldReason {
+    /// Every reason, the most urgent first.
+    pub const ALL: [Self; 15] = [
+        Self::Orphaned,
+        Self::ManifestsLost,
+        Self::ObjectsUnselected,
+        Self::RevisionFailed,
+        Self::RevisionUnproven,
+        Self::ReplacementFailed,
+        Self::TooManyTargetEdits,
+        Self::TooManyEvictions,
+        Self::DataElsewhere,
+        Self::Pinned,
+        Self::SingletonUnreachable,
+        Self::NoSurgeCapacity,
+        Self::NoReplacement,
+        Self::TargetEditsSettling,
+        Self::Soaking,
+    ];
+
+    /// The reason of this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|reason| reason.to_string() == name)
+    }
+
+    /// Whether the hold ends by itself after a short time.
+    pub fn is_timed(self) -> bool {
+        matches!(self, Self::TargetEditsSettling | Self::Soaking)
+    }
+
+    /// Whether an acknowledgement on the placement releases it.
+    pub fn is_released_on_placement(self) -> bool {
+        use HoldReason::{
+            ManifestsLost, ObjectsUnselected, ReplacementFailed, RevisionFailed, RevisionUnproven,
+            Soaking,
+        };
+        matches!(
+            self,
+            ManifestsLost
+                | ObjectsUnselected
+                | RevisionFailed
+                | RevisionUnproven
+                | ReplacementFailed
+                | Soaking
+        )
+    }
+}
+
+impl fmt::Display for HoldReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
