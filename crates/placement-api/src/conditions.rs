@@ -27,6 +27,8 @@ pub const REMOVED: &str = "Removed";
 
 /// The reason of a target's Ready condition under which its shares are held, however long it is NotReady.
 pub const FAILOVER_PAUSED: &str = "FailoverPaused";
+/// The reason of a target's Ready condition while its syncer is heard, and none of its nodes is Ready.
+pub const NO_READY_NODES: &str = "NoReadyNodes";
 /// The reason of a placement's conditions while the controller does not reach its workspace.
 pub const NOT_DISCOVERED: &str = "WorkspaceNotDiscovered";
 

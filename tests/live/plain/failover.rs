@@ -24,9 +24,10 @@ fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
         fleet.wait_ready("web").await;
         assert_eq!(fleet.pods("patient").await, [(0, 0), (0, 0), (1, 1)]);
 
-        fleet.syncers[2] = fleet.start_syncer(2, "30s");
+        fleet.syncers[2] = fleet.start_syncer(2, "500ms");
         fleet.until_pods("web", [2, 0, 0]).await;
         until_phase(fleet, "c", "Ready").await;
+        fleet.set_hasty(2, false).await;
         fleet.wait_ready("patient").await;
         eventually("c has only what it still runs", async || {
             same(
@@ -74,6 +75,7 @@ fn a_syncer_that_is_cut_off_keeps_everything_running_and_catches_up() {
             same(&field(fleet, paths::DEPLOYMENTS, "edited", IMAGE).await[1], "example.com/web:2")
         })
         .await;
+        until_phase(fleet, "b", "Ready").await;
         fleet.set_hasty(1, false).await;
         fleet.wait_ready("edited").await;
         fleet.wait_ready("kept").await;

@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod faults;
+mod health;
 mod hub;
 mod interop;
 mod invariants;

@@ -1,4 +1,8 @@
-//! The health monitor: it judges each heartbeat on the controller's clock, and writes the target's phase.
+//! The health monitor: it judges each target's heartbeats and nodes on the controller's clock, and writes its phase.
+
+mod downtime;
+mod heartbeat;
+mod verdict;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,6 +17,10 @@ use berth_placement_api::{
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
+use self::downtime::Downtime;
+use self::heartbeat::{Heartbeat, NEVER_HEARD};
+use self::verdict::Verdict;
+pub(crate) use self::verdict::is_of_heartbeats;
 use crate::intake::decode;
 use crate::profiles::{coming_ready, is_without_heartbeats};
 use crate::queue::Work;
@@ -21,41 +29,17 @@ use crate::{Action, Address, Controller, Resource, after};
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 /// A check that is this late means that the controller itself stood still.
 const OVERSLEPT: Duration = Duration::from_secs(3);
-/// For a Lease that states no duration, and the longest that one may state.
-const USUAL_SILENCE: Duration = Duration::from_secs(40);
-const LONGEST_SILENCE: u64 = 600;
 const FEWEST_FOR_A_PAUSE: usize = 3;
-
-const HEARD: &str = "SyncerHeard";
-const SILENT: &str = "SyncerSilent";
-const UNHEARD: &str = "NoHeartbeat";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
-    /// It has no syncer, or that has not been heard yet. Its status is left to others.
-    Unheard,
-    Heard,
-    Silent,
-    /// It fell silent with most others.
-    Paused,
-}
 
 #[derive(Debug)]
 struct Watched {
     object: Object,
     heartbeat: Address,
     verdict: Verdict,
+    downtime: Downtime,
     /// Since when its heartbeats have been in sight without a gap.
     in_sight_since: Timestamp,
     is_fed: bool,
-}
-
-#[derive(Debug)]
-struct Heartbeat {
-    renewed: Value,
-    silence: Duration,
-    /// When it was last seen to change, and since when it has done so in time.
-    heard: Option<(Timestamp, Timestamp)>,
 }
 
 #[derive(Debug, Default)]
@@ -69,6 +53,44 @@ pub(crate) struct Monitor {
 impl Watched {
     fn target(&self) -> Option<&Arc<SyncTarget>> {
         if let Object::SyncTarget(target) = &self.object { Some(target) } else { None }
+    }
+
+    fn stored_verdict(&self) -> Verdict {
+        self.target().map(|it| Verdict::stored(it)).unwrap_or_default()
+    }
+
+    /// Whether its status shows it down for a cause that may have ended while nobody was looking.
+    fn may_have_recovered(&self) -> bool {
+        match self.stored_verdict() {
+            Verdict::NoReadyNodes => !self.target().is_some_and(|it| has_no_ready_node(it)),
+            verdict => verdict == Verdict::Silent,
+        }
+    }
+
+    /// Puts the verdict into a copy of the target, unless its phase is left to others.
+    fn write_health(&self, target: &mut SyncTarget, now: Timestamp) {
+        let (status, generation) = (&target.status, target.metadata.generation);
+        let is_of_others = status.phase.is_some() && !is_without_heartbeats(status);
+        if self.verdict == Verdict::Unheard && is_of_others {
+            return;
+        }
+        let (phase, mut ready) = self.verdict.status();
+        // The Planner counts from the transition, so an earlier one makes recent outages add up.
+        let since =
+            if self.verdict.is_down() { self.downtime.outage_counts_from(now) } else { now };
+        stamp(std::slice::from_mut(&mut ready), &status.conditions, generation, since);
+        set_ready(target, phase, ready);
+        target.status.observed_generation = generation;
+    }
+
+    /// Its downtime once its status says `stored`. That follows the status, so a standby knows it too.
+    fn downtime_with(&self, stored: Verdict, now: Timestamp) -> Downtime {
+        match self.target().and_then(|it| it.ready_changed_at()) {
+            Some(since) if self.stored_verdict().is_down() && !stored.is_down() => {
+                Downtime::until(now, since.max(self.in_sight_since))
+            }
+            _ => self.downtime,
+        }
     }
 }
 
@@ -85,28 +107,13 @@ impl Monitor {
         self.paused_since.is_some()
     }
 
-    /// How long a target may be silent, and when it was last heard.
-    fn beat(&self, watched: &Watched) -> (Duration, Option<(Timestamp, Timestamp)>) {
-        self.heartbeats
-            .get(&watched.heartbeat)
-            .map_or((USUAL_SILENCE, None), |it| (it.silence, it.heard))
+    fn heartbeat(&self, watched: &Watched) -> &Heartbeat {
+        self.heartbeats.get(&watched.heartbeat).unwrap_or(&NEVER_HEARD)
     }
 }
 
-/// The verdict that an earlier leader left in a status.
-fn stored_verdict(object: &Object) -> Verdict {
-    let Object::SyncTarget(target) = object else { return Verdict::Unheard };
-    match find(&target.status.conditions, READY).map(|ready| ready.reason.as_str()) {
-        Some(HEARD) => Verdict::Heard,
-        Some(SILENT) => Verdict::Silent,
-        Some(FAILOVER_PAUSED) => Verdict::Paused,
-        _ => Verdict::Unheard,
-    }
-}
-
-/// Whether the monitor gives a Ready condition this reason.
-pub(crate) fn is_of_heartbeats(reason: &str) -> bool {
-    [UNHEARD, HEARD, SILENT, FAILOVER_PAUSED].contains(&reason)
+fn has_no_ready_node(target: &SyncTarget) -> bool {
+    target.status.nodes.as_ref().is_some_and(|nodes| nodes.ready == 0)
 }
 
 pub(crate) fn set_ready(target: &mut SyncTarget, phase: TargetPhase, ready: Condition) {
@@ -131,19 +138,22 @@ impl Controller {
         let uid = |object: &Object| object.header().and_then(|(_, metadata)| metadata.uid.clone());
         let old = old.filter(|old| uid(&old.object) == uid(&object));
         let namespace = target_namespace(&key.name);
+        let stored = match &object {
+            Object::SyncTarget(target) => Verdict::stored(target),
+            _ => Verdict::Unheard,
+        };
         let watched = Watched {
             heartbeat: Address::new(Resource::Heartbeat, &key.workspace, &namespace, HEARTBEAT),
-            verdict: old
-                .as_ref()
-                .filter(|_| self.term.is_some())
-                .map_or_else(|| stored_verdict(&object), |it| it.verdict),
+            verdict: old.as_ref().filter(|_| self.term.is_some()).map_or(stored, |it| it.verdict),
+            downtime: old.as_ref().map(|it| it.downtime_with(stored, self.now)).unwrap_or_default(),
             in_sight_since: old.as_ref().map_or(self.now, |old| old.in_sight_since),
             is_fed: old.as_ref().is_some_and(|old| old.is_fed),
             object,
         };
         let face = |it: &Watched| {
             let it = it.target()?;
-            Some((it.metadata.labels.clone(), it.status.phase, it.spec.cluster_profile.clone()))
+            let health = (it.status.phase, Verdict::stored(it));
+            Some((it.metadata.labels.clone(), health, it.spec.cluster_profile.clone()))
         };
         let concerns_holders = old.is_none_or(|old| face(&old) != face(&watched));
         self.monitor.targets.insert(key.clone(), watched);
@@ -155,19 +165,12 @@ impl Controller {
     }
 
     pub(crate) fn take_heartbeat(&mut self, address: &Address, lease: Option<&Value>) {
-        let old = self.monitor.heartbeats.remove(address);
-        let Some(lease) = lease else { return };
-        let stated = lease["spec"]["leaseDurationSeconds"].as_u64();
-        let silence =
-            stated.map_or(USUAL_SILENCE, |it| Duration::from_secs(it.clamp(1, LONGEST_SILENCE)));
-        let (renewed, now) = (lease["spec"]["renewTime"].clone(), self.now);
-        // The syncer's clock is never read, so only a change counts, and a first sight does not.
-        let heard = old.and_then(|old| match old.heard {
-            _ if old.renewed == renewed => old.heard,
-            Some((last, since)) if now <= after(last, silence) => Some((now, since)),
-            _ => Some((now, now)),
-        });
-        self.monitor.heartbeats.insert(address.clone(), Heartbeat { renewed, silence, heard });
+        let heartbeats = &mut self.monitor.heartbeats;
+        match (heartbeats.get_mut(address), lease) {
+            (Some(heartbeat), Some(lease)) => heartbeat.observe(lease, self.now),
+            (None, Some(lease)) => drop(heartbeats.insert(address.clone(), Heartbeat::new(lease))),
+            (_, None) => drop(heartbeats.remove(address)),
+        }
     }
 
     /// Tells the Planner how the targets of a workspace stand. Those that come back into sight get a full grace period.
@@ -199,7 +202,8 @@ impl Controller {
             return;
         }
         if let Object::SyncTarget(target) = &mut object {
-            let grace_from = after(watched.in_sight_since, self.monitor.beat(watched).0);
+            let grace_from =
+                after(watched.in_sight_since, self.monitor.heartbeat(watched).timeout());
             let is_early = target.ready_changed_at().is_none_or(|since| since < grace_from);
             if !is_visible {
                 let cause = "its workspace cannot be read, so what runs there is held";
@@ -211,8 +215,7 @@ impl Controller {
                 // The grace period must not count from the time of the condition before.
                 let phase = target.status.phase.unwrap_or_default();
                 set_ready(Arc::make_mut(target), phase, ready);
-            } else if stored_verdict(&watched.object) == Verdict::Silent && is_early {
-                // It may have come back while nobody was looking.
+            } else if watched.may_have_recovered() && is_early {
                 let conditions = Arc::make_mut(target).status.conditions.iter_mut();
                 conditions
                     .filter(|it| it.type_ == READY)
@@ -251,7 +254,7 @@ impl Controller {
             _ => {}
         }
         for (key, verdict) in self.new_verdicts() {
-            tracing::info!(target = %key, ?verdict, "judged its heartbeat");
+            tracing::info!(target = %key, ?verdict, "judged its health");
             self.monitor.targets.entry(key.clone()).and_modify(|watched| watched.verdict = verdict);
             self.queue.add(Work::Target(key));
         }
@@ -268,25 +271,36 @@ impl Controller {
         let visible =
             monitor.targets.iter().filter(|(key, _)| self.sees(&key.workspace, |it| it.provider));
         for (key, watched) in visible {
-            let (silence, heard) = monitor.beat(watched);
-            let heard = heard.filter(|&(last, _)| now <= after(last, silence));
+            let heartbeat = monitor.heartbeat(watched);
+            let (timeout, heard) = (heartbeat.timeout(), heartbeat.unexpired(now));
             let last =
-                heard.map_or(watched.in_sight_since, |(last, _)| last.max(watched.in_sight_since));
-            match (watched.verdict, heard) {
-                (Verdict::Heard, _) => {
-                    living += 1;
-                    // Targets that fall silent together run out of time one by one.
-                    overdue += usize::from(after(last, silence / 2) < now);
-                    fallen.extend((after(last, silence) < now).then_some(key));
-                }
-                (_, Some(_)) => verdicts.push((key.clone(), Verdict::Heard)),
-                (Verdict::Paused, None) => paused.push(key),
-                _ => {}
+                heard.map_or(watched.in_sight_since, |it| it.last.max(watched.in_sight_since));
+            let has_expired = after(last, timeout) < now;
+            if watched.verdict == Verdict::Heard {
+                living += 1;
+                // Targets that fall silent together run out of time one by one.
+                overdue += usize::from(after(last, timeout / 2) < now);
             }
-            is_hub_sound |=
-                heard.zip(monitor.paused_since).is_some_and(|((last, since), paused)| {
-                    after(since.max(paused), self.settings.pause) <= last
-                });
+            let verdict = match (watched.verdict, heard) {
+                (Verdict::Heard, _) if has_expired => {
+                    fallen.push(key);
+                    continue;
+                }
+                // A syncer dies with its nodes, which says nothing about the hub.
+                (Verdict::NoReadyNodes, _) if has_expired => Verdict::Silent,
+                (Verdict::Silent, _) if !heartbeat.is_steady(now) => Verdict::Silent,
+                (Verdict::Paused, None) => {
+                    paused.push(key);
+                    continue;
+                }
+                (Verdict::Unheard, None) => continue,
+                _ if self.has_lost_its_nodes(key, watched) => Verdict::NoReadyNodes,
+                _ => Verdict::Heard,
+            };
+            verdicts.extend((verdict != watched.verdict).then(|| (key.clone(), verdict)));
+            is_hub_sound |= heard.zip(monitor.paused_since).is_some_and(|(heard, paused)| {
+                after(heard.unexpired_since.max(paused), self.settings.pause) <= heard.last
+            });
         }
         let is_mass_silence = overdue >= FEWEST_FOR_A_PAUSE && overdue * 2 > living;
         let should_pause = !is_hub_sound && (is_mass_silence || !paused.is_empty());
@@ -296,58 +310,51 @@ impl Controller {
         verdicts
     }
 
+    /// Whether no node is Ready. A cluster that has none at all has lost them only if it was to run pods.
+    fn has_lost_its_nodes(&self, key: &TargetKey, watched: &Watched) -> bool {
+        let Some(target) = watched.target().filter(|it| has_no_ready_node(it)) else {
+            return false;
+        };
+        let runs_pods = |holder| {
+            let decision = self.records.get(&holder).and_then(|it| it.decision.as_ref());
+            let mut shares = decision.into_iter().flat_map(|it| it.spec().clusters);
+            shares.any(|it| {
+                TargetKey::new(&it.workspace, &it.cluster_name) == *key
+                    && it.resources.is_some_and(|it| !it.is_empty())
+            })
+        };
+        target.status.nodes.as_ref().is_some_and(|nodes| nodes.total > 0)
+            // It has not recovered merely because its shares have failed over.
+            || watched.verdict == Verdict::NoReadyNodes
+            || self.records.holders(key).into_iter().any(runs_pods)
+    }
+
+    /// Writes the parts of a target's status that are the controller's, if they have changed.
     pub(crate) fn report_target(&mut self, work: &Work, key: &TargetKey) {
         let Some(watched) = self.monitor.targets.get(key) else { return };
-        let Some(target) = watched.target().filter(|_| self.sees(&key.workspace, |it| it.provider))
+        let Some(old) = watched.target().filter(|_| self.sees(&key.workspace, |it| it.provider))
         else {
             return;
         };
-        let (phase, holds, reason, message) = match watched.verdict {
-            Verdict::Unheard
-                if target.status.phase.is_some() && !is_without_heartbeats(&target.status) =>
-            {
-                return;
-            }
-            Verdict::Unheard => (
-                TargetPhase::Pending,
-                None,
-                UNHEARD,
-                "Its syncer has not been heard yet. If it is to have none, set spec.noSyncer.",
-            ),
-            Verdict::Heard => {
-                (TargetPhase::Ready, Some(true), HEARD, "Its syncer sends heartbeats.")
-            }
-            Verdict::Silent => (
-                TargetPhase::NotReady,
-                Some(false),
-                SILENT,
-                "Its syncer has stopped sending heartbeats.",
-            ),
-            Verdict::Paused => (
-                TargetPhase::NotReady,
-                None,
-                FAILOVER_PAUSED,
-                "Most targets fell silent together, so the hub is the likely fault and failover is \
-                 paused. To move its shares anyway, drain it.",
-            ),
-        };
-        let (old, generation) = (&target.status, target.metadata.generation);
-        let mut ready = [Condition::new(READY, holds, reason, message)];
-        stamp(&mut ready, &old.conditions, generation, self.now);
-        let mut new = SyncTarget::clone(target);
-        ready.into_iter().for_each(|ready| set_ready(&mut new, phase, ready));
-        let is_observed = old.observed_generation == generation;
-        if (new.status.phase, &new.status.conditions) == (old.phase, &old.conditions) && is_observed
-        {
+        let mut new = SyncTarget::clone(old);
+        watched.write_health(&mut new, self.now);
+        if new.status == old.status {
             return;
         }
-        let is_news = old.phase.is_some_and(|old| old != phase);
-        let status = json!({"phase": phase, "conditions": new.status.conditions, "observedGeneration": generation});
+        let is_news = old.status.phase.is_some_and(|old| Some(old) != new.status.phase);
+        let status = json!({
+            "phase": new.status.phase,
+            "conditions": new.status.conditions,
+            "observedGeneration": new.status.observed_generation,
+        });
         let address = Address::of_target(key);
         self.patch(work, address.clone(), json!({"status": status}), Action::PatchStatus);
         // On kcp, berth may write events only in tenants' workspaces.
-        if is_news && !self.settings.kcp {
-            self.announce(&address, holds == Some(true), reason, message);
+        if let Some(ready) = find(&new.status.conditions, READY)
+            && is_news
+            && !self.settings.kcp
+        {
+            self.announce(&address, ready.status == "True", &ready.reason, &ready.message);
         }
     }
 }
