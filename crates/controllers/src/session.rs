@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use berth_control::{Action, Answer, Controller, Event, Request, Settings};
-use berth_discovery::Discovery;
+use berth_discovery::{DefinitionRead, Discovery};
 use berth_hub::{Election, Hub, Leadership};
 use berth_placement_api::{Timestamp, layout};
 use futures::future::{BoxFuture, FutureExt, OptionFuture, pending};
@@ -24,6 +24,8 @@ pub(crate) struct Session<'a> {
     controller: Controller,
     discovery: Discovery,
     writes: Writes,
+    /// The answers that wait for a read of a CRD.
+    held_answers: Vec<(DefinitionRead, Outcome)>,
     leadership: Option<Leadership>,
     /// Whether the controller has been told that it leads.
     elected: bool,
@@ -54,6 +56,7 @@ impl<'a> Session<'a> {
             controller: Controller::new(settings),
             discovery: Discovery::start(hub.clone(), &discovery),
             writes: Writes::new(options.metrics.clone()),
+            held_answers: Vec::new(),
             leadership: None,
             elected: false,
             wake_at: None,
@@ -104,6 +107,10 @@ impl<'a> Session<'a> {
         }
         let events = self.discovery.drain();
         self.handle(events);
+        let due = self.held_answers.extract_if(.., |(read, _)| self.discovery.has_answered(*read));
+        for (_, outcome) in due.collect::<Vec<_>>() {
+            self.pass_on(outcome);
+        }
         if self.wake_at.is_some_and(|at| at <= self.clock.now()) {
             let began = Instant::now();
             let tick = self.controller.tick(self.clock.now());
@@ -164,6 +171,14 @@ impl<'a> Session<'a> {
         if let ("create", Answer::Done(object)) = (outcome.verb, &outcome.answer) {
             self.discovery.created(&outcome.address, object);
         }
+        let (resource, is_get) = (outcome.address.resource, outcome.verb == "get");
+        match self.discovery.read_before(resource, is_get, &outcome.answer) {
+            Some(read) => self.held_answers.push((read, outcome)),
+            None => self.pass_on(outcome),
+        }
+    }
+
+    fn pass_on(&mut self, outcome: Outcome) {
         let now = self.clock.now();
         self.controller.answer(outcome.id, outcome.answer, now);
         self.wake_at = Some(now);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use berth_control::{Action, Address, Answer, Event, Interests};
+use berth_control::{Action, Address, Answer, Event, Interests, Resource};
 use berth_hub::{Change, Hub};
 use berth_placement_api::Timestamp;
 use foldhash::HashMap;
@@ -14,9 +14,10 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Interval, MissedTickBehavior};
 
 use crate::kinds::{Export, Kind};
+use crate::membership::is_terminating;
 use crate::model::{FeedId, Model, NoRoute, Order, Source};
 use crate::probe::{Finding, Probe, client};
-use crate::{Call, Figures, Options};
+use crate::{Call, DefinitionRead, Figures, Options};
 
 /// The most objects that wait to be taken. Watches pause beyond that, which bounds memory.
 const BACKLOG: usize = 64;
@@ -115,9 +116,32 @@ impl Discovery {
 
     /// Takes note of an object that a call has created, so that its end is told even if no watch ever saw it.
     pub fn created(&mut self, address: &Address, object: &Value) {
-        if address.resource != berth_control::Resource::Event {
+        if address.resource != Resource::Event {
             self.model.created(address, object, Instant::now());
         }
+    }
+
+    /// The read of a CRD that an answer must wait for, if it may show that an object is terminating or gone.
+    ///
+    /// The controller learns from answers as it does from news, so [`Event::Definition`] must precede both.
+    pub fn read_before(
+        &mut self,
+        resource: Resource,
+        is_get: bool,
+        answer: &Answer,
+    ) -> Option<DefinitionRead> {
+        let may_show_deletion = match answer {
+            Answer::NotFound => true,
+            // A read may also find a successor with another uid.
+            Answer::Done(object) => is_get || is_terminating(object),
+            _ => false,
+        };
+        may_show_deletion.then(|| self.model.read_definition(resource))?
+    }
+
+    /// Whether that read has answered, and its news has been handed out.
+    pub fn has_answered(&self, read: DefinitionRead) -> bool {
+        self.model.has_answered(read)
     }
 
     /// The writes that tell placements that the walk does not reach them. The leader asks about once a second.

@@ -108,6 +108,16 @@ pub fn plural(resource: Resource) -> &'static str {
     unlabelled(resource).plural()
 }
 
+/// The name of the CRD of placements or of Workloads.
+pub(crate) fn definition_name(resource: Resource) -> String {
+    use k8s_openapi::Resource as _;
+    let group = match resource {
+        Resource::Workload => api::Workload::GROUP,
+        _ => api::WorkloadPlacement::GROUP,
+    };
+    format!("{}.{group}", plural(resource))
+}
+
 pub(crate) fn collection(resource: Resource) -> Collection {
     let all = unlabelled(resource);
     match label(resource) {

@@ -36,7 +36,7 @@ mod tree;
 pub use crate::call::Call;
 pub use crate::driver::Discovery;
 pub use crate::kinds::plural;
-pub use crate::model::Figures;
+pub use crate::model::{DefinitionRead, Figures};
 pub use crate::options::{Options, Root};
 pub use crate::reviews::{Review, Reviews};
 pub use crate::tree::{Step, Tree};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_control::Resource;
-use berth_hub::{Change, Collection, Error, Hub, Key, call};
+use berth_hub::{Change, Collection, Error, Hub, Key, call, raw};
 use berth_placement_api::{SyncTarget, WorkspacePath, layout};
 use futures::StreamExt;
 use http::Method;
@@ -12,7 +12,7 @@ use kube::Client;
 use serde_json::{Value, json};
 
 use crate::Review;
-use crate::kinds::{Kind, collection, label};
+use crate::kinds::{Kind, collection, definition_name, label};
 use crate::membership::{hides_nothing, is_terminating, text};
 use crate::model::Source;
 
@@ -31,6 +31,8 @@ pub(crate) enum Probe {
     Cluster(String),
     /// Which logical cluster has this path?
     Root(WorkspacePath),
+    /// Which CRD defines this kind?
+    Definition(Resource),
     /// May one logical cluster use the targets of another?
     Access { review: Review, source: Source, tenant: String, provider: String },
 }
@@ -44,7 +46,23 @@ pub(crate) enum Finding {
     Census(Census, Option<Vec<(Resource, Key)>>),
     Cluster(String, bool),
     Root(WorkspacePath, String),
+    Definition(Resource, Result<CrdState, String>),
     Access(Review, Option<bool>),
+}
+
+/// What a read found of a CRD.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum CrdState {
+    /// With its uid.
+    Serving(String),
+    Terminating,
+    Missing,
+}
+
+impl CrdState {
+    pub(crate) fn uid(&self) -> Option<&str> {
+        if let Self::Serving(uid) = self { Some(uid) } else { None }
+    }
 }
 
 #[derive(Debug)]
@@ -101,6 +119,15 @@ impl Probe {
                 Some(Finding::Cluster(name, is_served))
             }
             Self::Root(path) => root(hub, &path).await.map(|cluster| Finding::Root(path, cluster)),
+            Self::Definition(resource) => {
+                let state = definition(hub, resource).await.map_err(|error| match error.code() {
+                    Some(403) => {
+                        format!("{error}; run `berth init` to give the controller that right")
+                    }
+                    _ => error.to_string(),
+                });
+                Some(Finding::Definition(resource, state))
+            }
             Self::Access { review, source, tenant, provider } => {
                 let answer = may_use(hub, &source, &tenant, &provider).await;
                 if let (Err(error), false) = (&answer, review.failing) {
@@ -208,6 +235,27 @@ fn memberships(cluster: &str) -> Collection {
 
 async fn get(client: &Client, path: &str) -> Result<Value, Error> {
     call(client, Method::GET, path, None, DEADLINE).await
+}
+
+/// Reads only the metadata, because the schema is large.
+async fn definition(hub: &Hub, resource: Resource) -> Result<CrdState, Error> {
+    const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+    let crds = Collection::new("apiextensions.k8s.io/v1", "customresourcedefinitions");
+    let name = definition_name(resource);
+    let path = crds.path_of(&name);
+    let (code, body) =
+        raw::exchange(&hub.client(), Method::GET, &path, METADATA, None, DEADLINE).await?;
+    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let unreadable = || Error::Broken(format!("the answer is not a CRD (HTTP {code})"));
+    match (code, text(&answer, "uid")) {
+        (200, "") => Err(unreadable()),
+        (200, _) if is_terminating(&answer) => Ok(CrdState::Terminating),
+        (200, uid) => Ok(CrdState::Serving(uid.to_owned())),
+        _ => match serde_json::from_value(answer).map_or_else(|_| unreadable(), Error::Api) {
+            error if error.is_absence_of(crds.plural(), &name) => Ok(CrdState::Missing),
+            error => Err(error),
+        },
+    }
 }
 
 async fn logical_cluster(hub: &Hub, path: &WorkspacePath) -> Result<Value, Error> {

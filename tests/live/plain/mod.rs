@@ -5,6 +5,7 @@ mod application;
 mod capacity;
 mod commands;
 mod crashes;
+mod definitions;
 mod failover;
 mod guide;
 mod mistakes;

@@ -28,6 +28,10 @@ kinds! {
     "apps/v1" { DEPLOYMENT: "Deployment" "deployments", }
     "coordination.k8s.io/v1" { LEASE: "Lease" "leases", }
     "apiextensions.k8s.io/v1" { CRD: "CustomResourceDefinition" "customresourcedefinitions", }
+    "admissionregistration.k8s.io/v1" {
+        ADMISSION_POLICY: "ValidatingAdmissionPolicy" "validatingadmissionpolicies",
+        ADMISSION_BINDING: "ValidatingAdmissionPolicyBinding" "validatingadmissionpolicybindings",
+    }
     "rbac.authorization.k8s.io/v1" {
         ROLE: "Role" "roles",
         ROLE_BINDING: "RoleBinding" "rolebindings",

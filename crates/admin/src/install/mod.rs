@@ -1,5 +1,6 @@
 //! Putting berth's APIs, account and roles on a hub.
 
+mod admission;
 pub(crate) mod enable;
 pub(crate) mod exports;
 pub(crate) mod home;
@@ -46,7 +47,7 @@ pub struct InitOptions {
 
 /// What [`init`] sends to a hub that is not kcp, in order.
 pub fn kubernetes_objects() -> Vec<Value> {
-    [crds(), roles::at_home(), roles::on_kubernetes()].concat()
+    [crds(), roles::at_home(), roles::on_kubernetes(), admission::objects()].concat()
 }
 
 /// What [`init`] sends to kcp, in order. `workspaces_identity` is as in [`InitOptions`].
@@ -97,24 +98,40 @@ pub async fn init(hub: &Hub, options: &InitOptions, notes: Notes<'_>) -> Result<
         // A schema cannot be changed, and its name says what it holds.
         if SCHEMA.is_of(object) && api.get(SCHEMA, "", object.name()).await?.is_some() {
             notes(Note::Changed(api.describe(SCHEMA, "", object.name()), Change::Unchanged));
-        } else {
-            api.ensure(std::slice::from_ref(object), notes).await?;
+            continue;
+        }
+        match api.ensure(std::slice::from_ref(object), notes).await {
+            Err(Error::NotServed { kind, .. }) if admission::is_one(object) => {
+                notes(Note::Warning(format!(
+                    "the hub does not serve {kind}, which needs Kubernetes 1.30: to keep a deleted \
+                     placement's workloads, set its spec.deletionPolicy, and do not rely on --cascade=orphan"
+                )));
+            }
+            other => other?,
         }
     }
     let awaited = objects.iter().filter(|it| CRD.is_of(it) || EXPORT.is_of(it));
     try_join_all(awaited.map(|object| until_served(&api, object, notes))).await.map(drop)
 }
 
+/// A CRD that is being deleted is still established, so this waits until it is gone, and creates it again.
 async fn until_served(api: &Api, object: &Value, notes: Notes<'_>) -> Result<(), Error> {
     let kind = Kind::of(object).unwrap_or(CRD);
     let wanted = if kind == CRD { "Established" } else { "IdentityValid" };
     let mut patience = Patience::new(SERVING, notes);
     loop {
-        let stored = api.require(kind, "", object.name()).await?;
-        if stored.holds(wanted) {
-            return Ok(());
-        }
-        let what = format!("{} to be served{}", object.name(), complaint(&stored));
+        let name = object.name();
+        let what = match api.get(kind, "", name).await? {
+            None => {
+                api.ensure(std::slice::from_ref(object), notes).await?;
+                format!("{name} to be served")
+            }
+            Some(stored) if !stored["metadata"]["deletionTimestamp"].is_null() => format!(
+                "the deletion of {name} to finish: berth's controller must run to release its objects"
+            ),
+            Some(stored) if stored.holds(wanted) => return Ok(()),
+            Some(stored) => format!("{name} to be served{}", complaint(&stored)),
+        };
         patience.wait_for(&what).await?;
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::exports::{EXPORTS, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
 use crate::api::kinds::{
-    ACCOUNT, BINDING, DECISION, ENDPOINT_SLICE, EXPORT, LEASE, LOGICAL_CLUSTER, NAMESPACE,
+    ACCOUNT, BINDING, CRD, DECISION, ENDPOINT_SLICE, EXPORT, LEASE, LOGICAL_CLUSTER, NAMESPACE,
     PLACEMENT, POLICY, PRIORITY_CLASS, PROFILE, PUBLISHED, QUOTA, SECRET, SIG_DECISION, TARGET,
     WORKLOAD,
 };
@@ -51,11 +51,14 @@ pub(super) fn profiles_binding() -> Value {
 pub(super) fn on_kubernetes() -> Vec<Value> {
     let read = [TARGET, WORKLOAD, PLACEMENT, BINDING, POLICY, QUOTA, PRIORITY_CLASS, SECRET, LEASE];
     let reported = [PLACEMENT, TARGET, POLICY, QUOTA];
+    // These tell an object that was deleted from one that goes with its CRD.
+    let crds = [PLACEMENT, WORKLOAD].map(|kind| format!("{}.{}", kind.plural, kind.group()));
     let rules = (read.map(|kind| rule(READ, kind)).into_iter())
         .chain(reported.map(|kind| subresource_rule(&["patch"], kind, "status")))
         .chain([PUBLISHED, SIG_DECISION].map(|kind| rule(INTEROP.verbs, kind)))
         .chain([
             rule(&["patch"], PLACEMENT),
+            only(&crds.each_ref().map(String::as_str), rule(&["get"], CRD)),
             json!({"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ["create"]}),
         ]);
     let mut objects = given(&controller(), role("", CONTROLLER, rules)).to_vec();
@@ -125,8 +128,8 @@ mod tests {
     fn the_controller_writes_secrets_and_bindings_only_where_a_target_lets_it() {
         let objects = on_kubernetes();
         let mut everywhere = rights(&objects);
-        everywhere
-            .retain(|it| it.starts_with("/berth-controller:") && !it.contains("get,list,watch "));
+        let only_reads = |it: &str| it.contains("get,list,watch ") || it.contains(": get ");
+        everywhere.retain(|it| it.starts_with("/berth-controller:") && !only_reads(it));
         let written: Vec<_> =
             everywhere.iter().filter_map(|it| it.split(' ').next_back()).collect();
         assert!(written.iter().all(|it| {

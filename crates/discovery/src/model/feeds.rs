@@ -103,10 +103,11 @@ impl Model {
 
     /// Whether berth's own watches work, and each of the others has been tried. A shard that is down does not count.
     pub(crate) fn is_synced(&self) -> bool {
-        self.feeds.values().all(|feed| match feed.source {
-            Source::Home if !feed.kind.is_optional() => feed.health == Health::Good,
-            _ => feed.health != Health::Untried,
-        })
+        !self.definitions.holds_any_list()
+            && self.feeds.values().all(|feed| match feed.source {
+                Source::Home if !feed.kind.is_optional() => feed.health == Health::Good,
+                _ => feed.health != Health::Untried,
+            })
     }
 
     pub(super) fn feed_changed(&mut self, id: FeedId, change: Change) {
@@ -136,6 +137,9 @@ impl Model {
                 self.tried(id, Health::Unserved);
             }
             (Change::Lost(error), _) => {
+                if let (Kind::Objects(resource), Some(404)) = (kind, error.code()) {
+                    self.definitions.want_read(resource);
+                }
                 self.tried(id, Health::Lost(complaint(&source, kind, &error)));
             }
             (Change::Seen(key, _) | Change::Deleted(key, _), _)
@@ -205,6 +209,7 @@ impl Model {
             .values()
             .all(|feed| feed.current || feed.is_lost() || feed.health == Health::Unserved)
             && self.reviews.is_idle()
+            && !self.definitions.holds_any_list()
             && self.gates.is_empty();
         if has(Resource::Decision)
             && has(Resource::PriorityClass)

@@ -1,6 +1,7 @@
 //! All that discovery concludes, without I/O: it takes what watches and probes found, and gives events and orders.
 
 mod absence;
+mod definitions;
 mod endpoints;
 mod feeds;
 mod memberships;
@@ -15,12 +16,14 @@ mod workspaces;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use berth_control::{Event, Interests, Sight};
+use berth_control::{Event, Interests, Resource, Sight};
 use berth_hub::Change;
 use berth_placement_api::WorkspacePath;
 use foldhash::HashMap;
 
 use self::absence::Absence;
+pub use self::definitions::DefinitionRead;
+use self::definitions::Definitions;
 use self::endpoints::{Endpoint, Slice};
 use self::feeds::Feed;
 pub(crate) use self::feeds::{FeedId, Source};
@@ -29,7 +32,7 @@ use self::objects::{Gate, ObjectId, Stored};
 use self::proofs::Doubt;
 pub(crate) use self::routes::NoRoute;
 use crate::kinds::{Export, Kind};
-use crate::probe::{Finding, Probe};
+use crate::probe::{CrdState, Finding, Probe};
 use crate::{Options, Reviews, Root, Tree};
 
 /// How often what has no event of its own is looked at.
@@ -92,6 +95,7 @@ pub(crate) struct Model {
     reviews: Reviews,
     review_totals: [u64; 3],
     gates: HashMap<WorkspacePath, Gate>,
+    definitions: Definitions,
     /// The workspaces whose sight may have changed. A parent sorts before its children.
     stale: BTreeSet<WorkspacePath>,
     all_stale: bool,
@@ -152,6 +156,7 @@ impl Model {
             reviews: Reviews::new(options.review_interval),
             review_totals: [0; 3],
             gates: HashMap::default(),
+            definitions: Definitions::new(kcp, now),
             stale: BTreeSet::new(),
             all_stale: false,
             election: None,
@@ -177,8 +182,29 @@ impl Model {
             Finding::NoWorkspace(path, parent) => self.proven_missing(&path, &parent),
             Finding::Cluster(name, is_served) => self.heard_of(&name, is_served),
             Finding::Root(path, cluster) => self.plant(&path, &cluster),
+            Finding::Definition(resource, state) => self.definition_read(resource, state),
             Finding::Access(review, allowed) => self.reviewed(&review, allowed),
         }
+    }
+
+    fn definition_read(&mut self, resource: Resource, state: Result<CrdState, String>) {
+        let was_missing = self.definitions.is_missing(resource);
+        self.events.extend(self.definitions.answer(resource, state, self.now));
+        self.all_stale = true;
+        // With no CRD there are no objects, though no list can say so. Without this, deleting one
+        // of the two CRDs would stop all work on the other kind, such as removing its finalizers.
+        if self.definitions.is_missing(resource) && !was_missing {
+            self.listed(&Source::Home, resource, self.sequence);
+        }
+    }
+
+    /// Asks for a read of a kind's CRD that begins from now on, if it has one.
+    pub(crate) fn read_definition(&mut self, resource: Resource) -> Option<DefinitionRead> {
+        self.definitions.want_read(resource)
+    }
+
+    pub(crate) fn has_answered(&self, read: DefinitionRead) -> bool {
+        self.definitions.has_answered(read)
     }
 
     /// Takes what the controller needs to have found out.
@@ -214,6 +240,8 @@ impl Model {
             self.tell_sights();
             self.review();
         } else {
+            let reads = self.definitions.begin_reads(now).into_iter();
+            self.orders.extend(reads.map(|resource| Order::Probe(Probe::Definition(resource))));
             self.tell_plain_sight();
         }
         self.tell_election();

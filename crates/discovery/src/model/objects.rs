@@ -132,6 +132,7 @@ impl Model {
             missing.extend(absent.map(|(name, _)| (cluster.clone(), name.clone())));
         }
         missing.iter().for_each(|(cluster, name)| self.missed(cluster, name));
+        self.definitions.listed(resource);
     }
 
     /// Notes an object that the controller made, whose whole life a watch that is down might miss.
@@ -174,7 +175,7 @@ impl Model {
                 Resource::Target => self.reviews.lost_last_target(&path),
                 _ => {}
             }
-            self.queue_for(name.resource, &path).push(Event::Gone(name.at(&path), old.uid.into()));
+            self.queue(name.resource, &path, Event::Gone(name.at(&path), old.uid.into()));
         }
         if name.resource == Resource::Workspace {
             let steps = self.tree.unlink(cluster, &name.name);
@@ -201,13 +202,13 @@ impl Model {
             }
             _ => {}
         }
-        self.queue_for(address.resource, &path).push(Event::Seen(address, object));
+        self.queue(address.resource, &path, Event::Seen(address, object));
     }
 
-    fn queue_for(&mut self, resource: Resource, workspace: &WorkspacePath) -> &mut Vec<Event> {
+    fn queue(&mut self, resource: Resource, workspace: &WorkspacePath, event: Event) {
         match self.gates.get_mut(workspace) {
-            Some(gate) if resource == Resource::Placement => &mut gate.events,
-            _ => &mut self.events,
+            Some(gate) if resource == Resource::Placement => gate.events.push(event),
+            _ => self.events.extend(self.definitions.admit(event)),
         }
     }
 

@@ -17,7 +17,11 @@ impl Model {
             return;
         }
         let sees = |all: &[Resource]| {
-            all.iter().all(|one| self.is_current(&Source::Home, Kind::Objects(*one)))
+            all.iter().all(|&one| {
+                let is_known = self.is_current(&Source::Home, Kind::Objects(one))
+                    || self.definitions.is_missing(one);
+                is_known && !self.definitions.holds_list(one)
+            })
         };
         let [rules, tenant, provider] =
             [&RULES, Export::Tenants.resources(), Export::Providers.resources()].map(sees);

@@ -181,6 +181,48 @@ spec:
               observedGeneration: -1
             description: What berth observed.
             properties:
+              accepted:
+                description: The labels and taints that running shares go by. An edit reaches them once edits have stopped.
+                nullable: true
+                properties:
+                  evictedAt:
+                    description: When an accepted edit last drove shares off this target without being acknowledged.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: The labels.
+                    type: object
+                  taints:
+                    description: The taints.
+                    items:
+                      description: The node this Taint is attached to has the "effect" on any pod that does not tolerate the Taint.
+                      properties:
+                        effect:
+                          description: Required. The effect of the taint on pods that do not tolerate the taint. Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          description: Required. The taint key to be applied to a node.
+                          type: string
+                        timeAdded:
+                          description: TimeAdded represents the time at which the taint was added. It is only written for NoExecute taints.
+                          format: date-time
+                          type: string
+                        value:
+                          description: The taint value corresponding to the taint key.
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                type: object
               allocatedResources:
                 additionalProperties:
                   maxItems: 0
@@ -368,6 +410,23 @@ spec:
                   - count
                   type: object
                 type: array
+              nodes:
+                description: How many nodes it has, and how many of them are Ready.
+                nullable: true
+                properties:
+                  ready:
+                    description: Those whose Ready condition is True, cordoned or not.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  total:
+                    description: All of them.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                type: object
               observedGeneration:
                 description: The generation that the controller has seen.
                 format: int64
@@ -381,6 +440,50 @@ spec:
                 - NotReady
                 nullable: true
                 type: string
+              previousUids:
+                description: The uids of earlier SyncTargets of this name that stood for this same cluster.
+                items:
+                  type: string
+                type: array
+              volumes:
+                description: The tenants' objects whose data this cluster holds, also after their placement is gone.
+                items:
+                  description: Data that a cluster holds for one object of a tenant.
+                  properties:
+                    namespace:
+                      description: The tenant's namespace on the hub.
+                      type: string
+                    object:
+                      description: The volume claim, or the workload or custom object that the data belongs to.
+                      properties:
+                        group:
+                          description: The API group, which is empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    unusedSince:
+                      description: When the object was removed from the cluster. It is absent while a share holds the object.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    workspace:
+                      description: The tenant's workspace. The default is root.
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                  required:
+                  - namespace
+                  - object
+                  type: object
+                type: array
             type: object
         title: SyncTarget
         type: object
@@ -856,8 +959,14 @@ spec:
                 - message: minClusters is above maxClusters
                   rule: "!has(self.minClusters) || !has(self.maxClusters) || type(self.maxClusters) == string || self.minClusters <= self.maxClusters"
               deleteData:
-                description: Whether removal also deletes volume claims and CRDs.
+                description: Whether deleting the placement, or one of its volume claims or CRDs, also deletes that data.
                 type: boolean
+              deletionPolicy:
+                description: What becomes of the workloads when the placement is deleted. The default is Delete.
+                enum:
+                - Delete
+                - Orphan
+                type: string
               division:
                 description: How the replicas are shared out.
                 properties:
@@ -950,6 +1059,12 @@ spec:
                     type: boolean
                   failbackAfterSeconds:
                     description: Returns to an earlier tier once that has had room and been Ready for so long.
+                    format: int64
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  unhealthySeconds:
+                    description: How long replicas may stay unready on one cluster before they are replaced elsewhere. The default is 300.
                     format: int64
                     minimum: 0
                     nullable: true
@@ -1206,7 +1321,7 @@ spec:
                 nullable: true
                 properties:
                   maxUnavailable:
-                    description: "How many clusters change at a time: a number, or a percentage. The default is 25%."
+                    description: "How many clusters change at a time after the first: a number, or a percentage. The default is 25%."
                     maximum: 2147483647
                     minimum: 1
                     nullable: true
@@ -1218,6 +1333,12 @@ spec:
                     nullable: true
                     pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
                     type: string
+                  soakSeconds:
+                    description: How long the first cluster must stay Ready before the others follow. The default is 60.
+                    format: int64
+                    minimum: 0
+                    nullable: true
+                    type: integer
                 type: object
               rules:
                 description: CEL rules of its own, which run after those of the policies.
@@ -1545,7 +1666,7 @@ spec:
                 nullable: true
                 type: integer
               conditions:
-                description: Scheduled, Applied, Compliant, Ready, Stalled and Published.
+                description: Scheduled, Applied, Compliant, Ready, Held, Stalled and Published.
                 items:
                   description: One aspect of an object's state, with Kubernetes' meaning.
                   properties:
@@ -1672,6 +1793,7 @@ spec:
                 - Unschedulable
                 - Invalid
                 - Completed
+                - Failed
                 nullable: true
                 type: string
               readyReplicas:
@@ -1762,6 +1884,10 @@ spec:
           spec:
             description: What is asked for, or in a decision what was decided.
             properties:
+              acknowledged:
+                description: The value of the annotation berth.dev/acknowledged that was last acted on.
+                nullable: true
+                type: string
               apis:
                 description: The API versions to deliver, on every target that lists no exception.
                 items:
@@ -1898,6 +2024,11 @@ spec:
                 items:
                   description: What one generation of a policy has evicted of one placement.
                   properties:
+                    at:
+                      description: When it last lost one.
+                      format: date-time
+                      nullable: true
+                      type: string
                     generation:
                       description: Its generation.
                       format: int64
@@ -1958,7 +2089,7 @@ spec:
                       description: Whether pods of an earlier revision may be left.
                       type: boolean
                     onTrial:
-                      description: Whether a rollout waits for this target to become ready.
+                      description: Whether the rollout stops while this target is not Ready.
                       type: boolean
                     preempted:
                       description: Whether a placement of higher priority has taken its room.
@@ -1999,11 +2130,124 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    wasUnhealthy:
+                      description: Whether it was unhealthy before it got this revision, so that it says nothing about the revision.
+                      type: boolean
                     withdrawn:
                       description: Whether all is being removed, and the target has not reported it gone.
                       type: boolean
                   type: object
                 type: array
+              jobs:
+                description: Which of its Jobs have ended, and where.
+                nullable: true
+                properties:
+                  current:
+                    description: The Jobs that `shares` is about.
+                    items:
+                      description: One Job, with one spec.
+                      properties:
+                        digest:
+                          description: A digest of its spec.
+                          type: string
+                        object:
+                          description: The Job.
+                          properties:
+                            group:
+                              description: The API group, which is empty for the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            name:
+                              description: The name.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                      required:
+                      - digest
+                      - object
+                      type: object
+                    type: array
+                  ended:
+                    description: The Jobs that have ended everywhere. They run again only when their own spec changes.
+                    items:
+                      description: One Job, with one spec.
+                      properties:
+                        digest:
+                          description: A digest of its spec.
+                          type: string
+                        object:
+                          description: The Job.
+                          properties:
+                            group:
+                              description: The API group, which is empty for the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            name:
+                              description: The name.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                      required:
+                      - digest
+                      - object
+                      type: object
+                    type: array
+                  failed:
+                    description: Whether they failed on some target.
+                    type: boolean
+                  shares:
+                    description: Each target's part in them, if it has ended or has completions of its own.
+                    items:
+                      description: What one target does of a placement's Jobs.
+                      properties:
+                        clusterName:
+                          description: The target's name.
+                          type: string
+                        completions:
+                          description: Its part of the completions of a divided Job, those that have ended included.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        endedAt:
+                          description: When they ended, if they have.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        endedCompletions:
+                          description: The completions that it had when its Jobs last ended.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        endedReplicas:
+                          description: The replicas with which its Jobs ended. They are not placed again.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        failed:
+                          description: Whether one of them failed.
+                          type: boolean
+                        workspace:
+                          description: The target's workspace. The default is root.
+                          maxLength: 1024
+                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                          type: string
+                      required:
+                      - clusterName
+                      type: object
+                    type: array
+                type: object
               leaving:
                 description: Targets that hold no share any more, and may still run replicas.
                 items:
@@ -2032,6 +2276,9 @@ spec:
                   - interim
                   type: object
                 type: array
+              orphaned:
+                description: Whether its placement went with the WorkloadPlacement CRD. The next placement of that name takes over.
+                type: boolean
               placementRef:
                 description: Its placement. The default is the one with its own workspace, namespace and name.
                 nullable: true
@@ -2080,10 +2327,56 @@ spec:
                   - namespace
                   type: object
                 type: array
+              previousUids:
+                description: The uids of the placements from which it was taken over in that way.
+                items:
+                  type: string
+                type: array
               rebalanced:
                 description: The value of the annotation berth.dev/rebalance that was last acted on.
                 nullable: true
                 type: string
+              replacement:
+                description: The cluster whose unready replicas are being replaced elsewhere.
+                nullable: true
+                properties:
+                  clusterName:
+                    description: The target's name.
+                    type: string
+                  revision:
+                    description: The revision that they ran.
+                    type: string
+                  workspace:
+                    description: The target's workspace. The default is root.
+                    maxLength: 1024
+                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                    type: string
+                required:
+                - clusterName
+                - revision
+                type: object
+              rollout:
+                description: How far the newest revision has proven itself, while some cluster runs another.
+                nullable: true
+                properties:
+                  failedOn:
+                    description: "If it has failed: the cluster on which that was seen."
+                    nullable: true
+                    type: string
+                  revision:
+                    description: The revision.
+                    type: string
+                  state:
+                    description: What is known of it.
+                    enum:
+                    - Started
+                    - Proven
+                    - Failed
+                    type: string
+                required:
+                - revision
+                - state
+                type: object
               roomLimits:
                 description: Targets that hold no share, because they could not run enough of it.
                 items:
@@ -2113,6 +2406,39 @@ spec:
                   - roomLimit
                   type: object
                 type: array
+              selection:
+                description: What its selectors have selected, so that an object which drops out by mistake keeps running.
+                nullable: true
+                properties:
+                  definitionUid:
+                    description: The uid that the Workload CRD had.
+                    nullable: true
+                    type: string
+                  digest:
+                    description: A digest of the fields of the placement that select objects.
+                    type: string
+                  objects:
+                    description: The objects.
+                    items:
+                      description: One of the manifests of a binding.
+                      properties:
+                        group:
+                          description: The API group, which is empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - digest
+                type: object
               sequence:
                 description: Rises with every write by a running Planner, which so tells a late echo from news.
                 format: int64
@@ -2217,9 +2543,22 @@ spec:
                 description: The target's uid. A syncer of a later target of the same name leaves this binding alone.
                 nullable: true
                 type: string
+              completions:
+                description: This share's part of the completions of a divided Job. If it rises, only the difference is run.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                nullable: true
+                type: integer
               deleteData:
-                description: Whether removal also deletes volume claims and CRDs.
+                description: Whether volume claims and CRDs are deleted when they leave the manifests, or with this withdrawal.
                 type: boolean
+              deletionPolicy:
+                description: The placement's deletion policy, kept here for when the placement is gone.
+                enum:
+                - Delete
+                - Orphan
+                type: string
               digest:
                 description: A digest of the manifests of all parts. Parts are applied only when all have the same.
                 type: string
@@ -2229,6 +2568,38 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              initialReplicas:
+                description: The counts at which autoscaled workloads start when they are first created on this cluster.
+                items:
+                  description: The count at which an autoscaled workload starts.
+                  properties:
+                    object:
+                      description: The workload.
+                      properties:
+                        group:
+                          description: The API group, which is empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    replicas:
+                      description: The replicas that it runs on the cluster that this one replaces.
+                      format: int32
+                      maximum: 1000000
+                      minimum: 0
+                      type: integer
+                  required:
+                  - object
+                  - replicas
+                  type: object
+                type: array
               manifests:
                 description: "Whole objects. A Secret has no data here: its annotation berth.dev/secret-copy names the Secret beside this binding that has."
                 items:
@@ -2252,6 +2623,9 @@ spec:
                 - Isolated
                 - Same
                 type: string
+              orphaned:
+                description: The objects are to keep running and to be managed no more. The binding is deleted once the syncer reports Removed.
+                type: boolean
               part:
                 description: Which part of a large application this is, from 0. Only part 0 gets a status.
                 format: int32
@@ -2329,7 +2703,7 @@ spec:
             description: What berth observed.
             properties:
               conditions:
-                description: Applied, Ready, Completed and Removed.
+                description: Applied, Ready, Completed, Failed and Removed.
                 items:
                   description: One aspect of an object's state, with Kubernetes' meaning.
                   properties:
@@ -2433,6 +2807,10 @@ spec:
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+              readyRevision:
+                description: The last revision at which the share was Ready on this cluster.
+                nullable: true
+                type: string
               replicas:
                 description: "The replicas that take room on the member: those asked for, or more while some are still stopping."
                 format: int32
@@ -3193,6 +3571,15 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - workloadplacements.placement.kcp.io
+  - workloads.workload.kcp.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
   - events.k8s.io
   resources:
   - events
@@ -3384,3 +3771,37 @@ rules:
   verbs:
   - update
   - patch
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-keep-orphan-finalizer
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: has(oldObject.metadata.finalizers) && 'orphan' in oldObject.metadata.finalizers
+    name: was-being-orphaned
+  - expression: has(object.metadata.finalizers) && 'berth.dev/workloads' in object.metadata.finalizers
+    name: has-workloads
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - placement.kcp.io
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - workloadplacements
+  validations:
+  - expression: "'orphan' in object.metadata.finalizers || (has(object.spec) && has(object.spec.deletionPolicy) && object.spec.deletionPolicy == 'Orphan')"
+    message: the finalizer orphan must stay until berth's controller has seen it and has set spec.deletionPolicy to Orphan, or else the workloads would be deleted
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-keep-orphan-finalizer
+spec:
+  policyName: berth-keep-orphan-finalizer
+  validationActions:
+  - Deny

@@ -1,3 +1,4 @@
+mod definitions;
 mod script;
 
 use berth_control::{Address, Interests, Resource};
@@ -52,7 +53,12 @@ fn a_plain_hub_tells_changes_and_proves_by_a_complete_list_only() {
     let mut script = Script::new(false);
     script.stored = ["a", "b"].map(|name| (Source::Home, BINDINGS, object("forged", name))).into();
     script.settle();
-    assert_eq!(script.told(), ["seen root/a", "seen root/b", "root gtp"]);
+    let [placements, workloads] =
+        ["Placement", "Workload"].map(|kind| format!("Definition({kind}, Some(\"crd\"))"));
+    assert_eq!(
+        script.told(),
+        ["seen root/a", "seen root/b", &placements, &workloads, "root g-p", "root gtp"]
+    );
     script.give(&Source::Home, BINDINGS, Change::Listing);
     script.give(&Source::Home, BINDINGS, Change::Lost(Error::Connect(String::new())));
     assert_eq!(script.told(), ["root gt-"]);
@@ -67,7 +73,7 @@ fn a_plain_hub_tells_changes_and_proves_by_a_complete_list_only() {
     script.relist();
     assert_eq!(
         script.told(),
-        ["gone root/a", "seen root/a", "gone root/b", "gone root/unseen", "root gtp"]
+        ["gone root/a", "seen root/a", "gone root/b", "gone root/unseen", "root g-p", "root gtp"]
     );
 }
 
@@ -80,7 +86,7 @@ fn a_leader_is_told_so_after_fresh_lists() {
     script.settle();
     assert_eq!(
         script.told(),
-        ["root ---", "seen root/late", "seen root/late", "root gtp", "Elected(7)"]
+        ["root ---", "seen root/late", "seen root/late", "root g-p", "root gtp", "Elected(7)"]
     );
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::Options;
 use crate::kinds::{Export, Kind};
 use crate::model::{FeedId, Model, Order, Source};
-use crate::probe::{Finding, Probe, Verdict};
+use crate::probe::{CrdState, Finding, Probe, Verdict};
 
 pub(super) struct Script {
     pub(super) model: Model,
@@ -21,6 +21,8 @@ pub(super) struct Script {
     pub(super) down: Vec<&'static str>,
     /// Whether kcp answers 503 for every logical cluster that is asked after.
     pub(super) is_migrating: bool,
+    /// Whether every read of a CRD finds it at once, with the uid `crd`.
+    pub(super) reads_definitions: bool,
     pub(super) probes: Vec<Probe>,
     events: Vec<Event>,
 }
@@ -76,6 +78,7 @@ impl Script {
             stored: Vec::new(),
             down: Vec::new(),
             is_migrating: false,
+            reads_definitions: true,
             probes: Vec::new(),
             events: Vec::new(),
         }
@@ -138,6 +141,10 @@ impl Script {
                     Order::Watch(id, source, kind) => self.list(id, &source, kind),
                     Order::Probe(Probe::Cluster(name)) => {
                         self.model.found(Finding::Cluster(name, !self.is_migrating), self.now);
+                    }
+                    Order::Probe(Probe::Definition(resource)) if self.reads_definitions => {
+                        let state = Ok(CrdState::Serving("crd".into()));
+                        self.model.found(Finding::Definition(resource, state), self.now);
                     }
                     Order::Probe(probe) => self.probes.push(probe),
                     Order::Stop(_) => {}
