@@ -10,6 +10,8 @@ mod layers;
 mod messages;
 mod movement;
 mod slips;
+mod survive;
+mod tiers;
 mod versions;
 mod world;
 mod wrappers;

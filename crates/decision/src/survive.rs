@@ -1,6 +1,6 @@
 //! What the loss of each failure domain would strand.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::{DivisionMode, LabelSelector, PlacementKey, TargetKey, Timestamp};
 use berth_scheduler_core::TargetSet;
@@ -19,7 +19,7 @@ pub struct Scenario {
     /// How many targets fail.
     pub targets: usize,
     /// The placements that were scheduled, and are now either not or left on a failed target.
-    /// One that goes everywhere is not stranded by staying.
+    /// One that is suspended is left there, whatever is decided. One that goes everywhere is not stranded by staying.
     pub stranded: Vec<PlacementKey>,
     /// The replicas that start somewhere else.
     pub moved_replicas: u64,
@@ -71,9 +71,18 @@ impl Iterator for Survival<'_> {
         let failed: TargetSet =
             targets.iter().filter_map(|key| planner.fleet().slot(key)).collect();
         affected.extend(failed.iter().flat_map(|slot| planner.ledger.holders(slot)));
+        let is_suspended = |id: Id| planner.entries[id].object().is_some_and(|it| it.spec.suspend);
+        // A suspended placement is decided as usual, but its new shares are never delivered.
+        let replaced = planner.ledger.replaced();
+        let suspended: BTreeSet<Id> = (replaced.iter())
+            .filter(|&(&id, old)| is_suspended(id) && old.slots().any(|slot| failed.contains(slot)))
+            .map(|(&id, _)| id)
+            .collect();
+        affected.extend(&suspended);
         let is_stranded = |&id: &Id| {
             let mode = planner.entries[id].object().map(|placement| placement.spec.division.mode);
-            let stays = planner.ledger.record(id).slots().any(|slot| failed.contains(slot));
+            let stays = planner.ledger.record(id).slots().any(|slot| failed.contains(slot))
+                || suspended.contains(&id);
             trial.before.state(id).standing == Standing::Scheduled
                 && (planner.agenda.state(id).standing != Standing::Scheduled
                     || (stays && mode != Some(DivisionMode::Everywhere)))
@@ -84,7 +93,7 @@ impl Iterator for Survival<'_> {
         stranded.dedup();
 
         let (mut moved_replicas, mut moved_placements) = (0, 0);
-        for (id, old) in planner.ledger.replaced() {
+        for (id, old) in replaced.into_iter().filter(|(id, _)| !is_suspended(*id)) {
             let shares = planner.ledger.record(id).shares.iter();
             let gains = shares.map(|it| {
                 it.replicas.saturating_sub(old.share(it.slot).map_or(0, |old| old.replicas))

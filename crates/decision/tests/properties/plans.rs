@@ -90,6 +90,26 @@ fn a_plan_equals_the_reference() {
     check(600, with_rebalancing, equals_the_reference);
 }
 
+/// Divided placements, all with tiers that overlap little.
+fn tiered(dice: &mut Dice) -> Vec<Value> {
+    let mut case = world(dice);
+    for placement in case.iter_mut().filter(|it| it["kind"] == "WorkloadPlacement") {
+        let spec = &mut placement["spec"];
+        if spec["division"]["mode"] != "Duplicate" && spec["division"]["mode"] != "Everywhere" {
+            let zone = |name| json!({"selector": {"matchLabels": {ZONE: name}}});
+            spec["tiers"] = json!([zone("a"), zone("b"), {"selector": {}}]);
+            spec["replicas"] = dice.between(1, 12).into();
+        }
+    }
+    case
+}
+
+#[test]
+fn a_plan_with_tiers_equals_the_reference_and_is_settled() {
+    check(400, tiered, equals_the_reference);
+    check(200, tiered, is_settled);
+}
+
 /// Hundreds of targets of a few kinds, so that many tie, in the shapes that the reference can choose among.
 fn large_fleet(dice: &mut Dice) -> Vec<Value> {
     let (targets, placements) = (dice.between(100, 400), dice.between(4, 12));

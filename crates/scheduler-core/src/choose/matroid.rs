@@ -21,14 +21,11 @@ pub(super) fn choose(items: &[Item], bounds: &Bounds, wish: &Wish) -> Option<Vec
     }
 
     let mut set = matroid.completed(&[], largest)?;
-    let mut kept: Vec<usize> = (0..wish.stayers).filter(|&index| set.keep(index)).collect();
+    let kept: Vec<usize> = (0..wish.stayers).filter(|&index| set.keep(index)).collect();
     if wish.all_stay && kept.len() < wish.stayers {
         return None;
     }
     if wish.smallest {
-        if wish.fill_first.iter().all(|&index| set.keep(index)) {
-            kept = set.kept();
-        }
         let (mut too_small, mut enough) = (bounds.min.max(kept.len()) - 1, largest);
         while enough - too_small > 1 {
             let size = too_small.midpoint(enough);

@@ -62,8 +62,6 @@ pub(crate) struct Wish {
     pub(crate) stayers: usize,
     /// No set without all the stayers is valid.
     pub(crate) all_stay: bool,
-    /// Items to take too, if they can all be taken.
-    pub(crate) fill_first: Vec<usize>,
     /// The smallest set, and not the largest.
     pub(crate) smallest: bool,
 }

@@ -51,17 +51,12 @@ impl Search<'_> {
         let mut kept: Vec<usize> = (0..if wish.all_stay { wish.stayers } else { 0 }).collect();
         let mut best = self.first(&kept, min, max)?;
 
-        let stayers = (kept.len()..wish.stayers).map(|index| vec![index]);
-        for group in stayers.chain([wish.fill_first.clone()]) {
-            let before = kept.len();
-            let new =
-                group.into_iter().filter(|index| kept[..before].binary_search(index).is_err());
-            let new: Vec<usize> = new.collect();
-            kept.extend(&new);
-            if !new.iter().all(|index| best.binary_search(index).is_ok()) {
+        for index in kept.len()..wish.stayers {
+            kept.push(index);
+            if best.binary_search(&index).is_err() {
                 match self.first(&kept, min, max) {
                     Some(set) => best = set,
-                    None => kept.truncate(before),
+                    None => drop(kept.pop()),
                 }
             }
         }

@@ -24,10 +24,9 @@ fn brute_force(items: &[Item], bounds: &Bounds, wish: &Wish) -> Option<Vec<usize
     let subset = |bits: u32| (0..items.len()).filter(|i| bits >> i & 1 == 1).collect::<Vec<_>>();
     let mut sets: Vec<_> = (0..1 << items.len()).map(subset).collect();
     sets.retain(|set| is_valid(items, bounds, set));
-    let groups = (0..wish.stayers).map(|index| (vec![index], wish.all_stay));
-    for (group, required) in groups.chain([(wish.fill_first.clone(), false)]) {
-        let holds = |set: &Vec<usize>| group.iter().all(|index| set.contains(index));
-        if required || sets.iter().any(holds) {
+    for index in 0..wish.stayers {
+        let holds = |set: &Vec<usize>| set.contains(&index);
+        if wish.all_stay || sets.iter().any(holds) {
             sets.retain(holds);
         }
     }
@@ -41,8 +40,7 @@ prop_compose! {
         spread in prop::collection::vec((1..4_usize, 1..5_usize), 0..=entries),
         budget in prop::collection::vec(0..12_i64, 0..=budgets),
         (min, max, room) in (1..4_usize, 1..9_usize, prop_oneof![Just(0), 1..30_u64]),
-        (stayers, all_stay, smallest, first) in
-            (0..5_usize, prop::bool::weighted(0.2), any::<bool>(), 0..5_usize),
+        (stayers, all_stay, smallest) in (0..8_usize, prop::bool::weighted(0.2), any::<bool>()),
     ) -> (Vec<Item>, Bounds, Wish) {
         let items: Vec<Item> = items.into_iter().map(|(room, domains, cost)| Item {
             room,
@@ -54,8 +52,7 @@ prop_compose! {
             Spread { min_domains, max_per_domain, width: WIDTH as usize }
         });
         let bounds = Bounds { min, max, room, spread: spread.collect(), budget: budget.into() };
-        let fill_first = (1..if smallest { first.min(items.len()) } else { 0 }).collect();
-        let wish = Wish { stayers: stayers.min(items.len()), all_stay, fill_first, smallest };
+        let wish = Wish { stayers: stayers.min(items.len()), all_stay, smallest };
         (items, bounds, wish)
     }
 }
@@ -90,7 +87,7 @@ proptest! {
 
     #[test]
     fn what_greed_finds_is_the_answer((items, bounds, wish) in problem(2, 1)) {
-        let wish = Wish { smallest: false, fill_first: Vec::new(), ..wish };
+        let wish = Wish { smallest: false, ..wish };
         let (size, required) = (bounds.max.min(items.len()), if wish.all_stay { wish.stayers } else { 0 });
         if let Some(taken) = greedy::take(&mut items.iter().enumerate(), &bounds, size, required) {
             let set = taken.into_iter().map(|(index, _)| index).collect();

@@ -11,7 +11,7 @@ const MISFITS: usize = 64;
 
 /// A valid set.
 pub(super) struct Chosen {
-    /// In rank order, each with its room, or under a mode that does not divide with 0.
+    /// In rank order within each tier, each with its room, or under a mode that does not divide with 0.
     pub(super) members: Vec<(Ranked, u32)>,
     pub(super) cut_short: bool,
 }
@@ -86,18 +86,18 @@ impl<'a> Contest<'a> {
             && self.field.roomiest(pool, largest, needed) < needed
     }
 
-    /// `before` is the pool without its newest tier, from the second tier on.
-    pub(super) fn among(
-        &self,
-        pool: &TargetSet,
-        before: Option<(&TargetSet, u32)>,
-    ) -> Result<Chosen, Reason> {
+    /// Whether the pool plainly has no valid set.
+    pub(super) fn is_hopeless(&self, pool: &TargetSet) -> bool {
+        let largest = self.largest(pool);
+        largest < self.bounds.min || self.lacks_room(pool, largest)
+    }
+
+    pub(super) fn among(&self, pool: &TargetSet) -> Result<Chosen, Reason> {
         let largest = self.largest(pool);
         if largest < self.bounds.min || self.lacks_room(pool, largest) {
             return Err(Reason::ConstraintsUnmet);
         }
-        let to_fill = before.filter(|_| self.terms.aim == Aim::Pack);
-        if let Some(members) = self.greedily(pool, largest, to_fill.map(|(earlier, _)| earlier)) {
+        if let Some(members) = self.greedily(pool, largest) {
             return Ok(Chosen { members, cut_short: false });
         }
         if self.field.nodes_unchecked {
@@ -105,48 +105,48 @@ impl<'a> Contest<'a> {
         }
 
         let ranked = self.ranking.sorted(pool);
-        let items: Vec<Item> = ranked.iter().map(|ranked| self.item(ranked.slot())).collect();
-        let earlier = (0..ranked.len())
-            .filter(|&i| to_fill.is_some_and(|(_, newest)| ranked[i].tier < newest));
         let wish = Wish {
             stayers: self.stayers(ranked.iter().take_while(|ranked| !ranked.newcomer)),
             all_stay: self.field.context.request.pinned,
-            fill_first: earlier.collect(),
             smallest: self.terms.aim != Aim::Largest,
         };
-        let choose::Found { set, cut_short } = choose::choose(&items, &self.bounds, &wish);
+        self.exactly(&ranked, |_| u32::MAX, usize::MAX, &wish)
+    }
+
+    /// The wished set of at most `most` of these candidates, which are in order of preference.
+    /// It is valid even if each takes no more replicas than its `limit`.
+    pub(super) fn exactly(
+        &self,
+        order: &[Ranked],
+        limit: impl Fn(&Ranked) -> u32,
+        most: usize,
+        wish: &Wish,
+    ) -> Result<Chosen, Reason> {
+        let (mut items, mut rooms) = (Vec::with_capacity(order.len()), Vec::new());
+        for candidate in order {
+            let item = self.item(candidate.slot());
+            rooms.push(item.room);
+            items.push(Item { room: item.room.min(limit(candidate)), ..item });
+        }
+        let bounds = Bounds { max: self.bounds.max.min(most), ..self.bounds.clone() };
+        let choose::Found { set, cut_short } = choose::choose(&items, &bounds, wish);
         let set =
             set.ok_or(if cut_short { Reason::SearchLimit } else { Reason::ConstraintsUnmet })?;
-        let members = set.into_iter().map(|index| (ranked[index], items[index].room)).collect();
+        let members = set.into_iter().map(|index| (order[index], rooms[index])).collect();
         Ok(Chosen { members, cut_short })
     }
 
-    fn greedily(
-        &self,
-        pool: &TargetSet,
-        largest: usize,
-        to_fill: Option<&TargetSet>,
-    ) -> Option<Vec<(Ranked, u32)>> {
+    fn greedily(&self, pool: &TargetSet, largest: usize) -> Option<Vec<(Ranked, u32)>> {
         let expected = if self.terms.aim == Aim::Largest { largest } else { self.bounds.min };
-        let ranker =
-            Ranker::new(self.ranking, pool, expected.max(to_fill.map_or(0, TargetSet::len)));
+        let ranker = Ranker::new(self.ranking, pool, expected);
         let stayers = self.stayers(ranker.incumbents());
         let (size, required) = if self.terms.aim == Aim::Largest {
             (largest, if self.field.context.request.pinned { stayers } else { 0 })
         } else {
-            let required: Vec<Slot> = match to_fill {
-                None => ranker.incumbents().take(stayers).map(Ranked::slot).collect(),
-                // Only then are the targets that must be taken the first in rank.
-                Some(earlier)
-                    if stayers == ranker.incumbents().count() && !self.field.nodes_unchecked =>
-                {
-                    earlier.iter().collect()
-                }
-                Some(_) => return None,
-            };
-            let room: u64 = required.iter().map(|&slot| u64::from(self.item(slot).room)).sum();
-            let size = required.len() + usize::from(room < self.bounds.room);
-            (self.bounds.min.max(size), required.len())
+            let required = ranker.incumbents().take(stayers);
+            let room: u64 = required.map(|it| u64::from(self.item(it.slot()).room)).sum();
+            let size = stayers + usize::from(room < self.bounds.room);
+            (self.bounds.min.max(size), stayers)
         };
         let mut stream = Candidates { contest: self, ranker, misfits: 0 };
         (size <= largest).then(|| greedy::take(&mut stream, &self.bounds, size, required))?

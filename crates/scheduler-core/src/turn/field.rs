@@ -9,6 +9,7 @@ use berth_placement_api::{DivisionMode, Resources};
 use smallvec::{SmallVec, smallvec};
 
 use super::contest::{Chosen, Contest};
+use super::overflow::{Overflow, divide_by_tier};
 use super::terms::{Aim, Terms};
 use super::{Choice, Turn};
 use crate::divide::{Part, divide};
@@ -164,7 +165,12 @@ impl<'a> Field<'a> {
         let entangled = terms.spread.len() > 1 || !request.surroundings.allowance.is_empty();
         let wants_room =
             capped || (can_grow && (entangled || self.candidates != self.sieve.candidates));
-        Ok(Choice { shares, shortfall: None, can_grow, wants_room, provisional: chosen.cut_short })
+        // Once a later tier has shrunk, an earlier one may spread over more targets.
+        let provisional = chosen.cut_short
+            || (self.sieve.tiers.len() > 1
+                && request.mode().divides()
+                && !request.shares.is_empty());
+        Ok(Choice { shares, shortfall: None, can_grow, wants_room, provisional })
     }
 
     fn blame_quota(&self, terms: &Terms, reason: Reason) -> Reason {
@@ -217,18 +223,21 @@ impl<'a> Field<'a> {
         let ranking = Ranking::new(&self.context, &self.scoring, tiers);
         let contest = Contest::new(self, &ranking, terms);
         if tiers.is_empty() || terms.aim == Aim::Smallest {
-            return contest.among(&self.candidates, None);
+            return contest.among(&self.candidates);
+        }
+        if self.context.request.mode().divides() {
+            return Overflow { field: self, ranking: &ranking, terms, contest: &contest }.choose();
         }
         let mut pool: TargetSet = self.context.request.shares.iter().map(|s| s.slot).collect();
         pool.intersect_with(&self.candidates);
         let mut failure = Reason::ConstraintsUnmet;
-        for (newest, tier) in (0..).zip(tiers) {
+        for (newest, tier) in tiers.iter().enumerate() {
             let before = pool.clone();
             pool.union_with(&tier.and(&self.candidates));
             if newest > 0 && pool == before {
                 continue;
             }
-            match contest.among(&pool, (newest > 0).then_some((&before, newest))) {
+            match contest.among(&pool) {
                 Err(Reason::SearchLimit) if !self.nodes_unchecked => failure = Reason::SearchLimit,
                 Err(Reason::ConstraintsUnmet) => {}
                 settled => return settled,
@@ -237,24 +246,33 @@ impl<'a> Field<'a> {
         Err(failure)
     }
 
-    /// The shares of a valid set, and whether room alone keeps one of them from growing.
-    pub(super) fn shares(&self, chosen: &Chosen, replicas: u32) -> (Vec<Share>, bool) {
+    /// What each member of a valid set gets.
+    #[inline]
+    pub(super) fn parts(&self, chosen: &Chosen, replicas: u32) -> SmallVec<[Part; 8]> {
         let mode = self.context.request.mode();
         let mut parts: SmallVec<[Part; 8]> = smallvec![Part::default(); chosen.members.len()];
-        let parts = &mut parts[..];
         for (part, &(ranked, room)) in parts.iter_mut().zip(&chosen.members) {
             let weight = self.weight(ranked.slot(), room);
             *part = Part { weight, room, has: ranked.has(), gets: replicas };
         }
-        if mode.divides() {
-            divide(mode, replicas, parts);
+        if mode.divides() && self.sieve.tiers.len() > 1 {
+            divide_by_tier(mode, replicas, &chosen.members, &mut parts);
+        } else if mode.divides() {
+            divide(mode, replicas, &mut parts);
         }
+        parts
+    }
+
+    /// The shares of a valid set, and whether room alone keeps one of them from growing.
+    pub(super) fn shares(&self, chosen: &Chosen, replicas: u32) -> (Vec<Share>, bool) {
+        let (mode, parts) = (self.context.request.mode(), self.parts(chosen, replicas));
+        let parts = &parts[..];
         let capped = matches!(mode, DivisionMode::Even | DivisionMode::Weighted)
             && parts.len() > 1
             && parts.iter().any(|part| part.gets == part.room && part.room < self.rooms.most);
         // A slot and its replicas as one number, which sorts without a branch.
         let mut given: SmallVec<[u64; 8]> = smallvec![0; parts.len()];
-        for ((given, part), (ranked, _)) in given.iter_mut().zip(&*parts).zip(&chosen.members) {
+        for ((given, part), (ranked, _)) in given.iter_mut().zip(parts).zip(&chosen.members) {
             *given = (ranked.slot().index() as u64) << u32::BITS | u64::from(part.gets);
         }
         given.sort_unstable();

@@ -4,6 +4,7 @@ mod contest;
 mod describe;
 mod everywhere;
 mod field;
+mod overflow;
 mod terms;
 #[cfg(test)]
 mod tests;

@@ -24,7 +24,7 @@ pub(super) struct Terms {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Aim {
     Largest,
-    /// The smallest that keeps what runs and fills the earlier tiers.
+    /// The smallest that keeps what runs.
     Pack,
     /// The smallest of all.
     Smallest,

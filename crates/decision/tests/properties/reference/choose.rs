@@ -32,6 +32,16 @@ fn count(written: Option<i32>) -> Option<usize> {
     written.map(|it| it.try_into().unwrap())
 }
 
+/// The first of the smallest or largest sets, after preferring those that hold each of `wanted` in turn.
+fn first(mut sets: Vec<Set>, wanted: impl Iterator<Item = usize>, smallest: bool) -> Option<Set> {
+    for rank in wanted {
+        if sets.iter().any(|set| set.contains(&rank)) {
+            sets.retain(|set| set.contains(&rank));
+        }
+    }
+    sets.into_iter().min_by_key(|set| (if smallest { set.len() } else { !set.len() }, set.clone()))
+}
+
 impl Reference {
     pub(super) fn contest(&self, p: usize, view: &View) -> Contest<'_> {
         let (it, ranking) = (&self.placements[p], self.rank(p, view));
@@ -185,36 +195,75 @@ impl Contest<'_> {
         }
         let (valid, packs) = (self.valid_sets(), self.it.mode() == DivisionMode::Pack);
         let chosen = (0..self.it.spec().tiers.len().max(1)).find_map(|newest| {
+            if self.it.mode().divides() && !self.it.spec().tiers.is_empty() {
+                return self.overflowing(&valid, newest);
+            }
             let mut sets = valid.clone();
             sets.retain(|set| {
                 set.iter().all(|&rank| self.at(rank).has.is_some() || self.tier(rank) <= newest)
             });
-            let mut prefer = |wanted: &dyn Fn(&Set) -> bool| {
-                if sets.iter().any(wanted) {
-                    sets.retain(wanted);
-                }
-            };
-            self.sticky().for_each(|rank| prefer(&|set| set.contains(&rank)));
-            if packs {
-                prefer(&|set| {
-                    (0..all).all(|rank| self.tier(rank) >= newest || set.contains(&rank))
-                });
-            }
-            sets.into_iter()
-                .min_by_key(|set| (if packs { set.len() } else { all - set.len() }, set.clone()))
+            first(sets, self.sticky(), packs)
         })?;
         self.rely_on(all);
         Some(chosen)
     }
 
+    /// The set of a divided placement in which no tier after `open` grows.
+    fn overflowing(&self, valid: &[Set], open: usize) -> Option<Set> {
+        let all = 0..self.ranking.candidates.len();
+        let packs = self.it.mode() == DivisionMode::Pack;
+        let has = |rank: usize| self.at(rank).has.unwrap_or(0);
+        let keeps = |rank: usize| has(rank).min(self.at(rank).room);
+        let takes = |&rank: &usize| match self.tier(rank) > open {
+            true => keeps(rank),
+            false => self.at(rank).room,
+        };
+        let mut sets = valid.to_vec();
+        sets.retain(|set| {
+            set.iter().all(|rank| takes(rank) > 0)
+                && set.iter().map(takes).sum::<u32>() >= self.replicas
+        });
+        if all.clone().all(|rank| takes(&rank) == 0 || self.tier(rank) == open) {
+            return first(sets, self.sticky_among(|rank| self.tier(rank) == open), packs);
+        }
+
+        let is_needed = |&rank: &usize| {
+            let is_peer = |other| !packs && self.tier(other) == self.tier(rank);
+            let before = (0..rank).map(|it| if is_peer(it) { keeps(it).min(1) } else { keeps(it) });
+            has(rank) > 0 && before.sum::<u32>() < self.replicas
+        };
+        let mut earlier: Set = all.clone().filter(|&rank| self.tier(rank) < open).collect();
+        earlier.sort_by_key(|&it| (self.tier(it), Reverse(self.at(it).room.min(self.replicas))));
+        let fewest = first(sets.clone(), all.clone().filter(is_needed).chain(earlier), true)?;
+        if packs {
+            return Some(fewest);
+        }
+        let in_open = |rank: &&usize| self.tier(**rank) == open;
+        let counts = self.counts(&fewest);
+        let replicas: u32 =
+            fewest.iter().zip(counts).filter(|(it, _)| in_open(it)).map(|it| it.1).sum();
+        let others = |set: &Set| set.iter().filter(|it| !in_open(it)).copied().collect::<Set>();
+        sets.retain(|set| {
+            others(set) == others(&fewest)
+                && set.iter().filter(in_open).count() <= replicas as usize
+        });
+        first(sets, all.filter(|&rank| has(rank) > 0), false)
+    }
+
     /// The incumbents that stay if they can.
     fn sticky(&self) -> impl Iterator<Item = usize> {
+        self.sticky_among(|_| true)
+    }
+
+    fn sticky_among(&self, pool: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
         let (packs, mut covered) = (self.it.mode() == DivisionMode::Pack, 0);
-        self.ranking.candidates.iter().enumerate().map_while(move |(rank, it)| {
-            let is_needed = !packs || covered < self.replicas;
-            covered += it.has?;
-            is_needed.then_some(rank)
-        })
+        self.ranking.candidates.iter().enumerate().filter(move |it| pool(it.0)).map_while(
+            move |(rank, it)| {
+                let is_needed = !packs || covered < self.replicas;
+                covered += it.has?;
+                is_needed.then_some(rank)
+            },
+        )
     }
 
     /// The same choice, for the shapes in which a greedy filling shows whether a set can be
@@ -275,23 +324,44 @@ impl Contest<'_> {
     }
 
     fn shares(&self) -> Option<Shares> {
-        let chosen: Vec<&Candidate> =
-            self.choose()?.into_iter().map(|rank| self.at(rank)).collect();
-        let counts = if self.it.mode().divides() {
-            self.divide(&chosen)
-        } else {
-            vec![self.replicas; chosen.len()]
-        };
-        Some(
-            chosen
-                .iter()
-                .zip(counts)
-                .map(|(it, count)| (it.t, self.world.share(self.p, it.t, count)))
-                .collect(),
-        )
+        let chosen = self.choose()?;
+        let share =
+            |(&rank, count)| (self.at(rank).t, self.world.share(self.p, self.at(rank).t, count));
+        Some(chosen.iter().zip(self.counts(&chosen)).map(share).collect())
     }
 
-    fn divide(&self, chosen: &[&Candidate]) -> Vec<u32> {
+    /// The replicas of each member of a valid set.
+    fn counts(&self, set: &Set) -> Vec<u32> {
+        if !self.it.mode().divides() {
+            return vec![self.replicas; set.len()];
+        }
+        let mut tiers: BTreeMap<usize, Vec<&Candidate>> = BTreeMap::new();
+        set.iter().for_each(|&rank| tiers.entry(self.tier(rank)).or_default().push(self.at(rank)));
+        let tiers: Vec<_> = tiers.into_values().collect();
+        let kept = |tier: &Vec<&Candidate>| {
+            tier.iter()
+                .map(|it| it.has.unwrap_or(0).min(it.room))
+                .sum::<u32>()
+                .max(tier.len() as u32)
+        };
+        let mut totals: Vec<u32> = tiers.iter().map(kept).collect();
+        while totals.iter().sum::<u32>() < self.replicas {
+            let has_room = |&i: &usize| totals[i] < tiers[i].iter().map(|it| it.room).sum();
+            let earliest = (0..tiers.len()).find(has_room).unwrap();
+            totals[earliest] += 1;
+        }
+        while totals.iter().sum::<u32>() > self.replicas {
+            let latest = (0..tiers.len()).rfind(|&i| totals[i] as usize > tiers[i].len()).unwrap();
+            totals[latest] -= 1;
+        }
+        let mut counts = BTreeMap::new();
+        for (tier, total) in tiers.iter().zip(totals) {
+            counts.extend(tier.iter().map(|it| it.t).zip(self.divide(tier, total)));
+        }
+        set.iter().map(|&rank| counts[&self.at(rank).t]).collect()
+    }
+
+    fn divide(&self, chosen: &[&Candidate], replicas: u32) -> Vec<u32> {
         let mode = self.it.mode();
         let (packs, is_sticky) = (
             mode == DivisionMode::Pack,
@@ -308,7 +378,7 @@ impl Contest<'_> {
         let compare = |a: usize, over_a: u32, b: usize, over_b: u32| {
             (weights[a] * u64::from(over_b)).cmp(&(weights[b] * u64::from(over_a)))
         };
-        while n.iter().sum::<u32>() < self.replicas {
+        while n.iter().sum::<u32>() < replicas {
             let mut open = (0..n.len()).filter(|&i| n[i] < chosen[i].room);
             let best = |&a: &usize, &b: &usize| {
                 compare(a, 2 * n[a] + 1, b, 2 * n[b] + 1)
@@ -318,7 +388,7 @@ impl Contest<'_> {
             let next = if packs { open.next() } else { open.max_by(best) }.unwrap();
             n[next] += 1;
         }
-        while n.iter().sum::<u32>() > self.replicas {
+        while n.iter().sum::<u32>() > replicas {
             let mut spare = (0..n.len()).filter(|&i| n[i] > 1);
             let worst =
                 |&a: &usize, &b: &usize| compare(a, 2 * n[a] - 1, b, 2 * n[b] - 1).then(b.cmp(&a));
