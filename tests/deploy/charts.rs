@@ -4,12 +4,13 @@ use std::path::Path;
 
 use crate::harness::documents::stream;
 use crate::harness::{Lab, alone, mentions};
-use crate::{generated, helm};
+use crate::{REPOSITORY, generated, helm};
 
 const NO_CLUSTER: &str = "/dev/null";
 
 async fn render(lab: &Lab, chart: &str, flags: &str) -> String {
-    helm(lab, Path::new(NO_CLUSTER), &format!("template {flags} berth"), chart).ok().await
+    let line = format!("template {flags} --set image.repository={REPOSITORY} berth");
+    helm(lab, Path::new(NO_CLUSTER), &line, chart).ok().await
 }
 
 fn kinds(rendered: &str) -> Vec<&str> {
@@ -95,8 +96,19 @@ fn bad_values_are_refused_with_their_cause() {
             ("berth-syncer", "-n berth-system", "--set target=NAME"),
             ("berth-syncer", "-n berth-system --set target=a,replicas=2", "replicas"),
         ] {
-            let line = format!("template {flags} berth");
+            let line = format!("template {flags} --set image.repository={REPOSITORY} berth");
             mentions(helm(lab, Path::new(NO_CLUSTER), &line, chart).fails().await, cause).unwrap();
+        }
+    });
+}
+
+#[test]
+fn the_image_is_required() {
+    alone(async |lab| {
+        for (chart, own) in [("berth-controller", "replicas=2"), ("berth-syncer", "target=a")] {
+            let line = format!("template -n berth-system --set {own} berth");
+            let refusal = helm(lab, Path::new(NO_CLUSTER), &line, chart).fails().await;
+            mentions(refusal, "--set image.repository=").unwrap();
         }
     });
 }

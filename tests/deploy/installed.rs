@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::harness::documents::{only_on, placed};
 use crate::harness::{Lab, Rest, alone, eventually, fetch, mentions, paths, same};
 use crate::prometheus::Prometheus;
-use crate::{generated, helm, monitoring, tool};
+use crate::{REPOSITORY, generated, helm, monitoring, tool};
 
 const NAMESPACE: &str = "berth-system";
 const CONTROLLER: &str = "berth-controller";
@@ -25,7 +25,12 @@ fn the_charts_run_under_restricted_and_serve_the_metrics_that_are_watched() {
         site.install(CONTROLLER, CONTROLLER, "").await;
         site.kubectl("wait --for=condition=Established --timeout=2m crd --all").await;
 
-        let joins = site.berth("join a --dry-run -o json").await;
+        let refusal = lab.berth(cluster.kubeconfig(), "join a").fails().await;
+        mentions(refusal, "give --image").unwrap();
+        assert_eq!(site.kubectl("get synctargets -o name").await, "");
+
+        let image = format!("{REPOSITORY}:{}", env!("CARGO_PKG_VERSION"));
+        let joins = site.berth(&format!("join a --image {image} --dry-run -o json")).await;
         let joins: Value = serde_json::from_str(&joins).unwrap();
         let mut ours = joins["items"].as_array().unwrap().clone();
         ours.retain(|it| {
@@ -87,7 +92,8 @@ impl Site<'_> {
     }
 
     async fn install(&self, release: &str, chart: &str, flags: &str) {
-        let line = format!("install -n {NAMESPACE} {flags} {release}");
+        let line =
+            format!("install -n {NAMESPACE} --set image.repository={REPOSITORY} {flags} {release}");
         helm(self.lab, self.server.kubeconfig(), &line, chart).ok().await;
     }
 

@@ -18,6 +18,8 @@ use std::path::{Path, PathBuf};
 
 use crate::harness::{Lab, Run};
 
+const REPOSITORY: &str = "registry.example.com/berth";
+
 /// A path below `deploy/`.
 fn shipped(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../deploy").join(path)

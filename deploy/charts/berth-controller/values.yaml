@@ -9,8 +9,8 @@ hub:
 replicas: 2
 
 image:
-  # Built from deploy/Containerfile. None is published.
-  repository: berth
+  # Required. Build it from deploy/Containerfile. None is published.
+  repository: ""
   # The default is the chart's appVersion.
   tag: ""
   # The default is that of Kubernetes.

@@ -6,8 +6,8 @@ rbac:
   create: true
 
 image:
-  # Built from deploy/Containerfile. None is published.
-  repository: berth
+  # Required. Build it from deploy/Containerfile. None is published.
+  repository: ""
   # The default is the chart's appVersion.
   tag: ""
   # The default is that of Kubernetes.

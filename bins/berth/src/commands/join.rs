@@ -42,7 +42,7 @@ pub(crate) struct Join {
     /// Give a target that has joined a new token
     #[arg(long)]
     renew: bool,
-    /// An image that has berth-syncer [default: the one that runs, or berth:VERSION]
+    /// An image that has berth-syncer. Required, unless the cluster runs one already or the syncer runs outside
     #[arg(long)]
     image: Option<String>,
     /// Where the syncer reaches the hub [default: where you do]

@@ -21,7 +21,6 @@ use crate::{Credentials, Error, Note, Notes};
 
 const TOKEN_LIFE: Duration = Duration::from_hours(30 * 24);
 const NAMESPACE_REMOVAL: Duration = Duration::from_mins(2);
-const DEFAULT_IMAGE: &str = concat!("berth:", env!("CARGO_PKG_VERSION"));
 /// What a dry run has in place of a token.
 const NO_TOKEN: &str = "not-issued-in-a-dry-run";
 
@@ -40,7 +39,7 @@ pub struct JoinOptions {
     pub outside: bool,
     /// Gives a target that has joined a new token.
     pub renew: bool,
-    /// The syncer's image. The default is the one that it runs, or else `berth:VERSION`.
+    /// The syncer's image. It is required, unless the syncer runs `outside` or the `member` has one already.
     pub image: Option<String>,
     /// The URL at which the syncer reaches the hub. The default is that of the kubeconfig.
     pub hub_server: Option<String>,
@@ -78,7 +77,7 @@ impl std::fmt::Debug for Joined {
 /// A target of this name that has never joined, as one from `berth apply`, is taken over.
 ///
 /// # Errors
-/// If the name or the cluster has joined already, or a server refuses an object.
+/// If the name or the cluster has joined already, the image is missing, or a server refuses an object.
 pub async fn join(
     hub: &Hub,
     name: &str,
@@ -113,6 +112,7 @@ pub async fn join(
         let running = running["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
         (cluster_id, image) = (Some(id), image.or(running.map(str::to_owned)));
     }
+    let image = (!options.outside).then(|| required_image(image)).transpose()?;
     if !options.outside && endpoint.is_loopback() {
         let advice = "a pod cannot reach the hub at a loopback address: give --hub-server";
         notes(Note::Warning(advice.to_owned()));
@@ -140,10 +140,7 @@ pub async fn join(
 
     let mut member_objects = objects::member_account();
     member_objects.push(objects::member_secret(&owner, &credentials));
-    if !options.outside {
-        let image = image.as_deref().unwrap_or(DEFAULT_IMAGE);
-        member_objects.push(objects::deployment(name, image, &credentials));
-    }
+    member_objects.extend(image.map(|image| objects::deployment(name, &image, &credentials)));
     if let (Some(member), false) = (&member, options.dry_run) {
         member.ensure(&member_objects, notes).await?;
     }
@@ -173,6 +170,15 @@ pub async fn wait_for_target(
             .map_or("is berth-controller running?", |it| it.text("/message"));
         patience.wait_for(&format!("{name} to be Ready: {why}")).await?;
     }
+}
+
+/// No image is published, so any default name would be pulled from whoever owns it in a public registry.
+fn required_image(image: Option<String>) -> Result<String, Error> {
+    image.filter(|it| !it.trim().is_empty()).ok_or_else(|| {
+        let advice = "the syncer's image is required: give --image, with one built from \
+                      deploy/Containerfile, or --hub-kubeconfig-out to run the syncer elsewhere";
+        Error::Declined(advice.to_owned())
+    })
 }
 
 fn check_name_and_labels(name: &str, labels: &Labels) -> Result<(), Error> {

@@ -28,7 +28,7 @@ spec:
       {{- end }}
       containers:
         - name: syncer
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: "{{ required `the image is required: give --set image.repository=REGISTRY/NAME, built from deploy/Containerfile` .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
