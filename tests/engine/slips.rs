@@ -41,7 +41,9 @@ fn each_slip_is_named_once_with_what_was_meant() {
         ),
         ("PlacementQuota x | spec: {workspace: 'root:bnak'}", "warning", r#""root:bank"?"#),
         ("PlacementQuota x | spec: {namespace: defualt}", "warning", r#""default"?"#),
-        ("PlacementQuota x, namespace: shop", "warning", "spec.namespace"),
+        ("PlacementQuota x, namespace: shop", "error", "spec.namespace"),
+        ("PlacementPolicy x, namespace: shop", "error", "spec.placementSelector"),
+        ("PlacementPriorityClass x, namespace: shop | spec: {value: 1}", "error", "no namespace"),
         (
             "WorkloadPlacement x | spec: {antiAffinity: [{placementSelector: {}, topologyKey: regoin}]}",
             "warning",
@@ -50,7 +52,7 @@ fn each_slip_is_named_once_with_what_was_meant() {
         ("WorkloadPlacement x | spec: {latency: {from: pariss}}", "warning", r#""paris"?"#),
         (
             "WorkloadPlacement x | spec: {resourceRequirements: {requests: {memory: 512m}}}",
-            "warning",
+            "error",
             "are Mi",
         ),
         (
@@ -73,7 +75,8 @@ fn each_slip_is_named_once_with_what_was_meant() {
 fn what_is_meant_draws_nothing() {
     let lines =
         "PlacementPolicy x\n PlacementQuota x | spec: {workspace: 'root:bank', namespace: default}
-        WorkloadPlacement x, annotations: {berth.dev/note: hello} | spec: {latency: {from: paris}}";
+        WorkloadPlacement x, annotations: {berth.dev/note: hello} | spec: {latency: {from: paris}}
+        WorkloadPlacement z | spec: {resourceRequirements: {requests: {memory: 1.1Gi}}}";
     assert_eq!(said(lines), [""; 0]);
 }
 
@@ -91,18 +94,5 @@ fn an_annotation_of_berths_counts_on_its_own_kind_and_never_has_a_stored_object_
         assert!(is_accepted(&format!("{kind} it, {annotations}")), "{name}");
         assert!(!is_accepted(&format!("PlacementQuota it, {annotations}")), "{name}");
         assert!(is_accepted(&format!("PlacementQuota it, uid: u, {annotations}")), "{name}");
-    }
-}
-
-#[test]
-fn a_helm_hook_that_is_not_for_an_install_draws_a_warning() {
-    for (events, expected) in
-        [("test", true), ("pre-delete", true), ("pre-install,pre-rollback", false)]
-    {
-        let said = said(&format!("ConfigMap x, annotations: {{helm.sh/hook: '{events}'}}"));
-        assert_eq!(
-            said.iter().any(|it| it.starts_with("warning") && it.contains("--no-hooks")),
-            expected
-        );
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::env;
-use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, IsTerminal, Write};
 
 use berth_files::{Diagnostic, Severity, Style};
-use berth_placement_api::terminal::harmless_json;
+use berth_placement_api::terminal::{escaped, harmless_json};
 use berth_report::View;
 use clap::{ArgAction, Args, ValueEnum};
 use serde::Serialize;
@@ -136,6 +137,24 @@ impl Console {
     /// Writes a line to standard error. If that fails, there is nowhere left to say so.
     pub(crate) fn note(line: &str) {
         let _ = writeln!(io::stderr(), "{line}");
+    }
+
+    /// Whether the user answers a question with yes, or `None` if there is no terminal to ask at.
+    pub(crate) fn ask(question: &str) -> Option<bool> {
+        if !io::stderr().is_terminal() {
+            return None;
+        }
+        // Standard input may be a pipe that held the files.
+        let mut keyboard: Box<dyn BufRead> = if io::stdin().is_terminal() {
+            Box::new(io::stdin().lock())
+        } else {
+            Box::new(BufReader::new(File::open("/dev/tty").ok()?))
+        };
+        let lines: Vec<_> = question.split('\n').map(|line| escaped(line).to_string()).collect();
+        write!(io::stderr(), "{}", lines.join("\n")).ok()?;
+        let mut answer = String::new();
+        keyboard.read_line(&mut answer).ok()?;
+        Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
     /// Shows every error, and sums up warnings that are many.

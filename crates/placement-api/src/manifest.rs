@@ -57,6 +57,22 @@ impl Manifest {
         split_api_version(self.object()["apiVersion"].as_str().unwrap_or_default()).1
     }
 
+    /// Whether it is a hook of Helm or Argo CD that no install and no upgrade runs, such as one for
+    /// deletion, rollback or tests. berth never delivers those.
+    pub fn is_inactive_hook(&self) -> bool {
+        let annotations = &self.object()["metadata"]["annotations"];
+        let lists_only = |key: &str, is_inactive: fn(&str) -> bool| {
+            annotations[key].as_str().is_some_and(|events| {
+                events.split(',').all(|event| is_inactive(&event.trim().to_lowercase()))
+            })
+        };
+        lists_only("helm.sh/hook", |event| {
+            !event.ends_with("install") && !event.ends_with("upgrade")
+        }) || lists_only("argocd.argoproj.io/hook", |event| {
+            matches!(event, "predelete" | "postdelete" | "syncfail")
+        })
+    }
+
     /// The object, as it was given.
     pub fn object(&self) -> &Value {
         &self.0.1

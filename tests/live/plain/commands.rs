@@ -93,6 +93,15 @@ fn live_is_a_dry_run_and_prune_deletes_what_the_files_lack() {
         fleet.berth("apply --prune -f -").input(&kept).ok().await;
         fleet.until_pods("dropped", [0; 3]).await;
         assert_eq!(fleet.history.pod_churn("prune", fleet.began).await, [(2, 1); 3]);
+
+        fleet.berth("apply --set prod -f -").input(&kept).ok().await;
+        let wrong = placed("wrong", 3, evenly());
+        let refusal = fleet.berth("apply --prune --set prod -f -").input(&wrong).fails().await;
+        mentions(refusal, "would delete 1 of the set's 1 placements").unwrap();
+        let stored = fleet.kubectl("get workloadplacements,workloads -o name").ok().await;
+        assert!(stored.contains("kept") && !stored.contains("wrong"), "{stored}");
+        fleet.berth("apply --prune --set prod --yes -f -").input(&wrong).ok().await;
+        fleet.until_pods("kept", [0; 3]).await;
     });
 }
 

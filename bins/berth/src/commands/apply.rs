@@ -1,6 +1,5 @@
 //! `berth apply`, `berth delete` and `berth wrap`.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_admin::{ApplyOptions, Changeset};
@@ -12,8 +11,8 @@ use clap::Args;
 
 use super::ObjectFormat;
 use crate::console::Console;
-use crate::exit::{Refusal, Status};
-use crate::input::{Reading, parse_namespace, planner_at};
+use crate::exit::{Refusal, Status, error};
+use crate::input::{Paths, Reading, parse_namespace, planner_at};
 use crate::live::{Changes, Connection, HubFlags};
 
 const APPLY_EXAMPLES: &str = "\
@@ -27,19 +26,18 @@ Examples:
 const WRAP_EXAMPLES: &str = "\
 Examples:
   berth wrap -f app/ > hub/app.yaml
-  kustomize build overlays/prod | berth wrap -f - | kubectl apply -f -";
+  berth wrap -k overlays/prod | kubectl apply -f -";
 
 #[derive(Args, Debug)]
-struct Paths {
-    /// A file, a folder (read recursively) or - for standard input. Repeats
-    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
-    paths: Vec<PathBuf>,
+struct Manifests {
+    #[command(flatten)]
+    paths: Paths,
     /// The namespace of objects that name none [default: the context's, or default]
     #[arg(short, long, value_name = "NAME", value_parser = parse_namespace)]
     namespace: Option<String>,
 }
 
-impl Paths {
+impl Manifests {
     fn read_for(&self, live: &Connection) -> Result<Reading, Refusal> {
         Reading::new(&self.paths, Some(live.namespace(self.namespace.as_deref())))
     }
@@ -48,12 +46,16 @@ impl Paths {
 /// Store the files that `plan` reads on the hub, and so run them
 #[derive(Args, Debug)]
 #[command(after_help = APPLY_EXAMPLES)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a flag of the command")]
 pub(crate) struct Apply {
     #[command(flatten)]
-    paths: Paths,
+    files: Manifests,
     /// Delete what an earlier apply of this set stored, and the files no longer have
     #[arg(long)]
     prune: bool,
+    /// Prune without asking, even what is pinned or more than half of the set's placements
+    #[arg(short, long)]
+    yes: bool,
     /// The name of the set that the files are [default: the set that their placements are in]
     #[arg(long, value_name = "NAME")]
     set: Option<String>,
@@ -75,9 +77,10 @@ impl Apply {
         let mut options = ApplyOptions::default();
         (options.prune, options.set, options.wait) = (self.prune, self.set.clone(), self.wait);
         (options.timeout, options.dry_run) = (self.timeout, self.dry_run);
+        options.confirmed = self.yes;
         let live = self.hub.connect()?;
-        let reading = self.paths.read_for(&live)?;
-        let changeset = (live.run(Changeset::prepare(&live.hub, reading.inputs(), &options)))
+        let reading = self.files.read_for(&live)?;
+        let mut changeset = (live.run(Changeset::prepare(&live.hub, reading.inputs(), &options)))
             .map_err(|error| reading.refusal(error))?;
 
         let home = changeset.home();
@@ -89,6 +92,14 @@ impl Apply {
         let planner = planner_at(home.unwrap_or(live.hub.workspace()).clone());
         console.report(&reading.judge(planner, &changeset.world()?, is_excused)?);
         console.report(&reading.locate(Severity::Warning, changeset.warnings()));
+        if let Some(loss) = changeset.unconfirmed_loss().filter(|_| !self.dry_run) {
+            match Console::ask(&format!("{loss}.\nType yes to go on: ")) {
+                Some(true) => changeset.confirm(),
+                Some(false) => return Err(error("cancelled, and nothing was written").into()),
+                // With nobody to ask, applying it says what is needed.
+                None => {}
+            }
+        }
 
         let notes = console.notes(Changes::supposed_if(self.dry_run));
         console.outcome(live.run(changeset.apply(&live.hub, &notes)))
@@ -100,7 +111,7 @@ impl Apply {
 #[command(after_help = "Examples:\n  berth delete -f app/")]
 pub(crate) struct Delete {
     #[command(flatten)]
-    paths: Paths,
+    files: Manifests,
     /// How long to wait for the workloads to be removed
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     timeout: Duration,
@@ -116,7 +127,7 @@ impl Delete {
         let mut options = ApplyOptions::default();
         (options.timeout, options.dry_run) = (self.timeout, self.dry_run);
         let live = self.hub.connect()?;
-        let reading = self.paths.read_for(&live)?;
+        let reading = self.files.read_for(&live)?;
         console.report(&reading.well_formed()?);
         let notes = console.notes(Changes::supposed_if(self.dry_run));
         match live.run(berth_admin::delete(&live.hub, reading.inputs(), &options, &notes)) {
@@ -131,7 +142,7 @@ impl Delete {
 #[command(after_help = WRAP_EXAMPLES)]
 pub(crate) struct Wrap {
     #[command(flatten)]
-    paths: Paths,
+    files: Manifests,
     /// How to print them
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: ObjectFormat,
@@ -139,7 +150,7 @@ pub(crate) struct Wrap {
 
 impl Wrap {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
-        let reading = Reading::new(&self.paths.paths, self.paths.namespace.as_deref())?;
+        let reading = Reading::new(&self.files.paths, self.files.namespace.as_deref())?;
         console.report(&reading.well_formed()?);
         let wrapped = berth_admin::wrap(reading.inputs()).map_err(|it| reading.refusal(it))?;
         console.report(&reading.locate(Severity::Warning, &wrapped.warnings));

@@ -9,7 +9,7 @@ use crate::input::Files;
 const EXAMPLES: &str = "\
 Examples:
   berth check -f fleet.yaml -f app/
-  kustomize build overlays/prod | berth check -f -";
+  berth check -k overlays/prod";
 
 /// Validate objects and type-check their rules, and plan nothing
 #[derive(Args, Debug)]

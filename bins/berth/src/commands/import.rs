@@ -1,7 +1,6 @@
 //! `berth import`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use berth_files::{Diagnostic, Severity, Style};
 use berth_import::{Loss, Note};
@@ -10,7 +9,7 @@ use clap::Args;
 
 use crate::console::Console;
 use crate::exit::{Refusal, Status};
-use crate::input::{Reading, parse_namespace};
+use crate::input::{Paths, Reading, parse_namespace};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,9 +27,8 @@ const NAMES: usize = 3;
 #[derive(Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Import {
-    /// A file, a folder (read recursively) or - for standard input. Repeats
-    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    paths: Paths,
     /// The namespace of objects that name none [default: default]
     #[arg(short, long, value_name = "NAME", value_parser = parse_namespace)]
     namespace: Option<String>,

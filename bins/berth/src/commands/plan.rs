@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 
 use crate::console::Console;
 use crate::exit::{Refusal, Status, error};
-use crate::input::{Files, World, has_stdin};
+use crate::input::{Files, Paths, World};
 use crate::suppose::Suppose;
 
 const EXAMPLES: &str = "\
@@ -22,6 +22,9 @@ Examples:
 
   # Try a change against a live hub
   berth plan --live -f app/
+
+  # Plan a kustomize overlay
+  berth plan -f fleet.yaml -k overlays/prod
 
   # Plan a Helm chart
   helm template shop ./chart | berth plan -n shop -f - -f fleet.yaml -f placement.yaml
@@ -65,7 +68,7 @@ struct Gate {
     /// What exits with 1: any placement that is not scheduled, or only one that is made worse
     #[arg(long, value_name = "WHAT", default_value = "unscheduled")]
     fail_on: FailOn,
-    /// The files before the change, for --fail-on regression. Repeats [default: the present state]
+    /// The files before the change, for --fail-on regression. A kustomization is rendered. Repeats [default: the present state]
     #[arg(long, value_name = "PATH")]
     base: Vec<PathBuf>,
 }
@@ -125,7 +128,7 @@ impl Plan {
         if !self.gate.base.is_empty() && self.gate.fail_on != FailOn::Regression {
             return Err(error("--base needs --fail-on regression").into());
         }
-        if has_stdin(&self.gate.base) && self.files.reads_stdin() {
+        if Paths::detect(&self.gate.base).has_stdin() && self.files.reads_stdin() {
             return Err(error("only one of -f and --base can read standard input").into());
         }
         Ok(())
@@ -143,7 +146,7 @@ impl Plan {
         let baseline = if self.gate.base.is_empty() {
             Baseline::State(world.inputs)
         } else {
-            let base = self.files.load_from(&self.gate.base, world.now, console);
+            let base = self.files.load_from(&Paths::detect(&self.gate.base), world.now, console);
             Baseline::Plan(base.map_err(|refusal| refusal.of_flag("--base"))?.plan())
         };
         Ok(Some(Regressions::find(plan, baseline)))

@@ -1,10 +1,11 @@
 //! From flags to a loaded Planner, or to every error in the files.
 
+mod kustomize;
 mod overlay;
+mod paths;
 mod reading;
 mod sources;
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use berth_decision::{Plan, Planner};
@@ -14,16 +15,17 @@ use berth_placement_api::{Input, Object, Timestamp, WorkspacePath};
 use berth_report::Unsettled;
 use clap::Args;
 
+pub(crate) use self::paths::Paths;
 pub(crate) use self::reading::Reading;
 use crate::console::Console;
 use crate::exit::Refusal;
 use crate::progress::Progress;
 
 #[derive(Args, Debug)]
+#[command(mut_arg("files", |arg| arg.required_unless_present("live")))]
 pub(crate) struct Files {
-    /// A file, a folder (read recursively) or - for standard input. Repeats
-    #[arg(short = 'f', long = "filename", value_name = "PATH", required_unless_present = "live")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    paths: Paths,
     /// The namespace of objects that name none [default: default]
     #[arg(short, long, value_name = "NAME", value_parser = parse_namespace)]
     pub(crate) namespace: Option<String>,
@@ -67,7 +69,7 @@ impl Files {
     /// Loads other paths in the same way.
     pub(crate) fn load_from(
         &self,
-        paths: &[PathBuf],
+        paths: &Paths,
         now: Timestamp,
         console: &Console,
     ) -> Result<World, Refusal> {
@@ -93,12 +95,8 @@ impl Files {
     }
 
     pub(crate) fn reads_stdin(&self) -> bool {
-        has_stdin(&self.paths)
+        self.paths.has_stdin()
     }
-}
-
-pub(crate) fn has_stdin(paths: &[PathBuf]) -> bool {
-    paths.iter().any(|path| path == Path::new(sources::STDIN))
 }
 
 impl World {

@@ -1,14 +1,13 @@
 //! `--live`: the hub's state, with the files laid over it.
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
 use std::time::Instant;
 
 use berth_admin::{ApplyOptions, Snapshot};
 use berth_placement_api::{Input, Timestamp};
 use clap::Args;
 
-use super::{Reading, World, planner_at};
+use super::{Paths, Reading, World, planner_at};
 use crate::console::Console;
 use crate::exit::Refusal;
 use crate::live::{HubFlags, Scope};
@@ -19,7 +18,7 @@ pub(super) struct Overlay {
     #[arg(long, help_heading = "Hub")]
     pub(super) live: bool,
     /// With --live: leave out what `berth apply --prune` would delete
-    #[arg(long, requires_all = ["live", "paths"], help_heading = "Hub")]
+    #[arg(long, requires_all = ["live", "Paths"], help_heading = "Hub")]
     prune: bool,
     /// With --prune: as for `berth apply`
     #[arg(long, value_name = "NAME", requires = "live", help_heading = "Hub")]
@@ -36,7 +35,7 @@ pub(super) struct Overlay {
 impl Overlay {
     pub(super) fn load(
         &self,
-        paths: &[PathBuf],
+        paths: &Paths,
         namespace: Option<&str>,
         now: Timestamp,
         console: &Console,
@@ -63,7 +62,7 @@ impl Overlay {
         let parsed_at = Instant::now();
         let inputs: &[Input] = overlay.stored.leak();
         let planner = planner_at(snapshot.home().clone());
-        Reading::new(&[], None)?.judge(planner, inputs, |_| false)?;
+        Reading::new(&Paths::default(), None)?.judge(planner, inputs, |_| false)?;
         Ok(World { planner, inputs, warnings, now, reading_took: parsed_at - started, parsed_at })
     }
 }

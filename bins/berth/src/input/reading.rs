@@ -1,13 +1,12 @@
 //! The objects of some files, and the way back from what is wrong with them to their lines.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use berth_decision::{Planner, Problem};
 use berth_files::{Diagnostic, Loaded, Options, Severity};
 use berth_placement_api::{FieldError, Input};
 
-use super::sources;
+use super::{Paths, sources};
 use crate::exit::{Refusal, error};
 
 pub(crate) struct Reading {
@@ -17,15 +16,14 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    pub(crate) fn new(paths: &[PathBuf], namespace: Option<&str>) -> Result<Self, Refusal> {
+    pub(crate) fn new(paths: &Paths, namespace: Option<&str>) -> Result<Self, Refusal> {
         let (sources, mut diagnostics) = sources::gather(paths)?;
         let mut options = Options::default();
         options.namespace = namespace.map(str::to_owned);
         let loaded: &Loaded = Box::leak(Box::new(berth_files::read(sources, &options)));
         diagnostics.extend_from_slice(loaded.diagnostics());
         if loaded.inputs().is_empty() && !paths.is_empty() && !has_errors(&diagnostics) {
-            let paths: Vec<String> = paths.iter().map(|path| sources::name_of(path)).collect();
-            diagnostics.push(error(format!("there is no object in {}", paths.join(", "))));
+            diagnostics.push(error(format!("there is no object in {}", paths.names().join(", "))));
             return Err(Refusal(diagnostics));
         }
         Ok(Self { loaded, diagnostics })

@@ -1,4 +1,4 @@
-//! From the paths of `-f` to bytes.
+//! From the paths of `-f` and `-k` to bytes.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use berth_files::{Diagnostic, INPUT_LIMIT, Source};
 
+use super::{Paths, kustomize};
 use crate::exit::{Refusal, error};
 
 pub(crate) const STDIN: &str = "-";
@@ -17,12 +18,12 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 ///
 /// # Errors
 /// If the input is over the limit. Files show that by their sizes, before any is read.
-pub(super) fn gather(paths: &[PathBuf]) -> Result<(Vec<Source>, Vec<Diagnostic>), Refusal> {
+pub(super) fn gather(paths: &Paths) -> Result<(Vec<Source>, Vec<Diagnostic>), Refusal> {
     let mut walk = Walk::default();
-    for path in paths {
+    for path in &paths.files {
         walk.visit(path, false);
     }
-    let Walk { files, mut errors, .. } = walk;
+    let (Walk { files, mut errors, .. }, mut seen) = (walk, HashSet::new());
     let mut announced = 0_u64;
     for file in &files {
         announced = announced.saturating_add(file.size);
@@ -32,9 +33,19 @@ pub(super) fn gather(paths: &[PathBuf]) -> Result<(Vec<Source>, Vec<Diagnostic>)
     }
 
     let (mut sources, mut left) = (Vec::new(), INPUT_LIMIT);
+    let mut charts = HashSet::new();
     for file in &files {
         match file.read(left) {
             Ok(bytes) if bytes.len() > left => return Err(too_large(file, errors)),
+            Ok(bytes) if let Some(chart) = unrendered_chart(&file.path, &bytes) => {
+                if charts.insert(chart.clone()) {
+                    errors.push(error(format!(
+                        "{0} is a Helm chart, and its templates are not manifests yet: render it, \
+                         as in `helm template NAME {0} | berth COMMAND -f -`",
+                        chart.display()
+                    )));
+                }
+            }
             Ok(bytes) => {
                 left -= bytes.len();
                 let source = Source::new(name_of(&file.path), bytes);
@@ -43,7 +54,40 @@ pub(super) fn gather(paths: &[PathBuf]) -> Result<(Vec<Source>, Vec<Diagnostic>)
             Err(cause) => errors.push(unreadable(&file.path, &cause)),
         }
     }
+    for folder in paths.kustomizations.iter().filter(|folder| seen.insert(canonical(folder))) {
+        match kustomize::render(folder) {
+            Ok(yaml) => {
+                sources.push(Source::new(format!("<kustomize {}>", folder.display()), yaml))
+            }
+            Err(error) => errors.push(*error),
+        }
+    }
     Ok((sources, errors))
+}
+
+/// The chart that a file belongs to, if it is a template with actions. Those in quotes would read as plain text.
+fn unrendered_chart(path: &Path, bytes: &[u8]) -> Option<PathBuf> {
+    let templates = path.ancestors().filter(|folder| folder.ends_with("templates"));
+    let chart = templates.filter_map(Path::parent).find(|it| it.join("Chart.yaml").is_file())?;
+    let chart = if chart.as_os_str().is_empty() { Path::new(".") } else { chart };
+    bytes.windows(2).any(|pair| pair == b"{{").then(|| chart.to_owned())
+}
+
+/// Whether an entry of a folder is hidden, or is a copy that an editor or a merge tool has left.
+fn is_ignored(path: &Path) -> bool {
+    const BACKUPS: [&str; 4] = ["bak", "orig", "rej", "swp"];
+    const MERGE_SIDES: [&str; 4] = ["_BACKUP_", "_BASE_", "_LOCAL_", "_REMOTE_"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let before_number = stem.trim_end_matches(|it: char| it.is_ascii_digit());
+    name.starts_with(['.', '#', '~'])
+        || name.ends_with('~')
+        || name.split('.').skip(1).any(|suffix| BACKUPS.contains(&suffix))
+        || (before_number != stem && MERGE_SIDES.iter().any(|side| before_number.ends_with(side)))
+}
+
+fn canonical(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
 struct Found {
@@ -96,14 +140,23 @@ impl Walk {
     }
 
     fn is_new(&mut self, path: &Path) -> bool {
-        self.seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))
+        self.seen.insert(canonical(path))
     }
 
     fn enter(&mut self, folder: &Path) {
+        // Its patches look like whole objects, and its other files lack what it would change.
+        if let Some(file) = kustomize::file_in(folder) {
+            return self.errors.push(error(format!(
+                "{0} has a {file}, so its files are not the final objects: use -k {0} to render \
+                 it with kustomize, or name single files with -f",
+                folder.display()
+            )));
+        }
         let entries = fs::read_dir(folder)
             .and_then(|entries| entries.map(|it| Ok(it?.path())).collect::<io::Result<Vec<_>>>());
         match entries {
             Ok(mut entries) => {
+                entries.retain(|entry| !is_ignored(entry));
                 entries.sort();
                 entries.iter().for_each(|entry| self.visit(entry, true));
             }

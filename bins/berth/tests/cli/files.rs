@@ -144,11 +144,12 @@ fn many_warnings_of_one_kind_are_summed_up_and_hide_no_other() {
     let mut objects: Vec<String> = (0..50)
         .map(|it| object("v1", "ConfigMap", &format!("name: idle-{it}"), "data: {}"))
         .collect();
-    objects.push(placement("name: web", "division: {mode: Even}, tiers: [{selector: {}}]"));
+    objects.push(placement("name: web", "latency: {from: paris}"));
+    objects.push(target("name: a", 4));
     let scratch = Scratch::with(&objects);
     let brief = scratch.run("check -f in.yaml").exits(0).err;
     assert_eq!(brief.matches("no placement selects").count(), 3);
-    assert!(brief.contains("spec.tiers") && brief.contains("and 47 more"), "{brief}");
+    assert!(brief.contains("spec.latency") && brief.contains("and 47 more"), "{brief}");
     let full = scratch.run("check -v -f in.yaml").exits(0).err;
     assert_eq!(full.matches("no placement selects").count(), 50);
 }

@@ -7,6 +7,7 @@ mod files;
 mod gates;
 mod import;
 mod install;
+mod misread;
 mod objects;
 mod pages;
 mod reports;

@@ -1,28 +1,30 @@
 //! Placements are stored last, but a new `suspend` or `rollout` must hold for the manifests that come with it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use berth_hub::Hub;
 use serde_json::{Value, json};
 
-use super::settle::{MOMENT, look};
+use super::settle::look;
 use super::wrap::Item;
 use crate::api::kinds::{PLACEMENT, SECRET, WORKLOAD};
 use crate::api::{Api, side_by_side};
 use crate::json::Parts;
 use crate::patience::Patience;
 use crate::state::{Address, State};
-use crate::{Error, Note, Notes};
+use crate::{Error, Notes};
 
 /// Owns the fields until the placement is stored. As `berth` it would drop all the others, and
 /// after a merge patch no later apply could remove them.
 const MANAGER: &str = "berth-ahead";
 
-/// Sets the brakes of the stored placements, and gives the controller a moment to see them.
+/// Sets the brakes of the stored placements, and waits until the controller has seen them.
 pub(super) async fn set(
     hub: &Hub,
     items: &[Item],
     state: &State,
+    timeout: Duration,
     notes: Notes<'_>,
 ) -> Result<(), Error> {
     if !items.iter().any(|it| matches!(it.address.kind, WORKLOAD | SECRET)) {
@@ -38,20 +40,19 @@ pub(super) async fn set(
         });
     }
     let mut unseen: BTreeMap<_, _> = side_by_side(writes).await?.into_iter().collect();
-    let mut patience = Patience::new(MOMENT, notes);
+    let mut patience = Patience::new(timeout, notes);
     while !unseen.is_empty() {
         let Some(now) = patience.tolerate(look(hub, &unseen).await).await? else { continue };
         unseen.retain(|address, generation| {
-            now.0
-                .get(address)
-                .is_some_and(|it| it["status"]["observedGeneration"].as_i64() < *generation)
+            // No controller has ever seen one without a status, so nothing of it runs.
+            let seen =
+                now.0.get(address).and_then(|it| it["status"]["observedGeneration"].as_i64());
+            seen.is_some() && seen < *generation
         });
-        if !unseen.is_empty()
-            && let Err(error) =
-                patience.wait_for("the controller to see the new suspend or rollout").await
-        {
-            notes(Note::Warning(error.to_string()));
-            break;
+        if !unseen.is_empty() {
+            let what = "the controller to see the new suspend or rollout, before the manifests \
+                        that it must hold for are stored";
+            patience.wait_for(what).await?;
         }
     }
     Ok(())

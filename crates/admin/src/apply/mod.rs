@@ -3,6 +3,7 @@
 mod brakes;
 pub(crate) mod delete;
 pub(crate) mod draft;
+mod hazard;
 mod set;
 mod settle;
 mod survey;
@@ -32,9 +33,12 @@ use crate::{Change, Error, Note, Notes, Problem};
 /// How to apply, or to delete.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(clippy::struct_excessive_bools, reason = "each is a flag of the command")]
 pub struct ApplyOptions {
     /// Deletes what an earlier apply of the same set stored, and the objects no longer include.
     pub prune: bool,
+    /// Allows pruning what is pinned or may hold data, and more than half of the set's placements.
+    pub confirmed: bool,
     /// The name of the set. The default is the set that the placements are in, or a new one.
     pub set: Option<String>,
     /// Waits until the placements are Ready.
@@ -49,6 +53,7 @@ impl Default for ApplyOptions {
     fn default() -> Self {
         Self {
             prune: false,
+            confirmed: false,
             set: None,
             wait: false,
             timeout: Duration::from_mins(5),
@@ -82,6 +87,8 @@ pub struct Changeset {
     options: ApplyOptions,
     survey: Survey,
     draft: Draft,
+    /// What pruning would delete that needs confirmation.
+    hazards: Vec<String>,
 }
 
 /// Leaves out the objects, which may be Secrets.
@@ -128,7 +135,8 @@ impl Changeset {
         if !problems.is_empty() {
             return Err(Error::Input(problems));
         }
-        Ok(Self { inputs, options: options.clone(), survey, draft })
+        let hazards = hazard::of(&draft.leftovers, &survey.state);
+        Ok(Self { inputs, options: options.clone(), survey, draft, hazards })
     }
 
     /// The given objects in their order, and then those of the hub that stay and may meet their references.
@@ -151,18 +159,42 @@ impl Changeset {
         &self.draft.warnings
     }
 
+    /// What pruning would delete that needs [confirmation](Self::confirm), as a sentence.
+    pub fn unconfirmed_loss(&self) -> Option<String> {
+        (!self.options.confirmed && !self.hazards.is_empty())
+            .then(|| format!("--prune would delete {}", self.hazards.join(", and ")))
+    }
+
+    /// Accepts the [`unconfirmed_loss`](Self::unconfirmed_loss).
+    pub fn confirm(&mut self) {
+        self.options.confirmed = true;
+    }
+
     /// Stores the objects, placements last, and prunes.
     ///
     /// It then gives the controller a moment to see the change, so that no stale Ready is left to read.
     ///
     /// # Errors
+    /// [`Error::Declined`], before anything is written, if there is an [`unconfirmed_loss`](Self::unconfirmed_loss).
     /// If the hub refuses an object, nothing of a later round is stored or pruned.
     /// [`Error::Unfinished`], if a wait ends badly.
     pub async fn apply(self, hub: &Hub, notes: Notes<'_>) -> Result<(), Error> {
+        match self.unconfirmed_loss() {
+            Some(loss) if self.options.dry_run => {
+                notes(Note::Warning(format!("{loss}: that needs a yes at the terminal, or --yes")));
+            }
+            Some(loss) => {
+                return Err(Error::Declined(format!(
+                    "{loss}. Nothing was written: check that these are the right files, and \
+                     confirm with --yes"
+                )));
+            }
+            None => {}
+        }
         let Self { options, mut survey, draft, .. } = self;
         let missing = make_namespaces(hub, &draft.items, options.dry_run, notes).await?;
         if !options.dry_run {
-            brakes::set(hub, &draft.items, &survey.state, notes).await?;
+            brakes::set(hub, &draft.items, &survey.state, options.timeout, notes).await?;
         }
         let mut changes = std::collections::BTreeMap::new();
         let stored: Vec<_> = draft.items.iter().filter(|it| it.address.kind != NAMESPACE).collect();

@@ -85,6 +85,8 @@ pub(crate) struct Leftovers {
     pub(crate) pruned: BTreeSet<Address>,
     /// Each that stays, with the placement of another set that uses it, or may.
     pub(crate) in_use: Vec<(Address, Address)>,
+    /// How many placements the set has on the hub, in the namespaces of the files.
+    pub(crate) placements_in_set: usize,
 }
 
 /// Looks only where the files have objects, so that two teams may give their sets one name.
@@ -95,14 +97,16 @@ pub(crate) fn leftovers(given: &BTreeSet<Address>, set: &Set, state: &State) -> 
     for Address { workspace, namespace, .. } in given {
         places.extend([(workspace, namespace.as_str()), (workspace, "")]);
     }
-    let is_left = |address: &Address| {
+    let is_member = |address: &&Address| {
         set.takes(address)
-            && !given.contains(address)
             && places.contains(&(&address.workspace, address.namespace.as_str()))
-            && state.0[address].label(SET_LABEL) == Some(&set.name)
+            && state.0[*address].label(SET_LABEL) == Some(&set.name)
     };
     let mut found = Leftovers::default();
-    found.pruned.extend(state.0.keys().filter(|it| is_left(it)).cloned());
+    for address in state.0.keys().filter(is_member) {
+        found.placements_in_set += usize::from(address.kind == PLACEMENT);
+        found.pruned.extend((!given.contains(address)).then(|| address.clone()));
+    }
     if !found.pruned.iter().any(|it| matches!(it.kind, WORKLOAD | SECRET)) {
         return found;
     }

@@ -20,7 +20,7 @@ use crate::state::{Address, State};
 use crate::{Change, Error, Note, Notes};
 
 /// How long the controller gets to see a change.
-pub(super) const MOMENT: Duration = Duration::from_secs(5);
+const MOMENT: Duration = Duration::from_secs(5);
 
 /// What a placement's status will say once the controller has seen the hub's manifests.
 #[derive(Debug, PartialEq)]

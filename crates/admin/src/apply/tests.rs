@@ -237,3 +237,33 @@ fn a_namespace_is_wrapped_only_for_a_placement_that_names_it() {
     let named = kinds("workloads: [{kind: Namespace, name: shop}]");
     assert_eq!(named, ["Namespace", "Workload", "WorkloadPlacement"]);
 }
+
+/// Why pruning down to `kept` needs confirmation, after `all` was applied as one set.
+fn hazards(all: &[&str], kept: &[&str]) -> Vec<String> {
+    let mut state = State::default();
+    let options = ApplyOptions { set: Some("s".into()), prune: true, ..ApplyOptions::default() };
+    applied(&mut state, &read(all), &options);
+    hazard::of(&Draft::new(&read(kept), &state, &options).unwrap().leftovers, &state)
+}
+
+#[test]
+fn pruning_more_than_half_of_the_placements_needs_confirmation() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| placement(name, ""));
+    assert_eq!(hazards(&[&a, &b, WEB, DB], &[&a]), [""; 0]);
+    assert_eq!(hazards(&[&a, &b, &c], &[&a]), ["2 of the set's 3 placements (shop/b; shop/c)"]);
+}
+
+#[test]
+fn pruning_what_may_hold_data_needs_confirmation() {
+    const CLAIM: &str = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}";
+    let (other, all) = (placement("other", ""), placement("db", "workloadSelector: {}"));
+    let claim = "what is pinned or may hold data (PersistentVolumeClaim shop/data)";
+    assert_eq!(hazards(&[&all, CLAIM, CONF], &[&all, CONF]), [claim]);
+    assert_eq!(hazards(&[&other, CLAIM], &[&other]), [claim]);
+    assert_eq!(hazards(&[&all, CLAIM, CONF], &[&all, CLAIM]), [""; 0]);
+
+    for spec in ["movement: Pinned", "workloads: [{kind: StatefulSet, name: unreadable}]"] {
+        let found = hazards(&[&other, &placement("db", spec)], &[&other]);
+        assert_eq!(found, ["what is pinned or may hold data (the placement shop/db)"]);
+    }
+}

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use berth_manifests::{Catalog, secret_data};
+use berth_manifests::{Catalog, misreadings, secret_data, unwrap};
 use berth_placement_api::layout::hashed;
 use berth_placement_api::names::{
     SECRET_LABEL, SECRET_SOURCE, SECRET_TOKEN_ANNOTATION, SECRET_TYPE_ANNOTATION,
     WORKSPACE_ANNOTATION,
 };
-use berth_placement_api::{Input, Manifest, ManifestId, Object, WorkspacePath};
+use berth_placement_api::{
+    FieldError, FieldPath, Input, Manifest, ManifestId, Object, WorkspacePath,
+};
 use serde_json::{Value, json};
 
 use crate::api::Kind;
@@ -67,6 +69,7 @@ impl std::fmt::Debug for Wrapped {
 /// # Errors
 /// [`Error::Input`], if an object cannot be stored.
 pub fn wrap(inputs: &[Input]) -> Result<Wrapped, Error> {
+    refuse_misreadings(inputs)?;
     let (items, warnings) = items(inputs, &State::default())?;
     let object = |Item { input, address, mut object, .. }: Item| {
         if names_workspace(&inputs[input].object) {
@@ -76,6 +79,27 @@ pub fn wrap(inputs: &[Input]) -> Result<Wrapped, Error> {
         object
     };
     Ok(Wrapped { objects: items.into_iter().map(object).collect(), warnings })
+}
+
+/// No Planner judges what is only wrapped, and a hub cannot tell that a Secret is encrypted.
+fn refuse_misreadings(inputs: &[Input]) -> Result<(), Error> {
+    let mut problems = Vec::new();
+    for (input, Input { object, .. }) in inputs.iter().enumerate() {
+        let manifests = match object {
+            Object::Manifest(manifest) => vec![(FieldPath::default(), manifest.clone())],
+            Object::Workload(workload) => (unwrap(workload).0.into_iter())
+                .map(|(at, manifest)| (FieldPath::of("spec.manifests").index(at), manifest))
+                .collect(),
+            _ => continue,
+        };
+        for (place, manifest) in manifests {
+            problems.extend(misreadings(&manifest).into_iter().map(|mut error| {
+                error.path = place.clone().join(&error.path);
+                Problem { input, error }
+            }));
+        }
+    }
+    if problems.is_empty() { Ok(()) } else { Err(Error::Input(problems)) }
 }
 
 fn names_workspace(object: &Object) -> bool {
@@ -215,7 +239,12 @@ impl<'a> Wrapper<'a> {
         let mut spec = whole["spec"].clone();
         if let Some(manifests) = spec.get_mut("manifests").and_then(Value::as_array_mut) {
             for (at, manifest) in std::mem::take(manifests).into_iter().enumerate() {
-                if is_secret(&manifest) {
+                if Manifest::new(manifest.clone(), "").is_ok_and(|it| it.is_inactive_hook()) {
+                    let cause = "skipped: it is a hook for deletion, rollback or tests";
+                    let path = FieldPath::of("spec.manifests").index(at);
+                    self.warnings
+                        .push(Problem { input: index, error: FieldError::new(path, cause) });
+                } else if is_secret(&manifest) {
                     let field = format!("spec.manifests[{at}]: ");
                     self.secret(index, workspace, namespace, &manifest, &field);
                 } else {

@@ -10,8 +10,7 @@ use berth_placement_api::names::{
     SECRET_TOKEN_ANNOTATION, SECRET_TYPE_ANNOTATION, WORKSPACE_ANNOTATION,
 };
 use berth_placement_api::{
-    DivisionMode, FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec,
-    WorkspacePath,
+    FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
 };
 
 const PREFIX: &str = "berth.dev/";
@@ -189,11 +188,19 @@ impl<'a> Inspector<'a> {
         let mut faults = misplaced_keys(object);
         faults.extend(self.outside_the_tree(workspace));
         let warnings = match object {
-            Object::WorkloadPlacement(it) => placement_slips(&it.spec, self),
+            Object::WorkloadPlacement(placement) => {
+                let spec = &placement.spec;
+                faults.extend(memory_in_millis(spec));
+                let names_labels = !spec.affinity.is_empty() || !spec.anti_affinity.is_empty();
+                if names_labels || spec.latency.is_some() {
+                    self.census().unknown_names(spec)
+                } else {
+                    Vec::new()
+                }
+            }
             Object::PlacementPolicy(_) | Object::PlacementQuota(_) => {
                 governance_slips(workspace, object, self.census())
             }
-            Object::Manifest(it) => untimely_hook(it.object()).into_iter().collect(),
             _ => Vec::new(),
         };
         (!faults.is_empty() || !warnings.is_empty()).then(|| Box::new(Slips { faults, warnings }))
@@ -211,37 +218,13 @@ impl<'a> Inspector<'a> {
     }
 }
 
-/// `helm template` prints the hooks that Helm itself would run only for a test, a rollback or a deletion.
-fn untimely_hook(manifest: &serde_json::Value) -> Option<FieldError> {
-    const HOOK: &str = "helm.sh/hook";
-    let events = manifest["metadata"]["annotations"][HOOK].as_str()?;
-    let cause = "berth would deliver this hook at once, like any other object: \
-                 leave it out, as helm template does with --skip-tests or --no-hooks";
-    (!events.contains("install") && !events.contains("upgrade"))
-        .then(|| FieldError::new(FieldPath::of("metadata.annotations").key(HOOK), cause))
-}
-
-fn placement_slips(spec: &WorkloadPlacementSpec, inspector: &Inspector<'_>) -> Vec<FieldError> {
-    let (mut warnings, mode) = (Vec::new(), spec.division.mode);
-    if !spec.tiers.is_empty() && mode.divides() && mode != DivisionMode::Pack {
-        let cause = format!(
-            "under {mode:?}, a later tier that is needed at all gets its full part; \
-             use mode: Pack to give it only the overflow"
-        );
-        warnings.push(FieldError::new(FieldPath::of("spec.tiers"), cause));
-    }
-    if spec.latency.is_some() || !spec.affinity.is_empty() || !spec.anti_affinity.is_empty() {
-        warnings.extend(inspector.census().unknown_names(spec));
-    }
-    let memory = spec.resource_requirements.as_ref().and_then(|it| it.requests.get(MEMORY));
-    if let Some(memory) = memory.filter(|it| it.millis().is_some_and(|millis| millis % 1000 > 0)) {
-        let path = FieldPath::of("spec.resourceRequirements.requests.memory");
-        warnings.push(FieldError::new(
-            path,
-            format!("{memory} is thousandths of a byte; mebibytes are Mi"),
-        ));
-    }
-    warnings
+/// `memory: 512m` is half a byte, and would reserve nothing. `1.1Gi` has a fraction too, and is meant.
+fn memory_in_millis(spec: &WorkloadPlacementSpec) -> Option<FieldError> {
+    const MEBIBYTE: i64 = 1000 << 20;
+    let memory = spec.resource_requirements.as_ref()?.requests.get(MEMORY)?;
+    memory.millis().filter(|millis| millis % 1000 > 0 && *millis < MEBIBYTE)?;
+    let path = FieldPath::of("spec.resourceRequirements.requests.memory");
+    Some(FieldError::new(path, format!("{memory} is thousandths of a byte; mebibytes are Mi")))
 }
 
 fn governance_slips(
@@ -250,7 +233,6 @@ fn governance_slips(
     census: &Census<'_>,
 ) -> Vec<FieldError> {
     let mut warnings = Vec::new();
-    let mut narrowed_by = "placementSelector";
     match object {
         Object::PlacementPolicy(it) if it.spec.applies_to == PolicyScope::Targets => {
             if !census.providers.is_empty() && !census.providers.contains(workspace.as_str()) {
@@ -262,7 +244,6 @@ fn governance_slips(
             }
         }
         Object::PlacementQuota(it) => {
-            narrowed_by = "namespace";
             let covered = it.spec.workspace.as_ref().unwrap_or(workspace);
             let field = if covered == workspace {
                 workspace_field()
@@ -282,14 +263,6 @@ fn governance_slips(
             }
         }
         _ => warnings.extend(census.no_tenant(workspace, workspace_field())),
-    }
-    if object
-        .header()
-        .is_some_and(|(_, it)| it.namespace.as_ref().is_some_and(|name| !name.is_empty()))
-    {
-        let cause =
-            format!("is ignored, so this binds every namespace; narrow it with spec.{narrowed_by}");
-        warnings.push(FieldError::new(FieldPath::of("metadata.namespace"), cause));
     }
     warnings
 }

@@ -45,6 +45,9 @@ pub(super) fn classify(api_version: &str, name: &str) -> Class {
         }
         None if OUTPUTS.contains(&name) && group == GROUPS[0] => Class::Output,
         None if is_near_own(group) => unknown_kind(api_version, name),
+        None if is_nobody_elses(group) && !group.ends_with(".kcp.io") && is_near_own_kind(name) => {
+            unknown_kind(api_version, name)
+        }
         None if group == Kind::Workspace.group() && is_near(name, Kind::Workspace.name()) => {
             unknown_kind(api_version, name)
         }
@@ -59,13 +62,18 @@ fn is_near(written: &str, name: &str) -> bool {
         && strsim::osa_distance(&written.to_lowercase(), &name.to_lowercase()) <= SLIPS
 }
 
+fn is_near_own_kind(name: &str) -> bool {
+    Kind::ALL.iter().any(|kind| is_near(name, kind.name()))
+}
+
 fn is_near_own(group: &str) -> bool {
     !group.ends_with(".k8s.io") && GROUPS.iter().any(|own| is_near(group, own))
 }
 
 /// Other projects have a Workload or a PlacementDecision too, but in none of these groups.
+/// The group of a CRD has a dot.
 fn is_nobody_elses(group: &str) -> bool {
-    group.is_empty()
+    !group.contains('.')
         || group.split('.').any(|label| label == "kcp" || label == "berth")
         || is_near_own(group)
         || is_near(group, Kind::Workspace.group())

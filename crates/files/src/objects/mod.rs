@@ -8,13 +8,14 @@ use berth_placement_api::{
     FieldError, FieldPath, Input, Kind, Malformed, Manifest, Object, WorkspacePath,
 };
 
-use self::classify::{Class, own_kind};
+use self::classify::Class;
 pub(crate) use self::header::Header;
 use crate::decode::{self, Fault, describe};
 use crate::diagnostic::Quoter;
 use crate::loaded::Origin;
 use crate::read::Batch;
 use crate::syntax::{Cursor, Piece, View};
+use crate::text::Span;
 use crate::{Diagnostic, Severity};
 
 /// Adds the objects of one piece to a batch.
@@ -24,6 +25,8 @@ pub(crate) struct Collector<'a> {
     pub(crate) file: u32,
     pub(crate) piece: Piece,
     pub(crate) namespace: &'a str,
+    /// Whether the file has bytes that are no text.
+    pub(crate) is_damaged: bool,
 }
 
 impl Collector<'_> {
@@ -58,8 +61,10 @@ impl Collector<'_> {
         if matches!(header.class(), Some(Class::Own(_))) {
             return;
         }
-        let loses_own = kinds().rev().skip(1).any(|(_, kind)| own_kind(kind.name()).is_some());
-        let severity = if loses_own { Severity::Error } else { Severity::Warning };
+        // A template may print its header twice, and that loses nothing.
+        let loses_object = kinds().any(|(_, kind)| Some(kind.name()) != header.kind)
+            || node.entries().filter(|(key, _)| key.name() == "metadata").nth(1).is_some();
+        let severity = if loses_object { Severity::Error } else { Severity::Warning };
         let fault = Fault::new(second.span(), "kind", "is repeated; is a line of --- missing?");
         self.report(severity, node, header, &fault);
     }
@@ -80,8 +85,7 @@ impl Collector<'_> {
     fn object(&mut self, node: Cursor<'_>, header: Header<'_>) {
         let class = match header.class() {
             Some(Class::Kustomization) => {
-                return self
-                    .stray(node, "this is a kustomization; read the output of kustomize build");
+                return self.stray(node, "this is a kustomization; give its folder to -k");
             }
             None if !header.is_meant_as_object(node) => {
                 return self.stray(node, "expected a Kubernetes object, with apiVersion and kind");
@@ -89,6 +93,9 @@ impl Collector<'_> {
             class => class,
         };
         self.batch.objects += 1;
+        if let Some(fault) = self.unreadable(node, class.as_ref()) {
+            return self.report(Severity::Error, node, header, &fault);
+        }
         let mut faults = Vec::new();
         let object = match class {
             Some(Class::Own(kind)) => {
@@ -111,9 +118,12 @@ impl Collector<'_> {
             Some(Class::Output) => {
                 return self.skip(node, header, "it is a hub's output, not input");
             }
-            Some(Class::Foreign | Class::Kustomization) => {
-                self.manifest(node, header).map_err(|error| faults.push(placed(node, error))).ok()
-            }
+            Some(Class::Foreign | Class::Kustomization) => match self.manifest(node, header) {
+                Ok(manifest) if manifest.is_inactive_hook() => {
+                    return self.skip(node, header, "it is a hook for deletion, rollback or tests");
+                }
+                read => read.map_err(|it| faults.push(placed(node, it))).ok().map(Object::from),
+            },
             None => {
                 faults = header.faults(node);
                 None
@@ -137,6 +147,21 @@ impl Collector<'_> {
         }
     }
 
+    /// Why none of an object's values can be trusted.
+    fn unreadable(&self, node: Cursor<'_>, class: Option<&Class>) -> Option<Fault> {
+        // A manifest keeps its `sops` field, and is judged with its other fields.
+        let is_manifest = matches!(class, Some(Class::Foreign));
+        if let Some((key, sops)) = node.entry("sops").filter(|_| !is_manifest)
+            && sops.view() == View::Map
+        {
+            let cause = "is encrypted with SOPS: decrypt it first, as with sops --decrypt";
+            return Some(Fault::new(key.span(), "", cause));
+        }
+        let damaged = self.is_damaged.then(|| damaged_text(node))??;
+        let cause = "has bytes that are no UTF-8, which would be changed; save the file as UTF-8";
+        Some(Fault::new(damaged, "", cause))
+    }
+
     /// What to hand on for an object of berth's. What was `found` in it goes to `faults`, unless
     /// it came from a hub.
     fn own(
@@ -157,14 +182,14 @@ impl Collector<'_> {
         object.unwrap_or_else(|| malformed(Vec::new()))
     }
 
-    fn manifest(&self, node: Cursor<'_>, header: Header<'_>) -> Result<Object, FieldError> {
+    fn manifest(&self, node: Cursor<'_>, header: Header<'_>) -> Result<Manifest, FieldError> {
         let mut json = node.to_json();
         for (field, text) in header.fields() {
             if node.get_str(field).is_none() {
                 json[field] = text.into();
             }
         }
-        Manifest::new(json, self.namespace).map(Object::from)
+        Manifest::new(json, self.namespace)
     }
 
     fn skip(&mut self, node: Cursor<'_>, header: Header<'_>, why: &str) {
@@ -188,6 +213,16 @@ impl Collector<'_> {
             self.quoter.quote(&mut diagnostic, fault.span);
             self.batch.diagnostics.push(diagnostic);
         }
+    }
+}
+
+/// The first key or value in which decoding has replaced some bytes. Annotations are mostly prose, and do not count.
+fn damaged_text(node: Cursor<'_>) -> Option<Span> {
+    match node.view() {
+        View::Map => (node.entries().filter(|(key, _)| key.name() != "annotations"))
+            .find_map(|(key, value)| damaged_text(key).or_else(|| damaged_text(value))),
+        View::List => node.items().find_map(damaged_text),
+        _ => node.as_str()?.contains(char::REPLACEMENT_CHARACTER).then(|| node.span()),
     }
 }
 

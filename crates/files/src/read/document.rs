@@ -178,8 +178,15 @@ impl<'a> Reader<'a> {
 
     fn collect(&mut self, piece: Piece, root: Cursor<'_>, implied: Header<'_>) {
         let quoter = Quoter::new(self.file, piece.span, implied.is_secret());
-        let namespace = self.shared.namespace;
-        Collector { batch: &mut self.batch, quoter, file: self.index, piece, namespace }
-            .collect(root, implied);
+        let (namespace, is_damaged) = (self.shared.namespace, self.file.damage.is_some());
+        Collector {
+            batch: &mut self.batch,
+            quoter,
+            file: self.index,
+            piece,
+            namespace,
+            is_damaged,
+        }
+        .collect(root, implied);
     }
 }

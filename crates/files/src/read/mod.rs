@@ -84,7 +84,9 @@ fn conclude(file: &File, mut batch: Batch) -> Batch {
         batch.diagnostics.push(warning("skipped: it holds no Kubernetes object"));
         return batch;
     }
-    if let Some(offset) = file.damage {
+    // In an object's fields they are an error, so this is for those in comments and annotations.
+    let has_errors = batch.diagnostics.iter().any(|it| it.severity == Severity::Error);
+    if let Some(offset) = file.damage.filter(|_| !has_errors) {
         let mut damage =
             warning("bytes that are no text were read as U+FFFD; save the file as UTF-8");
         let (line, column) = file.position(offset);

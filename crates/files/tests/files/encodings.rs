@@ -46,9 +46,13 @@ fn joined_files_may_each_have_a_byte_order_mark() {
 }
 
 #[test]
-fn bytes_of_another_encoding_are_replaced_with_a_warning() {
+fn bytes_of_another_encoding_are_an_error_in_a_value_and_a_warning_in_a_comment() {
     let loaded = load([THING.as_bytes(), b"v: Z\xFCrich"].concat());
-    assert_eq!(manifest(&loaded, 0)["v"], "Z\u{fffd}rich");
+    assert!(loaded.has_errors() && loaded.inputs().is_empty());
+    assert!(summary(&loaded)[0].starts_with("4: has bytes that are no UTF-8"), "{loaded:?}");
+
+    let loaded = load([THING.as_bytes(), b"v: 1 # Z\xFCrich"].concat());
+    assert_eq!(manifest(&loaded, 0)["v"], 1);
     assert!(!loaded.has_errors());
     assert_eq!(
         summary(&loaded),

@@ -31,7 +31,7 @@ fn named_alone_such_a_file_is_an_error_unless_it_is_empty() {
     for text in OTHER_FILES {
         assert!(load(text).has_errors(), "{text}");
     }
-    assert!(errors(OTHER_FILES[2])[0].ends_with("kustomize build"));
+    assert!(errors(OTHER_FILES[2])[0].ends_with("give its folder to -k"));
     assert_eq!(errors(""), ["0: skipped: it holds no Kubernetes object"]);
 }
 

@@ -115,6 +115,16 @@ fn a_missing_separator_loses_no_object_in_silence() {
     let loaded = load(format!("{TARGET}{THING}"));
     assert!(loaded.has_errors());
     assert_eq!(summary(&loaded), ["5 kind: is repeated; is a line of --- missing?"]);
-    let loaded = load(format!("{THING}{THING}"));
+    assert!(load(format!("{THING}{THING}")).has_errors());
+    let loaded = load("apiVersion: v1\nkind: A\nkind: A\nmetadata: {name: a}");
     assert!(!loaded.has_errors() && loaded.diagnostics().len() == 1);
+}
+
+#[test]
+fn one_of_berths_kinds_in_a_group_of_kubernetes_is_an_error() {
+    for (api_version, kind) in [("apps/v1", "WorkloadPlacement"), ("v1", "placementpolicy")] {
+        let loaded =
+            load(format!("apiVersion: {api_version}\nkind: {kind}\nmetadata: {{name: a}}"));
+        assert!(summary(&loaded)[0].ends_with("-> placement.kcp.io/v1alpha1"), "{loaded:?}");
+    }
 }

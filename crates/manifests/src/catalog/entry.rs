@@ -15,13 +15,22 @@ pub(crate) struct Entry {
     pub(crate) id: ManifestId,
     pub(crate) manifest: Packed,
     pub(crate) facts: Facts,
+    /// Whether it is a hook for deletion, rollback or tests, which no placement gets.
+    pub(crate) is_inactive_hook: bool,
     digest: OnceLock<Digest>,
 }
 
 impl Entry {
     pub(super) fn new(id: ManifestId, manifest: Manifest) -> Self {
         let facts = Facts::of(&id, manifest.object());
-        Self { id, manifest: Packed::new(manifest), facts, digest: OnceLock::new() }
+        let is_inactive_hook = manifest.is_inactive_hook();
+        Self {
+            id,
+            manifest: Packed::new(manifest),
+            facts,
+            is_inactive_hook,
+            digest: OnceLock::new(),
+        }
     }
 
     /// The digest of all that its author wrote, but for its count.

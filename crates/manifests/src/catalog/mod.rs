@@ -137,7 +137,7 @@ impl Catalog {
             let namesakes = family.by_name.entry(id.name.clone()).or_default();
             namesakes.insert(slot(entry.manifest.id()).to_owned(), entry.clone());
         });
-        if kinds::is_selectable(id) {
+        if kinds::is_selectable(id) && !entry.is_inactive_hook {
             self.labels.entry(id.namespace.clone()).or_default().insert(entry);
         }
     }

@@ -15,6 +15,7 @@ use self::field::Field;
 pub(crate) use self::references::References;
 pub(crate) use self::storage::Storage;
 use crate::kinds::{self, Role};
+use crate::misreading;
 use crate::surge::RollingUpdate;
 
 /// All that berth knows of one manifest.
@@ -125,6 +126,7 @@ impl Facts {
             Role::Custom | Role::Claim | Role::Passive => {}
         }
         facts.faults = errors.take();
+        facts.faults.extend(misreading::of(object.value));
         // A field of the wrong type is reported by each read below it.
         facts.faults.sort();
         facts.faults.dedup();

@@ -69,6 +69,7 @@ impl Catalog {
 
         let references = authored.iter().flat_map(|entry| &entry.facts.references);
         let (dependencies, absent) = selection.dependencies(references.chain(&added.references));
+        check_dependencies(&dependencies)?;
         let mut delivered = [&authored[..], &dependencies].concat();
         delivered.sort_by_key(|&entry| &entry.id);
         let has_pods = |entry: &&&Entry| entry.facts.pods.is_some() || scaled == Some(**entry);
@@ -100,6 +101,17 @@ impl Catalog {
             warnings: findings.warnings,
         })
     }
+}
+
+/// A dependency is delivered like a selected object, so its faults count too.
+fn check_dependencies(dependencies: &[&Entry]) -> Result<(), Vec<FieldError>> {
+    let errors = dependencies.iter().filter_map(|entry| {
+        let fault = entry.facts.faults.first()?;
+        let message = format!("its pods refer to {}, which is invalid: {fault}", entry.name());
+        Some(FieldError::new(FieldPath::of("spec"), message))
+    });
+    let errors: Vec<_> = errors.collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
 fn selects(spec: &WorkloadPlacementSpec) -> bool {

@@ -127,7 +127,10 @@ impl<'a> Trial<'a> {
         let (before, name) = (&self.entry.facts, self.entry.name());
         let after = Facts::of(&self.entry.id, patched);
         let holds_data = mobility::pins(after.storage, self.spec);
-        let message = if let Some(fault) = after.faults.first() {
+        // Any change of these two is refused, so a better spelling would not help.
+        let is_header =
+            |it: &&FieldError| ["apiVersion", "kind"].map(FieldPath::of).contains(&it.path);
+        let message = if let Some(fault) = after.faults.iter().find(|it| !is_header(it)) {
             format!("makes {name} invalid: {fault}")
         } else if let Some(part) = changed_part(self.entry, patched, &after) {
             format!("changes the {part} of {name}, which an override may not")

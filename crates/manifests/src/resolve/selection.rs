@@ -62,6 +62,10 @@ impl<'a> Selection<'a> {
         };
         match (found.next(), found.next()) {
             (Some(one), Some(other)) => Err(ambiguous(path(), one, other)),
+            (Some(entry), None) if entry.is_inactive_hook => {
+                let cause = "is a hook for deletion, rollback or tests, which berth never delivers";
+                Err(FieldError::new(path(), format!("{} {cause}", entry.name())))
+            }
             (Some(entry), None) if !kinds::is_berths(&entry.id.group) => Ok(entry),
             (None, _) if !is_own() => Err(self.catalog.missing(path(), self.namespace, wanted)),
             _ => Err(FieldError::new(
@@ -192,7 +196,9 @@ impl<'a> Selection<'a> {
         let (mut found, mut absent) = (BTreeMap::new(), BTreeSet::new());
         let mut pending: Vec<_> = references.collect();
         while let Some((kind, name)) = pending.pop() {
-            match self.catalog.find(self.namespace, Wanted { group: Some(""), kind, name }).next() {
+            let mut named =
+                self.catalog.find(self.namespace, Wanted { group: Some(""), kind, name });
+            match named.find(|entry| !entry.is_inactive_hook) {
                 Some(entry) if self.by_id.contains_key(&entry.id) => {}
                 Some(entry) if found.insert(&entry.id, entry).is_none() => {
                     pending.extend(&entry.facts.references);

@@ -8,6 +8,7 @@ mod demand;
 mod faults;
 mod fixtures;
 mod jobs;
+mod misreadings;
 mod mobility;
 mod overrides;
 mod render;

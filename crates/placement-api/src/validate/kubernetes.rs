@@ -81,6 +81,18 @@ pub(super) fn metadata(check: &mut Check, kind: Kind, metadata: &ObjectMeta) {
     }
     let own_namespace = metadata.namespace.as_deref().filter(|name| !name.is_empty());
     check.some("namespace", own_namespace.filter(|_| kind.is_namespaced()), namespace);
+    let instead = match kind {
+        Kind::PlacementPolicy => {
+            Some("remove it, and narrow the policy with spec.placementSelector")
+        }
+        Kind::PlacementQuota => Some("remove it, and narrow the quota with spec.namespace"),
+        Kind::PlacementPriorityClass => Some("remove it"),
+        _ => None,
+    };
+    if let Some(instead) = instead.filter(|_| own_namespace.is_some()) {
+        let cause = format!("a {} has no namespace, and would apply to all of them", kind.name());
+        check.fail("namespace", format!("{cause}: {instead}"));
+    }
     check.some("labels", metadata.labels.as_ref(), labels);
 }
 
