@@ -67,8 +67,8 @@ impl Dialect {
         health
     }
 
-    /// Sets a placement's `tolerations` and `failover`.
-    pub(crate) fn tolerate(&self, tolerations: &Field<'_>, spec: &mut Value) {
+    /// Sets a placement's `tolerations`, and returns how long each toleration of an outage lasts.
+    pub(crate) fn tolerate(&self, tolerations: &Field<'_>, spec: &mut Value) -> Vec<Option<i64>> {
         let (mut kept, mut waits) = (Vec::new(), Vec::new());
         for toleration in tolerations.items() {
             let (key, value) = (toleration.get("key").text(), toleration.get("value"));
@@ -79,8 +79,7 @@ impl Dialect {
             let mut text = value.text();
             if key.is_some_and(|key| self.outage_taints.contains(&key)) {
                 toleration.changed(
-                    "it becomes failover: what runs on a cluster that is down waits so long, \
-                     and nothing new goes there",
+                    "it becomes a setting of failover, and nothing new goes to a cluster that is down",
                 );
                 waits.push(seconds);
                 continue;
@@ -105,11 +104,6 @@ impl Dialect {
             }));
         }
         spec["tolerations"] = kept.into();
-        match waits.iter().flatten().min() {
-            Some(seconds) => spec["failover"] = json!({"afterSeconds": seconds}),
-            None if !waits.is_empty() => spec["failover"] = json!({"enabled": false}),
-            None => tolerations
-                .changed("berth's default applies: replicas leave a cluster that is down for 60 s"),
-        }
+        waits
     }
 }

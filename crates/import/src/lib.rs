@@ -66,8 +66,11 @@ pub struct Note {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Loss {
-    /// It cannot be read, and must be mended.
+    /// It cannot be read, and must be fixed.
     Invalid,
+    /// Without it, the result runs something else, or runs it where or as often as the source would not.
+    /// The objects are complete, and should be used only with the user's consent.
+    Unfaithful,
     /// It is left out, because berth does not know it.
     Unknown,
     /// It is carried over, and means something else.

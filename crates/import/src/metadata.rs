@@ -37,7 +37,7 @@ impl Metadata {
         metadata.get("name").take();
         metadata.get("namespace").take();
         metadata.drop_each(&BOOKKEEPING, RECORDED);
-        metadata.get("deletionTimestamp").dropped("it is being deleted, and is imported even so");
+        metadata.get("deletionTimestamp").unfaithful("it is being deleted, and would be imported");
         let read = |key| {
             let entries = metadata.get(key).entries().into_iter().filter_map(|(key, value)| {
                 if key == LAST_APPLIED {

@@ -115,7 +115,7 @@ pub(crate) fn unchanged(object: &Object, catalog: &Catalog) -> Option<Value> {
     Some(json)
 }
 
-fn remove_nulls(value: &mut Value) {
+pub(crate) fn remove_nulls(value: &mut Value) {
     match value {
         Value::Object(map) => {
             map.retain(|_, it| !it.is_null());

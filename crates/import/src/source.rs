@@ -6,7 +6,9 @@ use std::ptr;
 use std::str::FromStr;
 
 use berth_placement_api::names::misspelt_resource;
-use berth_placement_api::{FieldPath, Manifest, Quantity, ResourceList, Timestamp, nearest};
+use berth_placement_api::{
+    FieldPath, Manifest, Quantity, ResourceList, Segment, Timestamp, nearest,
+};
 use serde_json::Value;
 
 use crate::{Loss, Note};
@@ -19,6 +21,8 @@ pub(crate) struct Source<'a> {
     seen: RefCell<HashMap<*const Value, Seen>>,
     notes: RefCell<Vec<Note>>,
     is_invalid: Cell<bool>,
+    /// Whether an unknown field of its spec may be a restriction.
+    is_policy: Cell<bool>,
 }
 
 enum Seen {
@@ -30,8 +34,8 @@ enum Seen {
 
 impl<'a> Source<'a> {
     pub(crate) fn new(input: usize, manifest: &'a Manifest) -> Self {
-        let (seen, notes, is_invalid) = Default::default();
-        Self { input, manifest, seen, notes, is_invalid }
+        let (seen, notes, is_invalid, is_policy) = Default::default();
+        Self { input, manifest, seen, notes, is_invalid, is_policy }
     }
 
     pub(crate) fn is(&self, group: &str, kind: &str) -> bool {
@@ -48,6 +52,11 @@ impl<'a> Source<'a> {
 
     pub(crate) fn is_invalid(&self) -> bool {
         self.is_invalid.get()
+    }
+
+    /// Makes every unknown field of its spec [`Loss::Unfaithful`].
+    pub(crate) fn require_known_spec(&self) {
+        self.is_policy.set(true);
     }
 
     pub(crate) fn root(&self) -> Field<'_> {
@@ -214,6 +223,14 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Leaves out what changes the result, and says so if it is set.
+    pub(crate) fn unfaithful(&self, message: impl Into<String>) {
+        let value = self.take();
+        if !value.is_null() && !value.as_array().is_some_and(Vec::is_empty) {
+            self.note(Loss::Unfaithful, message);
+        }
+    }
+
     pub(crate) fn drop_each(&self, keys: &[&'static str], message: &str) {
         keys.iter().for_each(|key| self.get(key).dropped(message));
     }
@@ -236,7 +253,15 @@ impl<'a> Field<'a> {
             }
             let hint = nearest(key, known.iter().copied().filter(|it| *it != key));
             let hint = hint.map(|name| format!("; did you mean {name:?}?")).unwrap_or_default();
-            part.note(Loss::Unknown, format!("berth does not know this field{hint}"));
+            let top = part.path.segments().first();
+            let is_record =
+                matches!(top, Some(Segment::Key(key)) if key == "metadata" || key == "status");
+            if self.source.is_policy.get() && !is_record {
+                let cause = "berth does not know this field, and it may be a restriction";
+                part.note(Loss::Unfaithful, format!("{cause}{hint}"));
+            } else {
+                part.note(Loss::Unknown, format!("berth does not know this field{hint}"));
+            }
         }
     }
 }

@@ -35,6 +35,9 @@ pub(crate) struct Import {
     /// List each field of each object with its line, and sum up none
     #[arg(long)]
     each: bool,
+    /// Go on even where the result would mean something else, such as without a rule that restricts
+    #[arg(long)]
+    lossy: bool,
 }
 
 impl Import {
@@ -46,8 +49,16 @@ impl Import {
             let error = FieldError::new(note.field.clone(), sentence(note.loss, &note.message));
             reading.at(note.input, severity, &error)
         };
-        let invalid = imported.notes.iter().filter(|it| it.loss == Loss::Invalid);
-        let errors: Vec<Diagnostic> = invalid.map(|it| locate(Severity::Error, it)).collect();
+        let errors = imported.notes.iter().filter_map(|note| {
+            let mut error = match note.loss {
+                Loss::Invalid => return Some(locate(Severity::Error, note)),
+                Loss::Unfaithful if !self.lossy => locate(Severity::Error, note),
+                _ => return None,
+            };
+            error.message.push_str(" (--lossy accepts this)");
+            Some(error)
+        });
+        let errors: Vec<Diagnostic> = errors.collect();
         if !errors.is_empty() {
             return Err(Refusal(errors));
         }
@@ -64,7 +75,7 @@ impl Import {
 
 fn sentence(loss: Loss, message: &str) -> String {
     match loss {
-        Loss::Invalid => message.to_owned(),
+        Loss::Invalid | Loss::Unfaithful => message.to_owned(),
         Loss::Changed => format!("changed: {message}"),
         _ => format!("dropped: {message}"),
     }

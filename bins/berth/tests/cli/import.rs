@@ -48,3 +48,15 @@ fn other_objects_pass_through_and_keep_the_namespace_that_they_were_read_into() 
     assert!(once.out.contains("name: own") && once.err.is_empty(), "{once:?}");
     assert_eq!(scratch.pipe("import -f -", [once.out.as_str()]).out, once.out);
 }
+
+#[test]
+fn a_rule_that_restricts_is_dropped_only_with_lossy() {
+    let rule =
+        "{celSelector: {celExpressions: ['managedCluster.status.clusterClaims.size() > 0']}}";
+    let spec = format!("spec: {{predicates: [{{requiredClusterSelector: {rule}}}]}}");
+    let api = "cluster.open-cluster-management.io/v1beta1";
+    let scratch = Scratch::with(&[object(api, "Placement", "name: eu", &spec)]);
+    scratch.run("import -f in.yaml").refuses(&["celExpressions[0]", "--lossy", "in.yaml:2"]);
+    let run = scratch.run("import --lossy -f in.yaml").exits(0);
+    assert!(run.out.contains("name: eu") && run.err.contains("more clusters"), "{run:?}");
+}

@@ -28,12 +28,31 @@ impl<'a> Sharing<'a> {
         if has_static_weights {
             constraints.dropped("Karmada ignores them under static weights");
         } else {
-            constraints.items().iter().for_each(|it| sharing.constrain(it));
+            let limits: Vec<_> =
+                constraints.items().iter().filter_map(|it| sharing.constrain(it)).collect();
+            for (field, domains) in limits {
+                let cause = "berth has no upper limit on the number of domains";
+                if sharing.most.is_some_and(|clusters| clusters <= domains) {
+                    field.dropped(cause);
+                } else {
+                    field.unfaithful(format!("{cause}, so it may use more"));
+                }
+            }
         }
         sharing
     }
 
-    fn constrain(&mut self, constraint: &Field<'a>) {
+    /// Whether it uses only some of the clusters that it may.
+    pub(super) fn limits_clusters(&self) -> bool {
+        self.most.is_some()
+    }
+
+    pub(super) fn allows_one_cluster(&self) -> bool {
+        self.most == Some(1)
+    }
+
+    /// Returns the constraint's upper limit on domains, which berth cannot express.
+    fn constrain(&mut self, constraint: &Field<'a>) -> Option<(Field<'a>, i64)> {
         let fields = ["cluster", "provider", "region", "zone"];
         let field = constraint.get("spreadByField").word(&fields).filter(|it| *it != "cluster");
         let label = constraint.get("spreadByLabel").text().or(field.map(label_of));
@@ -46,14 +65,10 @@ impl<'a> Sharing<'a> {
         }
         let Some(label) = label else {
             (self.least, self.most) = (least, most);
-            return;
+            return None;
         };
-        if most.is_some() {
-            constraint
-                .get("maxGroups")
-                .dropped("berth has no upper limit on the number of domains");
-        }
         self.spread.push((label, least.unwrap_or(1)));
+        Some((constraint.get("maxGroups"), most?))
     }
 
     /// The constraints of a placement that can use no more than `room` clusters.

@@ -1,28 +1,34 @@
 //! From a propagation policy to placements.
 //!
-//! Karmada schedules each manifest alone. So each workload gets a placement of its own, and the
-//! manifests that run no pods share one in each namespace.
+//! Karmada schedules each manifest alone. So each workload gets a placement of its own, with the objects that belong
+//! beside it, and the other objects share one in each namespace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use berth_manifests::{Application, Catalog};
+use berth_manifests::{Application, Catalog, may_hide_pods};
+use berth_placement_api::ManifestId;
 use berth_placement_api::names::DEFAULT_NAMESPACE;
-use berth_placement_api::{ManifestId, WorkspacePath};
 use serde_json::{Value, from_value, json};
 
-use super::DIALECT;
-use super::affinity::{Zones, restrict};
+use super::affinity::Zones;
 use super::claims::Claim;
+use super::companions::{self, Objects, is_autoscaler};
 use super::division::Sharing;
+use super::settings::common_spec;
 use crate::Loss;
-use crate::metadata::Metadata;
+use crate::metadata::{Metadata, label_word};
 use crate::output::Output;
 use crate::source::{Field, Source};
 
+/// Marks the placements of a policy's workloads, for the placement that must follow them.
+const POLICY_LABEL: &str = "propagationpolicy.karmada.io/name";
+
 /// What all the placements of one policy have in common.
-struct Policy<'a> {
+pub(super) struct Policy<'a> {
     source: &'a Source<'a>,
     catalog: &'a Catalog,
+    /// The manifests that any policy gets.
+    propagated: &'a BTreeSet<&'a ManifestId>,
     metadata: Metadata,
     spec: Value,
     sharing: Sharing<'a>,
@@ -30,92 +36,133 @@ struct Policy<'a> {
     groups: Vec<(&'static str, &'a str)>,
 }
 
-/// Returns the manifests that it places.
-pub(super) fn convert<'a>(
-    source: &Source<'_>,
-    claim: &Claim<'a>,
-    zones: &Zones<'_>,
-    catalog: &Catalog,
-    output: &mut Output<'_>,
-) -> Vec<&'a ManifestId> {
-    let policy = Policy::read(source, zones, catalog, output);
-    let selectors = source.root().get("spec").get("resourceSelectors");
-    if claim.is_outranked {
-        selectors.changed("what it matches and another policy wins is left to that one");
-    }
-    let (mut workloads, mut passive) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-    for &id in &claim.objects {
-        match policy.resolve(id) {
-            _ if id.group.is_empty() && id.kind == "Namespace" => {
-                selectors.note(Loss::Dropped, "Namespaces are left out: berth makes them itself");
-            }
-            Ok(application) if !application.exclusive.is_empty() => {
-                workloads.push((id, application));
-            }
-            Ok(_) => passive.entry(namespace_of(id)).or_default().push(id),
-            // What a hub has stored must not stop the import of all the rest.
-            Err(why) if policy.object(id)["metadata"]["uid"].is_string() => {
-                selectors.note(Loss::Dropped, format!("{id} is left out: {why}"));
-            }
-            Err(why) => selectors.invalid(why),
-        }
-    }
-    if workloads.len() + passive.len() > 1 {
-        selectors
-            .changed("each workload gets a placement of its own, and the other objects share one");
-    }
-    if claim.objects.is_empty() && !claim.is_outranked {
-        selectors.changed("with nothing to place, the placement only decides, for one replica");
-        let mut spec = policy.spec.clone();
-        spec["constraints"] = policy.sharing.constraints(None);
-        if let Some(division) = &policy.sharing.division {
-            spec["constraints"] = policy.sharing.constraints(Some(1));
-            spec["division"] = division.clone();
-        }
-        output.placement(source, (source.namespace(), source.name()), &policy.metadata, spec);
-    }
-    for (&namespace, objects) in &passive {
-        let mut spec = policy.spec.clone();
-        spec["workloads"] = objects.iter().map(|id| policy.reference(id)).collect();
-        spec["constraints"] = policy.sharing.constraints(None);
-        output.placement(source, (namespace, source.name()), &policy.metadata, spec);
-    }
-    for (id, application) in &workloads {
-        let is_alone = claim.objects.len() == 1;
-        let name = if is_alone {
-            source.name().to_owned()
-        } else {
-            format!("{}-{}", source.name(), id.name)
-        };
-        let (metadata, spec) = policy.of_workload(id, application);
-        output.placement(source, (namespace_of(id), &name), &metadata, spec);
-    }
-    workloads.into_iter().map(|(id, _)| id).chain(passive.into_values().flatten()).collect()
-}
-
 fn namespace_of(id: &ManifestId) -> &str {
     if id.namespace.is_empty() { DEFAULT_NAMESPACE } else { &id.namespace }
 }
 
 impl<'a> Policy<'a> {
-    fn read(
+    pub(super) fn read(
         source: &'a Source<'a>,
         zones: &Zones<'_>,
         catalog: &'a Catalog,
+        propagated: &'a BTreeSet<&'a ManifestId>,
         output: &mut Output<'_>,
     ) -> Self {
-        let theirs = source.root().get("spec");
-        let placement = theirs.get("placement");
-        let mut spec = json!({"suspend": theirs.get("suspension").get("dispatching").flag()});
-        restrict(&placement, zones, &mut spec);
-        DIALECT.tolerate(&placement.get("clusterTolerations"), &mut spec);
-        spec["priorityClassName"] = priority_class(source, catalog, output).into();
-        note_the_rest(&theirs);
+        let placement = source.root().get("spec").get("placement");
+        let spec = common_spec(source, zones, catalog, output);
         let groups = ["affinity", "antiAffinity"].into_iter().filter_map(|kind| {
             Some((kind, placement.get("workloadAffinity").get(kind).get("groupByLabelKey").text()?))
         });
         let (metadata, sharing) = (Metadata::read(source), Sharing::read(&placement, zones));
-        Self { source, catalog, metadata, spec, sharing, groups: groups.collect() }
+        Self { source, catalog, propagated, metadata, spec, sharing, groups: groups.collect() }
+    }
+
+    /// Makes the placements, and returns the manifests that they place.
+    pub(super) fn convert<'c>(
+        &self,
+        claim: &Claim<'c>,
+        output: &mut Output<'_>,
+    ) -> Vec<&'c ManifestId> {
+        if claim.is_outranked {
+            self.selectors().changed("what it matches and another policy wins is left to that one");
+        } else if claim.objects.is_empty() {
+            self.only_decide(output);
+        }
+        let namespaces = self.by_namespace(claim);
+        let has_workloads = namespaces.values().any(|it| !it.workloads.is_empty());
+        let mut placed = Vec::new();
+        for (&namespace, objects) in &namespaces {
+            let companions = companions::assign(objects, self.catalog);
+            let is_alone =
+                namespaces.len() == 1 && objects.workloads.len() == 1 && companions.rest.is_empty();
+            if !is_alone && has_workloads {
+                self.selectors().changed(
+                    "each workload gets a placement of its own, and the objects that belong to none share one",
+                );
+            }
+            // Where the policy leaves a choice of clusters, the rest must follow the workloads' choice.
+            let has_choice = self.sharing.limits_clusters() || self.spec["tiers"][1].is_object();
+            let follows = has_choice && !companions.rest.is_empty() && has_workloads;
+            if follows && namespace.is_empty() {
+                let cause = "its cluster-scoped objects may get other clusters than its workloads";
+                self.selectors().note(Loss::Unfaithful, cause);
+            }
+            let follows = follows && !objects.workloads.is_empty() && !namespace.is_empty();
+            self.place_rest(&companions.rest, follows, output);
+            for ((id, alone), companions) in objects.workloads.iter().zip(&companions.of_workloads)
+            {
+                let own = self.source.name();
+                let name = if is_alone { own.to_owned() } else { format!("{own}-{}", id.name) };
+                let (mut metadata, spec) = self.of_workload(id, alone, companions);
+                if follows {
+                    metadata.labels.insert(POLICY_LABEL.to_owned(), label_word(own));
+                }
+                output.placement(self.source, (namespace_of(id), &name), &metadata, spec);
+            }
+            placed.extend(objects.workloads.iter().chain(&objects.others).map(|it| it.0));
+        }
+        placed
+    }
+
+    fn selectors(&self) -> Field<'a> {
+        self.source.root().get("spec").get("resourceSelectors")
+    }
+
+    fn only_decide(&self, output: &mut Output<'_>) {
+        self.selectors()
+            .changed("with nothing to place, the placement only decides, for one replica");
+        let (source, mut spec) = (self.source, self.spec.clone());
+        spec["constraints"] = self.sharing.constraints(None);
+        if let Some(division) = &self.sharing.division {
+            spec["constraints"] = self.sharing.constraints(Some(1));
+            spec["division"] = division.clone();
+        }
+        output.placement(source, (source.namespace(), source.name()), &self.metadata, spec);
+    }
+
+    /// The empty namespace has the cluster-scoped objects.
+    fn by_namespace<'c>(&self, claim: &Claim<'c>) -> BTreeMap<&'c str, Objects<'c>> {
+        let (selectors, mut namespaces) = (self.selectors(), BTreeMap::<_, Objects<'_>>::new());
+        for &id in &claim.objects {
+            match self.resolve(id, self.selection(id, &[])) {
+                _ if id.group.is_empty() && id.kind == "Namespace" => {
+                    selectors
+                        .note(Loss::Dropped, "Namespaces are left out: berth makes them itself");
+                }
+                Ok(alone) => {
+                    let objects = namespaces.entry(id.namespace.as_str()).or_default();
+                    let runs_pods = !alone.exclusive.is_empty() || self.is_custom_workload(id);
+                    let list = if runs_pods { &mut objects.workloads } else { &mut objects.others };
+                    list.push((id, alone));
+                }
+                // With --lossy, what a hub has stored does not stop the import of all the rest.
+                Err(why) if self.object(id)["metadata"]["uid"].is_string() => {
+                    selectors.note(Loss::Unfaithful, format!("{id} is left out: {why}"));
+                }
+                Err(why) => selectors.invalid(why),
+            }
+        }
+        namespaces
+    }
+
+    /// Places the objects of one namespace that belong to no workload.
+    fn place_rest(&self, objects: &[&ManifestId], follows: bool, output: &mut Output<'_>) {
+        let Some(first) = objects.first() else { return };
+        for id in objects.iter().filter(|id| is_autoscaler(id)) {
+            let cause = format!("{id} would be placed without the workload that it scales");
+            self.selectors()
+                .note(Loss::Unfaithful, format!("{cause}: select both with one policy"));
+        }
+        let mut spec = self.spec.clone();
+        spec["workloads"] = objects.iter().map(|id| self.reference(id)).collect();
+        spec["constraints"] = self.sharing.constraints(None);
+        if follows {
+            let labels = json!({POLICY_LABEL: label_word(self.source.name())});
+            spec["affinity"] = json!([{"placementSelector": {"matchLabels": labels}}]);
+            (spec["tiers"], spec["constraints"]) = (Value::Null, json!({"maxClusters": "All"}));
+        }
+        let name = (namespace_of(first), self.source.name());
+        output.placement(self.source, name, &self.metadata, spec);
     }
 
     fn object(&self, id: &ManifestId) -> Value {
@@ -126,60 +173,69 @@ impl<'a> Policy<'a> {
         json!({"apiVersion": self.object(id)["apiVersion"], "kind": id.kind, "name": id.name})
     }
 
-    /// The selection of one manifest. berth scales a Job or a custom kind only if told to.
-    fn selection(&self, id: &ManifestId) -> Value {
+    /// Whether an object of a custom kind runs pods, by its name or its pod templates.
+    fn is_custom_workload(&self, id: &ManifestId) -> bool {
+        const ENDINGS: [&str; 5] = ["Job", "JobSet", "SparkApplication", "Deployment", "Workflow"];
+        may_hide_pods(&id.group, &id.kind)
+            && (ENDINGS.iter().any(|ending| id.kind.ends_with(ending))
+                || has_containers(&self.object(id)["spec"]))
+    }
+
+    /// The selection of one manifest and its companions. berth scales a Job or a custom kind only if told to.
+    fn selection(&self, id: &ManifestId, companions: &[&ManifestId]) -> Value {
         let is_scaled = match (id.group.as_str(), id.kind.as_str()) {
             ("batch", "Job") => true,
             ("" | "apps" | "extensions", _) => false,
             _ => self.object(id)["spec"]["replicas"].is_number(),
         };
-        let scaled = is_scaled.then(|| self.reference(id));
-        json!({"workloads": [self.reference(id)], "scaleTarget": scaled})
+        let all: Vec<_> =
+            [&id].into_iter().chain(companions).map(|id| self.reference(id)).collect();
+        json!({"workloads": all, "scaleTarget": is_scaled.then(|| self.reference(id))})
     }
 
-    fn resolve(&self, id: &ManifestId) -> Result<Application, String> {
-        let spec = from_value(self.selection(id)).map_err(|cause| cause.to_string())?;
+    fn resolve(&self, id: &ManifestId, mut spec: Value) -> Result<Application, String> {
+        crate::output::remove_nulls(&mut spec);
+        let spec = from_value(spec).map_err(|cause| cause.to_string())?;
         self.catalog.resolve(namespace_of(id), &spec).map_err(|errors| {
             errors.into_iter().map(|it| it.message).collect::<Vec<_>>().join("; ")
         })
     }
 
-    fn of_workload(&self, id: &ManifestId, application: &Application) -> (Metadata, Value) {
+    fn of_workload(
+        &self,
+        id: &ManifestId,
+        alone: &Application,
+        companions: &[&ManifestId],
+    ) -> (Metadata, Value) {
         let (mut metadata, mut spec) = (self.metadata.clone(), self.spec.clone());
-        let theirs = self.source.root().get("spec");
-        let mut selection = self.selection(id);
+        let selection = self.selection(id, companions);
         for key in ["workloads", "scaleTarget"] {
-            spec[key] = selection[key].take();
+            spec[key] = selection[key].clone();
         }
         spec["constraints"] = self.sharing.constraints(None);
-        match &self.sharing.division {
-            Some(division) if application.scaled.is_some() => {
-                let replicas = application.demand.replicas.into();
-                spec["constraints"] = self.sharing.constraints(Some(replicas));
+        if let Some(division) = &self.sharing.division {
+            let mut divided = selection;
+            divided["division"] = json!({"mode": "Even"});
+            if alone.scaled.is_some() && self.resolve(id, divided).is_ok() {
+                spec["constraints"] = self.sharing.constraints(Some(alone.demand.replicas.into()));
                 spec["division"] = division.clone();
-                spec["movement"] = application.pinned.then_some("Free").into();
-            }
-            Some(_) if id.group.is_empty() && id.kind == "Pod" => {
+            } else {
+                self.note_undivided(id, alone, companions);
                 spec["constraints"] = json!({"maxClusters": 1});
             }
-            _ => {}
         }
-        let selectors = theirs.get("resourceSelectors");
-        if application.pinned && spec["movement"].is_null() {
-            selectors
-                .changed("a workload with volumes is pinned, and stays on a cluster that fails");
+        if alone.pinned && spec["division"].is_null() && spec["failover"]["enabled"] == true {
+            self.selectors().changed(
+                "a workload that may hold data is pinned, and stays on a cluster that fails",
+            );
         }
-        if application.scaled.is_some() && !application.warnings.is_empty() {
-            selectors.changed(format!(
-                "berth cannot see what a {} requests: set resourceRequirements",
-                id.kind
+        if may_hide_pods(&id.group, &id.kind) {
+            let kind = &id.kind;
+            self.selectors().changed(format!(
+                "berth cannot see what a {kind} requests: set resourceRequirements"
             ));
         }
-        let has_dependencies =
-            !(application.dependencies.is_empty() && application.absent.is_empty());
-        if has_dependencies && theirs.get("propagateDeps").flag() != Some(true) {
-            theirs.get("propagateDeps").changed("berth always brings along what pods refer to");
-        }
+        self.note_dependencies(alone);
         for &(kind, key) in &self.groups {
             if let Some(group) = self.object(id)["metadata"]["labels"][key].as_str() {
                 metadata.labels.insert(key.to_owned(), group.to_owned());
@@ -188,56 +244,47 @@ impl<'a> Policy<'a> {
         }
         (metadata, spec)
     }
-}
 
-/// Makes the class that the policy names, from Kubernetes' own.
-fn priority_class<'a>(
-    source: &'a Source<'a>,
-    catalog: &Catalog,
-    output: &mut Output<'_>,
-) -> Option<&'a str> {
-    let priority = source.root().get("spec").get("schedulePriority");
-    let name = priority.get("priorityClassName").text();
-    let is_kubernetes = priority.get("priorityClassSource").text() == Some("KubePriorityClass");
-    let id = ManifestId {
-        namespace: String::new(),
-        group: "scheduling.k8s.io".to_owned(),
-        kind: "PriorityClass".to_owned(),
-        name: name.unwrap_or_default().to_owned(),
-    };
-    match catalog.get(&id).and_then(|class| class.object()["value"].as_i64()) {
-        Some(value) if is_kubernetes && *output.workspace == WorkspacePath::root() => {
-            output.priority_class(source, &id.name, value);
-            name
+    /// For a workload of a Divided policy that runs whole on one cluster, says where Karmada would do otherwise.
+    fn note_undivided(&self, id: &ManifestId, alone: &Application, companions: &[&ManifestId]) {
+        let cause = match () {
+            () if self.sharing.allows_one_cluster() => return,
+            () if id.group == "batch" && id.kind == "CronJob" => {
+                "Karmada divides no CronJob, and runs it on every cluster"
+            }
+            () if companions.iter().any(|it| is_autoscaler(it)) => {
+                "berth does not divide what an autoscaler scales"
+            }
+            () if alone.scaled.is_none() || alone.demand.replicas <= 1 => return,
+            () if alone.pinned => {
+                "berth does not divide what has volumes, because it moves no data"
+            }
+            () => "berth does not divide an Indexed Job",
+        };
+        self.selectors()
+            .note(Loss::Unfaithful, format!("{cause}, so {id} would run on one cluster"));
+    }
+
+    fn note_dependencies(&self, alone: &Application) {
+        let flag = self.source.root().get("spec").get("propagateDeps");
+        if flag.flag() == Some(true) || (alone.dependencies.is_empty() && alone.absent.is_empty()) {
+            return;
         }
-        _ => {
-            priority.dropped(
-                "it needs its Kubernetes PriorityClass in the input, in the workspace root",
-            );
-            None
+        flag.changed("berth always brings along what pods refer to");
+        let secrets = alone.dependencies.iter().filter(|it| it.kind == "Secret");
+        for secret in secrets.filter(|it| !self.propagated.contains(it)) {
+            let cause = format!("Karmada keeps {secret} on the hub, and berth would deliver it");
+            flag.note(Loss::Unfaithful, cause);
         }
     }
 }
 
-fn note_the_rest(spec: &Field<'_>) {
-    spec.get("propagateDeps").flag();
-    spec.get("association").dropped("berth always brings along what pods refer to");
-    spec.get("preemption").dropped("which policy gets a manifest is settled once, by the import");
-    spec.get("dependentOverrides").dropped("write the overrides in the placement's spec.overrides");
-    spec.get("suspension")
-        .get("dispatchingOnClusters")
-        .dropped("berth suspends all clusters or none");
-    spec.get("failover").get("application").dropped("berth does not move what is merely unhealthy");
-    spec.get("failover")
-        .get("cluster")
-        .dropped("berth has no purge modes, and carries no state over");
-    spec.drop_each(
-        &[
-            "activationPreference",
-            "conflictResolution",
-            "preserveResourcesOnDeletion",
-            "schedulerName",
-        ],
-        "berth has no such setting",
-    );
+fn has_containers(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => {
+            map.get("containers").is_some_and(Value::is_array) || map.values().any(has_containers)
+        }
+        Value::Array(items) => items.iter().any(has_containers),
+        _ => false,
+    }
 }

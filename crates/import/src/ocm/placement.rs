@@ -14,6 +14,7 @@ const DISABLED: &str = "cluster.open-cluster-management.io/experimental-scheduli
 
 pub(super) fn convert(source: &Source<'_>, sets: &Sets<'_>, output: &mut Output<'_>) {
     let (theirs, metadata) = (source.root().get("spec"), Metadata::read(source));
+    source.require_known_spec();
     let mut required = Requirements::default();
     let usable = sets.usable(source.namespace(), &theirs.get("clusterSets"));
     required.any("cluster-sets", usable.into_iter().map(Predicate::from).collect());
@@ -41,19 +42,32 @@ pub(super) fn convert(source: &Source<'_>, sets: &Sets<'_>, output: &mut Output<
         "rules": required.rules,
         "constraints": {"maxClusters": most},
     });
-    DIALECT.tolerate(&theirs.get("tolerations"), &mut spec);
+    let waits = DIALECT.tolerate(&theirs.get("tolerations"), &mut spec);
+    match waits.iter().flatten().min() {
+        Some(seconds) => spec["failover"] = json!({"afterSeconds": seconds}),
+        None if !waits.is_empty() => spec["failover"] = json!({"enabled": false}),
+        None => theirs
+            .get("tolerations")
+            .changed("berth's default applies: replicas leave a cluster that is down for 60 s"),
+    }
 
     theirs.get("prioritizerPolicy").drop_each(
         &["configurations", "mode"],
         "berth ranks by strategy, preferences and scoreWeights",
     );
-    theirs.get("spreadPolicy").dropped("berth has no skew: see constraints.spread");
+    let spread = theirs.get("spreadPolicy");
+    let mut constraints = spread.peek()["spreadConstraints"].as_array().into_iter().flatten();
+    if constraints.any(|it| it["whenUnsatisfiable"] == "DoNotSchedule") {
+        spread.unfaithful("berth has no skew, so it would not hold: see constraints.spread");
+    } else {
+        spread.dropped("berth has no skew: see constraints.spread");
+    }
     theirs.get("decisionStrategy").dropped("berth has no decision groups: see rollout");
     theirs.drop_each(&["scoreRateLimit", "sortBy"], "berth has no such setting");
     source.root().get("status").dropped(RECORDED);
     if metadata.annotations.contains_key(DISABLED) {
         let annotations = source.root().get("metadata").get("annotations");
-        annotations.get(DISABLED).changed("berth schedules the placement even so");
+        annotations.get(DISABLED).unfaithful("berth would schedule the placement even so");
     }
     output.placement(source, (source.namespace(), source.name()), &metadata, spec);
 }

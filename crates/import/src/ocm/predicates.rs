@@ -72,8 +72,8 @@ fn translate(field: &Field<'_>) -> Option<String> {
             expression.replace(&format!("managedCluster.{part}"), &format!("target.{part}"));
     }
     if Compiler::default().compile(&format!("({expression})")).is_err() {
-        field.dropped(
-            "it needs more than a cluster's name, labels and annotations, so MORE clusters match: \
+        field.unfaithful(
+            "it needs more than a cluster's name, labels and annotations, so more clusters would match: \
              write it again in spec.rules",
         );
         return None;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::GROUP;
+use crate::Loss;
 use crate::metadata::RECORDED;
 use crate::selector::Selector;
 use crate::source::{Field, Source};
@@ -30,6 +31,7 @@ impl<'a> Sets<'a> {
             } else {
                 continue;
             }
+            source.require_known_spec();
             source.root().get("metadata").take();
             source.root().get("status").dropped(RECORDED);
             source
@@ -43,8 +45,15 @@ impl<'a> Sets<'a> {
     pub(super) fn usable(&self, namespace: &str, field: &Field<'_>) -> Vec<Selector> {
         let mut names: BTreeSet<&str> = field.texts().into_iter().collect();
         if self.bound.is_empty() {
-            field
-                .changed("the input has no ManagedClusterSetBinding, so every set counts as bound");
+            let cause = "the input has no ManagedClusterSetBinding, so every set counts as bound";
+            // With no sets either, the input is no dump of a hub, and nothing suggests a restriction.
+            if names.is_empty()
+                && self.selectors.keys().any(|&set| set != GLOBAL && set != "default")
+            {
+                field.note(Loss::Unfaithful, format!("{cause}: import the bindings too"));
+            } else {
+                field.changed(cause);
+            }
             if names.is_empty() {
                 return vec![Selector::default()];
             }

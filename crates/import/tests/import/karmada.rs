@@ -1,6 +1,7 @@
-use berth_import::Loss;
+use berth_import::{Loss, import};
+use serde_json::{Value, json};
 
-use crate::{noted, object, planned};
+use crate::{noted, object, planned, planned_lossily, read};
 
 const WEB: &str = "resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: web}]";
 const DEPLOYMENTS: &str = "resourceSelectors: [{apiVersion: apps/v1, kind: Deployment}]";
@@ -149,7 +150,8 @@ fn a_policy_without_its_manifests_still_decides() {
 
 #[test]
 fn a_faulty_manifest_is_an_error_unless_a_hub_has_stored_it() {
-    for (metadata, loss) in [("name: web", Loss::Invalid), ("name: web, uid: u", Loss::Dropped)] {
+    for (metadata, loss) in [("name: web", Loss::Invalid), ("name: web, uid: u", Loss::Unfaithful)]
+    {
         let faulty = deployment(metadata, 9).replace("replicas: 9", "replicas: '9'");
         let objects = faulty + &policy("PropagationPolicy", "p", WEB);
         assert_eq!(noted(&objects, loss), ["spec.resourceSelectors"]);
@@ -186,5 +188,122 @@ fn workloads_of_one_group_keep_apart() {
 
 #[test]
 fn a_whole_dump_can_be_planned() {
-    assert_eq!(planned(include_str!("karmada.yaml")), ["shop/db-db fra=4", "shop/db-load fra=2"]);
+    let plan = planned_lossily(include_str!("karmada.yaml"));
+    assert_eq!(plan, ["shop/db-db fra=4", "shop/db-load fra=2"]);
+}
+
+/// The fleet, some objects, and a policy that selects them all.
+fn selecting(objects: &[String], rest: &str) -> String {
+    let selector = |text: &String| {
+        let object: Value = import(&read(text)).objects.remove(0);
+        json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "name": object["metadata"]["name"]})
+    };
+    let selectors: Value = objects.iter().map(selector).collect();
+    let spec = format!("resourceSelectors: {selectors}, {rest}");
+    fleet() + &objects.concat() + &policy("PropagationPolicy", "p", &spec)
+}
+
+fn spec_of(text: &str, name: &str) -> Value {
+    let is_it = |it: &Value| it["kind"] == "WorkloadPlacement" && it["metadata"]["name"] == name;
+    import(&read(text)).objects.into_iter().find(is_it).unwrap()["spec"].take()
+}
+
+fn labelled(name: &str, replicas: u32) -> String {
+    deployment(&format!("name: {name}"), replicas)
+        .replace("template: {", &format!("template: {{metadata: {{labels: {{app: {name}}}}}, "))
+}
+
+fn autoscaler() -> String {
+    let spec = "spec: {scaleTargetRef: {kind: Deployment, name: web}, maxReplicas: 25}";
+    object("autoscaling/v2", "HorizontalPodAutoscaler", "name: web", spec)
+}
+
+const DIVIDED: &str = "placement: {replicaScheduling: {replicaSchedulingType: Divided}}";
+
+#[test]
+fn a_service_and_an_autoscaler_stay_with_their_deployment() {
+    let service = object("v1", "Service", "name: front", "spec: {selector: {app: web}}");
+    let ingress = object("networking.k8s.io/v1", "Ingress", "name: in", "spec: {}");
+    let tiers = "placement: {clusterAffinities: [{clusterNames: [b]}, {clusterNames: [a]}]}";
+    let one = [labelled("web", 2), autoscaler(), service, ingress];
+    assert_eq!(planned(&selecting(&one, tiers)), ["default/p a=25"]);
+
+    let two = selecting(&[&one[..], &[labelled("api", 30)]].concat(), tiers);
+    assert_eq!(
+        planned(&two.replace("maxReplicas: 25", "maxReplicas: 5")),
+        ["default/p a=1 b=1", "default/p-api a=30", "default/p-web b=5"]
+    );
+    let selected = spec_of(&two, "p-web")["workloads"].take();
+    let kinds: Vec<_> = selected.as_array().unwrap().iter().map(|it| &it["kind"]).collect();
+    assert_eq!(kinds, ["Deployment", "HorizontalPodAutoscaler", "Service"]);
+}
+
+#[test]
+fn what_berth_cannot_divide_runs_on_one_cluster_and_only_with_consent() {
+    let pod = "template: {spec: {containers: [{name: c}]}}";
+    let claims = format!("spec: {{replicas: 5, {pod}, volumeClaimTemplates: [{{}}]}}");
+    let indexed = format!("spec: {{parallelism: 5, completionMode: Indexed, {pod}}}");
+    let cron = format!("spec: {{jobTemplate: {{spec: {{{pod}}}}}}}");
+    for objects in [
+        vec![object("apps/v1", "StatefulSet", "name: db", &claims)],
+        vec![object("batch/v1", "Job", "name: sweep", &indexed)],
+        vec![object("batch/v1", "CronJob", "name: bill", &cron)],
+        vec![labelled("web", 2), autoscaler()],
+    ] {
+        let text = selecting(&objects, DIVIDED);
+        assert_eq!(noted(&text, Loss::Unfaithful), ["spec.resourceSelectors"]);
+        assert_eq!(planned_lossily(&text)[0].matches('=').count(), 1);
+        assert_eq!(spec_of(&text, "p")["movement"], Value::Null);
+    }
+}
+
+#[test]
+fn a_job_of_a_divided_policy_runs_once() {
+    let job = "spec: {template: {spec: {containers: [{name: c}]}}}";
+    for (api, kind, spec) in [
+        ("batch/v1", "Job", job),
+        ("kubeflow.org/v1", "PyTorchJob", "spec: {}"),
+        ("example.com/v1", "Training", job),
+    ] {
+        let plan = planned(&selecting(&[object(api, kind, "name: it", spec)], DIVIDED));
+        assert_eq!(plan, ["default/p a=1"], "{kind}");
+    }
+}
+
+#[test]
+fn failover_is_on_only_where_the_policy_asks_for_it() {
+    let tolerating = |keys: &[&str], seconds| {
+        let one = |key| format!("{{key: cluster.karmada.io/{key}, tolerationSeconds: {seconds}}}");
+        let all: Vec<_> = keys.iter().map(one).collect();
+        format!("placement: {{clusterTolerations: [{}]}}", all.join(", "))
+    };
+    for (rest, enabled) in [
+        (String::new(), false),
+        (tolerating(&["not-ready", "unreachable"], 300), false),
+        (tolerating(&["not-ready"], 30), true),
+        ("failover: {cluster: {}}".to_owned(), true),
+    ] {
+        let spec = spec_of(&selecting(&[labelled("web", 1)], &rest), "p");
+        assert_eq!(spec["failover"]["enabled"], enabled, "{rest}");
+    }
+}
+
+#[test]
+fn no_restriction_is_dropped_as_if_it_were_harmless() {
+    for (rest, field) in [
+        ("placement: {clusterAfinity: {clusterNames: [a]}}", "spec.placement.clusterAfinity"),
+        ("suspension: {dispatchingOnClusters: {}}", "spec.suspension.dispatchingOnClusters"),
+        ("dependentOverrides: [images]", "spec.dependentOverrides"),
+        ("failover: {cluster: {purgeMode: Directly}}", "spec.failover.cluster.purgeMode"),
+        (
+            "placement: {spreadConstraints: [{spreadByField: region, maxGroups: 1}]}",
+            "spec.placement.spreadConstraints[0].maxGroups",
+        ),
+    ] {
+        assert_eq!(noted(&selecting(&[labelled("web", 1)], rest), Loss::Unfaithful), [field]);
+    }
+    let pulling =
+        labelled("web", 1).replace("containers", "imagePullSecrets: [{name: key}], containers");
+    let text = selecting(&[pulling], "") + &object("v1", "Secret", "name: key", "data: {}");
+    assert_eq!(noted(&text, Loss::Unfaithful), ["spec.propagateDeps"]);
 }

@@ -91,7 +91,9 @@ fn a_value_of_the_wrong_type_is_never_passed_over() {
 #[test]
 fn another_kind_of_a_peers_is_listed_and_left_out() {
     let policy = object("policy.karmada.io/v1alpha1", "OverridePolicy", "name: o", "spec: {}");
-    assert_eq!(noted(&policy, Loss::Dropped), [""]);
+    assert_eq!(noted(&policy, Loss::Unfaithful), [""]);
+    let work = object("work.karmada.io/v1alpha1", "Work", "name: w", "spec: {}");
+    assert_eq!(noted(&work, Loss::Dropped), [""]);
     assert!(import(&read(&policy)).objects.is_empty());
 }
 

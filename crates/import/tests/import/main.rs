@@ -21,8 +21,13 @@ fn read(text: &str) -> Vec<Input> {
 
 /// Each placement with its shares, as in `default/web a=2 b=1`.
 fn planned(text: &str) -> Vec<String> {
+    assert_eq!(noted(text, Loss::Unfaithful), [""; 0]);
+    planned_lossily(text)
+}
+
+fn planned_lossily(text: &str) -> Vec<String> {
     let Imported { objects, notes, .. } = import(&read(text));
-    assert!(notes.iter().all(|it| it.loss > Loss::Unknown), "{notes:#?}");
+    assert!(notes.iter().all(|it| !matches!(it.loss, Loss::Invalid | Loss::Unknown)), "{notes:#?}");
     let plan = berth_decision::plan(&read(&Value::from(objects).to_string()), Timestamp::MAX);
     let spell = |it: &berth_decision::Outcome| {
         let shares = it.clusters.iter().map(|it| format!("{}={}", it.target, it.replicas));

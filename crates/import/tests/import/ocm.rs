@@ -31,6 +31,8 @@ fn hub(more: &str, spec: &str) -> String {
 
 #[track_caller]
 fn check(more: &str, spec: &str, clusters: &str) {
+    let global = binding("global", "default");
+    let more = if more.is_empty() && !spec.contains("clusterSets") { &global } else { more };
     assert_eq!(
         planned(&hub(more, spec))[0].replace("=1", ""),
         format!("default/p {clusters}").trim_end()
@@ -45,7 +47,6 @@ fn predicates(selectors: &[&str]) -> String {
 
 #[test]
 fn only_the_sets_that_are_bound_count() {
-    check("", "", "a b c");
     check("", "clusterSets: [west]", "b c");
     check(&binding("east", "default"), "", "a");
     check(&binding("east", "default"), "clusterSets: [west]", "");
@@ -85,7 +86,20 @@ fn an_expression_that_berth_cannot_run_is_listed() {
     let spec =
         predicates(&["celSelector: {celExpressions: ['managedCluster.scores(\"x\").size() > 0']}"]);
     let field = "spec.predicates[0].requiredClusterSelector.celSelector.celExpressions[0]";
-    assert_eq!(noted(&hub("", &spec), Loss::Dropped), [field]);
+    assert_eq!(noted(&hub(&binding("global", "default"), &spec), Loss::Unfaithful), [field]);
+}
+
+#[test]
+fn no_restriction_is_dropped_as_if_it_were_harmless() {
+    let bound = binding("global", "default");
+    let hard = "spreadPolicy: {spreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]}";
+    for (more, spec, field) in [
+        (&*bound, "predicate: [{}]", "spec.predicate"),
+        (&*bound, hard, "spec.spreadPolicy"),
+        ("", "", "spec.clusterSets"),
+    ] {
+        assert_eq!(noted(&hub(more, spec), Loss::Unfaithful), [field]);
+    }
 }
 
 #[test]
