@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use kube::Client;
+use k8s_openapi::api::core::v1::Node as NodeObject;
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use crate::api_server::within_deadline;
 use crate::{ApiServer, Error, Readiness, Sandbox, kubelet};
 
 const CONTROLLERS: &[&str] = &[
@@ -44,13 +47,14 @@ const CONTROLLERS: &[&str] = &[
 /// | `ready-seconds` | it runs for so long before it is Ready |
 /// | `run-seconds` | it runs for so long before it exits |
 /// | `exit-code` | unless it is 0, the pod fails, or is in `CrashLoopBackOff` if it would be restarted |
+/// | `restart-seconds` | its containers crash this often, and are back before the pod is seen to be not Ready |
 /// | `stop-seconds` | it takes so long to stop once it is deleted |
 ///
 /// Nothing provides volumes, so a pod with a PersistentVolumeClaim stays Pending.
 #[derive(Clone, Debug)]
 pub struct Member {
     server: ApiServer,
-    readiness: watch::Sender<Readiness>,
+    settings: watch::Sender<kubelet::Settings>,
 }
 
 /// A Ready node, with room for 110 pods unless it is told otherwise.
@@ -70,10 +74,10 @@ impl Sandbox {
         let server = self.api_server(self.shared_etcd().await?, name, &[]).await?;
         let controllers = self.controller_manager(&server, CONTROLLERS)?;
         self.spawn(&format!("{name}-scheduler"), self.component("kube-scheduler", &server))?;
-        let (readiness, told) = watch::channel(Readiness::default());
+        let (settings, told) = watch::channel(kubelet::Settings::default());
         let kubelet = kubelet::run(server.control_plane(), told);
         tokio::spawn(self.shared.ended.clone().run_until_cancelled_owned(kubelet));
-        let member = Member { server, readiness };
+        let member = Member { server, settings };
         for node in nodes {
             member.add_node(node).await?;
         }
@@ -117,7 +121,43 @@ impl Member {
 
     /// Says when the pods that are not Ready yet become so. Those that are Ready stay so.
     pub fn set_readiness(&self, readiness: Readiness) {
-        self.readiness.send_replace(readiness);
+        self.settings.send_modify(|settings| settings.readiness = readiness);
+    }
+
+    /// Makes every pod on this member crash-loop, or fail if it is never restarted. With `false` they recover.
+    pub fn set_crashing(&self, crashing: bool) {
+        self.settings.send_modify(|settings| settings.crashing = crashing);
+    }
+
+    /// Makes all nodes NotReady, or Ready again, while the API server stays up.
+    ///
+    /// On nodes that are NotReady, no pod is Ready, is scheduled, starts or finishes stopping.
+    ///
+    /// # Errors
+    /// If the API server refuses a change.
+    pub async fn set_nodes_ready(&self, ready: bool) -> Result<(), Error> {
+        const TAINT: &str = "node.kubernetes.io/not-ready";
+        self.settings.send_modify(|settings| settings.nodes_down = !ready);
+        let (status, reason) =
+            if ready { ("True", "KubeletReady") } else { ("False", "KubeletNotReady") };
+        let conditions = json!([{"type": "Ready", "status": status, "reason": reason}]);
+        let (nodes, params) = (Api::<NodeObject>::all(self.client()), PatchParams::default());
+        let change = within_deadline(Box::pin(async {
+            for node in nodes.list(&ListParams::default()).await? {
+                let name = node.name_any();
+                let taints = node.spec.and_then(|spec| spec.taints).into_iter().flatten();
+                let mut taints: Vec<_> =
+                    taints.filter(|it| it.key != TAINT).map(|it| json!(it)).collect();
+                taints.extend((!ready).then(|| json!({"key": TAINT, "effect": "NoSchedule"})));
+                let status = Patch::Merge(json!({"status": {"conditions": conditions}}));
+                nodes.patch_status(&name, &params, &status).await?;
+                let spec = Patch::Merge(json!({"spec": {"taints": taints}}));
+                nodes.patch(&name, &params, &spec).await?;
+            }
+            Ok(())
+        }));
+        let action = format!("set the readiness of the nodes of {}", self.name());
+        change.await.map_err(|cause| Error::Api { action, cause })
     }
 }
 

@@ -43,6 +43,14 @@ impl Default for Readiness {
     }
 }
 
+/// What a test has told a member's kubelet.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Settings {
+    pub(crate) readiness: Readiness,
+    pub(crate) crashing: bool,
+    pub(crate) nodes_down: bool,
+}
+
 /// A pod that is bound to a node.
 struct Bound {
     pod: Value,
@@ -54,7 +62,7 @@ struct Bound {
     not_before: Instant,
 }
 
-pub(crate) async fn run(client: Client, readiness: watch::Receiver<Readiness>) {
+pub(crate) async fn run(client: Client, settings: watch::Receiver<Settings>) {
     let api = Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<Pod>(&()));
     let config = watcher::Config::default().fields("spec.nodeName!=");
     let mut events = pin!(watcher::watcher(api, config).ready_chunks(256));
@@ -79,8 +87,8 @@ pub(crate) async fn run(client: Client, readiness: watch::Receiver<Readiness>) {
         if failed {
             tokio::time::sleep(RETRY).await;
         }
-        let readiness = *readiness.borrow();
-        let work: Vec<_> = pods.values_mut().map(|pod| pod.tend(&client, readiness)).collect();
+        let settings = *settings.borrow();
+        let work: Vec<_> = pods.values_mut().map(|pod| pod.tend(&client, settings)).collect();
         stream::iter(work).for_each_concurrent(CALLS_AT_ONCE, |work| work).await;
     }
 }
@@ -103,16 +111,21 @@ impl Bound {
         }
     }
 
-    async fn tend(&mut self, client: &Client, readiness: Readiness) {
+    async fn tend(&mut self, client: &Client, settings: Settings) {
         if self.removed || Instant::now() < self.not_before {
             return;
         }
         let outcome = match self.deleted {
+            // With its node down, a pod is marked as not ready, and neither starts nor stops.
+            _ if settings.nodes_down => match self.reported {
+                Some(State::Ready { .. }) => self.report(client, State::Running).await,
+                _ => Ok(()),
+            },
             Some(since) if since.elapsed() >= state::seconds(&self.pod, "stop-seconds") => {
                 self.remove(client).await
             }
             Some(_) => Ok(()),
-            None => self.advance(client, readiness).await,
+            None => self.advance(client, settings).await,
         };
         if let Err(error) = outcome {
             tracing::debug!(pod = self.path(), error, "the kubelet will try again");
@@ -120,7 +133,7 @@ impl Bound {
         }
     }
 
-    async fn advance(&mut self, client: &Client, readiness: Readiness) -> Result<(), String> {
+    async fn advance(&mut self, client: &Client, settings: Settings) -> Result<(), String> {
         if matches!(self.reported, Some(State::Exited(_))) {
             return Ok(());
         }
@@ -134,7 +147,12 @@ impl Bound {
             waiting
         } else {
             let ran = self.started.get_or_insert_with(Instant::now).elapsed();
-            state::running(&self.pod, ran, readiness, self.reported == Some(State::Ready))
+            let was_ready = matches!(self.reported, Some(State::Ready { .. }));
+            if settings.crashing {
+                state::crashing(&self.pod)
+            } else {
+                state::running(&self.pod, ran, settings.readiness, was_ready)
+            }
         };
         self.report(client, state).await
     }

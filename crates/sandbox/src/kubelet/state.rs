@@ -17,7 +17,7 @@ const FIRST_PULL: Duration = Duration::from_secs(1);
 pub(super) enum State {
     Waiting { reason: &'static str, message: String },
     Running,
-    Ready,
+    Ready { restarts: u64 },
     Crashing { code: i32, restarts: u64 },
     Exited(i32),
 }
@@ -49,9 +49,19 @@ pub(super) fn running(pod: &Value, ran: Duration, readiness: Readiness, was_read
     }
     let due = matches!(readiness, Readiness::After(delay) if ran >= delay);
     if was_ready || (due && ran >= seconds(pod, "ready-seconds")) {
-        State::Ready
+        let restarts = ran.as_millis().checked_div(seconds(pod, "restart-seconds").as_millis());
+        State::Ready { restarts: restarts.and_then(|it| it.try_into().ok()).unwrap_or(0) }
     } else {
         State::Running
+    }
+}
+
+/// The state of a pod on a member where every container fails.
+pub(super) fn crashing(pod: &Value) -> State {
+    if pod["spec"]["restartPolicy"] == "Never" {
+        State::Exited(1)
+    } else {
+        State::Crashing { code: 1, restarts: MOST_RESTARTS }
     }
 }
 
@@ -71,6 +81,8 @@ mod tests {
 
     use super::*;
 
+    const READY: State = State::Ready { restarts: 0 };
+
     fn after(seconds: u64, policy: &str, annotations: &[(&str, &str)]) -> State {
         let mut pod = json!({"spec": {"restartPolicy": policy}});
         for (name, value) in annotations {
@@ -81,11 +93,12 @@ mod tests {
 
     #[test]
     fn annotations_set_how_long_a_pod_runs_and_how_it_ends() {
-        assert_eq!(after(0, "Always", &[]), State::Ready);
+        assert_eq!(after(0, "Always", &[]), READY);
+        assert_eq!(after(5, "Always", &[("restart-seconds", "2")]), State::Ready { restarts: 2 });
         assert_eq!(after(1, "Always", &[("ready-seconds", "2")]), State::Running);
-        assert_eq!(after(0, "Always", &[("ready-seconds", "-1")]), State::Ready);
+        assert_eq!(after(0, "Always", &[("ready-seconds", "-1")]), READY);
         assert_eq!(after(0, "OnFailure", &[]), State::Exited(0));
-        assert_eq!(after(4, "Never", &[("run-seconds", "5")]), State::Ready);
+        assert_eq!(after(4, "Never", &[("run-seconds", "5")]), READY);
         assert_eq!(
             after(5, "Never", &[("run-seconds", "5"), ("exit-code", "3")]),
             State::Exited(3)
@@ -100,6 +113,6 @@ mod tests {
     fn a_hold_stops_only_pods_that_are_not_ready_yet() {
         let pod = json!({"spec": {"restartPolicy": "Always"}});
         assert_eq!(running(&pod, Duration::MAX, Readiness::Held, false), State::Running);
-        assert_eq!(running(&pod, Duration::ZERO, Readiness::Held, true), State::Ready);
+        assert_eq!(running(&pod, Duration::ZERO, Readiness::Held, true), READY);
     }
 }

@@ -12,11 +12,11 @@ pub(super) fn of(pod: &Value, state: &State, now: Timestamp) -> Value {
     let started = pod["status"].get("startTime").unwrap_or(&now);
     let phase = match state {
         State::Waiting { .. } => "Pending",
-        State::Running | State::Ready | State::Crashing { .. } => "Running",
+        State::Running | State::Ready { .. } | State::Crashing { .. } => "Running",
         State::Exited(0) => "Succeeded",
         State::Exited(_) => "Failed",
     };
-    let ready = *state == State::Ready;
+    let ready = matches!(state, State::Ready { .. });
     let condition = |type_: &str, holds: bool| {
         let status = if holds { "True" } else { "False" };
         let old = items(&pod["status"]["conditions"]).iter().find(|old| old["type"] == type_);
@@ -46,7 +46,12 @@ pub(super) fn of(pod: &Value, state: &State, now: Timestamp) -> Value {
                 json!({"waiting": {"reason": reason, "message": message}})
             }
             _ if runs_once => exited(0),
-            State::Running | State::Ready => json!({"running": {"startedAt": started}}),
+            State::Ready { restarts: restarts @ 1.. } => {
+                status["restartCount"] = json!(restarts);
+                status["lastState"] = exited(1);
+                json!({"running": {"startedAt": now}})
+            }
+            State::Running | State::Ready { .. } => json!({"running": {"startedAt": started}}),
             State::Exited(code) => exited(*code),
             State::Crashing { code, restarts } => {
                 status["restartCount"] = json!(restarts);
