@@ -10,9 +10,10 @@ use crate::client::{Fault, Served, Server};
 use crate::hub::Paths;
 use crate::inventory::Node;
 use crate::member::discovery::{self, Catalog};
+use crate::member::records::Stored;
 use crate::member::{Objects, Pods};
 use crate::share::namespace::Namespace;
-use crate::share::{Bindings, Ledger, Record, SecretData, Why};
+use crate::share::{Bindings, Ledger, Record, SecretData, TargetUids, Why};
 use crate::{Metrics, Options};
 
 /// The two servers, all that is known of them, and the bells by which tasks wake each other.
@@ -38,7 +39,8 @@ pub(crate) struct World {
     pub(crate) copies: HashMap<String, Arc<SecretData>>,
 
     pub(crate) ledger: Ledger,
-    /// Only those that are ready and schedulable.
+    /// The uids of the SyncTargets that this member has served, as it has stored them.
+    pub(crate) target_uids: TargetUids,
     pub(crate) nodes: Option<BTreeMap<String, Node>>,
     pub(crate) pods: Pods,
     pub(crate) objects: Objects,
@@ -78,9 +80,9 @@ impl World {
         self.reported.is_some() && self.reported.as_deref() == self.target_uid()
     }
 
-    /// The records that are acted on.
+    /// The records of all shares, also of those that an earlier SyncTarget of this name was given.
     pub(crate) fn records(&self) -> impl Iterator<Item = &Record> {
-        self.target_uid().into_iter().flat_map(|uid| self.ledger.of_target(uid))
+        self.ledger.records.values()
     }
 
     /// The uids of the objects that shares hold.
@@ -102,9 +104,10 @@ impl World {
 }
 
 impl Context {
-    pub(crate) fn new(options: Options, hub: Server, member: Server, records: Vec<Record>) -> Self {
-        let mut world = World::default();
-        world.ledger.records = records.into_iter().map(|it| (it.binding.clone(), it)).collect();
+    pub(crate) fn new(options: Options, hub: Server, member: Server, stored: Stored) -> Self {
+        let mut world = World { target_uids: stored.target_uids, ..World::default() };
+        let records = stored.records.into_iter();
+        world.ledger.records = records.map(|it| (it.binding.clone(), it)).collect();
         Self {
             paths: Paths::new(&options.target),
             options,

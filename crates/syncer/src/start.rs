@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use crate::client::{Fault, Server, backoff, text};
 use crate::context::Context;
 use crate::hub::credentials::{self, Credentials};
-use crate::member::{CLUSTER_ID_PATH, records};
-use crate::share::Record;
+use crate::member::CLUSTER_ID_PATH;
+use crate::member::records::Stored;
 use crate::{Error, Options, hub, inventory, member, reconcile};
 
 /// How long the passes under way get to finish. The records make it safe to cut them short.
@@ -47,7 +47,7 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
     let member = Server::new(berth_hub::client(config).map_err(Error::Member)?);
 
     let mut failures = 0;
-    let Kept { cluster, credentials, records } = loop {
+    let Kept { cluster, credentials, stored } = loop {
         match Kept::read(&member, &options.target).await {
             Ok(kept) => break kept,
             Err(error) if failures % 20 == 0 => {
@@ -64,7 +64,7 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
     };
     let (hub, hub_probe) = credentials.connect().await?;
 
-    let context = Arc::new(Context::new(options, Server::new(hub), member, records));
+    let context = Arc::new(Context::new(options, Server::new(hub), member, stored));
     let mut tasks = JoinSet::new();
     hub::watches::start(&context, cluster, &mut tasks);
     member::watches::start(&context, &mut tasks);
@@ -81,7 +81,7 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
 struct Kept {
     cluster: String,
     credentials: Result<Credentials, Error>,
-    records: Vec<Record>,
+    stored: Stored,
 }
 
 impl Kept {
@@ -90,7 +90,7 @@ impl Kept {
         Ok(Self {
             cluster: text(&system["metadata"]["uid"]).to_owned(),
             credentials: Credentials::from_member(member).await?,
-            records: records::load(member, target).await?,
+            stored: Stored::load(member, target).await?,
         })
     }
 }

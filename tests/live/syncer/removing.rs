@@ -96,7 +96,7 @@ fn nothing_is_removed_once_the_target_is_deleted_or_replaced() {
         target["metadata"] = json!({"name": "m", "annotations": target["metadata"]["annotations"]});
         rig.hub.client().create(paths::TARGETS, &target).await;
         rig.join_again("--renew").await;
-        eventually("it says so", async || mentions(rig.syncer.log(), "another uid")).await;
+        rig.until_target("/previousUids/0", |uid| !uid.is_null()).await;
         rig.let_beat(3).await;
         assert_eq!(rig.read(paths::CONFIG_MAPS, "ours").await["data"]["key"], "1");
 

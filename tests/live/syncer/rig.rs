@@ -170,6 +170,16 @@ impl Rig {
         self.until_field(path, "/metadata/name", Value::Null).await;
     }
 
+    /// Waits until a field of the target's status passes a test. Gives the status.
+    pub(super) async fn until_target(&self, pointer: &str, test: impl Fn(&Value) -> bool) -> Value {
+        eventually(&format!("the target's {pointer} is as expected"), async || {
+            let status = self.hub.client().read(TARGET).await["status"].take();
+            let found = status.pointer(pointer).unwrap_or(&Value::Null);
+            if test(found) { Ok(status) } else { Err(found.to_string()) }
+        })
+        .await
+    }
+
     /// When the Lease was last renewed.
     pub(super) async fn heartbeat(&self) -> Value {
         self.hub.client().read(&paths::named(paths::LEASES, HOME, "heartbeat")).await["spec"]["renewTime"].take()

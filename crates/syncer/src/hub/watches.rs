@@ -68,29 +68,23 @@ fn adopt(world: &mut World, target: Option<SyncTarget>) {
     let Some(now) = world.target.clone() else { return };
     let is_another = before.as_ref().is_none_or(|it| it.metadata.uid != now.metadata.uid);
     world.news.everything |= is_another || before.is_some_and(|it| it.spec != now.spec);
-    let shares = world.ledger.records.len() - world.records().count();
-    if is_another && shares > 0 {
-        tracing::warn!(
-            shares,
-            "the SyncTarget has another uid now: nothing is removed that was placed for the earlier one"
-        );
-    }
 }
 
 async fn bindings(context: Arc<Context>) {
     let report = |change: Change<(String, Option<Part>)>| {
         let world = &mut *context.world();
-        let check =
-            |name: &str, part: Option<&Part>| match part.map(|it| it.spec.cluster_uid.as_deref()) {
-                None => tracing::warn!(binding = name, "a malformed binding is left alone"),
-                Some(Some(uid)) if world.target_uid().is_some_and(|own| own != uid) => {
-                    tracing::warn!(
-                        binding = name,
-                        "a binding for another uid of the target is left alone"
-                    );
-                }
-                Some(_) => {}
-            };
+        let check = |name: &str, part: Option<&Part>| match part
+            .map(|it| it.spec.cluster_uid.as_deref())
+        {
+            None => tracing::warn!(binding = name, "a malformed binding is left alone"),
+            Some(Some(uid)) if world.target_uid().is_some_and(|own| own != uid) => {
+                tracing::info!(
+                    binding = name,
+                    "a binding for another uid of the target waits for the controller to rewrite it"
+                );
+            }
+            Some(_) => {}
+        };
         match change {
             Change::Lost => return,
             Change::All(all) => {

@@ -102,6 +102,8 @@ mod tests {
 
     fn node(labels: &[(&str, usize)], cpu: usize) -> Node {
         Node {
+            is_ready: true,
+            is_schedulable: true,
             allocatable: [("cpu", i64::try_from(cpu).unwrap()), ("pods", 110)]
                 .into_iter()
                 .collect(),

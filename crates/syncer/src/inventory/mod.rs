@@ -14,7 +14,7 @@ use tokio::time::sleep;
 pub(crate) use self::sums::Node;
 use crate::client::{Fault, backoff};
 use crate::context::{Context, World};
-use crate::member::owners;
+use crate::member::{owners, records};
 
 /// Pods come and go in bursts, and one write is to cover a burst.
 const DEBOUNCE: Duration = Duration::from_secs(3);
@@ -50,6 +50,7 @@ async fn write(context: &Context) -> Result<(), Fault> {
         context.owners_wanted.notify_one();
         sleep(Duration::from_millis(100)).await;
     }
+    remember_target(context).await?;
     let Some((target, status)) = take_stock(&context.world()) else { return Ok(()) };
     if status != target.status {
         // The patch is a difference, so it must meet the very version that it was made from.
@@ -70,11 +71,30 @@ async fn write(context: &Context) -> Result<(), Fault> {
     Ok(())
 }
 
+/// Stores the target's uid on the member, so that a later target of its name is known to be the same cluster.
+async fn remember_target(context: &Context) -> Result<(), Fault> {
+    let changed = {
+        let world = context.world();
+        let recorded = world.records().map(|record| record.target_uid.as_str()).collect();
+        let uids = world.target_uid().map(|uid| world.target_uids.serving(uid, &recorded));
+        uids.filter(|uids| *uids != world.target_uids)
+    };
+    if let Some(uids) = changed {
+        records::save(&context.member, &context.options.target, &uids).await?;
+        context.world().target_uids = uids;
+    }
+    Ok(())
+}
+
 /// The target and the status that it should have, once everything has been read.
 fn take_stock(world: &World) -> Option<(Arc<SyncTarget>, SyncTargetStatus)> {
     let target = world.target.clone().filter(|_| world.pods.current)?;
     let (catalog, version) = &**world.discovered.as_ref()?;
+    if world.target_uid() != Some(&world.target_uids.current) {
+        return None;
+    }
     let mut status = target.status.clone();
+    status.previous_uids.clone_from(&world.target_uids.previous);
     status.latencies = latency::settle(&target.status.latencies, world.latencies.as_ref()?);
     status.apis = catalog.apis(&target.status.apis);
     status.kubernetes_version = Some(version.clone());

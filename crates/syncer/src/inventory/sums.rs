@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use berth_placement_api::names::{CPU, MEMORY, PODS};
-use berth_placement_api::{Labels, ResourceList, Resources, SyncTargetStatus, Taint};
+use berth_placement_api::{Labels, NodeCount, ResourceList, Resources, SyncTargetStatus, Taint};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,24 +11,25 @@ use super::groups::group;
 use crate::client::{items, text};
 use crate::member::Pod;
 
-/// A node that takes pods.
+/// A node of the member.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Node {
+    pub(super) is_ready: bool,
+    /// Whether it is neither cordoned nor being deleted.
+    pub(super) is_schedulable: bool,
     pub(super) allocatable: Resources,
     pub(super) labels: Labels,
     pub(super) taints: Vec<Taint>,
 }
 
 impl Node {
-    /// `None` if it is not ready, is cordoned, or is being deleted.
-    pub(crate) fn read(object: &Value) -> Option<Self> {
+    pub(crate) fn read(object: &Value) -> Self {
         let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
         let is_ready = items(&status["conditions"])
             .iter()
             .any(|it| it["type"] == "Ready" && it["status"] == "True");
-        if !is_ready || spec["unschedulable"] == true || !metadata["deletionTimestamp"].is_null() {
-            return None;
-        }
+        let is_schedulable =
+            spec["unschedulable"] != true && metadata["deletionTimestamp"].is_null();
         let allocatable = status["allocatable"].as_object().into_iter().flatten();
         let amounts = allocatable.filter_map(|(name, quantity)| {
             Some((name.as_str(), Resources::amount(name, text(quantity).parse().ok()?).ok()?))
@@ -38,11 +39,11 @@ impl Node {
         let mut taints: Vec<_> = taints.map(|taint| Taint { time_added: None, ..taint }).collect();
         taints.sort_by(|a, b| (&a.key, &a.effect).cmp(&(&b.key, &b.effect)));
         let labels = Labels::deserialize(&metadata["labels"]).unwrap_or_default();
-        Some(Self { allocatable: amounts.collect(), labels, taints })
+        Self { is_ready, is_schedulable, allocatable: amounts.collect(), labels, taints }
     }
 }
 
-/// Fills in the resources and the node groups. Each pod comes with whether it is berth's.
+/// Fills in the count of nodes, the resources and the node groups. Each pod comes with whether it is berth's.
 pub(super) fn count<'a>(
     status: &mut SyncTargetStatus,
     nodes: &BTreeMap<String, Node>,
@@ -50,7 +51,13 @@ pub(super) fn count<'a>(
 ) {
     let [mut available, mut allocated, mut managed] = <[Resources; 3]>::default();
     let mut free = BTreeMap::new();
-    for (name, node) in nodes {
+    let mut count = NodeCount::default();
+    for node in nodes.values() {
+        count.total += 1;
+        count.ready += i32::from(node.is_ready);
+    }
+    status.nodes = Some(count);
+    for (name, node) in nodes.iter().filter(|(_, node)| node.is_ready && node.is_schedulable) {
         available.add(&node.allocatable, 1);
         free.insert(name, (node, node.allocatable.clone()));
     }
@@ -84,7 +91,7 @@ mod tests {
 
     use super::*;
 
-    fn node(ready: &str, cordoned: bool) -> Option<Node> {
+    fn node(ready: &str, cordoned: bool) -> Node {
         Node::read(&json!({"spec": {"unschedulable": cordoned}, "status": {
             "allocatable": {"cpu": "4", "memory": "8Gi", "pods": "1"},
             "conditions": [{"type": "Ready", "status": ready}],
@@ -93,8 +100,9 @@ mod tests {
 
     #[test]
     fn only_nodes_that_take_pods_count_and_berths_pods_leave_them_free() {
-        assert_eq!((node("Unknown", false), node("True", true)), (None, None));
-        let nodes = ["a", "b"].map(|name| (name.to_owned(), node("True", false).unwrap())).into();
+        let nodes = [("a", "True"), ("b", "True"), ("cordoned", "True"), ("lost", "Unknown")]
+            .map(|(name, ready)| (name.to_owned(), node(ready, name == "cordoned")))
+            .into();
         let requests: Resources = [(CPU, 1000), (PODS, 1)].into_iter().collect();
         let pods = ["a", "b", "cordoned", ""].map(|node| Pod {
             node: node.into(),
@@ -104,6 +112,7 @@ mod tests {
         let mut status = SyncTargetStatus::default();
         count(&mut status, &nodes, pods.iter().map(|pod| (pod, pod.node != "b")));
         let expected = json!({
+            "nodes": {"total": 4, "ready": 3},
             "availableResources": {"cpu": "8", "memory": "16Gi", "pods": "2"},
             "allocatedResources": {"cpu": "2", "pods": "2"},
             "managedResources": {"cpu": "1", "pods": "1"},

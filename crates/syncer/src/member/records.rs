@@ -1,21 +1,42 @@
 //! Records are kept as ConfigMaps in berth's namespace on the member.
 
 use berth_placement_api::layout::{SYSTEM_NAMESPACE, hashed};
-use serde_json::json;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use crate::client::{Fault, Server, Source, text};
-use crate::share::Record;
+use crate::share::{Record, TargetUids};
 
-/// The label of a record. Its value stands for the target's name.
-const LABEL: &str = "berth.dev/record";
 const KEY: &str = "record.json";
+
+/// What the syncer stores in a ConfigMap of its own.
+pub(crate) trait Storable: Serialize + DeserializeOwned + Send + Sync {
+    /// The ConfigMap's label. Its value stands for the target's name.
+    const LABEL: &str;
+
+    /// The ConfigMap's name.
+    fn name(&self, target: &str) -> String;
+}
+
+impl Storable for Record {
+    const LABEL: &str = "berth.dev/record";
+
+    fn name(&self, target: &str) -> String {
+        hashed(&format!("share-{}", self.binding), &[target, &self.binding])
+    }
+}
+
+impl Storable for TargetUids {
+    const LABEL: &str = "berth.dev/target-uids";
+
+    fn name(&self, target: &str) -> String {
+        hashed(&format!("target-{target}"), &[target])
+    }
+}
 
 fn collection() -> String {
     format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/configmaps")
-}
-
-fn name_of(target: &str, binding: &str) -> String {
-    hashed(&format!("share-{binding}"), &[target, binding])
 }
 
 fn label_of(target: &str) -> String {
@@ -32,31 +53,47 @@ pub(crate) async fn prepare(member: &Server) -> Result<(), Fault> {
     member.post("/api/v1/namespaces", &namespace).await.map(drop)
 }
 
-pub(crate) async fn load(member: &Server, target: &str) -> Result<Vec<Record>, Fault> {
-    let source = Source::new(collection()).labels(&format!("{LABEL}={}", label_of(target)));
-    let mut records = Vec::new();
-    let mut read = |object: serde_json::Value| match serde_json::from_str::<Record>(text(
-        &object["data"][KEY],
-    )) {
-        Ok(mut record) => {
+/// All that the syncer has stored on the member for one target.
+pub(crate) struct Stored {
+    pub(crate) records: Vec<Record>,
+    pub(crate) target_uids: TargetUids,
+}
+
+impl Stored {
+    pub(crate) async fn load(member: &Server, target: &str) -> Result<Self, Fault> {
+        let mut records: Vec<Record> = load(member, target).await?;
+        for record in &mut records {
             record.entries.sort_by(|a, b| a.id.cmp(&b.id));
-            records.push(record);
         }
+        let target_uids = load(member, target).await?.pop().unwrap_or_default();
+        Ok(Self { records, target_uids })
+    }
+}
+
+async fn load<T: Storable>(member: &Server, target: &str) -> Result<Vec<T>, Fault> {
+    let source = Source::new(collection()).labels(&format!("{}={}", T::LABEL, label_of(target)));
+    let mut all = Vec::new();
+    let mut read = |object: Value| match serde_json::from_str(text(&object["data"][KEY])) {
+        Ok(stored) => all.push(stored),
         Err(error) => {
             let name = text(&object["metadata"]["name"]);
-            tracing::warn!(name, %error, "a record cannot be read, so its objects will not be removed");
+            tracing::warn!(name, %error, "a record cannot be read, so nothing that it lists is removed");
         }
     };
     member.list(&source, &mut read).await?;
-    Ok(records)
+    Ok(all)
 }
 
-pub(crate) async fn save(member: &Server, target: &str, record: &Record) -> Result<(), Fault> {
-    let name = name_of(target, &record.binding);
+pub(crate) async fn save<T: Storable>(
+    member: &Server,
+    target: &str,
+    stored: &T,
+) -> Result<(), Fault> {
+    let name = stored.name(target);
     let object = json!({
         "apiVersion": "v1", "kind": "ConfigMap",
-        "metadata": {"name": name, "labels": {LABEL: label_of(target)}},
-        "data": {KEY: json!(record).to_string()},
+        "metadata": {"name": name, "labels": {T::LABEL: label_of(target)}},
+        "data": {KEY: json!(stored).to_string()},
     });
     let path = format!("{}/{name}", collection());
     match member.apply(&path, &object).await {
@@ -68,6 +105,10 @@ pub(crate) async fn save(member: &Server, target: &str, record: &Record) -> Resu
     }
 }
 
-pub(crate) async fn delete(member: &Server, target: &str, binding: &str) -> Result<(), Fault> {
-    member.delete(&format!("{}/{}", collection(), name_of(target, binding)), &json!({})).await
+pub(crate) async fn delete(
+    member: &Server,
+    target: &str,
+    stored: &impl Storable,
+) -> Result<(), Fault> {
+    member.delete(&format!("{}/{}", collection(), stored.name(target)), &json!({})).await
 }

@@ -23,21 +23,17 @@ pub(crate) fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
 
 async fn nodes(context: Arc<Context>) {
     let slim = |it: Value| (text(&it["metadata"]["name"]).to_owned(), Node::read(&it));
-    let report = |change: Change<(String, Option<Node>)>| {
+    let report = |change: Change<(String, Node)>| {
         let nodes = &mut context.world().nodes;
         match (change, nodes.as_mut()) {
-            (Change::All(all), _) => {
-                *nodes = Some(all.into_iter().filter_map(|(name, it)| Some((name, it?))).collect());
-            }
-            (Change::Put((name, Some(node))), Some(nodes)) => {
+            (Change::All(all), _) => *nodes = Some(all.into_iter().collect()),
+            (Change::Put((name, node)), Some(nodes)) => {
                 if nodes.get(&name) == Some(&node) {
                     return;
                 }
                 nodes.insert(name, node);
             }
-            (Change::Put((name, None)) | Change::Gone((name, _)), Some(nodes)) => {
-                nodes.remove(&name);
-            }
+            (Change::Gone((name, _)), Some(nodes)) => drop(nodes.remove(&name)),
             _ => *nodes = None,
         }
         context.inventory_stirred.notify_one();

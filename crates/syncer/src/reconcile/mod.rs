@@ -144,11 +144,11 @@ impl Queue {
 }
 
 fn is_leaving(world: &World, name: &str) -> bool {
-    match world.bindings.wanted(name, world.target_uid().unwrap_or_default()) {
-        Wanted::Gone => true,
+    let (uid, record) = (world.target_uid().unwrap_or_default(), world.ledger.records.get(name));
+    match world.bindings.wanted(name, uid) {
+        Wanted::Gone => record.is_none_or(|record| record.target_uid == uid),
         Wanted::Unknown => false,
         Wanted::Share(share) => {
-            let record = world.ledger.records.get(name);
             share.spec.withdrawn || record.is_some_and(|record| !record.continues_in(&share))
         }
     }

@@ -95,10 +95,13 @@ impl Pass<'_> {
 
     async fn follow_the_hub(&mut self) -> Result<(), Fault> {
         let wanted = self.context.world().bindings.wanted(self.name, self.target_uid());
-        let record = self.record().filter(|record| record.target_uid == self.target_uid());
+        let record = self.record();
+        // A binding may have gone with the SyncTarget that it was for, which is no order to remove anything.
+        let is_of_this_target =
+            record.as_ref().is_some_and(|it| it.target_uid == self.target_uid());
         let share = match wanted {
             Wanted::Share(share) => share,
-            Wanted::Gone if record.is_some() => return self.remove_all(None).await.map(drop),
+            Wanted::Gone if is_of_this_target => return self.remove_all(None).await.map(drop),
             Wanted::Gone | Wanted::Unknown => {
                 self.memory.next = self.memory.next.filter(|_| record.is_some());
                 return Ok(());
@@ -228,7 +231,8 @@ impl Pass<'_> {
     }
 
     pub(super) async fn forget(&mut self) -> Result<(), Fault> {
-        records::delete(&self.context.member, &self.context.options.target, self.name).await?;
+        let Some(record) = self.record() else { return Ok(()) };
+        records::delete(&self.context.member, &self.context.options.target, &record).await?;
         self.context.world().ledger.forget(self.name);
         self.memory.saved = None;
         self.announce();

@@ -31,9 +31,7 @@ fn defines(record: &Record, object: &ManifestRef) -> bool {
 impl Pass<'_> {
     /// Removes the whole share. Returns what is left, if anything is.
     pub(super) async fn remove_all(&mut self, share: Option<&Share>) -> Result<Option<Why>, Fault> {
-        let Some(record) = self.record().filter(|it| it.target_uid == self.target_uid()) else {
-            return Ok(None);
-        };
+        let Some(record) = self.record() else { return Ok(None) };
         self.confirm(share).await?;
         self.save().await?;
         let left = self.remove(&record, record.entries.iter().collect()).await;

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::pass::Pass;
 use crate::client::{Fault, escape};
 use crate::share::Share;
-use crate::status::steady;
+use crate::status::{ready_revision, steady};
 
 impl Pass<'_> {
     /// Until every object `is_settled`, applied or refused, the status keeps its earlier generation.
@@ -34,6 +34,7 @@ impl Pass<'_> {
         }
         let generation = if is_settled { Some(share.generation) } else { old.observed_generation };
         new.observed_generation = generation;
+        new.ready_revision = ready_revision(share, &old, &new);
         steady(&mut new, &old);
         let described = generation.filter(|generation| *generation >= 0);
         conditions::stamp(&mut new.conditions, &old.conditions, described, Timestamp::now());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use berth_placement_api::ManifestRef;
 
-use super::{Bindings, Ending, Entry, Item, Record, Role, Share, Wanted, Why};
+use super::{Bindings, Ending, Entry, Item, Record, Role, Share, Stage, Wanted, Why};
 
 /// The records of all shares.
 #[derive(Debug, Default)]
@@ -27,21 +27,11 @@ pub(crate) enum Release {
 }
 
 impl Ledger {
-    /// The records of this target. Those of an earlier one of its name are never acted on.
-    pub(crate) fn of_target<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Record> {
-        self.records.values().filter(move |record| record.target_uid == uid)
-    }
-
     /// Starts a share's record, or brings its heading up to date.
     pub(crate) fn open(&mut self, name: &str, share: &Share, target_uid: &str) {
         let record = self.records.entry(name.to_owned()).or_default();
-        if record.target_uid != target_uid {
-            let continues = record.continues_in(share);
-            record.entries.retain(|entry| continues && share.item(&entry.id).is_some());
-            record.entered &= continues;
-        }
-        if record.placement_uid != share.spec.placement_ref.uid {
-            // Another placement of the same name has not had its Jobs run.
+        if record.placement_uid != share.spec.placement_ref.uid && record.binding_uid != share.uid {
+            // Another placement of the same name has not had its Jobs run, unless it took the binding over.
             for entry in record.entries.iter_mut().filter(|entry| entry.ending.is_some()) {
                 (entry.ending, entry.applied) = (None, None);
             }
@@ -81,12 +71,16 @@ impl Ledger {
         if held.is_some_and(|it| it.content == item.content && it.namespaced == namespaced) {
             return Ok(());
         }
-        let owner = self.records.get(name).map(|record| &record.owner);
+        let Some(own) = self.records.get(name) else { return Ok(()) };
+        let owner = Some(&own.owner);
+        let mut inherited = false;
         for (other, entry) in self.others(name, &item.id, namespaced) {
             if namespaced && Some(&other.owner) != owner {
                 return Err(Why::new(Why::CONFLICT, "another tenant holds an object of this name"));
             }
-            let insists = match bindings.wanted(&other.binding, &other.target_uid) {
+            inherited |=
+                is_unbound(other, own, bindings) && Stage::of(&item.id) >= Stage::Workloads;
+            let insists = match bindings.wanted(&other.binding, &own.target_uid) {
                 Wanted::Share(share) if share.spec.withdrawn => false,
                 Wanted::Share(share) => {
                     share.item(&item.id).is_some_and(|it| it.content == entry.content)
@@ -106,7 +100,9 @@ impl Ledger {
         }
         let Some(record) = self.records.get_mut(name) else { return Ok(()) };
         let index = record.position(&item.id).unwrap_or_else(|index| {
-            record.entries.insert(index, Entry { id: item.id.clone(), ..Entry::default() });
+            record
+                .entries
+                .insert(index, Entry { id: item.id.clone(), inherited, ..Entry::default() });
             index
         });
         let entry = &mut record.entries[index];
@@ -132,6 +128,7 @@ impl Ledger {
         let Some(record) = self.records.get(name) else { return Release::Left };
         let kept = Role::of(&entry.id).holds_data() && !record.delete_data;
         let shared = (self.others(name, &entry.id, entry.namespaced))
+            .filter(|(other, _)| !(entry.inherited && is_unbound(other, record, bindings)))
             .any(|(other, _)| !entry.namespaced || other.owner == record.owner);
         if kept || shared {
             self.strike(name, &entry.id);
@@ -169,7 +166,7 @@ impl Ledger {
     pub(crate) fn leave(&mut self, name: &str) -> bool {
         let Some(record) = self.records.get(name).filter(|it| it.entered) else { return false };
         let namespace = record.namespace.clone();
-        let last = !(self.of_target(&record.target_uid))
+        let last = !(self.records.values())
             .any(|other| other.binding != name && other.entered && other.namespace == namespace);
         if last {
             self.closing.insert(namespace);
@@ -191,12 +188,19 @@ impl Ledger {
         namespaced: bool,
     ) -> impl Iterator<Item = (&'a Record, &'a Entry)> {
         self.records.get(name).into_iter().flat_map(move |own| {
-            self.of_target(&own.target_uid)
+            self.records
+                .values()
                 .filter(move |it| it.binding != own.binding)
                 .filter(move |it| !namespaced || it.namespace == own.namespace)
                 .filter_map(move |it| Some((it, it.entry(id)?)))
         })
     }
+}
+
+/// Whether `other` was placed for an earlier SyncTarget than `own`, and has no binding any more.
+fn is_unbound(other: &Record, own: &Record, bindings: &Bindings) -> bool {
+    other.target_uid != own.target_uid
+        && matches!(bindings.wanted(&other.binding, &own.target_uid), Wanted::Gone)
 }
 
 #[cfg(test)]
@@ -250,6 +254,23 @@ mod tests {
         member.bind("b", &holding("2"));
         assert_eq!((member.claim("a"), member.claim("b")), (Ok(()), Ok(())));
         assert_eq!((member.release("a"), member.release("b")), (Release::Left, Release::Delete));
+    }
+
+    #[test]
+    fn a_workload_of_an_earlier_target_goes_only_with_a_share_that_took_it_over() {
+        let web = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "x"}});
+        for (is_shared_before, release) in [(true, Release::Left), (false, Release::Delete)] {
+            let mut member = Member::default();
+            for name in ["old", "new"].into_iter().take(1 + usize::from(is_shared_before)) {
+                member.bind(name, &json!({"manifests": [web]}));
+                member.claim(name).unwrap();
+            }
+            member.ledger.records.get_mut("old").unwrap().target_uid = "earlier".into();
+            member.bindings.remove("old");
+            member.bind("new", &json!({"manifests": [web]}));
+            member.claim("new").unwrap();
+            assert_eq!(member.release("new"), release);
+        }
     }
 
     #[test]

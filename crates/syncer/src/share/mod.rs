@@ -9,12 +9,14 @@ pub(crate) mod marks;
 pub(crate) mod namespace;
 mod placeholders;
 mod record;
+mod target_uids;
 
 pub(crate) use self::bindings::{Bindings, Part, Share, Wanted};
 pub(crate) use self::item::{Item, SecretData, scrub};
 pub(crate) use self::kinds::{Role, Stage};
 pub(crate) use self::ledger::{Ledger, Release};
 pub(crate) use self::record::{Applied, Ending, Entry, Record};
+pub(crate) use self::target_uids::TargetUids;
 
 /// Why something does not run.
 #[derive(

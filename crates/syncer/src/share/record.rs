@@ -39,6 +39,9 @@ pub(crate) struct Entry {
     pub(crate) ending: Option<Ending>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) claims: Option<Claims>,
+    /// Whether it was taken over from a share of an earlier SyncTarget that had lost its binding.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) inherited: bool,
     /// When the member first made it, by the member's clock.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) since: String,

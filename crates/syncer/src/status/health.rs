@@ -165,7 +165,11 @@ fn of_pod(object: &Value) -> Health {
         "Succeeded" if by_itself => return Health::ended(None),
         "Failed" => {
             let message = status["message"].as_str().unwrap_or("the pod has failed");
-            Health::failing(Why::new(text(&status["reason"]), message))
+            let why = Why::new(text(&status["reason"]), message);
+            if by_itself && condition(object, "DisruptionTarget", "True").is_none() {
+                return Health::ended(Some(why));
+            }
+            Health::failing(why)
         }
         _ if is_ready => Health::ready(),
         _ => Health::progressing(pods_not_ready()),

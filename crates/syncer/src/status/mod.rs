@@ -8,4 +8,6 @@ mod summary;
 pub(crate) use self::health::Health;
 pub(crate) use self::pace::{Pace, steady};
 pub(crate) use self::pod::pod_trouble;
-pub(crate) use self::summary::{Outcome, Standing, hold_ready, of_removal, of_share};
+pub(crate) use self::summary::{
+    Outcome, Standing, hold_ready, of_removal, of_share, ready_revision,
+};

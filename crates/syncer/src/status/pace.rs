@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_placement_api::conditions::{COMPLETED, READY, REMOVED, holds};
+use berth_placement_api::conditions::{COMPLETED, FAILED, READY, REMOVED, holds};
 use berth_placement_api::{ObjectState, PlacementBindingStatus};
 use tokio::time::Instant;
 
@@ -43,12 +43,13 @@ fn delay(old: &PlacementBindingStatus, new: &PlacementBindingStatus, asked: i32)
         holds(&new.conditions, type_) && !(same_generation && holds(&old.conditions, type_))
     };
     let is_refused = new.objects.iter().any(|it| it.state == ObjectState::Refused);
-    Duration::from_millis(if holds(&new.conditions, REMOVED) {
+    let has_ended = reaches(FAILED) || (reaches(COMPLETED) && new.replicas <= asked);
+    Duration::from_millis(if holds(&new.conditions, REMOVED) || has_ended {
         0
     } else if was_crashing {
         // A container with no readiness probe is ready for a moment after each restart.
         10_000
-    } else if (reaches(READY) || reaches(COMPLETED)) && new.replicas <= asked {
+    } else if reaches(READY) && new.replicas <= asked {
         0
     } else if is_refused || (same_generation && new.ready_replicas < old.ready_replicas) {
         1_000

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::conditions::{APPLIED, COMPLETED, READY, REMOVED, holds};
+use berth_placement_api::conditions::{APPLIED, COMPLETED, FAILED, READY, REMOVED, holds};
 use berth_placement_api::{
     Condition, ManifestRef, ObjectState, ObjectStatus, PlacementBindingSpec, PlacementBindingStatus,
 };
@@ -11,7 +11,7 @@ use super::Health;
 use super::health::pods_not_ready;
 use super::pod::UNSCHEDULABLE;
 use crate::member::Pod;
-use crate::share::{Role, Why};
+use crate::share::{Role, Share, Why};
 
 /// With their messages, more would crowd the manifests out of the binding.
 const MOST_OBJECTS: usize = 500;
@@ -122,17 +122,23 @@ pub(crate) fn of_share(
         .or_else(|| blame(ObjectState::Progressing));
     let is_ready = unready.is_none();
 
-    // A completed share is removed, and a custom object may only be between two pods.
+    // A share that has ended frees its capacity, and a custom object may only be between two pods.
     let runs_pods = |it: &&Standing| {
         Role::of(&it.id).has_pods()
             || it.health.wanted.is_some()
             || !it.pods.is_empty()
             || berth_manifests::may_hide_pods(&it.id.group, &it.id.kind)
     };
-    let mut with_pods = standings.iter().filter(runs_pods).peekable();
-    let completed = is_ready
-        && with_pods.peek().is_some()
-        && with_pods.all(|it| it.health.state == ObjectState::Completed);
+    let with_pods: Vec<_> = standings.iter().filter(runs_pods).collect();
+    let has_ended = unapplied.is_none()
+        && !with_pods.is_empty()
+        && with_pods.iter().all(|it| it.health.finished);
+    let failure = with_pods.iter().filter(|_| has_ended).find_map(|it| {
+        let why = it.health.why.as_ref()?;
+        let words = if why.message.is_empty() { &why.reason } else { &why.message };
+        Some(Condition::new(FAILED, Some(true), &why.reason, format!("{}: {words}", it.id)))
+    });
+    let completed = has_ended && is_ready;
 
     let is_scaled = |it: &Standing| spec.scaled.as_ref() == Some(&it.id);
     let asked = spec.replicas;
@@ -154,12 +160,30 @@ pub(crate) fn of_share(
 
     status.conditions = vec![condition(APPLIED, unapplied), condition(READY, unready)];
     status.conditions.extend(completed.then(|| condition(COMPLETED, None)));
+    status.conditions.extend(failure);
     shorten(&mut status.objects);
     status
 }
 
-/// A share is not ready while a workload that it has dropped may still serve.
+/// The last revision at which a share was Ready, once `new` replaces `old`.
+pub(crate) fn ready_revision(
+    share: &Share,
+    old: &PlacementBindingStatus,
+    new: &PlacementBindingStatus,
+) -> Option<String> {
+    let is_ready = |status: &PlacementBindingStatus| {
+        status.observed_generation == Some(share.generation) && holds(&status.conditions, READY)
+    };
+    if is_ready(new) || is_ready(old) {
+        Some(share.spec.revision.clone())
+    } else {
+        old.ready_revision.clone()
+    }
+}
+
+/// A share is not ready, and has not ended, while a workload that it has dropped may still serve.
 pub(crate) fn hold_ready(status: &mut PlacementBindingStatus, why: Why) {
+    status.conditions.retain(|it| it.type_ != FAILED);
     if holds(&status.conditions, READY) {
         status.conditions = vec![condition(APPLIED, None), condition(READY, Some(why))];
     }
@@ -263,6 +287,23 @@ mod tests {
             sum(&[Standing { outcome, ..deployment("web", ObjectState::Ready, 2, 2, "rr") }]);
         assert_eq!((status.ready_replicas, status.objects[0].state), (2, ObjectState::Refused));
         assert_eq!(find(&status.conditions, APPLIED).unwrap().message, "Deployment web: no");
+    }
+
+    #[test]
+    fn a_share_has_failed_when_all_its_jobs_have_ended_and_one_badly() {
+        let job = |name, health| Standing {
+            id: ManifestRef::new("batch", "Job", name),
+            health,
+            ..deployment(name, ObjectState::Ready, 0, 0, "")
+        };
+        let bad = job("bad", Health::ended(Some(Why::new("BackoffLimitExceeded", "too often"))));
+        let status = sum(&[job("good", Health::ended(None)), bad.clone()]);
+        assert_eq!(find(&status.conditions, FAILED).unwrap().message, "Job bad: too often");
+        assert!(!holds(&status.conditions, COMPLETED));
+        let web = deployment("web", ObjectState::Ready, 2, 2, "rr");
+        for other in [job("retrying", Health::default()), web] {
+            assert!(!holds(&sum(&[bad.clone(), other]).conditions, FAILED));
+        }
     }
 
     #[test]
