@@ -209,7 +209,11 @@ fn topology_labels(context: &Context<'_>, sieve: &mut Sieve) {
 }
 
 fn affinity(context: &Context<'_>, sieve: &mut Sieve) {
-    sieve.reject(&context.request.surroundings.affinity_unmet);
+    let request = &context.request;
+    // A singleton that followed a peer's failover could run twice, just as by its own.
+    let waits = request.singleton && request.spec().failover.enabled != Some(true);
+    let holding = if waits { &context.fleet.index.not_ready } else { TargetSet::EMPTY };
+    sieve.reject_but_hold(&request.surroundings.affinity_unmet, holding);
 }
 
 fn anti_affinity(context: &Context<'_>, sieve: &mut Sieve) {

@@ -231,7 +231,9 @@ impl Reference {
             false,
         );
         let mut required = spec.affinity.iter().filter(|it| it.weight.is_none());
-        row(required.any(|term| !self.is_met(p, term, t)), Rejection::AffinityUnmet, false);
+        let waits = it.application.singleton && spec.failover.enabled != Some(true);
+        let is_unmet = required.any(|term| !self.is_met(p, term, t));
+        row(is_unmet, Rejection::AffinityUnmet, waits && !target.is_ready());
         rows
     }
 
