@@ -95,6 +95,9 @@ fn live_is_a_dry_run_and_prune_deletes_what_the_files_lack() {
         assert_eq!(fleet.history.pod_churn("prune", fleet.began).await, [(2, 1); 3]);
 
         fleet.berth("apply --set prod -f -").input(&kept).ok().await;
+        let files = fleet.lab.write("kept.yaml", &kept);
+        let broken_pipe = fleet.berth("apply --prune -f - -f").arg(files).input("").fails().await;
+        mentions(broken_pipe, "standard input has no object").unwrap();
         let wrong = placed("wrong", 3, evenly());
         let refusal = fleet.berth("apply --prune --set prod -f -").input(&wrong).fails().await;
         mentions(refusal, "would delete 1 of the set's 1 placements").unwrap();

@@ -80,6 +80,12 @@ impl Apply {
         options.confirmed = self.yes;
         let live = self.hub.connect()?;
         let reading = self.files.read_for(&live)?;
+        if self.prune && self.files.paths.has_stdin() && !reading.has_piped_object() {
+            reading.well_formed()?;
+            let cause = "standard input has no object, so the command before the pipe may have \
+                         failed, and --prune would delete all that it prints";
+            return Err(error(cause).into());
+        }
         let mut changeset = (live.run(Changeset::prepare(&live.hub, reading.inputs(), &options)))
             .map_err(|error| reading.refusal(error))?;
 

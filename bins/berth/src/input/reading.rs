@@ -33,6 +33,12 @@ impl Reading {
         self.loaded.inputs()
     }
 
+    /// Whether any object came from standard input.
+    pub(crate) fn has_piped_object(&self) -> bool {
+        let mut places = (0..self.inputs().len()).filter_map(|input| self.loaded.location(input));
+        places.any(|place| place.file == sources::STDIN_NAME)
+    }
+
     /// The warnings, if the files are well written, whatever they may refer to.
     pub(crate) fn well_formed(&self) -> Result<Vec<Diagnostic>, Refusal> {
         let mut diagnostics = self.diagnostics.clone();

@@ -11,7 +11,7 @@ use super::{Paths, kustomize};
 use crate::exit::{Refusal, error};
 
 pub(crate) const STDIN: &str = "-";
-const STDIN_NAME: &str = "<stdin>";
+pub(super) const STDIN_NAME: &str = "<stdin>";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// The sources in the order given, and an error for each path that cannot be read.
