@@ -27,7 +27,7 @@ fn planned(mode: &str, spec: &str, shares: &[(&str, u32)]) -> ([u32; 2], String)
         ),
         format!(
             "PlacementDecision web | spec: {{clusters: [{}]}}",
-            Vec::from_iter(shares).join(",")
+            shares.collect::<Vec<_>>().join(",")
         ),
     ];
     let plan = loaded(&world.concat()).plan(at(0));

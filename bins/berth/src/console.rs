@@ -150,7 +150,7 @@ impl Console {
         } else {
             Box::new(BufReader::new(File::open("/dev/tty").ok()?))
         };
-        let lines: Vec<_> = question.split('\n').map(|line| escaped(line).to_string()).collect();
+        let lines: Vec<_> = question.split('\n').map(escaped).collect();
         write!(io::stderr(), "{}", lines.join("\n")).ok()?;
         let mut answer = String::new();
         keyboard.read_line(&mut answer).ok()?;

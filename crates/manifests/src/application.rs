@@ -11,6 +11,7 @@ use crate::Surge;
 /// The objects that a placement selects, and what they need. Every list of ids is sorted.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[allow(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Application {
     /// Its pods.
     pub demand: Demand,

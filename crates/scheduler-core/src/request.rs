@@ -33,6 +33,7 @@ impl Share {
 /// One placement, as it stands when its turn comes.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[allow(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Request<'a> {
     /// Its identity.
     pub key: &'a PlacementKey,

@@ -57,7 +57,7 @@ pub(super) fn gather(paths: &Paths) -> Result<(Vec<Source>, Vec<Diagnostic>), Re
     for folder in paths.kustomizations.iter().filter(|folder| seen.insert(canonical(folder))) {
         match kustomize::render(folder) {
             Ok(yaml) => {
-                sources.push(Source::new(format!("<kustomize {}>", folder.display()), yaml))
+                sources.push(Source::new(format!("<kustomize {}>", folder.display()), yaml));
             }
             Err(error) => errors.push(*error),
         }

@@ -6,6 +6,7 @@
 mod figures;
 mod placement;
 mod rows;
+mod tiers;
 mod totals;
 mod world;
 
@@ -63,6 +64,8 @@ pub enum Fault {
     PinnedMoved,
     /// A placement lost what it had, with nothing in its place and nobody entitled to displace it.
     Dropped,
+    /// A later tier grew while a share in an earlier one could have.
+    Tiers,
 }
 
 /// Checks a plan against the objects that it was made from, in time near their number.
@@ -95,6 +98,7 @@ pub fn audit(inputs: &[Input], plan: &Plan, now: Timestamp) -> Vec<Finding> {
         placement::check(&world, subject, &mut findings);
     }
     totals::check_targets(&world, &subjects, &mut findings);
+    tiers::check(&world, &subjects, &mut findings);
     totals::check_quotas(&world, &subjects, &mut findings);
     findings
 }

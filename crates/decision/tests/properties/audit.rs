@@ -186,3 +186,13 @@ fn what_runs_is_not_lost() {
     };
     assert_eq!(faults(&with_decision(held, 2), blame_an_equal), [Fault::Dropped]);
 }
+
+#[test]
+fn a_later_tier_grows_only_when_the_earlier_one_is_full() {
+    let mut tiered =
+        spec(json!({"tiers": [{"selector": {"matchLabels": {"zone": "a"}}}, {"selector": {}}]}));
+    assert_eq!(faults(&tiered, |_| ()), [Fault::Tiers]);
+    assert_eq!(faults(&with_decision(tiered.clone(), 2), |_| ()), []);
+    tiered["a"] = json!({"status": {"availableResources": {"cpu": 2}}});
+    assert_eq!(faults(&tiered, |_| ()), []);
+}

@@ -14,8 +14,8 @@ fn divided(kind: &str) -> Value {
     all().with("scaleTarget", json!({"kind": kind, "name": "it"})).with("division.mode", "Even")
 }
 
-fn patching(path: &str, value: Value) -> Value {
-    let patch = json!([{"op": "add", "path": path, "value": value}]);
+fn patching(pointer: &str, value: Value) -> Value {
+    let patch = json!([{"op": "add", "path": pointer, "value": value}]);
     json!([{"object": {"kind": "Job", "name": "it"}, "patch": patch}])
 }
 

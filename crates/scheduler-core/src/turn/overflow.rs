@@ -167,8 +167,8 @@ pub(super) fn divide_by_tier(
     let mut missing = u64::from(replicas).saturating_sub(kept);
     for (total, parts) in tiers {
         let capacity: u64 = parts.iter().map(|part| u64::from(part.room)).sum();
-        let more = missing.min(capacity.saturating_sub(total));
-        missing -= more;
-        divide(mode, (total + more) as u32, parts);
+        let growth = missing.min(capacity.saturating_sub(total));
+        missing -= growth;
+        divide(mode, (total + growth) as u32, parts);
     }
 }

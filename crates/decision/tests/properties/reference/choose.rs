@@ -214,10 +214,8 @@ impl Contest<'_> {
         let packs = self.it.mode() == DivisionMode::Pack;
         let has = |rank: usize| self.at(rank).has.unwrap_or(0);
         let keeps = |rank: usize| has(rank).min(self.at(rank).room);
-        let takes = |&rank: &usize| match self.tier(rank) > open {
-            true => keeps(rank),
-            false => self.at(rank).room,
-        };
+        let takes =
+            |&rank: &usize| if self.tier(rank) > open { keeps(rank) } else { self.at(rank).room };
         let mut sets = valid.to_vec();
         sets.retain(|set| {
             set.iter().all(|rank| takes(rank) > 0)
