@@ -20,8 +20,9 @@ pub(crate) fn objects(lines: &str) -> Vec<Input> {
         let (metadata, fields) = rest.split_once('|').unwrap_or((rest, ""));
         let version = match kind {
             "SyncTarget" | "Workload" => "workload.kcp.io/v1alpha1",
-            "Deployment" => "apps/v1",
-            "ConfigMap" | "Secret" => "v1",
+            "Deployment" | "StatefulSet" => "apps/v1",
+            "Job" => "batch/v1",
+            "ConfigMap" | "Secret" | "Service" => "v1",
             "HTTPRoute" => "gateway.networking.k8s.io/v1beta1",
             "Workspace" => "tenancy.kcp.io/v1alpha1",
             _ => "placement.kcp.io/v1alpha1",

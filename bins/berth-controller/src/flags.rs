@@ -74,6 +74,12 @@ pub(crate) struct Flags {
     /// How long that member then gets no more of that placement
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "10m")]
     room_limit_for: Duration,
+    /// How long the first cluster of a rollout must stay Ready, unless the placement sets rollout.soakSeconds
+    #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "1m")]
+    soak: Duration,
+    /// How long edits of targets' labels and taints must have stopped before they reach running shares
+    #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "30s")]
+    target_edit_delay: Duration,
 
     /// Let any placement publish its decision in this namespace of its workspace; repeats
     #[arg(long, help_heading = "Other tools", value_name = "NAME", value_parser = namespace)]
@@ -103,6 +109,8 @@ impl Flags {
         options.pacing.overlap = self.overlap;
         options.pacing.unschedulable_after = self.unschedulable_after;
         options.pacing.room_limit_for = self.room_limit_for;
+        options.pacing.soak = self.soak;
+        options.pacing.target_edit_delay = self.target_edit_delay;
         options.publish_namespaces.clone_from(&self.publish_namespace);
         options.profile_namespaces.clone_from(&self.cluster_profiles);
         Ok(options)

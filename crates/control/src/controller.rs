@@ -7,6 +7,7 @@ use berth_placement_api::{Timestamp, WorkspacePath};
 use foldhash::HashMap;
 
 use crate::calls::{Calls, Ending};
+use crate::edits::EditGate;
 use crate::health::Monitor;
 use crate::intake::{SecretData, Workspace};
 use crate::profiles::Profiles;
@@ -16,7 +17,7 @@ use crate::queue::{Queue, Work};
 use crate::records::Records;
 use crate::status::Governed;
 use crate::versions::{News, Version, Versions};
-use crate::{Address, Answer, Event, Request, RequestId, Settings};
+use crate::{Address, Answer, Event, Request, RequestId, Resource, Settings};
 
 /// The most work that one tick looks at, so that news and answers are never kept waiting for long.
 const WORK_PER_TICK: usize = 256;
@@ -37,6 +38,9 @@ pub struct Controller {
     pub(crate) workspaces: BTreeMap<WorkspacePath, Workspace>,
     pub(crate) records: Records,
     pub(crate) monitor: Monitor,
+    pub(crate) edits: EditGate,
+    /// Whether the WorkloadPlacement CRD is being deleted or is missing, which takes every placement with it.
+    pub(crate) is_placement_crd_gone: bool,
     pub(crate) doubts: Doubts,
     pub(crate) publisher: Publisher,
     pub(crate) profiles: Profiles,
@@ -78,6 +82,8 @@ impl Controller {
             workspaces: BTreeMap::new(),
             records: Records::default(),
             monitor: Monitor::default(),
+            edits: EditGate::default(),
+            is_placement_crd_gone: false,
             doubts: Doubts::default(),
             publisher: Publisher::default(),
             profiles: Profiles::default(),
@@ -112,6 +118,10 @@ impl Controller {
                 self.take_access(tenant, provider, access);
             }
             Event::Elected(term) if self.term.is_none() => self.take_office(term),
+            Event::Definition(Resource::Placement, uid) => {
+                self.is_placement_crd_gone = uid.is_none()
+            }
+            Event::Definition(Resource::Workload, uid) => self.planner.set_workload_definition(uid),
             Event::Definition(..) | Event::Elected(_) => {}
         }
     }
@@ -189,7 +199,8 @@ impl Controller {
             }
             Work::Publication(outlet) => self.publish(work, outlet),
             Work::Target(key) => {
-                if !self.keep_without_syncer(work, key) {
+                self.keep_without_syncer(work, key);
+                if !self.calls.is_busy(work) {
                     self.report_target(work, key);
                 }
             }

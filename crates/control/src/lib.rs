@@ -34,6 +34,7 @@
 mod binder;
 mod calls;
 mod controller;
+mod edits;
 mod event;
 mod figures;
 mod health;

@@ -105,8 +105,8 @@ impl Controller {
         }
     }
 
-    /// Makes the next write of a target, and says so, unless it has a syncer.
-    pub(crate) fn keep_without_syncer(&mut self, work: &Work, key: &TargetKey) -> bool {
+    /// Makes the next write of a target that has no syncer.
+    pub(crate) fn keep_without_syncer(&mut self, work: &Work, key: &TargetKey) {
         let (address, namesakes) = (Address::of_target(key), self.profiles.by_name.get(key));
         let is_in_sight = self.sees(&key.workspace, |sight| sight.provider);
         let Some(target) = self.monitor.target(key) else {
@@ -120,10 +120,10 @@ impl Controller {
                 }
                 _ => {}
             }
-            return true;
+            return;
         };
         if !target.spec.no_syncer || !is_in_sight {
-            return target.spec.no_syncer;
+            return;
         }
         let source = (target.spec.cluster_profile.as_ref())
             .filter(|it| it.name == *key.name && self.follows(key, &it.namespace));
@@ -132,7 +132,7 @@ impl Controller {
                 let profile =
                     Address::new(Resource::Profile, &key.workspace, &source.namespace, &key.name);
                 self.look_for_profile(work, key, profile);
-                return true;
+                return;
             }
             Some((_, Some(wanted))) => self.mirror(target, wanted),
             None => self.presume_ready(target),
@@ -143,7 +143,6 @@ impl Controller {
                 if patch["status"].is_null() { Action::Patch } else { Action::PatchStatus };
             self.patch(work, address, patch, action);
         }
-        true
     }
 
     /// The next patch that makes a target say what its profile does.

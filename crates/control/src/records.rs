@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use berth_placement_api::{
-    Object, ObjectMeta, PlacementKey, PlacementRef, TargetKey, Timestamp, WorkloadPlacementStatus,
+    DeletionPolicy, Object, ObjectMeta, PlacementKey, PlacementRef, TargetKey, Timestamp,
+    WorkloadPlacementStatus,
 };
 use foldhash::HashMap;
 
@@ -30,6 +31,8 @@ pub(crate) struct Record {
     pub(crate) shares: SortedMap<TargetKey, Box<Share>>,
     /// Whether the placement is proven gone, or is being deleted.
     pub(crate) is_gone: bool,
+    /// Whether it went with its CRD, which is no order to remove anything.
+    pub(crate) is_orphaned: bool,
 }
 
 #[derive(Debug)]
@@ -39,6 +42,8 @@ pub(crate) struct Placement {
     pub(crate) finalizers: Vec<String>,
     /// When it was first seen to be deleted.
     pub(crate) deleted_at: Option<Timestamp>,
+    /// Whether it was seen to be deleted with `--cascade=orphan`. The garbage collector soon removes the sign of that.
+    pub(crate) orphans_dependents: bool,
     pub(crate) status: WorkloadPlacementStatus,
     /// The status that the one under way replaces, for the events that follow from the change.
     pub(crate) replaced_status: Option<Box<WorkloadPlacementStatus>>,
@@ -64,6 +69,13 @@ impl Placement {
 
     pub(crate) fn spec(&self) -> Option<&berth_placement_api::WorkloadPlacementSpec> {
         if let Object::WorkloadPlacement(it) = &self.object { Some(&it.spec) } else { None }
+    }
+
+    /// What its deletion does to its workloads, if that can be told.
+    pub(crate) fn deletion_policy(&self) -> Option<DeletionPolicy> {
+        self.orphans_dependents
+            .then_some(DeletionPolicy::Orphan)
+            .or(self.spec().map(|it| it.deletion_policy))
     }
 
     pub(crate) fn has_finalizer(&self) -> bool {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use berth_decision::{Budget, Change, Ticket, Write};
 use berth_placement_api::layout::{SYSTEM_NAMESPACE, record_name};
 use berth_placement_api::{
-    Delivery, Kind, ObjectId, PlacementDecision, PlacementDecisionSpec, PlacementKey, PlacementRef,
-    TargetKey, Timestamp,
+    Delivery, HoldReason, JobRuns, Kind, ObjectId, PlacementDecision, PlacementDecisionSpec,
+    PlacementKey, PlacementRef, TargetKey, Timestamp,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -27,6 +27,10 @@ pub(crate) struct Decision {
     pub(crate) deliveries: SortedMap<TargetKey, Delivery>,
     /// Every target that it names, with its uid.
     pub(crate) targets: SortedMap<TargetKey, Option<String>>,
+    pub(crate) jobs: Option<Box<JobRuns>>,
+    pub(crate) is_orphaned: bool,
+    /// The placements from which it was taken over.
+    previous_uids: Box<[String]>,
     term: Option<i64>,
     sequence: Option<i64>,
     /// As JSON, which takes a fraction of the memory.
@@ -39,10 +43,19 @@ impl Decision {
             placement: spec.placement_ref.clone().unwrap_or_default(),
             deliveries: spec.deliveries().into_iter().map(|it| (it.target.clone(), it)).collect(),
             targets: spec.targets().into_iter().collect(),
+            jobs: spec.jobs.clone().map(Box::new),
+            is_orphaned: spec.orphaned,
+            previous_uids: spec.previous_uids.as_slice().into(),
             term: spec.term,
             sequence: spec.sequence,
             spec: as_text(spec),
         }
+    }
+
+    /// Whether what was delivered for this placement is the decision's own.
+    pub(crate) fn owns(&self, placement: &PlacementRef) -> bool {
+        placement.uid == self.placement.uid
+            || placement.uid.as_ref().is_some_and(|uid| self.previous_uids.contains(uid))
     }
 
     pub(crate) fn spec(&self) -> PlacementDecisionSpec {
@@ -65,6 +78,14 @@ pub(crate) struct Writing {
     is_sent: bool,
     /// Whether it counts against the number of decisions under way. One that is stuck must not stop the others.
     is_counted: bool,
+}
+
+fn orphan_note(key: &PlacementKey) -> String {
+    format!(
+        "The placement {key} went with its CRD. Its workloads keep running, and are taken up when it is applied again. \
+         To remove them, run: kubectl delete placementdecision --namespace {SYSTEM_NAMESPACE} {}",
+        record_name(key)
+    )
 }
 
 fn are_same(a: Option<&Arc<Decision>>, b: Option<&Arc<Decision>>) -> bool {
@@ -211,8 +232,16 @@ impl Controller {
         }
         let Some(record) = self.records.get_mut(key) else { return };
         if record.is_in_step() {
+            let unmarked =
+                record.decision.clone().filter(|it| record.is_orphaned && !it.is_orphaned);
             if std::mem::take(&mut record.has_idle_bindings) {
                 self.rebind(key);
+            }
+            // Without the mark, the next leader would take the placement's absence for its deletion.
+            if let Some(decision) = unmarked {
+                let mut spec = decision.spec();
+                (spec.orphaned, spec.term) = (true, self.term);
+                self.send_decision(work, key, Some(&Decision::new(&spec)));
             }
             return;
         }
@@ -283,9 +312,13 @@ impl Controller {
     /// Takes the hub's word for a placement's decision.
     fn adopt(&mut self, key: &PlacementKey) {
         let (address, record) = (self.decision_address(key), self.records.open(key));
-        let had_one = std::mem::replace(&mut record.decision, record.on_hub.clone()).is_some();
+        let old = std::mem::replace(&mut record.decision, record.on_hub.clone());
         let is_gone = record.is_gone;
         if let Some(decision) = record.decision.clone() {
+            if decision.is_orphaned && old.is_some_and(|old| !old.is_orphaned) {
+                let note = orphan_note(key);
+                self.announce(&address, false, &HoldReason::Orphaned.to_string(), &note);
+            }
             if !is_gone {
                 self.expect(Address::of_placement(key), decision.placement.uid.as_deref());
             }
@@ -296,9 +329,11 @@ impl Controller {
             {
                 tracing::warn!(object = %address, "{invalid}");
             }
-        } else if had_one {
+        } else if old.is_some() {
+            record.is_orphaned = false;
             let id = ObjectId::new(Kind::PlacementDecision, &key.namespace, &key.name);
             self.planner.remove(&key.workspace, &id);
+            self.expect_owner(key);
         }
         if is_gone {
             self.drop_placement(key);

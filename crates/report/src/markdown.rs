@@ -79,6 +79,10 @@ fn verdict(regressions: &Regressions) -> String {
         [] => "No regression.".to_owned(),
         worse => format!("**{}:** {}.", count(worse.len(), "regression"), names(worse.iter())),
     };
+    let verdict = match &regressions.without_data[..] {
+        [] => verdict,
+        all => format!("{verdict} {}: {}.", crate::regression::WITHOUT_DATA, names(all.iter())),
+    };
     match regressions.excused.len() {
         0 => verdict,
         all => format!(

@@ -11,6 +11,8 @@ use crate::layout::{Page, Tone};
 use crate::words::{count, list, previous_replicas, replicas};
 
 const NAMES: usize = 10;
+pub(crate) const WITHOUT_DATA: &str =
+    "Renamed, and would start on another cluster without its data";
 
 /// What a plan is compared with.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +27,7 @@ pub enum Baseline<'a> {
     State(&'a [Input]),
 }
 
-/// The placements that are not scheduled, split by whether a baseline excuses them.
+/// The placements that are not scheduled or would lose their data, split by whether a baseline excuses them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Regressions {
@@ -33,16 +35,25 @@ pub struct Regressions {
     pub worse: Vec<PlacementKey>,
     /// Those that are not, in order.
     pub excused: Vec<PlacementKey>,
+    /// Those of the worse that are pinned, and would start without the data that a placement of another name had.
+    pub without_data: Vec<PlacementKey>,
 }
 
 impl Regressions {
     /// Compares a plan with its baseline.
     pub fn find(plan: &Plan, baseline: Baseline<'_>) -> Self {
         match baseline {
-            Baseline::Plan(base) => Self::split(plan, |now| {
-                base.get(&now.placement)
-                    .is_some_and(|then| !then.phase.is_success() && replicas(now) >= replicas(then))
-            }),
+            Baseline::Plan(base) => {
+                let mut found = Self::split(plan, |now| {
+                    base.get(&now.placement).is_some_and(|then| {
+                        !then.phase.is_success() && replicas(now) >= replicas(then)
+                    })
+                });
+                found.without_data = parted_from_data(plan, base);
+                found.worse.extend(found.without_data.iter().cloned());
+                found.worse.sort();
+                found
+            }
             Baseline::State(inputs) => {
                 let state = State::of(inputs);
                 Self::split(plan, |outcome| state.excuses(outcome))
@@ -66,6 +77,10 @@ impl Regressions {
             let names = list(view, NAMES, self.excused.iter());
             page.paragraph(Tone::Warn.of("Not scheduled, but no worse than before: ").then(names));
         }
+        if !self.without_data.is_empty() {
+            let names = list(view, NAMES, self.without_data.iter());
+            page.paragraph(Tone::Bad.of(WITHOUT_DATA).then(": ").then(names));
+        }
         page.paragraph(match self.worse.len() {
             0 => Tone::Good.of("No regression."),
             all => (Tone::Bad.of(count(all, "regression")).then(": ")).then(list(
@@ -76,6 +91,25 @@ impl Regressions {
         });
         page.finish()
     }
+}
+
+/// The scheduled placements that take over pinned objects from another, and lack one of its clusters.
+fn parted_from_data(plan: &Plan, base: &Plan) -> Vec<PlacementKey> {
+    let holders = base.placements.iter().flat_map(|then| {
+        then.data_holders.iter().map(move |object| ((&then.placement.workspace, object), then))
+    });
+    let holders: HashMap<_, &Outcome> = holders.collect();
+    let is_parted = |now: &&Outcome| {
+        let earlier =
+            now.data_holders.iter().filter_map(|it| holders.get(&(&now.placement.workspace, it)));
+        let is_same = base.get(&now.placement).is_some_and(|then| !then.data_holders.is_empty());
+        let mut clusters = earlier.flat_map(|then| &then.clusters);
+        now.phase == Phase::Scheduled
+            && !is_same
+            && clusters
+                .any(|old| now.clusters.binary_search_by(|it| it.target.cmp(&old.target)).is_err())
+    };
+    plan.placements.iter().filter(is_parted).map(|it| it.placement.clone()).collect()
 }
 
 /// A plan's decisions, each annotated with its placement's phase, to be a later [`Baseline::State`].
@@ -106,14 +140,20 @@ impl State {
                         .annotations
                         .as_ref()
                         .and_then(|all| all.get(PHASE_ANNOTATION));
-                    let sound = [Phase::Scheduled, Phase::Completed].map(|it| it.to_string());
+                    let sound = [Phase::Scheduled, Phase::Completed, Phase::Failed]
+                        .map(|it| it.to_string());
                     let was_scheduled = phase.map(|phase| sound.contains(phase));
                     state.decided.insert(decision.placement(workspace), was_scheduled);
                 }
                 Object::WorkloadPlacement(it)
                     if object.is_stored()
                         && it.status.phase.is_some_and(|phase| {
-                            !matches!(phase, PlacementPhase::Scheduled | PlacementPhase::Completed)
+                            !matches!(
+                                phase,
+                                PlacementPhase::Scheduled
+                                    | PlacementPhase::Completed
+                                    | PlacementPhase::Failed
+                            )
                         }) =>
                 {
                     state.troubled_on_hub.insert(PlacementKey::of(workspace, &it.metadata));

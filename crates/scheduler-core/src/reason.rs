@@ -96,6 +96,8 @@ pub enum Reason {
     SearchLimit,
     /// It is pinned to a target that no longer exists.
     PinnedTargetGone,
+    /// It is pinned, and a target that holds its data cannot take it.
+    DataElsewhere,
     /// It holds a share on a target of which nothing is known, so it is left as it is.
     TargetUnknown,
     /// It would still change after nine passes, so it is left as it is.

@@ -1,4 +1,4 @@
-//! The brake on what one generation of a policy evicts.
+//! The brake on what a policy evicts.
 
 use super::live::Live;
 use super::{app, placement, target};
@@ -43,12 +43,21 @@ fn a_generation_evicts_a_tenth_until_it_is_acknowledged_whoever_leads() {
 }
 
 #[test]
-fn it_evicts_at_least_one_and_each_generation_counts_anew() {
+fn it_evicts_at_least_one_and_an_edit_evicts_no_more_within_an_hour() {
     let mut live = all_on_a(3);
-    for (generation, left) in [(1, 2), (2, 1)] {
+    for generation in 1..4 {
+        live.remove("PlacementPolicy law");
         live.apply(&law(generation, 0, "Evict"));
+        live.elect();
         live.converge();
-        assert_eq!((left_on_a(&live), figures(&live)), (left, vec![(1, left)]));
+        assert_eq!((left_on_a(&live), figures(&live)), (2, vec![(1, 2)]));
+        assert_eq!(live.held("p02"), "TooManyEvictions");
+        live.pass(1000);
+    }
+    for seconds in [600, 100_000] {
+        live.pass(seconds);
+        live.converge();
+        assert_eq!((left_on_a(&live), figures(&live)), (1, vec![(1, 1)]));
     }
     live.delete("PlacementPolicy law");
     assert_eq!(figures(&live), []);

@@ -3,8 +3,8 @@
 use berth_decision::{Health, Running};
 
 use super::live::Live;
-use super::{EVEN, app, deployment, on, silent, target};
-use crate::world::{at, key};
+use super::{EVEN, app, on, silent, target};
+use crate::world::at;
 
 fn one_pending(running: &mut Running) {
     (running.ready, running.unschedulable) = (running.given - 1, 1);
@@ -38,36 +38,6 @@ fn a_replica_that_finds_a_node_in_time_sets_no_limit() {
     live.report("web", "a", one_pending);
     live.pass(100);
     assert_eq!(live.writes, 0);
-}
-
-#[test]
-fn finished_jobs_free_their_shares_until_the_revision_changes() {
-    let fleet = target("a", 4) + &target("b", 4);
-    let mut live = Live::running(&[&fleet, &app("job", 4, "constraints: {minClusters: 2}")]);
-    live.apply(&app("next", 4, &on("a")));
-    live.report("job", "a", |it| it.health = Health::Completed);
-    assert_eq!(live.state("job"), "Scheduled a=4 b=4");
-    live.report("job", "b", |it| it.health = Health::Completed);
-    live.converge();
-    live.restart();
-    assert_eq!([live.state("job"), live.runs("next")], ["Completed", "a=4"]);
-    assert!(live.planner.outcome(&key("job")).unwrap().phase.is_success());
-    live.delete("WorkloadPlacement next");
-    live.converge();
-    assert_eq!(live.runs("job"), "");
-    live.apply(&deployment("job", "v2", 1));
-    assert_eq!((&*live.runs("job"), &live.spec("job").completed), ("a=4 b=4", &None));
-}
-
-#[test]
-fn a_job_for_every_cluster_is_not_completed_while_one_lacks_room() {
-    let fleet = target("a", 4) + &target("b", 1);
-    let mut live = Live::running(&[&fleet, &app("job", 4, "division: {mode: Everywhere}")]);
-    live.report("job", "a", |it| it.health = Health::Completed);
-    assert_eq!(live.state("job"), "Degraded ConstraintsUnmet a=4");
-    live.delete("SyncTarget b");
-    live.converge();
-    assert_eq!(live.state("job"), "Completed");
 }
 
 fn fallen_back(failover: &str) -> Live {

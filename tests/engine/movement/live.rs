@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use berth_decision::api::{
-    Input, PlacementDecision, PlacementDecisionSpec, PlacementKey, ResourceList, Resources,
-    TargetKey, Timestamp, WorkspacePath,
+    HoldReason, Input, PlacementDecision, PlacementDecisionSpec, PlacementKey, ResourceList,
+    Resources, TargetKey, Timestamp, WorkspacePath,
 };
 use berth_decision::{Access, Budget, Change, Health, Observed, Pacing, Planner, Running, Write};
 use serde_json::json;
@@ -17,6 +17,7 @@ pub(super) type Pair = (PlacementKey, TargetKey);
 pub(super) struct Binding {
     /// The revision and the replicas, unless it is withdrawn.
     pub(super) given: Option<(String, u32)>,
+    pub(super) completions: Option<u32>,
     pub(super) answer: Option<Running>,
 }
 
@@ -130,9 +131,15 @@ impl Live {
         for target in targets {
             let given = deliveries.iter().find(|it| it.target == target);
             let given = given.map(|it| (it.revision.clone(), it.replicas));
+            let completions = spec.jobs.as_ref().and_then(|it| it.share(&target)?.completions);
+            let completions = completions.filter(|_| given.is_some()).map(i32::unsigned_abs);
             let pair = (placement.clone(), target);
-            if self.bindings.get(&pair).and_then(|it| it.given.as_ref()) != given.as_ref() {
-                self.bindings.insert(pair.clone(), Binding { given, answer: None });
+            let old = self
+                .bindings
+                .get(&pair)
+                .map_or((None, None), |it| (it.given.as_ref(), it.completions));
+            if old != (given.as_ref(), completions) {
+                self.bindings.insert(pair.clone(), Binding { given, completions, answer: None });
             }
             self.tell(&pair);
         }
@@ -152,6 +159,7 @@ impl Live {
             let mut running = Running::default();
             (running.revision, running.health) = (revision.into(), Health::Ready);
             (running.given, running.present, running.ready) = (given, given, given);
+            running.completions = binding.completions;
             edit(&mut running);
             binding.answer = Some(running);
         } else {
@@ -174,18 +182,31 @@ impl Live {
         self.report(name, target, |it| (it.ready, it.health) = (ready, Health::Progressing));
     }
 
+    /// It has been Ready at this revision or not, and now only so many replicas are.
+    pub(super) fn failing(&mut self, name: &str, target: &str, ready: u32, was_ready: bool) {
+        self.report(name, target, |it| {
+            (it.ready, it.health, it.was_ready) = (ready, Health::Failing, was_ready)
+        });
+    }
+
     pub(super) fn converge(&mut self) {
         loop {
             self.settle();
             let is_behind = |it: &Binding| {
-                it.answer
-                    .as_ref()
-                    .is_none_or(|it| it.health != Health::Ready || it.present > it.given)
+                it.answer.as_ref().is_none_or(|it| {
+                    matches!(it.health, Health::Progressing | Health::Failing)
+                        || it.present > it.given
+                })
             };
             let behind = self.bindings.iter().filter(|(_, it)| is_behind(it));
             let behind: Vec<Pair> = behind.map(|(pair, _)| pair.clone()).collect();
+            let is_soaking =
+                |key| self.planner.held_back(key).iter().any(|it| it.reason == HoldReason::Soaking);
             if behind.is_empty() {
-                return;
+                if !self.stored.keys().any(is_soaking) {
+                    return;
+                }
+                self.now += 60;
             }
             behind.iter().for_each(|pair| self.answer(pair, |_| {}));
         }
@@ -285,6 +306,13 @@ impl Live {
         let waits = self.planner.waits(&key(name));
         let words = waits.iter().map(|it| format!("{}:{}", it.target.name, it.reason));
         words.collect::<Vec<_>>().join(" ")
+    }
+
+    /// The reasons for which something is held back.
+    pub(super) fn held(&self, name: &str) -> String {
+        let all = self.planner.held_back(&key(name));
+        assert!(all.iter().all(|it| it.message.contains(", run: ")), "{all:?}");
+        all.iter().map(|it| it.reason.to_string()).collect::<Vec<_>>().join(" ")
     }
 
     pub(super) fn state(&mut self, name: &str) -> String {

@@ -1,12 +1,17 @@
 //! The paced Planner, beside a hub and members that are kept in memory.
 
 mod brake;
+mod data;
 mod fairness;
 mod feedback;
+mod jobs;
 mod live;
 mod moves;
 mod random;
+mod replacement;
+mod revisions;
 mod rollouts;
+mod selection;
 mod writes;
 
 /// A target with so many CPUs, and with its name as a label.
@@ -43,6 +48,15 @@ fn placement(name: &str, replicas: u32, spec: &str) -> String {
 /// A placement with its Deployment, whose replicas take one CPU each.
 fn app(name: &str, replicas: u32, spec: &str) -> String {
     deployment(name, "v1", 1) + &placement(name, replicas, spec)
+}
+
+/// A placement as `berth acknowledge --placement` leaves it.
+fn acknowledged(placement: &str, reason: &str) -> String {
+    placement.replacen(
+        " | ",
+        &format!(", annotations: {{berth.dev/acknowledged: {reason}/1}} | "),
+        1,
+    )
 }
 
 /// The field that confines a placement to these targets.

@@ -126,7 +126,9 @@ impl Run {
         self.live.restart();
         self.live.apply(&TARGETS.map(|name| target(name, 1000)).concat());
         self.live.converge();
-        for outcome in berth_decision::plan(&self.live.snapshot(), at(0)).unwrap().placements {
+        for outcome in
+            berth_decision::plan(&self.live.snapshot(), at(self.live.now)).unwrap().placements
+        {
             let (key, planner) = (&outcome.placement, &mut self.live.planner);
             assert_eq!(outcome.change, Diff::None, "{key}");
             if !planner.contents(key).unwrap().placement.spec.suspend {

@@ -5,49 +5,60 @@ use berth_decision::Health;
 use super::live::Live;
 use super::{EVEN, app, deployment, on, placement, silent, target};
 
-const ALL: &str = "constraints: {maxClusters: All}";
+pub(super) const ALL: &str = "constraints: {maxClusters: All}";
 
-fn on_four(spec: &str) -> Live {
+pub(super) fn on_four(spec: &str) -> Live {
     let fleet = ["a", "b", "c", "d"].map(|name| target(name, 8)).concat();
     Live::running(&[&fleet, &app("web", 2, &format!("{ALL}, {spec}"))])
 }
 
 #[test]
-fn a_quarter_of_the_clusters_change_at_a_time() {
-    let mut live = on_four("");
+fn one_cluster_soaks_and_then_a_quarter_change_at_a_time() {
+    let fleet = ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| target(name, 8)).concat();
+    let mut live = Live::running(&[&fleet, &app("web", 2, ALL)]);
     live.apply(&deployment("web", "v2", 1));
-    assert_eq!(live.waits("web"), "b:Rollout c:Rollout d:Rollout");
-    for (next, updated) in [("a", "a"), ("b", "a b"), ("c", "a b c"), ("d", "a b c d")] {
+    live.restart();
+    live.done("web", "a");
+    live.pass(59);
+    assert_eq!([live.updated("web"), live.held("web")], ["a", "Soaking"]);
+    live.pass(1);
+    for (wave, updated) in
+        [(["b", "c"], "a b c"), (["d", "e"], "a b c d e"), (["f", "g"], "a b c d e f g")]
+    {
         live.restart();
-        assert_eq!(live.updated("web"), updated);
-        live.done("web", next);
+        assert_eq!([live.updated("web"), live.held("web")], [updated, ""]);
+        wave.iter().for_each(|it| live.done("web", it));
     }
-    assert_eq!((live.writes, live.spec("web").interim.len()), (4, 0));
+    live.done("web", "h");
+    assert_eq!((live.spec("web").interim.len(), &live.spec("web").rollout), (0, &None));
 }
 
 #[test]
 fn the_order_is_that_of_a_label_with_numbers_as_numbers() {
-    let mut live = on_four("rollout: {maxUnavailable: 2, orderBy: ring}");
+    let mut live = on_four("rollout: {maxUnavailable: 2, orderBy: ring, soakSeconds: 0}");
     for (name, ring) in [("b", 10), ("c", 9), ("d", 1)] {
         live.feed(&target(name, 8).replace("labels: {", &format!("labels: {{ring: '{ring}', ")));
     }
     live.apply(&deployment("web", "v2", 1));
-    assert_eq!(live.updated("web"), "c d");
+    assert_eq!(live.updated("web"), "d");
+    live.done("web", "d");
+    assert_eq!(live.updated("web"), "b c d");
 }
 
 #[test]
 fn it_stops_at_the_first_cluster_that_does_not_become_ready() {
-    let mut live = on_four("rollout: {maxUnavailable: 50%}");
+    let mut live = on_four("rollout: {maxUnavailable: 50%, soakSeconds: 0}");
     live.apply(&deployment("web", "bad", 1));
-    live.starting("web", "a", 2);
-    live.done("web", "b");
+    live.done("web", "a");
+    live.starting("web", "b", 2);
+    live.done("web", "c");
     live.pass(100_000);
-    assert_eq!(live.updated("web"), "a b");
+    assert_eq!(live.updated("web"), "a b c");
 }
 
 #[test]
 fn a_newer_revision_goes_first_where_the_last_one_is_stuck() {
-    let mut live = on_four("");
+    let mut live = on_four("rollout: {soakSeconds: 0}");
     live.apply(&deployment("web", "v2", 1));
     live.done("web", "a");
     live.starting("web", "b", 2);
@@ -73,7 +84,7 @@ fn clusters_that_are_broken_already_wait_for_no_wave() {
     live.starting("web", "c", 0);
     live.report("web", "d", |it| (it.ready, it.health) = (1, Health::Failing));
     live.apply(&deployment("web", "v2", 1));
-    assert_eq!(live.updated("web"), "c d");
+    assert_eq!(live.updated("web"), "a c d");
 }
 
 #[test]
@@ -92,18 +103,6 @@ fn a_silent_cluster_is_left_for_later() {
     assert_eq!(live.updated("web"), "b c d");
     live.apply(&target("a", 8));
     assert_eq!(live.updated("web"), "a b c d");
-}
-
-#[test]
-fn a_cluster_that_falls_silent_in_its_wave_stops_the_rollout_until_it_is_gone() {
-    let mut live = on_four("failover: {enabled: false}");
-    live.apply(&deployment("web", "v2", 1));
-    live.apply(&silent("a", 8, "Silent", ""));
-    live.pass(100_000);
-    assert_eq!(live.updated("web"), "a");
-    live.delete("SyncTarget a");
-    live.converge();
-    assert_eq!(live.updated("web"), "b c d");
 }
 
 #[test]

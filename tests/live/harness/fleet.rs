@@ -8,7 +8,9 @@ use kube::Client;
 use serde_json::{Value, json};
 
 use super::history::History;
-use super::{DEADLINE, Lab, Rest, Run, condition, eventually, paths, patience, same};
+use super::{
+    DEADLINE, Lab, Rest, Run, condition, eventually, mentions, metric, paths, patience, same,
+};
 
 /// The targets' names. Each has the label `name`, and one node.
 pub(crate) const MEMBERS: [&str; 3] = ["a", "b", "c"];
@@ -16,6 +18,8 @@ const NODE_CPU: &str = "10";
 /// The flags of a controller that no busy machine, and no restart of the hub, makes lose its Lease.
 pub(crate) const PATIENT: &str = "--leader-elect-lease-duration 10m \
     --leader-elect-renew-deadline 9m --leader-elect-retry-period 500ms";
+/// The waits of a minute and of half a minute, cut short.
+const BRISK: &str = "--soak 1s --target-edit-delay 3s";
 /// A syncer with this heartbeat is taken for dead only after two minutes.
 const CALM: &str = "30s";
 
@@ -47,7 +51,7 @@ impl Controller {
     fn start(lab: &Lab, name: &str, flags: &str) -> Self {
         let [probes, metrics] = [(); 2].map(|()| lab.sandbox.port().unwrap());
         let line = format!(
-            "--kubeconfig controller.kubeconfig --log-level debug {flags} \
+            "--kubeconfig controller.kubeconfig --log-level debug {flags} {BRISK} \
              --health-probe-bind-address {} --metrics-bind-address {}",
             probes.address(),
             metrics.address(),
@@ -163,6 +167,30 @@ impl Fleet {
         let line =
             format!("wait --for=condition=Ready workloadplacement/{name} --timeout={seconds}s");
         self.kubectl(&line).ok().await;
+    }
+
+    /// Waits until a placement says that something is held back, and gives the command that it names.
+    pub(crate) async fn until_held(&self, name: &str, reason: &str) -> String {
+        let message = eventually(&format!("{name} is held for {reason}"), async || {
+            let placement = self.placement(name).await;
+            let held = condition(&placement, "Held");
+            same(&held["reason"], reason).map(|()| held["message"].as_str().unwrap().to_owned())
+        })
+        .await;
+        let command = message.split_once(", run: ").unwrap().1;
+        eventually("an event, a metric and berth status say so too", async || {
+            let events = self
+                .client()
+                .read(&paths::within("/apis/events.k8s.io/v1/events", &self.namespace))
+                .await;
+            mentions(events, reason)?;
+            let series = ["berth_placements_held", reason];
+            same(metric(&self.controller.metrics, &series).await > 0.0, true)?;
+            let status = self.berth(&format!("status {name}")).outcome().await.stdout;
+            mentions(status.split_whitespace().collect::<Vec<_>>().join(" "), command)
+        })
+        .await;
+        command.to_owned()
     }
 
     /// The path of an object in the scenario's namespace.

@@ -129,3 +129,20 @@ fn an_error_in_the_base_says_so() {
         .run("plan -f in.yaml --fail-on regression --base base.yaml")
         .refuses(&["--base", "base.yaml:2"]);
 }
+
+#[test]
+fn a_rename_that_parts_a_pinned_workload_from_its_data_is_a_regression() {
+    let claim = object("v1", "PersistentVolumeClaim", "name: data", "spec: {}");
+    let world = |name: &str, state: &str| {
+        let own = placement(&format!("name: {name}"), "workloadSelector: {}");
+        [target("name: a", 4), target("name: b", 4), claim.clone(), own, state.to_owned()]
+    };
+    for (before, status) in [("a", 0), ("b", 1)] {
+        let state = decision("db", &[(before, 1)]);
+        let scratch = Scratch::with(&world("postgres", &state));
+        scratch.write("base.yaml", world("db", &state).join("---\n"));
+        let out =
+            scratch.run("plan -f in.yaml --fail-on regression --base base.yaml").exits(status).out;
+        assert_eq!(out.contains("without its data: default/postgres"), status == 1, "{out}");
+    }
+}

@@ -28,9 +28,9 @@ impl Share {
         let spec = &first.binding.spec;
         match &self.inherited {
             None => false,
-            Some(Inherited::Nothing) => !spec.withdrawn,
+            Some(Inherited::Nothing) => !spec.is_ending(),
             Some(Inherited::Share { replicas, revision }) => {
-                spec.withdrawn
+                spec.is_ending()
                     || (spec.replicas, &spec.revision) != (replicas.cast_signed(), revision)
             }
         }
@@ -51,7 +51,7 @@ impl Controller {
         let Some(share) = self.records.share(key, &delivery.target) else { return false };
         let is_inherited = matches!(&share.inherited, Some(Inherited::Share { replicas, revision })
             if (*replicas, revision) == (delivery.replicas, &delivery.revision));
-        let bound = share.first().map(|first| &first.binding.spec).filter(|it| !it.withdrawn);
+        let bound = share.first().map(|first| &first.binding.spec).filter(|it| !it.is_ending());
         let may_grow = bound.is_none_or(|it| {
             it.revision != delivery.revision || it.replicas < delivery.replicas.cast_signed()
         });

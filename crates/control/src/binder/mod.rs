@@ -3,6 +3,7 @@
 //! It chooses nothing. For one share it makes one call at a time: copies of Secrets, further parts,
 //! the first part, and what is left over once the syncer has answered.
 
+mod fate;
 mod fence;
 mod observe;
 mod parts;
@@ -13,9 +14,12 @@ use std::time::Duration;
 
 use berth_placement_api::conditions::{REMOVED, holds};
 use berth_placement_api::layout::{part_name, record_name, target_namespace};
-use berth_placement_api::{PlacementBinding, PlacementBindingSpec, PlacementKey, TargetKey};
+use berth_placement_api::{
+    DeletionPolicy, PlacementBinding, PlacementBindingSpec, PlacementKey, TargetKey,
+};
 use serde_json::Value;
 
+use self::fate::{Fate, LEFTOVERS_KEPT_FOR};
 use self::fence::TERM_ANNOTATION;
 use self::render::Wanted;
 pub(crate) use self::share::Share;
@@ -24,19 +28,7 @@ use crate::queue::Work;
 use crate::status::Urgency;
 use crate::{Address, Controller, Resource, after};
 
-/// A syncer removes nothing once its target is deleted. This lets it learn of that before its bindings go.
-const ORPHANS_KEPT_FOR: Duration = Duration::from_secs(10);
-
 const OBSTACLES_RETRIED_AFTER: Duration = Duration::from_secs(5);
-
-/// What is to become of a share's binding.
-enum Fate {
-    Keep,
-    Deliver,
-    Withdraw,
-    /// No syncer will answer for it.
-    Discard,
-}
 
 fn beside(resource: Resource, target: &TargetKey, name: &str) -> Address {
     Address::new(resource, &target.workspace, &target_namespace(&target.name), name)
@@ -83,12 +75,23 @@ impl Controller {
     }
 
     pub(crate) fn bind(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
-        match self.fate(work, key, target) {
+        match self.fate(key, target) {
             _ if self.fence(work, key, target) => {}
             Fate::Keep => {}
+            Fate::KeepAndRetry => {
+                self.queue.add_at(work.clone(), after(self.now, OBSTACLES_RETRIED_AFTER))
+            }
             Fate::Deliver => self.deliver(work, key, target),
             Fate::Withdraw => self.withdraw(work, key, target),
             Fate::Discard => self.discard(work, key, target),
+            Fate::DiscardLater => {
+                let now = self.now;
+                let since = *self.records.open_share(key, target).target_gone_at.get_or_insert(now);
+                match after(since, LEFTOVERS_KEPT_FOR) {
+                    until if until <= now => self.discard(work, key, target),
+                    until => self.queue.add_at(work.clone(), until),
+                }
+            }
         }
         self.observe(key, target);
         // What was refused is sent again at once, unless it is no longer wanted.
@@ -109,49 +112,26 @@ impl Controller {
         }
     }
 
-    fn fate(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) -> Fate {
+    fn fate(&mut self, key: &PlacementKey, target: &TargetKey) -> Fate {
         if let Some(record) = self.records.get_mut(key).filter(|it| !it.is_in_step()) {
             record.has_idle_bindings = true;
             return Fate::Keep;
         }
         let Some(record) = self.records.get(key) else { return Fate::Keep };
-        let Some(share) = record.shares.get(target) else { return Fate::Keep };
-        let delivery = record.decision.as_ref().and_then(|it| it.deliveries.get(target));
         // The Planner may be freeing room on the strength of what this binding says now.
         let is_changing = record.is_changing(target);
         let is_visible = self.sees(&target.workspace, |sight| sight.provider);
         let address = Address::of_target(target);
-        if is_changing || !is_visible || self.doubts.contains(&address) {
+        if is_changing
+            || !is_visible
+            || !record.shares.contains_key(target)
+            || self.doubts.contains(&address)
+        {
             return Fate::Keep;
         }
-        let first = share.first().map(|part| &part.binding.spec);
-        let Some(uid) = self.versions.get(&address).map(|version| &version.uid) else {
-            // A pinned placement keeps its record, and its binding.
-            if delivery.is_some() || share.is_empty() {
-                return Fate::Keep;
-            }
-            let now = self.now;
-            let since = *self.records.open_share(key, target).orphaned_at.get_or_insert(now);
-            let until = after(since, ORPHANS_KEPT_FOR);
-            if until <= now {
-                return Fate::Discard;
-            }
-            self.queue.add_at(work.clone(), until);
-            return Fate::Keep;
-        };
-        let is_for_it = |other: &Option<String>| other.as_ref().is_none_or(|other| other == uid);
-        let owner = record.decision.as_ref().map(|decision| &decision.placement.uid);
-        match (delivery, first) {
-            (Some(delivery), _) if !is_for_it(&delivery.cluster_uid) => Fate::Keep,
-            (_, Some(first)) if !is_for_it(&first.cluster_uid) => Fate::Discard,
-            // A new placement of the same name takes over nothing.
-            (Some(_), Some(first)) if owner != Some(&first.placement_ref.uid) => Fate::Withdraw,
-            (Some(_), _) => Fate::Deliver,
-            (None, None) => Fate::Discard,
-            (None, Some(_)) if record.decision.is_some() || record.is_gone => Fate::Withdraw,
-            (None, Some(first)) if record.is_other_than(&first.placement_ref) => Fate::Withdraw,
-            // Its decision was deleted under it, which is no word on the workload.
-            (None, Some(_)) => Fate::Keep,
+        match self.versions.get(&address) {
+            Some(version) => Fate::on(record, target, &version.uid, self.monitor.target(target)),
+            None => Fate::without_target(record, target, self.monitor.is_joined(target)),
         }
     }
 
@@ -188,7 +168,7 @@ impl Controller {
         if let Some(part) = parts.into_iter().find(|part| !is_stored(part)) {
             return self.store_part(work, key, target, part);
         }
-        share.bound = Some(inputs);
+        (share.labels, share.bound) = (inputs.labels.clone(), Some(inputs));
         self.collect_garbage(work, key, target);
     }
 
@@ -204,7 +184,7 @@ impl Controller {
         }
         tracing::info!(
             placement = %key, %target, replicas = spec.replicas, revision = spec.revision,
-            withdrawn = spec.withdrawn, "binding"
+            withdrawn = spec.withdrawn, orphaned = spec.orphaned, "binding"
         );
         let address = part_address(key, target, spec.part);
         let mut binding = PlacementBinding::new(&address.name, spec);
@@ -232,18 +212,41 @@ impl Controller {
     fn withdraw(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
         let Some(record) = self.records.get(key) else { return };
         let Some(first) = record.shares.get(target).and_then(|it| it.first()) else { return };
-        if !first.binding.spec.withdrawn {
+        let (old, cluster) = (&first.binding.spec, self.monitor.target(target));
+        // A syncer follows only the bindings that name its SyncTarget as it is now.
+        let cluster_uid = cluster.map_or(&old.cluster_uid, |it| &it.metadata.uid);
+        if !old.is_ending() {
             let mut spec = first.spec();
-            let own = record
-                .placement
-                .as_ref()
-                .filter(|it| it.uid() == spec.placement_ref.uid.as_deref());
-            spec.delete_data =
-                own.and_then(|it| it.spec()).map_or(spec.delete_data, |it| it.delete_data);
-            spec.withdrawn = true;
+            let is_own = |uid: Option<&str>| {
+                uid == spec.placement_ref.uid.as_deref()
+                    || record.decision.as_ref().is_some_and(|it| {
+                        it.placement.uid.as_deref() == uid && it.owns(&spec.placement_ref)
+                    })
+            };
+            let own = record.placement.as_ref().filter(|it| is_own(it.uid()));
+            let is_deleted =
+                record.is_gone || (own.is_none() && record.is_other_than(&spec.placement_ref));
+            spec.deletion_policy =
+                own.and_then(|it| it.deletion_policy()).unwrap_or(spec.deletion_policy);
+            spec.orphaned = is_deleted && spec.deletion_policy == DeletionPolicy::Orphan;
+            spec.withdrawn = !spec.orphaned;
+            // A move or a failover leaves the data behind.
+            spec.delete_data = is_deleted
+                && spec.withdrawn
+                && own.and_then(|it| it.spec()).map_or(spec.delete_data, |it| it.delete_data);
+            spec.cluster_uid.clone_from(cluster_uid);
             self.store_part(work, key, target, spec);
         } else if first.binding.is_reported() && holds(&first.binding.status.conditions, REMOVED) {
             self.discard(work, key, target);
+        } else if old.cluster_uid != *cluster_uid {
+            let mut spec = first.spec();
+            spec.cluster_uid.clone_from(cluster_uid);
+            self.store_part(work, key, target, spec);
+        } else if let Some(copy) =
+            record.shares.get(target).and_then(|it| it.copies.first()).filter(|_| cluster.is_none())
+        {
+            // The binding waits for a SyncTarget that may never return, and removal needs no Secret.
+            self.delete(work, beside(Resource::SecretCopy, target, copy));
         }
     }
 

@@ -1,7 +1,7 @@
 //! What the bindings say, for the Planner.
 
 use berth_decision::{Health, Observed, Running};
-use berth_placement_api::conditions::{COMPLETED, READY, holds};
+use berth_placement_api::conditions::{COMPLETED, FAILED, READY, holds};
 use berth_placement_api::{ObjectState, PlacementBinding, PlacementKey, TargetKey};
 
 use crate::Controller;
@@ -33,7 +33,7 @@ impl Controller {
         let record = self.records.get(key)?;
         let binding = &record.shares.get(target)?.first()?.binding;
         let is_own = record.decision.as_ref()?.placement.uid == binding.spec.placement_ref.uid;
-        Some(binding).filter(|it| is_own && it.is_reported() && !it.spec.withdrawn)
+        Some(binding).filter(|it| is_own && it.is_reported() && !it.spec.is_ending())
     }
 }
 
@@ -46,8 +46,12 @@ fn running(PlacementBinding { spec, status, .. }: &PlacementBinding) -> Observed
     running.present = count(status.replicas);
     running.ready = count(status.ready_replicas);
     running.unschedulable = count(status.unschedulable_replicas);
+    running.was_ready = status.ready_revision.as_ref() == Some(&spec.revision);
+    running.completions = spec.completions.map(count);
     running.health = if holds(&status.conditions, COMPLETED) {
         Health::Completed
+    } else if holds(&status.conditions, FAILED) {
+        Health::Failed
     } else if holds(&status.conditions, READY) {
         Health::Ready
     } else if status.objects.iter().any(|object| fails(object.state)) {

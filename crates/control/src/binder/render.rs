@@ -2,17 +2,19 @@
 
 use berth_manifests::{Destination, rescale};
 use berth_placement_api::layout::{hashed, isolated_namespace, record_name, target_namespace};
+use berth_placement_api::limits;
 use berth_placement_api::matching::labels_of;
 use berth_placement_api::names::{
     SECRET_COPY, SECRET_COPY_ANNOTATION, SECRET_LABEL, SECRET_TOKEN_ANNOTATION,
 };
 use berth_placement_api::{
-    Delivery, Labels, ManifestRef, Mobility, NamespaceMode, PlacementBindingSpec, PlacementKey,
-    TargetKey,
+    DeletionPolicy, Delivery, InitialReplicas, Labels, ManifestId, ManifestRef, Mobility,
+    NamespaceMode, PlacementBindingSpec, PlacementKey, TargetKey,
 };
 use serde_json::{Value, json};
 
 use super::parts::{Kept, split};
+use crate::records::Record;
 use crate::{Address, Controller, Resource};
 
 /// The annotation of a copy that names its share: workspace/namespace/name/target.
@@ -25,8 +27,14 @@ pub(super) struct Inputs {
     /// Whether the hub still has the manifests of the delivery's revision.
     is_current: bool,
     /// The target's labels, if an override may read them.
-    labels: Labels,
-    delete_data: Option<bool>,
+    pub(super) labels: Option<Labels>,
+    /// The uids of the placement and of the target, which change when either is applied again.
+    uids: [Option<String>; 2],
+    /// Its part of a divided Job's completions.
+    completions: Option<u32>,
+    /// The Jobs that have ended, and must not run again.
+    skipped: Vec<ManifestRef>,
+    on_deletion: Option<(DeletionPolicy, bool)>,
     mobility: Option<Mobility>,
 }
 
@@ -37,6 +45,22 @@ pub(super) struct Wanted {
     pub(super) copies: Vec<(String, Value)>,
 }
 
+/// The most replicas that each autoscaled workload runs on a placement's other clusters.
+fn initial_replicas(record: Option<&Record>, autoscaled: &[ManifestId]) -> Vec<InitialReplicas> {
+    let counts = autoscaled.iter().map(ManifestRef::from).filter_map(|object| {
+        let bindings = record?.shares.iter().filter_map(|(_, share)| share.first());
+        let reports =
+            bindings.flat_map(|it| &it.binding.status.objects).filter(|it| it.object == object);
+        let mut initial = InitialReplicas::default();
+        // A provider writes these figures.
+        initial.replicas =
+            reports.filter_map(|it| it.replicas).max()?.clamp(0, limits::REPLICAS.cast_signed());
+        initial.object = object;
+        Some(initial)
+    });
+    counts.collect()
+}
+
 impl Controller {
     /// What a share is to be bound from, unless it cannot be bound yet.
     pub(super) fn inputs(&mut self, key: &PlacementKey, target: &TargetKey) -> Option<Inputs> {
@@ -45,7 +69,8 @@ impl Controller {
         let delivery = decision.deliveries.get(target)?.clone();
         let placement =
             record.placement.as_ref().filter(|it| it.uid() == decision.placement.uid.as_deref());
-        let first = record.shares.get(target)?.first().map(|part| &part.binding.spec);
+        let share = record.shares.get(target)?;
+        let first = share.first().map(|part| &part.binding.spec);
         if first.is_none()
             && !placement.is_some_and(|it| it.has_finalizer() && it.deleted_at.is_none())
         {
@@ -61,14 +86,35 @@ impl Controller {
         let contents = contents.filter(|_| !is_frozen);
         let is_current = contents
             .is_some_and(|it| it.application.revision.as_deref() == Some(&delivery.revision));
+        let cluster = self.monitor.target(target);
         let labels = match spec {
             Some(spec) if is_current && !spec.overrides.is_empty() => {
-                labels_of(&self.monitor.target(target)?.metadata).clone()
+                // An edit of the labels reaches a running share's overrides no sooner than its placement.
+                let cluster = cluster?;
+                let accepted = cluster
+                    .status
+                    .accepted
+                    .as_ref()
+                    .filter(|_| first.is_some() && cluster.has_unaccepted_edit());
+                let known = accepted.map(|it| share.labels.as_ref().unwrap_or(&it.labels));
+                Some(known.unwrap_or(labels_of(&cluster.metadata)).clone())
             }
-            _ => Labels::new(),
+            _ => None,
         };
-        let delete_data = spec.map(|it| it.delete_data);
-        Some(Inputs { delivery, is_current, labels, delete_data, mobility })
+        let runs = decision.jobs.as_deref();
+        let assigned = runs.and_then(|it| it.share(target)?.completions);
+        // A share that is leaving has handed its completions on, and goes on with them until it is withdrawn.
+        let handed_on = first.and_then(|it| it.completions).filter(|_| runs.is_some());
+        Some(Inputs {
+            delivery,
+            is_current,
+            labels,
+            uids: [decision.placement.uid.clone(), cluster.and_then(|it| it.metadata.uid.clone())],
+            completions: assigned.or(handed_on).map(i32::unsigned_abs),
+            skipped: runs.into_iter().flat_map(|it| it.skipped().cloned()).collect(),
+            on_deletion: spec.map(|it| (it.deletion_policy, it.delete_data)),
+            mobility,
+        })
     }
 
     /// The parts and the copies that a share should have, or why there can be none.
@@ -85,7 +131,11 @@ impl Controller {
         spec.withdrawn = false;
         spec.replicas = delivery.replicas.cast_signed();
         spec.revision.clone_from(&delivery.revision);
-        spec.delete_data = inputs.delete_data.unwrap_or(spec.delete_data);
+        (spec.deletion_policy, spec.delete_data) =
+            inputs.on_deletion.unwrap_or((spec.deletion_policy, spec.delete_data));
+        let [placement_uid, cluster_uid] = inputs.uids.clone();
+        (spec.placement_ref.uid, spec.cluster_uid) =
+            (placement_uid, cluster_uid.or(spec.cluster_uid));
         spec.mobility = inputs.mobility.unwrap_or(spec.mobility);
 
         let Some(contents) = self.planner.contents(key).filter(|_| inputs.is_current) else {
@@ -101,14 +151,22 @@ impl Controller {
             return Ok(Wanted { parts: split(&spec, stored), copies });
         };
         let (application, placement) = (contents.application, &contents.placement.spec);
-        let mut destination =
-            Destination::new(&spec.member_namespace, delivery.replicas, &inputs.labels);
-        destination.apis = &delivery.apis;
+        let labels = inputs.labels.clone().unwrap_or_default();
+        let mut destination = Destination::new(&spec.member_namespace, delivery.replicas, &labels);
+        (destination.apis, destination.completions) = (&delivery.apis, inputs.completions);
         let rendered =
             contents.catalog.render(&key.namespace, placement, application, &destination);
         let mut manifests = rendered.map_err(|error| error.to_string())?;
-        spec.scaled =
-            application.scaled.as_ref().map(|id| ManifestRef::new(&id.group, &id.kind, &id.name));
+        manifests.retain(|it| {
+            inputs.skipped.is_empty() || !inputs.skipped.contains(&ManifestRef::of(it))
+        });
+        spec.scaled = application.scaled.as_deref().map(ManifestRef::from);
+        let is_job = spec.scaled.as_ref().is_some_and(|it| it.kind == "Job");
+        spec.completions = inputs.completions.filter(|_| is_job).map(u32::cast_signed);
+        if first.is_none() {
+            spec.initial_replicas =
+                initial_replicas(self.records.get(key), &application.autoscaled);
+        }
         spec.cluster_scoped = application.cluster_scoped;
 
         let stored = share.into_iter().flat_map(|it| it.parts.values()).map(|part| part.spec());

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_placement_api::conditions::{COMPLETED, READY, holds};
+use berth_placement_api::conditions::{COMPLETED, FAILED, READY, holds};
 use berth_placement_api::layout::record_name;
 use berth_placement_api::names::SECRET_COPY_ANNOTATION;
 use berth_placement_api::{
-    PlacementBinding, PlacementBindingSpec, PlacementKey, TargetKey, Timestamp,
+    Labels, ObjectState, PlacementBinding, PlacementBindingSpec, PlacementKey, TargetKey, Timestamp,
 };
 use serde_json::Value;
 
@@ -28,8 +28,10 @@ pub(crate) struct Share {
     pub(super) bound: Option<Inputs>,
     /// What the decision that this leader inherited delivers here, until the binding is safe from the last leader.
     pub(super) inherited: Option<Inherited>,
+    /// The target's labels by which its overrides were last chosen.
+    pub(super) labels: Option<Labels>,
     /// When its target was first found to be gone.
-    pub(super) orphaned_at: Option<Timestamp>,
+    pub(super) target_gone_at: Option<Timestamp>,
     /// Why its manifests cannot be rendered.
     pub(crate) obstacle: Option<String>,
     /// Why the hub refused the last call.
@@ -77,8 +79,8 @@ impl Part {
         let metadata = std::mem::take(&mut binding.metadata);
         binding.metadata.generation = metadata.generation;
         let term = metadata.annotations.and_then(|all| all.get(TERM_ANNOTATION)?.parse().ok());
-        // The status of a placement names only what is amiss.
-        binding.status.objects.retain(|it| it.state != berth_placement_api::ObjectState::Ready);
+        // The status of a placement names only what is amiss, and a move needs the counts that autoscalers have set.
+        binding.status.objects.retain(|it| it.state != ObjectState::Ready || it.replicas.is_some());
         binding.status.objects.shrink_to_fit();
         let copy = |it: &Value| {
             Some(it["metadata"]["annotations"][SECRET_COPY_ANNOTATION].as_str()?.to_owned())
@@ -126,7 +128,10 @@ impl Controller {
         let mut urgency = Urgency::Later;
         if let Some((binding, (.., index))) = binding.zip(owner) {
             let part = Part::new(binding);
-            if [READY, COMPLETED].iter().any(|it| holds(&part.binding.status.conditions, it)) {
+            if [READY, COMPLETED, FAILED]
+                .iter()
+                .any(|it| holds(&part.binding.status.conditions, it))
+            {
                 urgency = Urgency::Soon;
             }
             if share.parts.get(&index).is_none_or(|old| old.binding.spec != part.binding.spec) {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_placement_api::conditions::{FAILOVER_PAUSED, READY, find, stamp};
+use berth_placement_api::conditions::{FAILOVER_PAUSED, HELD, READY, find, stamp};
 use berth_placement_api::layout::{HEARTBEAT, target_namespace};
 use berth_placement_api::{
     Condition, Kind, Object, ObjectId, SyncTarget, TargetKey, TargetPhase, Time, Timestamp,
@@ -21,9 +21,11 @@ use self::downtime::Downtime;
 use self::heartbeat::{Heartbeat, NEVER_HEARD};
 use self::verdict::Verdict;
 pub(crate) use self::verdict::is_of_heartbeats;
+use crate::edits::Census;
 use crate::intake::decode;
 use crate::profiles::{coming_ready, is_without_heartbeats};
 use crate::queue::Work;
+use crate::status::replacing;
 use crate::{Action, Address, Controller, Resource, after};
 
 const CHECK_EVERY: Duration = Duration::from_millis(500);
@@ -71,7 +73,7 @@ impl Watched {
     fn write_health(&self, target: &mut SyncTarget, now: Timestamp) {
         let (status, generation) = (&target.status, target.metadata.generation);
         let is_of_others = status.phase.is_some() && !is_without_heartbeats(status);
-        if self.verdict == Verdict::Unheard && is_of_others {
+        if target.spec.no_syncer || (self.verdict == Verdict::Unheard && is_of_others) {
             return;
         }
         let (phase, mut ready) = self.verdict.status();
@@ -103,6 +105,20 @@ impl Monitor {
         self.targets.values().filter_map(|it| Some(it.target()?.status.phase.unwrap_or_default()))
     }
 
+    /// Whether a cluster of this name has a syncer's Lease, which stays until it is unjoined.
+    pub(crate) fn is_joined(&self, key: &TargetKey) -> bool {
+        self.heartbeats.contains_key(&heartbeat_address(key))
+    }
+
+    fn census(&self, workspace: &WorkspacePath) -> Census {
+        let from = self.targets.range(TargetKey::new(workspace, "")..);
+        let all = from.take_while(|(key, _)| key.workspace == *workspace);
+        let evictions = all.clone().filter_map(|(key, watched)| {
+            Some((key.clone(), watched.target()?.status.accepted.as_ref()?.evicted_at.as_ref()?.0))
+        });
+        Census { evictions: evictions.collect(), targets: all.count() }
+    }
+
     pub(crate) fn is_paused(&self) -> bool {
         self.paused_since.is_some()
     }
@@ -110,6 +126,10 @@ impl Monitor {
     fn heartbeat(&self, watched: &Watched) -> &Heartbeat {
         self.heartbeats.get(&watched.heartbeat).unwrap_or(&NEVER_HEARD)
     }
+}
+
+fn heartbeat_address(key: &TargetKey) -> Address {
+    Address::new(Resource::Heartbeat, &key.workspace, &target_namespace(&key.name), HEARTBEAT)
 }
 
 fn has_no_ready_node(target: &SyncTarget) -> bool {
@@ -130,6 +150,7 @@ impl Controller {
         let old = self.monitor.targets.remove(&key);
         let Some(object) = object.map(|object| decode::<SyncTarget>(Kind::SyncTarget, object))
         else {
+            self.edits.observe(&key, None, self.now);
             if !self.doubts.contains(address) {
                 self.drop_target(&key);
             }
@@ -137,13 +158,12 @@ impl Controller {
         };
         let uid = |object: &Object| object.header().and_then(|(_, metadata)| metadata.uid.clone());
         let old = old.filter(|old| uid(&old.object) == uid(&object));
-        let namespace = target_namespace(&key.name);
         let stored = match &object {
             Object::SyncTarget(target) => Verdict::stored(target),
             _ => Verdict::Unheard,
         };
         let watched = Watched {
-            heartbeat: Address::new(Resource::Heartbeat, &key.workspace, &namespace, HEARTBEAT),
+            heartbeat: heartbeat_address(&key),
             verdict: old.as_ref().filter(|_| self.term.is_some()).map_or(stored, |it| it.verdict),
             downtime: old.as_ref().map(|it| it.downtime_with(stored, self.now)).unwrap_or_default(),
             in_sight_since: old.as_ref().map_or(self.now, |old| old.in_sight_since),
@@ -153,9 +173,19 @@ impl Controller {
         let face = |it: &Watched| {
             let it = it.target()?;
             let health = (it.status.phase, Verdict::stored(it));
-            Some((it.metadata.labels.clone(), health, it.spec.cluster_profile.clone()))
+            let edit = (it.has_unaccepted_edit(), find(&it.status.conditions, HELD).cloned());
+            let identity =
+                (it.status.previous_uids.clone(), it.status.available_resources.is_some());
+            Some((
+                it.metadata.labels.clone(),
+                edit,
+                health,
+                identity,
+                it.spec.cluster_profile.clone(),
+            ))
         };
         let concerns_holders = old.is_none_or(|old| face(&old) != face(&watched));
+        self.edits.observe(&key, watched.target().map(Arc::as_ref), self.now);
         self.monitor.targets.insert(key.clone(), watched);
         self.feed_target(&key);
         if concerns_holders {
@@ -169,7 +199,14 @@ impl Controller {
         match (heartbeats.get_mut(address), lease) {
             (Some(heartbeat), Some(lease)) => heartbeat.observe(lease, self.now),
             (None, Some(lease)) => drop(heartbeats.insert(address.clone(), Heartbeat::new(lease))),
-            (_, None) => drop(heartbeats.remove(address)),
+            (_, None) => {
+                heartbeats.remove(address);
+                // The bindings of a deleted target were kept only because it was still joined.
+                let mut held = self.records.held_targets().into_iter();
+                if let Some(key) = held.find(|key| heartbeat_address(key) == *address) {
+                    self.refresh_holders(&key);
+                }
+            }
         }
     }
 
@@ -261,6 +298,11 @@ impl Controller {
         let is_paused = self.monitor.targets.values().any(|it| it.verdict == Verdict::Paused);
         self.monitor.paused_since = is_paused.then(|| self.monitor.paused_since.unwrap_or(now));
         self.check_brakes();
+        let timing = (now, self.settings.pacing.target_edit_delay);
+        let at_stake = |key: &TargetKey| self.planner.shares_at_stake(key);
+        for key in self.edits.judge(timing, at_stake, |workspace| self.monitor.census(workspace)) {
+            self.queue.add(Work::Target(key));
+        }
         *self.monitor.next_check.insert(after(now, CHECK_EVERY))
     }
 
@@ -338,23 +380,33 @@ impl Controller {
         };
         let mut new = SyncTarget::clone(old);
         watched.write_health(&mut new, self.now);
+        self.edits.write(key, &mut new, self.now);
         if new.status == old.status {
             return;
         }
-        let is_news = old.status.phase.is_some_and(|old| Some(old) != new.status.phase);
+        let is_new_phase = old.status.phase.is_some_and(|old| Some(old) != new.status.phase);
+        let reason =
+            |it: &SyncTarget| find(&it.status.conditions, HELD).map(|it| it.reason.clone());
+        let news = [(READY, is_new_phase), (HELD, reason(old) != reason(&new))];
         let status = json!({
             "phase": new.status.phase,
             "conditions": new.status.conditions,
             "observedGeneration": new.status.observed_generation,
+            "accepted": replacing(&json!(old.status.accepted), json!(new.status.accepted)),
         });
         let address = Address::of_target(key);
         self.patch(work, address.clone(), json!({"status": status}), Action::PatchStatus);
         // On kcp, berth may write events only in tenants' workspaces.
-        if let Some(ready) = find(&new.status.conditions, READY)
-            && is_news
-            && !self.settings.kcp
-        {
-            self.announce(&address, ready.status == "True", &ready.reason, &ready.message);
+        let has_events = !self.settings.kcp;
+        for (type_, _) in news.into_iter().filter(|&(_, is_news)| is_news && has_events) {
+            if let Some(it) = find(&new.status.conditions, type_) {
+                self.announce(
+                    &address,
+                    type_ == READY && it.status == "True",
+                    &it.reason,
+                    &it.message,
+                );
+            }
         }
     }
 }

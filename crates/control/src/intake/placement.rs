@@ -12,6 +12,9 @@ use crate::records::Placement;
 use crate::status::Urgency;
 use crate::{Address, Controller};
 
+/// The finalizer by which the API server records `--cascade=orphan`.
+const ORPHAN_FINALIZER: &str = "orphan";
+
 impl Controller {
     pub(super) fn take_placement(&mut self, address: &Address, object: Option<Value>) {
         let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
@@ -24,8 +27,11 @@ impl Controller {
             return self.tidy(&key);
         };
         let is_deleted = !object["metadata"]["deletionTimestamp"].is_null();
+        let finalizers =
+            Vec::<String>::deserialize(&object["metadata"]["finalizers"]).unwrap_or_default();
         let mut new = Placement {
-            finalizers: Vec::deserialize(&object["metadata"]["finalizers"]).unwrap_or_default(),
+            orphans_dependents: is_deleted && finalizers.iter().any(|it| it == ORPHAN_FINALIZER),
+            finalizers,
             status: take_status(&mut object),
             object: decode::<WorkloadPlacement>(Kind::WorkloadPlacement, object),
             deleted_at: is_deleted.then_some(now),
@@ -37,6 +43,7 @@ impl Controller {
             new.has_finalizer() && !old.as_ref().is_some_and(Placement::has_finalizer);
         if let Some(old) = old.filter(|old| old.uid() == new.uid()) {
             new.deleted_at = old.deleted_at.or(new.deleted_at);
+            new.orphans_dependents |= old.orphans_dependents;
             (new.replaced_status, new.is_fed) = (old.replaced_status, old.is_fed);
             is_changed = old.object != new.object;
             if !is_changed {
@@ -81,17 +88,34 @@ impl Controller {
         // Its status says what is wrong with it.
         let _ = self.planner.upsert(&key.workspace, object);
         let record = self.records.open(key);
-        record.is_gone = false;
+        (record.is_gone, record.is_orphaned) = (false, false);
         record.placement.iter_mut().for_each(|placement| placement.is_fed = true);
         self.restate(key, Urgency::Later);
     }
 
-    /// Takes a placement to be gone for certain.
+    /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD.
     pub(crate) fn drop_placement(&mut self, key: &PlacementKey) {
         if self.term.is_none() {
             return;
         }
-        self.records.open(key).is_gone = true;
+        let record = self.records.open(key);
+        let is_marked = record.decision.as_ref().is_some_and(|decision| {
+            decision.is_orphaned
+                && record
+                    .placement
+                    .as_ref()
+                    .is_none_or(|it| it.uid() == decision.placement.uid.as_deref())
+        });
+        let has_decision = record.decision.is_some() || record.writing.is_some();
+        if !record.is_gone
+            && (is_marked || record.is_orphaned || (self.is_placement_crd_gone && has_decision))
+        {
+            record.is_orphaned = true;
+            self.planner.orphan(key);
+            self.queue.add(Work::Decision(key.clone()));
+            return self.queue.add(Work::Placement(key.clone()));
+        }
+        record.is_gone = true;
         let id = ObjectId::new(Kind::WorkloadPlacement, &key.namespace, &key.name);
         self.planner.remove(&key.workspace, &id);
         self.rebind(key);

@@ -113,24 +113,32 @@ impl Controller {
         outcome.clusters.iter().map(standing).collect()
     }
 
-    /// The targets that the stored decision names, and that hold no share any more.
+    /// The targets that hold no share any more, and may still run replicas.
     pub(super) fn leaving(
         &self,
         key: &PlacementKey,
         shares: &[Cluster],
         waits: &[Wait],
     ) -> Vec<Standing> {
-        let Some(decision) = self.records.get(key).and_then(|it| it.decision.as_ref()) else {
+        let Some((record, decision)) =
+            self.records.get(key).and_then(|it| Some((it, it.decision.as_ref()?)))
+        else {
             return Vec::new();
         };
         let has_share =
-            |target: &&TargetKey| shares.binary_search_by(|it| it.target.cmp(target)).is_ok();
-        let leaving = decision.targets.keys().filter(|target| !has_share(target)).map(|target| {
-            let mut standing =
-                Standing::new(target, decision.deliveries.get(target).map_or(0, |it| it.replicas));
+            |target: &TargetKey| shares.binary_search_by(|it| it.target.cmp(target)).is_ok();
+        let leaving = record.shares.iter().filter(|(target, _)| !has_share(target)).filter_map(|(target, share)| {
+            if !decision.targets.contains_key(target) {
+                // Only the deletion of its SyncTarget leaves a binding that no decision names.
+                let left = share.first().map(|it| &it.binding.spec).filter(|it| !it.is_ending())?;
+                let mut standing = Standing::new(target, left.replicas.unsigned_abs());
+                standing.note(Trouble::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied again");
+                return Some(standing);
+            }
+            let mut standing = Standing::new(target, decision.deliveries.get(target).map_or(0, |it| it.replicas));
             self.note_member(key, &mut standing, waits);
             standing.note(Trouble::Starting, "Removing", "its replicas are being removed");
-            standing
+            Some(standing)
         });
         leaving.collect()
     }
@@ -144,7 +152,12 @@ impl Controller {
     ) -> Option<&PlacementBinding> {
         let target = standing.target.clone();
         if let Ok(index) = waits.binary_search_by(|wait| wait.target.cmp(&target)) {
-            standing.note(Trouble::Held, waits[index].reason, &waits[index].message);
+            let Wait { reason, message, .. } = &waits[index];
+            standing.note(Trouble::Held, reason, message);
+            // Jobs that have ended wait for nothing, whatever becomes of their cluster.
+            if *reason == "Retained" {
+                return None;
+            }
         }
         let share = self.records.share(key, &target);
         if let Some(obstacle) = share.and_then(|share| share.obstacle.as_ref()) {
@@ -161,7 +174,7 @@ impl Controller {
             let last = share
                 .and_then(|it| it.first())
                 .map(|it| &it.binding)
-                .filter(|it| !it.spec.withdrawn);
+                .filter(|it| !it.spec.is_ending());
             standing.summary.ready_replicas = last.map_or(0, |it| it.status.ready_replicas.max(0));
             return self.reported(key, &target);
         }

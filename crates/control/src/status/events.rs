@@ -1,9 +1,9 @@
 //! Kubernetes' events, on transitions only. They are never the record, so one that fails is dropped.
 
-use berth_placement_api::conditions::{READY, SCHEDULED, find};
+use berth_placement_api::conditions::{HELD, READY, SCHEDULED, find};
 use berth_placement_api::layout::hashed;
 use berth_placement_api::names::DEFAULT_NAMESPACE;
-use berth_placement_api::{Kind, WorkloadPlacementStatus};
+use berth_placement_api::{HoldReason, Kind, WorkloadPlacementStatus};
 use serde_json::json;
 
 use super::clipped;
@@ -38,6 +38,11 @@ impl Controller {
             let clusters = status.decision.iter().flat_map(|decision| &decision.clusters);
             clusters.map(|it| format!("{} ({})", it.cluster_name, it.replicas)).collect()
         };
+        let held = find(&new.conditions, HELD);
+        if let Some(held) = held.filter(|it| reason(old, HELD) != Some(&it.reason)) {
+            let is_routine = HoldReason::named(&held.reason).is_some_and(HoldReason::is_timed);
+            self.announce(placement, is_routine, &held.reason, &held.message);
+        }
         let Some(scheduled) = find(&new.conditions, SCHEDULED) else { return };
         let is_scheduled = scheduled.status == "True";
         if reason(old, SCHEDULED) != reason(new, SCHEDULED)
@@ -49,13 +54,14 @@ impl Controller {
         if let Some(ready) =
             find(&new.conditions, READY).filter(|it| is_scheduled && it.status == "False")
             && reason(old, READY) != Some(&ready.reason)
+            && held.is_none_or(|held| held.reason != ready.reason)
             && !ROUTINE.contains(&ready.reason.as_str())
         {
             self.announce(placement, false, &ready.reason, &ready.message);
         }
     }
 
-    /// Queues an event about a placement or a target.
+    /// Queues an event about a placement, a target or a decision.
     pub(crate) fn announce(&mut self, about: &Address, is_good: bool, reason: &str, note: &str) {
         let Some(version) = self.versions.get(about).filter(|_| self.events.len() < MOST_WAITING)
         else {
@@ -63,6 +69,7 @@ impl Controller {
         };
         let (kind, action) = match about.resource {
             Resource::Target => (Kind::SyncTarget, "Monitor"),
+            Resource::Decision => (Kind::PlacementDecision, "Place"),
             _ => (Kind::WorkloadPlacement, "Place"),
         };
         let namespace = if kind.is_namespaced() { &about.namespace } else { DEFAULT_NAMESPACE };

@@ -103,8 +103,8 @@ impl Controller {
         }
         new.conditions.extend(governed.brake.map(|(evicted, held)| {
             let message = format!(
-                "This generation has evicted {}, and rejects {held} more. If that is meant, run \
-                 berth acknowledge {}.",
+                "It has evicted {} in this generation or in the last hour, and rejects {held} more. \
+                 If that is meant, run: berth acknowledge {}",
                 counted(evicted, "share"),
                 address.name,
             );

@@ -74,7 +74,7 @@ fn status_patch<S: Serialize + PartialEq>(old: &S, new: &S) -> Option<Value> {
 }
 
 /// `new`, with a null for each field that only `old` has.
-fn replacing(old: &Value, mut new: Value) -> Value {
+pub(crate) fn replacing(old: &Value, mut new: Value) -> Value {
     if let (Some(old), Some(new)) = (old.as_object(), new.as_object_mut()) {
         for (field, before) in old {
             let after = new.remove(field).map_or(Value::Null, |after| replacing(before, after));

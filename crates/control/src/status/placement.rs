@@ -3,21 +3,24 @@
 use berth_decision::Rejections;
 use berth_placement_api::conditions::stamp;
 use berth_placement_api::names::FINALIZER;
-use berth_placement_api::{PlacementKey, TargetPhase, WorkloadPlacementStatus};
+use berth_placement_api::{DeletionPolicy, PlacementKey, TargetPhase, WorkloadPlacementStatus};
 use serde_json::json;
 
 use super::{Urgency, not_discovered, status_patch};
+use crate::binder::Share;
 use crate::calls::Ending;
 use crate::queue::Work;
 use crate::records::{Placement, Record};
 use crate::{Action, Address, Controller, after};
 
 impl Placement {
-    /// Whether it has workloads to remove, and nothing holds it back for that yet.
+    /// Whether it has workloads or copies to remove, and nothing holds it back for that yet.
     pub(crate) fn needs_finalizer(&self) -> bool {
         let selects = self.spec().is_some_and(|spec| {
             let selectors = [&spec.workload_selector, &spec.cluster_scoped_selector];
-            !spec.workloads.is_empty() || selectors.into_iter().any(Option::is_some)
+            !spec.workloads.is_empty()
+                || !spec.publish.is_empty()
+                || selectors.into_iter().any(Option::is_some)
         });
         selects && self.deleted_at.is_none() && !self.has_finalizer()
     }
@@ -34,7 +37,17 @@ impl Controller {
         let mut finalizers = placement.finalizers.clone();
         if let Some(since) = placement.deleted_at {
             let patience = after(since, self.settings.abandon_after);
-            if is_removed(record) || (patience <= self.now && self.is_left_on_the_dead(record)) {
+            let is_unrecorded =
+                placement.spec().is_some_and(|it| it.deletion_policy != DeletionPolicy::Orphan);
+            if placement.orphans_dependents && is_unrecorded && placement.has_finalizer() {
+                let patch = json!({"spec": {"deletionPolicy": DeletionPolicy::Orphan}});
+                return self.patch(work, address, patch, Action::Patch);
+            }
+            if record.is_orphaned {
+                finalizers.retain(|it| it != FINALIZER || !is_marked_as_orphaned(record));
+            } else if is_removed(record)
+                || (patience <= self.now && self.is_left_on_the_dead(record))
+            {
                 finalizers.retain(|it| it != FINALIZER);
             } else if self.now < patience {
                 self.queue.add_at(work.clone(), patience);
@@ -46,7 +59,8 @@ impl Controller {
             let patch = json!({"metadata": {"finalizers": finalizers}});
             return self.patch(work, address, patch, Action::Patch);
         }
-        let is_held = placement.deleted_at.is_none() || placement.has_finalizer();
+        let is_held =
+            placement.deleted_at.is_none() || (placement.has_finalizer() && !record.is_orphaned);
         let workspace = self.workspaces.get(&key.workspace).filter(|_| is_held);
         let summary = match workspace.map(|it| (it.sight.governed, &it.cut_off_by)) {
             Some((true, _)) => self.sum_up(key),
@@ -61,7 +75,13 @@ impl Controller {
     /// Whether all that is left is on targets that do not answer. Their syncers clean up when they return.
     fn is_left_on_the_dead(&self, record: &Record) -> bool {
         let mut targets = record.decision.iter().flat_map(|decision| decision.targets.keys());
-        !targets.any(|target| self.is_in_touch(target))
+        // Only the placement knows that it was deleted with `--cascade=orphan`, until its bindings say so.
+        let is_orphaning = record.placement.as_ref().and_then(Placement::deletion_policy)
+            == Some(DeletionPolicy::Orphan);
+        let is_untold =
+            |share: &Share| share.first().is_some_and(|it| !it.binding.spec.is_ending());
+        !(targets.any(|target| self.is_in_touch(target))
+            || is_orphaning && record.shares.iter().any(|(_, it)| is_untold(it)))
     }
 
     pub(super) fn is_in_touch(&self, target: &berth_placement_api::TargetKey) -> bool {
@@ -109,6 +129,12 @@ impl Controller {
             self.restate(key, Urgency::Later);
         }
     }
+}
+
+fn is_marked_as_orphaned(record: &Record) -> bool {
+    record.writing.is_none()
+        && record.is_in_step()
+        && record.decision.as_ref().is_none_or(|it| it.is_orphaned)
 }
 
 fn is_removed(record: &Record) -> bool {

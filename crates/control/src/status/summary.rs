@@ -1,9 +1,10 @@
 //! A placement's status, summed up over its targets.
 
-use berth_decision::{Breach, Diff, Outcome, Phase, Reason, Rejections};
-use berth_placement_api::conditions::{APPLIED, COMPLIANT, READY, SCHEDULED, STALLED};
+use berth_decision::{Breach, Diff, HeldBack, Outcome, Phase, Reason, Rejections};
+use berth_placement_api::conditions::{APPLIED, COMPLIANT, HELD, READY, SCHEDULED, STALLED};
 use berth_placement_api::{
-    Condition, DecisionSummary, PlacementKey, PlacementPhase, WorkloadPlacementStatus,
+    Condition, DecisionSummary, DeletionPolicy, HoldReason, PlacementKey, PlacementPhase,
+    WorkloadPlacementStatus,
 };
 
 use super::clusters::{Standing, Trouble};
@@ -63,6 +64,7 @@ impl Controller {
             Phase::Unschedulable => PlacementPhase::Unschedulable,
             Phase::Invalid => PlacementPhase::Invalid,
             Phase::Completed => PlacementPhase::Completed,
+            Phase::Failed => PlacementPhase::Failed,
             _ => return None,
         });
         let delivers =
@@ -74,17 +76,22 @@ impl Controller {
         };
         let leaving = self.leaving(key, &outcome.clusters, &waits);
         let scheduled = scheduled(&outcome, refusal.as_deref());
+        let held = self.planner.held_back(key).into_iter().next();
         let ready = ready(&outcome, &scheduled, &standings, delivers);
+        let ready = held.as_ref().and_then(unready_for).unwrap_or(ready);
         let stalled = (outcome.phase == Phase::Invalid)
             .then(|| Condition::new(STALLED, Some(true), &scheduled.reason, &scheduled.message));
         status.conditions = [
             scheduled,
-            applied(&standings, delivers && outcome.phase != Phase::Completed),
+            applied(&standings, delivers && !has_ended(&outcome)),
             compliant(&outcome),
             ready,
         ]
         .into();
         status.conditions.extend(stalled);
+        status.conditions.extend(
+            held.map(|it| Condition::new(HELD, Some(true), &it.reason.to_string(), it.message)),
+        );
         self.report_copies(key, &mut status.conditions)?;
         status.wanted_replicas = outcome.wanted_replicas.map(i64::from);
         list(&mut status, standings, leaving);
@@ -116,8 +123,11 @@ impl Controller {
         mut status: WorkloadPlacementStatus,
     ) -> WorkloadPlacementStatus {
         let leaving = self.leaving(key, &[], &[]);
+        let policy = self.records.get(key).and_then(|it| it.placement.as_ref()?.deletion_policy());
+        let fate =
+            if policy == Some(DeletionPolicy::Orphan) { "left running on" } else { "removed from" };
         let message =
-            format!("Its workloads are being removed from {}.", counted(leaving.len(), "cluster"));
+            format!("Its workloads are being {fate} {}.", counted(leaving.len(), "cluster"));
         status.conditions = vec![Condition::new(READY, Some(false), "Deleting", message)];
         list(&mut status, Vec::new(), leaving);
         status
@@ -135,6 +145,16 @@ fn list(status: &mut WorkloadPlacementStatus, standings: Vec<Standing>, leaving:
     let all = decision.clusters.iter_mut().chain(&mut decision.leaving);
     all.filter(|it| !it.message.is_empty()).skip(MOST_MESSAGES).for_each(|it| it.message.clear());
     status.decision = Some(decision);
+}
+
+fn has_ended(outcome: &Outcome) -> bool {
+    matches!(outcome.phase, Phase::Completed | Phase::Failed)
+}
+
+/// A placement that runs objects which it no longer selects is not Ready, however well they run.
+fn unready_for(held: &HeldBack) -> Option<Condition> {
+    matches!(held.reason, HoldReason::ObjectsUnselected | HoldReason::ManifestsLost)
+        .then(|| Condition::new(READY, Some(false), &held.reason.to_string(), &held.message))
 }
 
 fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {
@@ -171,6 +191,10 @@ fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {
         }
         (None, None) if outcome.phase == Phase::Completed => {
             Condition::new(SCHEDULED, Some(true), "Completed", "Its Jobs have finished.")
+        }
+        (None, None) if outcome.phase == Phase::Failed => {
+            let message = "Its Jobs have ended, and at least one has failed. A Job runs again when its spec changes.";
+            Condition::new(SCHEDULED, Some(true), "Failed", message)
         }
         (None, None) => {
             Condition::new(SCHEDULED, Some(true), SCHEDULED, format!("{}.", extent(outcome)))
@@ -237,10 +261,10 @@ fn ready(
     standings: &[Standing],
     delivers: bool,
 ) -> Condition {
-    if scheduled.status != "True" || outcome.phase == Phase::Completed {
+    if scheduled.status != "True" || has_ended(outcome) {
         return Condition::new(
             READY,
-            Some(scheduled.status == "True"),
+            Some(outcome.phase == Phase::Completed && scheduled.status == "True"),
             &scheduled.reason,
             &scheduled.message,
         );

@@ -52,6 +52,8 @@ impl Process {
         settings.pause = Duration::from_secs(6);
         settings.abandon_after = Duration::from_secs(3);
         settings.pacing.overlap = Duration::from_secs(3);
+        settings.pacing.soak = Duration::from_secs(2);
+        settings.pacing.target_edit_delay = Duration::from_secs(2);
         Self {
             controller: Controller::new(settings),
             watches: streams(shards).map(|stream| (stream, Watch::default())).collect(),

@@ -25,9 +25,11 @@ impl World {
     }
 
     pub(crate) fn check_settled(&self) {
-        // A plan shows what a policy will do once it is acknowledged.
+        // A plan shows what a policy or an edit of targets will do once it is acknowledged.
         let policy = self.hub.get(&policy_address());
-        if policy.is_none_or(|policy| condition(policy, "Braked").is_null()) {
+        let is_accepted =
+            self.hub.all(Resource::Target).all(|(_, it)| condition(it, "Held").is_null());
+        if is_accepted && policy.is_none_or(|policy| condition(policy, "Braked").is_null()) {
             self.check_plan();
         }
         if self.members.values().all(|member| !member.is_silent) {

@@ -1,13 +1,15 @@
 //! What users do, and what befalls their clusters.
 
 use berth_control::{Address, Resource};
-use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
+use berth_placement_api::{HoldReason, PlacementKey, SyncTarget, TargetKey, WorkspacePath};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::hub::uid;
 use crate::member::Member;
 use crate::objects::{
-    BAD_IMAGE, object, of_heartbeat, of_target, of_tenant, path, pod_of, secret, workload,
+    BAD_IMAGE, condition, object, of_heartbeat, of_target, of_tenant, path, pod_of, secret,
+    workload,
 };
 use crate::world::{Happening, World};
 
@@ -256,6 +258,33 @@ impl World {
             self.hub.merge(&policy_address(), &json!({"metadata": {"annotations": annotations}}));
         }
         self.settle();
+        while self.acknowledge() {
+            self.settle();
+        }
         self.check_all_is_ready();
+    }
+
+    /// Releases all that waits for `berth acknowledge`, and says whether anything did.
+    pub(crate) fn acknowledge(&mut self) -> bool {
+        let held = self.hub.objects.iter().filter_map(|(address, object)| {
+            let reason = HoldReason::named(condition(object, "Held")["reason"].as_str()?)?;
+            let value = match address.resource {
+                Resource::Target => SyncTarget::deserialize(&**object).unwrap().terms_digest(),
+                _ if reason.is_released_on_placement() => format!("{reason}/{}", self.clock),
+                _ => return None,
+            };
+            Some((
+                address.clone(),
+                json!({"metadata": {"annotations": {"berth.dev/acknowledged": value}}}),
+            ))
+        });
+        let held: Vec<_> = held.collect();
+        assert!(
+            self.clock < 3_000_000,
+            "seed {}: acknowledging never releases {held:?}",
+            self.seed
+        );
+        held.iter().for_each(|(address, patch)| drop(self.hub.merge(address, patch)));
+        !held.is_empty()
     }
 }

@@ -1,15 +1,19 @@
 //! The manifests of every workspace, and which placement claims which.
 
+mod retention;
 mod sources;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use berth_manifests::{Application, Catalog};
 use berth_placement_api::{
-    FieldError, FieldPath, Manifest, ManifestId, PlacementKey, WorkloadPlacementSpec, WorkspacePath,
+    FieldError, FieldPath, Manifest, ManifestId, PlacementKey, Selection, WorkloadPlacementSpec,
+    WorkspacePath,
 };
 use foldhash::HashMap;
 
+pub(crate) use self::retention::{Definition, Resolution, Resolver, Retained};
 use self::sources::Sources;
 use crate::Id;
 use crate::watchers::{Trait, Watchers, traits_of};
@@ -22,6 +26,7 @@ pub(crate) struct Applications {
     /// If placements are indexed by what they read: the same for single manifests, by their traits.
     changed_traits: Option<BTreeSet<(WorkspacePath, String, Trait)>>,
     nothing: Catalog,
+    definition: Definition,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,6 +35,8 @@ struct Store {
     sources: Sources,
     /// The placements that select objects.
     selecting: BTreeSet<Id>,
+    /// Those of them that retain an object, which another placement may come to select.
+    retaining: BTreeSet<Id>,
     watchers: Watchers,
     /// The namespaces in which a manifest has named an owner, which is looked up whoever selects it.
     with_owners: BTreeSet<String>,
@@ -97,21 +104,57 @@ impl Applications {
         }
     }
 
-    pub(crate) fn resolve(
+    /// Resolves a placement whose decision remembers this selection. `other` gives any other placement's namespace and spec.
+    pub(crate) fn resolve<'s, 'o>(
         &self,
         key: &PlacementKey,
-        spec: &WorkloadPlacementSpec,
-    ) -> Result<Application, Vec<FieldError>> {
+        spec: &'s WorkloadPlacementSpec,
+        remembered: Option<&Selection>,
+        other: impl Fn(Id) -> Option<(&'o str, &'o WorkloadPlacementSpec)>,
+    ) -> Resolution<'s> {
+        let plain = |application| Resolution {
+            spec: Cow::Borrowed(spec),
+            application,
+            retained: None,
+            selection: None,
+        };
         let Some(store) =
             selects_objects(spec).then(|| self.by_workspace.get(&key.workspace)).flatten()
         else {
-            return self.nothing.resolve(&key.namespace, spec);
+            return plain(self.nothing.resolve(&key.namespace, spec));
         };
         if let Some((field, wrapper)) = store.unreadable_within(&key.namespace, spec) {
             let cause = format!("{wrapper} cannot be read, so what this selects is unknown");
-            return Err(vec![FieldError::new(FieldPath::of(field), cause)]);
+            return plain(Err(vec![FieldError::new(FieldPath::of(field), cause)]));
         }
-        store.catalog.resolve(&key.namespace, spec)
+        let resolver = Resolver {
+            catalog: &store.catalog,
+            namespace: &key.namespace,
+            definition: &self.definition,
+        };
+        resolver.resolve(spec, remembered, |object| {
+            let mut others = store.selecting.iter().filter_map(|&id| other(id));
+            others.any(|(namespace, spec)| object.is_selected_by(namespace, spec))
+        })
+    }
+
+    pub(crate) fn set_definition(&mut self, definition: Definition) {
+        if std::mem::replace(&mut self.definition, definition.clone()) != definition {
+            self.changed.extend(self.by_workspace.keys().map(|it| (it.clone(), String::new())));
+        }
+    }
+
+    pub(crate) fn set_retaining(&mut self, workspace: &WorkspacePath, id: Id, retaining: bool) {
+        let all = &mut self.store_mut(workspace).retaining;
+        if retaining {
+            all.insert(id)
+        } else {
+            all.remove(&id)
+        };
+    }
+
+    pub(crate) fn retaining(&self, workspace: &WorkspacePath) -> impl Iterator<Item = Id> {
+        self.by_workspace.get(workspace).into_iter().flat_map(|store| &store.retaining).copied()
     }
 
     pub(crate) fn set_selecting(&mut self, workspace: &WorkspacePath, id: Id, selecting: bool) {

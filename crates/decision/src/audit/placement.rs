@@ -33,7 +33,9 @@ pub(super) fn check(world: &World<'_>, subject: &Subject<'_>, findings: &mut Vec
             audit.report(Fault::Void, Some(target), cause.to_owned());
         }
     }
-    if let Some((spec, application)) = resolved.filter(|_| subject.is_scheduled()) {
+    if let Some((spec, application)) =
+        resolved.filter(|_| subject.is_scheduled() && !subject.has_ended_shares)
+    {
         audit.replicas(spec, application.demand.replicas);
         audit.constraints(spec, application.demand.replicas);
     }

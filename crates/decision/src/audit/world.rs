@@ -13,6 +13,7 @@ use berth_placement_api::{
 use foldhash::{HashMap, HashSet};
 
 use super::figures;
+use crate::applications::{Definition, Resolver};
 use crate::{Outcome, Phase, Plan};
 
 #[derive(Default)]
@@ -44,6 +45,8 @@ pub(super) struct Subject<'a> {
     pub(super) object: Option<&'a WorkloadPlacement>,
     pub(super) rules: &'a [Check],
     pub(super) application: Option<Application>,
+    /// Whether its Jobs have ended on some target, which then has no share.
+    pub(super) has_ended_shares: bool,
     pub(super) outcome: Option<&'a Outcome>,
     pub(super) before: BTreeMap<TargetKey, Held>,
     pub(super) after: BTreeMap<TargetKey, Held>,
@@ -157,25 +160,25 @@ impl<'a> World<'a> {
     ) -> Subject<'a> {
         let written = self.placements.get(key).and_then(Option::as_ref);
         let object = written.map(|&(object, _)| object);
+        let decision = self.decision(key, object);
         let after = outcome.iter().flat_map(|outcome| &outcome.clusters).map(|it| {
             (it.target.clone(), Held { replicas: it.replicas, resources: it.resources.clone() })
         });
         let mut subject = Subject {
             key,
-            exists: self.placements.contains_key(key),
+            exists: self.placements.contains_key(key) || decision.is_some_and(|it| it.orphaned),
             object,
             rules: written.map_or(&[], |(_, rules)| rules),
-            application: object.and_then(|it| catalog.resolve(&key.namespace, &it.spec).ok()),
+            application: object.and_then(|it| self.application(key, it, catalog)),
+            has_ended_shares: decision
+                .and_then(|it| it.jobs.as_ref())
+                .is_some_and(|it| it.ended_shares().next().is_some()),
             outcome,
             before: BTreeMap::new(),
             after: after.collect(),
             room_limits: BTreeMap::new(),
         };
-        let is_its_own = |decision: &&&PlacementDecisionSpec| {
-            let recorded = decision.placement_ref.as_ref().and_then(|it| it.uid.as_ref());
-            !differ(recorded, object.and_then(|it| it.metadata.uid.as_ref()))
-        };
-        if let Some(decision) = self.decisions.get(key).filter(is_its_own) {
+        if let Some(decision) = decision {
             decision.clusters.iter().for_each(|share| self.recall(&mut subject, share));
             subject.room_limits.extend(decision.room_limits.iter().map(|it| {
                 (TargetKey::new(&it.workspace, &it.cluster_name), i64::from(it.room_limit))
@@ -184,11 +187,44 @@ impl<'a> World<'a> {
         subject
     }
 
+    /// A placement's decision, unless that is of an earlier placement of the same name.
+    fn decision(
+        &self,
+        key: &PlacementKey,
+        object: Option<&WorkloadPlacement>,
+    ) -> Option<&'a PlacementDecisionSpec> {
+        self.decisions.get(key).copied().filter(|decision| {
+            let recorded = decision.placement_ref.as_ref().and_then(|it| it.uid.as_ref());
+            decision.orphaned || !differ(recorded, object.and_then(|it| it.metadata.uid.as_ref()))
+        })
+    }
+
+    fn application(
+        &self,
+        key: &PlacementKey,
+        object: &WorkloadPlacement,
+        catalog: &Catalog,
+    ) -> Option<Application> {
+        let remembered = self.decision(key, Some(object)).and_then(|it| it.selection.as_ref());
+        let resolver =
+            Resolver { catalog, namespace: &key.namespace, definition: &Definition::Untracked };
+        let resolution = resolver.resolve(&object.spec, remembered, |candidate| {
+            self.placements.iter().any(|(other, written)| {
+                other.workspace == key.workspace
+                    && written
+                        .as_ref()
+                        .is_some_and(|(it, _)| candidate.is_selected_by(&other.namespace, &it.spec))
+            })
+        });
+        resolution.application.ok()
+    }
+
     fn recall(&self, subject: &mut Subject<'_>, share: &ClusterShare) {
         let key = TargetKey::new(&share.workspace, &share.cluster_name);
         let target = self.targets.get(&key).copied();
-        let uid = target.and_then(|target| target.metadata.uid.as_ref());
-        if differ(share.cluster_uid.as_ref(), uid) && !subject.may_be_pinned() {
+        let is_another =
+            target.zip(share.cluster_uid.as_ref()).is_some_and(|(it, uid)| !it.continues(uid));
+        if is_another && !subject.may_be_pinned() {
             return;
         }
         let replicas = share.replicas.unsigned_abs();

@@ -137,8 +137,10 @@ impl Planner {
         drop(trial);
 
         let (targets, obstacles, knobs) = seen.unwrap_or_default();
-        let is_frozen =
-            matches!(outcome.reason, Some(Reason::PinnedTargetGone | Reason::TargetUnknown));
+        let is_frozen = matches!(
+            outcome.reason,
+            Some(Reason::PinnedTargetGone | Reason::DataElsewhere | Reason::TargetUnknown)
+        );
         let fixes = if is_frozen { Vec::new() } else { fixes::search(self, id, now, &knobs) };
         Some(Explanation { outcome, targets, fixes, obstacles })
     }

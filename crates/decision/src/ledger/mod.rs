@@ -1,15 +1,18 @@
 //! Who holds what, on which target and under which quota. It can be rolled back.
 
+mod history;
 mod notes;
 mod quota;
 mod record;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_placement_api::{PlacementKey, SyncTarget, TargetKey};
+use berth_placement_api::{PlacementKey, SyncTarget, TargetKey, Timestamp};
 use berth_scheduler_core::{Fleet, Share, Slot, TargetSet};
 use foldhash::HashMap;
 
+pub(crate) use self::history::History;
 pub(crate) use self::notes::{Edition, Losses, Notes, Run, Stage};
 pub(crate) use self::quota::{Quota, Quotas};
 pub(crate) use self::record::{Detail, Record};
@@ -34,9 +37,11 @@ pub(crate) struct Ledger {
     pub(crate) touched: Vec<Slot>,
     /// Rises whenever what is reserved changes for longer than a turn.
     pub(crate) version: u64,
-    /// What each generation of a policy has evicted, and out of how many shares.
-    evicted: HashMap<Edition, (usize, usize)>,
+    evicted: Evictions,
 }
+
+/// What each generation of a policy has evicted at each time, and out of how many shares.
+type Evictions = BTreeMap<(Edition, Option<Timestamp>), (usize, usize)>;
 
 impl Ledger {
     #[inline]
@@ -95,9 +100,17 @@ impl Ledger {
         &self.holders[slot.index()]
     }
 
-    /// The shares that a generation of a policy has evicted, and those that were under it, if it has evicted any.
-    pub(crate) fn evicted(&self, edition: &Edition) -> Option<(usize, usize)> {
-        self.evicted.get(edition).copied()
+    /// What the policies of this edition's name have evicted, in any generation.
+    pub(crate) fn evicted(&self, edition: &Edition) -> impl Iterator<Item = Losses> {
+        let first = Edition { uid: None, generation: i64::MIN, ..edition.clone() };
+        let all =
+            self.evicted.range((first, None)..).take_while(|((it, _), _)| it.is_of_policy(edition));
+        all.map(|((edition, at), &(shares, out_of))| Losses {
+            edition: edition.clone(),
+            at: *at,
+            shares,
+            out_of,
+        })
     }
 
     /// Reserves shares that belong to no record, or releases them.
@@ -169,16 +182,17 @@ impl Ledger {
     }
 }
 
-fn recount_evictions(all: &mut HashMap<Edition, (usize, usize)>, old: &Record, new: &Record) {
+fn recount_evictions(all: &mut Evictions, old: &Record, new: &Record) {
     for lost in &new.notes().evictions {
-        let (shares, out_of) = all.entry(lost.edition.clone()).or_default();
+        let (shares, out_of) = all.entry((lost.edition.clone(), lost.at)).or_default();
         (*shares, *out_of) = (*shares + lost.shares, lost.out_of.max(*out_of));
     }
     for lost in &old.notes().evictions {
-        if let Some((shares, _)) = all.get_mut(&lost.edition) {
+        let key = (lost.edition.clone(), lost.at);
+        if let Some((shares, _)) = all.get_mut(&key) {
             *shares -= lost.shares;
             if *shares == 0 {
-                all.remove(&lost.edition);
+                all.remove(&key);
             }
         }
     }

@@ -9,7 +9,7 @@ use berth_placement_api::{
 use berth_scheduler_core::{Fleet, Share, Slot};
 use foldhash::HashMap;
 
-use super::Detail;
+use super::{Detail, History};
 
 /// Its lists are sorted, those of targets by `T`.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,7 @@ pub(crate) struct Notes<T = Slot> {
     pub(crate) completed: Option<Arc<str>>,
     pub(crate) rebalanced: Option<String>,
     pub(crate) evictions: Vec<Losses>,
+    pub(crate) history: History,
 }
 
 /// What one target may run now.
@@ -43,6 +44,7 @@ pub(crate) struct Stage {
     pub(crate) withdrawn: bool,
     pub(crate) mixed: bool,
     pub(crate) on_trial: bool,
+    pub(crate) was_unhealthy: bool,
     pub(crate) preempted: bool,
     pub(crate) until: Option<Timestamp>,
 }
@@ -60,8 +62,17 @@ pub(crate) struct Edition {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Losses {
     pub(crate) edition: Edition,
+    /// When it last lost one.
+    pub(crate) at: Option<Timestamp>,
     pub(crate) shares: usize,
     pub(crate) out_of: usize,
+}
+
+impl Edition {
+    /// Whether both are of a policy of the same name.
+    pub(crate) fn is_of_policy(&self, other: &Self) -> bool {
+        (&self.workspace, &self.policy) == (&other.workspace, &other.policy)
+    }
 }
 
 impl Default for Notes {
@@ -77,6 +88,7 @@ impl Notes {
         completed: None,
         rebalanced: None,
         evictions: Vec::new(),
+        history: History::NONE,
     };
 
     pub(super) fn read(
@@ -116,6 +128,7 @@ impl Notes {
                 uid: it.uid.clone(),
                 generation: it.generation,
             },
+            at: it.at.as_ref().map(|time| time.0),
             shares: it.shares.unsigned_abs() as usize,
             out_of: it.out_of.unsigned_abs() as usize,
         });
@@ -123,7 +136,14 @@ impl Notes {
         evictions.sort();
         let (completed, rebalanced) =
             (spec.completed.as_deref().map(Arc::from), spec.rebalanced.clone());
-        Self { transit, limits_until, completed, rebalanced, evictions }
+        Self {
+            transit,
+            limits_until,
+            completed,
+            rebalanced,
+            evictions,
+            history: History::read(spec),
+        }
     }
 
     /// The same with each target under its name.
@@ -140,6 +160,7 @@ impl Notes {
             completed: self.completed.clone(),
             rebalanced: self.rebalanced.clone(),
             evictions: self.evictions.clone(),
+            history: self.history.clone(),
         };
         named.transit.sort_by(|a, b| a.target.cmp(&b.target));
         named.limits_until.sort();
@@ -185,6 +206,7 @@ impl Notes<TargetKey> {
         spec.completed = self.completed.as_deref().map(str::to_owned);
         spec.rebalanced.clone_from(&self.rebalanced);
         spec.evictions = self.evictions.iter().map(Losses::write).collect();
+        self.history.write(spec);
     }
 }
 
@@ -200,6 +222,11 @@ impl Stage {
         }
     }
 
+    /// Whether it is only there for the logs of Jobs that have ended.
+    pub(crate) fn is_retained(&self) -> bool {
+        self.revision.is_some() && self.until.is_some()
+    }
+
     fn read(interim: &Interim) -> Self {
         Self {
             replicas: interim.replicas.unsigned_abs(),
@@ -210,6 +237,7 @@ impl Stage {
             withdrawn: interim.withdrawn,
             mixed: interim.mixed,
             on_trial: interim.on_trial,
+            was_unhealthy: interim.was_unhealthy,
             preempted: interim.preempted,
             until: interim.until.as_ref().map(|time| time.0),
         }
@@ -224,7 +252,7 @@ impl Stage {
         interim.sized_for = self.sized_for.cast_signed();
         (interim.withdrawn, interim.mixed) = (self.withdrawn, self.mixed);
         (interim.on_trial, interim.preempted) = (self.on_trial, self.preempted);
-        interim.until = self.until.map(Time);
+        (interim.was_unhealthy, interim.until) = (self.was_unhealthy, self.until.map(Time));
         interim
     }
 }
@@ -235,6 +263,7 @@ impl Losses {
         (lost.workspace, lost.policy) = (edition.workspace, edition.policy);
         (lost.uid, lost.generation) = (edition.uid, edition.generation);
         (lost.shares, lost.out_of) = (count(self.shares), count(self.out_of));
+        lost.at = self.at.map(Time);
         lost
     }
 }

@@ -8,7 +8,7 @@ use berth_placement_api::{
 };
 use berth_scheduler_core::{Scheduler, Score, Share, Slot};
 
-use super::{Notes, Run, Stage};
+use super::{History, Notes, Run, Stage};
 
 /// A PlacementDecision, in the Planner's terms.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +71,11 @@ impl Record {
         self.notes.as_deref().unwrap_or(Notes::NONE)
     }
 
+    #[inline]
+    pub(crate) fn history(&self) -> &History {
+        &self.notes().history
+    }
+
     fn set_notes(&mut self, notes: Notes) {
         self.notes = (notes != *Notes::NONE).then(|| Arc::new(notes));
     }
@@ -79,6 +84,21 @@ impl Record {
         let mut notes = self.notes.take().map(Arc::unwrap_or_clone).unwrap_or_default();
         edit(&mut notes);
         self.set_notes(notes);
+    }
+
+    /// An orphaned record, as that of the placement with this uid.
+    pub(crate) fn taken_over_by(&self, uid: Option<String>) -> Self {
+        /// A binding is rewritten long before its placement can be orphaned so often.
+        const REMEMBERED: usize = 8;
+        let mut new = self.clone();
+        let old = std::mem::replace(&mut new.placement_uid, uid)
+            .filter(|old| Some(old) != new.placement_uid.as_ref());
+        new.edit_notes(|Notes { history, .. }| {
+            history.orphaned = false;
+            history.previous_uids.splice(..0, old);
+            history.previous_uids.truncate(REMEMBERED);
+        });
+        new
     }
 
     /// What each target that it names may run now, sorted by slot.

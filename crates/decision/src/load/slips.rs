@@ -14,19 +14,19 @@ use berth_placement_api::{
 };
 
 const PREFIX: &str = "berth.dev/";
-/// berth's annotations, each with the only kind that it counts on, if there is one.
-const ANNOTATIONS: [(&str, Option<&str>); 11] = [
-    (WORKSPACE_ANNOTATION, None),
-    (ALLOW_ANNOTATION, Some("Workspace")),
-    (PHASE_ANNOTATION, None),
-    (REBALANCE_ANNOTATION, Some("WorkloadPlacement")),
-    (FORCE_DRAIN_ANNOTATION, Some("SyncTarget")),
-    (CLUSTER_ID_ANNOTATION, Some("SyncTarget")),
-    (ACKNOWLEDGED_ANNOTATION, Some("PlacementPolicy")),
-    (SECRET_TOKEN_ANNOTATION, Some("Secret")),
-    (SECRET_COPY_ANNOTATION, Some("Secret")),
-    (SECRET_TYPE_ANNOTATION, Some("Secret")),
-    (HOME_ANNOTATION, Some("PlacementPriorityClass")),
+/// berth's annotations, each with the only kinds that it counts on, unless those are all.
+const ANNOTATIONS: [(&str, &[&str]); 11] = [
+    (WORKSPACE_ANNOTATION, &[]),
+    (ALLOW_ANNOTATION, &["Workspace"]),
+    (PHASE_ANNOTATION, &[]),
+    (REBALANCE_ANNOTATION, &["WorkloadPlacement"]),
+    (FORCE_DRAIN_ANNOTATION, &["SyncTarget"]),
+    (CLUSTER_ID_ANNOTATION, &["SyncTarget"]),
+    (ACKNOWLEDGED_ANNOTATION, &["PlacementPolicy", "SyncTarget", "WorkloadPlacement"]),
+    (SECRET_TOKEN_ANNOTATION, &["Secret"]),
+    (SECRET_COPY_ANNOTATION, &["Secret"]),
+    (SECRET_TYPE_ANNOTATION, &["Secret"]),
+    (HOME_ANNOTATION, &["PlacementPriorityClass"]),
 ];
 
 /// What the inputs have, for those that refer to it.
@@ -138,9 +138,11 @@ fn misplaced_keys(object: &Object) -> Vec<FieldError> {
         labels.map(|key| FieldError::new(at("labels", key), "must be an annotation, not a label"));
     let annotations = own_keys(object, "annotations").filter_map(|key| {
         let path = at("annotations", key);
-        if let Some((_, kind)) = known(key) {
-            let kind = kind.filter(|&kind| object.id().kind != kind)?;
-            return Some(FieldError::new(path, format!("counts only on a {kind}")));
+        if let Some((_, kinds)) = known(key) {
+            let is_misplaced = !kinds.is_empty() && !kinds.contains(&&*object.id().kind);
+            return is_misplaced.then(|| {
+                FieldError::new(path, format!("counts only on a {}", kinds.join(" or a ")))
+            });
         }
         // Nobody types that one, and many short words are near it.
         let typed = ANNOTATIONS.into_iter().filter(|&(known, _)| known != HOME_ANNOTATION);

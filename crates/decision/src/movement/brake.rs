@@ -1,17 +1,21 @@
-//! The brake on what one generation of a policy evicts.
+//! The brake on what a policy evicts.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use berth_placement_api::{HoldReason, Timestamp};
 use berth_scheduler_core::{Slot, TargetSet};
 use foldhash::HashMap;
 
-use super::{Brake, Haste};
+use super::{Brake, Haste, after};
 use crate::ledger::{Edition, Losses, Record};
-use crate::{Id, Planner};
+use crate::{HeldBack, Id, Planner};
 
 /// A generation that nobody has acknowledged evicts one share in so many.
 const ONE_IN: usize = 10;
+/// For so long, what other generations have evicted counts too. So editing a wrong policy evicts no more.
+const COUNTED_FOR: Duration = Duration::from_hours(1);
 
 #[derive(Debug, Default)]
 pub(crate) struct Brakes {
@@ -27,11 +31,28 @@ pub(crate) struct Ration {
     out_of: usize,
     may_go: TargetSet,
     pub(crate) spared: TargetSet,
+    /// When more may go, because what an earlier generation evicted stops counting.
+    pub(crate) replenished_at: Option<Timestamp>,
 }
 
 impl Brakes {
     pub(crate) fn holds(&self, id: Id) -> bool {
         self.held.contains_key(&id)
+    }
+
+    pub(super) fn held_back(&self, id: Id) -> Option<HeldBack> {
+        let (edition, _) = self.held.get(&id)?.first()?;
+        let what = format_args!(
+            "Policy {} in {} rejects a share of it, and has evicted as many as it may",
+            edition.policy, edition.workspace
+        );
+        let command = format_args!("berth acknowledge {}", edition.policy);
+        Some(HeldBack::new(
+            HoldReason::TooManyEvictions,
+            what,
+            "let the policy evict the rest",
+            command,
+        ))
     }
 
     pub(super) fn set_held(&mut self, id: Id, held: Vec<(Edition, usize)>) {
@@ -56,7 +77,7 @@ impl Planner {
         let brakes = held.into_iter().map(|(edition, held)| Brake {
             workspace: edition.workspace.clone(),
             policy: edition.policy.clone(),
-            evicted: self.ledger.evicted(edition).map_or(0, |(shares, _)| shares),
+            evicted: self.counted_losses(edition).map(|it| it.shares).sum(),
             held,
         });
         brakes.collect()
@@ -67,9 +88,21 @@ impl Planner {
         policy.and_then(|policy| policy.edition()).as_ref() == Some(edition)
     }
 
-    /// How many shares an edition has evicted, and out of how many.
+    fn is_recent(&self, lost: &Losses) -> bool {
+        lost.at.is_some_and(|at| self.now < after(at, COUNTED_FOR))
+    }
+
+    /// The evictions that count against an edition.
+    fn counted_losses(&self, edition: &Edition) -> impl Iterator<Item = Losses> {
+        self.ledger
+            .evicted(edition)
+            .filter(move |lost| lost.edition == *edition || self.is_recent(lost))
+    }
+
+    /// How many shares count against an edition, and out of how many.
     fn tally(&mut self, edition: &Edition) -> (usize, usize) {
-        if let Some(tally) = self.ledger.evicted(edition) {
+        let losses = self.counted_losses(edition).map(|it| (it.shares, it.out_of));
+        if let Some(tally) = losses.reduce(|a, b| (a.0 + b.0, a.1.max(b.1))) {
             return tally;
         }
         let Self { movement, policies, entries, ledger, agenda, .. } = self;
@@ -101,7 +134,13 @@ impl Planner {
         let mut slots: Vec<Slot> = rejected.iter().collect();
         slots.sort_by_key(|&slot| self.fleet().position(slot));
         let may_go: TargetSet = slots.into_iter().take(left).collect();
-        Ration { edition, out_of, spared: rejected.without(&may_go), may_go }
+        let spared = rejected.without(&may_go);
+        let earlier = self
+            .counted_losses(&edition)
+            .filter(|lost| lost.edition != edition && !spared.is_empty());
+        let replenished_at =
+            earlier.filter_map(|lost| lost.at).min().map(|at| after(at, COUNTED_FOR));
+        Ration { edition, out_of, may_go, spared, replenished_at }
     }
 
     /// The rations of all the braked policies that reject a share of a placement.
@@ -126,10 +165,13 @@ impl Planner {
             }
             new.edit_notes(|notes| {
                 let all = &mut notes.evictions;
-                all.retain(|lost| self.is_in_force(&lost.edition));
+                let at = Timestamp::from_second(self.now.as_second()).ok();
+                all.retain(|lost| self.is_in_force(&lost.edition) || self.is_recent(lost));
                 match all.iter_mut().find(|lost| lost.edition == *edition) {
-                    Some(lost) => lost.shares += shares,
-                    None => all.push(Losses { edition: edition.clone(), shares, out_of: *out_of }),
+                    Some(lost) => (lost.shares, lost.at) = (lost.shares + shares, at),
+                    None => {
+                        all.push(Losses { edition: edition.clone(), at, shares, out_of: *out_of })
+                    }
                 }
                 all.sort();
             });

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::{Resources, Timestamp};
+use berth_placement_api::{DivisionMode, Resources, Timestamp};
 use berth_scheduler_core::{Share, Slot};
 
 use super::books::{lacking, least};
 use super::legs::Journey;
 use super::{Cause, Movement};
 use crate::ledger::{Detail, Record};
-use crate::{Id, Planner};
+use crate::{HeldBack, Id, Planner};
 
 pub(super) struct Course {
     /// `None` if there is to be no decision.
@@ -20,6 +20,7 @@ pub(super) struct Course {
     /// The targets whose room other decisions have yet to give up.
     pub(super) contested: Vec<Slot>,
     pub(super) alarm: Option<Timestamp>,
+    pub(super) held_back: Option<HeldBack>,
 }
 
 impl Planner {
@@ -29,7 +30,7 @@ impl Planner {
         let booked = movement.track(id).booked[0].as_ref();
         let (mut stored, wanted) = (booked.unwrap_or(nothing), self.ledger.record(id));
         let uid = entry.object().and_then(|placement| placement.metadata.uid.as_ref());
-        let is_replaced = uid.zip(stored.placement_uid.as_ref()).is_some_and(|(a, b)| a != b);
+        let is_replaced = self.is_replaced(id, stored) && !stored.history().orphaned;
         let heir_waits = wanted.slots().map(|slot| (slot, Cause::Predecessor));
         if entry.object().is_none() || (is_replaced && !self.may_succeed(id, stored)) {
             let mut journey = Journey::new(self, movement, id, [stored, nothing, nothing]);
@@ -64,11 +65,14 @@ impl Planner {
     /// would fail over from those anyway. It then takes on the wait for them.
     fn may_succeed(&self, id: Id, earlier: &Record) -> bool {
         let entry = &self.entries[id];
-        let enabled = entry.object().and_then(|it| it.spec.failover.enabled);
         let runs = earlier.runs();
-        enabled != Some(false)
-            && entry.application().is_some_and(|it| !it.pinned)
-            && !runs.is_empty()
+        entry.object().zip(entry.application()).is_some_and(|(placement, application)| {
+            // An add-on that waited for one dead cluster would be missing from all the others.
+            let is_add_on = placement.spec.division.mode == DivisionMode::Everywhere
+                && !application.pinned
+                && placement.spec.failover.enabled != Some(false);
+            is_add_on || application.fails_over(&placement.spec)
+        }) && !runs.is_empty()
             && runs.iter().all(|run| run.stage.withdrawn && !self.fleet().is_ready(run.target))
     }
 

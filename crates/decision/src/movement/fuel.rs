@@ -37,6 +37,7 @@ impl Planner {
             self.verdicts.drop_set_aside(id);
         }
         self.verdicts.limit(id, if fuel.0.is_some() { PER_TURN } else { u64::MAX });
+        let deferral = self.defer_edits(id);
         let evicting = self.expel(id);
         let may_move = self.impediment(id).is_none()
             && self.entries[id].application().is_some_and(|application| !application.pinned);
@@ -44,6 +45,7 @@ impl Planner {
         if !self.verdicts.ran_dry() {
             self.take_turn(id, &all);
         }
+        self.end_deferral(id, deferral);
         let is_unfinished = self.verdicts.ran_dry();
         let spent = self.verdicts.end_limit();
         fuel.0 = fuel.0.map(|left| left.saturating_sub(spent));

@@ -5,6 +5,7 @@ use berth_placement_api::{DivisionMode, Timestamp};
 use berth_scheduler_core::{Fleet, Slot};
 
 use super::legs::{Journey, Leg};
+use super::replace::is_replacing;
 use super::{Cause, after};
 use crate::ledger::Stage;
 
@@ -40,7 +41,9 @@ impl Leg<'_> {
     }
 
     fn has_surplus(&self) -> bool {
-        self.stage.revision.is_some() && self.wanted().is_none_or(|it| self.stage.replicas > it)
+        self.stage.revision.is_some()
+            && !self.stage.is_retained()
+            && self.wanted().is_none_or(|it| self.stage.replicas > it)
     }
 }
 
@@ -51,7 +54,12 @@ impl Journey<'_> {
 
     /// The replicas that should be ready on all targets together, even if it is short of room for them.
     fn wanted_in_all(&self) -> u64 {
-        let asked = self.application().map_or(0, |it| u64::from(it.demand.replicas));
+        let runs = self.planner.ledger.record(self.id).history().jobs.as_ref();
+        let has_ended_shares = runs.is_some_and(|it| it.ended_shares().next().is_some());
+        let asked = self
+            .application()
+            .filter(|_| !has_ended_shares)
+            .map_or(0, |it| u64::from(it.demand.replicas));
         let constraints = self.spec().and_then(|spec| spec.constraints.as_ref());
         let fewest = constraints.and_then(|it| it.min_clusters).filter(|_| !self.divides());
         let held =
@@ -95,9 +103,16 @@ impl Journey<'_> {
             |leg: &Leg<'_>| leg.surely_ready(trusts_silent).min(leg.wanted().unwrap_or(0));
         let ready: u64 = self.legs.iter().map(|leg| u64::from(in_place(leg))).sum();
         let mut missing = self.wanted_in_all().saturating_sub(ready);
+        // A revision that has only just become Ready may yet crash, so no earlier one stops for it.
+        let rollout = self.rollout.as_ref();
+        let too_new =
+            self.legs.iter().filter(|leg| rollout.is_some_and(|it| it.is_unproven_on(leg)));
+        let proven = ready - too_new.map(|leg| u64::from(in_place(leg))).sum::<u64>();
+        let mut missing_proven = self.wanted_in_all().saturating_sub(proven);
+        let replacement = self.planner.ledger.record(self.id).history().replacement.as_ref();
         // Its turn may be about to add a share for one that it has lost, or must wait until it is valid.
         if self.application().is_none() || self.planner.agenda.is_due(self.id) {
-            missing = u64::MAX;
+            (missing, missing_proven) = (u64::MAX, u64::MAX);
         }
 
         let mut old: Vec<&mut Leg<'_>> =
@@ -109,9 +124,13 @@ impl Journey<'_> {
                 || is_forced(fleet, leg.slot)
                 || (is_plain && !is_draining(fleet, leg.slot))
                 || (!divides && wanted.is_some());
-            let spare =
-                if need_not_wait { 0 } else { leg.perhaps_ready(now).saturating_sub(floor) };
-            let mut kept = spare.min(missing.try_into().unwrap_or(u32::MAX));
+            // Unready replicas that are being replaced may recover sooner than their replacements start.
+            let is_replaced = is_replacing(replacement, fleet.key(leg.slot));
+            let serving = if is_replaced { leg.stage.replicas } else { leg.perhaps_ready(now) };
+            let spare = if need_not_wait { 0 } else { serving.saturating_sub(floor) };
+            let is_behind = rollout.is_some_and(|it| it.is_behind(leg));
+            let lacking = if is_behind { missing_proven } else { missing };
+            let mut kept = spare.min(lacking.try_into().unwrap_or(u32::MAX));
             if kept == 0 {
                 leg.cut_to(wanted);
                 continue;
@@ -121,6 +140,9 @@ impl Journey<'_> {
             }
             let sure = leg.surely_ready(false).saturating_sub(floor).min(kept);
             missing = missing.saturating_sub(sure.into());
+            if is_behind {
+                missing_proven = missing_proven.saturating_sub(sure.into());
+            }
             leg.cut_to(Some(floor + kept));
             leg.wait = leg.wait.or(Some(Cause::Replacement));
         }

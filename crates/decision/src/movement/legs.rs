@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_manifests::Application;
-use berth_placement_api::{Resources, WorkloadPlacementSpec};
+use berth_placement_api::{HoldReason, Resources, WorkloadPlacementSpec};
 use berth_scheduler_core::{Share, Slot, share_size};
 
 use super::books::{lacking, least};
+use super::completion::retained_until;
 use super::course::Course;
-use super::{Cause, Haste, Movement, Seen};
+use super::rollout::{Admission, Rollout};
+use super::{Cause, Haste, Movement, Running, Seen};
+use crate::holds::acknowledged_reason;
 use crate::ledger::{Detail, Record, Run, Stage};
 use crate::{Access, Id, Planner};
 
@@ -20,6 +23,8 @@ pub(super) struct Journey<'a> {
     pub(super) id: Id,
     pub(super) stored: &'a Record,
     pub(super) legs: Vec<Leg<'a>>,
+    /// `None` unless the placement has manifests that can be rendered.
+    pub(super) rollout: Option<Rollout<'a>>,
 }
 
 /// The same on one target.
@@ -98,7 +103,7 @@ impl<'a> Journey<'a> {
                 wait: (goal.is_some() && !is_reserved).then_some(unreserved),
             }
         });
-        Self { planner, movement, id, stored, legs: legs.collect() }
+        Self { planner, movement, id, stored, legs: legs.collect(), rollout: None }
     }
 
     pub(super) fn spec(&self) -> Option<&'a WorkloadPlacementSpec> {
@@ -121,24 +126,109 @@ impl<'a> Journey<'a> {
     pub(super) fn travel(&mut self) {
         let is_suspended = self.spec().is_some_and(|spec| spec.suspend);
         self.make_haste(is_suspended);
+        self.retain_ended_jobs();
+        self.judge_revision();
         if is_suspended {
             self.stand_still();
         } else if self.planner.ledger.record(self.id).notes().completed.is_some() {
-            self.abandon();
+            let running = self.legs.iter_mut().filter(|leg| !leg.stage.is_retained());
+            running.for_each(|leg| leg.cut_to(None));
+            self.clear_absent(|_| true);
         } else {
             // What is not there starts afresh, so it gives way if its room has gone.
             self.clear_absent(|_| true);
             self.hand_over();
-            let (mut legs, wave) = self.next_wave();
-            for (leg, is_in_wave) in legs.iter_mut().zip(wave) {
-                self.deliver(leg, is_in_wave);
-            }
-            self.legs = legs;
-            self.end_trials();
+            self.deliver_all();
         }
         self.overlap();
         let mut legs = std::mem::take(&mut self.legs);
         legs.iter_mut().for_each(|leg| self.release(leg));
+        self.legs = legs;
+    }
+
+    /// Frees the capacity of Jobs that have ended, and leaves them on their member until their time is up.
+    fn retain_ended_jobs(&mut self) {
+        let (planner, application) = (self.planner, self.application());
+        let runs = planner.ledger.record(self.id).history().jobs.as_ref();
+        for leg in self.legs.iter_mut().filter(|leg| leg.stage.revision.is_some()) {
+            let target = planner.fleet().key(leg.slot);
+            let ended = runs.and_then(|runs| retained_until(runs, application, target));
+            let is_draining = planner.fleet().target(leg.slot).is_some_and(|it| it.spec.draining);
+            // One that took on more completions after it had ended is running, even if it has lost them again.
+            let has_ended =
+                leg.stage.is_retained() || leg.seen.last().is_some_and(Running::has_ended);
+            match ended.filter(|_| has_ended && leg.goal.is_none()) {
+                Some(until) if planner.now < until && !is_draining => {
+                    let Stage { replicas, revision, apis, .. } = std::mem::take(&mut leg.stage);
+                    leg.stage =
+                        Stage { replicas, revision, apis, until: Some(until), ..Stage::default() };
+                    leg.wait = Some(Cause::Retained);
+                }
+                Some(_) => {
+                    leg.stage.resources = Resources::default();
+                    leg.cut_to(None);
+                }
+                None if leg.stage.is_retained() && leg.goal.is_none() => leg.cut_to(None),
+                None => {}
+            }
+        }
+    }
+
+    /// Finds out what is known of the current revision. Jobs serve nobody, so they need no rollout.
+    fn judge_revision(&mut self) {
+        let application = self.application().filter(|it| !it.runs_to_completion);
+        let Some(current) = self.spec().zip(application.and_then(|it| it.revision.as_ref())) else {
+            return;
+        };
+        let (planner, stored) = (self.planner, self.stored.history());
+        let mut rollout = Rollout::new(
+            (planner.fleet(), planner.now),
+            current,
+            self.movement.pacing.soak,
+            stored.rollout.as_ref(),
+        );
+        let acknowledged = planner.ledger.record(self.id).history().acknowledged.as_ref();
+        let reason = acknowledged
+            .filter(|&it| Some(it) != stored.acknowledged.as_ref())
+            .and_then(|it| acknowledged_reason(it));
+        let is_for_it = stored.rollout.as_ref().is_some_and(|it| *it.revision == **current.1);
+        if is_for_it
+            && matches!(
+                reason,
+                Some(
+                    HoldReason::RevisionFailed | HoldReason::RevisionUnproven | HoldReason::Soaking
+                )
+            )
+        {
+            rollout.acknowledge(&mut self.legs);
+        }
+        if rollout.is_under_way(&self.legs) {
+            rollout.judge(&mut self.legs);
+        }
+        self.rollout = Some(rollout);
+    }
+
+    fn deliver_all(&mut self) {
+        let mut legs = std::mem::take(&mut self.legs);
+        let has_replicas =
+            self.application().is_some_and(|it| !it.demand.replica.requests.is_empty());
+        let rollout = self.rollout.as_ref().filter(|it| it.is_under_way(&legs));
+        let usual = if self.application().is_some_and(|it| it.runs_to_completion) {
+            Admission::Excused
+        } else {
+            Admission::Wait
+        };
+        let wave =
+            rollout.map_or_else(|| vec![usual; legs.len()], |it| it.next_wave(&legs, has_replicas));
+        for (leg, admission) in legs.iter_mut().zip(wave) {
+            let is_new = leg.stage.revision.is_none() && leg.deliverable().is_some();
+            if is_new && rollout.is_some_and(Rollout::has_failed) {
+                leg.wait = Some(Cause::RevisionFailed);
+                continue;
+            }
+            self.deliver(leg, admission);
+            leg.stage.on_trial |= is_new && rollout.is_some() && leg.stage.revision.is_some();
+        }
         self.legs = legs;
     }
 
@@ -209,9 +299,10 @@ impl<'a> Journey<'a> {
     }
 
     /// Gives a target its share if there is room, but a new revision only in its wave.
-    fn deliver(&self, leg: &mut Leg<'_>, is_in_wave: bool) {
+    fn deliver(&self, leg: &mut Leg<'_>, admission: Admission) {
         let Some((share, detail)) = leg.deliverable() else { return };
-        let old = &leg.stage;
+        let nothing = Stage::default();
+        let old = if leg.stage.is_retained() { &nothing } else { &leg.stage };
         let grows = old.revision.is_none() || share.replicas > old.replicas;
         if grows && self.movement.track(self.id).barred.contains(&leg.slot) {
             leg.wait = Some(Cause::Barred);
@@ -223,7 +314,7 @@ impl<'a> Journey<'a> {
             return;
         }
         let is_outdated = old.revision.is_some() && old.revision != detail.revision;
-        let mut new = if is_outdated && !is_in_wave {
+        let mut new = if is_outdated && admission == Admission::Wait {
             leg.wait = leg.wait.or(Some(Cause::Rollout));
             let covered = old.replicas.max(old.sized_for);
             if share.replicas <= old.replicas || covered == 0 {
@@ -242,13 +333,36 @@ impl<'a> Journey<'a> {
                 new.resources = self.size_today(leg.slot, old.replicas).unwrap_or(new.resources);
             }
             let mixed = is_outdated || old.withdrawn;
-            Stage { mixed, on_trial: is_outdated, preempted: old.preempted, ..new }
+            let [on_trial, was_unhealthy] =
+                [Admission::OnTrial, Admission::Excused].map(|it| is_outdated && admission == it);
+            Stage { mixed, on_trial, was_unhealthy, preempted: old.preempted, ..new }
         };
         if self.has_room(leg, &new.resources) {
             new.resources.raise_to(&old.resources);
+            if new.revision != old.revision && is_outdated {
+                self.reserve_surge(leg, &mut new);
+            }
             leg.stage = new;
         } else {
             leg.wait = Some(Cause::Room);
+        }
+    }
+
+    /// Adds the extra pods of a rolling update, if there is room.
+    ///
+    /// Without room the revision goes out all the same, since it may restart no pod. If one then finds no node, the share moves.
+    fn reserve_surge(&self, leg: &Leg<'_>, new: &mut Stage) {
+        let Some(application) = self.application().filter(|it| !it.surge.is_empty()) else {
+            return;
+        };
+        let mut peak = self.size_today(leg.slot, new.replicas).unwrap_or_default();
+        // What it holds for an unfinished update has the surge in it already.
+        if !leg.stage.mixed {
+            peak.raise_to(&leg.stage.resources);
+        }
+        peak.add(&application.surge.resources(new.replicas), 1);
+        if self.has_room(leg, &peak) {
+            new.resources.raise_to(&peak);
         }
     }
 
@@ -258,7 +372,7 @@ impl<'a> Journey<'a> {
         let is_down = leg.seen.answer_to(stage).is_some_and(|it| {
             it.present <= it.given && (!stage.mixed || it.is_well() || it.present == 0)
         });
-        if !is_down {
+        if !is_down || stage.is_retained() {
             return;
         }
         let own = leg.goal.filter(|(share, detail)| {
@@ -286,12 +400,32 @@ impl<'a> Journey<'a> {
     }
 
     /// Adds to the next record what differs from its shares.
-    pub(super) fn finish(self, mut next: Record) -> Course {
+    pub(super) fn finish(mut self, mut next: Record) -> Course {
+        let soaks_until = self.rollout.as_ref().and_then(|it| it.soaks_until);
+        let (progress, held_back) = match self.rollout.take() {
+            Some(rollout) => rollout.conclude(self.planner.entries[self.id].key(), &mut self.legs),
+            // What is known of a revision outlasts an edit that makes the placement invalid for a while.
+            None if self.application().is_none() && self.spec().is_some() => {
+                (self.stored.history().rollout.clone(), None)
+            }
+            None => {
+                self.legs
+                    .iter_mut()
+                    .for_each(|leg| (leg.stage.on_trial, leg.stage.was_unhealthy) = (false, false));
+                (None, None)
+            }
+        };
         let (mut transit, mut waits, mut lingers) = (Vec::new(), Vec::new(), Vec::new());
         let kept = self.legs.iter().filter(|leg| leg.wait == Some(Cause::Replacement));
         let doubts =
             kept.filter_map(|leg| leg.seen.starting_until.filter(|&it| it > self.planner.now));
-        let alarm = self.legs.iter().filter_map(|leg| leg.stage.until).chain(doubts).min();
+        let alarm = self
+            .legs
+            .iter()
+            .filter_map(|leg| leg.stage.until)
+            .chain(doubts)
+            .chain(soaks_until)
+            .min();
         for Leg { slot, mut uid, goal, mut stage, wait, .. } in self.legs {
             let mut settled = Stage::default();
             if let Some((share, detail)) = next.part(slot) {
@@ -313,8 +447,15 @@ impl<'a> Journey<'a> {
                 transit.push(Run { target: slot, uid, stage });
             }
         }
-        next.edit_notes(|notes| notes.transit = transit);
-        Course { record: Some(Arc::new(next)), waits, lingers, contested: Vec::new(), alarm }
+        next.edit_notes(|notes| (notes.transit, notes.history.rollout) = (transit, progress));
+        Course {
+            record: Some(Arc::new(next)),
+            waits,
+            lingers,
+            contested: Vec::new(),
+            alarm,
+            held_back,
+        }
     }
 }
 

@@ -8,13 +8,16 @@
 mod barred;
 mod books;
 mod brake;
+mod completion;
 mod course;
+mod edits;
 mod failback;
-mod feedback;
 mod fuel;
 mod handover;
 mod legs;
 mod observe;
+mod overcommit;
+mod replace;
 mod rollout;
 mod step;
 mod terms;
@@ -24,22 +27,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_placement_api::{PlacementKey, Timestamp, WorkspacePath};
-use berth_scheduler_core::Slot;
+use berth_placement_api::conditions::{HELD, find};
+use berth_placement_api::{HoldReason, PlacementKey, Timestamp, WorkspacePath};
+use berth_scheduler_core::{Fleet, Slot};
 use foldhash::HashMap;
 
 use self::books::Books;
 use self::brake::Brakes;
 pub(crate) use self::brake::Ration;
+use self::edits::TargetEdits;
 pub(crate) use self::failback::Failback;
 pub(crate) use self::fuel::Fuel;
 use self::observe::Seen;
 pub use self::terms::{Brake, Counters, Health, Observed, Pacing, Running, Wait};
 use self::waits::{Cause, Waits};
+use crate::holds::listed;
 use crate::ledger::Record;
 use crate::planner::Rota;
 use crate::preempt::Eviction;
-use crate::{Id, Planner};
+use crate::{HeldBack, Id, Planner};
 
 /// What a paced Planner knows besides the objects.
 #[derive(Debug)]
@@ -50,13 +56,14 @@ pub(crate) struct Movement {
     tenants: HashMap<WorkspacePath, BTreeSet<Id>>,
     books: Books,
     waits: Waits,
-    pub(crate) brakes: Brakes,
+    brakes: Brakes,
+    edits: TargetEdits,
     /// The placements whose next decision is to be worked out.
     to_visit: Rota,
     alarms: BTreeSet<(Timestamp, Id)>,
     /// The targets that may have been promised more than they have.
     to_audit: BTreeSet<Slot>,
-    /// The shares that have been seen starting since the last step.
+    /// The shares that have been observed since the last step.
     to_date: BTreeSet<(Id, Slot)>,
 }
 
@@ -72,6 +79,8 @@ struct Track {
     barred: Vec<Slot>,
     alarm: Option<Timestamp>,
     failback: Failback,
+    /// What its last visit held back.
+    held_back: Vec<HeldBack>,
     /// How many writes in a row were refused.
     refusals: u32,
     /// Whether it is short, and may preempt once its last victims have left.
@@ -97,6 +106,7 @@ impl Movement {
             books: Books::default(),
             waits: Waits::default(),
             brakes: Brakes::default(),
+            edits: TargetEdits::default(),
             to_visit: Rota::default(),
             alarms: BTreeSet::new(),
             to_audit: BTreeSet::new(),
@@ -123,8 +133,41 @@ impl Movement {
         self.set_alarm(id, None);
         self.waits.set(id, Vec::new(), Vec::new());
         self.brakes.set_held(id, Vec::new());
+        self.edits.set_spared(id, Vec::new());
         *self.track_mut(id) = Track::default();
         unlist(&mut self.tenants, &key.workspace, id);
+    }
+
+    /// Whether a placement keeps a share only because of a brake, or of an edit that waits.
+    pub(crate) fn spares(&self, id: Id) -> bool {
+        self.brakes.holds(id) || self.edits.spared(id).next().is_some()
+    }
+
+    /// What pacing holds back of a placement.
+    pub(crate) fn held_back(&self, id: Id, fleet: &Fleet) -> Vec<HeldBack> {
+        let mut all = self.track(id).held_back.clone();
+        all.extend(self.brakes.held_back(id));
+        let mut edited: Vec<_> = self.edits.spared(id).map(|slot| fleet.key(slot)).collect();
+        edited.sort();
+        let mut reasons = self
+            .edits
+            .spared(id)
+            .filter_map(|slot| find(&fleet.target(slot)?.status.conditions, HELD));
+        let is_braked =
+            reasons.any(|it| HoldReason::named(&it.reason) == Some(HoldReason::TooManyTargetEdits));
+        let (reason, until) = if is_braked {
+            (HoldReason::TooManyTargetEdits, "because such edits would empty much of the fleet")
+        } else {
+            (HoldReason::TargetEditsSettling, "until such edits have stopped")
+        };
+        all.extend((!edited.is_empty()).then(|| {
+            let what = format_args!(
+                "An edit of labels or taints would drive it off {}. It stays {until}",
+                listed(&edited)
+            );
+            HeldBack::new(reason, what, "let it move now", "berth acknowledge")
+        }));
+        all
     }
 
     pub(crate) fn placements_of(&self, tenant: &WorkspacePath) -> Vec<Id> {

@@ -13,6 +13,9 @@ use crate::{Id, Planner};
 /// How long replicas that are starting count as perhaps ready.
 const STARTING_FOR: Duration = Duration::from_secs(30);
 
+/// Replicas that are ready for less than this between two crashes count as unready throughout.
+const RECOVERED_AFTER: Duration = Duration::from_secs(30);
+
 /// An observation has no time. The next step gives it one.
 const UNDATED: Timestamp = Timestamp::MAX;
 
@@ -27,11 +30,24 @@ pub(super) struct Seen {
     pub(super) stuck_since: Option<Timestamp>,
     /// Until when replicas that were last seen starting may have become ready, with the news still on its way.
     pub(super) starting_until: Option<Timestamp>,
+    /// Since when it has run this revision with no sign of trouble. Replicas that are only added are none.
+    pub(super) well_since: Option<Timestamp>,
+    /// Since when some of its replicas have been unready.
+    pub(super) unready_since: Option<Timestamp>,
+    /// When they were last found ready again.
+    recovered_at: Option<Timestamp>,
 }
 
 impl Seen {
-    pub(super) const UNKNOWN: &Self =
-        &Self { last: None, is_current: false, stuck_since: None, starting_until: None };
+    pub(super) const UNKNOWN: &Self = &Self {
+        last: None,
+        is_current: false,
+        stuck_since: None,
+        starting_until: None,
+        well_since: None,
+        unready_since: None,
+        recovered_at: None,
+    };
 
     pub(super) fn is_absent(&self) -> bool {
         self.is_current && self.last.is_none()
@@ -59,25 +75,66 @@ impl Seen {
             Observed::Absent => None,
             Observed::Running(running) => Some(running),
         };
-        let is_still_stuck = self.last.as_ref().zip(answer.as_ref()).is_some_and(|(old, new)| {
-            new.unschedulable > 0 && (&old.revision, old.given) == (&new.revision, new.given)
-        });
-        let is_news = !self.is_current || self.last != answer;
-        let stuck_since = self.stuck_since.filter(|_| is_still_stuck);
-        let is_starting = |it: &Running| it.health == Health::Progressing && it.unschedulable == 0;
-        let starting_until = if self.last == answer {
-            self.starting_until
-        } else {
-            answer.as_ref().is_some_and(is_starting).then_some(UNDATED)
+        let is_news = !std::mem::replace(&mut self.is_current, true) || self.last != answer;
+        if self.last == answer {
+            return is_news;
+        }
+        let Some(new) = answer else {
+            *self = Self { is_current: true, ..Self::default() };
+            return true;
         };
-        *self = Self { last: answer, is_current: true, stuck_since, starting_until };
-        is_news
+        let old = self.last.take().filter(|old| old.revision == new.revision);
+        if old.is_none() {
+            *self = Self { is_current: true, ..Self::default() };
+        }
+        let is_same_count = old.as_ref().is_some_and(|old| old.given == new.given);
+        self.stuck_since = (new.unschedulable > 0)
+            .then(|| self.stuck_since.filter(|_| is_same_count).unwrap_or(UNDATED));
+        let is_starting = new.health == Health::Progressing && new.unschedulable == 0;
+        self.starting_until = is_starting.then_some(UNDATED);
+        let is_growing =
+            is_starting && old.is_some_and(|old| new.ready >= old.ready && new.given > old.ready);
+        if new.is_well() {
+            self.well_since.get_or_insert(UNDATED);
+        } else if !is_growing {
+            self.well_since = None;
+        }
+        if new.serving() < new.given {
+            self.unready_since.get_or_insert(UNDATED);
+        } else if self.unready_since.is_some() {
+            self.recovered_at.get_or_insert(UNDATED);
+        }
+        self.last = Some(new);
+        true
+    }
+
+    /// Gives the last observation its time.
+    fn date(&mut self, now: Timestamp) {
+        if self.starting_until == Some(UNDATED) {
+            self.starting_until = Some(after(now, STARTING_FOR));
+        }
+        let times = [
+            &mut self.stuck_since,
+            &mut self.well_since,
+            &mut self.unready_since,
+            &mut self.recovered_at,
+        ];
+        times.into_iter().flatten().filter(|time| **time == UNDATED).for_each(|time| *time = now);
+        if self.last.as_ref().is_some_and(|it| it.serving() < it.given)
+            && self.recovered_at.take().is_some_and(|time| after(time, RECOVERED_AFTER) <= now)
+        {
+            self.unready_since = Some(now);
+        }
     }
 }
 
 impl Running {
     pub(super) fn is_well(&self) -> bool {
         matches!(self.health, Health::Ready | Health::Completed)
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.health, Health::Completed | Health::Failed)
     }
 
     /// Its ready replicas. An autoscaler may find fewer than it was given to be enough.
@@ -100,7 +157,7 @@ impl Planner {
         let Some(movement) = &mut self.movement else { return };
         let all = &mut movement.tracks[id.index()].seen;
         let is_telling = match &seen {
-            Observed::Running(it) => it.unschedulable > 0 || it.health == Health::Completed,
+            Observed::Running(it) => it.health != Health::Ready,
             Observed::Absent => true,
             Observed::Unknown => false,
         };
@@ -109,31 +166,28 @@ impl Planner {
             return;
         }
         let known = all.entry(slot).or_default();
-        let was_stuck = known.stuck_since.is_some();
+        let was_troubled = known.last().is_some_and(|it| !it.is_well());
         if !known.take(seen) {
             return;
         }
-        if known.starting_until == Some(UNDATED) {
-            movement.to_date.insert((id, slot));
-        }
+        movement.to_date.insert((id, slot));
         if known.is_absent() {
             movement.to_audit.insert(slot);
         }
-        // Nothing follows from the health of a placement that runs as decided.
+        // Nothing follows from a healthy share of a placement that runs as decided.
         let stored = self.entries[id].stored.as_ref();
         let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
-        if is_telling || was_stuck || is_under_way {
+        if is_telling || was_troubled || is_under_way {
             self.agenda.add(List::Unwritten, id);
         }
     }
 
-    /// Starts the clock of the replicas that have been seen starting since the last step.
+    /// Starts the clocks of what has been observed since the last step.
     pub(super) fn date_observations(&mut self) {
         let Some(movement) = &mut self.movement else { return };
         for (id, slot) in std::mem::take(&mut movement.to_date) {
-            let seen = movement.track_mut(id).seen.get_mut(&slot);
-            if let Some(seen) = seen.filter(|it| it.starting_until == Some(UNDATED)) {
-                seen.starting_until = Some(after(self.now, STARTING_FOR));
+            if let Some(seen) = movement.track_mut(id).seen.get_mut(&slot) {
+                seen.date(self.now);
             }
         }
     }
@@ -158,6 +212,7 @@ impl Planner {
     pub(crate) fn note_target(&mut self, slot: Slot, is_lost: bool) {
         let Some(movement) = &mut self.movement else { return };
         movement.to_audit.insert(slot);
+        movement.edits.set_target(slot, self.ledger.fleet().target(slot).map(|it| &**it));
         let mut ids: Vec<Id> = movement.waits.involved_in(slot).collect();
         ids.iter().for_each(|&id| self.agenda.add(List::Unwritten, id));
         if is_lost {

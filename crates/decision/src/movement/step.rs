@@ -77,13 +77,13 @@ impl Planner {
             return None;
         }
         // The turn that follows from either brings it back, and one write then says it all.
-        let (is_limited, limit_alarm) = self.limit_room(id);
+        let (is_limited, mut limits) = self.limit_room(id)?;
         if is_limited || self.complete(id) {
             return None;
         }
         self.forget_left(id);
         self.find_bars(id);
-        let Course { record, waits, lingers, contested, alarm } =
+        let Course { record, waits, lingers, contested, alarm, held_back } =
             self.course(self.movement.as_ref()?, id);
         let wanted = self.ledger.record(id).clone();
         // If it is not just a matter of time, the target has shrunk since the turn.
@@ -93,9 +93,12 @@ impl Planner {
         }
 
         let movement = self.movement.as_mut()?;
-        movement.set_alarm(id, alarm.into_iter().chain(limit_alarm).min());
+        movement.set_alarm(id, alarm.into_iter().chain(limits.alarm()).min());
         movement.forget_haste(id);
-        if movement.waits.set(id, waits, lingers) {
+        limits.held_back.extend(held_back);
+        let was_held_back =
+            std::mem::replace(&mut movement.track_mut(id).held_back, limits.held_back);
+        if movement.waits.set(id, waits, lingers) || was_held_back != movement.track(id).held_back {
             self.agenda.add(List::Restated, id);
         }
         let is_unreliable = movement.track(id).refusals >= UNRELIABLE_AFTER;

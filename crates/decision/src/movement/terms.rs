@@ -15,6 +15,10 @@ pub struct Pacing {
     pub unschedulable_after: Duration,
     /// How long the room limit that follows from that lasts.
     pub room_limit_for: Duration,
+    /// How long the first cluster of a rollout must stay Ready, unless the placement says otherwise.
+    pub soak: Duration,
+    /// How long edits of targets' labels and taints must have stopped before they are accepted for running shares.
+    pub target_edit_delay: Duration,
 }
 
 impl Default for Pacing {
@@ -23,6 +27,8 @@ impl Default for Pacing {
             overlap: Duration::from_mins(5),
             unschedulable_after: Duration::from_mins(2),
             room_limit_for: Duration::from_mins(10),
+            soak: Duration::from_mins(1),
+            target_edit_delay: Duration::from_secs(30),
         }
     }
 }
@@ -56,6 +62,10 @@ pub struct Running {
     pub unschedulable: u32,
     /// How the share fares as a whole.
     pub health: Health,
+    /// Whether it has been Ready there at this revision.
+    pub was_ready: bool,
+    /// The completions that it was given, if it is part of a divided Job.
+    pub completions: Option<u32>,
 }
 
 /// How a share fares as a whole.
@@ -71,6 +81,8 @@ pub enum Health {
     Failing,
     /// Its only pods were those of Jobs, and all have finished well.
     Completed,
+    /// Its only pods were those of Jobs, all have ended, and at least one has failed.
+    Failed,
 }
 
 /// Why a target does not run what was decided for it yet.
@@ -93,7 +105,7 @@ pub struct Brake {
     pub workspace: WorkspacePath,
     /// Its name.
     pub policy: String,
-    /// The shares that this generation has evicted.
+    /// The shares that it has evicted in this generation, and in others within the last hour.
     pub evicted: usize,
     /// Those that wait.
     pub held: usize,

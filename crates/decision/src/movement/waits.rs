@@ -25,6 +25,10 @@ pub(super) enum Cause {
     TargetGone,
     /// A rule rejects a share that is kept for want of better.
     Barred,
+    /// Its Jobs have ended, and stay for their logs.
+    Retained,
+    /// It would start at a revision that has failed.
+    RevisionFailed,
 }
 
 impl Cause {
@@ -55,6 +59,11 @@ impl Cause {
                 ("WaitingForRemoval", "an earlier placement of this name is still being removed")
             }
             Self::Barred => ("PolicyDenied", "a rule rejects this cluster, so it gets no more"),
+            Self::Retained => ("Retained", "its Jobs have ended, and stay for their logs"),
+            Self::RevisionFailed => (
+                "RevisionFailed",
+                "it gets nothing while the newest revision is failing on another cluster",
+            ),
             Self::TargetGone => ("TargetGone", "the cluster that it is pinned to no longer exists"),
         }
     }
@@ -176,7 +185,7 @@ impl Planner {
     /// What holds back each target of a placement that does not run what was decided, in order.
     ///
     /// The reasons are `WaitingForRoom`, `WaitingForReplacement`, `WaitingForRemoval`, `Cycle`,
-    /// `Rollout`, `Suspended`, `Stopping`, `Overlap`, `PolicyDenied` and `TargetGone`.
+    /// `Rollout`, `Suspended`, `Stopping`, `Overlap`, `PolicyDenied`, `RevisionFailed`, `Retained` and `TargetGone`.
     pub fn waits(&self, placement: &PlacementKey) -> Vec<Wait> {
         let Some((movement, id)) = self.movement.as_ref().zip(self.entries.find(placement)) else {
             return Vec::new();

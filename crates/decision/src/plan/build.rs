@@ -95,7 +95,7 @@ impl Planner {
             // Only these can stay on a target that a rule rejects.
             if outcome.reason.is_some()
                 || entry.application().is_some_and(|it| it.pinned)
-                || self.movement.as_ref().is_some_and(|it| it.brakes.holds(id))
+                || self.movement.as_ref().is_some_and(|it| it.spares(id))
             {
                 outcome.violations = self.breaches(id, PolicyMode::Enforce);
             }
@@ -110,6 +110,11 @@ impl Planner {
             (Presence::Gone, _) => Phase::Deleted,
             (Presence::Unknown, _) | (_, Standing::Undecided) => Phase::Pending,
             (_, Standing::Scheduled) => Phase::Scheduled,
+            (_, Standing::Completed)
+                if self.ledger.record(id).history().jobs.as_ref().is_some_and(|it| it.failed) =>
+            {
+                Phase::Failed
+            }
             (_, Standing::Completed) => Phase::Completed,
             (_, Standing::Short(Reason::Invalid)) => Phase::Invalid,
             _ if self.ledger.record(id).shares.is_empty() => Phase::Unschedulable,
@@ -187,6 +192,11 @@ impl Planner {
             preempted_by: record.preempted_by.clone(),
             violations: Vec::new(),
             audited: Vec::new(),
+            data_holders: entry
+                .application()
+                .filter(|it| it.pinned)
+                .map(|it| it.data_holders.clone())
+                .unwrap_or_default(),
             uid: record.placement_uid.clone(),
             room_limits,
             notes: (record.notes() != Notes::NONE).then(|| Box::new(record.notes().named(fleet))),

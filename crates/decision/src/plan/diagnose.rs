@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use berth_placement_api::{DivisionMode, Resources};
-use berth_scheduler_core::{Reason, Rejected, Rejection, Slot, Surroundings, Survey, Turn};
+use berth_scheduler_core::{
+    Reason, Rejected, Rejection, Slot, Surroundings, Survey, TargetSet, Turn,
+};
 
 use super::{Cluster, Hold, Outcome, Rejections, RuleRef};
 use crate::planner::Whereabouts;
@@ -66,6 +68,7 @@ impl Planner {
         // Others may have taken the candidates that it had in its own turn.
         let reason = match (reason, self.impediment(id)) {
             (Reason::Unstable, _) | (_, Some(_)) => reason,
+            _ if self.is_cut_off_from_data(id, turn) => Reason::DataElsewhere,
             _ => turn.decide().map_or_else(Some, |choice| choice.shortfall).unwrap_or(reason),
         };
         let groups = survey.rejected.iter().filter_map(|group| self.sum_up(id, turn, group));
@@ -170,6 +173,27 @@ impl Planner {
                     "it is pinned to {}, which is gone",
                     first(&mut lost.map(|(share, _)| share.slot))
                 )
+            }
+            Reason::DataElsewhere => {
+                let sites: TargetSet =
+                    self.amendments.get(&id).into_iter().flat_map(|it| it.data_sites()).collect();
+                let mut barred = survey.held.iter().chain(&survey.rejected).flat_map(|group| {
+                    group
+                        .targets
+                        .and(&sites)
+                        .iter()
+                        .map(|slot| (fleet.key(slot), &group.reason))
+                        .collect::<Vec<_>>()
+                });
+                match barred.next() {
+                    Some((target, why)) => format!(
+                        "it is pinned to {target}, which holds its data and rejects it: {why}"
+                    ),
+                    None => {
+                        "it is pinned to a cluster that holds its data, and that it may not use"
+                            .to_owned()
+                    }
+                }
             }
             Reason::TargetUnknown => {
                 let mut unknown = record

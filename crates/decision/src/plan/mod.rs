@@ -10,7 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use berth_placement_api::{
-    DivisionMode, NegotiatedApi, PlacementKey, Resources, TargetKey, WorkspacePath,
+    DivisionMode, ManifestId, NegotiatedApi, PlacementKey, Resources, TargetKey, WorkspacePath,
 };
 use berth_scheduler_core::{Reason, Rejection, Score, Usage};
 use serde::Serialize;
@@ -71,6 +71,8 @@ pub struct Outcome {
     pub violations: Vec<Breach>,
     /// Its shares that a policy in Audit mode would reject.
     pub audited: Vec<Breach>,
+    /// If it is pinned: the objects whose data keeps it where it is.
+    pub data_holders: Vec<ManifestId>,
     uid: Option<String>,
     room_limits: Vec<(TargetKey, u32)>,
     notes: Option<Box<crate::ledger::Notes<TargetKey>>>,
@@ -92,14 +94,16 @@ pub enum Phase {
     Pending,
     /// It is gone, and its decision goes too.
     Deleted,
-    /// Its Jobs have finished. It holds nothing, and is not planned until its manifests change.
+    /// Its Jobs have finished. It holds nothing, and is not planned until the spec of one changes.
     Completed,
+    /// The same, and at least one of them has failed.
+    Failed,
 }
 
 impl Phase {
-    /// Whether nothing is amiss.
+    /// Whether nothing is left to be placed. That a Job has failed is not the plan's fault.
     pub fn is_success(self) -> bool {
-        matches!(self, Self::Scheduled | Self::Deleted | Self::Completed)
+        matches!(self, Self::Scheduled | Self::Deleted | Self::Completed | Self::Failed)
     }
 }
 

@@ -43,6 +43,7 @@ pub(crate) enum Standing {
     #[default]
     Undecided,
     Scheduled,
+    /// Its Jobs have ended, well or badly.
     Completed,
     Short(Reason),
 }

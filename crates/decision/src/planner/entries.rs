@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use berth_cel_policy::CompiledRule;
 use berth_manifests::Application;
-use berth_placement_api::{FieldError, PlacementKey, WorkloadPlacement};
+use berth_placement_api::{FieldError, PlacementKey, Selection, WorkloadPlacement};
 use berth_scheduler_core::Share;
 use foldhash::HashMap;
 
 use crate::Id;
+use crate::applications::Retained;
 use crate::ledger::Record;
 use crate::priority::{Class, Order};
 
@@ -51,6 +52,9 @@ pub(super) struct Resolved {
     /// `None` unless the placement is valid.
     pub(super) class: Option<Class>,
     pub(super) errors: Vec<FieldError>,
+    pub(super) retained: Option<Box<Retained>>,
+    /// What its decision is to remember of what it selects.
+    pub(super) selection: Option<Arc<Selection>>,
 }
 
 /// A change that was handed out and not settled.
@@ -92,6 +96,11 @@ impl Entry {
 
     pub(crate) fn application(&self) -> Option<&Application> {
         self.resolved.application.as_ref()
+    }
+
+    /// The objects that it keeps running though it no longer selects them.
+    pub(crate) fn retained(&self) -> Option<&Retained> {
+        self.resolved.retained.as_deref()
     }
 
     /// Its class, if it is valid.

@@ -10,7 +10,7 @@ use berth_placement_api::{
 
 use super::entries::Written;
 use super::{Presence, Whereabouts};
-use crate::applications::selects_objects;
+use crate::applications::{Definition, selects_objects};
 use crate::ledger::{Quota, Record};
 use crate::policy::{self, Policy};
 use crate::{Id, Planner};
@@ -154,10 +154,31 @@ impl Planner {
         }
     }
 
+    /// Takes a placement to have gone without an order, as with its CRD. Its shares stay as they are.
+    pub fn orphan(&mut self, placement: &PlacementKey) {
+        let id = self.entries.find(placement);
+        if let Some(id) = id.filter(|&id| self.entries[id].object().is_some()) {
+            // With nothing stored or on its way, there is nothing to keep.
+            let is_empty = self.entries[id].stored.is_none() && self.entries[id].write.is_none();
+            self.set_presence(id, if is_empty { Presence::Gone } else { Presence::Unknown });
+        }
+    }
+
+    /// Gives the uid of the Workload CRD, or `None` while that is being deleted or is missing.
+    ///
+    /// Manifests that go with the CRD are no order to remove anything.
+    pub fn set_workload_definition(&mut self, uid: Option<String>) {
+        self.applications.set_definition(uid.map_or(Definition::Missing, Definition::Present));
+    }
+
     /// Says that every object has been given. So the placements and the targets that only a
-    /// decision names are gone.
+    /// decision names are gone, unless the decision is marked as orphaned.
     pub fn declare_complete(&mut self) {
-        for id in self.entries.ids_where(|entry| matches!(entry.presence, Presence::Unknown)) {
+        let is_gone = |entry: &super::Entry| {
+            matches!(entry.presence, Presence::Unknown)
+                && !entry.stored.as_ref().is_some_and(|it| it.history().orphaned)
+        };
+        for id in self.entries.ids_where(is_gone) {
             self.set_presence(id, Presence::Gone);
         }
         for slot in self.fleet().slots() {
@@ -232,6 +253,17 @@ impl Planner {
         self.index_peer(id, true);
         if selecting(self) != was_selecting {
             self.applications.set_selecting(&self.entries[id].key().workspace, id, !was_selecting);
+        }
+        if selecting(self) {
+            // It may take an object that another placement retains.
+            let key = self.entries[id].key();
+            let is_cluster_wide = self.entries[id]
+                .object()
+                .is_some_and(|it| it.spec.cluster_scoped_selector.is_some());
+            let retaining = self.applications.retaining(&key.workspace);
+            self.unresolved.extend(retaining.filter(|&it| {
+                is_cluster_wide || self.entries[it].key().namespace == key.namespace
+            }));
         }
         self.unresolved.push(id);
         self.disturb(id);

@@ -6,6 +6,7 @@
 
 mod advance;
 mod agenda;
+mod amendment;
 mod entries;
 mod input;
 mod place;
@@ -26,6 +27,8 @@ use foldhash::HashMap;
 pub use self::advance::{Change, Step, Ticket};
 use self::agenda::Agenda;
 pub(crate) use self::agenda::{Interests, List, Standing};
+use self::amendment::Amendment;
+pub(crate) use self::amendment::fewest_clusters;
 use self::entries::Entries;
 pub(crate) use self::entries::{Entry, Presence};
 pub use self::input::Invalid;
@@ -40,6 +43,7 @@ use crate::ledger::Ledger;
 use crate::movement::{Movement, Pacing};
 use crate::policy::{Policies, Verdicts};
 use crate::priority::Classes;
+use crate::volumes::Volumes;
 use crate::workspaces::Workspaces;
 use crate::{Access, Counters, Id};
 
@@ -64,6 +68,9 @@ pub struct Planner {
     pub(crate) compiler: Compiler,
     pub(crate) classes: Classes,
     pub(crate) peers: Peers,
+    volumes: Volumes,
+    /// As of each placement's last surroundings. Few have one.
+    pub(crate) amendments: HashMap<Id, Amendment>,
     /// By slot.
     pub(crate) whereabouts: Vec<Whereabouts>,
     /// The placements whose references are to be resolved anew. One may be listed twice.
@@ -189,6 +196,8 @@ impl Builder {
             compiler: Compiler::new(),
             classes: Classes::default(),
             peers: Peers::default(),
+            volumes: Volumes::default(),
+            amendments: HashMap::default(),
             whereabouts: Vec::new(),
             unresolved: Vec::new(),
             referenced: HashMap::default(),

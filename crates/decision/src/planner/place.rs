@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use berth_placement_api::matching::{labels_of, selects};
 use berth_placement_api::names::REBALANCE_ANNOTATION;
-use berth_placement_api::{DivisionMode, Timestamp};
+use berth_placement_api::{DivisionMode, HoldReason, JobRuns, Timestamp};
 use berth_scheduler_core::{
-    Choice, Reason, Request, Share, Slot, Surroundings, Turn, negotiate, share_size,
+    Choice, Reason, Request, Share, Slot, Surroundings, TargetSet, Turn, negotiate, share_size,
 };
 
 use super::agenda::News;
-use super::{Interests, List, Standing, Whereabouts};
+use super::{Amendment, Interests, List, Standing, Whereabouts};
+use crate::holds::{acknowledged_reason, new_acknowledgement};
+use crate::jobs::{self, Resize, Runs};
 use crate::ledger::{Detail, Record};
 use crate::movement::{Failback, Fuel, Ration};
 use crate::preempt::Eviction;
@@ -128,6 +130,7 @@ impl Planner {
         let is_missing = self.agenda.state(id).standing != Standing::Scheduled
             && entry.object().is_some_and(|it| it.spec.division.mode == DivisionMode::Everywhere);
         is_missing
+            || self.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere)
             || news.iter().any(|&slot| record.share(slot).is_some() || could_use(slot))
             || self.ledger.quotas.headroom(entry.key(), record).next().is_some()
     }
@@ -144,7 +147,14 @@ impl Planner {
         let reason = if entry.class().is_none() {
             Reason::Invalid
         } else if record.notes().completed.is_some()
-            && entry.application().is_some_and(|it| it.revision == record.notes().completed)
+            && entry.application().is_some_and(|it| {
+                it.revision == record.notes().completed
+                    || record
+                        .history()
+                        .jobs
+                        .as_ref()
+                        .is_some_and(|runs| jobs::have_all_ended(runs, it))
+            })
         {
             return Some(Standing::Completed);
         } else if record.parts().any(|(share, detail)| self.has_lost_target(share, detail)) {
@@ -178,9 +188,55 @@ impl Planner {
                 None => surroundings.allowance.push((limit.resource.clone(), limit.left)),
             }
         }
+        match self.amendment(id, &mut surroundings.visible) {
+            Some(amendment) => drop(self.amendments.insert(id, amendment)),
+            None if self.amendments.is_empty() => {}
+            None => drop(self.amendments.remove(&id)),
+        }
         let reads = self.add_rules(id, &mut surroundings);
         self.add_affinity(id, &mut surroundings);
         (surroundings, reads)
+    }
+
+    #[inline]
+    fn amendment(&self, id: Id, visible: &mut TargetSet) -> Option<Amendment> {
+        let (entry, record) = (&self.entries[id], self.ledger.record(id));
+        let runs = record.history().jobs.as_ref();
+        if runs.is_none() && self.volumes.is_empty() {
+            return None;
+        }
+        let (placement, application) = (entry.object()?, entry.application()?);
+        let runs = runs
+            .filter(|runs| application.runs_to_completion && jobs::are_current(runs, application));
+        let remainder = runs.and_then(|runs| {
+            Amendment::remainder(
+                (placement, application),
+                runs,
+                record.shares.len(),
+                self.fleet(),
+                visible,
+            )
+        });
+        let follows_data = application.pinned
+            && record.shares.is_empty()
+            && placement.spec.division.mode != DivisionMode::Everywhere;
+        if remainder.is_some() || !follows_data {
+            return remainder;
+        }
+        Amendment::follow_data(
+            &placement.spec,
+            self.volumes.sites(self.fleet(), entry.key(), &application.data_holders),
+        )
+    }
+
+    /// Whether a placement is to follow its data to a target that would reject it.
+    ///
+    /// A member can report any volume, so that never lets a placement past a selector or a rule.
+    pub(crate) fn is_cut_off_from_data(&self, id: Id, turn: &Turn<'_>) -> bool {
+        let amendment = self.amendments.get(&id);
+        amendment.is_some_and(|it| {
+            it.data_sites().any(|slot| turn.holds_any() || !turn.eligible().contains(slot))
+        })
     }
 
     /// The turn of a placement that is valid and whose shares are lifted.
@@ -194,6 +250,9 @@ impl Planner {
         request.singleton = application.singleton;
         request.delivers = application.revision.is_some();
         request.room_limits = &record.room_limits;
+        if !self.amendments.is_empty() {
+            self.amendments.get(&id).inspect(|amendment| amendment.apply(&mut request));
+        }
         Some(self.scheduler.turn(self.fleet(), request))
     }
 
@@ -226,7 +285,8 @@ impl Planner {
             Some(choice) => Ruling::of(choice, Vec::new()),
             None => self.rule(id, &turn, rebalance || self.asks_to_rebalance(id).is_some()),
         };
-        let deadline = turn.deadline().into_iter().chain(failback.deadline()).min();
+        let replenished = rations.iter().filter_map(|ration| ration.replenished_at);
+        let deadline = replenished.chain(turn.deadline()).chain(failback.deadline()).min();
         self.agenda.state_mut(id).is_held = turn.holds_any();
         self.movement.iter_mut().for_each(|movement| movement.note_failback(id, failback));
         self.counters.turns += 1;
@@ -261,8 +321,16 @@ impl Planner {
     }
 
     fn rule(&self, id: Id, turn: &Turn<'_>, rebalance: bool) -> Ruling {
-        let decided =
+        if !self.amendments.is_empty() && self.is_cut_off_from_data(id, turn) {
+            return Ruling::waiting(Reason::DataElsewhere, None);
+        }
+        let mut decided =
             rebalance.then(|| turn.rebalance()).flatten().map_or_else(|| turn.decide(), Ok);
+        if let Some(choice) =
+            decided.as_mut().ok().filter(|it| self.would_only_reshuffle_jobs(id, &it.shares))
+        {
+            choice.shares.clone_from(&self.ledger.record(id).shares);
+        }
         if !decided.as_ref().is_ok_and(|choice| choice.shortfall.is_none())
             && !self.awaits_victims(id)
             && let Some((choice, evictions)) = self.preempt(id, turn)
@@ -277,6 +345,79 @@ impl Planner {
                 Ruling::waiting(reason, came_with_shares.then(|| turn.make_do()).flatten())
             }
         }
+    }
+
+    /// Whether new shares would only spread a divided Job's replicas otherwise. Its completions could not follow them.
+    #[inline]
+    fn would_only_reshuffle_jobs(&self, id: Id, new: &[Share]) -> bool {
+        let (record, fleet) = (self.ledger.record(id), self.fleet());
+        let Some((runs, application)) =
+            record.history().jobs.as_ref().zip(self.entries[id].application())
+        else {
+            return false;
+        };
+        let total = |shares: &[Share]| shares.iter().map(|it| u64::from(it.replicas)).sum::<u64>();
+        runs.shares.iter().any(|it| it.completions.is_some())
+            && application.scaled.as_ref().is_some_and(|it| it.kind == "Job")
+            && record.room_limits.is_empty()
+            && total(new) == total(&record.shares)
+            && record.shares.iter().all(|old| {
+                new.binary_search_by_key(&old.slot, |it| it.slot).is_ok()
+                    && old.resources
+                        == share_size(fleet, &application.demand, old.slot, old.replicas)
+            })
+    }
+
+    /// What a decision with these shares is to remember of its Jobs.
+    fn next_job_runs(&self, id: Id, shares: &[Share]) -> Option<JobRuns> {
+        let (entry, old) = (&self.entries[id], self.ledger.record(id));
+        let (placement, application) = (entry.object()?, entry.application()?);
+        let total = application.completions.filter(|_| placement.spec.division.mode.divides());
+        if total.is_none() && (old.history().jobs.is_none() || !application.runs_to_completion) {
+            return None;
+        }
+        let mut runs = Runs::of(old.history().jobs.as_ref(), application);
+        if let Some(total) = total {
+            let resize = |share: &Share| Resize {
+                target: self.fleet().key(share.slot).clone(),
+                before: old.share(share.slot).map_or(0, |it| it.replicas),
+                after: share.replicas,
+            };
+            let mut shares: Vec<Resize> = shares.iter().map(resize).collect();
+            shares.sort_by(|a, b| a.target.cmp(&b.target));
+            if application.scaled.as_ref().is_none_or(|it| it.kind != "Job") {
+                runs.forget_shares();
+            }
+            runs.divide(total, &shares);
+        }
+        runs.record()
+    }
+
+    /// Brings up to date what a new record remembers.
+    #[inline]
+    fn update_history(&self, id: Id, new: &mut Record) {
+        let (entry, old) = (&self.entries[id], self.ledger.record(id));
+        let acknowledged = entry.object().and_then(|it| new_acknowledgement(it, old));
+        // Nothing runs before the first share, so there is nothing to remember.
+        let has_run = !new.shares.is_empty() || old.history().selection.is_some();
+        let selection = entry.resolved.selection.as_ref().filter(|_| has_run);
+        let jobs = self.next_job_runs(id, &new.shares);
+        if acknowledged.is_none()
+            && selection == old.history().selection.as_ref()
+            && jobs == old.history().jobs
+        {
+            return;
+        }
+        new.edit_notes(|notes| {
+            let history = &mut notes.history;
+            (history.selection, history.jobs) = (selection.cloned(), jobs);
+            if let Some(value) = acknowledged {
+                history.acknowledged = Some(value.clone());
+                history
+                    .replacement
+                    .take_if(|_| acknowledged_reason(value) == Some(HoldReason::ReplacementFailed));
+            }
+        });
     }
 
     /// The record with these shares, or with those that it has, unless it would be the same in all.
@@ -300,6 +441,7 @@ impl Planner {
         if old.notes().completed.is_some() {
             new.edit_notes(|notes| notes.completed = None);
         }
+        self.update_history(id, &mut new);
         (!new.says_the_same(old) || new.shares != old.shares).then_some(new)
     }
 

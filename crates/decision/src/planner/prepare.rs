@@ -3,12 +3,15 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use berth_placement_api::{Demand, FieldError, FieldPath, ManifestId, Timestamp};
+use berth_placement_api::{
+    Demand, FieldError, FieldPath, HoldReason, ManifestId, Selection, Timestamp,
+};
 use berth_scheduler_core::{Share, Slot, TargetSet, share_size};
 
 use super::agenda::News;
 use super::entries::Resolved;
 use super::{List, Presence, Whereabouts};
+use crate::holds::{acknowledged_reason, new_acknowledgement};
 use crate::ledger::{Detail, Record};
 use crate::priority::Class;
 use crate::{Access, Id, Planner};
@@ -52,8 +55,16 @@ impl Planner {
         let (entry, mut resolved) = (&self.entries[id], Resolved::default());
         let (key, mut class) = (entry.key(), Class::default());
         let written = entry.written().filter(|written| written.readable);
+        let mut read = None;
         if let Some(spec) = written.map(|written| &written.object.spec) {
-            match self.applications.resolve(key, spec) {
+            let other = |id: Id| {
+                Some((&*self.entries[id].key().namespace, &self.entries[id].object()?.spec))
+            };
+            let resolution =
+                self.applications.resolve(key, spec, self.remembered_selection(id), other);
+            (resolved.retained, resolved.selection) = (resolution.retained, resolution.selection);
+            read = Some(resolution.spec);
+            match resolution.application {
                 Ok(application) => resolved.application = Some(application),
                 Err(errors) => resolved.errors = errors,
             }
@@ -67,8 +78,11 @@ impl Planner {
                 None => {}
             }
         }
-        let spec = written.map(|written| &written.object.spec);
-        self.applications.watch(id, &key.workspace, spec, resolved.application.as_ref());
+        self.applications.watch(id, &key.workspace, read.as_deref(), resolved.application.as_ref());
+        drop(read);
+        if resolved.retained.is_some() != entry.retained().is_some() {
+            self.applications.set_retaining(&key.workspace, id, resolved.retained.is_some());
+        }
         self.counters.resolutions += 1;
         // The catalog finds some faults of the object itself again.
         resolved.errors.retain(|error| {
@@ -101,6 +115,28 @@ impl Planner {
             self.entries.set_resolved(id, resolved);
             self.disturb(id);
         }
+    }
+
+    /// What a placement's decision remembers it to select, unless the loss of that has been acknowledged.
+    fn remembered_selection(&self, id: Id) -> Option<&Selection> {
+        let record = self.ledger.record(id);
+        let (selection, placement) =
+            (record.history().selection.as_deref()?, self.entries[id].object()?);
+        let reason = new_acknowledgement(placement, record).and_then(|it| acknowledged_reason(it));
+        let is_released =
+            matches!(reason, Some(HoldReason::ObjectsUnselected | HoldReason::ManifestsLost));
+        let is_own = record.history().orphaned || !self.is_replaced(id, record);
+        (is_own && !is_released).then_some(selection)
+    }
+
+    /// Whether a record is that of an earlier placement of the same name.
+    pub(crate) fn is_replaced(&self, id: Id, record: &Record) -> bool {
+        record.placement_uid.as_ref().is_some_and(|had| {
+            self.entries[id]
+                .object()
+                .and_then(|it| it.metadata.uid.as_ref())
+                .is_some_and(|uid| uid != had)
+        })
     }
 
     /// The older placement keeps a workload that two claim. One that no hub has yet is the newer.
@@ -146,14 +182,16 @@ impl Planner {
             self.recheck_bars(id);
             let record = self.ledger.record(id);
             let entry = &self.entries[id];
-            let is_replaced = record.placement_uid.as_ref().is_some_and(|had| {
-                entry.object().and_then(|it| it.metadata.uid.as_ref()).is_some_and(|uid| uid != had)
-            });
             let is_gone = matches!(entry.presence, Presence::Gone);
             if entry.is_in_doubt() {
                 continue;
             }
-            if is_gone || is_replaced {
+            if let Some(placement) = entry.object().filter(|_| record.history().orphaned) {
+                let taken_over = record.taken_over_by(placement.metadata.uid.clone());
+                self.commit(id, Arc::new(taken_over));
+            }
+            let record = self.ledger.record(id);
+            if is_gone || self.is_replaced(id, record) {
                 self.commit(id, self.ledger.nothing().clone());
                 // A new placement of the same name has never held anything.
                 self.agenda.state_mut(id).bereft_in = 0;
@@ -165,16 +203,17 @@ impl Planner {
         }
     }
 
-    /// Whether a share's target is known to be gone, which it also is when another has taken its name.
+    /// Whether a share's target is known to be gone, which it also is when another cluster has taken its name.
     pub(crate) fn has_lost_target(&self, share: &Share, detail: &Detail) -> bool {
         self.is_lost(share.slot, detail.target_uid.as_ref())
     }
 
     /// The same for the target that had this slot and this uid.
     pub(crate) fn is_lost(&self, slot: Slot, had: Option<&String>) -> bool {
-        let uid = self.fleet().target(slot).and_then(|target| target.metadata.uid.as_ref());
         self.whereabouts[slot.index()] == Whereabouts::Gone
-            || uid.zip(had).is_some_and(|(a, b)| a != b)
+            || had
+                .zip(self.fleet().target(slot))
+                .is_some_and(|(had, target)| !target.continues(had))
     }
 
     /// A placement's record without its void shares, unless that is the record that it has.

@@ -119,6 +119,12 @@ impl Planner {
     fn restore(&mut self, id: Id, record: Arc<Record>) -> Vec<Slot> {
         let regained =
             record.beyond(self.ledger.record(id)).iter().map(|share| share.slot).collect();
+        let (old, new) = (self.ledger.record(id).history(), record.history());
+        if (&old.selection, &old.acknowledged, old.orphaned)
+            != (&new.selection, &new.acknowledged, new.orphaned)
+        {
+            self.unresolved.push(id);
+        }
         self.commit(id, record);
         self.movement.iter_mut().for_each(|it| it.forget_haste(id));
         let state = self.agenda.state_mut(id);

@@ -117,12 +117,17 @@ impl Planner {
     }
 
     /// Puts a target in the fleet, and forgets what was cached of the one that it returns.
-    pub(super) fn install_target(
+    pub(crate) fn install_target(
         &mut self,
         slot: Slot,
         new: Option<Arc<SyncTarget>>,
     ) -> Option<Arc<SyncTarget>> {
         let old = self.ledger.set_target(slot, new);
+        self.volumes.replace(
+            slot,
+            old.as_deref(),
+            self.ledger.fleet().target(slot).map(Arc::as_ref),
+        );
         let pair = old.as_ref().zip(self.ledger.fleet().target(slot));
         let same_labels = pair.is_some_and(|(old, new)| old.metadata.labels == new.metadata.labels);
         if pair.is_none() {

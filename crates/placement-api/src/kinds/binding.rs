@@ -100,7 +100,7 @@ parts! {
     }
 
     /// One of the manifests of a binding.
-    #[derive(Eq, PartialOrd, Ord)]
+    #[derive(Eq, PartialOrd, Ord, Hash)]
     pub struct ManifestRef {
         /// The API group, which is empty for the core group.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -227,6 +227,12 @@ impl ManifestRef {
     /// Whether it is one of Kubernetes' own Secrets.
     pub fn is_secret(&self) -> bool {
         self.group.is_empty() && self.kind == "Secret"
+    }
+}
+
+impl From<&crate::ManifestId> for ManifestRef {
+    fn from(id: &crate::ManifestId) -> Self {
+        Self::new(&id.group, &id.kind, &id.name)
     }
 }
 

@@ -134,7 +134,7 @@ parts! {
         /// Whether a placement of higher priority has taken its room.
         #[serde(default, skip_serializing_if = "is_default")]
         pub preempted: bool,
-        /// For a placement that only decides: when the target stops being listed.
+        /// When the target stops being listed: for a placement that only decides, and for Jobs that have ended.
         #[serde(default, skip_serializing_if = "is_default")]
         pub until: Option<Time>,
     }

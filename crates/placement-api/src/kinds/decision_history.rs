@@ -1,7 +1,7 @@
 //! What a decision remembers of the past, so that a new leader knows it too.
 
 use super::resource::{is_default, parts, words};
-use crate::{ManifestRef, Time, WorkspacePath};
+use crate::{ManifestRef, TargetKey, Time, WorkspacePath};
 
 parts! {
     /// The objects that a placement's selectors have selected.
@@ -43,7 +43,7 @@ parts! {
         /// The Jobs that `shares` is about.
         #[serde(default, skip_serializing_if = "is_default")]
         pub current: Vec<JobSpecDigest>,
-        /// Each target's part in them, if it has ended or has completions of its own.
+        /// Each target's part in them, if it has ended or has completions of its own, by workspace and name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub shares: Vec<JobShare>,
         /// The Jobs that have ended everywhere. They run again only when their own spec changes.
@@ -87,6 +87,40 @@ parts! {
         /// Whether one of them failed.
         #[serde(default, skip_serializing_if = "is_default")]
         pub failed: bool,
+    }
+}
+
+impl JobRuns {
+    /// Where a target is in `shares`, or where it would go.
+    ///
+    /// # Errors
+    /// If it is not there.
+    pub fn position(&self, target: &TargetKey) -> Result<usize, usize> {
+        let wanted = (&target.workspace, &*target.name);
+        self.shares.binary_search_by(|it| (&it.workspace, &*it.cluster_name).cmp(&wanted))
+    }
+
+    /// A target's part.
+    pub fn share(&self, target: &TargetKey) -> Option<&JobShare> {
+        self.shares.get(self.position(target).ok()?)
+    }
+
+    /// The parts of the targets on which Jobs have ended.
+    pub fn ended_shares(&self) -> impl Iterator<Item = &JobShare> {
+        self.shares.iter().filter(|share| share.ended_at.is_some())
+    }
+
+    /// The replicas with which they ended, on all targets together.
+    pub fn ended_replicas(&self) -> u32 {
+        self.shares
+            .iter()
+            .map(|share| share.ended_replicas.unsigned_abs())
+            .fold(0, u32::saturating_add)
+    }
+
+    /// The Jobs that ended in an earlier run and have not changed, which no target is to be given again.
+    pub fn skipped(&self) -> impl Iterator<Item = &ManifestRef> {
+        self.ended.iter().filter(|job| !self.current.contains(job)).map(|job| &job.object)
     }
 }
 

@@ -6,6 +6,7 @@ use super::resource::{is_default, parts, resource, words};
 use crate::conditions::{READY, find};
 use crate::layout::hashed;
 use crate::matching::labels_of;
+use crate::names::{ACKNOWLEDGED_ANNOTATION, UNJOINING_TAINT};
 use crate::{Condition, Labels, ManifestRef, ResourceList, Taint, Time, Timestamp, WorkspacePath};
 
 resource! {
@@ -27,8 +28,36 @@ impl SyncTarget {
 
     /// A digest of its labels and taints, by which an acknowledgement names the edit that it is for.
     pub fn terms_digest(&self) -> String {
-        let terms = serde_json::json!([labels_of(&self.metadata), self.spec.taints]);
+        // The same edit, made again later, needs an acknowledgement of its own.
+        let since = self.status.accepted.as_ref().map(|accepted| &accepted.at);
+        let terms = serde_json::json!([labels_of(&self.metadata), self.spec.taints, since]);
         hashed("", &[&terms.to_string()])
+    }
+
+    /// Its taints, but for the one by which it is being unjoined.
+    pub fn edited_taints(&self) -> impl Iterator<Item = &Taint> {
+        self.spec.taints.iter().filter(|taint| taint.key != UNJOINING_TAINT)
+    }
+
+    /// Whether its labels or taints differ from the accepted ones.
+    pub fn is_edited(&self) -> bool {
+        self.status.accepted.as_ref().is_some_and(|accepted| {
+            accepted.labels != *labels_of(&self.metadata)
+                || !self.edited_taints().eq(&accepted.taints)
+        })
+    }
+
+    /// Whether it has an edit that running shares are not to go by yet.
+    pub fn has_unaccepted_edit(&self) -> bool {
+        let acknowledged =
+            self.metadata.annotations.as_ref().and_then(|all| all.get(ACKNOWLEDGED_ANNOTATION));
+        self.is_edited() && acknowledged.is_none_or(|digest| *digest != self.terms_digest())
+    }
+
+    /// Whether it is, or stands for the same cluster as, the SyncTarget of its name that had this uid.
+    pub fn continues(&self, uid: &str) -> bool {
+        self.metadata.uid.as_ref().is_none_or(|own| own == uid)
+            || self.status.previous_uids.iter().any(|it| it == uid)
     }
 }
 
@@ -166,6 +195,9 @@ parts! {
         /// The taints.
         #[serde(default, skip_serializing_if = "is_default")]
         pub taints: Vec<Taint>,
+        /// When they were accepted.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub at: Option<Time>,
         /// When an accepted edit last drove shares off this target without being acknowledged.
         #[serde(default, skip_serializing_if = "is_default")]
         pub evicted_at: Option<Time>,

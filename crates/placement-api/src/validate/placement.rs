@@ -91,6 +91,7 @@ fn how_many(check: &mut Check, spec: &WorkloadPlacementSpec) {
 fn over_time(check: &mut Check, spec: &WorkloadPlacementSpec) {
     check.at("failover", |check| {
         check.range("afterSeconds", spec.failover.after_seconds, 0..=ANY);
+        check.range("unhealthySeconds", spec.failover.unhealthy_seconds, 0..=ANY);
         check.range("failbackAfterSeconds", spec.failover.failback_after_seconds, 0..=ANY);
     });
     check.some("rollout", spec.rollout.as_ref(), rollout);
@@ -165,6 +166,7 @@ fn rollout(check: &mut Check, rollout: &Rollout) {
         }
         None => {}
     }
+    check.range("soakSeconds", rollout.soak_seconds, 0..=ANY);
     check.some("orderBy", rollout.order_by.as_deref(), |check, key| label_key(check, "", key));
 }
 

@@ -41,8 +41,8 @@ fn a_copy_is_born_with_its_list_of_strings_and_then_left_alone() {
     assert_eq!(script.says(&web(), "Published"), "True Published");
     assert_eq!(
         script.calls.iter().filter(|it| **it == web()).count(),
-        1,
-        "one write of its status"
+        2,
+        "one write of its finalizer, and one of its status"
     );
     script.assert_at_rest();
 }

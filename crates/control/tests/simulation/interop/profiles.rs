@@ -41,6 +41,8 @@ fn a_target_follows_its_profile_and_keeps_its_owners_spec() {
         [&found["status"]["phase"], &found["spec"]["unschedulable"]],
         [&json!("NotReady"), &json!(true)]
     );
+    script.run(30);
+    assert_eq!(script.hub.get(&target("a")).unwrap()["status"]["accepted"]["labels"], labels);
     script.assert_at_rest();
 
     script.delete(&target("a"));

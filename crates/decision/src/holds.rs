@@ -1,0 +1,138 @@
+//! What berth holds back of a placement, in words, with the command that releases it.
+
+use std::fmt::Display;
+
+use berth_placement_api::names::ACKNOWLEDGED_ANNOTATION;
+use berth_placement_api::{DivisionMode, HoldReason, PlacementKey, WorkloadPlacement};
+use berth_scheduler_core::Reason;
+
+use crate::ledger::Record;
+use crate::planner::Standing;
+use crate::{Id, Planner};
+
+/// A change that berth holds back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeldBack {
+    /// Why.
+    pub reason: HoldReason,
+    /// What is held back, in sentences that end with the command that releases it.
+    pub message: String,
+}
+
+impl HeldBack {
+    /// `purpose` completes "To …, run:".
+    pub(crate) fn new(
+        reason: HoldReason,
+        what: impl Display,
+        purpose: &str,
+        command: impl Display,
+    ) -> Self {
+        Self { reason, message: format!("{what}. To {purpose}, run: {command}") }
+    }
+
+    /// One that an acknowledgement on the placement releases.
+    pub(crate) fn of_placement(
+        reason: HoldReason,
+        key: &PlacementKey,
+        what: impl Display,
+        purpose: &str,
+    ) -> Self {
+        let command = format_args!("berth acknowledge --placement {}/{}", key.namespace, key.name);
+        Self::new(reason, what, purpose, command)
+    }
+
+    fn of_pin(reason: HoldReason, key: &PlacementKey, what: impl Display) -> Self {
+        let command = format_args!(
+            r#"kubectl patch workloadplacement {} --namespace {} --type merge --patch '{{"spec":{{"movement":"Free"}}}}'"#,
+            key.name, key.namespace
+        );
+        Self::new(reason, what, "let it start elsewhere without its data", command)
+    }
+}
+
+/// The first few of some things, for a message.
+pub(crate) fn listed(all: &[impl Display]) -> String {
+    const SHOWN: usize = 3;
+    let names: Vec<String> = all.iter().take(SHOWN).map(ToString::to_string).collect();
+    match all.len().saturating_sub(SHOWN) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}
+
+/// The value of a placement's acknowledgement, unless its decision has acted on that.
+pub(crate) fn new_acknowledgement<'a>(
+    placement: &'a WorkloadPlacement,
+    record: &Record,
+) -> Option<&'a String> {
+    let value = placement.metadata.annotations.as_ref()?.get(ACKNOWLEDGED_ANNOTATION);
+    value.filter(|&value| Some(value) != record.history().acknowledged.as_ref())
+}
+
+/// The hold that an acknowledgement is for.
+pub(crate) fn acknowledged_reason(value: &str) -> Option<HoldReason> {
+    HoldReason::named(value.split_once('/')?.0)
+}
+
+impl Planner {
+    /// What is held back of a placement, the most urgent first.
+    pub fn held_back(&self, placement: &PlacementKey) -> Vec<HeldBack> {
+        let Some(id) =
+            self.entries.find(placement).filter(|&id| self.entries[id].object().is_some())
+        else {
+            return Vec::new();
+        };
+        let mut all =
+            self.movement.as_ref().map(|it| it.held_back(id, self.fleet())).unwrap_or_default();
+        all.extend(self.entries[id].retained().map(|retained| {
+            let what = format_args!("Nothing is removed: {}", retained.message());
+            HeldBack::of_placement(retained.reason, placement, what, "remove it from the clusters")
+        }));
+        all.extend(self.held_in_place(id));
+        all.sort_by_key(|it| it.reason);
+        all
+    }
+
+    /// Why a placement stays on a cluster that others would leave.
+    fn held_in_place(&self, id: Id) -> Option<HeldBack> {
+        let (entry, fleet) = (&self.entries[id], self.fleet());
+        let (key, spec, application) = (entry.key(), &entry.object()?.spec, entry.application()?);
+        if self.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere) {
+            let what = "It is pinned, and the cluster that holds its data cannot take it";
+            return Some(HeldBack::of_pin(HoldReason::DataElsewhere, key, what));
+        }
+        let is_singleton = application.singleton && spec.failover.enabled.is_none();
+        if spec.division.mode == DivisionMode::Everywhere || !(application.pinned || is_singleton) {
+            return None;
+        }
+        let troubled = self.ledger.record(id).parts().filter_map(|(share, detail)| {
+            let state = match fleet.target(share.slot) {
+                _ if self.has_lost_target(share, detail) => "gone",
+                Some(target) if !target.is_ready() => "not Ready",
+                Some(target) if target.spec.draining && application.pinned => "draining",
+                _ => return None,
+            };
+            Some((fleet.key(share.slot), state, share.slot))
+        });
+        let (target, state, slot) = troubled.min()?;
+        if application.pinned {
+            let what = format_args!(
+                "It is pinned to {target}, which is {state}, because berth moves no data"
+            );
+            return Some(HeldBack::of_pin(HoldReason::Pinned, key, what));
+        }
+        fleet.target(slot).is_some_and(|it| !it.spec.draining).then(|| {
+            let what = format_args!(
+                "It must not run twice, and {target} is {state} but may still be running it"
+            );
+            let command = format_args!("berth drain {}", target.name);
+            HeldBack::new(
+                HoldReason::SingletonUnreachable,
+                what,
+                "move it once that cluster has stopped",
+                command,
+            )
+        })
+    }
+}

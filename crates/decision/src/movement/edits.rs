@@ -1,0 +1,163 @@
+//! Edits of targets' labels and taints that have not reached the running shares yet.
+//!
+//! A target's status has the labels and taints that were last accepted. A newcomer goes by the present ones. A share
+//! that these would drive off has its turn against the accepted ones instead, so a half-finished edit moves nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_placement_api::matching::{NO_EXECUTE, tolerates};
+use berth_placement_api::names::UNJOINING_TAINT;
+use berth_placement_api::{SyncTarget, TargetKey, WorkloadPlacementSpec};
+use berth_scheduler_core::{Slot, TargetSet, Turn};
+
+use crate::ledger::Record;
+use crate::{Id, Planner};
+
+#[derive(Debug, Default)]
+pub(super) struct TargetEdits {
+    /// Each target with an edit that waits, as it would be without that edit.
+    unedited: BTreeMap<Slot, Arc<SyncTarget>>,
+    /// For each placement, the targets that it would have left but for that.
+    spared: BTreeMap<Id, Vec<Slot>>,
+}
+
+/// The targets that one turn sees without their edits.
+#[derive(Default)]
+pub(super) struct Deferral {
+    /// Each as it really is.
+    edited: Vec<(Slot, Arc<SyncTarget>)>,
+    /// Those that the edits would cost the whole share.
+    at_stake: Vec<Slot>,
+}
+
+impl TargetEdits {
+    pub(super) fn set_target(&mut self, slot: Slot, target: Option<&SyncTarget>) {
+        self.unedited.remove(&slot);
+        let Some(target) = target.filter(|it| it.has_unaccepted_edit()) else { return };
+        let (mut unedited, accepted) =
+            (target.clone(), target.status.accepted.clone().unwrap_or_default());
+        unedited.metadata.labels = Some(accepted.labels);
+        // That taint is an order, and no edit.
+        unedited.spec.taints.retain(|taint| taint.key == UNJOINING_TAINT);
+        unedited.spec.taints.extend(accepted.taints);
+        self.unedited.insert(slot, Arc::new(unedited));
+    }
+
+    pub(super) fn set_spared(&mut self, id: Id, slots: Vec<Slot>) {
+        if slots.is_empty() {
+            self.spared.remove(&id);
+        } else {
+            self.spared.insert(id, slots);
+        }
+    }
+
+    pub(super) fn spared(&self, id: Id) -> impl Iterator<Item = Slot> {
+        let slots = self.spared.get(&id).into_iter().flatten().copied();
+        slots.filter(|slot| self.unedited.contains_key(slot))
+    }
+}
+
+/// The replicas that a turn leaves on each of these targets. `None` takes the share away, now or when a toleration ends.
+fn outlook(
+    turn: &Turn<'_>,
+    record: &Record,
+    slots: &TargetSet,
+    is_evicted: impl Fn(Slot) -> bool,
+) -> Vec<Option<u32>> {
+    let shares = turn.decide().map_or_else(|_| turn.make_do(), |choice| Some(choice.shares));
+    let shares = shares.as_deref().unwrap_or(&record.shares);
+    let kept = |slot| Some(shares[shares.binary_search_by_key(&slot, |it| it.slot).ok()?].replicas);
+    slots
+        .iter()
+        .map(|slot| kept(slot).filter(|_| turn.eligible().contains(slot) && !is_evicted(slot)))
+        .collect()
+}
+
+fn evicts_in_time(spec: &WorkloadPlacementSpec, target: &SyncTarget) -> bool {
+    let lasting = || spec.tolerations.iter().filter(|it| it.toleration_seconds.is_none());
+    let mut evicting = target.spec.taints.iter().filter(|taint| taint.effect == NO_EXECUTE);
+    evicting.any(|taint| !lasting().any(|it| tolerates(it, taint)))
+}
+
+impl Planner {
+    /// How many shares the waiting edit of a target's labels or taints would drive off it.
+    ///
+    /// It is `None` while some placement on that target has yet to have its turn.
+    pub fn shares_at_stake(&self, target: &TargetKey) -> Option<usize> {
+        let (movement, slot) = self.movement.as_ref().zip(self.fleet().slot(target))?;
+        let holders = self.ledger.holders(slot);
+        let is_at_stake = |&&id: &&Id| {
+            movement.edits.spared.get(&id).is_some_and(|it| it.binary_search(&slot).is_ok())
+        };
+        (!holders.iter().any(|&id| self.agenda.is_due(id)))
+            .then(|| holders.iter().filter(is_at_stake).count())
+    }
+
+    /// Takes back, for one turn, the edits that would cost a placement replicas.
+    pub(super) fn defer_edits(&mut self, id: Id) -> Deferral {
+        let Some(edits) =
+            self.movement.as_ref().map(|it| &it.edits).filter(|it| !it.unedited.is_empty())
+        else {
+            return Deferral::default();
+        };
+        let record = self.ledger.record(id).clone();
+        let mut unedited: Vec<_> = record
+            .slots()
+            .filter_map(|slot| Some((slot, edits.unedited.get(&slot)?.clone())))
+            .collect();
+        let slots = unedited.iter().map(|&(slot, _)| slot).collect();
+        let mut now = self.outlook(id, &slots).into_iter();
+        let mut lost = TargetSet::default();
+        unedited.retain(|&(slot, _)| {
+            let kept = now.next().flatten();
+            lost.set(slot, kept.is_none());
+            kept < record.share(slot).map(|share| share.replicas)
+        });
+        let slots: TargetSet = unedited.iter().map(|&(slot, _)| slot).collect();
+        let edited = unedited
+            .into_iter()
+            .filter_map(|(slot, it)| Some((slot, self.install_target(slot, Some(it))?)));
+        let edited: Vec<_> = edited.collect();
+        let mut deferral = Deferral::default();
+        for ((slot, target), kept) in edited.into_iter().zip(self.outlook(id, &slots)) {
+            if kept.is_none() && !lost.contains(slot) {
+                // It came after the edit, and needs that.
+                self.install_target(slot, Some(target));
+                continue;
+            }
+            deferral.at_stake.extend((kept.is_some() && lost.contains(slot)).then_some(slot));
+            deferral.edited.push((slot, target));
+        }
+        deferral
+    }
+
+    pub(super) fn end_deferral(&mut self, id: Id, Deferral { edited, at_stake }: Deferral) {
+        for (slot, target) in edited {
+            self.install_target(slot, Some(target));
+        }
+        self.movement.iter_mut().for_each(|it| it.edits.set_spared(id, at_stake.clone()));
+    }
+
+    fn outlook(&mut self, id: Id, slots: &TargetSet) -> Vec<Option<u32>> {
+        if slots.is_empty() {
+            return Vec::new();
+        }
+        let (record, evicted) = (self.ledger.record(id).clone(), self.evicted_by_rules(id));
+        let seen = self.look(id, |planner, turn, _| {
+            let entry = &planner.entries[id];
+            let movable =
+                entry.object().filter(|_| entry.application().is_some_and(|it| !it.pinned));
+            outlook(turn, &record, slots, |slot| {
+                let pair = movable.zip(planner.fleet().target(slot));
+                evicted.contains(slot)
+                    || pair
+                        .is_some_and(|(placement, target)| evicts_in_time(&placement.spec, target))
+            })
+        });
+        // An invalid placement has no turn, and only a rule can evict it.
+        let kept =
+            |slot| record.share(slot).filter(|_| !evicted.contains(slot)).map(|it| it.replicas);
+        seen.unwrap_or_else(|| slots.iter().map(kept).collect())
+    }
+}

@@ -1,0 +1,66 @@
+//! Which targets hold the data of which objects, as their syncers report it.
+
+use std::cmp::Reverse;
+
+use berth_placement_api::{
+    ManifestId, ManifestRef, PlacementKey, SyncTarget, Timestamp, WorkspacePath,
+};
+use berth_scheduler_core::{Fleet, Slot};
+use foldhash::HashMap;
+
+/// A tenant's workspace and namespace, and its object.
+type Owner = (WorkspacePath, String, ManifestRef);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Volumes {
+    /// Each target with the time until which the data was in use there.
+    by_owner: HashMap<Owner, Vec<(Slot, Timestamp)>>,
+}
+
+impl Volumes {
+    /// Takes a target that has changed.
+    pub(crate) fn replace(
+        &mut self,
+        slot: Slot,
+        old: Option<&SyncTarget>,
+        new: Option<&SyncTarget>,
+    ) {
+        let [old, new] = [old, new].map(|it| it.map_or(&[][..], |it| &it.status.volumes));
+        if old == new {
+            return;
+        }
+        let owner = |it: &berth_placement_api::KeptVolume| {
+            (it.workspace.clone(), it.namespace.clone(), it.object.clone())
+        };
+        for owner in old.iter().map(owner) {
+            let mut sites = self.by_owner.remove(&owner).unwrap_or_default();
+            sites.retain(|&(site, _)| site != slot);
+            self.by_owner.extend((!sites.is_empty()).then_some((owner, sites)));
+        }
+        for volume in new {
+            let used_until = volume.unused_since.as_ref().map_or(Timestamp::MAX, |time| time.0);
+            self.by_owner.entry(owner(volume)).or_default().push((slot, used_until));
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.by_owner.is_empty()
+    }
+
+    /// The targets that hold data of any of a placement's objects, those that used it last first.
+    pub(crate) fn sites(
+        &self,
+        fleet: &Fleet,
+        key: &PlacementKey,
+        objects: &[ManifestId],
+    ) -> Vec<Slot> {
+        let owners =
+            objects.iter().map(|id| (key.workspace.clone(), key.namespace.to_string(), id.into()));
+        let mut sites: Vec<(Slot, Timestamp)> =
+            owners.filter_map(|owner| self.by_owner.get(&owner)).flatten().copied().collect();
+        sites.sort_by_key(|&(slot, used_until)| (slot, Reverse(used_until)));
+        sites.dedup_by_key(|&mut (slot, _)| slot);
+        sites.sort_by_key(|&(slot, used_until)| (Reverse(used_until), fleet.position(slot)));
+        sites.into_iter().map(|(slot, _)| slot).collect()
+    }
+}

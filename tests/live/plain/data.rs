@@ -1,0 +1,109 @@
+//! Data is never deleted or left behind by inference.
+
+use serde_json::{Value, json};
+
+use crate::harness::documents::{deployment, first_of, placement, stream};
+use crate::harness::{Fleet, Rest, eventually, paths, same, scenario};
+
+const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
+
+/// A Deployment beside a claim, which waits for its first consumer and so needs no volume.
+async fn database(fleet: &Fleet) -> String {
+    let class = json!({
+        "metadata": {"name": fleet.namespace},
+        "provisioner": "example.com/none",
+        "volumeBindingMode": "WaitForFirstConsumer",
+    });
+    for member in &fleet.members {
+        member.client().create("/apis/storage.k8s.io/v1/storageclasses", &class).await;
+    }
+    let claim = json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "data", "labels": {"app": "db"}},
+        "spec": {
+            "storageClassName": fleet.namespace,
+            "accessModes": ["ReadWriteOnce"],
+            "resources": {"requests": {"storage": "1Gi"}},
+        },
+    });
+    stream(&[deployment("db", 1, "example.com/db:1"), claim])
+}
+
+fn of_database(name: &str, mut spec: Value) -> String {
+    spec["workloadSelector"] = json!({"matchLabels": {"app": "db"}});
+    stream(&[placement(name, spec)])
+}
+
+/// The uid of the claim on each member.
+async fn claims(fleet: &Fleet) -> Vec<Value> {
+    let claims = fleet.on_members(&fleet.path(CLAIMS, "data")).await;
+    claims.into_iter().map(|it| it["metadata"]["uid"].clone()).collect()
+}
+
+#[test]
+fn a_target_that_is_applied_again_keeps_its_database_and_gives_up_what_has_moved() {
+    scenario("same-target", async |fleet| {
+        let web = stream(&[
+            deployment("web", 1, "example.com/web:1"),
+            placement("web", first_of(["c", "a"])),
+        ]);
+        fleet
+            .apply(&(database(fleet).await + &of_database("db", first_of(["c", "a"])) + &web))
+            .await;
+        fleet.wait_ready("db").await;
+        fleet.wait_ready("web").await;
+        let (before, volumes) = (fleet.history.now().await, claims(fleet).await);
+
+        fleet.kubectl("delete synctarget c").ok().await;
+        fleet.until_held("db", "Pinned").await;
+        fleet.until_pods("web", [1, 0, 1]).await;
+        eventually("what runs on is listed", async || {
+            same(
+                &fleet.placement("web").await["status"]["decision"]["leaving"][0]["reason"],
+                "TargetGone",
+            )
+        })
+        .await;
+
+        let target = json!({"apiVersion": "workload.kcp.io/v1alpha1", "kind": "SyncTarget", "metadata": {"name": "c", "labels": {"name": "c"}}});
+        fleet.kubectl("apply -f -").input(&stream(&[target])).ok().await;
+        // A calm syncer's next heartbeat is far off.
+        fleet.set_hasty(2, true).await;
+        fleet.until_targets_are_ready().await;
+        fleet.set_hasty(2, false).await;
+        fleet.wait_ready("db").await;
+        fleet.until_pods("web", [1, 0, 0]).await;
+        assert_eq!(fleet.history.pod_churn("same-target", before).await, [(1, 0), (0, 0), (0, 1)]);
+        assert_eq!(
+            (fleet.pods("db").await, claims(fleet).await),
+            (vec![(0, 0), (0, 0), (1, 1)], volumes)
+        );
+    });
+}
+
+#[test]
+fn a_renamed_placement_follows_its_data_and_a_move_deletes_none() {
+    scenario("renamed", async |fleet| {
+        fleet.apply(&(database(fleet).await + &of_database("db", first_of(["c", "a"])))).await;
+        fleet.wait_ready("db").await;
+        let volumes = claims(fleet).await;
+        fleet.kubectl("delete workloadplacement db").ok().await;
+
+        fleet.apply(&of_database("postgres", json!({}))).await;
+        fleet.wait_ready("postgres").await;
+        assert_eq!(
+            (fleet.pods("db").await, claims(fleet).await),
+            (vec![(0, 0), (0, 0), (1, 1)], volumes.clone())
+        );
+
+        let moved = json!({"movement": "Free", "deleteData": true, "clusterSelector": {"matchLabels": {"name": "a"}}});
+        fleet.apply(&of_database("postgres", moved)).await;
+        fleet.until_pods("db", [1, 0, 0]).await;
+        eventually("the move is over", async || {
+            same(fleet.client().items(paths::BINDINGS).await.len(), 1)
+        })
+        .await;
+        assert_eq!(claims(fleet).await[2], volumes[2]);
+    });
+}

@@ -1,0 +1,125 @@
+//! A revision spreads only once it is proven, and health is about workloads.
+
+use serde_json::{Value, json};
+
+use super::application::{IMAGE, field};
+use crate::harness::documents::{deployment, first_of, placed, placement, stream};
+use crate::harness::{Fleet, Rest, eventually, paths, same, scenario};
+
+async fn tags(fleet: &Fleet) -> Vec<String> {
+    let images = field(fleet, paths::DEPLOYMENTS, "web", IMAGE).await;
+    images
+        .iter()
+        .map(|it| it.as_str().map_or("", |it| it.rsplit(':').next().unwrap()).to_owned())
+        .collect()
+}
+
+fn on_a_and_b() -> Value {
+    let tier = |names| json!({"selector": {"matchExpressions": [{"key": "name", "operator": "In", "values": names}]}});
+    json!({"constraints": {"minClusters": 2}, "tiers": [tier(["a", "b"]), tier(["c", "c"])]})
+}
+
+#[test]
+fn a_drain_during_a_stuck_rollout_gives_the_bad_image_to_nobody() {
+    scenario("stuck-drain", async |fleet| {
+        let good = placed("web", 2, on_a_and_b());
+        fleet.berth("apply --wait -f -").input(&good).ok().await;
+        let before = fleet.history.now().await;
+        fleet.apply(&good.replace("web:1", "web:missing")).await;
+        fleet.until_held("web", "RevisionFailed").await;
+
+        fleet.berth("drain a --force").ok().await;
+        eventually("the new share waits too", async || {
+            same(
+                &fleet.placement("web").await["status"]["decision"]["clusters"][1]["reason"],
+                "RevisionFailed",
+            )
+        })
+        .await;
+        assert_eq!(tags(fleet).await, ["", "1", ""]);
+        assert_eq!(fleet.history.pod_churn("stuck-drain", before).await[1..], [(0, 0); 2]);
+
+        fleet.berth("apply --wait -f -").input(&good.replace("web:1", "web:2")).ok().await;
+        assert_eq!(tags(fleet).await, ["", "2", "2"]);
+        fleet.berth("uncordon a").ok().await;
+        fleet.until_controller_has_seen("a").await;
+    });
+}
+
+#[test]
+fn a_revision_that_crashes_after_it_was_ready_stays_on_one_cluster() {
+    scenario("soak", async |fleet| {
+        let mut spec = on_a_and_b();
+        spec["rollout"] = json!({"soakSeconds": 600});
+        fleet.berth("apply --wait -f -").input(&placed("web", 1, spec.clone())).ok().await;
+        let mut crashing = deployment("web", 1, "example.com/web:2");
+        crashing["spec"]["template"]["metadata"]["annotations"] =
+            json!({"sandbox.berth.dev/run-seconds": "5", "sandbox.berth.dev/exit-code": "1"});
+        fleet.apply(&stream(&[crashing, placement("web", spec.clone())])).await;
+        fleet.until_held("web", "RevisionFailed").await;
+        assert_eq!(tags(fleet).await, ["2", "1", ""]);
+
+        fleet.apply(&placed("web", 1, spec).replace("web:1", "web:3")).await;
+        let command = fleet.until_held("web", "Soaking").await;
+        assert_eq!(tags(fleet).await, ["3", "1", ""]);
+        fleet.berth(command.strip_prefix("berth ").unwrap()).ok().await;
+        eventually("it has gone on", async || same(tags(fleet).await, ["3", "3", ""])).await;
+    });
+}
+
+#[test]
+fn a_cluster_that_crash_loops_holds_no_revision_back_and_its_replicas_are_replaced() {
+    scenario("local-fault", async |fleet| {
+        let mut spec = on_a_and_b();
+        fleet.berth("apply --wait -f -").input(&placed("web", 1, spec.clone())).ok().await;
+        fleet.members[0].set_crashing(true);
+        eventually("the hub knows", async || {
+            same(
+                &fleet.placement("web").await["status"]["decision"]["clusters"][0]["reason"],
+                "CrashLoopBackOff",
+            )
+        })
+        .await;
+        fleet.apply(&placed("web", 1, spec.clone()).replace("web:1", "web:2")).await;
+        eventually("the healthy cluster has it", async || same(tags(fleet).await, ["2", "2", ""]))
+            .await;
+
+        spec["failover"] = json!({"unhealthySeconds": 2});
+        fleet.apply(&placed("web", 1, spec).replace("web:1", "web:2")).await;
+        fleet.until_pods("web", [0, 1, 1]).await;
+        fleet.members[0].set_crashing(false);
+    });
+}
+
+#[test]
+fn an_autoscaled_workload_that_moves_starts_at_the_count_that_it_runs() {
+    scenario("autoscaled", async |fleet| {
+        let autoscaler = json!({
+            "apiVersion": "autoscaling/v2",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": "web", "labels": {"app": "web"}},
+            "spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}, "maxReplicas": 6},
+        });
+        let mut spec = first_of(["c", "a"]);
+        spec["workloadSelector"] = json!({"matchLabels": {"app": "web"}});
+        let documents = stream(&[
+            deployment("web", 1, "example.com/web:1"),
+            autoscaler,
+            placement("web", spec),
+        ]);
+        fleet.berth("apply --wait -f -").input(&documents).ok().await;
+        let scale = format!("{}/scale", fleet.path(paths::DEPLOYMENTS, "web"));
+        fleet.members[2].client().merge(&scale, &json!({"spec": {"replicas": 4}})).await;
+        eventually("the hub knows", async || {
+            same(&fleet.placement("web").await["status"]["readyReplicas"], 4)
+        })
+        .await;
+        let before = fleet.history.now().await;
+
+        fleet.berth("drain c").ok().await;
+        assert_eq!(fleet.pods("web").await, [(4, 4), (0, 0), (0, 0)]);
+        assert_eq!(fleet.history.fewest_ready("autoscaled", before).await, 4);
+        fleet.berth("uncordon c").ok().await;
+        fleet.until_controller_has_seen("c").await;
+    });
+}
