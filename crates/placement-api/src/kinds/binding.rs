@@ -27,6 +27,7 @@ impl PlacementBinding {
 
 parts! {
     /// What a target is to run for one placement.
+    #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
     pub struct PlacementBindingSpec {
         /// The placement.
         pub placement_ref: PlacementRef,

@@ -249,7 +249,7 @@ parts! {
 
     /// What happens when a target falls silent.
     pub struct Failover {
-        /// Whether its shares move away at all. The default is true.
+        /// Whether its shares move away at all. The default is true, except for what must not run twice.
         #[serde(default, skip_serializing_if = "is_default")]
         pub enabled: Option<bool>,
         /// How long they wait first. The default is 60.
