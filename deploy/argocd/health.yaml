@@ -15,6 +15,8 @@ data:
 
     if stalled.status == "True" then
       return {status = "Degraded", message = stalled.message}
+    elseif status.phase == "Failed" then
+      return {status = "Degraded", message = ready.message}
     elseif ready.status == "True" then
       return {status = "Healthy", message = ready.message}
     elseif obj.spec ~= nil and obj.spec.suspend then

@@ -23,41 +23,49 @@ groups:
         annotations:
           summary: "{{ $value }} targets are NotReady."
           description: "`berth status` names them."
+      # On a busy hub some placement is always starting or moving, so these go by the oldest that makes no progress.
       - alert: BerthPlacementsNotScheduled
-        expr: max by (phase) (berth_placements{phase=~"Pending|Degraded|Unschedulable|Invalid"}) > 0
-        for: 15m
+        expr: max(berth_oldest_not_ready_placement_seconds{reason="NotScheduled"}) > 600
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} placements are {{ $labels.phase }}."
-          description: "`berth status` names them, and `berth explain NAME --live` says what would help."
+          summary: "A placement has not been fully scheduled for {{ $value | humanizeDuration }}."
+          description: "`berth status` names it, and `berth explain NAME --live` says what would help."
       - alert: BerthPlacementsDown
-        expr: max(berth_placements_down) > 0
-        for: 5m
+        expr: max(berth_oldest_down_placement_seconds) > 240
+        for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} placements want replicas and have none ready."
-          description: "`berth status` names them, and `berth status NAME` says why, for each cluster."
+          summary: "A placement has had no ready replica for {{ $value | humanizeDuration }}."
+          description: "`berth status` names it, and `berth status NAME` says why, for each cluster."
       - alert: BerthPlacementsNotReady
-        expr: max by (reason) (berth_placements_not_ready{reason!~"NotScheduled|Suspended"}) > 0
-        for: 15m
+        expr: max by (reason) (berth_oldest_not_ready_placement_seconds{reason!~"NotScheduled|Suspended"}) > 600
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} placements are not Ready: {{ $labels.reason }}."
-          description: "`berth status` names them, and `berth status NAME` shows the cluster and the object at fault."
+          summary: "A placement is not Ready, and has made no progress for {{ $value | humanizeDuration }}: {{ $labels.reason }}."
+          description: "`berth status` names it, and `berth status NAME` shows the cluster and the object at fault."
       - alert: BerthMovesStuck
-        expr: max by (reason) (berth_placements_leaving{reason!~"Overlap|Suspended|TargetNotReady"}) > 0
-        for: 30m
+        expr: max by (reason) (berth_oldest_leaving_placement_seconds{reason!~"Overlap|Suspended|TargetNotReady"}) > 1500
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} placements are still leaving a cluster: {{ $labels.reason }}."
-          description: "`berth status NAME` says what each move waits for. A Cycle needs more room, or fewer replicas."
+          summary: "A placement is leaving a cluster, and has made no progress for {{ $value | humanizeDuration }}: {{ $labels.reason }}."
+          description: "`berth status NAME` says what each move waits for. A Cycle needs more free capacity, or fewer replicas."
+      - alert: BerthPlacementsHeld
+        expr: max by (reason) (berth_placements_held{reason!~"Soaking|TargetEditsSettling"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "berth holds back a change to {{ $value }} placements until somebody decides: {{ $labels.reason }}."
+          description: "`berth status` lists them under Held back, each with the command that releases it."
       - alert: BerthPoliciesBraked
         expr: max(berth_policies_braked) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} policies have stopped evicting, so shares that they reject still run."
-          description: "`kubectl describe placementpolicies` shows the condition Braked. Mend the policy, or run `berth acknowledge NAME` if it is meant."
+          description: "`kubectl describe placementpolicies` shows the condition Braked. Fix the policy, or run `berth acknowledge NAME` if it is meant."
       - alert: BerthWritesFail
         expr: sum(rate(berth_writes_total{result=~"refused|unknown"}[5m])) / sum(rate(berth_writes_total[5m])) > 0.1
         for: 10m

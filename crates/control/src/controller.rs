@@ -16,6 +16,7 @@ use crate::publish::Publisher;
 use crate::queue::{Queue, Work};
 use crate::records::Records;
 use crate::status::Governed;
+use crate::stuck::StuckTimers;
 use crate::versions::{News, Version, Versions};
 use crate::{Address, Answer, Event, Request, RequestId, Resource, Settings};
 
@@ -49,6 +50,7 @@ pub struct Controller {
     /// The events that are to be created.
     pub(crate) events: HashMap<Address, serde_json::Value>,
     pub(crate) rejections: BTreeMap<String, u64>,
+    pub(crate) stuck: StuckTimers,
     /// How many decisions are handed out and not settled.
     pub(crate) deciding: usize,
 }
@@ -91,6 +93,7 @@ impl Controller {
             governed: BTreeMap::new(),
             events: HashMap::default(),
             rejections: BTreeMap::new(),
+            stuck: StuckTimers::default(),
             deciding: 0,
         }
     }
@@ -115,6 +118,7 @@ impl Controller {
             Event::CutOff(path, ancestor) => self.take_cut_off(&path, ancestor),
             Event::WorkspaceGone(path) => self.forget_workspace(&path),
             Event::Access { tenant, provider, access } => {
+                self.publisher.denials.set_access(&tenant, &provider, access);
                 self.take_access(tenant, provider, access);
             }
             Event::Elected(term) if self.term.is_none() => self.take_office(term),

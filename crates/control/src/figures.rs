@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_placement_api::{DivisionMode, PlacementPhase, WorkspacePath};
+use berth_placement_api::conditions::{HELD, find};
+use berth_placement_api::{DivisionMode, HoldReason, PlacementPhase, WorkspacePath};
 
-use crate::{Controller, Troubles};
+use crate::records::Record;
+use crate::{Controller, StuckSeconds, Troubles};
 
 /// What the controller needs to have found out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,6 +30,10 @@ pub struct Figures {
     pub placements: BTreeMap<String, u64>,
     /// How many placements are in trouble.
     pub troubles: Troubles,
+    /// How long the oldest of them have made no progress.
+    pub stuck: StuckSeconds,
+    /// How many placements have something held back, for every [`HoldReason`].
+    pub held: BTreeMap<String, u64>,
     /// How many policies are braked.
     pub braked: u64,
     /// How many targets are in each phase.
@@ -50,8 +56,8 @@ impl Controller {
             let others = targets.map(|it| &it.workspace).filter(|it| **it != key.workspace);
             interests.holding.extend(others.map(|it| (key.workspace.clone(), it.clone())));
             let wants = record.placement.as_ref().is_some_and(|placement| {
-                use PlacementPhase::{Completed, Invalid, Scheduled};
-                !matches!(placement.status.phase, Some(Scheduled | Completed | Invalid))
+                use PlacementPhase::{Completed, Failed, Invalid, Scheduled};
+                !matches!(placement.status.phase, Some(Scheduled | Completed | Failed | Invalid))
                     || placement
                         .spec()
                         .is_some_and(|it| it.division.mode == DivisionMode::Everywhere)
@@ -61,12 +67,19 @@ impl Controller {
         interests
     }
 
-    /// Counts for metrics. This reads every placement.
-    pub fn figures(&self) -> Figures {
+    /// Counts for metrics. This reads every placement, and notes which of them have made progress since the last call.
+    pub fn figures(&mut self) -> Figures {
+        let records = self.records.by_key.iter();
+        let statuses = records.filter_map(|(key, it)| Some((key, &it.placement.as_ref()?.status)));
+        let stuck = self.stuck.look(statuses, self.now);
+        let mut held = BTreeMap::from(HoldReason::ALL.map(|reason| (reason.to_string(), 0)));
+        held.extend(tally(self.records.by_key.values().filter_map(hold_reason)));
         let placements = self.records.by_key.values().filter_map(|it| it.placement.as_ref());
         Figures {
             planner: self.planner.counters(),
             troubles: Troubles::count(placements.clone().map(|it| &it.status)),
+            stuck,
+            held,
             braked: self.governed.values().filter(|it| it.is_braked()).count() as u64,
             placements: tally(placements.map(|it| it.status.phase.unwrap_or_default())),
             targets: tally(self.monitor.phases()),
@@ -75,6 +88,14 @@ impl Controller {
             paused: self.monitor.is_paused(),
         }
     }
+}
+
+fn hold_reason(record: &Record) -> Option<HoldReason> {
+    let Some(placement) = &record.placement else {
+        return record.on_hub.as_ref()?.is_orphaned.then_some(HoldReason::Orphaned);
+    };
+    let held = find(&placement.status.conditions, HELD).filter(|it| it.status == "True")?;
+    HoldReason::named(&held.reason)
 }
 
 fn tally<P: Ord + std::fmt::Debug>(phases: impl Iterator<Item = P>) -> BTreeMap<String, u64> {

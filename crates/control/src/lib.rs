@@ -49,6 +49,7 @@ mod scheduler;
 mod settings;
 mod sorted;
 mod status;
+mod stuck;
 mod troubles;
 mod versions;
 
@@ -58,6 +59,7 @@ pub use crate::figures::{Figures, Interests};
 pub use crate::request::{Action, Answer, Request, RequestId};
 pub use crate::settings::Settings;
 pub use crate::status::undiscovered;
+pub use crate::stuck::StuckSeconds;
 pub use crate::troubles::Troubles;
 
 fn after(

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use berth_placement_api::conditions::{FAILOVER_PAUSED, READY, SCHEDULED, find, holds};
-use berth_placement_api::{PlacementPhase, WorkloadPlacementStatus};
+use berth_placement_api::conditions::{FAILOVER_PAUSED, READY, RETAINED, SCHEDULED, find, holds};
+use berth_placement_api::{HoldReason, PlacementPhase, WorkloadPlacementStatus};
 
 const NOT_SCHEDULED: &str = "NotScheduled";
 const OTHER: &str = "Other";
+const HELD: &str = "Held";
+const ROLLOUT: &str = "Rollout";
 
 /// Each label from the worst, and the reasons that it stands for besides its own name.
 ///
 /// A member may give any reason, and a label must have few values.
-const LABELS: [(&str, &[&str]); 16] = [
+const LABELS: [(&str, &[&str]); 17] = [
     ("Cycle", &[]),
     (
         "Refused",
@@ -43,10 +45,11 @@ const LABELS: [(&str, &[&str]); 16] = [
     ),
     ("Unschedulable", &[]),
     ("NotPublished", &["CopyRefused", "NameTaken", "NamespaceNotAllowed"]),
+    (HELD, &[]),
     (OTHER, &[]),
     ("WaitingForRoom", &[]),
     ("WaitingForReplacement", &[]),
-    ("Rollout", &[]),
+    (ROLLOUT, &[]),
     (
         "Starting",
         &[
@@ -78,40 +81,77 @@ pub struct Troubles {
     pub down: u64,
 }
 
+/// What is wrong with one placement, by label.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Trouble {
+    pub(crate) not_ready: Option<&'static str>,
+    pub(crate) leaving: Option<&'static str>,
+    pub(crate) is_down: bool,
+    /// Whether its Jobs have ended, so that nothing more is to be expected of it.
+    pub(crate) has_ended: bool,
+}
+
+impl Trouble {
+    pub(crate) fn of(status: &WorkloadPlacementStatus) -> Self {
+        let leaving = status.decision.iter().flat_map(|it| &it.leaving);
+        let mut leaving = leaving.filter(|it| it.reason != RETAINED);
+        let worst = leaving.clone().map(|it| rank(&it.reason)).min();
+        let is_ready = holds(&status.conditions, READY);
+        let reason = find(&status.conditions, READY).map_or("", |it| &it.reason);
+        let is_deleted = reason == "Deleting";
+        let has_ended = !is_deleted
+            && matches!(status.phase, Some(PlacementPhase::Completed | PlacementPhase::Failed));
+        let is_placed = is_deleted || has_ended || holds(&status.conditions, SCHEDULED);
+        let wants =
+            !is_deleted && !has_ended && status.wanted_replicas.or(status.replicas) > Some(0);
+        // In a move, the old replicas serve. One that only decides has no count.
+        let has_none = status.ready_replicas == Some(0) && leaving.all(|it| it.ready_replicas == 0);
+        Self {
+            not_ready: (!is_ready)
+                .then(|| if is_placed { LABELS[rank(reason)].0 } else { NOT_SCHEDULED }),
+            leaving: worst.map(|it| LABELS[it].0),
+            is_down: !is_ready && wants && has_none,
+            has_ended,
+        }
+    }
+}
+
 impl Troubles {
     pub(crate) fn count<'a>(statuses: impl Iterator<Item = &'a WorkloadPlacementStatus>) -> Self {
-        let zeros = BTreeMap::from(LABELS.map(|(label, _)| (label, 0)));
-        let mut all = Self { not_ready: zeros.clone(), leaving: zeros, down: 0 };
-        for status in statuses {
-            let leaving = status.decision.as_ref().map_or(&[][..], |it| &it.leaving);
-            if let Some(worst) = leaving.iter().map(|it| rank(&it.reason)).min() {
-                *all.leaving.entry(LABELS[worst].0).or_default() += 1;
+        let mut all = Self { not_ready: zeros(), leaving: zeros(), down: 0 };
+        for trouble in statuses.map(Trouble::of) {
+            for (counts, label) in
+                [(&mut all.not_ready, trouble.not_ready), (&mut all.leaving, trouble.leaving)]
+            {
+                if let Some(label) = label {
+                    *counts.entry(label).or_default() += 1;
+                }
             }
-            if holds(&status.conditions, READY) {
-                continue;
-            }
-            let reason = find(&status.conditions, READY).map_or("", |it| &it.reason);
-            let is_deleted = reason == "Deleting";
-            let is_placed = is_deleted || holds(&status.conditions, SCHEDULED);
-            let label = if is_placed { LABELS[rank(reason)].0 } else { NOT_SCHEDULED };
-            *all.not_ready.entry(label).or_default() += 1;
-
-            let wants = !is_deleted
-                && status.phase != Some(PlacementPhase::Completed)
-                && status.wanted_replicas.or(status.replicas) > Some(0);
-            // In a move, the old replicas serve. One that only decides has no count.
-            let has_none =
-                status.ready_replicas == Some(0) && leaving.iter().all(|it| it.ready_replicas == 0);
-            all.down += u64::from(wants && has_none);
+            all.down += u64::from(trouble.is_down);
         }
         all
     }
 }
 
+/// A zero for every label.
+pub(crate) fn zeros() -> BTreeMap<&'static str, u64> {
+    BTreeMap::from(LABELS.map(|(label, _)| (label, 0)))
+}
+
+/// Whether a label is one that a healthy placement has on its way.
+pub(crate) fn is_ordinary(label: &str) -> bool {
+    ["WaitingForRoom", "WaitingForReplacement", ROLLOUT, "Starting", "Removing"].contains(&label)
+}
+
 /// The place in `LABELS` of a reason's label.
 fn rank(reason: &str) -> usize {
     let place = |it| LABELS.iter().position(|(label, more)| *label == it || more.contains(&it));
-    place(reason).or_else(|| place(OTHER)).unwrap_or_default()
+    let unlisted = || match HoldReason::named(reason) {
+        Some(hold) if hold.is_timed() => ROLLOUT,
+        Some(_) => HELD,
+        None => OTHER,
+    };
+    place(reason).or_else(|| place(unlisted())).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -143,6 +183,7 @@ mod tests {
         let all = Troubles::count(
             [
                 status(READY, 2, &[("Stopping", 0)]),
+                status(READY, 2, &[(RETAINED, 0)]),
                 status("ImagePullBackOff", 1, &[]),
                 status("ErrImagePull", 1, &[]),
                 status("MadeUpByAMember", 1, &[]),

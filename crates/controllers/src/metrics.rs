@@ -34,6 +34,10 @@ struct All {
     not_ready: Family<Labels, Gauge>,
     leaving: Family<Labels, Gauge>,
     down: Gauge,
+    oldest_not_ready: Family<Labels, Gauge>,
+    oldest_leaving: Family<Labels, Gauge>,
+    oldest_down: Gauge,
+    held: Family<Labels, Gauge>,
     braked: Gauge,
     targets: Family<Labels, Gauge>,
     paused: Gauge,
@@ -114,6 +118,19 @@ impl Metrics {
                 "berth_placements_down",
                 "Placements that want replicas and have none ready"
             ),
+            oldest_not_ready: add!(
+                "berth_oldest_not_ready_placement_seconds",
+                "The longest that a placement which is not Ready has made no progress"
+            ),
+            oldest_leaving: add!(
+                "berth_oldest_leaving_placement_seconds",
+                "The longest that a placement which is leaving a cluster has made no progress"
+            ),
+            oldest_down: add!(
+                "berth_oldest_down_placement_seconds",
+                "The longest that a placement has had no ready replica"
+            ),
+            held: add!("berth_placements_held", "Placements of which berth holds a change back"),
             braked: add!(
                 "berth_policies_braked",
                 "Policies whose evictions wait to be acknowledged"
@@ -199,14 +216,21 @@ impl Metrics {
             });
         }
         let troubles = &control.troubles;
-        for (family, counts) in
-            [(&all.not_ready, &troubles.not_ready), (&all.leaving, &troubles.leaving)]
-        {
+        for (family, counts) in [
+            (&all.not_ready, &troubles.not_ready),
+            (&all.leaving, &troubles.leaving),
+            (&all.oldest_not_ready, &control.stuck.not_ready),
+            (&all.oldest_leaving, &control.stuck.leaving),
+        ] {
             for (reason, count) in counts {
                 set(&family.get_or_create(&label("reason", reason)), *count);
             }
         }
         set(&all.down, troubles.down);
+        set(&all.oldest_down, control.stuck.down);
+        for (reason, count) in &control.held {
+            set(&all.held.get_or_create(&label("reason", reason)), *count);
+        }
         set(&all.braked, control.braked);
         for (queue, depth) in &control.queues {
             let labels = vec![("name", (*queue).to_owned()), ("controller", (*queue).to_owned())];
@@ -294,6 +318,8 @@ mod tests {
             r#"berth_placements_not_ready{reason="ImagePull"} 0"#,
             r#"berth_placements_leaving{reason="Cycle"} 0"#,
             "berth_placements_down 0",
+            r#"berth_placements_held{reason="Orphaned"} 0"#,
+            r#"berth_oldest_not_ready_placement_seconds{reason="Failing"} 0"#,
             "berth_policies_braked 0",
         ] {
             assert!(text.lines().any(|found| found == line), "{line} is not in {text}");

@@ -29,6 +29,8 @@ pub const REMOVED: &str = "Removed";
 pub const FAILOVER_PAUSED: &str = "FailoverPaused";
 /// The reason of a target's Ready condition while its syncer is heard, and none of its nodes is Ready.
 pub const NO_READY_NODES: &str = "NoReadyNodes";
+/// The reason of a leaving cluster on which only Jobs that have ended are left. It is no move, and no trouble.
+pub const RETAINED: &str = "Retained";
 /// The reason of a placement's conditions while the controller does not reach its workspace.
 pub const NOT_DISCOVERED: &str = "WorkspaceNotDiscovered";
 

@@ -71,8 +71,8 @@ impl HoldReason {
     /// Whether an acknowledgement on the placement releases it.
     pub fn is_released_on_placement(self) -> bool {
         use HoldReason::{
-            ManifestsLost, ObjectsUnselected, ReplacementFailed, RevisionFailed, RevisionUnproven,
-            Soaking,
+            ManifestsLost, NoReplacement, ObjectsUnselected, ReplacementFailed, RevisionFailed,
+            RevisionUnproven, Soaking,
         };
         matches!(
             self,
@@ -81,6 +81,7 @@ impl HoldReason {
                 | RevisionFailed
                 | RevisionUnproven
                 | ReplacementFailed
+                | NoReplacement
                 | Soaking
         )
     }

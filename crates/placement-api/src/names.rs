@@ -12,6 +12,10 @@ pub const REBALANCE_ANNOTATION: &str = "berth.dev/rebalance";
 pub const FORCE_DRAIN_ANNOTATION: &str = "berth.dev/force-drain";
 /// The key of the NoExecute taint by which `berth unjoin` removes what goes Everywhere.
 pub const UNJOINING_TAINT: &str = "berth.dev/unjoining";
+/// The annotation of a published copy that its deleted placement has left in place.
+pub const ORPHANED_COPY_ANNOTATION: &str = "berth.dev/placement-deleted";
+/// The annotation that names a published copy's placement, as `namespace/name`.
+pub const COPY_OWNER_ANNOTATION: &str = "berth.dev/placement";
 /// The annotation by which `berth acknowledge` releases what is held back.
 ///
 /// On a PlacementPolicy it names the generation. On a SyncTarget it is its [`terms_digest`](crate::SyncTarget::terms_digest).

@@ -57,6 +57,11 @@ impl Heartbeat {
         }
     }
 
+    /// When the Lease says that it was renewed. That is the syncer's clock, and so only for people to read.
+    pub(super) fn stated_renewal(&self) -> Option<Timestamp> {
+        self.renewed.as_str()?.parse().ok()
+    }
+
     /// How long the target may go without a heartbeat.
     pub(super) fn timeout(&self) -> Duration {
         self.timeout

@@ -70,13 +70,17 @@ impl Watched {
     }
 
     /// Puts the verdict into a copy of the target, unless its phase is left to others.
-    fn write_health(&self, target: &mut SyncTarget, now: Timestamp) {
+    fn write_health(&self, target: &mut SyncTarget, heartbeat: &Heartbeat, now: Timestamp) {
         let (status, generation) = (&target.status, target.metadata.generation);
         let is_of_others = status.phase.is_some() && !is_without_heartbeats(status);
         if target.spec.no_syncer || (self.verdict == Verdict::Unheard && is_of_others) {
             return;
         }
         let (phase, mut ready) = self.verdict.status();
+        // Tenants cannot read the Lease, and get this message in their placements' statuses.
+        if let (Verdict::Silent, Some(at)) = (self.verdict, heartbeat.stated_renewal()) {
+            ready.message = format!("{} Its last report was at {at:.0}.", ready.message);
+        }
         // The Planner counts from the transition, so an earlier one makes recent outages add up.
         let since =
             if self.verdict.is_down() { self.downtime.outage_counts_from(now) } else { now };
@@ -379,7 +383,7 @@ impl Controller {
             return;
         };
         let mut new = SyncTarget::clone(old);
-        watched.write_health(&mut new, self.now);
+        watched.write_health(&mut new, self.monitor.heartbeat(watched), self.now);
         self.edits.write(key, &mut new, self.now);
         if new.status == old.status {
             return;

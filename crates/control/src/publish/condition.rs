@@ -1,7 +1,7 @@
 //! What a placement's status says of its copies.
 
-use berth_placement_api::conditions::{PUBLISHED, READY};
-use berth_placement_api::{Condition, PlacementKey};
+use berth_placement_api::conditions::{HELD, PUBLISHED, READY, find};
+use berth_placement_api::{Condition, HoldReason, PlacementKey};
 
 use super::{Outlet, Publisher};
 use crate::Controller;
@@ -14,6 +14,8 @@ pub(super) enum Progress {
     Held,
     /// There are none, since nothing has been decided.
     Undecided,
+    /// They keep these clusters, since the decision has none.
+    NoReplacement(Vec<String>),
     #[default]
     Writing,
     /// With a reason and a message.
@@ -36,8 +38,27 @@ impl Publisher {
     }
 }
 
+fn held_message(
+    PlacementKey { namespace, name, .. }: &PlacementKey,
+    clusters: &[String],
+) -> String {
+    let first = clusters.first().map_or("", String::as_str);
+    let more = if clusters.len() > 1 {
+        format!(" and {} more", clusters.len() - 1)
+    } else {
+        String::new()
+    };
+    format!(
+        "It has no cluster left, so its published copies still list {first}{more} until there is a \
+         replacement. To empty them, so that their readers delete the application, run: \
+         berth acknowledge --placement {namespace}/{name}"
+    )
+}
+
 impl Controller {
-    /// Adds the condition Published, if the placement publishes. It is `None` while a copy is being written.
+    /// Adds Published if the placement publishes, and Held if a copy keeps old clusters.
+    ///
+    /// It is `None` while a copy is being written.
     pub(crate) fn report_copies(
         &self,
         key: &PlacementKey,
@@ -47,7 +68,25 @@ impl Controller {
         let Some(worst) = self.named_outlets(key).filter_map(progress).max() else {
             return Some(());
         };
+        let kept = self.named_outlets(key).filter_map(progress).find_map(|it| match it {
+            Progress::NoReplacement(clusters) => Some(clusters),
+            _ => None,
+        });
+        let no_replacement = HoldReason::NoReplacement.to_string();
+        if let Some(clusters) = kept.filter(|_| find(conditions, HELD).is_none()) {
+            conditions.push(Condition::new(
+                HELD,
+                Some(true),
+                &no_replacement,
+                held_message(key, clusters),
+            ));
+        }
         let (holds, reason, message) = match worst {
+            Progress::NoReplacement(_) => (
+                Some(false),
+                no_replacement.as_str(),
+                "Its copies keep their last clusters until it has another.",
+            ),
             Progress::Writing => return None,
             Progress::Current => (Some(true), PUBLISHED, "Every copy says what was decided."),
             Progress::Held => (None, "Held", "Its copies stay as they are until more is known."),

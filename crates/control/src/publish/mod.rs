@@ -1,10 +1,12 @@
 //! The publisher: it keeps the copies of a stored decision that `spec.publish` asks for.
 //!
-//! Other tools remove workloads when a copy lists less. So a copy follows only a stored decision, and
-//! goes only when its placement is proven gone or is known not to name it.
+//! Other tools remove workloads when a copy lists less. So a copy follows only a stored decision, keeps
+//! its last clusters until there are others, and goes only when its placement was deleted or does not name it.
 
 mod argo;
 mod condition;
+mod entries;
+mod orders;
 mod outlet;
 mod sig;
 
@@ -17,9 +19,12 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use self::condition::Progress;
+use self::entries::{Entry, entries, keeping};
+use self::orders::{Denials, Fate, is_orphaned};
 pub(crate) use self::outlet::Outlet;
 use crate::calls::Ending;
 use crate::queue::Work;
+use crate::records::Record;
 use crate::status::Urgency;
 use crate::{Action, Address, Controller, Resource, after};
 
@@ -32,6 +37,7 @@ pub(crate) struct Publisher {
     outlets: BTreeMap<Outlet, Copies>,
     /// The outlet, the slice and the uid of each object that is a copy.
     owners: HashMap<Address, (Outlet, usize, Value)>,
+    pub(crate) denials: Denials,
 }
 
 #[derive(Debug, Default)]
@@ -39,6 +45,13 @@ struct Copies {
     /// What the hub holds, as JSON, which takes a fraction of the memory.
     slices: BTreeMap<usize, Box<str>>,
     progress: Progress,
+}
+
+/// What the slices of one outlet are to say, in the order in which to write them.
+struct Wanted {
+    slices: Vec<(usize, Value)>,
+    /// The clusters that they list only because the decision has none.
+    kept: Vec<String>,
 }
 
 /// A target that a copy lists.
@@ -53,6 +66,18 @@ impl Publisher {
         let first =
             Outlet { placement: key.clone(), resource: Resource::Decision, namespace: "".into() };
         self.outlets.range(first..).map(|(it, _)| it).take_while(move |it| it.placement == *key)
+    }
+
+    /// Whether a deleted placement must stay until its copies are marked, because only it says that they are to stay.
+    pub(crate) fn has_copies_to_orphan(
+        &self,
+        key: &PlacementKey,
+        record: &Record,
+        is_placement_crd_gone: bool,
+    ) -> bool {
+        let is_unmarked = |outlet| self.held(outlet).values().any(|it| !is_orphaned(it));
+        self.outlets_of(key).any(is_unmarked)
+            && Fate::of(record, is_placement_crd_gone) == Some(Fate::Orphan)
     }
 
     fn held(&self, outlet: &Outlet) -> BTreeMap<usize, Value> {
@@ -131,17 +156,22 @@ impl Controller {
     /// Makes the next write of one outlet, if it needs any.
     pub(crate) fn publish(&mut self, work: &Work, outlet: &Outlet) {
         let (key, held) = (&outlet.placement, self.publisher.held(outlet));
-        let is_gone = self.records.get(key).is_some_and(|it| it.is_gone);
+        let fate = self.records.get(key).and_then(|it| Fate::of(it, self.is_placement_crd_gone));
         let is_known = self.sees(&key.workspace, |sight| sight.tenant)
             && !self.doubts.contains(&Address::of_placement(key))
             && self.records.get(key).and_then(|it| it.placement.as_ref()?.spec()).is_some();
-        if self.named_outlets(key).any(|it| it == *outlet) {
+        if fate.is_none() && self.named_outlets(key).any(|it| it == *outlet) {
             let progress = if is_known { self.follow(work, outlet, &held) } else { Progress::Held };
             self.note_progress(outlet, progress);
         } else if held.is_empty() {
             self.publisher.outlets.remove(outlet);
             self.tidy(key);
-        } else if is_gone || is_known {
+        } else if fate == Some(Fate::Orphan) {
+            if let Some((&index, _)) = held.iter().find(|(_, it)| !is_orphaned(it)) {
+                self.patch(work, outlet.address(index), orders::orphaning(), Action::Patch);
+            }
+        } else if fate.map_or(is_known, |it| it == Fate::Delete) && !held.values().any(is_orphaned)
+        {
             self.remove_slices(work, outlet, &held, 0);
         }
     }
@@ -152,10 +182,14 @@ impl Controller {
             let cause = "berth's operator must allow that namespace, with --publish-namespace";
             return self.publisher.refused("NamespaceNotAllowed", outlet, cause);
         }
-        let Some(wanted) = self.wanted_slices(outlet, held) else {
+        let Some(Wanted { slices: mut wanted, kept }) = self.wanted_slices(outlet, held) else {
             return if held.is_empty() { Progress::Undecided } else { Progress::Held };
         };
-        let count = wanted.len();
+        let acknowledgement = self.records.get(&outlet.placement).and_then(orders::acknowledgement);
+        for (index, write) in &mut wanted {
+            orders::annotate(write, held.get(index), acknowledgement);
+        }
+        let count = wanted.iter().map(|(index, _)| index + 1).max().unwrap_or(0);
         let differs = |(index, object): &(usize, Value)| {
             !held.get(index).is_some_and(|held| says(held, object))
         };
@@ -172,46 +206,78 @@ impl Controller {
             None => self.remove_slices(work, outlet, held, count),
         }
         match self.publisher.outlets.get(outlet).map(|it| &it.progress) {
-            _ if !self.calls.is_busy(work) => Progress::Current,
+            _ if !self.calls.is_busy(work) && kept.is_empty() => Progress::Current,
+            _ if !self.calls.is_busy(work) => Progress::NoReplacement(kept),
             // A refusal stands until a write gets through.
             Some(refused @ Progress::Refused(..)) => refused.clone(),
             _ => Progress::Writing,
         }
     }
 
-    /// What an outlet's slices are to be, in the order in which to write them, if that is certain.
-    fn wanted_slices(
-        &mut self,
-        outlet: &Outlet,
-        held: &BTreeMap<usize, Value>,
-    ) -> Option<Vec<(usize, Value)>> {
+    /// What an outlet's slices are to say, if that is certain.
+    fn wanted_slices(&mut self, outlet: &Outlet, held: &BTreeMap<usize, Value>) -> Option<Wanted> {
         let key = &outlet.placement;
         let record = self.records.get(key).filter(|it| it.is_in_step())?;
         let uid = record.placement.as_ref().filter(|it| it.is_fed)?.uid();
         let own = record.decision.as_ref().filter(|it| it.placement.uid.as_deref() == uid);
         let uid = uid.unwrap_or_default();
-        let listed = own.map(|it| listed(&it.spec())).unwrap_or_default();
+        let mut listed = own.map(|it| listed(&it.spec())).unwrap_or_default();
+        listed.retain(|it| !(outlet.is_sliced() && self.is_target_gone(&it.target)));
         if listed.is_empty() {
             let outcome = self.planner.is_decided(key).then(|| self.planner.outcome(key))??;
-            let is_certain = match outcome.phase {
-                Phase::Scheduled | Phase::Completed => true,
-                // Only one that has had something can have lost it.
-                Phase::Unschedulable => held.values().any(|it| outlet::is_for(it, uid)),
-                _ => false,
-            };
-            if !is_certain || outcome.change != Diff::None || record.writing.is_some() {
+            if outcome.change != Diff::None || record.writing.is_some() {
                 return None;
             }
+            let has_ended = outcome.phase.is_success() && outcome.phase != Phase::Scheduled;
+            // To its readers, a copy that appears empty is the same as one that is emptied.
+            if held.is_empty() && !has_ended {
+                return None;
+            }
+            let kept = self.last_clusters(outlet, uid, held, outcome.wanted_replicas == Some(0));
+            if !has_ended && !kept.kept.is_empty() {
+                return Some(kept);
+            }
         }
-        if !outlet.is_sliced() {
-            return Some(vec![(0, argo::render(outlet, uid, &listed))]);
+        let slices = if outlet.is_sliced() {
+            // With a target that cannot be read, its entry would lose its reference.
+            let profile =
+                |it: &Listed| Some(self.monitor.target(&it.target)?.spec.cluster_profile.as_ref());
+            let listed = listed.iter().map(|it| Some((it, profile(it)?)));
+            sig::render(outlet, uid, &listed.collect::<Option<Vec<_>>>()?, held)
+        } else {
+            vec![(0, argo::render(outlet, uid, &listed))]
+        };
+        Some(Wanted { slices, kept: Vec::new() })
+    }
+
+    /// The slices as they are, less what an acknowledgement or a withdrawn grant takes out of them.
+    fn last_clusters(
+        &self,
+        outlet: &Outlet,
+        uid: &str,
+        held: &BTreeMap<usize, Value>,
+        is_scaled_to_zero: bool,
+    ) -> Wanted {
+        let acknowledgement = self.records.get(&outlet.placement).and_then(orders::acknowledgement);
+        let is_denied = |entry: &Entry<'_>| {
+            let mut providers =
+                self.publisher.denials.providers_denying(&outlet.placement.workspace);
+            providers.any(|provider| match entry.workspace() {
+                Some(workspace) => workspace == provider.as_str(),
+                None => self.monitor.target(&TargetKey::new(provider, entry.name())).is_some(),
+            })
+        };
+        let mut wanted = Wanted { slices: Vec::new(), kept: Vec::new() };
+        for (&index, copy) in held {
+            let is_released = orders::is_released_by(copy, acknowledgement);
+            let kept: Vec<_> =
+                entries(outlet, copy).filter(|it| !is_released && !is_denied(it)).collect();
+            let mut write = keeping(outlet, &kept, is_scaled_to_zero);
+            write["metadata"] = outlet.metadata(index, uid);
+            wanted.slices.push((index, write));
+            wanted.kept.extend(kept.iter().map(|it| it.name().to_owned()));
         }
-        // With a target that cannot be read, its entry would lose its reference.
-        let profile =
-            |it: &Listed| Some(self.monitor.target(&it.target)?.spec.cluster_profile.as_ref());
-        let present = listed.iter().filter(|it| !self.is_target_gone(&it.target));
-        let listed = present.map(|it| Some((it, profile(it)?))).collect::<Option<Vec<_>>>()?;
-        Some(sig::render(outlet, uid, &listed, held))
+        wanted
     }
 
     fn is_target_gone(&self, target: &TargetKey) -> bool {

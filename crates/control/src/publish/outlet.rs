@@ -1,15 +1,14 @@
 //! Where the copies of a decision go, under which names, and how they tell whose they are.
 
 use berth_placement_api::layout::hashed;
+use berth_placement_api::names::COPY_OWNER_ANNOTATION as OWNER;
 use berth_placement_api::{PlacementKey, Publication, PublicationFormat, limits};
 use serde_json::{Value, json};
 
 use super::sig;
 use crate::{Address, Resource};
 
-/// The annotation that names a copy's placement, as `namespace/name`.
-const OWNER: &str = "berth.dev/placement";
-/// The annotation that holds that placement's uid.
+/// The annotation that holds the uid of a copy's placement.
 const OWNER_UID: &str = "berth.dev/placement-uid";
 const NAMESPACE_LABEL: &str = "berth.dev/placement-namespace";
 const NAME_LABEL: &str = "berth.dev/placement-name";
@@ -92,11 +91,6 @@ impl Outlet {
             "annotations": {OWNER: format!("{namespace}/{name}"), OWNER_UID: uid},
         })
     }
-}
-
-/// Whether a copy was written for the placement with this uid.
-pub(super) fn is_for(copy: &Value, uid: &str) -> bool {
-    copy["metadata"]["annotations"][OWNER_UID] == uid
 }
 
 fn shortened(text: String, longest: usize) -> String {

@@ -179,15 +179,11 @@ impl Controller {
             return self.reported(key, &target);
         }
         let ready = self.monitor.target(&target).and_then(|it| find(&it.status.conditions, READY));
-        let is_without_syncer = self.monitor.target(&target).is_some_and(|it| it.spec.no_syncer);
         match ready.filter(|_| self.sees(&target.workspace, |sight| sight.provider)) {
             Some(ready) if ready.reason == FAILOVER_PAUSED => {
                 standing.note(Trouble::Silent, FAILOVER_PAUSED, &ready.message);
             }
-            Some(ready) if is_without_syncer => {
-                standing.note(Trouble::Silent, "TargetNotReady", &ready.message);
-            }
-            Some(_) => standing.note(Trouble::Silent, "TargetNotReady", "its syncer is silent"),
+            Some(ready) => standing.note(Trouble::Silent, "TargetNotReady", &ready.message),
             None => standing.note(Trouble::Silent, "TargetUnknown", "the target cannot be read"),
         }
         None

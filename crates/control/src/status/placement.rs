@@ -43,6 +43,9 @@ impl Controller {
                 let patch = json!({"spec": {"deletionPolicy": DeletionPolicy::Orphan}});
                 return self.patch(work, address, patch, Action::Patch);
             }
+            if self.publisher.has_copies_to_orphan(key, record, self.is_placement_crd_gone) {
+                return;
+            }
             if record.is_orphaned {
                 finalizers.retain(|it| it != FINALIZER || !is_marked_as_orphaned(record));
             } else if is_removed(record)

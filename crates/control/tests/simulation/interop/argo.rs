@@ -101,21 +101,13 @@ fn the_last_list_outlives_mistakes_and_faults() {
 }
 
 #[test]
-fn a_list_that_is_really_empty_is_written_as_one() {
-    let mut script = published_on_a();
-    script.delete(&target("a"));
-    assert_eq!(versions(&script), ["a", ""]);
-    script.assert_at_rest();
-}
-
-#[test]
 fn a_namesake_that_has_no_decision_does_not_empty_the_list() {
     let mut script = published_on_a();
-    script.hub.delete(&web());
+    script.hub.set(&web(), None);
     script.hub.put(&web(), object("WorkloadPlacement", on("nowhere")));
     script.restart();
     script.run(2 * OVERLAP);
-    assert_eq!(versions(&script), ["a"]);
+    assert_eq!(versions(&script), ["a", "a"], "the second has the new placement's uid");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Published decisions and ClusterProfiles, in scripts of one controller and the model of the hub.
 
 mod argo;
+mod keeping;
 mod profiles;
 mod sig;
 
@@ -129,7 +130,7 @@ impl Script {
         match action {
             _ if self.refused.contains(&address.resource) => Answer::Refused("not today".into()),
             // The model takes every status for a subresource.
-            Action::Patch(patch) if address.resource == Resource::PublishedDecision => {
+            Action::Patch(patch) if patch.get("status").is_some() => {
                 self.hub.call(address, &Action::PatchStatus(patch))
             }
             action => self.hub.call(address, &action),

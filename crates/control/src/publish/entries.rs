@@ -1,0 +1,43 @@
+//! The clusters that a copy on the hub lists, in either format.
+
+use serde_json::{Value, json};
+
+use super::Outlet;
+
+/// One cluster of a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Entry<'a>(&'a Value);
+
+impl<'a> Entry<'a> {
+    /// The name of its target, or of that target's ClusterProfile.
+    pub(super) fn name(self) -> &'a str {
+        let name = self.0["clusterName"].as_str();
+        name.or(self.0["clusterProfileRef"]["name"].as_str()).unwrap_or_default()
+    }
+
+    /// Its target's workspace, for which the SIG's format has no place.
+    pub(super) fn workspace(self) -> Option<&'a str> {
+        self.0["workspace"].as_str()
+    }
+}
+
+pub(super) fn entries<'a>(
+    outlet: &Outlet,
+    copy: &'a Value,
+) -> impl Iterator<Item = Entry<'a>> + use<'a> {
+    let list = if outlet.is_sliced() { &copy["decisions"] } else { &copy["status"]["decisions"] };
+    list.as_array().into_iter().flatten().map(Entry)
+}
+
+/// The merge patch that leaves just these of its entries in a copy.
+pub(super) fn keeping(outlet: &Outlet, kept: &[Entry<'_>], is_scaled_to_zero: bool) -> Value {
+    let mut list: Vec<Value> = kept.iter().map(|it| it.0.clone()).collect();
+    if outlet.is_sliced() {
+        return json!({"decisions": list});
+    }
+    // A scale to zero is an order, which needs no cluster to be dropped.
+    for entry in list.iter_mut().filter_map(Value::as_object_mut).filter(|_| is_scaled_to_zero) {
+        entry.insert("replicas".to_owned(), "0".into());
+    }
+    json!({"status": {"decisions": list}})
+}
