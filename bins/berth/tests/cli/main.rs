@@ -13,6 +13,7 @@ mod pages;
 mod reports;
 mod schemas;
 mod scratch;
+mod tenants;
 mod terminal;
 mod transcript;
 mod what_if;

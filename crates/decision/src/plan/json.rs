@@ -31,7 +31,13 @@ impl Serialize for Outcome {
             map.serialize_entry("rejected", &counts)?;
             map.serialize_entry("rejections", &self.rejected)?;
         }
-        unless_empty(&mut map, "preemptedBy", &self.preempted_by)?;
+        // An outcome is for its tenant to read, and another workspace's names are not.
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.preempted_by.iter().partition(|it| it.workspace == self.placement.workspace);
+        unless_empty(&mut map, "preemptedBy", &own)?;
+        if !others.is_empty() {
+            map.serialize_entry("preemptedFromElsewhere", &true)?;
+        }
         unless_empty(&mut map, "violations", &self.violations)?;
         unless_empty(&mut map, "audited", &self.audited)?;
         map.end()

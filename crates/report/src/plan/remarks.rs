@@ -11,7 +11,12 @@ pub(crate) fn remarks(outcome: &Outcome) -> Vec<String> {
     if outcome.resized {
         remarks.push("reserves other amounts".to_owned());
     }
-    remarks.extend(outcome.preempted_by.iter().map(|it| format!("is preempted by {it}")));
+    let (own, others): (Vec<_>, Vec<_>) =
+        outcome.preempted_by.iter().partition(|it| it.workspace == outcome.placement.workspace);
+    remarks.extend(own.iter().map(|it| format!("is preempted by {it}")));
+    if !others.is_empty() {
+        remarks.push("is preempted by a placement of another workspace".to_owned());
+    }
     for (breaches, verb) in [(&outcome.violations, "rejects"), (&outcome.audited, "would reject")] {
         let spell = |it: &berth_decision::Breach| {
             let message = it.rule.message.as_ref().map(|it| format!(": {it}")).unwrap_or_default();

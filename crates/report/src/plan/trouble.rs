@@ -97,14 +97,22 @@ pub(super) fn left_behind(page: &mut Page, plan: &Plan) {
 }
 
 /// Preemptions, violations, and what policies in Audit mode would reject.
+///
+/// A page about one placement may be for its tenant, so it names no placement of another workspace.
 pub(crate) fn side_effects(page: &mut Page, outcomes: &[Outcome]) {
-    let mut victims = BTreeMap::<&PlacementKey, Vec<Text>>::new();
+    let mut victims = BTreeMap::<Option<&PlacementKey>, Vec<Text>>::new();
     for outcome in outcomes {
         for winner in &outcome.preempted_by {
-            victims.entry(winner).or_default().push((&outcome.placement).into());
+            let is_named = outcomes.len() > 1 || winner.workspace == outcome.placement.workspace;
+            victims
+                .entry(is_named.then_some(winner))
+                .or_default()
+                .push((&outcome.placement).into());
         }
     }
     let preemptions = victims.into_iter().map(|(winner, victims)| {
+        let winner =
+            winner.map_or("A placement of another workspace".to_owned(), ToString::to_string);
         Text::from(format!("{winner} preempts ")).then(list(page.view, NAMES, victims.into_iter()))
     });
     let preemptions = preemptions.collect();
