@@ -25,6 +25,7 @@ mod apply;
 mod credentials;
 mod error;
 mod fleet;
+mod holds;
 mod install;
 mod json;
 mod note;
@@ -42,6 +43,7 @@ pub use crate::fleet::drain::{DrainOptions, cordon, drain, uncordon};
 pub use crate::fleet::grant::{grant, revoke};
 pub use crate::fleet::join::{JoinOptions, Joined, join, wait_for_target};
 pub use crate::fleet::unjoin::{UnjoinOptions, Unjoined, unjoin};
+pub use crate::holds::{acknowledge_placement, acknowledge_targets};
 pub use crate::install::enable::{EnableOptions, enable, enable_objects, kcp_bindings};
 pub use crate::install::{
     InitOptions, controller_credentials, init, init_objects, kcp_objects, kubernetes_objects,

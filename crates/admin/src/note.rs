@@ -41,7 +41,7 @@ pub enum Change {
     Drained,
     /// The placement will be decided afresh.
     Rebalancing,
-    /// The policy may evict all that it rejects.
+    /// What was held back may go ahead.
     Acknowledged,
 }
 

@@ -48,7 +48,7 @@ pub async fn rebalance(
     side_by_side(calls).await.map(drop)
 }
 
-/// How to acknowledge a policy.
+/// How to acknowledge a policy, a placement or the edits of targets.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct AcknowledgeOptions {

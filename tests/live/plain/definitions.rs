@@ -1,9 +1,10 @@
 //! What `berth init` installs so that a hub can tell why a placement is being deleted.
 
+use berth_sandbox::Signal;
 use serde_json::json;
 
 use crate::harness::bare::{Bare, decide, until_says};
-use crate::harness::{Rest, alone, eventually, paths, same};
+use crate::harness::{Rest, alone, eventually, same, scenario};
 
 #[test]
 fn the_controller_outlives_its_crds() {
@@ -38,11 +39,10 @@ fn the_controller_outlives_its_crds() {
 
 #[test]
 fn the_garbage_collector_cannot_drop_the_orphan_finalizer_before_the_controller_has_seen_it() {
-    alone(async |lab| {
-        let hub = lab.sandbox.hub("hub").await.unwrap();
-        lab.berth(hub.kubeconfig(), "init").ok().await;
-        let client = hub.client();
-        let web = decide(&client, "default", "web", json!({})).await;
+    scenario("cascade", async |fleet| {
+        fleet.controller.process.signal(Signal::STOP);
+        let client = fleet.client();
+        let web = decide(&client, "cascade", "web", json!({})).await;
         let finalizers = |all| json!({"metadata": {"finalizers": all}});
         let held = json!(["berth.dev/workloads"]);
         eventually("the policy is in force", async || {
@@ -53,9 +53,10 @@ fn the_garbage_collector_cannot_drop_the_orphan_finalizer_before_the_controller_
         .await;
 
         let line = "delete workloadplacement web --cascade=orphan --wait=false";
-        lab.kubectl(hub.kubeconfig(), line).ok().await;
+        fleet.kubectl(line).ok().await;
         eventually("the garbage collector has been refused", async || {
-            let mut logs = lab.logs().into_iter().filter(|(name, _)| name.contains("manager"));
+            let mut logs =
+                fleet.lab.logs().into_iter().filter(|(name, _)| name.contains("manager"));
             same(logs.any(|(_, log)| log.contains("the finalizer orphan must stay")), true)
         })
         .await;
@@ -67,6 +68,6 @@ fn the_garbage_collector_cannot_drop_the_orphan_finalizer_before_the_controller_
         })
         .await;
         client.merge(&web, &finalizers(json!([]))).await;
-        assert!(client.items(paths::PLACEMENTS).await.is_empty());
+        fleet.controller.process.signal(Signal::CONT);
     });
 }

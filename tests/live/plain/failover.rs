@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::application::{IMAGE, field};
 use crate::harness::documents::{first_of, only_on, placed};
-use crate::harness::{Fleet, Rest, condition, eventually, paths, same, scenario};
+use crate::harness::{Fleet, Rest, condition, eventually, mentions, paths, same, scenario};
 
 #[test]
 fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
@@ -16,6 +16,15 @@ fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
         fleet.set_hasty(2, true).await;
         fleet.syncers[2].kill().await;
         until_phase(fleet, "c", "NotReady").await;
+        eventually("what c last reported is not shown as true", async || {
+            let shown = fleet.berth("status patient").ok().await;
+            let row = shown.lines().find(|it| it.contains("└─ Deployment")).unwrap_or_default();
+            ["Unknown", "?/1", "last report at 20"].iter().try_for_each(|it| mentions(row, it))
+        })
+        .await;
+        let shown = fleet.berth("status patient -o json").ok().await;
+        let shown: Value = serde_json::from_str(&shown).unwrap();
+        assert_eq!(shown["bindings"][0]["status"]["objects"][0]["state"], "Unknown");
         // Only now, so that a busy machine cannot have made it move while the syncer lived.
         fleet.apply(&placed("web", 2, on_c_or_a(3))).await;
 
@@ -80,6 +89,20 @@ fn a_syncer_that_is_cut_off_keeps_everything_running_and_catches_up() {
         fleet.wait_ready("edited").await;
         fleet.wait_ready("kept").await;
         assert_eq!(fleet.history.pod_churn("cut-off", fleet.began).await, [(0, 0), (8, 4), (0, 0)]);
+    });
+}
+
+#[test]
+fn a_member_that_has_lost_its_nodes_is_failed_over_though_its_syncer_is_heard() {
+    scenario("no-nodes", async |fleet| {
+        fleet.apply(&placed("web", 2, on_c_or_a(3))).await;
+        fleet.until_pods("web", [0, 0, 2]).await;
+        fleet.members[2].set_nodes_ready(false).await.unwrap();
+        eventually("the replicas run on a", async || same(fleet.pods("web").await[0], (2, 2)))
+            .await;
+        assert_eq!(condition(&fleet.target("c").await, "Ready")["reason"], "NoReadyNodes");
+        fleet.members[2].set_nodes_ready(true).await.unwrap();
+        fleet.until_pods("web", [2, 0, 0]).await;
     });
 }
 

@@ -9,6 +9,7 @@ mod data;
 mod definitions;
 mod failover;
 mod guide;
+mod holds;
 mod jobs;
 mod mistakes;
 mod movement;

@@ -120,7 +120,28 @@ fn the_generator_follows_a_placement_through_moves_edits_and_restarts() {
         let complains = |line: &str| line.contains("cannot watch") && !line.contains("HTTP 429");
         assert!(!log.lines().any(complains), "{log}");
 
+        // The last targets go, and the copy keeps them until it is told otherwise.
+        client.remove(&format!("{}/b", paths::TARGETS)).await;
+        yields(Some("c=6")).await;
         client.remove(paths::TARGETS).await;
+        until_says(&client, &web, "Held", "berth acknowledge --placement shop/web").await;
+        yields(Some("c=6")).await;
+
+        // The cluster is back, with no share. A drain waits for the copy that still lists it.
+        for path in [stray, sig] {
+            client.remove(&path).await;
+        }
+        let target = json!({
+            "apiVersion": "workload.kcp.io/v1alpha1", "kind": "SyncTarget",
+            "metadata": {"name": "c"}, "spec": {"noSyncer": true},
+        });
+        client.create(paths::TARGETS, &target).await;
+        for command in ["drain", "unjoin"] {
+            let refusal = hub.berth(&format!("{command} c --timeout 1s")).fails().await;
+            mentions(refusal, "PublishedDecision argocd/shop.web still lists the cluster").unwrap();
+        }
+        hub.berth("acknowledge --placement shop/web").ok().await;
+        hub.berth("drain c").ok().await;
         yields(Some("")).await;
         drop(controller);
         client.remove(&web).await;

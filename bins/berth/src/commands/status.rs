@@ -36,13 +36,15 @@ impl Status {
             let (namespace, name) =
                 name.split_once('/').map_or((flag, name), |(a, b)| (Some(a), b));
             let found = live.run(berth_admin::placement_overview(&hub, namespace, name))?;
-            self.output
-                .print(console, &found, |view| berth_report::placement_status(&found, view))?;
+            self.output.print(console, &found.to_json(), |view| {
+                berth_report::placement_status(&found, view)
+            })?;
         } else {
             let own = Some(live.namespace(None)).filter(|it| *it != DEFAULT_NAMESPACE);
             let namespace = flag.or(own).filter(|_| !self.all_namespaces);
             let found = live.run(berth_admin::overview(&live.hub, namespace))?;
-            self.output.print(console, &found, |view| berth_report::status(&found, view))?;
+            self.output
+                .print(console, &found.to_json(), |view| berth_report::status(&found, view))?;
         }
         Ok(exit::Status::Fine)
     }

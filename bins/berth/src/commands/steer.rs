@@ -25,6 +25,15 @@ Examples:
   berth rebalance shop/web
   berth rebalance --all -A";
 
+const ACKNOWLEDGE_EXAMPLES: &str = "\
+Examples:
+  # See which edits of targets are held, and let them through
+  berth acknowledge --dry-run
+  berth acknowledge
+
+  berth acknowledge eu-only
+  berth acknowledge --placement shop/web";
+
 #[derive(Args, Debug)]
 pub(crate) struct Targets {
     /// The targets, as NAME or WORKSPACE/NAME
@@ -115,15 +124,16 @@ impl Rebalance {
     }
 }
 
-/// Let a braked policy evict all that it rejects, until its next edit
+/// Release what berth holds back: edits of targets, a braked policy, or a change to one placement
 #[derive(Args, Debug)]
-#[command(
-    after_help = "Examples:\n  berth acknowledge eu-only --dry-run\n  berth acknowledge eu-only"
-)]
+#[command(after_help = ACKNOWLEDGE_EXAMPLES)]
 pub(crate) struct Acknowledge {
-    /// The PlacementPolicy
-    policy: String,
-    /// Say what it would evict, and change nothing
+    /// A braked PlacementPolicy, which may then evict all that it rejects [default: the held edits of all targets]
+    policy: Option<String>,
+    /// A placement that is held, as NAME, NAMESPACE/NAME or WORKSPACE/NAMESPACE/NAME
+    #[arg(long, value_name = "NAME", conflicts_with = "policy")]
+    placement: Option<String>,
+    /// Say what would be released, and change nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -136,11 +146,20 @@ impl Acknowledge {
         options.dry_run = self.dry_run;
         let (live, notes) =
             (self.hub.connect()?, console.notes(Changes::supposed_if(self.dry_run)));
-        console.outcome(live.run(berth_admin::acknowledge(
-            &live.hub,
-            &self.policy,
-            &options,
-            &notes,
-        )))
+        console.outcome(match (&self.policy, &self.placement) {
+            (Some(policy), _) => {
+                live.run(berth_admin::acknowledge(&live.hub, policy, &options, &notes))
+            }
+            (None, Some(placement)) => {
+                let (workspace, name) = split_placement(placement);
+                let (namespace, name) =
+                    name.split_once('/').unwrap_or((live.namespace(None), name));
+                let hub = live.hub_at(workspace)?;
+                live.run(berth_admin::acknowledge_placement(
+                    &hub, namespace, name, &options, &notes,
+                ))
+            }
+            (None, None) => live.run(berth_admin::acknowledge_targets(&live.hub, &options, &notes)),
+        })
     }
 }

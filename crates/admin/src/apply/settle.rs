@@ -76,6 +76,8 @@ fn hold(placement: &Value, expected: &Expected, is_late: bool, is_blind: bool) -
         Some(Hold::Stalled(words(STALLED)))
     } else if !is_current {
         Some(Hold::Unseen)
+    } else if placement.text("/status/phase") == "Failed" {
+        Some(Hold::Stalled(words(READY)))
     } else if placement.holds(READY) || placement.text("/status/phase") == "Completed" {
         None
     } else {
@@ -258,6 +260,16 @@ mod tests {
         assert!(!is_hopeless(&stray));
         stray["status"]["conditions"][0]["reason"] = "NamespaceNotAllowed".into();
         assert!(is_hopeless(&stray));
+    }
+
+    #[test]
+    fn a_failed_job_ends_the_wait_only_if_it_is_the_one_that_was_applied() {
+        let new = Expected::Manifests { revision: Some("new".to_owned()), replicas: 3 };
+        for (revision, is_over) in [("new", true), ("old", false)] {
+            let mut failed = placement(2, revision, "Scheduled");
+            failed["status"]["phase"] = "Failed".into();
+            assert_eq!(matches!(hold(&failed, &new, true, false), Some(Hold::Stalled(_))), is_over);
+        }
     }
 
     #[test]

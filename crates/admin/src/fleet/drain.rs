@@ -8,6 +8,7 @@ use berth_placement_api::matching::NO_EXECUTE;
 use berth_placement_api::names::{FORCE_DRAIN_ANNOTATION, UNJOINING_TAINT};
 use serde_json::{Value, json};
 
+use super::copies::Copies;
 use super::holders::{Holder, Obstacle, holders};
 use crate::api::Api;
 use crate::api::kinds::TARGET;
@@ -89,7 +90,7 @@ pub(super) async fn edit(
     Ok(())
 }
 
-/// Moves away all that can move, and waits for that. What goes everywhere stays, with a warning.
+/// Moves away all that can move, and waits for that and for the published copies. What goes everywhere stays, with a warning.
 ///
 /// # Errors
 /// [`Error::Unfinished`], if a pinned placement stays or the time runs out.
@@ -100,7 +101,8 @@ pub async fn drain(
     notes: Notes<'_>,
 ) -> Result<(), Error> {
     let mut patience = Patience::new(options.timeout, notes);
-    let add_ons = empty(hub, name, options.force, &mut patience, notes).await?;
+    let copies = Copies::of(hub, name).await?;
+    let add_ons = empty(hub, name, &copies, options.force, &mut patience, notes).await?;
     for Holder { name, .. } in add_ons {
         notes(Note::Warning(format!("{name} stays, because it goes Everywhere")));
     }
@@ -112,13 +114,14 @@ pub async fn drain(
 pub(super) async fn empty(
     hub: &Hub,
     name: &str,
+    copies: &Copies,
     force: bool,
     patience: &mut Patience<'_>,
     notes: Notes<'_>,
 ) -> Result<Vec<Holder>, Error> {
     let target = Api::of(hub).require(TARGET, "", name).await?;
     if force {
-        warn_of_force(name, &holders(hub, name).await?, notes);
+        warn_of_force(name, &holders(hub, name, copies).await?, notes);
     } else if target.annotation(FORCE_DRAIN_ANNOTATION) == Some("true") {
         notes(Note::Warning(format!(
             "this ends the force of an earlier drain: what is left on {name} waits for its \
@@ -130,7 +133,9 @@ pub(super) async fn empty(
     edit(hub, name, |_| patch.clone(), Change::Draining, notes).await?;
     let goes_on = format!("{name} goes on draining until `berth uncordon {name}`");
     loop {
-        let Some(holders) = patience.tolerate(holders(hub, name).await).await? else { continue };
+        let Some(holders) = patience.tolerate(holders(hub, name, copies).await).await? else {
+            continue;
+        };
         let of = |mobility| holders.iter().filter(move |it| it.mobility == mobility);
         let awaited = |it: &Holder| Awaited {
             what: format!("{} to leave", it.name),
@@ -181,6 +186,10 @@ fn next_step(Holder { name, obstacle, .. }: &Holder) -> String {
         Obstacle::Suspended => {
             format!("{name} is suspended, so even a forced drain leaves it: clear its spec.suspend")
         }
+        Obstacle::Copy => format!(
+            "{name} has a published copy that still lists the cluster, so other tools still deploy \
+             there: see `berth status {name}`"
+        ),
         Obstacle::Unreadable => {
             format!("{name} has not left: ask its owner for `berth status {name}`")
         }

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_hub::Hub;
-use berth_placement_api::conditions::{READY, SCHEDULED};
+use berth_placement_api::conditions::{HELD, PUBLISHED, READY, SCHEDULED};
 use berth_placement_api::layout::target_namespace;
 use berth_placement_api::{Mobility, Movement, WorkloadPlacementSpec, WorkspacePath};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::copies::Copies;
 use crate::Error;
 use crate::api::Api;
 use crate::api::kinds::{BINDING, PLACEMENT, TARGET};
@@ -37,6 +38,8 @@ pub(super) enum Obstacle {
     Suspended,
     /// Only its tenant can tell.
     Unreadable,
+    /// It has left, and a published copy of its decision does not say so.
+    Copy,
 }
 
 /// What a share's first binding says.
@@ -46,7 +49,11 @@ struct Bound {
     mobility: Mobility,
 }
 
-pub(super) async fn holders(hub: &Hub, target: &str) -> Result<Vec<Holder>, Error> {
+pub(super) async fn holders(
+    hub: &Hub,
+    target: &str,
+    copies: &Copies,
+) -> Result<Vec<Holder>, Error> {
     let (api, here) = (Api::of(hub), hub.workspace());
     let is_ready = api.require(TARGET, "", target).await?["status"]["phase"] == "Ready";
     let mut shares = BTreeMap::new();
@@ -60,21 +67,27 @@ pub(super) async fn holders(hub: &Hub, target: &str) -> Result<Vec<Holder>, Erro
         };
         let bound: &mut Bound = shares.entry(address).or_default();
         if spec["part"].as_i64().unwrap_or(0) == 0 {
-            bound.is_withdrawn = spec["withdrawn"] == true;
+            bound.is_withdrawn = spec["withdrawn"] == true || spec["orphaned"] == true;
             bound.mobility = Mobility::deserialize(&spec["mobility"]).unwrap_or_default();
         }
     }
-    let placements = placements(hub, shares.keys()).await?;
+    let mut copies = copies.listing(hub).await?;
+    let placements = placements(hub, shares.keys().chain(copies.keys())).await?;
     // A placement that only decides has no binding.
     for (address, _) in placements.0.iter().filter(|(_, it)| entry(it, here, target).is_some()) {
         shares.entry(address.clone()).or_default();
     }
     // A syncer that is away removes these when it returns.
     shares.retain(|_, bound| is_ready || !bound.is_withdrawn);
+    copies.retain(|address, _| !shares.contains_key(address));
+    shares.extend(copies.keys().map(|address| (address.clone(), Bound::default())));
 
     let holder = |(address, bound): (Address, Bound)| {
         let placement = placements.0.get(&address);
         let (obstacle, why) = match placement {
+            _ if copies.contains_key(&address) => {
+                (Obstacle::Copy, why_listed(&copies[&address], placement))
+            }
             _ if bound.is_withdrawn => (Obstacle::Move, "its pods are stopping".to_owned()),
             Some(placement) => why(placement, here, target),
             None => (Obstacle::Unreadable, "its status is not yours to read".to_owned()),
@@ -146,6 +159,14 @@ fn why(placement: &Value, workspace: &WorkspacePath, target: &str) -> (Obstacle,
         (None, None) => here.words(),
     };
     (Obstacle::Move, words)
+}
+
+fn why_listed(copy: &str, placement: Option<&Value>) -> String {
+    let held = placement.and_then(|it| it.condition(HELD));
+    let published =
+        placement.and_then(|it| it.condition(PUBLISHED)).filter(|it| it["status"] != "True");
+    let cause = held.or(published).map(|it| format!(" ({})", it.words())).unwrap_or_default();
+    format!("its {copy} still lists the cluster{cause}")
 }
 
 /// The cluster that fares worst, of those that are to run a placement.

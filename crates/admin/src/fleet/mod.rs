@@ -1,5 +1,6 @@
 //! The targets: how they come, who may use them, and how they go.
 
+mod copies;
 pub(crate) mod drain;
 pub(crate) mod grant;
 mod holders;

@@ -7,6 +7,7 @@ use berth_placement_api::Mobility;
 use berth_placement_api::layout::{HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace};
 use serde_json::Value;
 
+use super::copies::Copies;
 use super::drain::{edit, empty, with_leaving_taint};
 use super::join::check_credentials;
 use super::objects;
@@ -131,10 +132,11 @@ fn check_profile(target: &Value, force: bool, notes: Notes<'_>) -> Result<(), Er
     )))
 }
 
-/// Waits until no binding is left.
+/// Waits until no binding is left, and no published copy lists the target.
 async fn vacate(hub: &Hub, name: &str, timeout: Duration, notes: Notes<'_>) -> Result<(), Error> {
     let (api, mut patience) = (Api::of(hub), Patience::new(timeout, notes));
-    let add_ons = empty(hub, name, false, &mut patience, notes).await?;
+    let copies = Copies::of(hub, name).await?;
+    let add_ons = empty(hub, name, &copies, false, &mut patience, notes).await?;
     let immune = add_ons.iter().filter(|it| it.mobility == Mobility::Tolerant);
     let immune: Vec<_> = immune.map(|it| it.name.clone()).collect();
     if !immune.is_empty() {
@@ -161,6 +163,8 @@ async fn vacate(hub: &Hub, name: &str, timeout: Duration, notes: Notes<'_>) -> R
         };
         let mut left: Vec<_> = left.iter().map(describe).collect();
         left.dedup();
+        let Some(listing) = patience.tolerate(copies.listing(hub).await).await? else { continue };
+        left.extend(listing.values().map(|copy| format!("the {copy} to drop {name}")));
         if left.is_empty() {
             return Ok(());
         }

@@ -1,5 +1,6 @@
 //! What a hub holds, as far as a command has read it.
 
+mod heartbeats;
 pub(crate) mod overlay;
 pub(crate) mod overview;
 mod reserved;

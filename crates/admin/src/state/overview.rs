@@ -1,16 +1,19 @@
 //! What `berth status` shows, as far as the user may read it.
 
+use std::collections::BTreeSet;
+
 use berth_hub::Hub;
+use berth_placement_api::conditions::COMPLIANT;
 use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE, record_name, target_namespace};
 use berth_placement_api::names::SHARD_ANNOTATION;
-use berth_placement_api::{PlacementKey, Timestamp, WorkspacePath};
+use berth_placement_api::{PlacementKey, Timestamp, WorkloadPlacement, WorkspacePath};
 use berth_report::{Kept, Overview, WorkspaceSummary};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::tree::{self, Node};
 use crate::Error;
-use crate::api::kinds::{BINDING, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
+use crate::api::kinds::{BINDING, DECISION, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::{if_allowed, or_unserved};
 use crate::fleet::grant::{Grants, cluster_of};
@@ -59,6 +62,8 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     overview.warnings.extend(controller_warning(hub).await);
     super::shares::count(hub, &mut overview).await;
     super::reserved::count(hub, &mut overview).await;
+    super::heartbeats::add(hub, &mut overview).await;
+    add_orphaned(hub, namespace, &mut overview).await;
     if hub.is_kcp() {
         for (path, error) in std::mem::take(&mut tree.failures) {
             overview.unread.push(unread("the workspaces", hub, &path, &error));
@@ -66,6 +71,41 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
         add_workspaces(hub, &tree.nodes, &mut overview).await?;
     }
     Ok(overview)
+}
+
+/// Adds the decisions whose placements went with their CRD, if the user may read them. kcp has no such CRD.
+async fn add_orphaned(hub: &Hub, namespace: Option<&str>, overview: &mut Overview) {
+    if hub.is_kcp() {
+        return;
+    }
+    let mut decisions = match if_allowed(Api::of(hub).list(DECISION, SYSTEM_NAMESPACE, "").await) {
+        Ok(decisions) => decisions.unwrap_or_default(),
+        Err(error) => return overview.unread.push(error.to_string()),
+    };
+    let key = |it: &Kept<WorkloadPlacement>| PlacementKey::of(&it.workspace, &it.object.metadata);
+    let placed: BTreeSet<_> = overview.placements.iter().map(key).collect();
+    decisions.retain(|it| {
+        let of = &it["spec"]["placementRef"];
+        let (within, name) = (of.text("/namespace"), of.text("/name"));
+        it["spec"]["orphaned"] == true
+            && namespace.is_none_or(|it| it == within)
+            && !placed.contains(&PlacementKey::new(hub.workspace(), within, name))
+    });
+    overview.orphaned = typed(hub.workspace(), decisions, &mut overview.unread);
+}
+
+/// Adds the policies of the workspace and of those above it, as far as the user may read them.
+async fn add_policies(hub: &Hub, overview: &mut Overview) {
+    for path in tree::lineage(hub.workspace()) {
+        match if_allowed(read(hub, &path, POLICY, None).await) {
+            Ok(found) => overview.policies.extend(typed(
+                &path,
+                found.unwrap_or_default(),
+                &mut overview.unread,
+            )),
+            Err(error) => overview.unread.push(error.to_string()),
+        }
+    }
 }
 
 /// Says so if no controller leads, as far as the user may know.
@@ -173,8 +213,25 @@ async fn add_workspaces(hub: &Hub, nodes: &[Node], overview: &mut Overview) -> R
 /// With no `namespace` it is looked for in the context's, and then in all.
 ///
 /// # Errors
-/// If there is no such placement, or several.
+/// If there are several such placements, or none and no orphaned decision of one.
 pub async fn placement_overview(
+    hub: &Hub,
+    namespace: Option<&str>,
+    name: &str,
+) -> Result<Overview, Error> {
+    let error = match existing_placement(hub, namespace, name).await {
+        Err(error) if !error.is_passing() && !error.is_forbidden() => error,
+        other => return other,
+    };
+    let mut overview = Overview::default();
+    add_orphaned(hub, namespace, &mut overview).await;
+    overview
+        .orphaned
+        .retain(|it| it.object.spec.placement_ref.as_ref().is_some_and(|it| it.name == name));
+    if overview.orphaned.is_empty() { Err(error) } else { Ok(overview) }
+}
+
+async fn existing_placement(
     hub: &Hub,
     namespace: Option<&str>,
     name: &str,
@@ -220,7 +277,12 @@ pub async fn placement_overview(
         }
     }
     overview.warnings.extend(controller_warning(hub).await);
+    // A braked policy concerns only a placement that keeps a share which some rule rejects.
+    if found.condition(COMPLIANT).is_some_and(|it| it["status"] == "False") {
+        add_policies(hub, &mut overview).await;
+    }
     overview.placements = typed(hub.workspace(), vec![found], &mut overview.unread);
+    super::heartbeats::add(hub, &mut overview).await;
     Ok(overview)
 }
 

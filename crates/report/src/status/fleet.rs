@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_placement_api::conditions::{
-    BRAKED, COMPLIANT, FAILOVER_PAUSED, READY, STALLED, find, holds,
-};
+use berth_placement_api::conditions::{COMPLIANT, FAILOVER_PAUSED, READY, STALLED, find, holds};
 use berth_placement_api::names::{CPU, FORCE_DRAIN_ANNOTATION, MEMORY};
 use berth_placement_api::{
     ClusterSummary, PlacementPhase, ResourceList, Resources, SyncTarget, TargetKey, TargetPhase,
@@ -12,8 +10,8 @@ use berth_placement_api::{
 };
 
 use super::{
-    BULLETS, Kept, Overview, cause_of, entries, is_observed, name, only_decides, phase, ready_of,
-    replicas_on, shortfall, still_serving, waits,
+    BULLETS, Kept, Overview, Unknown, cause_of, entries, held, is_observed, is_retained, name,
+    only_decides, phase, ready_in_all, replicas_on, shortfall, still_serving, waits,
 };
 use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
@@ -25,15 +23,16 @@ const MOST_CLUSTERS: usize = 4;
 
 /// The workspaces, targets and placements of a hub, and below them all that is not as it should be.
 pub fn status(overview: &Overview, view: View) -> String {
-    let mut page = Page::new(view);
+    let (mut page, unknown) = (Page::new(view), Unknown::of(overview));
     super::warnings(&mut page, overview);
     workspaces(&mut page, overview);
     targets(&mut page, overview);
-    placements(&mut page, overview);
+    placements(&mut page, overview, &unknown);
+    held::print(&mut page, overview);
     page.bullets(
         "Clusters in trouble",
         BULLETS,
-        overview.targets.iter().filter_map(target_trouble).collect(),
+        overview.targets.iter().filter_map(|it| target_trouble(it, &unknown)).collect(),
     );
     page.bullets(
         "Not ready",
@@ -192,14 +191,15 @@ fn usage(target: &SyncTarget, reserved: Option<&ResourceList>, resource: &str) -
     }
 }
 
-fn placements(page: &mut Page, overview: &Overview) {
+fn placements(page: &mut Page, overview: &Overview, unknown: &Unknown) {
     let rows = overview.placements.iter().map(|Kept { workspace, object: placement }| {
         let (status, is_ready) = (&placement.status, is_ready(placement));
         let (shares, leaving) = entries(placement);
         let share = |it: &ClusterSummary, is_leaving: bool| {
             let name = TargetKey::new(&it.workspace, &it.cluster_name);
-            let parts =
-                [replicas_on(placement, it, is_leaving), is_leaving.then(|| "leaving".into())];
+            let state =
+                is_leaving.then(|| if is_retained(it) { "ended" } else { "leaving" }.into());
+            let parts = [replicas_on(placement, it, is_leaving, unknown), state];
             Text::from(name)
                 .then(" (")
                 .then(Text::join(parts.into_iter().flatten(), ", "))
@@ -208,11 +208,8 @@ fn placements(page: &mut Page, overview: &Overview) {
         let clusters = shares.iter().map(|it| share(it, false));
         let clusters: Vec<_> = clusters.chain(leaving.iter().map(|it| share(it, true))).collect();
         let all = status.replicas.unwrap_or(0);
-        let mut replicas = if only_decides(placement) {
-            all.into()
-        } else {
-            ready_of(status.ready_replicas.unwrap_or(0), all)
-        };
+        let mut replicas =
+            if only_decides(placement) { all.into() } else { ready_in_all(placement, unknown) };
         if let Some(wants) = shortfall(placement) {
             replicas = replicas.then(", ").then(wants);
         }
@@ -220,7 +217,7 @@ fn placements(page: &mut Page, overview: &Overview) {
             name(workspace, &placement.metadata).into(),
             phase(placement),
             if is_ready { Tone::Good.of("Yes") } else { Tone::Warn.of("No") },
-            replicas.then(still_serving(placement)),
+            replicas.then(still_serving(placement, unknown)),
             list(page.view, MOST_CLUSTERS, clusters.into_iter()),
         ];
         (is_ready, cells)
@@ -229,7 +226,10 @@ fn placements(page: &mut Page, overview: &Overview) {
     print(page, &["PLACEMENT", "PHASE", "READY", "REPLICAS", "CLUSTERS"], rows, "placement");
 }
 
-fn target_trouble(Kept { workspace, object: target }: &Kept<SyncTarget>) -> Option<Text> {
+fn target_trouble(
+    Kept { workspace, object: target }: &Kept<SyncTarget>,
+    unknown: &Unknown,
+) -> Option<Text> {
     let why = match find(&target.status.conditions, READY) {
         Some(ready) if ready.status == "True" => return None,
         Some(ready) if ready.reason == FAILOVER_PAUSED => {
@@ -242,7 +242,16 @@ fn target_trouble(Kept { workspace, object: target }: &Kept<SyncTarget>) -> Opti
     let since =
         target.ready_changed_at().filter(|_| target.status.phase == Some(TargetPhase::NotReady));
     let since = since.map(|it| format!(", NotReady since {it:.0}")).unwrap_or_default();
-    Some(Tone::Strong.of(name(workspace, &target.metadata)).then(since).then(": ").then(why))
+    let key = TargetKey::new(workspace, target.metadata.name.as_deref().unwrap_or_default());
+    let report = unknown.last_report(&key).map(|it| format!(", {it}")).unwrap_or_default();
+    Some(
+        Tone::Strong
+            .of(name(workspace, &target.metadata))
+            .then(since)
+            .then(report)
+            .then(": ")
+            .then(why),
+    )
 }
 
 fn placement_trouble(
@@ -272,12 +281,10 @@ fn governance(overview: &Overview) -> Vec<Text> {
         .map(|it| ("quota", &it.workspace, &it.object.metadata, &it.object.status));
     let mut lines = Vec::new();
     for (kind, workspace, metadata, status) in policies.chain(quotas) {
-        for (type_, state) in [(BRAKED, "braked"), (STALLED, "invalid")] {
-            let found = find(&status.conditions, type_).filter(|it| it.status == "True");
-            let name =
-                Text::from(format!("The {kind} ")).then(Tone::Strong.of(name(workspace, metadata)));
-            lines.extend(found.map(|it| name.then(format!(" is {state}: {}", it.message))));
-        }
+        let found = find(&status.conditions, STALLED).filter(|it| it.status == "True");
+        let name =
+            Text::from(format!("The {kind} ")).then(Tone::Strong.of(name(workspace, metadata)));
+        lines.extend(found.map(|it| name.then(format!(" is invalid: {}", it.message))));
     }
     for Kept { workspace, object } in &overview.placements {
         let found = find(&object.status.conditions, COMPLIANT).filter(|it| it.status == "False");

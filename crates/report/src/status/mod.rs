@@ -1,21 +1,26 @@
 //! What a live hub says of its targets and placements.
 
 mod fleet;
+mod held;
 mod placement;
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod unsettled;
 
 use std::collections::BTreeMap;
 
+use berth_placement_api::conditions::RETAINED;
 use berth_placement_api::{
-    ClusterSummary, Condition, ObjectMeta, PlacementBinding, PlacementPhase, PlacementPolicy,
-    PlacementQuota, ResourceList, SyncTarget, TargetKey, WorkloadPlacement, WorkspacePath,
+    ClusterSummary, Condition, ObjectMeta, PlacementBinding, PlacementDecision, PlacementPhase,
+    PlacementPolicy, PlacementQuota, ResourceList, SyncTarget, TargetKey, Timestamp,
+    WorkloadPlacement, WorkspacePath,
 };
 use serde::Serialize;
 
 pub use self::fleet::status;
 pub use self::placement::placement_status;
+use self::unknown::Unknown;
 pub use self::unsettled::Unsettled;
 use crate::layout::{Page, Text, Tone};
 
@@ -42,6 +47,11 @@ pub struct Overview {
     pub policies: Vec<Kept<PlacementPolicy>>,
     /// The quotas.
     pub quotas: Vec<Kept<PlacementQuota>>,
+    /// The decisions whose placements went with their CRD, and whose workloads still run.
+    pub orphaned: Vec<Kept<PlacementDecision>>,
+    /// When each of the [`unknown_clusters`](Self::unknown_clusters) last reported, where its Lease can be read.
+    #[serde(skip)]
+    pub last_reports: BTreeMap<TargetKey, Timestamp>,
     /// What puts all the rest in doubt, such as a controller that does not run.
     pub warnings: Vec<String>,
     /// What could not be read, and why.
@@ -106,6 +116,30 @@ fn ready_of(ready: impl Into<i64>, all: impl Into<i64>) -> Text {
     (if ready < all { Tone::Warn } else { Tone::Plain }).of(format!("{ready}/{all}"))
 }
 
+/// As in `?/3`.
+fn unknown_of(all: impl Into<i64>) -> Text {
+    Tone::Warn.of(format!("?/{}", all.into()))
+}
+
+/// A placement's ready replicas, as in `2/3`, `?/3` and `2/5 (3 unknown)`.
+fn ready_in_all(placement: &WorkloadPlacement, unknown: &Unknown) -> Text {
+    let all = placement.status.replicas.unwrap_or(0);
+    match unknown.replicas(placement) {
+        (ready, 0) => ready_of(ready, all),
+        (_, unknown) if unknown >= all => unknown_of(all),
+        (ready, unknown) => Tone::Warn.of(format!("{ready}/{all} ({unknown} unknown)")),
+    }
+}
+
+/// Whether all that is left on a cluster is Jobs that have ended.
+fn is_retained(cluster: &ClusterSummary) -> bool {
+    cluster.reason == RETAINED
+}
+
+fn has_ended(placement: &WorkloadPlacement) -> bool {
+    matches!(placement.status.phase, Some(PlacementPhase::Completed | PlacementPhase::Failed))
+}
+
 /// The shares of a placement, and what is leaving.
 fn entries(placement: &WorkloadPlacement) -> (&[ClusterSummary], &[ClusterSummary]) {
     placement.status.decision.as_ref().map_or((&[], &[]), |it| (&it.clusters, &it.leaving))
@@ -121,8 +155,11 @@ fn replicas_on(
     placement: &WorkloadPlacement,
     cluster: &ClusterSummary,
     is_leaving: bool,
+    unknown: &Unknown,
 ) -> Option<Text> {
     match (only_decides(placement), is_leaving) {
+        _ if is_retained(cluster) => None,
+        (false, _) if unknown.contains(cluster) => Some(unknown_of(cluster.replicas)),
         (true, false) => Some(cluster.replicas.into()),
         (true, true) if cluster.replicas == 0 => None,
         _ => Some(ready_of(cluster.ready_replicas, cluster.replicas)),
@@ -130,11 +167,13 @@ fn replicas_on(
 }
 
 /// The ready replicas that `readyReplicas` leaves out, as in `, and 2 still serving where it is leaving`.
-fn still_serving(placement: &WorkloadPlacement) -> String {
+fn still_serving(placement: &WorkloadPlacement, unknown: &Unknown) -> String {
+    let serves = |it: &&ClusterSummary| !unknown.contains(it) && !is_retained(it);
     let (shares, leaving) = entries(placement);
     let beyond = |it: &ClusterSummary| i64::from(it.ready_replicas) - i64::from(it.replicas);
-    let surplus: i64 = shares.iter().map(|it| beyond(it).max(0)).sum();
-    let left: i64 = leaving.iter().map(|it| i64::from(it.ready_replicas.max(0))).sum();
+    let surplus: i64 = shares.iter().filter(serves).map(|it| beyond(it).max(0)).sum();
+    let left: i64 =
+        leaving.iter().filter(serves).map(|it| i64::from(it.ready_replicas.max(0))).sum();
     let place = match (left, surplus) {
         (0, 0) => return String::new(),
         (_, 0) => "leaving",
@@ -150,7 +189,8 @@ fn waits(placement: &WorkloadPlacement) -> impl Iterator<Item = String> {
         ["WaitingForReplacement", "WaitingForRoom", "Cycle", "Rollout", "Suspended"];
     let (shares, leaving) = entries(placement);
     let waiting = shares.iter().filter(|it| WAITS.contains(&it.reason.as_str()));
-    let all = leaving.iter().map(|it| (it, "is leaving")).chain(waiting.map(|it| (it, "waits on")));
+    let leaving = leaving.iter().filter(|it| !is_retained(it));
+    let all = leaving.map(|it| (it, "is leaving")).chain(waiting.map(|it| (it, "waits on")));
     all.map(|(it, verb)| {
         let target = TargetKey::new(&it.workspace, &it.cluster_name);
         cause(&format!("{verb} {target}"), &cause(&it.reason, &it.message))
@@ -160,8 +200,7 @@ fn waits(placement: &WorkloadPlacement) -> impl Iterator<Item = String> {
 /// As in `wants 10` and `wants 2 on each cluster`, if a placement was given less than that.
 fn shortfall(placement: &WorkloadPlacement) -> Option<Text> {
     let status = &placement.status;
-    let is_over = placement.metadata.deletion_timestamp.is_some()
-        || status.phase == Some(PlacementPhase::Completed);
+    let is_over = placement.metadata.deletion_timestamp.is_some() || has_ended(placement);
     let wanted = status.wanted_replicas.filter(|_| !is_over)?;
     let (given, each) = if placement.spec.division.mode.divides() {
         (status.replicas.unwrap_or(0), "")

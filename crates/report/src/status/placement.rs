@@ -1,13 +1,13 @@
 //! One placement, down to each object on each cluster.
 
-use berth_placement_api::conditions::STALLED;
+use berth_placement_api::conditions::{HELD, STALLED};
 use berth_placement_api::{
     ClusterSummary, ObjectState, ObjectStatus, PlacementBinding, TargetKey, WorkloadPlacement,
 };
 
 use super::{
-    BULLETS, Kept, Overview, cause, cause_of, is_observed, name, only_decides, phase, ready_of,
-    replicas_on, shortfall, still_serving,
+    BULLETS, Kept, Overview, Unknown, cause, cause_of, held, is_observed, is_retained, name,
+    only_decides, phase, ready_in_all, ready_of, replicas_on, shortfall, still_serving, unknown_of,
 };
 use crate::View;
 use crate::layout::{Page, Table, Text, Tone};
@@ -18,36 +18,41 @@ const MOST_OBJECTS: usize = 12;
 
 /// Each placement with its conditions and its clusters, and their objects where there is a binding.
 pub fn placement_status(overview: &Overview, view: View) -> String {
-    let mut page = Page::new(view);
+    let (mut page, unknown) = (Page::new(view), Unknown::of(overview));
     super::warnings(&mut page, overview);
     for placement in &overview.placements {
         page.gap();
-        summary(&mut page, placement);
-        tree(&mut page, &placement.object, overview);
+        summary(&mut page, placement, &unknown);
+        tree(&mut page, &placement.object, overview, &unknown);
         page.bullets(
             "Warnings",
             BULLETS,
             placement.object.status.warnings.iter().map(Text::from).collect(),
         );
     }
+    held::print(&mut page, overview);
     page.bullets("Not shown", BULLETS, overview.unread.iter().map(Text::from).collect());
     page.finish()
 }
 
-fn summary(page: &mut Page, Kept { workspace, object: placement }: &Kept<WorkloadPlacement>) {
+fn summary(
+    page: &mut Page,
+    Kept { workspace, object: placement }: &Kept<WorkloadPlacement>,
+    unknown: &Unknown,
+) {
     let status = &placement.status;
     let mut text =
         Tone::Strong.of(name(workspace, &placement.metadata)).then(" is ").then(phase(placement));
     if let Some(all) = status.replicas {
         text = text.then(", with ").then(match status.ready_replicas {
-            Some(ready) => ready_of(ready, all).then(" replicas ready"),
+            Some(_) => ready_in_all(placement, unknown).then(" replicas ready"),
             None => format!("{} decided", count(all.max(0), "replica")).into(),
         });
     }
     if let Some(wants) = shortfall(placement) {
         text = text.then(", and ").then(wants);
     }
-    text = text.then(still_serving(placement));
+    text = text.then(still_serving(placement, unknown));
     if let Some(revision) = &status.revision {
         text = text.then(Tone::Faint.of(format!(" (revision {revision})")));
     }
@@ -57,15 +62,20 @@ fn summary(page: &mut Page, Kept { workspace, object: placement }: &Kept<Workloa
     }
     let mut table = Table::untitled(2);
     for condition in &status.conditions {
-        let is_fine = (condition.status == "True") != (condition.type_ == STALLED);
+        let is_fine = (condition.status == "True") != [STALLED, HELD].contains(&&*condition.type_);
         let tone = if is_fine { Tone::Good } else { Tone::Warn };
-        let detail = if is_fine { condition.message.clone() } else { cause_of(condition) };
+        let detail = match is_fine {
+            true => condition.message.clone(),
+            // Its message is under a heading of its own.
+            false if condition.type_ == HELD => condition.reason.clone(),
+            false => cause_of(condition),
+        };
         table.row([Text::from(&condition.type_), tone.of(&condition.status), detail.into()]);
     }
     table.print(page);
 }
 
-fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview) {
+fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview, unknown: &Unknown) {
     let Some(decision) = &placement.status.decision else { return };
     let shares = decision.clusters.iter().map(|it| (it, false));
     let mut clusters: Vec<_> = shares.chain(decision.leaving.iter().map(|it| (it, true))).collect();
@@ -79,7 +89,7 @@ fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview) {
     let replicas = if only_decides(placement) { "REPLICAS" } else { "READY" };
     let mut table = Table::new(["CLUSTER", "STATE", replicas, "DETAIL"]);
     for (cluster, is_leaving) in clusters.into_iter().take(shown) {
-        table.row(cluster_row(placement, cluster, is_leaving));
+        table.row(cluster_row(placement, cluster, is_leaving, unknown));
         let binding = overview.bindings.iter().find(|it| {
             it.workspace == cluster.workspace
                 && it.object.spec.cluster_name == cluster.cluster_name
@@ -92,7 +102,10 @@ fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview) {
                     .is_none_or(|uid| Some(uid) == placement.metadata.uid.as_ref())
         });
         if let Some(binding) = binding {
-            objects(&mut table, &binding.object, page.view);
+            let target = TargetKey::new(&cluster.workspace, &cluster.cluster_name);
+            let outdated =
+                unknown.contains(cluster).then(|| unknown.last_report(&target).unwrap_or_default());
+            objects(&mut table, &binding.object, outdated.as_deref(), page.view);
         }
     }
     page.gap();
@@ -106,18 +119,26 @@ fn cluster_row(
     placement: &WorkloadPlacement,
     cluster: &ClusterSummary,
     is_leaving: bool,
+    unknown: &Unknown,
 ) -> [Text; 4] {
     let (state, detail) = match cluster.reason.as_str() {
+        reason if is_retained(cluster) => (Tone::Plain.of(reason), cluster.message.clone()),
         reason if is_leaving => (Tone::Warn.of("Leaving"), cause(reason, &cluster.message)),
         "" if only_decides(placement) => (Tone::Good.of("Decided"), cluster.message.clone()),
         "" => (Tone::Good.of("Ready"), cluster.message.clone()),
         reason => (Tone::Warn.of(reason), cluster.message.clone()),
     };
     let name = Tone::Strong.of(TargetKey::new(&cluster.workspace, &cluster.cluster_name));
-    [name, state, replicas_on(placement, cluster, is_leaving).unwrap_or_default(), detail.into()]
+    [
+        name,
+        state,
+        replicas_on(placement, cluster, is_leaving, unknown).unwrap_or_default(),
+        detail.into(),
+    ]
 }
 
-fn objects(table: &mut Table, binding: &PlacementBinding, view: View) {
+/// `outdated` says when the cluster last reported, if nothing is known of it now.
+fn objects(table: &mut Table, binding: &PlacementBinding, outdated: Option<&str>, view: View) {
     let mut objects: Vec<&ObjectStatus> = binding.status.objects.iter().collect();
     let (all, shown) = (objects.len(), view.shown(objects.len(), MOST_OBJECTS));
     if shown < all {
@@ -132,6 +153,16 @@ fn objects(table: &mut Table, binding: &PlacementBinding, view: View) {
             _ => Tone::Bad,
         };
         let branch = Tone::Faint.of(if index + 1 == all { "└─ " } else { "├─ " });
+        if let Some(last_report) = outdated {
+            let replicas = it.replicas.map(unknown_of).unwrap_or_default();
+            table.row([
+                branch.then(&it.object),
+                Tone::Warn.of("Unknown"),
+                replicas,
+                last_report.into(),
+            ]);
+            continue;
+        }
         table.row([
             branch.then(&it.object),
             tone.of(format!("{:?}", it.state)),

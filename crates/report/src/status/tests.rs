@@ -52,8 +52,11 @@ fn the_fleet_shows_all_that_holds_something_back() {
     let expected = r"CLUSTER  STATE              SHARES  CPU       MEMORY  VERSION
 a        NotReady,Draining  ?       13% of 8  -       -
 
-PLACEMENT  PHASE      READY  REPLICAS                                      CLUSTERS
-shop/web   Scheduled  No     2/3, and 1 still serving where it is leaving  b (1/2), a (1/1, leaving)
+PLACEMENT  PHASE      READY  REPLICAS  CLUSTERS
+shop/web   Scheduled  No     2/3       b (1/2), a (?/1, leaving)
+
+Held back
+  * The policy eu is braked: why\u{1b}[2J
 
 Clusters in trouble
   * a: failover is paused, and `berth drain` overrides that: why\u{1b}[2J
@@ -63,9 +66,6 @@ Not ready
 
 Moves under way
   * shop/web is leaving a: Cycle
-
-Policies and quotas
-  * The policy eu is braked: why\u{1b}[2J
 
 1 cluster, 1 placement: 1 not ready.
 ";
@@ -83,7 +83,8 @@ b                  Starting  1/2
 └─ Service web     Ready
 a                  Leaving   1/1    Cycle
 ";
-    assert_eq!(placement_status(&overview(), View::default()), expected);
+    let overview = Overview { targets: Vec::new(), policies: Vec::new(), ..overview() };
+    assert_eq!(placement_status(&overview, View::default()), expected);
 }
 
 #[test]
@@ -199,4 +200,80 @@ fn a_plan_gets_a_note_only_if_the_hub_lags() {
     assert!(note(&[input(&placement)]).is_some(), "it still leaves a cluster");
     placement.status.decision = None;
     assert_eq!(note(&[input(&placement), input(&WorkloadPlacement::default())]), None);
+}
+
+#[test]
+fn what_an_unreachable_cluster_last_reported_is_unknown_in_every_view() {
+    let mut overview = Overview { targets: Vec::new(), ..overview() };
+    let decision = overview.placements[0].object.status.decision.as_mut().unwrap();
+    decision.clusters[0].reason = "TargetNotReady".to_owned();
+    let b = TargetKey::new(&WorkspacePath::root(), "b");
+    assert_eq!(overview.unknown_clusters(), std::slice::from_ref(&b));
+    overview.last_reports.insert(b, "2026-01-01T00:00:00Z".parse().unwrap());
+
+    let shown = placement_status(&overview, View::default());
+    for row in [
+        "with 1/3 (2 unknown) replicas ready",
+        "b                  TargetNotReady  ?/2",
+        "├─ Deployment web  Unknown         ?/2    last report at 2026-01-01T00:00:00Z",
+        "└─ Service web     Unknown                last report at 2026-01-01T00:00:00Z",
+    ] {
+        assert!(shown.contains(row), "{shown}");
+    }
+    assert!(status(&overview, View::default().wide(true)).contains("b (?/2)"));
+
+    let json = overview.to_json();
+    let [binding, placement] = ["bindings", "placements"].map(|it| &json[it][0]["status"]);
+    assert_eq!(
+        binding["objects"][1],
+        json!({"object": {"kind": "Service", "name": "web"}, "state": "Unknown"})
+    );
+    assert_eq!(binding["lastReportTime"], "2026-01-01T00:00:00Z");
+    assert_eq!(placement["decision"]["clusters"][0]["readyReplicas"], Value::Null);
+    assert_eq!([&placement["readyReplicas"], &placement["unknownReplicas"]], [1, 2]);
+}
+
+#[test]
+fn every_hold_is_shown_with_its_command_and_timed_ones_last() {
+    let held = |reason, command| {
+        let message = format!("It waits. To go on, run: {command}");
+        json!([{"type": "Held", "status": "True", "reason": reason, "message": message}])
+    };
+    let mut overview = overview();
+    overview.targets[0].object.spec.draining = false;
+    overview.targets.extend(kept(json!({
+        "metadata": {"name": "b"}, "status": {"conditions": held("TargetEditsSettling", "berth acknowledge")},
+    })));
+    overview.placements[0].object.status.conditions =
+        serde_json::from_value(held("RevisionFailed", "berth acknowledge --placement shop/web"))
+            .unwrap();
+    overview.orphaned = kept(json!({"metadata": {"name": "db-1"}, "spec": {
+        "placementRef": {"namespace": "shop", "name": "db"}, "orphaned": true,
+    }}));
+    let endings = [
+        "run: berth drain a",
+        "why\u{1b}[2J",
+        "run: berth acknowledge --placement shop/web",
+        "run: kubectl delete placementdecisions.placement.kcp.io -n berth-system db-1",
+        "run: berth acknowledge",
+    ];
+    let lines = overview.held_back();
+    assert_eq!(lines.len(), endings.len());
+    assert!(lines.iter().zip(endings).all(|(line, end)| line.ends_with(end)), "{lines:#?}");
+    for view in [status, placement_status] {
+        let shown = view(&overview, View::default().width(60));
+        assert!(shown.contains("shop/web is held: RevisionFailed"), "{shown}");
+        assert!(shown.contains("berth acknowledge --placement shop/web\n"), "{shown}");
+    }
+}
+
+#[test]
+fn jobs_that_have_ended_are_no_move() {
+    let placements = kept(json!({"metadata": {"name": "job"}, "status": {
+        "phase": "Failed", "wantedReplicas": 1, "replicas": 0, "readyReplicas": 0,
+        "decision": {"leaving": [{"clusterName": "a", "replicas": 1, "reason": "Retained"}]},
+    }}));
+    let shown = status(&Overview { placements, ..Overview::default() }, View::default());
+    assert!(shown.contains("job        Failed  No     0/0       a (ended)"), "{shown}");
+    assert!(!shown.contains("Moves under way"), "{shown}");
 }

@@ -3,7 +3,7 @@
 use berth_placement_api::conditions::{BRAKED, READY, find};
 use berth_placement_api::{Input, Object, WorkloadPlacement};
 
-use super::{cause_of, name, waits};
+use super::{cause_of, has_ended, name, waits};
 use crate::words::count;
 
 /// The placements that are not ready or still move, and the braked policies, by their stored status.
@@ -63,7 +63,8 @@ impl Unsettled {
 }
 
 fn causes(placement: &WorkloadPlacement) -> Vec<String> {
-    let ready = find(&placement.status.conditions, READY).filter(|it| it.status != "True");
+    let ready = find(&placement.status.conditions, READY)
+        .filter(|it| it.status != "True" && !has_ended(placement));
     let ready = ready.map(|it| format!("is not ready: {}", cause_of(it)));
     ready.into_iter().chain(waits(placement)).collect()
 }

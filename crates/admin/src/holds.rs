@@ -1,0 +1,167 @@
+//! Releasing what berth holds back of targets and of placements.
+
+use std::collections::BTreeSet;
+
+use berth_hub::Hub;
+use berth_placement_api::conditions::HELD;
+use berth_placement_api::matching::labels_of;
+use berth_placement_api::names::{ACKNOWLEDGED_ANNOTATION, UNJOINING_TAINT};
+use berth_placement_api::{HoldReason, SyncTarget, Taint, Timestamp};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::kinds::{PLACEMENT, TARGET};
+use crate::api::{Api, Kind, side_by_side};
+use crate::error::or_unserved;
+use crate::json::Parts;
+use crate::{AcknowledgeOptions, Change, Error, Note, Notes, overview};
+
+/// Lets the held edits of every target of the workspace reach running shares, and says what each edit is.
+///
+/// If there are none, it says what else is held back.
+///
+/// # Errors
+/// If the hub refuses, or a target is edited again meanwhile. The others are acknowledged all the same.
+pub async fn acknowledge_targets(
+    hub: &Hub,
+    options: &AcknowledgeOptions,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let api = &Api::of(hub);
+    let mut held = or_unserved(api.list(TARGET, "", "").await)?;
+    held.retain(|it| it.holds(HELD));
+    if held.is_empty() {
+        notes(Note::Warning(
+            "no edit of a SyncTarget is held back, so nothing was acknowledged".to_owned(),
+        ));
+        overview(hub, None).await?.held_back().into_iter().for_each(|it| notes(Note::Warning(it)));
+    }
+    let mut calls = Vec::new();
+    for stored in held {
+        calls.push(async move { Ok(acknowledge_target(api, stored, options, notes).await.err()) });
+    }
+    Error::of_all(side_by_side(calls).await?.into_iter().flatten().collect())
+}
+
+async fn acknowledge_target(
+    api: &Api,
+    stored: Value,
+    options: &AcknowledgeOptions,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let described = api.describe(TARGET, "", stored.name());
+    let target = SyncTarget::deserialize(&stored)
+        .map_err(|cause| Error::Declined(format!("{described} is malformed: {cause}")))?;
+    let digest = target.terms_digest();
+    if !options.dry_run {
+        let is_same =
+            |it: &Value| SyncTarget::deserialize(it).is_ok_and(|it| it.terms_digest() == digest);
+        annotate(api, TARGET, stored, &digest, is_same).await?;
+    }
+    notes(Note::Changed(
+        format!("{described} ({})", edits(&target).join(", ")),
+        Change::Acknowledged,
+    ));
+    Ok(())
+}
+
+/// How a target's labels and taints differ from the accepted ones.
+fn edits(target: &SyncTarget) -> Vec<String> {
+    let accepted = target.status.accepted.clone().unwrap_or_default();
+    let (old, new) = (&accepted.labels, labels_of(&target.metadata));
+    let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let labels = keys.into_iter().filter_map(|key| match (old.get(key), new.get(key)) {
+        (None, Some(new)) => Some(format!("label {key}={new} added")),
+        (Some(old), None) => Some(format!("label {key}={old} removed")),
+        (Some(old), Some(new)) if old != new => {
+            Some(format!("label {key} changed from {old} to {new}"))
+        }
+        _ => None,
+    });
+    let only_in = |these: &[Taint], those: &[Taint], verb: &str| -> Vec<String> {
+        let own = these.iter().filter(|it| it.key != UNJOINING_TAINT && !those.contains(it));
+        own.map(|Taint { key, value, effect, .. }| {
+            let value = value.as_ref().map(|it| format!("={it}")).unwrap_or_default();
+            format!("taint {key}{value}:{effect} {verb}")
+        })
+        .collect()
+    };
+    let (old, new) = (&accepted.taints, &target.spec.taints);
+    labels.chain(only_in(new, old, "added")).chain(only_in(old, new, "removed")).collect()
+}
+
+/// Releases what is held back of one placement, once.
+///
+/// # Errors
+/// [`Error::Declined`], if nothing is held, or if another command releases it. The text then names that command.
+pub async fn acknowledge_placement(
+    hub: &Hub,
+    namespace: &str,
+    name: &str,
+    options: &AcknowledgeOptions,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let api = Api::of(hub);
+    let stored = api.require(PLACEMENT, namespace, name).await?;
+    let (reason, what) = releasable(&stored)?;
+    notes(Note::Warning(format!("{namespace}/{name} is held: {reason}: {what}")));
+    if !options.dry_run {
+        let shown = |it: &Value| (releasable(it).ok(), it["metadata"]["generation"].clone());
+        let (before, value) = (shown(&stored), format!("{reason}/{}", Timestamp::now()));
+        annotate(&api, PLACEMENT, stored, &value, |it| shown(it) == before).await?;
+    }
+    notes(Note::Changed(api.describe(PLACEMENT, namespace, name), Change::Acknowledged));
+    Ok(())
+}
+
+/// The reason of a placement's hold, and its message without the command, if an acknowledgement releases it.
+fn releasable(placement: &Value) -> Result<(HoldReason, String), Error> {
+    let name = format!("{}/{}", placement.namespace(), placement.name());
+    let Some(held) = placement.condition(HELD).filter(|_| placement.holds(HELD)) else {
+        return Err(Error::Declined(format!(
+            "nothing of {name} is held back: see `berth status {name}`"
+        )));
+    };
+    let message = held.text("/message");
+    match HoldReason::named(held.text("/reason")).filter(|it| it.is_released_on_placement()) {
+        Some(reason) => {
+            Ok((reason, message.rsplit_once(". To ").map_or(message, |it| it.0).to_owned()))
+        }
+        None => Err(Error::Declined(format!(
+            "acknowledging the placement does not release {name}, which is held: {}",
+            held.words()
+        ))),
+    }
+}
+
+/// Writes an acknowledgement on just the state that was shown. A write that leaves `is_same` true is no obstacle.
+async fn annotate(
+    api: &Api,
+    kind: Kind,
+    mut stored: Value,
+    value: &str,
+    is_same: impl Fn(&Value) -> bool,
+) -> Result<(), Error> {
+    const TRIES: usize = 5;
+    let [namespace, name, uid] =
+        [stored.namespace(), stored.name(), stored.uid()].map(str::to_owned);
+    for _ in 0..TRIES {
+        let patch = json!({"metadata": {
+            "resourceVersion": stored["metadata"]["resourceVersion"],
+            "annotations": {ACKNOWLEDGED_ANNOTATION: value},
+        }});
+        match api.patch(kind, &namespace, &name, &patch).await {
+            Err(error) if error.has_code(409) => {
+                stored = api.require(kind, &namespace, &name).await?
+            }
+            other => return other.map(drop),
+        }
+        if stored.uid() != uid || !is_same(&stored) {
+            break;
+        }
+    }
+    Err(Error::Declined(format!(
+        "{} changed meanwhile, and was not acknowledged: check it with `berth status`, and try again",
+        api.describe(kind, &namespace, &name)
+    )))
+}

@@ -1,0 +1,107 @@
+//! All that berth holds back, each with the command that releases it.
+
+use std::collections::BTreeSet;
+
+use berth_placement_api::conditions::{BRAKED, FAILOVER_PAUSED, HELD, find};
+use berth_placement_api::layout::SYSTEM_NAMESPACE;
+use berth_placement_api::{Condition, HoldReason, PlacementDecision, TargetKey};
+
+use super::{BULLETS, Kept, Overview, cause_of, entries, name};
+use crate::layout::{Page, Text, Tone};
+use crate::words::count;
+
+/// One change that is held back. Neither part is escaped.
+struct Held {
+    subject: String,
+    /// It follows the subject, and ends with the command.
+    words: String,
+    /// Whether it ends by itself.
+    is_timed: bool,
+}
+
+impl Overview {
+    /// A sentence for each change that berth holds back, which ends with the command that releases it.
+    pub fn held_back(&self) -> Vec<String> {
+        all(self).into_iter().map(|it| format!("{} {}", it.subject, it.words)).collect()
+    }
+}
+
+pub(super) fn print(page: &mut Page, overview: &Overview) {
+    let line = |Held { subject, words, is_timed }| {
+        let subject = (if is_timed { Tone::Strong } else { Tone::Warn }).of(subject).then(" ");
+        // A command that is broken over two lines cannot be pasted.
+        match words.rsplit_once("run: ") {
+            Some((what, command)) => {
+                subject.then(what).then("run: ").then(Tone::Accent.of(command).unbroken())
+            }
+            None => subject.then(Text::from(&words)),
+        }
+    };
+    page.bullets("Held back", BULLETS, all(overview).into_iter().map(line).collect());
+}
+
+/// What one command releases for many placements comes first, and what ends by itself last.
+fn all(overview: &Overview) -> Vec<Held> {
+    let braked = overview.policies.iter().filter_map(|Kept { workspace, object }| {
+        let braked = find(&object.status.conditions, BRAKED).filter(|it| it.status == "True")?;
+        let subject = format!("The policy {}", name(workspace, &object.metadata));
+        Some(Held { subject, words: format!("is braked: {}", braked.message), is_timed: false })
+    });
+    let targets = overview.targets.iter().filter_map(|Kept { workspace, object }| {
+        held(&object.status.conditions, || {
+            format!("The cluster {}", name(workspace, &object.metadata))
+        })
+    });
+    let placements = overview.placements.iter().filter_map(|Kept { workspace, object }| {
+        held(&object.status.conditions, || name(workspace, &object.metadata))
+    });
+    let orphans = overview.orphaned.iter().filter_map(|it| orphaned(&it.object));
+    let mut all: Vec<_> = paused(overview)
+        .into_iter()
+        .chain(braked)
+        .chain(targets)
+        .chain(placements)
+        .chain(orphans)
+        .collect();
+    all.sort_by_key(|it| it.is_timed);
+    all
+}
+
+fn held(conditions: &[Condition], subject: impl Fn() -> String) -> Option<Held> {
+    let held = find(conditions, HELD).filter(|it| it.status == "True")?;
+    let is_timed = HoldReason::named(&held.reason).is_some_and(HoldReason::is_timed);
+    Some(Held { subject: subject(), words: format!("is held: {}", cause_of(held)), is_timed })
+}
+
+fn paused(overview: &Overview) -> Option<Held> {
+    let mut paused = BTreeSet::new();
+    for placement in &overview.placements {
+        let shares = entries(&placement.object).0.iter().filter(|it| it.reason == FAILOVER_PAUSED);
+        paused.extend(shares.map(|it| TargetKey::new(&it.workspace, &it.cluster_name)));
+    }
+    for Kept { workspace, object } in
+        overview.targets.iter().filter(|it| it.object.is_failover_paused())
+    {
+        paused.extend(object.metadata.name.as_ref().map(|it| TargetKey::new(workspace, it)));
+    }
+    let words = format!(
+        "is paused for {}, because most became unreachable together. To move the shares of one that \
+         is really lost, run: berth drain {}",
+        count(paused.len(), "cluster"),
+        paused.first()?,
+    );
+    Some(Held { subject: "Failover".to_owned(), words, is_timed: false })
+}
+
+fn orphaned(decision: &PlacementDecision) -> Option<Held> {
+    let of = decision.spec.placement_ref.as_ref()?;
+    let words = format!(
+        "is held: {}: Its placement went with its CRD, and its workloads still run on {}. Apply the \
+         placement again to manage them. To remove them, run: \
+         kubectl delete placementdecisions.placement.kcp.io -n {SYSTEM_NAMESPACE} {}",
+        HoldReason::Orphaned,
+        count(decision.spec.clusters.len(), "cluster"),
+        decision.metadata.name.as_ref()?,
+    );
+    Some(Held { subject: of.key().to_string(), words, is_timed: false })
+}

@@ -1,0 +1,122 @@
+//! The clusters that are down or unreachable. What they last reported is not shown as true.
+
+use std::collections::BTreeMap;
+
+use berth_placement_api::conditions::FAILOVER_PAUSED;
+use berth_placement_api::{
+    ClusterSummary, PlacementBinding, TargetKey, TargetPhase, Timestamp, WorkloadPlacement,
+};
+use serde_json::{Value, json};
+
+use super::{Kept, Overview, entries, only_decides};
+
+/// The reasons by which a placement's status says so, for users who may not read the target.
+const REASONS: [&str; 4] = ["TargetNotReady", "TargetUnknown", "TargetGone", FAILOVER_PAUSED];
+
+/// Each such cluster, with the time of its last report if the user may read that.
+pub(super) struct Unknown(BTreeMap<TargetKey, Option<Timestamp>>);
+
+fn target_of(cluster: &ClusterSummary) -> TargetKey {
+    TargetKey::new(&cluster.workspace, &cluster.cluster_name)
+}
+
+impl Unknown {
+    pub(super) fn of(overview: &Overview) -> Self {
+        let down = overview.targets.iter().filter_map(|Kept { workspace, object: target }| {
+            let is_down =
+                target.status.phase == Some(TargetPhase::NotReady) && !target.spec.no_syncer;
+            Some(TargetKey::new(workspace, target.metadata.name.as_ref().filter(|_| is_down)?))
+        });
+        let blamed = overview.placements.iter().flat_map(|it| {
+            let (shares, leaving) = entries(&it.object);
+            shares.iter().chain(leaving).filter(|it| REASONS.contains(&&*it.reason)).map(target_of)
+        });
+        let with_time = |target: TargetKey| {
+            let at = overview.last_reports.get(&target).copied();
+            (target, at)
+        };
+        Self(down.chain(blamed).map(with_time).collect())
+    }
+
+    pub(super) fn contains(&self, cluster: &ClusterSummary) -> bool {
+        self.0.contains_key(&target_of(cluster))
+    }
+
+    /// As in `last report at 2026-01-01T00:00:00Z`.
+    pub(super) fn last_report(&self, target: &TargetKey) -> Option<String> {
+        Some(format!("last report at {:.0}", (*self.0.get(target)?)?))
+    }
+
+    /// The ready replicas of a placement that are known, and the replicas of which nothing is.
+    pub(super) fn replicas(&self, placement: &WorkloadPlacement) -> (i64, i64) {
+        let (mut ready, mut unknown) = (placement.status.ready_replicas.unwrap_or(0), 0);
+        for share in entries(placement).0.iter().filter(|it| self.contains(it)) {
+            ready -= i64::from(share.ready_replicas.min(share.replicas));
+            unknown += i64::from(share.replicas);
+        }
+        (ready.max(0), unknown)
+    }
+
+    fn mask_placement(&self, placement: &WorkloadPlacement, shown: &mut Value) {
+        let (shares, leaving) = entries(placement);
+        for (list, clusters) in [("clusters", shares), ("leaving", leaving)] {
+            for (index, cluster) in clusters.iter().enumerate() {
+                if let Some(at) = self.0.get(&target_of(cluster)) {
+                    mask_count(&mut shown["status"]["decision"][list][index], *at);
+                }
+            }
+        }
+        if let (ready, unknown @ 1..) = self.replicas(placement) {
+            shown["status"]["readyReplicas"] = ready.into();
+            shown["status"]["unknownReplicas"] = unknown.into();
+        }
+    }
+
+    fn mask_binding(&self, binding: &Kept<PlacementBinding>, shown: &mut Value) {
+        let target = TargetKey::new(&binding.workspace, &binding.object.spec.cluster_name);
+        let Some(&at) = self.0.get(&target) else { return };
+        let status = &mut shown["status"];
+        mask_count(status, at);
+        for object in status.get_mut("objects").and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            *object = json!({"object": object["object"], "state": "Unknown"});
+        }
+        for condition in
+            status.get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            *condition =
+                json!({"type": condition["type"], "status": "Unknown", "reason": "TargetNotReady"});
+        }
+    }
+}
+
+fn mask_count(status: &mut Value, last_report: Option<Timestamp>) {
+    status["readyReplicas"] = Value::Null;
+    status["lastReportTime"] = last_report.map(|it| format!("{it:.0}")).into();
+}
+
+impl Overview {
+    /// The clusters that are down or unreachable, so that nothing is known of what runs there.
+    pub fn unknown_clusters(&self) -> Vec<TargetKey> {
+        Unknown::of(self).0.into_keys().collect()
+    }
+
+    /// All of it as JSON, in which the states and ready counts of those clusters are unknown.
+    pub fn to_json(&self) -> Value {
+        let (unknown, mut shown) = (Unknown::of(self), json!(self));
+        for (index, placement) in self.placements.iter().enumerate() {
+            if !only_decides(&placement.object) {
+                unknown.mask_placement(&placement.object, &mut shown["placements"][index]);
+            }
+        }
+        for (index, binding) in self.bindings.iter().enumerate() {
+            unknown.mask_binding(binding, &mut shown["bindings"][index]);
+        }
+        let cluster = |(target, at): (&TargetKey, &Option<Timestamp>)| {
+            let at = at.map(|it| format!("{it:.0}"));
+            json!({"workspace": target.workspace, "name": *target.name, "lastReportTime": at})
+        };
+        shown["unknownClusters"] = unknown.0.iter().map(cluster).collect();
+        shown
+    }
+}
