@@ -82,7 +82,7 @@ pub fn may_hide_pods(group: &str, kind: &str) -> bool {
 }
 
 /// Whether the objects of a kind are known to keep no data, apart from the volumes of a pod template.
-pub(crate) fn is_stateless(group: &str, kind: &str) -> bool {
+pub fn is_stateless(group: &str, kind: &str) -> bool {
     match (group, kind) {
         ("", "PersistentVolume")
         | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent") => false,

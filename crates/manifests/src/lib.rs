@@ -40,9 +40,9 @@ mod workload;
 
 pub use crate::application::{Application, RunOnce};
 pub use crate::catalog::Catalog;
-pub use crate::kinds::may_hide_pods;
+pub use crate::kinds::{is_stateless, may_hide_pods};
 pub use crate::misreading::misreadings;
-pub use crate::read::pod_requests;
+pub use crate::read::{has_writable_host_path, pod_requests};
 pub use crate::render::{Destination, rescale};
 pub use crate::secret::{redact, secret_data};
 pub use crate::surge::Surge;

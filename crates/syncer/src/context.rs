@@ -13,6 +13,7 @@ use crate::member::discovery::{self, Catalog};
 use crate::member::records::Stored;
 use crate::member::{Objects, Pods};
 use crate::share::namespace::Namespace;
+use crate::share::volumes::{ClaimName, Holder, KeptData};
 use crate::share::{Bindings, Ledger, Record, SecretData, TargetUids, Why};
 use crate::{Metrics, Options};
 
@@ -27,6 +28,8 @@ pub(crate) struct Context {
     pub(crate) kinds_stirred: Notify,
     pub(crate) owners_wanted: Notify,
     pub(crate) heartbeat_wanted: Notify,
+    /// Held while `World::kept` and its stored form are changed.
+    pub(crate) kept_lock: tokio::sync::Mutex<()>,
     world: Mutex<World>,
 }
 
@@ -43,6 +46,10 @@ pub(crate) struct World {
     pub(crate) target_uids: TargetUids,
     pub(crate) nodes: Option<BTreeMap<String, Node>>,
     pub(crate) pods: Pods,
+    /// The volume claims that are not being deleted, and whether each has an owner.
+    pub(crate) claims: Option<BTreeMap<ClaimName, bool>>,
+    /// The data that removed objects have left, as the member has stored it.
+    pub(crate) kept: BTreeMap<Holder, KeptData>,
     pub(crate) objects: Objects,
     pub(crate) namespaces: HashMap<String, Namespace>,
     /// By the uid of a workload, the uid and the words of its latest `FailedCreate` event.
@@ -56,6 +63,9 @@ pub(crate) struct World {
 
     /// The uid of the target whose status has the inventory.
     pub(crate) reported: Option<String>,
+    /// How often a pass has asked for an inventory, and how many of those the hub's inventory is newer than.
+    pub(crate) inventories_asked: u64,
+    pub(crate) inventories_answered: u64,
     pub(crate) news: News,
 }
 
@@ -106,6 +116,7 @@ impl World {
 impl Context {
     pub(crate) fn new(options: Options, hub: Server, member: Server, stored: Stored) -> Self {
         let mut world = World { target_uids: stored.target_uids, ..World::default() };
+        world.kept = stored.kept.into_iter().map(|it| (it.holder.clone(), it)).collect();
         let records = stored.records.into_iter();
         world.ledger.records = records.map(|it| (it.binding.clone(), it)).collect();
         Self {
@@ -118,6 +129,7 @@ impl Context {
             kinds_stirred: Notify::new(),
             owners_wanted: Notify::new(),
             heartbeat_wanted: Notify::new(),
+            kept_lock: tokio::sync::Mutex::default(),
             world: Mutex::new(world),
         }
     }

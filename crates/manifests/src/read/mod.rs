@@ -14,6 +14,7 @@ use serde_json::Value;
 use self::field::Field;
 pub(crate) use self::references::References;
 pub(crate) use self::storage::Storage;
+pub use self::storage::has_writable_host_path;
 use crate::kinds::{self, Role};
 use crate::misreading;
 use crate::surge::RollingUpdate;

@@ -15,7 +15,7 @@ pub(crate) enum Storage {
 }
 
 /// Whether a pod spec has a `hostPath` volume that can hold what the pod writes.
-pub(super) fn has_writable_host_path(spec: &Value) -> bool {
+pub fn has_writable_host_path(spec: &Value) -> bool {
     let volumes = items(&spec["volumes"]).filter(|volume| volume["hostPath"].is_object());
     let is_storage = |volume: &&Value| {
         !matches!(volume["hostPath"]["type"].as_str(), Some("Socket" | "CharDevice"))

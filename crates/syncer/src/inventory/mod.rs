@@ -14,16 +14,17 @@ use tokio::time::sleep;
 pub(crate) use self::sums::Node;
 use crate::client::{Fault, backoff};
 use crate::context::{Context, World};
-use crate::member::{owners, records};
+use crate::member::{owners, records, volumes};
+use crate::share;
 
 /// Pods come and go in bursts, and one write is to cover a burst.
 const DEBOUNCE: Duration = Duration::from_secs(3);
 
 /// Writes the inventory whenever it differs from the hub's.
 pub(crate) async fn report(context: Arc<Context>) {
-    let mut failures = 0;
+    let (mut failures, mut superseded) = (0, None);
     loop {
-        match write(&context).await {
+        match write(&context, &mut superseded).await {
             Ok(()) => {
                 failures = 0;
                 context.inventory_stirred.notified().await;
@@ -41,7 +42,8 @@ pub(crate) async fn report(context: Arc<Context>) {
     }
 }
 
-async fn write(context: &Context) -> Result<(), Fault> {
+/// `superseded` is the version of the target that the last write replaced.
+async fn write(context: &Context, superseded: &mut Option<String>) -> Result<(), Fault> {
     // Until a pod's owners are known, it would count as somebody else's.
     for _ in 0..50 {
         if owners::to_look_up(&context.world(), false).is_empty() {
@@ -51,17 +53,27 @@ async fn write(context: &Context) -> Result<(), Fault> {
         sleep(Duration::from_millis(100)).await;
     }
     remember_target(context).await?;
+    volumes::tidy(context).await?;
+    let asked = context.world().inventories_asked;
     let Some((target, status)) = take_stock(&context.world()) else { return Ok(()) };
+    let version = &target.metadata.resource_version;
+    if version == superseded {
+        // The watch is about to echo that write, and calls for another look then.
+        return Ok(());
+    }
     if status != target.status {
         // The patch is a difference, so it must meet the very version that it was made from.
         let patch = json!({
-            "metadata": {"resourceVersion": target.metadata.resource_version},
+            "metadata": {"resourceVersion": version},
             "status": difference(&json!(target.status), json!(status)),
         });
-        context.hub.patch(&format!("{}/status", context.paths.target), &patch).await?;
+        let written =
+            context.hub.patch(&format!("{}/status", context.paths.target), &patch).await?;
+        *superseded = version.clone().filter(|it| written["metadata"]["resourceVersion"] != **it);
         context.metrics().count_hub_write("target");
     }
     let mut world = context.world();
+    world.inventories_answered = asked;
     if world.reported != target.metadata.uid {
         world.reported.clone_from(&target.metadata.uid);
         context.heartbeat_wanted.notify_one();
@@ -97,6 +109,7 @@ fn take_stock(world: &World) -> Option<(Arc<SyncTarget>, SyncTargetStatus)> {
     status.previous_uids.clone_from(&world.target_uids.previous);
     status.latencies = latency::settle(&target.status.latencies, world.latencies.as_ref()?);
     status.apis = catalog.apis(&target.status.apis);
+    status.volumes = share::volumes::list(world.records(), &world.kept);
     status.kubernetes_version = Some(version.clone());
     let managed = world.managed();
     let pods = world

@@ -1,10 +1,12 @@
 //! What is on the member, in slim form, and the tasks that keep it current.
 
+pub(crate) mod claims;
 pub(crate) mod discovery;
 mod objects;
 pub(crate) mod owners;
 mod pods;
 pub(crate) mod records;
+pub(crate) mod volumes;
 pub(crate) mod watches;
 
 pub(crate) use self::objects::{Objects, Seen};

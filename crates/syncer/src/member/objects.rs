@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use berth_placement_api::ManifestRef;
 use berth_placement_api::layout::hashed;
+use berth_placement_api::{ManifestRef, Timestamp};
 use serde_json::Value;
 
 use crate::client::{Change, MANAGER, Served, group_of, items, text};
@@ -20,6 +20,8 @@ pub(crate) struct Seen {
     pub(crate) version: String,
     pub(crate) created: String,
     pub(crate) deleted: Option<String>,
+    /// Whether it has the finalizer [`marks::KEEP_CLAIMS`].
+    pub(crate) is_held: bool,
     /// `spec.replicas`, if the syncer manages it.
     pub(crate) managed_replicas: Option<i64>,
     pub(crate) health: Health,
@@ -49,6 +51,7 @@ impl Seen {
             version: field("resourceVersion"),
             created: field("creationTimestamp"),
             deleted: metadata["deletionTimestamp"].as_str().map(str::to_owned),
+            is_held: items(&metadata["finalizers"]).iter().any(|it| it == marks::KEEP_CLAIMS),
             managed_replicas: fields["f:spec"]
                 .get("f:replicas")
                 .and(object["spec"]["replicas"].as_i64()),
@@ -72,6 +75,12 @@ impl Seen {
                 && (&now.uid, &now.fields) == (&applied.uid, &applied.fields)
                 && now.generation >= applied.generation
         })
+    }
+
+    /// For how many seconds it has been being deleted, if it is.
+    pub(crate) fn seconds_since_deletion(&self) -> Option<i64> {
+        let since = self.deleted.as_ref()?.parse::<Timestamp>().ok()?;
+        Some(Timestamp::now().as_second() - since.as_second())
     }
 
     pub(crate) fn ending(&self) -> Option<Ending> {

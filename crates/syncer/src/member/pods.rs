@@ -26,10 +26,14 @@ impl Owner {
     /// The controller, or else the first owner.
     pub(crate) fn of(metadata: &Value) -> Option<Self> {
         let owners = items(&metadata["ownerReferences"]);
-        let owner = owners.iter().find(|it| it["controller"] == true).or(owners.first())?;
+        owners.iter().find(|it| it["controller"] == true).or(owners.first()).map(Self::read)
+    }
+
+    /// One owner reference.
+    pub(crate) fn read(reference: &Value) -> Self {
         let [api_version, kind, name, uid] =
-            ["apiVersion", "kind", "name", "uid"].map(|field| text(&owner[field]).to_owned());
-        Some(Self { api_version, kind, name, uid })
+            ["apiVersion", "kind", "name", "uid"].map(|field| text(&reference[field]).to_owned());
+        Self { api_version, kind, name, uid }
     }
 }
 
@@ -42,6 +46,8 @@ pub(crate) struct Pod {
     /// Empty until it is scheduled.
     pub(crate) node: String,
     pub(crate) requests: Resources,
+    /// The volume claims that it mounts.
+    pub(crate) claims: Vec<String>,
     pub(crate) terminating: bool,
     pub(crate) ready: bool,
     pub(crate) trouble: Option<Box<Why>>,
@@ -58,6 +64,10 @@ impl Pod {
             owner: Owner::of(metadata),
             node: text(&object["spec"]["nodeName"]).to_owned(),
             requests: berth_manifests::pod_requests(&object["spec"]),
+            claims: (items(&object["spec"]["volumes"]).iter())
+                .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str())
+                .map(str::to_owned)
+                .collect(),
             terminating,
             ready: !terminating
                 && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True"),

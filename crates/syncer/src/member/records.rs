@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::client::{Fault, Server, Source, text};
+use crate::share::volumes::{Holder, KeptData};
 use crate::share::{Record, TargetUids};
 
 const KEY: &str = "record.json";
@@ -35,6 +36,17 @@ impl Storable for TargetUids {
     }
 }
 
+impl Storable for KeptData {
+    const LABEL: &str = "berth.dev/kept-data";
+
+    fn name(&self, target: &str) -> String {
+        let Holder { workspace, namespace, object } = &self.holder;
+        let identity =
+            [target, workspace.as_str(), namespace, &object.group, &object.kind, &object.name];
+        hashed(&format!("data-{}", object.name), &identity)
+    }
+}
+
 fn collection() -> String {
     format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/configmaps")
 }
@@ -57,6 +69,7 @@ pub(crate) async fn prepare(member: &Server) -> Result<(), Fault> {
 pub(crate) struct Stored {
     pub(crate) records: Vec<Record>,
     pub(crate) target_uids: TargetUids,
+    pub(crate) kept: Vec<KeptData>,
 }
 
 impl Stored {
@@ -66,7 +79,7 @@ impl Stored {
             record.entries.sort_by(|a, b| a.id.cmp(&b.id));
         }
         let target_uids = load(member, target).await?.pop().unwrap_or_default();
-        Ok(Self { records, target_uids })
+        Ok(Self { records, target_uids, kept: load(member, target).await? })
     }
 }
 

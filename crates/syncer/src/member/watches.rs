@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
-use super::{Pod, Seen};
+use super::{Pod, Seen, claims};
 use crate::client::{Change, Served, Source, mirror, text};
 use crate::context::Context;
 use crate::inventory::Node;
@@ -16,6 +16,7 @@ use crate::share::{Why, marks};
 pub(crate) fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     tasks.spawn(nodes(context.clone()));
     tasks.spawn(pods(context.clone()));
+    tasks.spawn(claims::follow(context.clone()));
     tasks.spawn(namespaces(context.clone()));
     tasks.spawn(failed_creates(context.clone()));
     tasks.spawn(definitions(context.clone()));

@@ -6,6 +6,7 @@ use std::time::Duration;
 use berth_placement_api::ObjectState;
 use tokio::time::Instant;
 
+use super::deletion::ClaimKeeper;
 use super::pass::{LONGEST_PAUSE, Pass};
 use crate::client::{Fault, Served};
 use crate::member::Seen;
@@ -190,6 +191,7 @@ impl Pass<'_> {
             let message = "it exists, and berth did not create it for this tenant: rename or remove one of the two";
             refuse(Why::CONFLICT, message.to_owned())
         } else if seen.deleted.is_some() {
+            ClaimKeeper::new(self.context).delete(&place.served, &seen).await?;
             Ok(Step::Stop(Outcome::Waiting(being_deleted())))
         } else if seen.is_intact(item, entry) {
             Ok(Step::Keep(place))

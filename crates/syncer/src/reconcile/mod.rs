@@ -1,7 +1,9 @@
 //! Makes the member match the bindings: one pass at a time for each share, and several shares at once.
 
 mod apply;
+mod deletion;
 mod namespace;
+mod orphan;
 mod pass;
 mod remove;
 mod report;
@@ -149,7 +151,7 @@ fn is_leaving(world: &World, name: &str) -> bool {
         Wanted::Gone => record.is_none_or(|record| record.target_uid == uid),
         Wanted::Unknown => false,
         Wanted::Share(share) => {
-            share.spec.withdrawn || record.is_some_and(|record| !record.continues_in(&share))
+            share.spec.is_ending() || record.is_some_and(|record| !record.continues_in(&share))
         }
     }
 }

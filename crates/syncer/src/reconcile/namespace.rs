@@ -4,6 +4,7 @@ use berth_placement_api::ManifestRef;
 use serde_json::Value;
 
 use super::apply::refusal;
+use super::deletion::delete;
 use super::pass::Pass;
 use super::write::{changed_meanwhile, expect};
 use crate::client::{Fault, Source, escape, group_of, text};
@@ -97,7 +98,7 @@ impl Pass<'_> {
             tracing::info!(namespace = name, holds = ?object, "the namespace is kept");
             return Ok(());
         }
-        self.delete(&id(name), &path(name), &found.uid).await
+        delete(self.context, &id(name), &path(name), &found.uid).await
     }
 
     /// Something in a namespace that must not go with it.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_placement_api::conditions::{REMOVED, holds};
 use berth_placement_api::{ManifestRef, PlacementBindingStatus, SyncTarget};
 use tokio::time::Instant;
 use tracing::Instrument;
@@ -34,6 +35,8 @@ pub(super) struct Memory {
     generation: (String, i64),
     pub(super) attempts: BTreeMap<ManifestRef, Attempts>,
     pub(super) waiting_since: Option<Instant>,
+    /// Of an orphaned share, the number of its request for an inventory.
+    inventory_asked: Option<u64>,
     pub(super) pace: Pace,
     /// The last status written, and the binding's version in the cache at that time.
     pub(super) written: Option<(String, PlacementBindingStatus)>,
@@ -101,7 +104,9 @@ impl Pass<'_> {
             record.as_ref().is_some_and(|it| it.target_uid == self.target_uid());
         let share = match wanted {
             Wanted::Share(share) => share,
-            Wanted::Gone if is_of_this_target => return self.remove_all(None).await.map(drop),
+            Wanted::Gone if is_of_this_target || record.as_ref().is_some_and(|it| it.orphaned) => {
+                return self.remove_all(None).await.map(drop);
+            }
             Wanted::Gone | Wanted::Unknown => {
                 self.memory.next = self.memory.next.filter(|_| record.is_some());
                 return Ok(());
@@ -111,6 +116,7 @@ impl Pass<'_> {
             self.memory.generation = (share.uid.clone(), share.generation);
             self.memory.attempts.clear();
             self.memory.waiting_since = None;
+            self.memory.inventory_asked = None;
             self.memory.pace.written();
         }
         if let Some(record) = record.as_ref().filter(|record| record.is_newer_than(&share)) {
@@ -123,8 +129,11 @@ impl Pass<'_> {
             return self.report_all(&share, &refusal).await;
         }
         let has_moved = record.as_ref().is_some_and(|record| !record.continues_in(&share));
-        if !has_moved && (record.is_some() || !share.spec.withdrawn) {
+        if !has_moved && (record.is_some() || !share.spec.is_ending()) {
             self.context.world().ledger.open(self.name, &share, self.target_uid());
+        }
+        if share.spec.orphaned {
+            return self.orphan(&share).await;
         }
         if share.spec.withdrawn {
             let left = self.remove_all(Some(&share)).await?;
@@ -142,6 +151,40 @@ impl Pass<'_> {
             self.context.world().ledger.open(self.name, &share, self.target_uid());
         }
         self.deliver(&share).await
+    }
+
+    /// The controller frees a share's capacity at Removed, so the hub must first count its pods as foreign.
+    async fn orphan(&mut self, share: &Share) -> Result<(), Fault> {
+        let is_done = {
+            let mut world = self.context.world();
+            world.ledger.orphan(self.name);
+            let status = world.bindings.part(self.name).map(|part| &part.status);
+            !world.ledger.records.contains_key(self.name)
+                && status.is_some_and(|it| {
+                    it.observed_generation == Some(share.generation)
+                        && holds(&it.conditions, REMOVED)
+                })
+        };
+        if is_done {
+            return Ok(());
+        }
+        let mut left = self.remove_all(Some(share)).await?;
+        if left.is_none() && !self.is_inventory_newer() {
+            self.retry_in(Duration::from_millis(200));
+            left = Some(Why::new("Orphaning", "the inventory is still to be reported"));
+        }
+        self.report(share, status::of_removal(&share.spec, 0, left), true).await
+    }
+
+    /// Whether the hub has an inventory from after the first call of this.
+    fn is_inventory_newer(&mut self) -> bool {
+        let mut world = self.context.world();
+        let asked = *self.memory.inventory_asked.get_or_insert_with(|| {
+            world.inventories_asked += 1;
+            self.context.inventory_stirred.notify_one();
+            world.inventories_asked
+        });
+        world.inventories_answered >= asked
     }
 
     async fn deliver(&mut self, share: &Share) -> Result<(), Fault> {

@@ -3,14 +3,15 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use berth_placement_api::{ManifestRef, Timestamp};
-use serde_json::{Value, json};
+use berth_placement_api::ManifestRef;
 
+use super::deletion::{ClaimKeeper, delete, set_finalizer};
+use super::orphan;
 use super::pass::{LONGEST_PAUSE, Pass};
-use crate::client::{Fault, Served, Source, escape, group_of, text};
-use crate::member::Seen;
+use crate::client::{Fault, Served, escape, group_of, text};
 use crate::member::discovery::Catalog;
-use crate::share::{Entry, Record, Release, Role, Share, Stage, Why, marks};
+use crate::member::{Seen, claims, volumes};
+use crate::share::{Disposal, Entry, Record, Release, Role, Share, Stage, Why, marks};
 
 /// How long workloads wait for a custom object whose operator is probably not among them.
 const FINALIZER_SECONDS: i64 = 30;
@@ -20,6 +21,8 @@ struct Lingering {
     why: Why,
     /// Whether the earlier stages must stay for its sake.
     blocks: bool,
+    /// Whether the next step is the syncer's, so that no watch will call for it.
+    is_ours_to_finish: bool,
 }
 
 /// Whether a share brought a CRD of this object's group.
@@ -29,15 +32,21 @@ fn defines(record: &Record, object: &ManifestRef) -> bool {
 }
 
 impl Pass<'_> {
-    /// Removes the whole share. Returns what is left, if anything is.
+    /// Removes or orphans the whole share. Returns what is left, if anything is.
     pub(super) async fn remove_all(&mut self, share: Option<&Share>) -> Result<Option<Why>, Fault> {
         let Some(record) = self.record() else { return Ok(None) };
-        self.confirm(share).await?;
+        let disposal = Disposal::of(&record, share);
         self.save().await?;
-        let left = self.remove(&record, record.entries.iter().collect()).await;
+        self.confirm(share).await?;
+        let left = self.remove(&record, record.entries.iter().collect(), disposal).await;
         if let Some((why, _)) = left? {
             self.save().await?;
             return Ok(Some(why));
+        }
+        if disposal == Disposal::Orphan {
+            self.forget().await?;
+            tracing::info!("the share is orphaned");
+            return Ok(None);
         }
         match self.leave_namespace(&record.namespace).await {
             // The share is gone all the same, and its empty record remembers the namespace.
@@ -64,7 +73,7 @@ impl Pass<'_> {
             return Ok(None);
         }
         self.confirm(Some(share)).await?;
-        let left = self.remove(&record, dropped).await?;
+        let left = self.remove(&record, dropped, Disposal::of(&record, Some(share))).await?;
         Ok(left.filter(|(_, has_pods)| *has_pods).map(|(why, _)| why))
     }
 
@@ -94,14 +103,21 @@ impl Pass<'_> {
         &mut self,
         record: &Record,
         mut entries: Vec<&Entry>,
+        disposal: Disposal,
     ) -> Result<Option<(Why, bool)>, Fault> {
         entries.sort_by_key(|entry| Reverse(Stage::of(&entry.id)));
         let (mut first, mut blocking, mut has_pods) = (None, None, false);
+        let mut keeper = ClaimKeeper::new(self.context);
         for entry in entries {
             let stage = Stage::of(&entry.id);
             let lingering = if blocking.is_some_and(|blocking| stage < blocking) {
                 true
-            } else if let Some(lingering) = self.remove_one(record, entry).await? {
+            } else if let Some(lingering) =
+                self.remove_one(record, entry, disposal, &mut keeper).await?
+            {
+                if lingering.is_ours_to_finish {
+                    self.retry_in(Duration::from_secs(1));
+                }
                 blocking = blocking.or(lingering.blocks.then_some(stage));
                 first.get_or_insert(lingering.why);
                 true
@@ -117,67 +133,118 @@ impl Pass<'_> {
         Ok(first.map(|why| (why, has_pods)))
     }
 
-    async fn remove_one(&self, record: &Record, entry: &Entry) -> Result<Option<Lingering>, Fault> {
+    async fn remove_one(
+        &self,
+        record: &Record,
+        entry: &Entry,
+        disposal: Disposal,
+        keeper: &mut ClaimKeeper<'_>,
+    ) -> Result<Option<Lingering>, Fault> {
         let release = {
             let world = &mut *self.context.world();
             world.ledger.release(self.name, entry, &world.bindings)
         };
         let stage = Stage::of(&entry.id);
-        let lingering = |reason: &str, what: &str, blocks| {
-            Ok(Some(Lingering { why: Why::new(reason, format!("{}: {what}", entry.id)), blocks }))
+        let lingering = |reason: &str, what: &str, blocks, is_ours_to_finish| {
+            let why = Why::new(reason, format!("{}: {what}", entry.id));
+            Ok(Some(Lingering { why, blocks, is_ours_to_finish }))
         };
         match release {
             Release::Left => return Ok(None),
             Release::Wait => {
-                return lingering("Removing", "another placement is taking it over", false);
+                return lingering("Removing", "another placement is taking it over", false, false);
             }
-            Release::Delete => {}
+            Release::Free => {}
         }
-        let remains = match self.delete_entry(record, entry).await {
-            Err(Fault::Refused { reason, message, .. }) => {
-                return lingering(&reason, &message, stage == Stage::Workloads);
+        let remains = match self.dispose_of(record, entry, disposal, keeper).await {
+            Err(Fault::Refused { code, reason, message }) => {
+                // It still runs, and needs what came before it.
+                return lingering(
+                    &reason,
+                    &message,
+                    stage >= Stage::Workloads && stage != Stage::Routing,
+                    code == 409,
+                );
             }
             other => other?,
         };
-        let has_pods = entry.uid().filter(|_| stage >= Stage::Workloads).is_some_and(|uid| {
+        if remains.as_ref().is_some_and(|seen| seen.is_held) {
+            return lingering("Removing", "its volume claims are being orphaned", true, true);
+        }
+        let stops_pods = stage >= Stage::Workloads && disposal != Disposal::Orphan;
+        let has_pods = entry.uid().filter(|_| stops_pods).is_some_and(|uid| {
             let world = self.context.world();
             !world.pods.current || !world.pods.under(&record.namespace, uid).is_empty()
         });
         if has_pods && (stage == Stage::Workloads || remains.is_none()) {
-            return lingering("Removing", "its pods are still stopping", stage == Stage::Workloads);
+            let blocks = stage == Stage::Workloads;
+            return lingering("Removing", "its pods are still stopping", blocks, false);
         }
         if let Some(seen) = remains {
-            let since = seen.deleted.and_then(|time| time.parse::<Timestamp>().ok());
-            let is_recent = since
-                .is_none_or(|it| Timestamp::now().as_second() - it.as_second() < FINALIZER_SECONDS);
+            let is_recent = seen.seconds_since_deletion().is_none_or(|it| it < FINALIZER_SECONDS);
             // An operator that went first would leave its finalizer for ever.
             let needs_operator = is_recent || defines(record, &entry.id);
             let blocks = stage == Stage::Workloads || (stage == Stage::Custom && needs_operator);
-            return lingering("Removing", "it is being deleted", blocks);
+            return lingering("Removing", "it is being deleted", blocks, false);
         }
-        if record.delete_data {
+        if disposal == Disposal::DeleteData {
             self.delete_claims(record, entry).await?;
         }
+        let claims = keeper.claims_of(record, entry).await?;
+        volumes::note_unused(self.context, (record, entry), claims, disposal).await?;
         self.context.world().ledger.strike(self.name, &entry.id);
         Ok(None)
     }
 
-    /// Deletes the object if it is the share's own. Returns it if it is still there.
-    async fn delete_entry(&self, record: &Record, entry: &Entry) -> Result<Option<Seen>, Fault> {
-        let Some(served) = self.served_in_any_version(entry).await? else { return Ok(None) };
-        let path = served.object(record.namespace_of(entry), &entry.id.name);
-        let read = async || {
-            let found = self.context.member.get_metadata(&path).await?;
-            let seen = found.map(|object| Seen::read(&served, &object));
-            Ok::<_, Fault>(seen.filter(|seen| seen.is_ours(&record.owner, &entry.id, Some(entry))))
-        };
-        match read().await? {
-            Some(seen) if seen.deleted.is_none() => {
-                self.delete(&entry.id, &path, &seen.state.uid).await?;
-                read().await
-            }
-            other => Ok(other),
+    /// Deletes or orphans the object if it is the share's own. Returns it if it is being deleted.
+    async fn dispose_of(
+        &self,
+        record: &Record,
+        entry: &Entry,
+        disposal: Disposal,
+        keeper: &mut ClaimKeeper<'_>,
+    ) -> Result<Option<Seen>, Fault> {
+        if disposal == Disposal::KeepData && entry.is_data() {
+            return Ok(None);
         }
+        let (context, id) = (self.context, &entry.id);
+        let Some(served) = self.served_in_any_version(entry).await? else { return Ok(None) };
+        let path = served.object(record.namespace_of(entry), &id.name);
+        let read = async || {
+            let found = context.member.get_metadata(&path).await?;
+            let found = found.map(|object| (Seen::read(&served, &object), object));
+            Ok::<_, Fault>(found.filter(|(seen, _)| seen.is_ours(&record.owner, id, Some(entry))))
+        };
+        let Some((seen, object)) = read().await? else { return Ok(None) };
+        match disposal {
+            _ if seen.deleted.is_some() && !seen.is_held => return Ok(Some(seen)),
+            Disposal::Orphan if seen.deleted.is_none() => {
+                context.member.patch(&path, &orphan::patch(&object["metadata"])).await?;
+                tracing::info!(object = ?id.to_string(), "orphaned");
+                context.metrics().count_object("orphaned");
+                return Ok(None);
+            }
+            Disposal::Orphan | Disposal::KeepData => {
+                let claims = keeper.claims_of(record, entry).await?;
+                volumes::note_claims(context, (record, entry), claims).await?;
+                keeper.delete(&served, &seen).await?;
+            }
+            Disposal::DeleteData if seen.is_held => {
+                set_finalizer(context, &served, &seen, false).await?;
+            }
+            Disposal::DeleteData => {
+                if Role::of(id) == Role::Definition {
+                    let definition = context.member.get(&path).await?.unwrap_or_default();
+                    // Its objects would go with it, and their data with them, whoever they belong to.
+                    if let Some(object) = claims::instance_of(context, &definition).await? {
+                        tracing::info!(crd = id.name, object, "the CRD is kept, as it is in use");
+                        return Ok(None);
+                    }
+                }
+                delete(context, id, &path, &seen.state.uid).await?;
+            }
+        }
+        Ok(read().await?.map(|(seen, _)| seen))
     }
 
     /// The member may have been upgraded since the object was applied.
@@ -193,48 +260,26 @@ impl Pass<'_> {
 
     /// The claims that a StatefulSet made from its templates outlive it.
     async fn delete_claims(&self, record: &Record, entry: &Entry) -> Result<(), Fault> {
-        let Some(claims) = entry.claims.as_ref().filter(|_| entry.applied.is_some()) else {
+        let Some(templates) = entry.claims.as_ref().filter(|_| entry.applied.is_some()) else {
             return Ok(());
         };
         // In a namespace that others use, a claim that is older than the set is not the set's work.
         let namespace = self.read_namespace(&record.namespace).await?;
         let is_own = namespace.is_some_and(|it| it.owner.as_ref() == Some(&record.owner));
-        let path =
-            format!("/api/v1/namespaces/{}/persistentvolumeclaims", escape(&record.namespace));
-        let mut found = Vec::new();
-        let mut check = |claim: Value| {
-            let metadata = &claim["metadata"];
+        let path = claims::claims_in(&record.namespace);
+        for metadata in claims::list_metadata(self.context, path.clone()).await? {
             let [name, uid, created] =
                 ["name", "uid", "creationTimestamp"].map(|it| text(&metadata[it]));
             // One that a binding holds goes by that binding's terms.
             let is_held = !metadata["labels"][marks::OWNED].is_null();
-            if claims.include(name, &metadata["labels"])
+            if templates.include(name, &metadata["labels"])
                 && !is_held
                 && (is_own || created >= entry.since.as_str())
             {
-                found.push((ManifestRef::new("", "PersistentVolumeClaim", name), uid.to_owned()));
+                let id = ManifestRef::new("", "PersistentVolumeClaim", name);
+                delete(self.context, &id, &format!("{path}/{}", escape(name)), uid).await?;
             }
-        };
-        self.context.member.list(&Source::new(&path).metadata_only(), &mut check).await?;
-        for (id, uid) in found {
-            self.delete(&id, &format!("{path}/{}", escape(&id.name)), &uid).await?;
         }
-        Ok(())
-    }
-
-    pub(super) async fn delete(
-        &self,
-        id: &ManifestRef,
-        path: &str,
-        uid: &str,
-    ) -> Result<(), Fault> {
-        // In the foreground a workload stays until its pods are gone, which even a restart cannot miss.
-        let role = Role::of(id);
-        let policy = if role.has_pods() && role != Role::Pod { "Foreground" } else { "Background" };
-        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": uid}});
-        self.context.member.delete(path, &options).await?;
-        tracing::info!(object = ?id.to_string(), "deleted");
-        self.context.metrics().count_object("deleted");
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::apply::{Place, being_deleted, refusal};
+use super::deletion::ClaimKeeper;
 use super::pass::{Attempts, LONGEST_PAUSE, Pass};
 use super::strategy;
 use crate::client::{Fault, backoff, escape, root_of, text};
@@ -15,7 +16,7 @@ use crate::share::{Role, Share, Why, grants, namespace, scrub};
 use crate::status::{Health, Outcome};
 
 /// Keeps `replicas` at its value from when the syncer lets go of it until an autoscaler takes it.
-const HANDOVER_MANAGER: &str = "berth-handover";
+pub(super) const HANDOVER_MANAGER: &str = "berth-handover";
 /// So many repairs in quick succession are made at once. More mean a fight with a controller, and are spaced out.
 const PROMPT_REPAIRS: u32 = 5;
 
@@ -193,7 +194,7 @@ impl Pass<'_> {
             Err(fault) if fault.is(409) || fault.to_string().contains("exceeded quota") => {}
             other => drop(other?),
         }
-        self.delete(&place.item.id, &place.path(), &old.state.uid).await
+        ClaimKeeper::new(self.context).delete(&place.served, old).await
     }
 
     fn note_applied(&mut self, place: &Place<'_>, seen: &Seen) {

@@ -153,7 +153,7 @@ impl Bindings {
     fn assemble(&self, name: &str, first: &Part) -> Option<Share> {
         let mut items = first.items.clone();
         // Removal goes by the member's own record, so it needs no further part.
-        for index in (1..=first.spec.further_parts).take_while(|_| !first.spec.withdrawn) {
+        for index in (1..=first.spec.further_parts).take_while(|_| !first.spec.is_ending()) {
             let part = self.part(&part_name(name, index));
             let part =
                 part.filter(|it| it.spec.digest == first.spec.digest && it.spec.part == index)?;

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use berth_placement_api::ManifestRef;
 use berth_placement_api::layout::hashed;
 use berth_placement_api::names::{SECRET_COPY_ANNOTATION, SECRET_TOKEN_ANNOTATION};
-use berth_placement_api::{Labels, ManifestRef};
 use serde_json::{Map, Value, json};
 
 use super::record::Claims;
-use super::{Role, Why, marks, placeholders};
-use crate::client::{items, text};
+use super::{Role, Why, marks, placeholders, pod_templates};
+use crate::client::text;
 
 /// The data of a Secret, in base64.
 pub(crate) type SecretData = BTreeMap<String, String>;
@@ -34,6 +34,8 @@ pub(crate) struct Item {
     /// Whether it is a Job that the member deletes once it has finished.
     pub(crate) expires: bool,
     pub(crate) claims: Option<Claims>,
+    /// Whether it is a workload whose pods can write to their node. A DaemonSet's data is the node's.
+    pub(crate) host_path: bool,
     /// As text, it takes a tenth of the memory.
     json: Box<str>,
 }
@@ -74,7 +76,10 @@ impl Item {
             defines: (role == Role::Definition)
                 .then(|| pair(&spec["group"], &spec["names"]["kind"])),
             expires: role == Role::Job && !spec["ttlSecondsAfterFinished"].is_null(),
-            claims: (role == Role::StatefulSet).then(|| claims_of(&id.name, spec)).flatten(),
+            claims: (role == Role::StatefulSet).then(|| Claims::of(&id.name, spec)).flatten(),
+            host_path: role != Role::DaemonSet
+                && pod_templates::of_workload(role, &manifest)
+                    .is_some_and(|it| berth_manifests::has_writable_host_path(&it["spec"])),
             json: json.into(),
             copy,
             id,
@@ -121,15 +126,6 @@ fn run_of(spec: &Value) -> String {
     let mut spec = spec.as_object().cloned().unwrap_or_default();
     spec.retain(|field, _| !matches!(field.as_str(), "parallelism" | "suspend"));
     hashed("", &[&Value::Object(spec).to_string()])
-}
-
-fn claims_of(set: &str, spec: &Value) -> Option<Claims> {
-    let templates = items(&spec["volumeClaimTemplates"]).iter();
-    let prefixes: Vec<_> =
-        templates.map(|it| format!("{}-{set}-", text(&it["metadata"]["name"]))).collect();
-    let labels = spec["selector"]["matchLabels"].as_object().into_iter().flatten();
-    let labels: Labels = labels.map(|(key, value)| (key.clone(), text(value).to_owned())).collect();
-    (!prefixes.is_empty()).then_some(Claims { prefixes, labels })
 }
 
 /// Takes a Secret's data out of a message, in every form in which servers and webhooks quote it.

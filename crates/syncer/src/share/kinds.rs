@@ -94,11 +94,6 @@ impl Role {
     pub(crate) fn runs_once(self) -> bool {
         matches!(self, Self::Job | Self::Pod)
     }
-
-    /// Whether deleting it destroys data.
-    pub(crate) fn holds_data(self) -> bool {
-        matches!(self, Self::Claim | Self::Definition)
-    }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use berth_placement_api::ManifestRef;
 
-use super::{Bindings, Ending, Entry, Item, Record, Role, Share, Stage, Wanted, Why};
+use super::{Bindings, Ending, Entry, Item, Record, Share, Stage, Wanted, Why};
 
 /// The records of all shares.
 #[derive(Debug, Default)]
@@ -19,7 +19,8 @@ pub(crate) struct Ledger {
 /// What becomes of an object that a share lets go.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Release {
-    Delete,
+    /// No other share holds or wants it.
+    Free,
     /// It stays, and is no longer this share's.
     Left,
     /// Another binding lists it, and may be about to claim it.
@@ -36,6 +37,9 @@ impl Ledger {
                 (entry.ending, entry.applied) = (None, None);
             }
         }
+        for entry in &mut record.entries {
+            entry.host_path |= share.item(&entry.id).is_some_and(|item| item.host_path);
+        }
         *record = Record {
             binding: name.to_owned(),
             binding_uid: share.uid.clone(),
@@ -44,9 +48,17 @@ impl Ledger {
             placement_uid: share.spec.placement_ref.uid.clone(),
             owner: share.owner(),
             namespace: share.spec.member_namespace.clone(),
-            delete_data: share.spec.delete_data,
+            workspace: Some(share.spec.placement_ref.workspace.clone()),
+            orphaned: false,
             ..std::mem::take(record)
         };
+    }
+
+    /// Notes that a share's objects are to be let go, and never deleted.
+    pub(crate) fn orphan(&mut self, name: &str) {
+        if let Some(record) = self.records.get_mut(name) {
+            record.orphaned = true;
+        }
     }
 
     /// Notes that this generation has claimed all that it can.
@@ -81,7 +93,7 @@ impl Ledger {
             inherited |=
                 is_unbound(other, own, bindings) && Stage::of(&item.id) >= Stage::Workloads;
             let insists = match bindings.wanted(&other.binding, &own.target_uid) {
-                Wanted::Share(share) if share.spec.withdrawn => false,
+                Wanted::Share(share) if share.spec.is_ending() => false,
                 Wanted::Share(share) => {
                     share.item(&item.id).is_some_and(|it| it.content == entry.content)
                 }
@@ -109,6 +121,7 @@ impl Ledger {
         entry.api_version.clone_from(&item.api_version);
         entry.content.clone_from(&item.content);
         entry.namespaced = namespaced;
+        entry.host_path |= item.host_path;
         // A set's templates cannot change, so the first are the ones that count.
         if entry.applied.is_none() {
             entry.claims.clone_from(&item.claims);
@@ -126,17 +139,16 @@ impl Ledger {
     /// Decides about an object that a share no longer wants. One that is `Left` is struck from its record.
     pub(crate) fn release(&mut self, name: &str, entry: &Entry, bindings: &Bindings) -> Release {
         let Some(record) = self.records.get(name) else { return Release::Left };
-        let kept = Role::of(&entry.id).holds_data() && !record.delete_data;
         let shared = (self.others(name, &entry.id, entry.namespaced))
             .filter(|(other, _)| !(entry.inherited && is_unbound(other, record, bindings)))
             .any(|(other, _)| !entry.namespaced || other.owner == record.owner);
-        if kept || shared {
+        if shared {
             self.strike(name, &entry.id);
             return Release::Left;
         }
         let may_claim = |other: &String| match bindings.wanted(other, &record.target_uid) {
             Wanted::Share(share) => {
-                !share.spec.withdrawn
+                !share.spec.is_ending()
                     && share.item(&entry.id).is_some()
                     && (!entry.namespaced || record.continues_in(&share))
                     && self.heard.get(other) != Some(&(share.uid.clone(), share.generation))
@@ -146,7 +158,7 @@ impl Ledger {
         if bindings.names().any(|other| other != name && may_claim(other)) {
             Release::Wait
         } else {
-            Release::Delete
+            Release::Free
         }
     }
 
@@ -253,13 +265,13 @@ mod tests {
         assert!(member.claim("a").unwrap_err().message.starts_with("the placement b holds it"));
         member.bind("b", &holding("2"));
         assert_eq!((member.claim("a"), member.claim("b")), (Ok(()), Ok(())));
-        assert_eq!((member.release("a"), member.release("b")), (Release::Left, Release::Delete));
+        assert_eq!((member.release("a"), member.release("b")), (Release::Left, Release::Free));
     }
 
     #[test]
     fn a_workload_of_an_earlier_target_goes_only_with_a_share_that_took_it_over() {
         let web = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "x"}});
-        for (is_shared_before, release) in [(true, Release::Left), (false, Release::Delete)] {
+        for (is_shared_before, release) in [(true, Release::Left), (false, Release::Free)] {
             let mut member = Member::default();
             for name in ["old", "new"].into_iter().take(1 + usize::from(is_shared_before)) {
                 member.bind(name, &json!({"manifests": [web]}));
@@ -280,7 +292,7 @@ mod tests {
         member.bind("b", &json!({"tenant": "guest", "manifests": [config("x", "1")]}));
         member.claim("a").unwrap();
         assert_eq!(member.claim("b").unwrap_err().reason, "Conflict");
-        assert_eq!(member.release("a"), Release::Delete);
+        assert_eq!(member.release("a"), Release::Free);
     }
 
     #[test]
@@ -292,18 +304,6 @@ mod tests {
         assert_eq!(member.release("a"), Release::Wait);
         member.claim("b").unwrap();
         assert_eq!(member.release("a"), Release::Left);
-    }
-
-    #[test]
-    fn data_goes_only_with_delete_data() {
-        let claim =
-            json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "x"}});
-        for (delete_data, release) in [(false, Release::Left), (true, Release::Delete)] {
-            let mut member = Member::default();
-            member.bind("a", &json!({"deleteData": delete_data, "manifests": [claim]}));
-            member.claim("a").unwrap();
-            assert_eq!(member.release("a"), release);
-        }
     }
 
     #[test]

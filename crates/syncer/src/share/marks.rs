@@ -11,6 +11,8 @@ pub(crate) const OWNER: &str = "berth.dev/owner";
 pub(crate) const CONTENT: &str = "berth.dev/content";
 /// The annotation of a Job or a Pod with the digest of what it runs.
 pub(crate) const RUN: &str = "berth.dev/run";
+/// The finalizer that holds a deleted object until no volume claim would go with it.
+pub(crate) const KEEP_CLAIMS: &str = "berth.dev/keep-claims";
 
 /// Proof that this very object was made for this owner.
 ///

@@ -1,17 +1,22 @@
 //! What the hub wants and what the member was given, and every decision between the two. No I/O.
 
 mod bindings;
+mod disposal;
 pub(crate) mod grants;
 mod item;
 mod kinds;
 mod ledger;
 pub(crate) mod marks;
 pub(crate) mod namespace;
+pub(crate) mod ownership;
 mod placeholders;
+pub(crate) mod pod_templates;
 mod record;
 mod target_uids;
+pub(crate) mod volumes;
 
 pub(crate) use self::bindings::{Bindings, Part, Share, Wanted};
+pub(crate) use self::disposal::Disposal;
 pub(crate) use self::item::{Item, SecretData, scrub};
 pub(crate) use self::kinds::{Role, Stage};
 pub(crate) use self::ledger::{Ledger, Release};

@@ -1,9 +1,10 @@
 //! What one share was given. It is stored on the member, so later versions must be able to read it.
 
-use berth_placement_api::{Labels, ManifestRef};
+use berth_placement_api::{Labels, ManifestRef, WorkspacePath};
 use serde::{Deserialize, Serialize};
 
-use super::{Share, Why};
+use super::{Role, Share, Why};
+use crate::client::{items, text};
 
 /// Everything that may have been made for one binding. It is saved before anything is made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,11 +15,16 @@ pub(crate) struct Record {
     pub(crate) generation: i64,
     pub(crate) target_uid: String,
     pub(crate) placement_uid: Option<String>,
+    /// The placement's workspace, which the first release did not record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) workspace: Option<WorkspacePath>,
     pub(crate) owner: String,
     pub(crate) namespace: String,
     /// Whether the share was let into the namespace.
     pub(crate) entered: bool,
-    pub(crate) delete_data: bool,
+    /// Whether berth has begun to let go of the objects. It finishes that even if the binding goes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) orphaned: bool,
     /// Sorted by `id`.
     pub(crate) entries: Vec<Entry>,
 }
@@ -39,6 +45,9 @@ pub(crate) struct Entry {
     pub(crate) ending: Option<Ending>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) claims: Option<Claims>,
+    /// Whether its pods could ever write to their node.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) host_path: bool,
     /// Whether it was taken over from a share of an earlier SyncTarget that had lost its binding.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) inherited: bool,
@@ -78,6 +87,16 @@ pub(crate) struct Claims {
 }
 
 impl Claims {
+    /// Those of the StatefulSet with this name and spec, if it has templates.
+    pub(crate) fn of(set: &str, spec: &serde_json::Value) -> Option<Self> {
+        let templates = items(&spec["volumeClaimTemplates"]).iter();
+        let prefixes: Vec<_> =
+            templates.map(|it| format!("{}-{set}-", text(&it["metadata"]["name"]))).collect();
+        let labels = spec["selector"]["matchLabels"].as_object().into_iter().flatten();
+        let labels = labels.map(|(key, value)| (key.clone(), text(value).to_owned())).collect();
+        (!prefixes.is_empty()).then_some(Self { prefixes, labels })
+    }
+
     pub(crate) fn include(&self, name: &str, labels: &serde_json::Value) -> bool {
         let is_ordinal = |rest: &str| rest.parse::<u32>().is_ok();
         self.prefixes.iter().any(|prefix| name.strip_prefix(prefix).is_some_and(is_ordinal))
@@ -118,6 +137,22 @@ impl Record {
 }
 
 impl Entry {
+    /// Whether the object may keep data on the member.
+    pub(crate) fn has_data(&self) -> bool {
+        Role::of(&self.id) == Role::Claim
+            || self.claims.is_some()
+            || self.host_path
+            || !berth_manifests::is_stateless(&self.id.group, &self.id.kind)
+    }
+
+    /// Whether deleting the object itself destroys data, as with a claim, a volume, a snapshot or a CRD.
+    pub(crate) fn is_data(&self) -> bool {
+        let ManifestRef { group, kind, .. } = &self.id;
+        matches!(Role::of(&self.id), Role::Claim | Role::Definition)
+            || !(berth_manifests::is_stateless(group, kind)
+                || berth_manifests::may_hide_pods(group, kind))
+    }
+
     pub(crate) fn uid(&self) -> Option<&str> {
         self.applied.as_ref().map(|applied| applied.uid.as_str())
     }

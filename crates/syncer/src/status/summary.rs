@@ -189,7 +189,7 @@ pub(crate) fn hold_ready(status: &mut PlacementBindingStatus, why: Why) {
     }
 }
 
-/// The status of a withdrawn share that has these pods of its scaled workload, and this, left.
+/// The status of a withdrawn or orphaned share that has these pods of its scaled workload, and this, left.
 pub(crate) fn of_removal(
     spec: &PlacementBindingSpec,
     pods: usize,
@@ -200,8 +200,12 @@ pub(crate) fn of_removal(
         status.replicas =
             if spec.scaled.is_some() { i32::try_from(pods).unwrap_or(i32::MAX) } else { 1 };
     }
-    let withdrawn = Why::new("Withdrawn", "the share is withdrawn");
-    status.conditions = vec![condition(READY, Some(withdrawn)), condition(REMOVED, left)];
+    let ending = if spec.orphaned {
+        Why::new("Orphaned", "the share's objects keep running, and berth no longer manages them")
+    } else {
+        Why::new("Withdrawn", "the share is withdrawn")
+    };
+    status.conditions = vec![condition(READY, Some(ending)), condition(REMOVED, left)];
     status
 }
 
