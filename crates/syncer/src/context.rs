@@ -48,6 +48,8 @@ pub(crate) struct World {
     pub(crate) pods: Pods,
     /// The volume claims that are not being deleted, and whether each has an owner.
     pub(crate) claims: Option<BTreeMap<ClaimName, bool>>,
+    /// The storage classes whose claims are bound only once a pod uses them.
+    pub(crate) late_binding_classes: HashSet<String>,
     /// The data that removed objects have left, as the member has stored it.
     pub(crate) kept: BTreeMap<Holder, KeptData>,
     pub(crate) objects: Objects,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{HOME, TARGET, config, object, web, with_rig, writes};
+use super::rig::{HOME, TARGET, config, definition, object, web, with_rig, writes};
 use crate::harness::{Rest, documents, eventually, mentions, paths, same};
 
 #[test]
@@ -82,6 +82,28 @@ fn an_autoscaler_takes_over_the_running_count() {
             same(&rig.binding("app").await["status"]["readyReplicas"], 4)
         })
         .await;
+    });
+}
+
+#[test]
+fn an_autoscaled_workload_starts_at_the_count_that_it_is_given() {
+    with_rig("initial", async |rig| {
+        let mut uncounted = web(1);
+        uncounted["spec"].as_object_mut().unwrap().remove("replicas");
+        let mut autoscaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web");
+        autoscaler["spec"] = json!({"maxReplicas": 3,
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}});
+        let id = json!({"group": "apps", "kind": "Deployment", "name": "web"});
+        let more = json!({"replicas": 3, "initialReplicas": [{"object": id, "replicas": 5}]});
+        rig.bind("app", &[uncounted.clone(), autoscaler.clone()], more.clone()).await;
+        assert_eq!(rig.until_ready("app").await["objects"][0]["replicas"], 3);
+        assert_eq!(rig.read(paths::DEPLOYMENTS, "web").await["metadata"]["generation"], 1);
+
+        let scale = format!("{}/scale", rig.path(paths::DEPLOYMENTS, "web"));
+        rig.client().merge(&scale, &json!({"spec": {"replicas": 2}})).await;
+        uncounted["metadata"]["labels"]["edited"] = "yes".into();
+        rig.bind("app", &[uncounted, autoscaler], more).await;
+        assert_eq!(rig.until_ready("app").await["objects"][0]["replicas"], 2);
     });
 }
 
@@ -195,16 +217,9 @@ fn the_member_says_why_pods_do_not_run() {
 #[test]
 fn a_definition_comes_before_its_objects_and_goes_only_with_delete_data() {
     with_rig("custom", async |rig| {
-        let mut definition =
-            object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com");
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        definition["spec"] = json!({
-            "group": "example.com", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
-        });
-        let manifests = [object("example.com/v1", "Widget", "w"), definition];
+        let manifests = [object("example.com/v1", "Widget", "w"), definition("Widget")];
         rig.bind("app", &manifests, json!({"clusterScoped": true})).await;
-        rig.until_ready("app").await;
+        rig.until("app", "Applied", "Applied").await;
         let widget = rig.path("/apis/example.com/v1/widgets", "w");
         let stalled = json!({"type": "Stalled", "status": "True", "reason": "NoLicense"});
         rig.client().merge(&widget, &json!({"status": {"conditions": [stalled]}})).await;

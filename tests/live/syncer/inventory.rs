@@ -54,7 +54,12 @@ fn the_inventory_tells_berths_pods_from_others_and_then_rests() {
 
         let node = format!("{}/one", paths::NODES);
         rig.client().merge(&node, &json!({"spec": {"unschedulable": true}})).await;
-        until_cpu(rig, [Some("4"), Some("500m"), None]).await;
+        let status = until_cpu(rig, [Some("4"), Some("500m"), None]).await;
+        assert_eq!(status["nodes"], json!({"total": 2, "ready": 2}));
+        rig.member.set_nodes_ready(false).await.unwrap();
+        let status = rig.until_target("/nodes", |it| *it == json!({"total": 2, "ready": 0})).await;
+        assert_eq!(status["phase"], "NotReady");
+        rig.member.set_nodes_ready(true).await.unwrap();
         rig.client().merge(&node, &json!({"spec": {"unschedulable": false}})).await;
         rig.client().remove(&rig.path(paths::DEPLOYMENTS, "foreign")).await;
     });

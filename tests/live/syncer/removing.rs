@@ -2,17 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{HOME, TARGET, config, object, web, with_rig, writes};
+use super::rig::{CLAIMS, HOME, TARGET, claim, config, stateful_set, web, with_rig, writes};
 use crate::harness::{Rest, eventually, mentions, paths, same};
-
-const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
-
-fn claim(name: &str) -> Value {
-    let mut claim = object("v1", "PersistentVolumeClaim", name);
-    claim["spec"] =
-        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    claim
-}
 
 #[test]
 fn removed_is_reported_only_when_the_pods_are_gone() {
@@ -37,10 +28,7 @@ fn removed_is_reported_only_when_the_pods_are_gone() {
 #[test]
 fn claims_and_their_namespace_go_only_with_delete_data() {
     with_rig("claims", async |rig| {
-        let mut set = web(1);
-        set["kind"] = "StatefulSet".into();
-        set["spec"]["volumeClaimTemplates"] = json!([claim("data")]);
-        let manifests = [set, claim("own")];
+        let manifests = [stateful_set("web"), claim("own")];
         let claims = async || rig.client().items(&paths::within(CLAIMS, rig.namespace)).await.len();
         let phase =
             async || rig.client().read("/api/v1/namespaces/claims").await["status"]["phase"].take();
@@ -84,24 +72,81 @@ fn a_syncer_that_returns_removes_before_it_applies() {
 }
 
 #[test]
-fn nothing_is_removed_once_the_target_is_deleted_or_replaced() {
+fn a_target_that_is_made_again_is_the_same_target() {
     with_rig("abandoned", async |rig| {
-        rig.bind("app", &[config("ours", "1")], json!({})).await;
-        rig.until_ready("app").await;
         let mut target = rig.hub.client().read(TARGET).await;
+        let earlier = target["metadata"]["uid"].take();
+        rig.bind("app", &[web(1)], json!({"clusterUid": earlier})).await;
+        rig.bind("old", &[config("old", "1")], json!({"clusterUid": earlier})).await;
+        rig.until_ready("app").await;
+        rig.until_ready("old").await;
+        let pods = rig.pod_uids().await;
         rig.hub.client().remove(TARGET).await;
         rig.hub.client().remove(&paths::within(paths::BINDINGS, HOME)).await;
         eventually("it says so", async || mentions(rig.syncer.log(), "nothing is removed")).await;
 
-        target["metadata"] = json!({"name": "m", "annotations": target["metadata"]["annotations"]});
-        rig.hub.client().create(paths::TARGETS, &target).await;
-        rig.join_again("--renew").await;
-        rig.until_target("/previousUids/0", |uid| !uid.is_null()).await;
+        let annotations = target["metadata"]["annotations"].take();
+        target["metadata"] = json!({"name": "m"});
+        let uid = rig.hub.client().create(paths::TARGETS, &target).await["metadata"]["uid"].take();
+        let status = rig.until_target("/previousUids", |it| *it == json!([earlier])).await;
+        assert_eq!(status["managedResources"]["cpu"], "500m");
+        assert!(status["apis"].is_array() && status["nodes"]["ready"] == 2);
+        rig.stop_syncer().await;
+        rig.start_syncer();
         rig.let_beat(3).await;
-        assert_eq!(rig.read(paths::CONFIG_MAPS, "ours").await["data"]["key"], "1");
+        assert_eq!(rig.read(paths::CONFIG_MAPS, "old").await["data"]["key"], "1");
 
-        // A placement that returns takes its objects up again.
-        rig.bind("app", &[config("ours", "2")], json!({})).await;
+        rig.bind("app", &[web(1)], json!({"clusterUid": uid})).await;
+        rig.bind("old", &[], json!({"clusterUid": uid, "withdrawn": true})).await;
         rig.until_ready("app").await;
+        rig.until("old", "Removed", "Removed").await;
+        assert!(rig.read(paths::CONFIG_MAPS, "old").await.is_null());
+        assert_eq!(rig.pod_uids().await, pods);
+
+        // No record names the earlier uid any more.
+        rig.stop_syncer().await;
+        let wiped = json!({"status": {"previousUids": null}});
+        rig.hub.client().merge(&format!("{TARGET}/status"), &wiped).await;
+        rig.hub.client().merge(TARGET, &json!({"metadata": {"annotations": annotations}})).await;
+        rig.start_syncer();
+        rig.until_target("/previousUids", |it| *it == json!([earlier])).await;
+    });
+}
+
+#[test]
+fn an_orphaned_share_keeps_running_and_is_no_longer_berths() {
+    with_rig("orphaned", async |rig| {
+        let manifests = [web(2), config("settings", "1"), config("common", "1")];
+        rig.bind("app", &manifests, json!({})).await;
+        rig.bind("other", &manifests[2..], json!({})).await;
+        rig.until_ready("app").await;
+        rig.until_ready("other").await;
+        rig.until_target("/managedResources/cpu", |cpu| cpu == "1").await;
+        let (pods, before) = (rig.pod_uids().await, rig.read(paths::DEPLOYMENTS, "web").await);
+
+        rig.bind("app", &manifests, json!({"orphaned": true, "deleteData": true})).await;
+        rig.until("app", "Removed", "Removed").await;
+        let status = rig.hub.client().read(TARGET).await["status"].take();
+        assert_eq!(status["allocatedResources"]["cpu"], "1");
+        assert!(status["managedResources"].is_null(), "{status}");
+        let [after, settings] = [
+            rig.read(paths::DEPLOYMENTS, "web").await,
+            rig.read(paths::CONFIG_MAPS, "settings").await,
+        ];
+        assert_eq!((&after["spec"], &settings["data"]["key"]), (&before["spec"], &json!("1")));
+        assert_eq!(after["metadata"]["labels"], json!({"app": "web"}));
+        for object in [after, settings] {
+            assert!(!object.to_string().contains("berth"), "{object}");
+        }
+        mentions(rig.read(paths::CONFIG_MAPS, "common").await, "berth.dev/owned").unwrap();
+
+        rig.stop_syncer().await;
+        rig.unbind("app").await;
+        rig.start_syncer();
+        rig.withdraw("other").await;
+        assert_eq!(rig.pod_uids().await, pods);
+        let namespace = "/api/v1/namespaces/orphaned";
+        assert_eq!(rig.client().read(namespace).await["status"]["phase"], "Active");
+        rig.client().remove(&rig.path(paths::DEPLOYMENTS, "web")).await;
     });
 }

@@ -15,6 +15,8 @@ use crate::harness::{
 /// The target's namespace on the hub.
 pub(super) const HOME: &str = "berth-target-m";
 pub(super) const TARGET: &str = "/apis/workload.kcp.io/v1alpha1/synctargets/m";
+pub(super) const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
+pub(super) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const FLAGS: &str = "--target m --kubeconfig member.yaml --heartbeat 500ms";
 const ACCOUNT: &str = ":berth-syncer";
 
@@ -95,6 +97,13 @@ impl Rig {
 
     pub(super) async fn pods(&self) -> Vec<Value> {
         self.client().items(&paths::within(paths::PODS, self.namespace)).await
+    }
+
+    /// The uids of the pods that are not stopping.
+    pub(super) async fn pod_uids(&self) -> Vec<Value> {
+        let pods = self.pods().await.into_iter();
+        let staying = pods.filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        staying.map(|mut pod| pod["metadata"]["uid"].take()).collect()
     }
 
     /// Creates or replaces a binding, with `more` laid over the usual spec. Its first Deployment is the scaled one.
@@ -237,4 +246,41 @@ pub(super) fn config(name: &str, value: &str) -> Value {
 
 pub(super) fn web(replicas: u32) -> Value {
     documents::deployment("web", replicas, "example.com/web:1")
+}
+
+pub(super) fn claim(name: &str) -> Value {
+    let mut claim = object("v1", "PersistentVolumeClaim", name);
+    claim["spec"] =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    claim
+}
+
+/// A StatefulSet of one pod, whose claim is named `data-NAME-0`.
+pub(super) fn stateful_set(name: &str) -> Value {
+    let mut set = documents::deployment(name, 1, "example.com/web:1");
+    set["kind"] = "StatefulSet".into();
+    set["spec"]["volumeClaimTemplates"] = json!([claim("data")]);
+    set
+}
+
+/// The CRD of a namespaced kind in `example.com/v1` that takes any fields.
+pub(super) fn definition(kind: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let name = format!("{plural}.example.com");
+    let mut definition = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name);
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    definition["spec"] = json!({
+        "group": "example.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+    });
+    definition
+}
+
+/// `object` with an owner reference to `owner`, as the member has that.
+pub(super) fn owned_by(owner: &Value, mut object: Value) -> Value {
+    object["metadata"]["ownerReferences"] = json!([{
+        "apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": true,
+        "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"],
+    }]);
+    object
 }

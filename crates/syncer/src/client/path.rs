@@ -9,6 +9,8 @@ pub(crate) struct Served {
     pub(crate) kind: String,
     pub(crate) resource: String,
     pub(crate) namespaced: bool,
+    /// Whether it has the subresource `status`.
+    pub(crate) has_status: bool,
 }
 
 impl Served {
@@ -49,6 +51,7 @@ mod tests {
             kind: "Role".into(),
             resource: "roles".into(),
             namespaced: true,
+            has_status: false,
         };
         assert_eq!(
             roles.object("shop", "a:b?c#d"),

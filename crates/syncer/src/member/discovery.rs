@@ -1,6 +1,6 @@
 //! The kinds that the member serves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -50,6 +50,8 @@ impl Catalog {
                     kind: text(&resource["responseKind"]["kind"]).to_owned(),
                     resource: text(&resource["resource"]).to_owned(),
                     namespaced: resource["scope"] == "Namespaced",
+                    has_status: (items(&resource["subresources"]).iter())
+                        .any(|it| it["subresource"] == "status"),
                 };
                 let can = |verb: &str| items(&resource["verbs"]).iter().any(|it| it == verb);
                 if !served.kind.is_empty() {
@@ -88,12 +90,15 @@ impl Catalog {
 /// Asks the server about one version of one group.
 pub(crate) async fn kinds_of(server: &Server, api_version: &str) -> Result<Vec<Served>, Fault> {
     let list = server.get(&root_of(api_version)).await?.unwrap_or_default();
+    let names = items(&list["resources"]).iter().map(|it| text(&it["name"]));
+    let with_status: BTreeSet<_> = names.filter_map(|it| it.strip_suffix("/status")).collect();
     let resources = items(&list["resources"]).iter().filter(|it| !text(&it["name"]).contains('/'));
     let kinds = resources.map(|resource| Served {
         api_version: api_version.to_owned(),
         kind: text(&resource["kind"]).to_owned(),
         resource: text(&resource["name"]).to_owned(),
         namespaced: resource["namespaced"] == true,
+        has_status: with_status.contains(text(&resource["name"])),
     });
     Ok(kinds.collect())
 }

@@ -8,8 +8,8 @@ use berth_placement_api::{ManifestRef, Timestamp};
 use serde_json::Value;
 
 use crate::client::{Change, MANAGER, Served, group_of, items, text};
-use crate::share::{Applied, Ending, Entry, Item, Role, marks};
-use crate::status::Health;
+use crate::share::{Applied, Ending, Entry, Item, JobSettings, Role, marks};
+use crate::status::{Health, custom};
 
 /// One object on the member.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,7 @@ pub(crate) struct Seen {
     pub(crate) is_held: bool,
     /// `spec.replicas`, if the syncer manages it.
     pub(crate) managed_replicas: Option<i64>,
+    pub(crate) job: JobSettings,
     pub(crate) health: Health,
     seal: String,
 }
@@ -37,7 +38,8 @@ impl Seen {
         let ours = managers.find(|it| it["manager"] == MANAGER && it["operation"] == "Apply");
         let mut fields = ours.map(|it| it["fieldsV1"].clone()).unwrap_or_default();
         fields.sort_all_objects();
-        let role = Role::of(&ManifestRef::new(group_of(&served.api_version), &served.kind, ""));
+        let group = group_of(&served.api_version);
+        let role = Role::of(&ManifestRef::new(group, &served.kind, ""));
         Self {
             namespace: field("namespace"),
             name: field("name"),
@@ -55,7 +57,12 @@ impl Seen {
             managed_replicas: fields["f:spec"]
                 .get("f:replicas")
                 .and(object["spec"]["replicas"].as_i64()),
-            health: Health::of(role, object),
+            job: JobSettings::of(&object["spec"]),
+            health: if berth_manifests::may_hide_pods(group, &served.kind) {
+                custom::health(object, served.has_status)
+            } else {
+                Health::of(role, object)
+            },
             seal: text(&metadata["labels"][marks::OWNED]).to_owned(),
         }
     }
@@ -71,6 +78,7 @@ impl Seen {
         entry.and_then(|entry| entry.applied.as_ref()).is_some_and(|applied| {
             let now = &self.state;
             self.deleted.is_none()
+                && (item.run.mark.is_empty() || item.run.is(&now.run))
                 && (&applied.content, &now.content) == (&item.content, &item.content)
                 && (&now.uid, &now.fields) == (&applied.uid, &applied.fields)
                 && now.generation >= applied.generation

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use berth_placement_api::Resources;
 use serde_json::Value;
@@ -50,6 +51,8 @@ pub(crate) struct Pod {
     pub(crate) claims: Vec<String>,
     pub(crate) terminating: bool,
     pub(crate) ready: bool,
+    /// The restarts of all its containers.
+    pub(crate) restarts: i64,
     pub(crate) trouble: Option<Box<Why>>,
 }
 
@@ -71,6 +74,10 @@ impl Pod {
             terminating,
             ready: !terminating
                 && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True"),
+            restarts: (["initContainerStatuses", "containerStatuses"].iter())
+                .flat_map(|list| items(&object["status"][list]))
+                .filter_map(|container| container["restartCount"].as_i64())
+                .fold(0, i64::saturating_add),
             trouble: pod_trouble(object).filter(|_| !terminating).map(Box::new),
         }
     }
@@ -84,11 +91,18 @@ pub(crate) struct Pods {
     namespaces: HashMap<String, HashMap<String, Arc<Pod>>>,
     /// By uid, the owner of each owner that has been looked up.
     owners: HashMap<String, Option<Owner>>,
+    /// By uid, when a pod was last seen to have restarted a container.
+    restarted: HashMap<String, Instant>,
 }
 
 impl Pods {
     pub(crate) fn replace(&mut self, all: Vec<Pod>) {
-        self.namespaces.clear();
+        let uids: HashSet<_> = all.iter().map(|pod| pod.uid.as_str()).collect();
+        self.restarted.retain(|uid, _| uids.contains(uid.as_str()));
+        self.namespaces.retain(|_, pods| {
+            pods.retain(|uid, _| uids.contains(uid.as_str()));
+            !pods.is_empty()
+        });
         all.into_iter().for_each(|pod| drop(self.put(pod)));
         self.current = true;
     }
@@ -96,10 +110,20 @@ impl Pods {
     /// Returns the pod that it replaces.
     pub(crate) fn put(&mut self, pod: Pod) -> Option<Arc<Pod>> {
         let pods = self.namespaces.entry(pod.namespace.clone()).or_default();
+        if pods.get(&pod.uid).is_some_and(|before| before.restarts < pod.restarts) {
+            self.restarted.insert(pod.uid.clone(), Instant::now());
+        }
         pods.insert(pod.uid.clone(), Arc::new(pod))
     }
 
+    /// The time since any of these pods restarted a container. Those that are stopping do not count.
+    pub(crate) fn since_restart(&self, pods: &[Arc<Pod>]) -> Option<Duration> {
+        let staying = pods.iter().filter(|pod| !pod.terminating);
+        staying.filter_map(|pod| self.restarted.get(&pod.uid)).max().map(Instant::elapsed)
+    }
+
     pub(crate) fn remove(&mut self, pod: &Pod) {
+        self.restarted.remove(&pod.uid);
         if let Some(pods) = self.namespaces.get_mut(&pod.namespace) {
             pods.remove(&pod.uid);
             if pods.is_empty() {

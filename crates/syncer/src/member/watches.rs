@@ -17,6 +17,7 @@ pub(crate) fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     tasks.spawn(nodes(context.clone()));
     tasks.spawn(pods(context.clone()));
     tasks.spawn(claims::follow(context.clone()));
+    tasks.spawn(storage_classes(context.clone()));
     tasks.spawn(namespaces(context.clone()));
     tasks.spawn(failed_creates(context.clone()));
     tasks.spawn(definitions(context.clone()));
@@ -71,6 +72,31 @@ async fn pods(context: Arc<Context>) {
         context.inventory_stirred.notify_one();
     };
     mirror(context.member.clone(), source, |it| Pod::read(&it), report).await;
+}
+
+async fn storage_classes(context: Arc<Context>) {
+    let slim = |it: Value| {
+        (
+            text(&it["metadata"]["name"]).to_owned(),
+            it["volumeBindingMode"] == "WaitForFirstConsumer",
+        )
+    };
+    let report = |change: Change<(String, bool)>| {
+        let world = &mut *context.world();
+        let classes = &mut world.late_binding_classes;
+        match change {
+            Change::Lost => return,
+            Change::All(all) => {
+                *classes = all.into_iter().filter_map(|(name, it)| it.then_some(name)).collect();
+            }
+            Change::Put((name, true)) => drop(classes.insert(name)),
+            Change::Put((name, false)) | Change::Gone((name, _)) => drop(classes.remove(&name)),
+        }
+        world.news.everything = true;
+        context.shares_stirred.notify_one();
+    };
+    let source = Source::new("/apis/storage.k8s.io/v1/storageclasses");
+    mirror(context.member.clone(), source, slim, report).await;
 }
 
 async fn namespaces(context: Arc<Context>) {

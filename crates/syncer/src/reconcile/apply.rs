@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::deletion::ClaimKeeper;
 use super::pass::{LONGEST_PAUSE, Pass};
+use super::runs;
 use crate::client::{Fault, Served};
 use crate::member::Seen;
 use crate::share::{Ending, Entry, Item, Role, Share, Stage, Why};
@@ -83,7 +84,11 @@ impl Pass<'_> {
         items: &[Arc<Item>],
         standings: &mut Vec<Standing>,
     ) -> Result<(), Fault> {
-        let mut steps = Vec::new();
+        let mut planned = Vec::new();
+        for item in items {
+            planned.push(self.with_run(share, item).await?);
+        }
+        let (items, mut steps) = (&planned, Vec::new());
         for item in items {
             let step = match self.look(share, item, standings).await {
                 Ok(step) => step,
@@ -105,9 +110,26 @@ impl Pass<'_> {
                 }
             };
             let outcome = self.within_patience(outcome);
-            standings.push(self.standing(&item.id, outcome, health));
+            let mut standing = self.standing(&item.id, outcome, health);
+            if item.run.has_more && standing.health.state == ObjectState::Completed {
+                standing.health = Health::between_runs();
+                self.retry_in(Duration::from_millis(200));
+            }
+            standings.push(standing);
         }
         Ok(())
+    }
+
+    /// A Job or a Pod with the run that is due, and any other item as it is.
+    async fn with_run(&self, share: &Share, item: &Arc<Item>) -> Result<Arc<Item>, Fault> {
+        if !Role::of(&item.id).runs_once() || item.flaw().is_some() {
+            return Ok(item.clone());
+        }
+        let Some(served) = self.context.served(&item.api_version, &item.id.kind).await? else {
+            return Ok(item.clone());
+        };
+        let run = runs::plan(self.context, (self.name, share), &served, item).await?;
+        Ok(Arc::new(item.with_run(run)))
     }
 
     fn waited(&self) -> Duration {
@@ -135,7 +157,7 @@ impl Pass<'_> {
         if let (Step::Ended(ending), Some(entry)) =
             (&step, record.and_then(|it| it.entry_mut(&item.id)))
         {
-            entry.ending = Some(ending.clone());
+            entry.ending = Some(Ending { run: item.run.mark.clone(), ..ending.clone() });
         }
         step
     }
@@ -165,13 +187,19 @@ impl Pass<'_> {
             let entry = world.ledger.records.get(self.name).and_then(|it| it.entry(id)).cloned();
             let watched =
                 entry.as_ref().and_then(Entry::uid).and_then(|uid| world.objects.ending(uid));
-            let ending =
-                world.ledger.ending(self.name, item).or(watched.filter(|it| it.run == item.run));
+            let holders = Role::of(id).runs_once().then(|| world.ledger.holders(self.name, id));
+            let recorded = holders.into_iter().flatten().filter_map(|it| it.ending.as_ref());
+            let ending = recorded.chain(watched).find(|it| item.run.is(&it.run));
             (entry, world.objects.get(&served, namespace, &id.name), ending.cloned())
         };
         let entry = entry.as_ref();
         if let Some(ending) = ending {
             return Ok(Step::Ended(ending));
+        }
+        if let Some(level) = self.unenforced
+            && let Some(outcome) = self.memory.admissions.check(self.context, level, item).await?
+        {
+            return Ok(Step::Stop(outcome));
         }
         let mut place = Place { item, served, namespace, seen: cached.clone() };
         if cached.as_ref().is_some_and(|seen| seen.is_intact(item, entry)) {
@@ -185,7 +213,7 @@ impl Pass<'_> {
         let found = self.context.member.get(&place.path()).await?;
         place.seen = found.map(|object| Arc::new(Seen::read(&place.served, &object)));
         let Some(seen) = place.seen.clone() else {
-            return Ok(self.absent(place, entry, cached.is_some()));
+            return self.absent(place, entry, cached.is_some()).await;
         };
         if !seen.is_ours(&share.owner(), id, entry) {
             let message = "it exists, and berth did not create it for this tenant: rename or remove one of the two";
@@ -201,26 +229,35 @@ impl Pass<'_> {
     }
 
     /// A missing object is made, unless it is a Job that has had its run.
-    fn absent<'a>(&self, place: Place<'a>, entry: Option<&Entry>, is_cached: bool) -> Step<'a> {
+    async fn absent<'a>(
+        &self,
+        place: Place<'a>,
+        entry: Option<&Entry>,
+        is_cached: bool,
+    ) -> Result<Step<'a>, Fault> {
         let item = place.item;
         let applied = entry.and_then(|entry| entry.applied.as_ref());
         let Some(applied) =
-            applied.filter(|it| Role::of(&item.id).runs_once() && it.run == item.run)
+            applied.filter(|it| Role::of(&item.id).runs_once() && item.run.is(&it.run))
         else {
-            return Step::Write(place);
+            return Ok(Step::Write(place));
         };
-        let world = self.context.world();
-        if let Some(ending) = world.objects.ending(&applied.uid) {
-            Step::Ended(ending.clone())
+        let (ending, was_cut_short) = {
+            let objects = &self.context.world().objects;
+            (objects.ending(&applied.uid).cloned(), objects.was_cut_short(&applied.uid))
+        };
+        if let Some(ending) = ending {
+            return Ok(Step::Ended(ending));
         } else if is_cached {
             // The watch is about to tell how it ended.
-            Step::Stop(Outcome::Waiting(being_deleted()))
-        } else if item.expires && !world.objects.was_cut_short(&applied.uid) {
-            // It went while nobody watched, and its TTL is the likely cause. Running twice is the worse mistake.
-            Step::Ended(Ending { run: item.run.clone(), failure: None })
-        } else {
-            Step::Write(place)
+            return Ok(Step::Stop(Outcome::Waiting(being_deleted())));
+        } else if was_cut_short {
+            return Ok(Step::Write(place));
         }
+        // It went while nobody watched. A TTL is the likely cause, and running twice is the worse mistake.
+        let told = runs::ending_in_events(self.context, place.namespace, applied).await?;
+        let assumed = item.expires.then(|| Ending { run: applied.run.clone(), failure: None });
+        Ok(told.or(assumed).map_or(Step::Write(place), Step::Ended))
     }
 }
 

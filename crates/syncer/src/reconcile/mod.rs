@@ -1,5 +1,6 @@
 //! Makes the member match the bindings: one pass at a time for each share, and several shares at once.
 
+mod admission;
 mod apply;
 mod deletion;
 mod namespace;
@@ -7,6 +8,7 @@ mod orphan;
 mod pass;
 mod remove;
 mod report;
+mod runs;
 mod strategy;
 mod write;
 

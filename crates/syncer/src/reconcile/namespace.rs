@@ -9,8 +9,8 @@ use super::pass::Pass;
 use super::write::{changed_meanwhile, expect};
 use crate::client::{Fault, Source, escape, group_of, text};
 use crate::member::discovery::Catalog;
-use crate::share::Share;
 use crate::share::namespace::{Access, Namespace, access, is_trace, keeps_namespace, terminating};
+use crate::share::{Share, pod_security};
 use crate::status::Outcome;
 
 fn path(name: &str) -> String {
@@ -41,7 +41,11 @@ impl Pass<'_> {
         let manifest = match access(found.as_ref(), share, &self.target.spec) {
             Access::Refused(why) => return Ok(Some(Outcome::Refused(why))),
             Access::Wait(why) => return Ok(Some(Outcome::Waiting(why))),
-            Access::Enter => None,
+            Access::Enter => {
+                let level = self.target.spec.pod_security.unwrap_or_default();
+                self.unenforced = found.as_ref().and_then(|it| pod_security::unenforced(it, level));
+                None
+            }
             Access::Write(manifest) => Some(manifest),
         };
         if !self.context.world().ledger.enter(self.name) {

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_placement_api::conditions::{REMOVED, holds};
-use berth_placement_api::{ManifestRef, PlacementBindingStatus, SyncTarget};
+use berth_placement_api::{
+    ManifestRef, PlacementBindingStatus, PodSecurity, SyncTarget, Timestamp,
+};
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::admission::Admissions;
 use crate::client::{Fault, backoff};
 use crate::context::Context;
 use crate::member::records;
 use crate::share::{Record, Share, Stage, Wanted, Why};
-use crate::status::{self, Health, Outcome, Pace, Standing};
+use crate::status::{self, Awaits, Health, Outcome, Pace, Standing};
 
 /// Every share gets a pass this often. With the watches running, that makes no call.
 const RESYNC: Duration = Duration::from_mins(1);
@@ -37,6 +40,7 @@ pub(super) struct Memory {
     pub(super) waiting_since: Option<Instant>,
     /// Of an orphaned share, the number of its request for an inventory.
     inventory_asked: Option<u64>,
+    pub(super) admissions: Admissions,
     pub(super) pace: Pace,
     /// The last status written, and the binding's version in the cache at that time.
     pub(super) written: Option<(String, PlacementBindingStatus)>,
@@ -55,6 +59,8 @@ pub(super) struct Pass<'a> {
     pub(super) name: &'a str,
     pub(super) target: Arc<SyncTarget>,
     pub(super) memory: &'a mut Memory,
+    /// The target's Pod Security level, if the share's namespace does not enforce it.
+    pub(super) unenforced: Option<PodSecurity>,
 }
 
 pub(super) async fn run(
@@ -72,7 +78,8 @@ pub(super) async fn run(
     (memory.next, memory.troubled) = (Some(Instant::now() + RESYNC), false);
     if let Some(target) = target {
         let span = tracing::info_span!("share", binding = name);
-        let mut pass = Pass { context: &context, name: &name, target, memory: &mut memory };
+        let mut pass =
+            Pass { context: &context, name: &name, target, memory: &mut memory, unenforced: None };
         pass.run().instrument(span).await;
     }
     (name, memory)
@@ -115,6 +122,7 @@ impl Pass<'_> {
         if self.memory.generation != (share.uid.clone(), share.generation) {
             self.memory.generation = (share.uid.clone(), share.generation);
             self.memory.attempts.clear();
+            self.memory.admissions.retain(&share);
             self.memory.waiting_since = None;
             self.memory.inventory_asked = None;
             self.memory.pace.written();
@@ -191,6 +199,9 @@ impl Pass<'_> {
         let applied = self.apply_all(share).await;
         self.context.world().ledger.hear(self.name, share);
         let standings = applied?;
+        if let Some(pause) = standings.iter().filter_map(|it| it.settles_in).min() {
+            self.retry_in(pause);
+        }
         // What a refused manifest was to replace must go on running.
         let pruned = if standings.iter().all(|it| it.outcome == Outcome::Applied) {
             self.prune(share).await
@@ -232,6 +243,7 @@ impl Pass<'_> {
             health: health.unwrap_or_default(),
             pods: Vec::new(),
             failed_create: None,
+            settles_in: None,
         };
         let record = world.ledger.records.get(self.name);
         let held = record.and_then(|record| Some((record, record.entry(id)?)));
@@ -248,6 +260,19 @@ impl Pass<'_> {
                 standing.pods = world.pods.under(&record.namespace, uid);
             }
             standing.failed_create = world.failed_creates.get(uid).map(|(_, why)| why.clone());
+            match &standing.health.awaits {
+                Awaits::Nothing => {}
+                Awaits::Pods { .. } => standing.go_by_pods(Timestamp::now()),
+                Awaits::Consumer { class } => {
+                    let mut pods = world.pods.within(&record.namespace);
+                    if world.late_binding_classes.contains(class)
+                        && !pods.any(|pod| pod.claims.contains(&id.name))
+                    {
+                        standing.health = Health::ready();
+                    }
+                }
+            }
+            standing.note_restart(world.pods.since_restart(&standing.pods));
         }
         standing
     }

@@ -128,15 +128,18 @@ impl Pass<'_> {
         if is_trusted || place.item.id.group != grants::RBAC {
             return Ok(None);
         }
+        let check = |rules: &Value| {
+            grants::check(rules).or_else(|| self.unenforced.and_then(|_| grants::check_pods(rules)))
+        };
         let (root, name) =
             (root_of(&place.item.api_version), escape(text(&body["roleRef"]["name"])));
         let path = match (place.item.id.kind.as_str(), text(&body["roleRef"]["kind"])) {
             ("RoleBinding", "ClusterRole") => format!("{root}/clusterroles/{name}"),
             ("RoleBinding", _) => format!("{root}/namespaces/{}/roles/{name}", place.namespace),
-            _ => return Ok(grants::check(&body["rules"])),
+            _ => return Ok(check(&body["rules"])),
         };
         match self.context.member.get(&path).await {
-            Ok(role) => Ok(role.and_then(|role| grants::check(&role["rules"]))),
+            Ok(role) => Ok(role.and_then(|role| check(&role["rules"]))),
             Err(fault) => refusal(fault).map(Some),
         }
     }
@@ -150,18 +153,23 @@ impl Pass<'_> {
     ) -> Result<Option<Seen>, Fault> {
         let (item, member) = (place.item, &self.context.member);
         if let Some(seen) = &place.seen {
-            if seen.state.run != item.run && !seen.state.run.is_empty() {
+            if !item.run.is(&seen.state.run) && !seen.state.run.is_empty() {
                 return self.make_way(place, seen, body).await.map(|()| None);
             }
             let is_released = body["spec"]["replicas"].is_null() && share.is_autoscaled(&item.id);
             if let Some(replicas) = seen.managed_replicas.filter(|_| is_released) {
-                // A field that loses its last manager goes back to its default, which is 1.
-                let kept = json!({
-                    "apiVersion": item.api_version, "kind": item.id.kind, "spec": {"replicas": replicas},
-                    "metadata": {"name": item.id.name, "uid": seen.state.uid, "resourceVersion": seen.version},
-                });
-                member.apply_as(HANDOVER_MANAGER, &place.path(), &kept).await?;
+                self.hand_over(place, seen, replicas, Some(&seen.version)).await?;
             }
+        } else if let Some(replicas) = share.initial_replicas(&item.id)
+            && body["spec"].as_object().is_some_and(|spec| !spec.contains_key("replicas"))
+        {
+            let mut first = body.clone();
+            first["spec"]["replicas"] = replicas.into();
+            expect(&mut first, None);
+            let made = Seen::read(&place.served, &member.apply(&place.path(), &first).await?);
+            self.hand_over(place, &made, replicas, None).await?;
+            expect(&mut body, Some(&made.state.uid));
+            return Ok(Some(Seen::read(&place.served, &member.apply(&place.path(), &body).await?)));
         }
         expect(&mut body, place.seen.as_ref().map(|seen| seen.state.uid.as_str()));
         let mut result = member.apply(&place.path(), &body).await;
@@ -178,6 +186,25 @@ impl Pass<'_> {
             }
             (result, _) => Ok(Some(Seen::read(&place.served, &result?))),
         }
+    }
+
+    /// A field that loses its last manager goes back to its default, which for `replicas` is 1.
+    async fn hand_over(
+        &self,
+        place: &Place<'_>,
+        seen: &Seen,
+        replicas: i64,
+        version: Option<&str>,
+    ) -> Result<(), Fault> {
+        let item = place.item;
+        let mut kept = json!({
+            "apiVersion": item.api_version, "kind": item.id.kind, "spec": {"replicas": replicas},
+            "metadata": {"name": item.id.name, "uid": seen.state.uid},
+        });
+        if let Some(version) = version {
+            kept["metadata"]["resourceVersion"] = version.into();
+        }
+        self.context.member.apply_as(HANDOVER_MANAGER, &place.path(), &kept).await.map(drop)
     }
 
     /// Deletes an object that cannot be changed, once the member has said that it would take the new one.

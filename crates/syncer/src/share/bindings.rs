@@ -9,6 +9,7 @@ use berth_placement_api::{
 };
 use serde_json::Value;
 
+use super::item::Autoscaling;
 use super::{Item, Stage};
 use crate::client::text;
 
@@ -71,9 +72,22 @@ impl Share {
 
     /// Whether an absent `replicas` in this manifest leaves the count to an autoscaler.
     pub(crate) fn is_autoscaled(&self, id: &ManifestRef) -> bool {
-        let mut scaled = self.items.iter().filter_map(|item| item.scales.as_ref());
-        self.spec.scaled.as_ref() == Some(id)
-            || scaled.any(|(kind, name)| *name == id.name && (*kind == id.kind || kind.is_empty()))
+        self.spec.scaled.as_ref() == Some(id) || self.autoscalers(id).next().is_some()
+    }
+
+    /// The count at which an autoscaled workload is created, if the binding gives one.
+    pub(crate) fn initial_replicas(&self, id: &ManifestRef) -> Option<i64> {
+        let given = self.spec.initial_replicas.iter().find(|it| it.object == *id)?;
+        Some(self.autoscalers(id).fold(given.replicas.into(), |count, it| it.bound(count)))
+    }
+
+    /// This member's part of the completions, if the object is a divided Job.
+    pub(crate) fn completions(&self, id: &ManifestRef) -> Option<i64> {
+        self.spec.completions.filter(|_| self.spec.scaled.as_ref() == Some(id)).map(i64::from)
+    }
+
+    fn autoscalers(&self, id: &ManifestRef) -> impl Iterator<Item = &Autoscaling> {
+        self.items.iter().filter_map(|item| item.autoscaling.as_ref()).filter(|it| it.scales(id))
     }
 }
 

@@ -10,25 +10,24 @@ use berth_placement_api::names::{SECRET_COPY_ANNOTATION, SECRET_TOKEN_ANNOTATION
 use serde_json::{Map, Value, json};
 
 use super::record::Claims;
-use super::{Role, Why, marks, placeholders, pod_templates};
+use super::{Role, RunPlan, Why, marks, placeholders, pod_templates};
 use crate::client::text;
 
 /// The data of a Secret, in base64.
 pub(crate) type SecretData = BTreeMap<String, String>;
 
 /// A manifest, and what must be known of it without parsing it again.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Item {
     pub(crate) id: ManifestRef,
     pub(crate) api_version: String,
     /// The digest of the manifest.
     pub(crate) content: String,
-    /// Of a Job or a Pod, the digest of what it runs. Otherwise empty.
-    pub(crate) run: String,
+    /// Of a Job or a Pod, the run that it stands for, once [`Self::with_run`] has said.
+    pub(crate) run: RunPlan,
     /// Of a Secret, the name of the copy that has its data.
     pub(crate) copy: Option<String>,
-    /// The kind and the name of what it scales, if it is an autoscaler.
-    pub(crate) scales: Option<(String, String)>,
+    pub(crate) autoscaling: Option<Autoscaling>,
     /// The group and the kind that it defines, if it is a CRD.
     pub(crate) defines: Option<(String, String)>,
     /// Whether it is a Job that the member deletes once it has finished.
@@ -71,8 +70,8 @@ impl Item {
         Self {
             api_version: text(&manifest["apiVersion"]).to_owned(),
             content: hashed("", &[&json, data]),
-            run: if role.runs_once() { run_of(spec) } else { String::new() },
-            scales: spec.get("scaleTargetRef").map(|it| pair(&it["kind"], &it["name"])),
+            run: RunPlan::default(),
+            autoscaling: Autoscaling::of(&id, spec),
             defines: (role == Role::Definition)
                 .then(|| pair(&spec["group"], &spec["names"]["kind"])),
             expires: role == Role::Job && !spec["ttlSecondsAfterFinished"].is_null(),
@@ -84,6 +83,14 @@ impl Item {
             copy,
             id,
         }
+    }
+
+    pub(crate) fn manifest(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    pub(crate) fn with_run(&self, run: RunPlan) -> Self {
+        Self { run, ..self.clone() }
     }
 
     /// Why no member could take it.
@@ -103,12 +110,17 @@ impl Item {
 
     /// What is sent to the member. A cluster-scoped object has an empty `namespace`.
     pub(crate) fn body(&self, owner: &str, namespace: &str, data: Option<&SecretData>) -> Value {
-        let mut body: Value = serde_json::from_str(&self.json).unwrap_or_default();
+        let mut body = self.manifest();
+        if let (Some(completions), Some(spec)) =
+            (self.run.completions, body.get_mut("spec").and_then(Value::as_object_mut))
+        {
+            spec.insert("completions".to_owned(), completions.into());
+        }
         let metadata = &mut body["metadata"];
         metadata["labels"][marks::OWNED] = marks::seal(owner, namespace, &self.id).into();
         metadata["annotations"][marks::CONTENT] = self.content.as_str().into();
-        if !self.run.is_empty() {
-            metadata["annotations"][marks::RUN] = self.run.as_str().into();
+        if !self.run.mark.is_empty() {
+            metadata["annotations"][marks::RUN] = self.run.mark.as_str().into();
         }
         if !namespace.is_empty() {
             metadata["namespace"] = namespace.into();
@@ -121,11 +133,37 @@ impl Item {
     }
 }
 
-/// A Job that is scaled or suspended is still the same run.
-fn run_of(spec: &Value) -> String {
-    let mut spec = spec.as_object().cloned().unwrap_or_default();
-    spec.retain(|field, _| !matches!(field.as_str(), "parallelism" | "suspend"));
-    hashed("", &[&Value::Object(spec).to_string()])
+/// What an autoscaler scales, and within which bounds.
+#[derive(Clone, Debug)]
+pub(crate) struct Autoscaling {
+    /// Empty if it is left to the autoscaler's default.
+    kind: String,
+    name: String,
+    min: i64,
+    max: i64,
+}
+
+impl Autoscaling {
+    /// Of a HorizontalPodAutoscaler or a ScaledObject, with the defaults of each.
+    fn of(id: &ManifestRef, spec: &Value) -> Option<Self> {
+        let target = spec.get("scaleTargetRef")?;
+        let bounds = if id.kind == "ScaledObject" {
+            [("minReplicaCount", 0), ("maxReplicaCount", 100)]
+        } else {
+            [("minReplicas", 1), ("maxReplicas", i64::MAX)]
+        };
+        let [min, max] = bounds.map(|(field, default)| spec[field].as_i64().unwrap_or(default));
+        let [kind, name] = ["kind", "name"].map(|field| text(&target[field]).to_owned());
+        Some(Self { kind, name, min, max })
+    }
+
+    pub(crate) fn scales(&self, id: &ManifestRef) -> bool {
+        self.name == id.name && (self.kind == id.kind || self.kind.is_empty())
+    }
+
+    pub(crate) fn bound(&self, replicas: i64) -> i64 {
+        replicas.min(self.max).max(self.min)
+    }
 }
 
 /// Takes a Secret's data out of a message, in every form in which servers and webhooks quote it.
@@ -202,16 +240,6 @@ mod tests {
             assert_eq!(Item::new(manifest).flaw().unwrap().reason, "Invalid");
         }
         assert_eq!(Item::new(named("a")).flaw(), None);
-    }
-
-    #[test]
-    fn scaling_a_job_is_no_new_run() {
-        let job = |parallelism: u32, image: &str| {
-            Item::new(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"},
-                "spec": {"parallelism": parallelism, "template": image}}))
-        };
-        assert_eq!(job(1, "a").run, job(2, "a").run);
-        assert_ne!(job(1, "a").run, job(1, "b").run);
     }
 
     #[test]

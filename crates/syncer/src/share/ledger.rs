@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use berth_placement_api::ManifestRef;
 
-use super::{Bindings, Ending, Entry, Item, Record, Share, Stage, Wanted, Why};
+use super::{Bindings, Entry, Item, Record, Share, Stage, Wanted, Why};
 
 /// The records of all shares.
 #[derive(Debug, Default)]
@@ -129,11 +129,14 @@ impl Ledger {
         Ok(())
     }
 
-    /// How this run of a Job or a Pod ended, for this share or for another that holds it.
-    pub(crate) fn ending(&self, name: &str, item: &Item) -> Option<&Ending> {
-        let own = self.records.get(name)?.entry(&item.id);
-        let entries = own.into_iter().chain(self.others(name, &item.id, true).map(|(_, it)| it));
-        entries.filter_map(|entry| entry.ending.as_ref()).find(|ending| ending.run == item.run)
+    /// A share's own entry for a Job or a Pod, and then those of the other shares that hold it.
+    pub(crate) fn holders<'a>(
+        &'a self,
+        name: &'a str,
+        id: &'a ManifestRef,
+    ) -> impl Iterator<Item = &'a Entry> {
+        let own = self.records.get(name).and_then(|record| record.entry(id));
+        own.into_iter().chain(self.others(name, id, true).map(|(_, entry)| entry))
     }
 
     /// Decides about an object that a share no longer wants. One that is `Left` is struck from its record.

@@ -9,7 +9,7 @@ pub(crate) const OWNED: &str = "berth.dev/owned";
 pub(crate) const OWNER: &str = "berth.dev/owner";
 /// The annotation with the digest of the manifest.
 pub(crate) const CONTENT: &str = "berth.dev/content";
-/// The annotation of a Job or a Pod with the digest of what it runs.
+/// The annotation of a Job or a Pod that says which run it is.
 pub(crate) const RUN: &str = "berth.dev/run";
 /// The finalizer that holds a deleted object until no volume claim would go with it.
 pub(crate) const KEEP_CLAIMS: &str = "berth.dev/keep-claims";

@@ -10,8 +10,10 @@ pub(crate) mod marks;
 pub(crate) mod namespace;
 pub(crate) mod ownership;
 mod placeholders;
-pub(crate) mod pod_templates;
+pub(crate) mod pod_security;
+mod pod_templates;
 mod record;
+mod run;
 mod target_uids;
 pub(crate) mod volumes;
 
@@ -21,6 +23,7 @@ pub(crate) use self::item::{Item, SecretData, scrub};
 pub(crate) use self::kinds::{Role, Stage};
 pub(crate) use self::ledger::{Ledger, Release};
 pub(crate) use self::record::{Applied, Ending, Entry, Record};
+pub(crate) use self::run::{JobSettings, LastRun, RunPlan};
 pub(crate) use self::target_uids::TargetUids;
 
 /// Why something does not run.

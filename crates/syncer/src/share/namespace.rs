@@ -5,10 +5,10 @@ use berth_placement_api::names::DEFAULT_NAMESPACE;
 use berth_placement_api::{NamespaceMode, SyncTargetSpec};
 use serde_json::{Value, json};
 
-use super::{Share, Why, marks};
+use super::{Share, Why, marks, pod_security};
 use crate::client::{items, text};
 
-const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
+pub(super) const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 
 /// A namespace on the member.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -73,7 +73,7 @@ pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTarg
             format!("{name:?} is no name for a namespace"),
         ));
     }
-    if name == SYSTEM_NAMESPACE {
+    if name == SYSTEM_NAMESPACE || name.starts_with(pod_security::NAMESPACE_PREFIX) {
         return conflict("is berth's own: use another");
     }
     let Some(found) = found else { return Access::Write(manifest(&owner)) };

@@ -1,6 +1,6 @@
 //! Whether an object runs as it is written, going by its own status.
 
-use berth_placement_api::ObjectState;
+use berth_placement_api::{ObjectState, Timestamp};
 use serde_json::Value;
 
 use crate::client::{items, text};
@@ -17,6 +17,18 @@ pub(crate) struct Health {
     pub(crate) ready: Option<i32>,
     /// Whether it will never run again.
     pub(crate) finished: bool,
+    pub(crate) awaits: Awaits,
+}
+
+/// What else decides whether an object is ready, when its own status does not.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Awaits {
+    #[default]
+    Nothing,
+    /// Its pods do. If it has none, it is ready from `deadline` on, and without one never.
+    Pods { deadline: Option<Timestamp> },
+    /// It is a claim that is ready if its storage class waits for a first consumer, and no pod uses it.
+    Consumer { class: String },
 }
 
 impl Health {
@@ -29,7 +41,7 @@ impl Health {
             Role::Claim => match text(&status["phase"]) {
                 "Bound" => Self::ready(),
                 "Lost" => Self::failing(Why::new("Lost", "its volume is gone")),
-                _ => Self::progressing(Why::new("Unbound", "no volume is bound to it yet")),
+                _ => of_unbound_claim(object),
             },
             Role::Definition => match condition(object, "NamesAccepted", "False") {
                 Some(why) => Self::failing(why),
@@ -52,15 +64,23 @@ impl Health {
         Self { state, why: failure, finished: true, ..Self::default() }
     }
 
-    fn ready() -> Self {
+    /// Of a divided Job that has completed, and has been given more to do.
+    pub(crate) fn between_runs() -> Self {
+        Self::progressing(Why::new(
+            "MoreCompletions",
+            "its further completions are about to be run",
+        ))
+    }
+
+    pub(crate) fn ready() -> Self {
         Self { state: ObjectState::Ready, ..Self::default() }
     }
 
-    fn progressing(why: Why) -> Self {
+    pub(super) fn progressing(why: Why) -> Self {
         Self { why: Some(why), ..Self::default() }
     }
 
-    fn failing(why: Why) -> Self {
+    pub(super) fn failing(why: Why) -> Self {
         Self { state: ObjectState::Failing, ..Self::progressing(why) }
     }
 }
@@ -69,7 +89,7 @@ pub(super) fn pods_not_ready() -> Why {
     Why::new("PodsNotReady", "not all of its pods are ready yet")
 }
 
-fn count(value: &Value) -> Option<i32> {
+pub(super) fn count(value: &Value) -> Option<i32> {
     value.as_i64().map(|count| count.clamp(0, i32::MAX.into()) as i32)
 }
 
@@ -90,6 +110,16 @@ fn awaiting(object: &Value, type_: &str) -> Health {
     match condition(object, type_, "True") {
         Some(_) => Health::ready(),
         None => condition(object, type_, "False").map_or_else(unobserved, Health::progressing),
+    }
+}
+
+fn of_unbound_claim(claim: &Value) -> Health {
+    let is_promised = !text(&claim["spec"]["volumeName"]).is_empty()
+        || claim["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_string();
+    let class = claim["spec"]["storageClassName"].as_str().filter(|_| !is_promised);
+    Health {
+        awaits: class.map_or(Awaits::Nothing, |it| Awaits::Consumer { class: it.to_owned() }),
+        ..Health::progressing(Why::new("Unbound", "no volume is bound to it yet"))
     }
 }
 

@@ -1,11 +1,12 @@
 //! From what the member shows to a binding's status, and when that is worth a write. No I/O.
 
+pub(crate) mod custom;
 mod health;
 mod pace;
 mod pod;
 mod summary;
 
-pub(crate) use self::health::Health;
+pub(crate) use self::health::{Awaits, Health};
 pub(crate) use self::pace::{Pace, steady};
 pub(crate) use self::pod::pod_trouble;
 pub(crate) use self::summary::{

@@ -42,6 +42,8 @@ fn delay(old: &PlacementBindingStatus, new: &PlacementBindingStatus, asked: i32)
     let reaches = |type_| {
         holds(&new.conditions, type_) && !(same_generation && holds(&old.conditions, type_))
     };
+    let is_worse = new.ready_replicas < old.ready_replicas
+        || (holds(&old.conditions, READY) && !holds(&new.conditions, READY));
     let is_refused = new.objects.iter().any(|it| it.state == ObjectState::Refused);
     let has_ended = reaches(FAILED) || (reaches(COMPLETED) && new.replicas <= asked);
     Duration::from_millis(if holds(&new.conditions, REMOVED) || has_ended {
@@ -51,7 +53,7 @@ fn delay(old: &PlacementBindingStatus, new: &PlacementBindingStatus, asked: i32)
         10_000
     } else if reaches(READY) && new.replicas <= asked {
         0
-    } else if is_refused || (same_generation && new.ready_replicas < old.ready_replicas) {
+    } else if is_refused || (same_generation && is_worse) {
         1_000
     } else {
         3_000

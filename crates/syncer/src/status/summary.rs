@@ -1,21 +1,25 @@
 //! The status of a share, summed from its objects and their pods.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use berth_placement_api::conditions::{APPLIED, COMPLETED, FAILED, READY, REMOVED, holds};
 use berth_placement_api::{
-    Condition, ManifestRef, ObjectState, ObjectStatus, PlacementBindingSpec, PlacementBindingStatus,
+    Condition, ManifestRef, ObjectState, ObjectStatus, PlacementBindingSpec,
+    PlacementBindingStatus, Timestamp,
 };
 
-use super::Health;
 use super::health::pods_not_ready;
 use super::pod::UNSCHEDULABLE;
+use super::{Awaits, Health};
 use crate::member::Pod;
 use crate::share::{Role, Share, Why};
 
 /// With their messages, more would crowd the manifests out of the binding.
 const MOST_OBJECTS: usize = 500;
 const MOST_MESSAGES: usize = 50;
+/// How long an object is not ready after one of its containers has restarted, which is long enough to be reported.
+const AFTER_RESTART: Duration = Duration::from_secs(10);
 
 /// What came of applying one manifest.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,9 +40,40 @@ pub(crate) struct Standing {
     pub(crate) pods: Vec<Arc<Pod>>,
     /// The member's last complaint that it could not create a pod for it.
     pub(crate) failed_create: Option<Why>,
+    /// When it turns ready, if only time stands in the way.
+    pub(crate) settles_in: Option<Duration>,
 }
 
 impl Standing {
+    /// Decides the health of an object whose own status does not.
+    pub(crate) fn go_by_pods(&mut self, now: Timestamp) {
+        let Awaits::Pods { deadline } = self.health.awaits else { return };
+        let (staying, wanted) = (self.count(|pod| !pod.terminating), self.health.wanted);
+        let is_ready = if self.pods.is_empty() {
+            self.settles_in = deadline.and_then(|it| it.duration_since(now).try_into().ok());
+            wanted == Some(0) || deadline.is_some_and(|deadline| deadline <= now)
+        } else {
+            self.health.why = Some(pods_not_ready());
+            self.count(|pod| pod.ready) >= staying.max(wanted.unwrap_or(1))
+        };
+        if is_ready {
+            (self.health.state, self.health.why) = (ObjectState::Ready, None);
+        }
+    }
+
+    /// A container can crash and be back before its pod is seen to be not ready. A Job is allowed its retries.
+    pub(crate) fn note_restart(&mut self, ago: Option<Duration>) {
+        let left = ago.and_then(|ago| AFTER_RESTART.checked_sub(ago));
+        if left.is_some()
+            && self.health.state == ObjectState::Ready
+            && !matches!(Role::of(&self.id), Role::Job | Role::CronJob)
+        {
+            self.health.state = ObjectState::Progressing;
+            self.health.why = Some(Why::new("Restarted", "a container has just been restarted"));
+            self.settles_in = left;
+        }
+    }
+
     fn count(&self, test: impl Fn(&Pod) -> bool) -> i32 {
         i32::try_from(self.pods.iter().filter(|pod| test(pod)).count()).unwrap_or(i32::MAX)
     }
@@ -251,6 +286,7 @@ mod tests {
             health: Health { state, wanted: Some(wanted), ready: Some(ready), ..Health::default() },
             pods: pods.chars().map(pod).map(Arc::new).collect(),
             failed_create: None,
+            settles_in: None,
         }
     }
 
@@ -272,6 +308,23 @@ mod tests {
         assert_eq!(figures(&[deployment("web", Progressing, 2, 4, "rrrr")]), (4, 2, 0, false));
         assert_eq!(figures(&[deployment("web", Ready, 2, 2, "rrtt")]), (4, 2, 0, true));
         assert_eq!(figures(&[deployment("web", Ready, 2, 2, "rts")]), (3, 1, 0, false));
+    }
+
+    #[test]
+    fn an_object_without_a_status_goes_by_its_pods_and_with_none_by_the_time() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let state = |pods, deadline: Option<i64>| {
+            let health =
+                Health { awaits: Awaits::Pods { deadline: deadline.map(at) }, ..Health::default() };
+            let id = ManifestRef::new("example.com", "Widget", "w");
+            let mut widget =
+                Standing { id, health, ..deployment("", ObjectState::Ready, 0, 0, pods) };
+            widget.go_by_pods(at(10));
+            (widget.judge().0 == ObjectState::Ready, widget.settles_in.map(|it| it.as_secs()))
+        };
+        assert_eq!([state("rrt", None), state("rs", Some(5))], [(true, None), (false, None)]);
+        assert_eq!([state("", None), state("", Some(5))], [(false, None), (true, None)]);
+        assert_eq!(state("", Some(15)), (false, Some(5)));
     }
 
     #[test]
