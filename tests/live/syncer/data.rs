@@ -1,5 +1,6 @@
 //! Data stays on the member until a binding says otherwise, and the target's status says whose it is.
 
+use http::Method;
 use serde_json::{Value, json};
 
 use super::rig::{
@@ -131,5 +132,41 @@ fn the_claims_that_an_object_owns_outlive_it() {
         client.remove(&claims).await;
         eventually("the claims are gone", async || same(free_claims(rig).await.len(), 0)).await;
         until_volumes(rig, &[]).await;
+    });
+}
+
+#[test]
+fn an_object_stays_for_as_long_as_its_claim_cannot_be_orphaned() {
+    with_rig("unorphaned", async |rig| {
+        const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+        const BINDINGS: &str =
+            "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
+        let client = rig.client();
+        rig.bind("app", &[object("v1", "ConfigMap", "owner")], json!({})).await;
+        rig.until_ready("app").await;
+        let owner = rig.read(paths::CONFIG_MAPS, "owner").await;
+        client
+            .create(&paths::within(CLAIMS, rig.namespace), &owned_by(&owner, claim("data")))
+            .await;
+
+        let metadata = json!({"name": "no-updates"});
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"],
+            "resources": ["persistentvolumeclaims"]});
+        let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
+        client.create(POLICIES, &json!({"metadata": metadata, "spec": policy})).await;
+        let binding = json!({"policyName": "no-updates", "validationActions": ["Deny"]});
+        client.create(BINDINGS, &json!({"metadata": metadata, "spec": binding})).await;
+        eventually("the policy is in force", async || {
+            let edit = json!({"metadata": {"labels": {"edited": "yes"}}});
+            same(client.call(Method::PATCH, &rig.path(CLAIMS, "data"), &edit).await.is_err(), true)
+        })
+        .await;
+
+        rig.bind("app", &[], json!({"withdrawn": true})).await;
+        rig.until("app", "Removed", "Invalid").await;
+        assert_eq!(rig.read(paths::CONFIG_MAPS, "owner").await, owner);
+        client.remove(BINDINGS).await;
+        rig.until("app", "Removed", "Removed").await;
+        assert_eq!(free_claims(rig).await.len(), 1);
     });
 }

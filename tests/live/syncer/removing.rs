@@ -150,3 +150,18 @@ fn an_orphaned_share_keeps_running_and_is_no_longer_berths() {
         rig.client().remove(&rig.path(paths::DEPLOYMENTS, "web")).await;
     });
 }
+
+#[test]
+fn a_withdrawn_share_is_removed_even_if_its_record_is_lost() {
+    with_rig("unrecorded", async |rig| {
+        rig.bind("app", &[web(1)], json!({})).await;
+        rig.until_ready("app").await;
+        rig.stop_syncer().await;
+        let records = paths::within(paths::CONFIG_MAPS, "berth-system");
+        rig.client().remove(&format!("{records}?labelSelector=berth.dev/record")).await;
+        rig.bind("app", &[web(1)], json!({"withdrawn": true})).await;
+        rig.start_syncer();
+        rig.until("app", "Removed", "Removed").await;
+        assert_eq!(rig.pods().await, [Value::Null; 0]);
+    });
+}

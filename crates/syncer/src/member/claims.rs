@@ -22,7 +22,7 @@ pub(crate) fn claims_in(namespace: &str) -> String {
     collection("/api/v1", namespace, "persistentvolumeclaims")
 }
 
-/// The same for StatefulSets.
+/// The same for stateful sets.
 pub(crate) fn sets_in(namespace: &str) -> String {
     collection("/apis/apps/v1", namespace, "statefulsets")
 }

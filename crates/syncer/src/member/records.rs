@@ -90,7 +90,7 @@ async fn load<T: Storable>(member: &Server, target: &str) -> Result<Vec<T>, Faul
         Ok(stored) => all.push(stored),
         Err(error) => {
             let name = text(&object["metadata"]["name"]);
-            tracing::warn!(name, %error, "a record cannot be read, so nothing that it lists is removed");
+            tracing::warn!(name, %error, "a record cannot be read; that of a share is rebuilt from its binding");
         }
     };
     member.list(&source, &mut read).await?;

@@ -111,6 +111,10 @@ impl<'a> ClaimKeeper<'a> {
         let id = ManifestRef::new(group_of(&served.api_version), &served.kind, &seen.name);
         let survey = self.survey(&seen.namespace, seen.is_held || makes_claims(&id)).await?;
         let orphaning = survey.map(|it| it.orphaning(uid)).unwrap_or_default();
+        // An operator may be about to undo what an earlier step did.
+        let is_contested = orphaning.has_patches()
+            || (Stage::of(&id) == Stage::Custom
+                && survey.is_some_and(|it| !it.claims_of(uid, None).is_empty()));
         for ((namespace, name), patch) in &orphaning.sets {
             context
                 .member
@@ -124,7 +128,7 @@ impl<'a> ClaimKeeper<'a> {
         }
         let path = served.object(&seen.namespace, &seen.name);
         match seen.seconds_since_deletion() {
-            None if orphaning.has_patches() || seen.is_held => {
+            None if is_contested || seen.is_held => {
                 set_finalizer(context, served, seen, true).await?;
                 // In the foreground, its dependents would go at once.
                 delete_in("Background", context, &id, &path, uid).await

@@ -6,6 +6,7 @@ mod deletion;
 mod namespace;
 mod orphan;
 mod pass;
+mod recover;
 mod remove;
 mod report;
 mod runs;

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::admission::Admissions;
+use super::recover;
 use crate::client::{Fault, backoff};
 use crate::context::Context;
 use crate::member::records;
@@ -40,6 +41,8 @@ pub(super) struct Memory {
     pub(super) waiting_since: Option<Instant>,
     /// Of an orphaned share, the number of its request for an inventory.
     inventory_asked: Option<u64>,
+    /// Whether the share's objects are known to be in its record, if it has any.
+    has_searched: bool,
     pub(super) admissions: Admissions,
     pub(super) pace: Pace,
     /// The last status written, and the binding's version in the cache at that time.
@@ -136,6 +139,14 @@ impl Pass<'_> {
             self.context.world().ledger.hear(self.name, &share);
             return self.report_all(&share, &refusal).await;
         }
+        if share.spec.is_ending()
+            && record.is_none()
+            && !self.memory.has_searched
+            && !self.is_reported_removed(&share)
+        {
+            recover::record(self.context, self.name, &share, self.target_uid()).await?;
+        }
+        self.memory.has_searched = true;
         let has_moved = record.as_ref().is_some_and(|record| !record.continues_in(&share));
         if !has_moved && (record.is_some() || !share.spec.is_ending()) {
             self.context.world().ledger.open(self.name, &share, self.target_uid());
@@ -163,17 +174,8 @@ impl Pass<'_> {
 
     /// The controller frees a share's capacity at Removed, so the hub must first count its pods as foreign.
     async fn orphan(&mut self, share: &Share) -> Result<(), Fault> {
-        let is_done = {
-            let mut world = self.context.world();
-            world.ledger.orphan(self.name);
-            let status = world.bindings.part(self.name).map(|part| &part.status);
-            !world.ledger.records.contains_key(self.name)
-                && status.is_some_and(|it| {
-                    it.observed_generation == Some(share.generation)
-                        && holds(&it.conditions, REMOVED)
-                })
-        };
-        if is_done {
+        self.context.world().ledger.orphan(self.name);
+        if self.record().is_none() && self.is_reported_removed(share) {
             return Ok(());
         }
         let mut left = self.remove_all(Some(share)).await?;
@@ -182,6 +184,13 @@ impl Pass<'_> {
             left = Some(Why::new("Orphaning", "the inventory is still to be reported"));
         }
         self.report(share, status::of_removal(&share.spec, 0, left), true).await
+    }
+
+    fn is_reported_removed(&self, share: &Share) -> bool {
+        self.context.world().bindings.part(self.name).is_some_and(|part| {
+            part.status.observed_generation == Some(share.generation)
+                && holds(&part.status.conditions, REMOVED)
+        })
     }
 
     /// Whether the hub has an inventory from after the first call of this.

@@ -162,7 +162,7 @@ impl Pass<'_> {
                 return lingering(
                     &reason,
                     &message,
-                    stage >= Stage::Workloads && stage != Stage::Routing,
+                    matches!(stage, Stage::Workloads | Stage::Custom),
                     code == 409,
                 );
             }

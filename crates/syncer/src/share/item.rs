@@ -144,7 +144,7 @@ pub(crate) struct Autoscaling {
 }
 
 impl Autoscaling {
-    /// Of a HorizontalPodAutoscaler or a ScaledObject, with the defaults of each.
+    /// Of Kubernetes' autoscaler or of that of KEDA, with the defaults of each.
     fn of(id: &ManifestRef, spec: &Value) -> Option<Self> {
         let target = spec.get("scaleTargetRef")?;
         let bounds = if id.kind == "ScaledObject" {
