@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_decision::{Budget, Planner};
+use berth_decision::{Access, Budget, Planner};
 use berth_placement_api::{Timestamp, WorkspacePath};
 use foldhash::HashMap;
 
@@ -72,7 +72,8 @@ impl Controller {
     /// A standby that knows nothing yet.
     pub fn new(mut settings: Settings) -> Self {
         settings.concurrency = settings.concurrency.max(2);
-        let planner = Planner::builder().home(settings.home.clone()).paced(settings.pacing.clone());
+        let planner = settings.planner.clone().home(settings.home.clone());
+        let planner = planner.default_access(Access::Unknown).paced(settings.pacing.clone());
         Self {
             settings,
             now: Timestamp::MIN,

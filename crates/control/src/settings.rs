@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_decision::Pacing;
+use berth_decision::{Builder, Pacing};
 use berth_placement_api::WorkspacePath;
 use berth_placement_api::layout::CONTROLLER;
 
@@ -24,6 +24,8 @@ pub struct Settings {
     pub abandon_after: Duration,
     /// The timers of movement.
     pub pacing: Pacing,
+    /// The Planner's scorers, filters and strategies. Its home, its pacing and its default access are the controller's to set.
+    pub planner: Builder,
     /// The namespaces in which any placement of the same workspace may publish its decision.
     pub publish_namespaces: Vec<String>,
     /// The namespaces, each with its workspace, whose ClusterProfiles become targets.
@@ -40,6 +42,7 @@ impl Default for Settings {
             pause: Duration::from_mins(1),
             abandon_after: Duration::from_mins(1),
             pacing: Pacing::default(),
+            planner: Builder::default(),
             publish_namespaces: Vec::new(),
             profile_namespaces: Vec::new(),
         }

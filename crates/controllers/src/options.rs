@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_decision::Pacing;
+use berth_decision::{Builder, Pacing};
 use berth_hub::Timing;
 use berth_placement_api::WorkspacePath;
 use tokio::sync::watch;
@@ -25,6 +25,8 @@ pub struct Options {
     pub abandon_after: Duration,
     /// The timers of movement.
     pub pacing: Pacing,
+    /// The Planner's builder, with any scorers, filters and strategies of your own.
+    pub planner: Builder,
     /// The namespaces in which any placement of the same workspace may publish its decision.
     pub publish_namespaces: Vec<String>,
     /// The namespaces, each with its workspace, whose ClusterProfiles become targets.
@@ -48,6 +50,7 @@ impl Default for Options {
             failover_pause: settings.pause,
             abandon_after: settings.abandon_after,
             pacing: settings.pacing,
+            planner: settings.planner,
             publish_namespaces: settings.publish_namespaces,
             profile_namespaces: settings.profile_namespaces,
             concurrency: settings.concurrency,

@@ -45,6 +45,7 @@ impl<'a> Session<'a> {
         settings.pause = options.failover_pause;
         settings.abandon_after = options.abandon_after;
         settings.pacing = options.pacing.clone();
+        settings.planner = options.planner.clone();
         settings.publish_namespaces.clone_from(&options.publish_namespaces);
         settings.profile_namespaces.clone_from(&options.profile_namespaces);
         let mut discovery = options.discovery.clone();
