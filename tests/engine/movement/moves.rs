@@ -62,9 +62,22 @@ fn a_share_shrinks_in_favour_of_another_replica_by_replica() {
 }
 
 #[test]
-fn scaling_down_does_not_wait_but_its_room_does() {
+fn scaling_down_keeps_as_many_ready_as_are_wanted_under_every_mode() {
+    let twice = "constraints: {minClusters: 2}";
+    for (spec, before, after) in [(EVEN, 8, 4), (twice, 4, 2)] {
+        let mut live =
+            Live::running(&[&target("a", 4), &target("b", 4), &app("web", before, spec)]);
+        live.failing("web", "b", 0, false);
+        live.apply(&placement("web", after, spec));
+        assert_eq!([live.runs("web"), live.waits("web")], ["a=4 b=2", "a:WaitingForReplacement"]);
+        live.done("web", "b");
+        assert_eq!(live.runs("web"), "a=2 b=2");
+    }
+}
+
+#[test]
+fn scaling_down_healthy_shares_does_not_wait_but_their_room_does() {
     let mut live = Live::running(&[&target("a", 4), &target("b", 4), &app("web", 8, EVEN)]);
-    live.report("web", "b", |it| (it.ready, it.health) = (0, Health::Failing));
     live.apply(&(placement("web", 4, EVEN) + &app("api", 2, &on("a"))));
     assert_eq!([live.runs("web"), live.waits("api")], ["a=2 b=2", "a:WaitingForRoom"]);
     live.report("web", "a", |it| it.present = 3);

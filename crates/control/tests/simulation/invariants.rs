@@ -73,12 +73,6 @@ impl World {
         {
             self.excuse(|other| *other == key);
         }
-        // A plain scale-down is no move, and does not wait for shares that are failing or silent.
-        let is_lowered =
-            self.watchdog.asked.get(&key).is_some_and(|&(fewest, _)| replicas < fewest);
-        if is_lowered {
-            self.excuse(|other| *other == key);
-        }
         let (fewest, _) = self.watchdog.asked.entry(key).or_insert((replicas, is_copied));
         *fewest = replicas.min(*fewest);
     }

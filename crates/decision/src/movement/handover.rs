@@ -1,7 +1,7 @@
 //! Make before break: which old replicas may stop.
 
+use berth_placement_api::Timestamp;
 use berth_placement_api::names::FORCE_DRAIN_ANNOTATION;
-use berth_placement_api::{DivisionMode, Timestamp};
 use berth_scheduler_core::{Fleet, Slot};
 
 use super::legs::{Journey, Leg};
@@ -9,14 +9,11 @@ use super::replace::is_replacing;
 use super::{Cause, after};
 use crate::ledger::Stage;
 
-fn is_draining(fleet: &Fleet, slot: Slot) -> bool {
-    fleet.target(slot).is_some_and(|target| target.spec.draining)
-}
-
 fn is_forced(fleet: &Fleet, slot: Slot) -> bool {
     let annotations = fleet.target(slot).and_then(|target| target.metadata.annotations.as_ref());
     let value = annotations.and_then(|all| all.get(FORCE_DRAIN_ANNOTATION));
-    is_draining(fleet, slot) && value.is_some_and(|value| value == "true")
+    fleet.target(slot).is_some_and(|it| it.spec.draining)
+        && value.is_some_and(|value| value == "true")
 }
 
 impl Leg<'_> {
@@ -67,38 +64,30 @@ impl Journey<'_> {
         held.sum::<u64>().max(asked * u64::from(fewest.map_or(1, i32::unsigned_abs)))
     }
 
-    /// Whether a divided placement only asks for fewer replicas, with no move under way and no share starting.
+    /// Whether a divided placement only asks for fewer replicas, with no move under way.
     fn is_scaled_down(&self) -> bool {
         let was = |slot| self.stored.share(slot).map_or(0, |share| share.replicas);
         let before: u64 = self.stored.shares.iter().map(|share| u64::from(share.replicas)).sum();
-        let now = self.planner.now;
-        let is_delivered = self.application().is_some_and(|it| it.revision.is_some());
         self.divides()
             && self.application().is_some()
             && self.wanted_in_all() < before
             && self.legs.iter().all(|leg| {
                 let goal = leg.goal.map_or(0, |(share, _)| share.replicas);
-                let is_starting = leg.seen.starting_until.is_some_and(|until| now < until)
-                    || (leg.seen.last().is_none() && !leg.is_silent);
-                goal <= was(leg.slot)
-                    && leg.stage.replicas <= was(leg.slot)
-                    && !(is_starting && is_delivered)
+                goal.max(leg.stage.replicas) <= was(leg.slot)
             })
     }
 
-    /// Stops the surplus replicas that are not needed to keep as many ready as are wanted.
+    /// Stops the surplus replicas that are not needed to keep as many ready as are wanted, in a move and in a scale-down alike.
     pub(super) fn hand_over(&mut self) {
         if !self.legs.iter().any(Leg::has_surplus) {
             return;
         }
-        let (fleet, divides, is_plain) =
-            (self.planner.fleet(), self.divides(), self.is_scaled_down());
+        let (fleet, divides) = (self.planner.fleet(), self.divides());
         let now = self.planner.now;
         let only_decides = self.application().is_some_and(|it| it.revision.is_none());
         // A share that never fails over must not hold up the others for as long as its target is silent.
-        let trusts_silent = self.spec().is_some_and(|spec| {
-            spec.division.mode == DivisionMode::Everywhere || spec.failover.enabled == Some(false)
-        });
+        let trusts_silent =
+            self.spec().zip(self.application()).is_some_and(|(spec, it)| !it.fails_over(spec));
         let in_place =
             |leg: &Leg<'_>| leg.surely_ready(trusts_silent).min(leg.wanted().unwrap_or(0));
         let ready: u64 = self.legs.iter().map(|leg| u64::from(in_place(leg))).sum();
@@ -120,10 +109,7 @@ impl Journey<'_> {
         old.sort_by_key(|leg| (leg.surely_ready(false) == 0, fleet.position(leg.slot)));
         for leg in old {
             let (wanted, floor) = (leg.wanted(), leg.wanted().unwrap_or(0));
-            let need_not_wait = only_decides
-                || is_forced(fleet, leg.slot)
-                || (is_plain && !is_draining(fleet, leg.slot))
-                || (!divides && wanted.is_some());
+            let need_not_wait = only_decides || is_forced(fleet, leg.slot);
             // Unready replicas that are being replaced may recover sooner than their replacements start.
             let is_replaced = is_replacing(replacement, fleet.key(leg.slot));
             let serving = if is_replaced { leg.stage.replicas } else { leg.perhaps_ready(now) };
@@ -135,7 +121,7 @@ impl Journey<'_> {
                 leg.cut_to(wanted);
                 continue;
             }
-            if !divides {
+            if !divides && wanted.is_none() {
                 kept = leg.stage.replicas;
             }
             let sure = leg.surely_ready(false).saturating_sub(floor).min(kept);
