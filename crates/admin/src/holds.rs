@@ -152,7 +152,7 @@ async fn annotate(
         }});
         match api.patch(kind, &namespace, &name, &patch).await {
             Err(error) if error.has_code(409) => {
-                stored = api.require(kind, &namespace, &name).await?
+                stored = api.require(kind, &namespace, &name).await?;
             }
             other => return other.map(drop),
         }

@@ -90,7 +90,9 @@ pub(super) async fn holders(
             }
             _ if bound.is_withdrawn => (Obstacle::Move, "its pods are stopping".to_owned()),
             Some(placement) => why(placement, here, target),
-            None => (Obstacle::Unreadable, "its placement is gone, or is not yours to read".to_owned()),
+            None => {
+                (Obstacle::Unreadable, "its placement is gone, or is not yours to read".to_owned())
+            }
         };
         let Address { workspace, namespace, name, .. } = address;
         let prefix = if workspace == *here { String::new() } else { format!("{workspace}/") };

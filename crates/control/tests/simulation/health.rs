@@ -46,7 +46,7 @@ fn flap(world: &mut World, heartbeat: u64, up: u64, period: u64, seconds: u64) -
     world.members.get_mut(&target(0)).unwrap().is_silent = true;
     (0..seconds).find(|second| {
         let phase = second % period;
-        if phase < up && phase % heartbeat == 0 {
+        if phase < up && phase.is_multiple_of(heartbeat) {
             let spec = json!({"renewTime": world.clock, "leaseDurationSeconds": 4 * heartbeat});
             world.hub.put(&of_heartbeat(&target(0)), json!({"spec": spec}));
         }
