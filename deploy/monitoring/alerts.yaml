@@ -103,9 +103,10 @@ groups:
         annotations:
           summary: "The heartbeats of the syncer {{ $labels.instance }} do not reach the hub."
           description: Read its log. If its token has expired, run `berth join --renew`.
+      # A share also waits while its pods stop, so a count that keeps changing is only a busy member.
       - alert: BerthSyncerHasTroubledShares
-        expr: berth_syncer_troubled_shares > 0
-        for: 15m
+        expr: berth_syncer_troubled_shares > 0 and changes(berth_syncer_troubled_shares[10m]) == 0
+        for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} shares of the syncer {{ $labels.instance }} have an object that is refused or waits."

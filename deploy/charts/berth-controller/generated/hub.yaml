@@ -185,6 +185,11 @@ spec:
                 description: The labels and taints that running shares go by. An edit reaches them once edits have stopped.
                 nullable: true
                 properties:
+                  at:
+                    description: When they were accepted.
+                    format: date-time
+                    nullable: true
+                    type: string
                   evictedAt:
                     description: When an accepted edit last drove shares off this target without being acknowledged.
                     format: date-time
@@ -1054,7 +1059,7 @@ spec:
                     nullable: true
                     type: integer
                   enabled:
-                    description: Whether its shares move away at all. The default is true.
+                    description: Whether its shares move away at all. The default is true, except for what must not run twice.
                     nullable: true
                     type: boolean
                   failbackAfterSeconds:
@@ -2126,7 +2131,7 @@ spec:
                       minimum: 0
                       type: integer
                     until:
-                      description: "For a placement that only decides: when the target stops being listed."
+                      description: "When the target stops being listed: for a placement that only decides, and for Jobs that have ended."
                       format: date-time
                       nullable: true
                       type: string
@@ -2204,7 +2209,7 @@ spec:
                     description: Whether they failed on some target.
                     type: boolean
                   shares:
-                    description: Each target's part in them, if it has ended or has completions of its own.
+                    description: Each target's part in them, if it has ended or has completions of its own, by workspace and name.
                     items:
                       description: What one target does of a placement's Jobs.
                       properties:
