@@ -5,16 +5,23 @@ use std::path::Path;
 use std::process::Command;
 
 /// Each pure crate, with the crates of berth that it may use.
-const PURE: [(&str, &[&str]); 9] = [
+const PURE: [(&str, &[&str]); 10] = [
     ("placement-api", &[]),
     ("scheduler-core", &["placement-api"]),
     ("cel-policy", &["placement-api"]),
     ("manifests", &["placement-api"]),
     ("files", &["placement-api"]),
     ("import", &["placement-api", "cel-policy", "manifests"]),
-    ("decision", &["placement-api", "scheduler-core", "cel-policy", "manifests"]),
-    ("report", &["placement-api", "scheduler-core", "cel-policy", "manifests", "decision"]),
-    ("control", &["placement-api", "scheduler-core", "cel-policy", "manifests", "decision"]),
+    ("pacing", &["placement-api", "scheduler-core", "manifests"]),
+    ("decision", &["placement-api", "scheduler-core", "cel-policy", "manifests", "pacing"]),
+    (
+        "report",
+        &["placement-api", "scheduler-core", "cel-policy", "manifests", "pacing", "decision"],
+    ),
+    (
+        "control",
+        &["placement-api", "scheduler-core", "cel-policy", "manifests", "pacing", "decision"],
+    ),
 ];
 const RUNTIMES_AND_CLIENTS: [&str; 8] =
     ["tokio", "async-std", "mio", "kube-client", "kube-runtime", "hyper", "reqwest", "ureq"];

@@ -3,52 +3,20 @@
 use std::fmt::Display;
 
 use berth_placement_api::names::ACKNOWLEDGED_ANNOTATION;
-use berth_placement_api::{DivisionMode, HoldReason, PlacementKey, WorkloadPlacement};
+use berth_placement_api::{DivisionMode, HeldBack, HoldReason, PlacementKey, WorkloadPlacement};
 use berth_scheduler_core::Reason;
 
 use crate::ledger::Record;
 use crate::planner::Standing;
 use crate::{Id, Planner};
 
-/// A change that berth holds back.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct HeldBack {
-    /// Why.
-    pub reason: HoldReason,
-    /// What is held back, in sentences that end with the command that releases it.
-    pub message: String,
-}
-
-impl HeldBack {
-    /// `purpose` completes "To …, run:".
-    pub(crate) fn new(
-        reason: HoldReason,
-        what: impl Display,
-        purpose: &str,
-        command: impl Display,
-    ) -> Self {
-        Self { reason, message: format!("{what}. To {purpose}, run: {command}") }
-    }
-
-    /// One that an acknowledgement on the placement releases.
-    pub(crate) fn of_placement(
-        reason: HoldReason,
-        key: &PlacementKey,
-        what: impl Display,
-        purpose: &str,
-    ) -> Self {
-        let command = format_args!("berth acknowledge --placement {}/{}", key.namespace, key.name);
-        Self::new(reason, what, purpose, command)
-    }
-
-    fn of_pin(reason: HoldReason, key: &PlacementKey, what: impl Display) -> Self {
-        let command = format_args!(
-            r#"kubectl patch workloadplacement {} --namespace {} --type merge --patch '{{"spec":{{"movement":"Free"}}}}'"#,
-            key.name, key.namespace
-        );
-        Self::new(reason, what, "let it start elsewhere without its data", command)
-    }
+/// A hold that `movement: Free` releases.
+fn pinned(reason: HoldReason, key: &PlacementKey, what: impl Display) -> HeldBack {
+    let command = format_args!(
+        r#"kubectl patch workloadplacement {} --namespace {} --type merge --patch '{{"spec":{{"movement":"Free"}}}}'"#,
+        key.name, key.namespace
+    );
+    HeldBack::new(reason, what, "let it start elsewhere without its data", command)
 }
 
 /// The first few of some things, for a message.
@@ -100,7 +68,7 @@ impl Planner {
         let (key, spec, application) = (entry.key(), &entry.object()?.spec, entry.application()?);
         if self.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere) {
             let what = "It is pinned, and the cluster that holds its data cannot take it";
-            return Some(HeldBack::of_pin(HoldReason::DataElsewhere, key, what));
+            return Some(pinned(HoldReason::DataElsewhere, key, what));
         }
         let is_singleton = application.singleton && spec.failover.enabled.is_none();
         if spec.division.mode == DivisionMode::Everywhere || !(application.pinned || is_singleton) {
@@ -120,7 +88,7 @@ impl Planner {
             let what = format_args!(
                 "It is pinned to {target}, which is {state}, because berth moves no data"
             );
-            return Some(HeldBack::of_pin(HoldReason::Pinned, key, what));
+            return Some(pinned(HoldReason::Pinned, key, what));
         }
         fleet.target(slot).is_some_and(|it| !it.spec.draining).then(|| {
             let what = format_args!(

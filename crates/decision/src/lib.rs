@@ -78,16 +78,17 @@ pub mod core {
 }
 
 pub use berth_cel_policy::{CompileError, EvalError};
+pub use berth_pacing::{Health, Observed, Pacing, Running};
 pub use berth_placement_api as api;
+pub use berth_placement_api::HeldBack;
 pub use berth_scheduler_core::{Reason, Rejection};
 
 pub use crate::audit::{Fault, Finding, audit};
 pub use crate::contents::Contents;
 pub use crate::explain::{Explanation, Fix, Obstacle, TargetVerdict, Verdict};
-pub use crate::holds::HeldBack;
 pub use crate::inspect::{Evaluation, ServedKind, WorkspaceApis};
 pub use crate::load::{BadInput, Problem};
-pub use crate::movement::{Brake, Counters, Health, Observed, Pacing, Running, Wait};
+pub use crate::movement::{Brake, Counters, Wait};
 pub use crate::plan::{
     Breach, Cluster, Diff, Hold, Outcome, Phase, Plan, Rejections, RuleRef, Scores, TargetLoad,
 };

@@ -2,6 +2,41 @@
 
 use std::fmt;
 
+use crate::PlacementKey;
+
+/// A change that berth holds back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeldBack {
+    /// Why.
+    pub reason: HoldReason,
+    /// What is held back, in sentences that end with the command that releases it.
+    pub message: String,
+}
+
+impl HeldBack {
+    /// `what` is a sentence without its full stop, and `purpose` completes "To …, run:".
+    pub fn new(
+        reason: HoldReason,
+        what: impl fmt::Display,
+        purpose: &str,
+        command: impl fmt::Display,
+    ) -> Self {
+        Self { reason, message: format!("{what}. To {purpose}, run: {command}") }
+    }
+
+    /// One that an acknowledgement on the placement releases.
+    pub fn of_placement(
+        reason: HoldReason,
+        key: &PlacementKey,
+        what: impl fmt::Display,
+        purpose: &str,
+    ) -> Self {
+        let command = format_args!("berth acknowledge --placement {}/{}", key.namespace, key.name);
+        Self::new(reason, what, purpose, command)
+    }
+}
+
 /// Why berth holds a change back. Its name is the reason of a Held condition, of an event, and of a metric's label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]

@@ -13,7 +13,7 @@ use berth_scheduler_core::{Fleet, Share, Slot, TargetSet};
 use foldhash::HashMap;
 
 pub(crate) use self::history::History;
-pub(crate) use self::notes::{Edition, Losses, Notes, Run, Stage};
+pub(crate) use self::notes::{Edition, Losses, Notes, Run};
 pub(crate) use self::quota::{Quota, Quotas};
 pub(crate) use self::record::{Detail, Record};
 use crate::Id;

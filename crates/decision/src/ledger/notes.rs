@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use berth_pacing::Commitment;
 use berth_placement_api::{
-    Interim, LeavingShare, NegotiatedApi, PlacementDecisionSpec, PolicyEvictions, Resources,
-    TargetKey, Time, Timestamp, WorkspacePath,
+    LeavingShare, PlacementDecisionSpec, PolicyEvictions, TargetKey, Time, Timestamp, WorkspacePath,
 };
-use berth_scheduler_core::{Fleet, Share, Slot};
+use berth_scheduler_core::{Fleet, Slot};
 use foldhash::HashMap;
 
-use super::{Detail, History};
+use super::History;
 
 /// Its lists are sorted, those of targets by `T`.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,24 +29,7 @@ pub(crate) struct Notes<T = Slot> {
 pub(crate) struct Run<T = Slot> {
     pub(crate) target: T,
     pub(crate) uid: Option<String>,
-    pub(crate) stage: Stage,
-}
-
-/// An [`Interim`], in the Planner's terms. The default is nothing at all.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
-pub(crate) struct Stage {
-    pub(crate) replicas: u32,
-    pub(crate) revision: Option<Arc<str>>,
-    pub(crate) apis: Vec<NegotiatedApi>,
-    pub(crate) resources: Resources,
-    pub(crate) sized_for: u32,
-    pub(crate) withdrawn: bool,
-    pub(crate) mixed: bool,
-    pub(crate) on_trial: bool,
-    pub(crate) was_unhealthy: bool,
-    pub(crate) preempted: bool,
-    pub(crate) until: Option<Timestamp>,
+    pub(crate) commitment: Commitment,
 }
 
 /// One generation of one policy.
@@ -104,8 +87,8 @@ impl Notes {
         let leaving =
             leaving.map(|it| (&it.workspace, &it.cluster_name, &it.cluster_uid, it.interim));
         let runs = staying.chain(leaving).filter_map(|(workspace, name, uid, index)| {
-            let stage = Stage::read(spec.interim_at(index)?);
-            Some(Run { target: slot(workspace, name), uid: uid.clone(), stage })
+            let commitment = Commitment::from(spec.interim_at(index)?);
+            Some(Run { target: slot(workspace, name), uid: uid.clone(), commitment })
         });
         let mut transit: Vec<Run> = runs.collect();
         transit.sort_by_key(|run| run.target);
@@ -148,10 +131,10 @@ impl Notes {
 
     /// The same with each target under its name.
     pub(crate) fn named(&self, fleet: &Fleet) -> Notes<TargetKey> {
-        let runs = self.transit.iter().map(|Run { target, uid, stage }| Run {
+        let runs = self.transit.iter().map(|Run { target, uid, commitment }| Run {
             target: fleet.key(*target).clone(),
             uid: uid.clone(),
-            stage: stage.clone(),
+            commitment: commitment.clone(),
         });
         let ends = self.limits_until.iter().map(|&(slot, end)| (fleet.key(slot).clone(), end));
         let mut named = Notes {
@@ -175,10 +158,10 @@ impl Notes<TargetKey> {
             let wanted = (&target.workspace, &*target.name);
             spec.clusters.binary_search_by(|it| (&it.workspace, &*it.cluster_name).cmp(&wanted))
         };
-        let mut indices: HashMap<&Stage, i32> = HashMap::default();
-        for Run { target, uid, stage } in &self.transit {
-            let interim = *indices.entry(stage).or_insert_with(|| {
-                spec.interim.push(stage.write());
+        let mut indices: HashMap<&Commitment, i32> = HashMap::default();
+        for Run { target, uid, commitment } in &self.transit {
+            let interim = *indices.entry(commitment).or_insert_with(|| {
+                spec.interim.push(commitment.into());
                 count(spec.interim.len() - 1)
             });
             if let Ok(index) = share_of(spec, target) {
@@ -207,53 +190,6 @@ impl Notes<TargetKey> {
         spec.rebalanced.clone_from(&self.rebalanced);
         spec.evictions = self.evictions.iter().map(Losses::write).collect();
         self.history.write(spec);
-    }
-}
-
-impl Stage {
-    /// That of a target which runs just its share.
-    pub(crate) fn of(share: &Share, detail: &Detail) -> Self {
-        Self {
-            replicas: share.replicas,
-            revision: detail.revision.clone(),
-            apis: detail.apis.clone(),
-            resources: share.resources.clone(),
-            ..Self::default()
-        }
-    }
-
-    /// Whether it is only there for the logs of Jobs that have ended.
-    pub(crate) fn is_retained(&self) -> bool {
-        self.revision.is_some() && self.until.is_some()
-    }
-
-    fn read(interim: &Interim) -> Self {
-        Self {
-            replicas: interim.replicas.unsigned_abs(),
-            revision: interim.revision.as_deref().map(Arc::from),
-            apis: interim.apis.clone(),
-            resources: Resources::from_list(&interim.resources).unwrap_or_default(),
-            sized_for: interim.sized_for.unsigned_abs(),
-            withdrawn: interim.withdrawn,
-            mixed: interim.mixed,
-            on_trial: interim.on_trial,
-            was_unhealthy: interim.was_unhealthy,
-            preempted: interim.preempted,
-            until: interim.until.as_ref().map(|time| time.0),
-        }
-    }
-
-    fn write(&self) -> Interim {
-        let mut interim = Interim::default();
-        interim.replicas = self.replicas.cast_signed();
-        interim.revision = self.revision.as_deref().map(str::to_owned);
-        interim.apis.clone_from(&self.apis);
-        interim.resources = self.resources.to_list();
-        interim.sized_for = self.sized_for.cast_signed();
-        (interim.withdrawn, interim.mixed) = (self.withdrawn, self.mixed);
-        (interim.on_trial, interim.preempted) = (self.on_trial, self.preempted);
-        (interim.was_unhealthy, interim.until) = (self.was_unhealthy, self.until.map(Time));
-        interim
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use berth_pacing::Goal;
 use berth_placement_api::{
     ClusterShare, NegotiatedApi, PlacementDecisionSpec, PlacementKey, PlacementRef, Resources,
     TargetKey,
 };
 use berth_scheduler_core::{Scheduler, Score, Share, Slot};
 
-use super::{History, Notes, Run, Stage};
+use super::{History, Notes, Run};
 
 /// A PlacementDecision, in the Planner's terms.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,18 @@ pub(crate) struct Detail {
     pub(crate) apis: Vec<NegotiatedApi>,
     /// The decision gave no resources, and today's demand has not been put in their place yet.
     pub(crate) is_unsized: bool,
+}
+
+impl Detail {
+    /// What a target with this share is to run in the end.
+    pub(crate) fn goal<'a>(&'a self, share: &'a Share) -> Goal<'a> {
+        Goal {
+            replicas: share.replicas,
+            resources: &share.resources,
+            revision: self.revision.as_ref(),
+            apis: &self.apis,
+        }
+    }
 }
 
 static NO_DETAIL: Detail =
@@ -110,11 +123,20 @@ impl Record {
         let settled = settled.map(|(share, detail)| Run {
             target: share.slot,
             uid: detail.target_uid.clone(),
-            stage: Stage::of(share, detail),
+            commitment: detail.goal(share).into(),
         });
         let mut runs: Vec<Run> = settled.chain(transit.iter().cloned()).collect();
         runs.sort_by_key(|run| run.target);
         runs
+    }
+
+    /// The uid that it records for a target which holds a share or is leaving.
+    pub(crate) fn target_uid(&self, slot: Slot) -> Option<&String> {
+        let transit = &self.notes().transit;
+        match transit.binary_search_by_key(&slot, |run| run.target) {
+            Ok(index) => transit[index].uid.as_ref(),
+            Err(_) => self.part(slot)?.1.target_uid.as_ref(),
+        }
     }
 
     /// Whether a target holds a share or is leaving.

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use berth_pacing::lacking;
 use berth_placement_api::{Resources, TargetKey};
-use berth_scheduler_core::{Fleet, Slot};
+use berth_scheduler_core::Slot;
 
 use crate::ledger::{Detail, Record};
 use crate::planner::List;
@@ -46,35 +47,17 @@ fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Claim> {
         }
         for run in record.runs() {
             let claim = claims.entry(run.target).or_default();
-            claim.occupied.raise_to(&run.stage.resources);
-            if run.stage.revision.is_some() || run.stage.withdrawn {
-                claim.delivered.raise_to(&run.stage.resources);
+            claim.occupied.raise_to(&run.commitment.resources);
+            if run.commitment.revision.is_some() || run.commitment.withdrawn {
+                claim.delivered.raise_to(&run.commitment.resources);
             }
             // A suspended victim is not cut, and may never leave.
-            let is_cut = run.stage.withdrawn || run.stage.sized_for > run.stage.replicas;
-            claim.victims |= usize::from(run.stage.preempted && is_cut);
+            let is_cut =
+                run.commitment.withdrawn || run.commitment.sized_for > run.commitment.replicas;
+            claim.victims |= usize::from(run.commitment.preempted && is_cut);
         }
     }
     claims
-}
-
-/// The resources of which a target lacks room for `needed`, if all hold `total` and `own` of that is given up.
-pub(super) fn lacking<'a>(
-    fleet: &'a Fleet,
-    slot: Slot,
-    [total, own, needed]: [&'a Resources; 3],
-) -> impl Iterator<Item = &'a str> {
-    needed.iter().filter_map(move |(name, amount)| {
-        let usage = fleet.usage(slot, name);
-        let most = usage.free?.saturating_add(usage.reserved);
-        (total.get(name).saturating_sub(own.get(name)).saturating_add(amount) > most)
-            .then_some(name)
-    })
-}
-
-/// Each amount of one, or that of the other if it is less.
-pub(super) fn least(a: &Resources, b: &Resources) -> Resources {
-    a.iter().map(|(name, amount)| (name, amount.min(b.get(name)))).collect()
 }
 
 impl Planner {
@@ -87,7 +70,7 @@ impl Planner {
         let slot = fleet.slot(target).filter(|&slot| fleet.target(slot).is_some());
         slot.zip(self.movement.as_ref()).is_some_and(|(slot, movement)| {
             let delivered = movement.books.on(slot).map_or(&none, |claim| &claim.delivered);
-            lacking(fleet, slot, [&none, &none, delivered]).next().is_none()
+            lacking(fleet, slot, &none, delivered).next().is_none()
         })
     }
 

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_pacing::{Eviction, after};
 use berth_placement_api::{HoldReason, Timestamp};
 use berth_scheduler_core::{Slot, TargetSet};
 use foldhash::HashMap;
 
-use super::{Brake, Haste, after};
+use super::Brake;
 use crate::ledger::{Edition, Losses, Record};
 use crate::{HeldBack, Id, Planner};
 
@@ -207,8 +208,8 @@ impl Planner {
         if let Some(movement) = &mut self.movement {
             movement
                 .track_mut(id)
-                .haste
-                .extend(expelled.iter().map(|slot| (slot, Haste::Expelled)));
+                .evictions
+                .extend(expelled.iter().map(|slot| (slot, Eviction::Expelled)));
         }
         if expelled.intersects(&held) {
             let kept = record.parts().filter(|(share, _)| !expelled.contains(share.slot));

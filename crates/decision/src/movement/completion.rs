@@ -1,36 +1,13 @@
-//! Jobs that have ended: their capacity is freed at once, and they stay on their member for their logs.
+//! Jobs that have ended, whose capacity is freed at once.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use berth_manifests::Application;
-use berth_placement_api::{DivisionMode, JobRuns, TargetKey, Timestamp};
+use berth_pacing::Health;
+use berth_placement_api::{DivisionMode, JobRuns, Timestamp};
 
-use super::{Health, after};
-use crate::jobs::{Runs, are_current};
+use crate::jobs::Runs;
 use crate::planner::{Standing, fewest_clusters};
 use crate::{Id, Planner};
-
-/// How long an ended Job stays if it sets no `ttlSecondsAfterFinished`.
-const RETAINED_FOR: Duration = Duration::from_hours(24);
-
-/// Until when the ended Jobs of a placement stay on a target, if they have ended there.
-pub(super) fn retained_until(
-    runs: &JobRuns,
-    application: Option<&Application>,
-    target: &TargetKey,
-) -> Option<Timestamp> {
-    let ended_at = runs.share(target)?.ended_at.as_ref()?.0;
-    let jobs = application.into_iter().flat_map(|it| &it.jobs);
-    let ttl = jobs
-        .map(|job| {
-            job.ttl_seconds.map_or(RETAINED_FOR, |it| Duration::from_secs(it.unsigned_abs()))
-        })
-        .max();
-    application
-        .is_none_or(|it| are_current(runs, it))
-        .then(|| after(ended_at, ttl.unwrap_or(RETAINED_FOR)))
-}
 
 impl Planner {
     /// Frees the shares whose Jobs have ended, and ends the placement with the last. Says whether anything changed.

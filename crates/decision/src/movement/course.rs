@@ -1,20 +1,23 @@
 //! The next decision of one placement that is safe to store.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_placement_api::{DivisionMode, Resources, Timestamp};
+use berth_pacing::{
+    Cluster, Commitment, Context, Desired, Eviction, Observation, Paced, WaitReason, lacking, least,
+};
+use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementSpec};
 use berth_scheduler_core::{Share, Slot};
 
-use super::books::{lacking, least};
-use super::legs::Journey;
-use super::{Cause, Movement};
-use crate::ledger::{Detail, Record};
-use crate::{HeldBack, Id, Planner};
+use super::Movement;
+use crate::holds::acknowledged_reason;
+use crate::ledger::{Detail, Record, Run};
+use crate::{Access, HeldBack, Id, Planner, jobs};
 
 pub(super) struct Course {
     /// `None` if there is to be no decision.
     pub(super) record: Option<Arc<Record>>,
-    pub(super) waits: Vec<(Slot, Cause)>,
+    pub(super) waits: Vec<(Slot, WaitReason)>,
     /// The targets on which it takes more room than its share.
     pub(super) lingers: Vec<Slot>,
     /// The targets whose room other decisions have yet to give up.
@@ -23,26 +26,51 @@ pub(super) struct Course {
     pub(super) held_back: Option<HeldBack>,
 }
 
+impl Course {
+    /// Adds to the next record what its clusters are to run, where that differs from their shares.
+    fn new(stored: &Record, mut next: Record, clusters: Vec<Cluster<'_>>, paced: Paced) -> Self {
+        let (mut transit, mut waits, mut lingers) = (Vec::new(), Vec::new(), Vec::new());
+        for Cluster { slot, goal, mut commitment, wait, .. } in clusters {
+            let settled =
+                next.part(slot).map(|(share, detail)| Commitment::from(detail.goal(share)));
+            let settled = settled.unwrap_or_default();
+            let size = |it: &Commitment| (it.replicas, it.revision.clone(), it.resources.clone());
+            if next.share(slot).is_some() && size(&commitment) == size(&settled) {
+                (commitment.sized_for, commitment.mixed, commitment.preempted) = (0, false, false);
+            }
+            let stopping = commitment.withdrawn.then_some(WaitReason::Stopping);
+            waits.extend(wait.or(stopping).map(|reason| (slot, reason)));
+            if commitment != Commitment::default()
+                && !goal.is_some_and(|goal| commitment.resources.fits_in(goal.resources))
+            {
+                lingers.push(slot);
+            }
+            if commitment != settled {
+                let uid = next
+                    .part(slot)
+                    .map_or_else(|| stored.target_uid(slot), |(_, it)| it.target_uid.as_ref());
+                transit.push(Run { target: slot, uid: uid.cloned(), commitment });
+            }
+        }
+        next.edit_notes(|notes| (notes.transit, notes.history.rollout) = (transit, paced.rollout));
+        let (record, contested) = (Some(Arc::new(next)), Vec::new());
+        Self { record, waits, lingers, contested, alarm: paced.wake_at, held_back: paced.held_back }
+    }
+}
+
 impl Planner {
     /// The course of a placement that has no write under way.
     pub(super) fn course(&self, movement: &Movement, id: Id) -> Course {
         let (entry, nothing) = (&self.entries[id], self.ledger.nothing());
         let booked = movement.track(id).booked[0].as_ref();
         let (mut stored, wanted) = (booked.unwrap_or(nothing), self.ledger.record(id));
-        let uid = entry.object().and_then(|placement| placement.metadata.uid.as_ref());
-        let is_replaced = self.is_replaced(id, stored) && !stored.history().orphaned;
-        let heir_waits = wanted.slots().map(|slot| (slot, Cause::Predecessor));
-        if entry.object().is_none() || (is_replaced && !self.may_succeed(id, stored)) {
-            let mut journey = Journey::new(self, movement, id, [stored, nothing, nothing]);
-            journey.abandon();
-            let mut farewell = Record::default();
-            farewell.placement_uid.clone_from(&stored.placement_uid);
-            let mut course = journey.finish(farewell);
-            course.record.take_if(|record| record.notes().transit.is_empty());
-            if course.record.is_some() || !is_replaced {
-                course.waits.extend(heir_waits);
-                course.waits.sort_by_key(|&(slot, _)| slot);
-                course.waits.dedup_by_key(|&mut (slot, _)| slot);
+        let Some(placement) = entry.object() else { return self.farewell(movement, id, stored) };
+        if self.is_replaced(id, stored)
+            && !stored.history().orphaned
+            && !self.may_succeed(id, stored)
+        {
+            let course = self.farewell(movement, id, stored);
+            if course.record.is_some() {
                 return course;
             }
             stored = nothing;
@@ -51,14 +79,106 @@ impl Planner {
         let contested = self.contested(movement, booked.unwrap_or(nothing), wanted);
         let mut next =
             if contested.is_empty() { (**wanted).clone() } else { without_growth(wanted, stored) };
-        next.placement_uid = uid.or(stored.placement_uid.as_ref()).cloned();
-        let mut journey = Journey::new(self, movement, id, [stored, &next, wanted]);
-        journey.travel();
-        let mut course = journey.finish(next.clone());
+        next.placement_uid = placement.metadata.uid.clone().or(stored.placement_uid.clone());
+        let context = Context {
+            fleet: self.fleet(),
+            now: self.now,
+            settings: &movement.pacing,
+            desired: self.desired(id, &placement.spec, stored),
+            rollout: stored.history().rollout.as_ref(),
+        };
+        let mut clusters = self.paced_clusters(movement, id, [stored, &next, wanted]);
+        let paced = berth_pacing::pace(&context, &mut clusters);
+        let mut course = Course::new(stored, next.clone(), clusters, paced);
         if booked.is_none() {
             course.record.take_if(|it| it.shares.is_empty() && it.notes().completed.is_none());
         }
         Course { contested, ..course }
+    }
+
+    /// The course of a stored decision whose placement is gone. A later placement of its name waits for that.
+    fn farewell(&self, movement: &Movement, id: Id, stored: &Record) -> Course {
+        let nothing = self.ledger.nothing();
+        let mut clusters = self.paced_clusters(movement, id, [stored, nothing, nothing]);
+        berth_pacing::withdraw(&mut clusters);
+        let mut last = Record::default();
+        last.placement_uid.clone_from(&stored.placement_uid);
+        let mut course = Course::new(stored, last, clusters, Paced::default());
+        course.record.take_if(|record| record.notes().transit.is_empty());
+        course
+            .waits
+            .extend(self.ledger.record(id).slots().map(|slot| (slot, WaitReason::Predecessor)));
+        course.waits.sort_by_key(|&(slot, _)| slot);
+        course.waits.dedup_by_key(|&mut (slot, _)| slot);
+        course
+    }
+
+    fn desired<'a>(
+        &'a self,
+        id: Id,
+        spec: &'a WorkloadPlacementSpec,
+        stored: &Record,
+    ) -> Desired<'a> {
+        let (entry, record) = (&self.entries[id], self.ledger.record(id));
+        let (application, history) = (entry.class().and(entry.application()), record.history());
+        let acknowledged = history
+            .acknowledged
+            .as_ref()
+            .filter(|&it| Some(it) != stored.history().acknowledged.as_ref());
+        Desired {
+            key: entry.key(),
+            spec,
+            application,
+            is_being_decided: self.agenda.is_due(id),
+            has_ended: record.notes().completed.is_some(),
+            jobs: history
+                .jobs
+                .as_ref()
+                .filter(|runs| application.is_none_or(|it| jobs::are_current(runs, it))),
+            replacement: history.replacement.as_ref(),
+            acknowledged: acknowledged.and_then(|it| acknowledged_reason(it)),
+        }
+    }
+
+    /// The clusters of the stored and the wanted record, by slot. The next record has those wanted shares that can be reserved.
+    fn paced_clusters<'a>(
+        &self,
+        movement: &'a Movement,
+        id: Id,
+        [stored, next, wanted]: [&'a Record; 3],
+    ) -> Vec<Cluster<'a>> {
+        let (fleet, track, tenant) =
+            (self.fleet(), movement.track(id), &self.entries[id].key().workspace);
+        let mut runs: BTreeMap<Slot, Option<Run>> = wanted.slots().map(|it| (it, None)).collect();
+        runs.extend(stored.runs().into_iter().map(|run| (run.target, Some(run))));
+        let clusters = runs.into_iter().map(|(slot, run)| {
+            let mut occupied_by_others =
+                movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
+            run.iter().for_each(|run| occupied_by_others.subtract(&run.commitment.resources));
+            let run = run.filter(|run| !self.is_lost(slot, run.uid.as_ref()));
+            let goal = wanted.part(slot);
+            let is_lost = goal.is_some_and(|(share, detail)| self.has_lost_target(share, detail));
+            let is_reserved = !is_lost && goal.is_some() && goal == next.part(slot);
+            let unreserved = if is_lost { WaitReason::TargetGone } else { WaitReason::Promised };
+            let is_denied =
+                self.workspaces.access(tenant, &fleet.key(slot).workspace) == Access::Denied;
+            Cluster {
+                slot,
+                is_reachable: fleet.is_ready(slot),
+                goal: goal.map(|(share, detail)| detail.goal(share)),
+                is_reserved,
+                is_barred: track.barred.contains(slot),
+                eviction: is_denied
+                    .then_some(Eviction::Expelled)
+                    .or(track.evictions.get(&slot).copied()),
+                last_decided: stored.share(slot).map_or(0, |share| share.replicas),
+                commitment: run.map(|run| run.commitment).unwrap_or_default(),
+                occupied_by_others,
+                observation: track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref),
+                wait: (goal.is_some() && !is_reserved).then_some(unreserved),
+            }
+        });
+        clusters.collect()
     }
 
     /// Whether all that is left of an earlier placement of this name is withdrawn from silent targets, and this one
@@ -73,7 +193,7 @@ impl Planner {
                 && placement.spec.failover.enabled != Some(false);
             is_add_on || application.fails_over(&placement.spec)
         }) && !runs.is_empty()
-            && runs.iter().all(|run| run.stage.withdrawn && !self.fleet().is_ready(run.target))
+            && runs.iter().all(|run| run.commitment.withdrawn && !self.fleet().is_ready(run.target))
     }
 
     /// The targets on which a record would promise too much, if no other write landed.
@@ -81,9 +201,14 @@ impl Planner {
         let none = Resources::default();
         let is_contested = |share: &&Share| {
             let own = stored.share(share.slot).map_or(&none, |it| &it.resources);
-            let total = movement.books.on(share.slot).map_or(&none, |it| &it.promised);
+            let others = || {
+                let mut promised =
+                    movement.books.on(share.slot).map(|it| it.promised.clone()).unwrap_or_default();
+                promised.subtract(own);
+                promised
+            };
             !share.resources.fits_in(own)
-                && lacking(self.fleet(), share.slot, [total, own, &share.resources])
+                && lacking(self.fleet(), share.slot, &others(), &share.resources)
                     .any(|name| share.resources.get(name) > own.get(name))
         };
         wanted.shares.iter().filter(is_contested).map(|share| share.slot).collect()

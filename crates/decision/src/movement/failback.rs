@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use berth_pacing::after;
 use berth_placement_api::Timestamp;
 use berth_scheduler_core::{Choice, Turn};
 
-use super::after;
 use crate::{Id, Planner};
 
 /// How far a placement is from returning.

@@ -1,8 +1,8 @@
 //! How a live fleet gets from one result to the next.
 //!
 //! The ledger holds where everything should be. [`step`] visits each placement for which something
-//! has changed, and works out the next decision that is safe to store: [`course`] its shares,
-//! and [`legs`] what each target may run meanwhile. Both check against the [`books`], which count
+//! has changed, and [`course`] works out the next decision that is safe to store: its shares, and by
+//! [`berth_pacing`] what each target may run meanwhile. Both check against the [`books`], which count
 //! what the hub may hold. All that must outlast the process is in the decisions.
 
 mod barred;
@@ -13,23 +13,20 @@ mod course;
 mod edits;
 mod failback;
 mod fuel;
-mod handover;
-mod legs;
 mod observe;
 mod overcommit;
 mod replace;
-mod rollout;
 mod step;
 mod terms;
 mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
+use berth_pacing::{Observation, Pacing};
 use berth_placement_api::conditions::{HELD, find};
 use berth_placement_api::{HoldReason, PlacementKey, Timestamp, WorkspacePath};
-use berth_scheduler_core::{Fleet, Slot};
+use berth_scheduler_core::{Fleet, Slot, TargetSet};
 use foldhash::HashMap;
 
 use self::books::Books;
@@ -38,9 +35,8 @@ pub(crate) use self::brake::Ration;
 use self::edits::TargetEdits;
 pub(crate) use self::failback::Failback;
 pub(crate) use self::fuel::Fuel;
-use self::observe::Seen;
-pub use self::terms::{Brake, Counters, Health, Observed, Pacing, Running, Wait};
-use self::waits::{Cause, Waits};
+pub use self::terms::{Brake, Counters, Wait};
+use self::waits::Waits;
 use crate::holds::listed;
 use crate::ledger::Record;
 use crate::planner::Rota;
@@ -70,13 +66,13 @@ pub(crate) struct Movement {
 /// The same for one placement.
 #[derive(Debug, Default)]
 struct Track {
-    seen: BTreeMap<Slot, Box<Seen>>,
+    seen: BTreeMap<Slot, Box<Observation>>,
     /// The stored record and the one being written, as they are in the books.
     booked: [Option<Arc<Record>>; 2],
     /// The shares that it has lost since its last visit, and that do not wait for replacements.
-    haste: BTreeMap<Slot, Haste>,
+    evictions: BTreeMap<Slot, berth_pacing::Eviction>,
     /// The targets that a rule rejects, as of its last visit.
-    barred: Vec<Slot>,
+    barred: TargetSet,
     alarm: Option<Timestamp>,
     failback: Failback,
     /// What its last visit held back.
@@ -87,14 +83,6 @@ struct Track {
     holds_fire: bool,
     /// If its turn is unfinished: the ledger's version when that began.
     began_at: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Haste {
-    /// It keeps at most so many replicas.
-    Preempted(u32),
-    /// It must go, even if it is suspended.
-    Expelled,
 }
 
 impl Movement {
@@ -189,7 +177,7 @@ impl Movement {
     pub(crate) fn note_preemption(&mut self, victim: Id, losses: &[Eviction]) {
         for Eviction { slot, left, .. } in losses {
             let left = left.as_ref().map_or(0, |share| share.replicas);
-            self.track_mut(victim).haste.insert(*slot, Haste::Preempted(left));
+            self.track_mut(victim).evictions.insert(*slot, berth_pacing::Eviction::Preempted(left));
         }
     }
 
@@ -197,8 +185,8 @@ impl Movement {
         self.track_mut(id).failback = failback;
     }
 
-    pub(crate) fn forget_haste(&mut self, id: Id) {
-        self.track_mut(id).haste.clear();
+    pub(crate) fn forget_evictions(&mut self, id: Id) {
+        self.track_mut(id).evictions.clear();
     }
 }
 
@@ -215,12 +203,4 @@ fn unlist<K: Eq + std::hash::Hash>(index: &mut HashMap<K, BTreeSet<Id>>, key: &K
     if index.get_mut(key).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
         index.remove(key);
     }
-}
-
-/// The first whole second that is so long after a time. A hub stores no finer one.
-fn after(time: Timestamp, wait: Duration) -> Timestamp {
-    let whole = time.checked_add(wait).ok().and_then(|end| {
-        Timestamp::from_second(end.as_second() + i64::from(end.subsec_nanosecond() > 0)).ok()
-    });
-    whole.or_else(|| Timestamp::from_second(Timestamp::MAX.as_second()).ok()).unwrap_or(time)
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use berth_pacing::{lacking, least};
 use berth_placement_api::Resources;
 use berth_scheduler_core::{Share, Slot};
 
-use super::books::{lacking, least};
 use crate::planner::List;
 use crate::{Id, Planner};
 
@@ -28,9 +28,9 @@ impl Planner {
             }
             let claim = self.movement.as_ref().and_then(|movement| movement.books.on(slot));
             let none = Resources::default();
-            if claim.is_some_and(|it| {
-                lacking(self.fleet(), slot, [&none, &none, &it.occupied]).next().is_some()
-            }) {
+            if claim
+                .is_some_and(|it| lacking(self.fleet(), slot, &none, &it.occupied).next().is_some())
+            {
                 self.absent_from(slot)
                     .into_iter()
                     .for_each(|id| self.agenda.add(List::Unwritten, id));
@@ -58,14 +58,16 @@ impl Planner {
         let delivered = |id: Id| {
             let (entry, (share, detail)) = (&self.entries[id], self.ledger.record(id).part(slot)?);
             let stored = entry.stored.as_ref().filter(|_| entry.write.is_none())?;
-            let stage = stored.runs().into_iter().find(|run| run.target == slot)?.stage;
-            let grows = (1..share.replicas).contains(&stage.replicas);
-            (grows && stage.revision.is_some() && stage.revision == detail.revision).then(|| {
-                let mut cut = share.clone();
-                cut.replicas = stage.replicas;
-                cut.resources = least(&stage.resources, &share.resources);
-                (id, cut)
-            })
+            let commitment = stored.runs().into_iter().find(|run| run.target == slot)?.commitment;
+            let grows = (1..share.replicas).contains(&commitment.replicas);
+            (grows && commitment.revision.is_some() && commitment.revision == detail.revision).then(
+                || {
+                    let mut cut = share.clone();
+                    cut.replicas = commitment.replicas;
+                    cut.resources = least(&commitment.resources, &share.resources);
+                    (id, cut)
+                },
+            )
         };
         let mut all: Vec<_> =
             self.ledger.holders(slot).iter().filter_map(|&id| delivered(id)).collect();

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_pacing::{Observation, Running, after};
 use berth_placement_api::{HoldReason, Replacement, Resources, TargetKey, Timestamp};
 use berth_scheduler_core::{Share, Slot};
 
-use super::{Running, Seen, after};
 use crate::ledger::Record;
 use crate::{HeldBack, Id, Planner};
 
@@ -72,12 +72,6 @@ impl Limits {
     }
 }
 
-/// Whether a replacement is of the replicas on this target.
-pub(super) fn is_replacing(replacement: Option<&Replacement>, target: &TargetKey) -> bool {
-    replacement
-        .is_some_and(|it| (&it.workspace, &*it.cluster_name) == (&target.workspace, &*target.name))
-}
-
 fn replicas(shares: &[Share]) -> u64 {
     shares.iter().map(|share| u64::from(share.replicas)).sum()
 }
@@ -91,14 +85,14 @@ impl Planner {
         let troubled = movement.track(id).seen.iter().filter(|&(&slot, seen)| {
             record.share(slot).is_some() && seen.running().is_some_and(|it| !it.is_well())
         });
-        let mut troubled: Vec<(Slot, Seen)> =
-            troubled.map(|(&slot, seen)| (slot, Seen::clone(seen))).collect();
+        let mut troubled: Vec<(Slot, Observation)> =
+            troubled.map(|(&slot, seen)| (slot, Observation::clone(seen))).collect();
         troubled.sort_by_key(|&(slot, _)| self.fleet().position(slot));
         self.end_replacement(id, &mut limits);
         for (slot, seen) in &troubled {
             let Some((share, report)) = record.share(*slot).zip(seen.running()) else { continue };
             let runs = report.given.saturating_sub(report.unschedulable).max(report.ready);
-            match seen.stuck_since.map(|since| after(since, patience)) {
+            match seen.unschedulable_since().map(|since| after(since, patience)) {
                 Some(due) if report.ready >= report.given => {
                     self.make_room_to_surge(id, share, report, due, &mut limits)
                 }
@@ -229,18 +223,18 @@ impl Planner {
     }
 
     /// Replaces replicas that have stayed unready at a revision that has been Ready. It does so once, until all is well.
-    fn replace_unready(&mut self, id: Id, share: &Share, seen: &Seen, limits: &mut Limits) {
+    fn replace_unready(&mut self, id: Id, share: &Share, seen: &Observation, limits: &mut Limits) {
         let (entry, slot) = (&self.entries[id], share.slot);
         let (Some(movement), Some(placement), Some(application), Some(report), Some(since)) = (
             &self.movement,
             entry.object(),
             entry.class().and(entry.application()),
             seen.running(),
-            seen.unready_since,
+            seen.unready_since(),
         ) else {
             return;
         };
-        let has_been_ready = |seen: &Seen| {
+        let has_been_ready = |seen: &Observation| {
             seen.last()
                 .is_some_and(|it| it.revision == report.revision && (it.was_ready || it.is_well()))
         };
@@ -264,9 +258,7 @@ impl Planner {
             return;
         }
         let target = self.fleet().key(slot).clone();
-        if let Some(first) =
-            limits.replacement.as_ref().filter(|it| !is_replacing(Some(it), &target))
-        {
+        if let Some(first) = limits.replacement.as_ref().filter(|it| !it.is_on(&target)) {
             let first = TargetKey::new(&first.workspace, &first.cluster_name);
             let what = format_args!(
                 "The unready replicas on {first} were to be replaced, but those on {target} stay unready too, so no more are moved"

@@ -94,7 +94,7 @@ impl Planner {
 
         let movement = self.movement.as_mut()?;
         movement.set_alarm(id, alarm.into_iter().chain(limits.alarm()).min());
-        movement.forget_haste(id);
+        movement.forget_evictions(id);
         limits.held_back.extend(held_back);
         let was_held_back =
             std::mem::replace(&mut movement.track_mut(id).held_back, limits.held_back);

@@ -2,72 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use berth_pacing::WaitReason;
 use berth_placement_api::PlacementKey;
 use berth_scheduler_core::Slot;
 use foldhash::HashMap;
 
 use super::{Wait, unlist};
 use crate::{Id, Planner};
-
-/// Why a target does not run what was decided.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
-    /// Stored decisions still promise its room to others.
-    Promised,
-    /// Others still run in its room.
-    Room,
-    Replacement,
-    Rollout,
-    Suspended,
-    Stopping,
-    Overlap,
-    Predecessor,
-    TargetGone,
-    /// A rule rejects a share that is kept for want of better.
-    Barred,
-    /// Its Jobs have ended, and stay for their logs.
-    Retained,
-    /// It would start at a revision that has failed.
-    RevisionFailed,
-}
-
-impl Cause {
-    fn is_for_room(self) -> bool {
-        matches!(self, Self::Promised | Self::Room)
-    }
-
-    /// Whether old replicas stay until their placement gets further.
-    fn holds_on(self) -> bool {
-        matches!(self, Self::Replacement | Self::Rollout | Self::Room)
-    }
-
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Promised | Self::Room => {
-                ("WaitingForRoom", "its room is not free until other replicas have stopped")
-            }
-            Self::Replacement => {
-                ("WaitingForReplacement", "its old replicas stay until the new ones are ready")
-            }
-            Self::Rollout => {
-                ("Rollout", "it keeps an earlier revision until the clusters before it are ready")
-            }
-            Self::Suspended => ("Suspended", "nothing changes while spec.suspend is set"),
-            Self::Stopping => ("Stopping", "the cluster has not reported its replicas gone"),
-            Self::Overlap => ("Overlap", "it stays listed for a while beside its replacement"),
-            Self::Predecessor => {
-                ("WaitingForRemoval", "an earlier placement of this name is still being removed")
-            }
-            Self::Barred => ("PolicyDenied", "a rule rejects this cluster, so it gets no more"),
-            Self::Retained => ("Retained", "its Jobs have ended, and stay for their logs"),
-            Self::RevisionFailed => (
-                "RevisionFailed",
-                "it gets nothing while the newest revision is failing on another cluster",
-            ),
-            Self::TargetGone => ("TargetGone", "the cluster that it is pinned to no longer exists"),
-        }
-    }
-}
 
 const CYCLE: (&str, &str) = (
     "Cycle",
@@ -91,7 +32,7 @@ pub(super) struct Waits {
 /// Both are sorted by slot.
 #[derive(Debug, Default, PartialEq)]
 struct Waiting {
-    causes: Vec<(Slot, Cause)>,
+    causes: Vec<(Slot, WaitReason)>,
     lingers: Vec<Slot>,
 }
 
@@ -102,13 +43,21 @@ impl Waiting {
     }
 
     fn wants_room(&self) -> impl Iterator<Item = Slot> {
-        self.causes.iter().filter(|(_, cause)| *cause == Cause::Room).map(|&(slot, _)| slot)
+        self.causes
+            .iter()
+            .filter(|(_, cause)| *cause == WaitReason::Capacity)
+            .map(|&(slot, _)| slot)
     }
 }
 
 impl Waits {
     /// Says what a placement waits for and where it lingers, and returns whether that is new.
-    pub(super) fn set(&mut self, id: Id, causes: Vec<(Slot, Cause)>, lingers: Vec<Slot>) -> bool {
+    pub(super) fn set(
+        &mut self,
+        id: Id,
+        causes: Vec<(Slot, WaitReason)>,
+        lingers: Vec<Slot>,
+    ) -> bool {
         let (new, none) = (Waiting { causes, lingers }, Waiting::default());
         if *self.by_placement.get(&id).unwrap_or(&none) == new {
             return false;
@@ -116,7 +65,7 @@ impl Waits {
         let old = self.by_placement.remove(&id).unwrap_or_default();
         old.causes.iter().for_each(|(slot, _)| unlist(&mut self.for_room, slot, id));
         old.lingers.iter().for_each(|slot| unlist(&mut self.lingering, slot, id));
-        for &(slot, _) in new.causes.iter().filter(|(_, cause)| cause.is_for_room()) {
+        for &(slot, _) in new.causes.iter().filter(|(_, cause)| cause.is_for_capacity()) {
             self.for_room.entry(slot).or_default().insert(id);
         }
         for &slot in &new.lingers {
@@ -139,7 +88,7 @@ impl Waits {
         self.for_room_on(slot).chain(self.lingering.get(&slot).into_iter().flatten().copied())
     }
 
-    pub(super) fn causes(&self, id: Id) -> &[(Slot, Cause)] {
+    pub(super) fn causes(&self, id: Id) -> &[(Slot, WaitReason)] {
         self.by_placement.get(&id).map_or(&[], |waiting| &waiting.causes)
     }
 
@@ -204,7 +153,7 @@ impl Planner {
     pub(crate) fn awaits_victims(&self, id: Id) -> bool {
         let Some(movement) = &self.movement else { return false };
         movement.waits.causes(id).iter().any(|&(slot, cause)| {
-            cause.is_for_room()
+            cause.is_for_capacity()
                 && self.fleet().is_ready(slot)
                 && movement.books.on(slot).is_some_and(|claim| claim.victims > 0)
         })

@@ -40,12 +40,12 @@ pub use self::trial::Trial;
 use crate::affinity::Peers;
 use crate::applications::Applications;
 use crate::ledger::Ledger;
-use crate::movement::{Movement, Pacing};
+use crate::movement::Movement;
 use crate::policy::{Policies, Verdicts};
 use crate::priority::Classes;
 use crate::volumes::Volumes;
 use crate::workspaces::Workspaces;
-use crate::{Access, Counters, Id};
+use crate::{Access, Counters, Id, Pacing};
 
 /// Decides many placements on one fleet, and keeps them decided as objects come and go.
 ///

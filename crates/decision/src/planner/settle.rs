@@ -126,7 +126,7 @@ impl Planner {
             self.unresolved.push(id);
         }
         self.commit(id, record);
-        self.movement.iter_mut().for_each(|it| it.forget_haste(id));
+        self.movement.iter_mut().for_each(|it| it.forget_evictions(id));
         let state = self.agenda.state_mut(id);
         (state.bereft_in, state.standing) = (0, Standing::Undecided);
         self.disturb(id);

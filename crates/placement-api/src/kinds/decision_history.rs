@@ -90,6 +90,13 @@ parts! {
     }
 }
 
+impl Replacement {
+    /// Whether it is the replicas on this target that are being replaced.
+    pub fn is_on(&self, target: &TargetKey) -> bool {
+        (&self.workspace, &*self.cluster_name) == (&target.workspace, &*target.name)
+    }
+}
+
 impl JobRuns {
     /// Where a target is in `shares`, or where it would go.
     ///

@@ -1,0 +1,106 @@
+//! One placement on one cluster: what is desired, committed and observed.
+
+use std::sync::Arc;
+
+use berth_placement_api::{NegotiatedApi, Resources, Timestamp};
+use berth_scheduler_core::Slot;
+
+use crate::{Commitment, Observation, Running, WaitReason};
+
+/// The share that a cluster is to run in the end.
+#[derive(Clone, Copy, Debug)]
+pub struct Goal<'a> {
+    /// The replicas.
+    pub replicas: u32,
+    /// What they reserve.
+    pub resources: &'a Resources,
+    /// The revision of the manifests. A placement that only decides has none.
+    pub revision: Option<&'a Arc<str>>,
+    /// The version in which each kind is delivered.
+    pub apis: &'a [NegotiatedApi],
+}
+
+impl From<Goal<'_>> for Commitment {
+    fn from(goal: Goal<'_>) -> Self {
+        Self {
+            replicas: goal.replicas,
+            revision: goal.revision.cloned(),
+            apis: goal.apis.to_vec(),
+            resources: goal.resources.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Replicas that stop without waiting for replacements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Eviction {
+    /// A placement of higher priority needs their capacity. At most so many replicas stay.
+    Preempted(u32),
+    /// The placement may not be there, so all go, even if it is suspended.
+    Expelled,
+}
+
+/// A cluster that has a goal or a commitment.
+#[derive(Clone, Debug)]
+pub struct Cluster<'a> {
+    /// Its target.
+    pub slot: Slot,
+    /// Whether that is Ready. What any other reports may be outdated.
+    pub is_reachable: bool,
+    /// What is desired.
+    pub goal: Option<Goal<'a>>,
+    /// Whether the goal's capacity is reserved, so that it may be delivered.
+    pub is_reserved: bool,
+    /// Whether a rule rejects the target, so that its share may not grow.
+    pub is_barred: bool,
+    /// What must stop at once.
+    pub eviction: Option<Eviction>,
+    /// The replicas of its share when it was last committed.
+    pub last_decided: u32,
+    /// What is committed. [`pace`](crate::pace) changes it to what is to be committed next.
+    pub commitment: Commitment,
+    /// What other placements may be running there.
+    pub occupied_by_others: Resources,
+    /// What is observed.
+    pub observation: &'a Observation,
+    /// Why it does not run its goal.
+    pub wait: Option<WaitReason>,
+}
+
+impl<'a> Cluster<'a> {
+    /// Its goal, if that is something to deliver and has its capacity reserved.
+    pub(crate) fn deliverable(&self) -> Option<Goal<'a>> {
+        self.goal.filter(|goal| self.is_reserved && goal.revision.is_some())
+    }
+
+    /// The replicas that it is to be given in the end, unless that is nothing at all.
+    pub(crate) fn wanted(&self) -> Option<u32> {
+        self.goal.filter(|goal| goal.revision.is_some()).map(|goal| goal.replicas)
+    }
+
+    /// Its current report, or the last one of a cluster that is unreachable.
+    pub(crate) fn report(&self) -> Option<&'a Running> {
+        if self.is_reachable { self.observation.running() } else { self.observation.last() }
+    }
+
+    /// Notes why it waits, unless it has a reason already.
+    pub(crate) fn wait_for(&mut self, reason: WaitReason) {
+        self.wait.get_or_insert(reason);
+    }
+
+    /// Ends a commitment of which nothing is there, and nothing is on its way.
+    pub(crate) fn forget_if_absent(&mut self) {
+        let was_delivered = self.commitment.revision.is_some() || self.commitment.withdrawn;
+        if was_delivered && self.observation.is_absent() {
+            self.commitment = Commitment::default();
+        }
+    }
+
+    /// When its commitment runs out, or its replicas stop counting as starting where that matters.
+    pub(crate) fn wake_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let matters = self.wait == Some(WaitReason::Replacement) || self.commitment.on_trial;
+        let starting = self.observation.starting_until().filter(|&until| matters && now < until);
+        starting.into_iter().chain(self.commitment.until).min()
+    }
+}

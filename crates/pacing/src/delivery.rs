@@ -1,0 +1,182 @@
+//! Taking capacity for a share, and giving it back.
+
+use berth_placement_api::Resources;
+use berth_scheduler_core::share_size;
+
+use crate::capacity::{lacking, least, scaled};
+use crate::rollout::{Admission, Rollout};
+use crate::{Cluster, Commitment, Context, Goal, WaitReason};
+
+/// Gives each cluster its goal if it has the capacity, but a new revision only in its wave.
+pub(crate) fn deliver(
+    context: &Context<'_>,
+    rollout: Option<&mut Rollout<'_>>,
+    clusters: &mut [Cluster<'_>],
+) {
+    let Some(rollout) = rollout.filter(|it| it.is_under_way(clusters)) else {
+        // Jobs serve nobody, so they need no waves.
+        let are_jobs = context.desired.application.is_some_and(|it| it.runs_to_completion);
+        let admission = if are_jobs { Admission::Excused } else { Admission::Wait };
+        return clusters.iter_mut().for_each(|cluster| deliver_to(context, cluster, admission));
+    };
+    // A new share has nothing to lose, so it is the first to try a revision.
+    let is_new = |it: &Cluster<'_>| it.commitment.revision.is_none() && it.deliverable().is_some();
+    for cluster in clusters.iter_mut().filter(|it| is_new(it)) {
+        if rollout.has_failed() {
+            cluster.wait = Some(WaitReason::RevisionFailed);
+        } else {
+            deliver_to(context, cluster, Admission::Wait);
+            cluster.commitment.on_trial = cluster.commitment.revision.is_some();
+        }
+    }
+    let wave = rollout.next_wave(clusters);
+    for (cluster, admission) in clusters.iter_mut().zip(wave).filter(|(it, _)| !is_new(it)) {
+        deliver_to(context, cluster, admission);
+    }
+}
+
+fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admission) {
+    let Some(goal) = cluster.deliverable() else { return };
+    let old = if cluster.commitment.is_retained() {
+        Commitment::default()
+    } else {
+        cluster.commitment.clone()
+    };
+    let grows = old.revision.is_none() || goal.replicas > old.replicas;
+    if grows && cluster.is_barred {
+        cluster.wait = Some(WaitReason::Barred);
+        return;
+    }
+    // No rule can judge a target that is not known, and a share of no replicas would fit it.
+    if grows && context.fleet.target(cluster.slot).is_none() {
+        cluster.wait = Some(WaitReason::Capacity);
+        return;
+    }
+    let is_outdated = old.revision.is_some() && old.revision.as_ref() != goal.revision;
+    let is_updated = is_outdated && admission != Admission::Wait;
+    let mut new = if is_updated {
+        updated(context, cluster, goal, admission)
+    } else if is_outdated {
+        cluster.wait_for(WaitReason::Rollout);
+        let covered = old.replicas.max(old.sized_for);
+        if !grows || covered == 0 {
+            return;
+        }
+        // The old revision's pods are no longer known, but their base does not grow with them.
+        let resources = scaled(&old.resources, goal.replicas.max(covered), covered);
+        Commitment { replicas: goal.replicas, resources, ..old.clone() }
+    } else if old.revision.is_some() {
+        let replicas = goal.replicas.max(old.replicas);
+        Commitment {
+            replicas,
+            apis: goal.apis.to_vec(),
+            resources: goal.resources.clone(),
+            ..old.clone()
+        }
+    } else {
+        Commitment { mixed: old.withdrawn, preempted: old.preempted, ..goal.into() }
+    };
+    if !fits(context, cluster, &new.resources) {
+        cluster.wait = Some(WaitReason::Capacity);
+        return;
+    }
+    new.resources.raise_to(&old.resources);
+    // Without capacity to surge the revision goes out all the same, since it may restart no pod.
+    let peak = is_updated.then(|| peak_of_update(context, cluster, new.replicas)).flatten();
+    peak.filter(|peak| fits(context, cluster, peak)).inspect(|peak| new.resources.raise_to(peak));
+    cluster.commitment = new;
+}
+
+/// A commitment to the goal's revision, which keeps any replicas that are waiting for their replacements.
+fn updated(
+    context: &Context<'_>,
+    cluster: &Cluster<'_>,
+    goal: Goal<'_>,
+    admission: Admission,
+) -> Commitment {
+    let (old, mut new) = (&cluster.commitment, Commitment::from(goal));
+    if old.replicas > goal.replicas {
+        new.replicas = old.replicas;
+        new.resources = size_today(context, cluster, old.replicas).unwrap_or(new.resources);
+    }
+    let (on_trial, was_unhealthy) =
+        (admission == Admission::OnTrial, admission == Admission::Excused);
+    Commitment { mixed: true, on_trial, was_unhealthy, preempted: old.preempted, ..new }
+}
+
+/// The most that a rolling update to so many replicas takes, its extra pods included.
+fn peak_of_update(
+    context: &Context<'_>,
+    cluster: &Cluster<'_>,
+    replicas: u32,
+) -> Option<Resources> {
+    let surge = context.desired.application.map(|it| &it.surge).filter(|it| !it.is_empty())?;
+    let mut peak = size_today(context, cluster, replicas)?;
+    // What it holds for an unfinished update has the surge in it already.
+    if !cluster.commitment.mixed {
+        peak.raise_to(&cluster.commitment.resources);
+    }
+    peak.add(&surge.resources(replicas), 1);
+    Some(peak)
+}
+
+/// Whether a cluster may take this much. What it takes already needs no free capacity.
+fn fits(context: &Context<'_>, cluster: &Cluster<'_>, needed: &Resources) -> bool {
+    let held = &cluster.commitment.resources;
+    needed.fits_in(held)
+        || lacking(context.fleet, cluster.slot, &cluster.occupied_by_others, needed)
+            .all(|name| needed.get(name) <= held.get(name))
+}
+
+/// What so many replicas of the current revision need.
+fn size_today(context: &Context<'_>, cluster: &Cluster<'_>, replicas: u32) -> Option<Resources> {
+    Some(share_size(context.fleet, &context.desired.application?.demand, cluster.slot, replicas))
+}
+
+/// Changes nothing that runs, for a placement that is suspended.
+pub(crate) fn stand_still(cluster: &mut Cluster<'_>) {
+    if cluster.goal.is_none_or(|goal| cluster.commitment != goal.into()) {
+        cluster.forget_if_absent();
+    }
+    let given = cluster.commitment.revision.as_ref().map(|it| (it, cluster.commitment.replicas));
+    if given != cluster.goal.and_then(|goal| Some((goal.revision?, goal.replicas))) {
+        cluster.wait_for(WaitReason::Suspended);
+    }
+}
+
+/// Frees the capacity that a cluster has reported to be free.
+pub(crate) fn release(context: &Context<'_>, cluster: &mut Cluster<'_>) {
+    let commitment = &cluster.commitment;
+    let (replicas, revision) = (commitment.replicas, commitment.revision.as_ref());
+    let answer = cluster
+        .observation
+        .running()
+        .filter(|it| (Some(&it.revision), it.given) == (revision, replicas));
+    let has_shrunk = answer.is_some_and(|it| {
+        it.present <= it.given && (!commitment.mixed || it.is_well() || it.present == 0)
+    });
+    if !has_shrunk || commitment.is_retained() {
+        return;
+    }
+    let size = if let Some(goal) =
+        cluster.goal.filter(|goal| (goal.replicas, goal.revision) == (replicas, revision))
+    {
+        Some(goal.resources.clone())
+    } else if context.desired.application.is_some_and(|it| it.revision.as_ref() == revision) {
+        size_today(context, cluster, replicas)
+    } else if commitment.preempted && commitment.sized_for > replicas {
+        // The preemptor must not wait for a rollout, so this is reckoned as preemption does.
+        let mut size = scaled(&commitment.resources, replicas, commitment.sized_for);
+        size.raise_to(&size_today(context, cluster, replicas).unwrap_or_default());
+        Some(size)
+    } else {
+        None
+    };
+    if let Some(size) = size {
+        let commitment = &mut cluster.commitment;
+        commitment.resources = least(&commitment.resources, &size);
+        (commitment.sized_for, commitment.mixed) = (0, false);
+        // A suspended victim has not been cut yet.
+        commitment.preempted &= cluster.wait == Some(WaitReason::Suspended);
+    }
+}

@@ -1,0 +1,161 @@
+//! Make before break: which old replicas may stop.
+
+use berth_placement_api::Timestamp;
+use berth_placement_api::names::FORCE_DRAIN_ANNOTATION;
+
+use crate::rollout::Rollout;
+use crate::{Cluster, Commitment, Context, Desired, Running, WaitReason, after};
+
+fn is_forced(context: &Context<'_>, cluster: &Cluster<'_>) -> bool {
+    let draining = context.fleet.target(cluster.slot).filter(|target| target.spec.draining);
+    let annotations = draining.and_then(|target| target.metadata.annotations.as_ref());
+    annotations.and_then(|all| all.get(FORCE_DRAIN_ANNOTATION)).is_some_and(|value| value == "true")
+}
+
+/// The replicas of a cluster that may be serving.
+fn perhaps_ready(cluster: &Cluster<'_>, now: Timestamp) -> u32 {
+    let report = cluster.report().filter(|_| !cluster.observation.is_starting(now));
+    report.map_or(u32::MAX, Running::serving).min(cluster.commitment.replicas)
+}
+
+/// Those that others may stop for.
+fn surely_ready(cluster: &Cluster<'_>, trusts_unreachable: bool) -> u32 {
+    let report = cluster.report().filter(|_| cluster.is_reachable || trusts_unreachable);
+    let given = cluster.commitment.revision.as_ref().map_or(0, |_| cluster.commitment.replicas);
+    report.map_or(0, Running::serving).min(given)
+}
+
+fn has_surplus(cluster: &Cluster<'_>) -> bool {
+    let commitment = &cluster.commitment;
+    commitment.revision.is_some()
+        && !commitment.is_retained()
+        && cluster.wanted().is_none_or(|wanted| commitment.replicas > wanted)
+}
+
+/// The replicas that should be ready on all clusters together, even if there is too little capacity for them.
+fn wanted_in_all(desired: &Desired<'_>, clusters: &[Cluster<'_>]) -> u64 {
+    let has_ended_shares = desired.jobs.is_some_and(|it| it.ended_shares().next().is_some());
+    let asked = desired
+        .application
+        .filter(|_| !has_ended_shares)
+        .map_or(0, |it| u64::from(it.demand.replicas));
+    let constraints =
+        desired.spec.constraints.as_ref().filter(|_| !desired.spec.division.mode.divides());
+    let copies = constraints.and_then(|it| it.min_clusters).map_or(1, i32::unsigned_abs);
+    let decided = clusters.iter().filter_map(|it| it.goal).map(|goal| u64::from(goal.replicas));
+    decided.sum::<u64>().max(asked * u64::from(copies))
+}
+
+/// How many ready replicas the goals lack, which old ones must make up for.
+struct AvailabilityBudget {
+    missing: u64,
+    /// The same if the newest revision does not count. One that has only just become Ready may yet crash.
+    missing_proven: u64,
+}
+
+impl AvailabilityBudget {
+    fn of(desired: &Desired<'_>, rollout: Option<&Rollout<'_>>, clusters: &[Cluster<'_>]) -> Self {
+        // Its turn may be about to add a share for one that it has lost, or must wait until it is valid.
+        let Some(application) = desired.application.filter(|_| !desired.is_being_decided) else {
+            return Self { missing: u64::MAX, missing_proven: u64::MAX };
+        };
+        // A share that never fails over must not hold up the others for as long as its cluster is unreachable.
+        let trusts_unreachable = !application.fails_over(desired.spec);
+        let wanted = wanted_in_all(desired, clusters);
+        let mut budget = Self { missing: wanted, missing_proven: wanted };
+        for cluster in clusters {
+            let ready =
+                surely_ready(cluster, trusts_unreachable).min(cluster.wanted().unwrap_or(0));
+            budget.count(ready, !rollout.is_some_and(|it| it.is_unproven_on(cluster)));
+        }
+        budget
+    }
+
+    fn count(&mut self, ready: u32, is_proven: bool) {
+        self.missing = self.missing.saturating_sub(ready.into());
+        if is_proven {
+            self.missing_proven = self.missing_proven.saturating_sub(ready.into());
+        }
+    }
+}
+
+/// Stops the surplus replicas that are not needed to keep as many ready as are wanted, in a move and in a scale-down alike.
+pub(crate) fn stop_surplus(
+    context: &Context<'_>,
+    rollout: Option<&Rollout<'_>>,
+    clusters: &mut [Cluster<'_>],
+) {
+    if !clusters.iter().any(has_surplus) {
+        return;
+    }
+    let Context { fleet, desired, now, .. } = *context;
+    let only_decides = desired.application.is_some_and(|it| it.revision.is_none());
+    let mut budget = AvailabilityBudget::of(&desired, rollout, clusters);
+    let mut old: Vec<_> = clusters.iter_mut().filter(|it| has_surplus(it)).collect();
+    old.sort_by_key(|it| (surely_ready(it, false) == 0, fleet.position(it.slot)));
+    for cluster in old {
+        let (wanted, floor) = (cluster.wanted(), cluster.wanted().unwrap_or(0));
+        let serving = if only_decides || is_forced(context, cluster) {
+            0
+        } else if desired.replacement.is_some_and(|it| it.is_on(fleet.key(cluster.slot))) {
+            // Unready replicas that are being replaced may recover sooner than their replacements start.
+            cluster.commitment.replicas
+        } else {
+            perhaps_ready(cluster, now)
+        };
+        let is_behind = rollout.is_some_and(|it| it.is_behind(cluster));
+        let missing = if is_behind { budget.missing_proven } else { budget.missing };
+        let mut kept = serving.saturating_sub(floor).min(missing.try_into().unwrap_or(u32::MAX));
+        if kept == 0 {
+            cluster.commitment.shrink_to(wanted);
+            continue;
+        }
+        if !desired.spec.division.mode.divides() && wanted.is_none() {
+            kept = cluster.commitment.replicas;
+        }
+        budget.count(surely_ready(cluster, false).saturating_sub(floor).min(kept), is_behind);
+        cluster.commitment.shrink_to(Some(floor + kept));
+        cluster.wait_for(WaitReason::Replacement);
+    }
+}
+
+/// Whether a divided placement only asks for fewer replicas, with no move under way.
+fn is_scaled_down(desired: &Desired<'_>, clusters: &[Cluster<'_>]) -> bool {
+    let before: u64 = clusters.iter().map(|it| u64::from(it.last_decided)).sum();
+    desired.spec.division.mode.divides()
+        && desired.application.is_some()
+        && wanted_in_all(desired, clusters) < before
+        && clusters.iter().all(|it| {
+            it.goal.map_or(0, |goal| goal.replicas).max(it.commitment.replicas) <= it.last_decided
+        })
+}
+
+/// For a placement that only decides, nobody reports. So a cluster that it leaves is listed for a while.
+pub(crate) fn overlap(context: &Context<'_>, clusters: &mut [Cluster<'_>]) {
+    let is_listed =
+        |it: &&mut Cluster<'_>| it.commitment.revision.is_none() && !it.commitment.withdrawn;
+    let (is_scaled_down, overlap) =
+        (is_scaled_down(&context.desired, clusters), context.settings.overlap);
+    for cluster in clusters.iter_mut().filter(is_listed) {
+        match cluster.goal {
+            Some(goal) if goal.revision.is_none() && cluster.wait.is_none() => {
+                cluster.commitment = goal.into()
+            }
+            Some(_) if cluster.commitment.until.is_none() => {}
+            _ if cluster.commitment.replicas == 0
+                || is_scaled_down
+                || is_forced(context, cluster) =>
+            {
+                cluster.commitment = Commitment::default();
+            }
+            _ => {
+                let until = *cluster.commitment.until.get_or_insert(after(context.now, overlap));
+                if until <= context.now || overlap.is_zero() {
+                    cluster.commitment = Commitment::default();
+                } else {
+                    cluster.wait_for(WaitReason::Overlap);
+                }
+            }
+        }
+    }
+}
