@@ -124,7 +124,7 @@ impl Controller {
             }
             Event::Elected(term) if self.term.is_none() => self.take_office(term),
             Event::Definition(Resource::Placement, uid) => {
-                self.is_placement_crd_gone = uid.is_none()
+                self.is_placement_crd_gone = uid.is_none();
             }
             Event::Definition(Resource::Workload, uid) => self.planner.set_workload_definition(uid),
             Event::Definition(..) | Event::Elected(_) => {}

@@ -130,14 +130,13 @@ impl EditGate {
         let edit = self.0.get(&key.workspace).and_then(|provider| provider.edits.get(key));
         let mut held = None;
         match edit.map(|edit| edit.verdict) {
-            Some(Verdict::Settling) => {}
             Some(Verdict::Held(reason)) => held = Some(held_condition(reason)),
             Some(Verdict::Accepted { evicts }) => accept(target, evicts, now),
             // It is new, or its edit has been acknowledged.
             None if target.status.accepted.is_none() || target.is_edited() => {
-                accept(target, false, now)
+                accept(target, false, now);
             }
-            None => {}
+            Some(Verdict::Settling) | None => {}
         }
         let conditions = &mut target.status.conditions;
         stamp(held.as_mut_slice(), conditions, target.metadata.generation, now);

@@ -139,7 +139,7 @@ pub(crate) fn overlap(context: &Context<'_>, clusters: &mut [Cluster<'_>]) {
     for cluster in clusters.iter_mut().filter(is_listed) {
         match cluster.goal {
             Some(goal) if goal.revision.is_none() && cluster.wait.is_none() => {
-                cluster.commitment = goal.into()
+                cluster.commitment = goal.into();
             }
             Some(_) if cluster.commitment.until.is_none() => {}
             _ if cluster.commitment.replicas == 0

@@ -25,6 +25,7 @@ use self::render::Wanted;
 pub(crate) use self::share::Share;
 use crate::calls::Ending;
 use crate::queue::Work;
+use crate::records::Placement;
 use crate::status::Urgency;
 use crate::{Address, Controller, Resource, after};
 
@@ -79,7 +80,7 @@ impl Controller {
             _ if self.fence(work, key, target) => {}
             Fate::Keep => {}
             Fate::KeepAndRetry => {
-                self.queue.add_at(work.clone(), after(self.now, OBSTACLES_RETRIED_AFTER))
+                self.queue.add_at(work.clone(), after(self.now, OBSTACLES_RETRIED_AFTER));
             }
             Fate::Deliver => self.deliver(work, key, target),
             Fate::Withdraw => self.withdraw(work, key, target),
@@ -227,7 +228,7 @@ impl Controller {
             let is_deleted =
                 record.is_gone || (own.is_none() && record.is_other_than(&spec.placement_ref));
             spec.deletion_policy =
-                own.and_then(|it| it.deletion_policy()).unwrap_or(spec.deletion_policy);
+                own.and_then(Placement::deletion_policy).unwrap_or(spec.deletion_policy);
             spec.orphaned = is_deleted && spec.deletion_policy == DeletionPolicy::Orphan;
             spec.withdrawn = !spec.orphaned;
             // A move or a failover leaves the data behind.

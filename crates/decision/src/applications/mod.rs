@@ -139,7 +139,8 @@ impl Applications {
     }
 
     pub(crate) fn set_definition(&mut self, definition: Definition) {
-        if std::mem::replace(&mut self.definition, definition.clone()) != definition {
+        if self.definition != definition {
+            self.definition = definition;
             self.changed.extend(self.by_workspace.keys().map(|it| (it.clone(), String::new())));
         }
     }

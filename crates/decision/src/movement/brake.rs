@@ -171,7 +171,7 @@ impl Planner {
                 match all.iter_mut().find(|lost| lost.edition == *edition) {
                     Some(lost) => (lost.shares, lost.at) = (lost.shares + shares, at),
                     None => {
-                        all.push(Losses { edition: edition.clone(), at, shares, out_of: *out_of })
+                        all.push(Losses { edition: edition.clone(), at, shares, out_of: *out_of });
                     }
                 }
                 all.sort();

@@ -45,7 +45,7 @@ impl Planner {
                 });
                 ended
                     .inspect(|it| {
-                        runs.end(target, share.replicas, it.health == Health::Failed, now)
+                        runs.end(target, share.replicas, it.health == Health::Failed, now);
                     })
                     .is_none()
             });

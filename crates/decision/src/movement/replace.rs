@@ -94,7 +94,7 @@ impl Planner {
             let runs = report.given.saturating_sub(report.unschedulable).max(report.ready);
             match seen.unschedulable_since().map(|since| after(since, patience)) {
                 Some(due) if report.ready >= report.given => {
-                    self.make_room_to_surge(id, share, report, due, &mut limits)
+                    self.make_room_to_surge(id, share, report, due, &mut limits);
                 }
                 Some(due) if runs < share.replicas.min(report.given) => {
                     if limits.is_due(due) && limits.would_lower(*slot, runs) {

@@ -8,7 +8,7 @@ use berth_scheduler_core::{
 };
 
 use super::{Cluster, Hold, Outcome, Rejections, RuleRef};
-use crate::planner::Whereabouts;
+use crate::planner::{Amendment, Whereabouts};
 use crate::{Id, Obstacle, Planner, parallel};
 
 /// The most groups of rejections that a message spells out.
@@ -176,7 +176,7 @@ impl Planner {
             }
             Reason::DataElsewhere => {
                 let sites: TargetSet =
-                    self.amendments.get(&id).into_iter().flat_map(|it| it.data_sites()).collect();
+                    self.amendments.get(&id).into_iter().flat_map(Amendment::data_sites).collect();
                 let mut barred = survey.held.iter().chain(&survey.rejected).flat_map(|group| {
                     group
                         .targets
