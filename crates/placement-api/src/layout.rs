@@ -25,6 +25,8 @@ pub const SYNCER: &str = "berth-syncer";
 pub const HEARTBEAT: &str = "heartbeat";
 /// The Secret in [`SYSTEM_NAMESPACE`] on a member whose key `kubeconfig` reaches the hub.
 pub const HUB_CREDENTIALS: &str = "berth-hub";
+/// On a member, the start of the names of the empty namespaces in which the syncer checks Pod Security. The level follows.
+pub const POD_SECURITY_PREFIX: &str = "berth-pod-security-";
 
 /// On kcp, the APIExport of policies and quotas.
 pub const GOVERNANCE_EXPORT: &str = "governance.berth.dev";

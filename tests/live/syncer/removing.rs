@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{CLAIMS, HOME, TARGET, claim, config, stateful_set, web, with_rig, writes};
-use crate::harness::{Rest, eventually, mentions, paths, same};
+use crate::harness::{Rest, documents, eventually, mentions, paths, same};
 
 #[test]
 fn removed_is_reported_only_when_the_pods_are_gone() {
@@ -22,6 +22,26 @@ fn removed_is_reported_only_when_the_pods_are_gone() {
         }
         assert_eq!(rig.until("app", "Removed", "Removed").await["replicas"], Value::Null);
         assert_eq!(rig.pods().await, [Value::Null; 0]);
+    });
+}
+
+#[test]
+fn a_renamed_workload_stays_until_its_replacement_is_ready() {
+    with_rig("renamed", async |rig| {
+        rig.bind("app", &[web(1), config("old", "1")], json!({})).await;
+        rig.until_ready("app").await;
+        let old = rig.pod_uids().await.remove(0);
+        let mut renamed = documents::deployment("shop", 1, "example.com/web:1");
+        renamed["spec"]["template"]["spec"]["nodeSelector"] = json!({"no": "such-node"});
+        rig.bind("app", &[renamed], json!({})).await;
+        rig.until("app", "Ready", "Unschedulable").await;
+        assert!(rig.pod_uids().await.contains(&old));
+        assert!(!rig.read(paths::CONFIG_MAPS, "old").await.is_null());
+
+        rig.bind("app", &[documents::deployment("shop", 1, "example.com/web:1")], json!({})).await;
+        rig.until_ready("app").await;
+        assert!(rig.read(paths::DEPLOYMENTS, "web").await.is_null());
+        rig.until_gone(&rig.path(paths::CONFIG_MAPS, "old")).await;
     });
 }
 

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use berth_hub::Hub;
 use berth_placement_api::Mobility;
-use berth_placement_api::layout::{HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace};
+use berth_placement_api::layout::{
+    HUB_CREDENTIALS, POD_SECURITY_PREFIX, SYNCER, SYSTEM_NAMESPACE, target_namespace,
+};
 use serde_json::Value;
 
 use super::copies::Copies;
@@ -106,7 +108,9 @@ pub async fn unjoin(
         ];
         // The namespace stays, since the cluster may also be the hub.
         let rights = objects::member_account().into_iter().rev().filter(|it| !NAMESPACE.is_of(it));
-        for object in syncer.into_iter().chain(rights) {
+        let trials = ["baseline", "restricted"]
+            .map(|level| NAMESPACE.bare("", &format!("{POD_SECURITY_PREFIX}{level}")));
+        for object in syncer.into_iter().chain(rights).chain(trials) {
             member.delete(&object, notes).await?;
         }
     }

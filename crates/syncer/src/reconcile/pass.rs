@@ -213,7 +213,7 @@ impl Pass<'_> {
         }
         // What a refused manifest was to replace must go on running.
         let pruned = if standings.iter().all(|it| it.outcome == Outcome::Applied) {
-            self.prune(share).await
+            self.prune(share, &standings).await
         } else {
             self.memory.troubled = true;
             Ok(None)

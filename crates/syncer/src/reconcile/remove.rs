@@ -12,6 +12,7 @@ use crate::client::{Fault, Served, escape, group_of, text};
 use crate::member::discovery::Catalog;
 use crate::member::{Seen, claims, volumes};
 use crate::share::{Disposal, Entry, Record, Release, Role, Share, Stage, Why, marks};
+use crate::status::{Outcome, Retained, Standing};
 
 /// How long workloads wait for a custom object whose operator is probably not among them.
 const FINALIZER_SECONDS: i64 = 30;
@@ -64,17 +65,30 @@ impl Pass<'_> {
         Ok(None)
     }
 
-    /// Removes what the share has dropped. Returns a workload that is left, if one is.
-    pub(super) async fn prune(&mut self, share: &Share) -> Result<Option<Why>, Fault> {
+    /// Removes what the share has dropped and no longer needs. Returns a workload that is left, if one is.
+    pub(super) async fn prune(
+        &mut self,
+        share: &Share,
+        wanted: &[Standing],
+    ) -> Result<Option<Why>, Fault> {
         let Some(record) = self.record() else { return Ok(None) };
-        let dropped: Vec<_> =
+        let mut dropped: Vec<_> =
             record.entries.iter().filter(|it| share.item(&it.id).is_none()).collect();
         if dropped.is_empty() {
             return Ok(None);
         }
+        let standing = |it: &&Entry| self.standing(&it.id, Outcome::Applied, None);
+        let retained = Retained::of(wanted, &dropped.iter().map(standing).collect::<Vec<_>>());
+        dropped.retain(|it| !retained.includes(&it.id));
+        let serving = (retained == Retained::Workloads).then(|| {
+            Why::new("Replacing", "what it has dropped runs until the new objects are ready")
+        });
+        if dropped.is_empty() {
+            return Ok(serving);
+        }
         self.confirm(Some(share)).await?;
         let left = self.remove(&record, dropped, Disposal::of(&record, Some(share))).await?;
-        Ok(left.filter(|(_, has_pods)| *has_pods).map(|(why, _)| why))
+        Ok(left.filter(|(_, has_pods)| *has_pods).map(|(why, _)| why).or(serving))
     }
 
     /// Asks the hub itself before anything is deleted. A cache proves nothing when the hub is cut off,

@@ -1,11 +1,11 @@
 //! Who may enter a namespace, and what keeps one from being removed.
 
-use berth_placement_api::layout::{SYSTEM_NAMESPACE, hashed};
+use berth_placement_api::layout::{POD_SECURITY_PREFIX, SYSTEM_NAMESPACE, hashed};
 use berth_placement_api::names::DEFAULT_NAMESPACE;
 use berth_placement_api::{NamespaceMode, SyncTargetSpec};
 use serde_json::{Value, json};
 
-use super::{Share, Why, marks, pod_security};
+use super::{Share, Why, marks};
 use crate::client::{items, text};
 
 pub(super) const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
@@ -73,7 +73,7 @@ pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTarg
             format!("{name:?} is no name for a namespace"),
         ));
     }
-    if name == SYSTEM_NAMESPACE || name.starts_with(pod_security::NAMESPACE_PREFIX) {
+    if name == SYSTEM_NAMESPACE || name.starts_with(POD_SECURITY_PREFIX) {
         return conflict("is berth's own: use another");
     }
     let Some(found) = found else { return Access::Write(manifest(&owner)) };

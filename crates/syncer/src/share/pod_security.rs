@@ -4,14 +4,12 @@
 //! namespace that enforces the level.
 
 use berth_placement_api::PodSecurity;
+use berth_placement_api::layout::POD_SECURITY_PREFIX;
 use serde_json::{Value, json};
 
 use super::namespace::{ENFORCE, Namespace};
 use super::{Item, Why, pod_templates};
 use crate::client::{items, text};
-
-/// The names of the namespaces for the dry runs start with this.
-pub(super) const NAMESPACE_PREFIX: &str = "berth-pod-security-";
 
 /// The fields that refer to other objects or that depend on those. The standards do not read them.
 const REFERENCES: [&str; 9] = [
@@ -36,7 +34,7 @@ pub(crate) fn unenforced(namespace: &Namespace, level: PodSecurity) -> Option<Po
 /// The namespace for the dry runs at one level.
 pub(crate) fn namespace(level: PodSecurity) -> Value {
     let level = json!(level);
-    let name = format!("{NAMESPACE_PREFIX}{}", text(&level));
+    let name = format!("{POD_SECURITY_PREFIX}{}", text(&level));
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {ENFORCE: level}}})
 }
 

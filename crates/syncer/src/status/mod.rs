@@ -4,11 +4,13 @@ pub(crate) mod custom;
 mod health;
 mod pace;
 mod pod;
+mod replacement;
 mod standing;
 mod summary;
 
 pub(crate) use self::health::{Awaits, Health};
 pub(crate) use self::pace::{Pace, steady};
 pub(crate) use self::pod::pod_trouble;
+pub(crate) use self::replacement::Retained;
 pub(crate) use self::standing::{Outcome, Standing};
 pub(crate) use self::summary::{hold_ready, of_removal, of_share, ready_revision};
