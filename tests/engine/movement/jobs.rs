@@ -1,6 +1,7 @@
 //! What runs once, runs once.
 
 use berth_decision::Health;
+use berth_placement_api::JobRuns;
 
 use super::live::Live;
 use super::{EVEN, app, on, silent, target, target_with};
@@ -92,7 +93,7 @@ fn a_changed_job_leaves_the_one_beside_it_alone() {
     live.apply(&job("job", "v2", ""));
     for _ in 0..2 {
         let skipped: Vec<_> =
-            live.spec("job").jobs.iter().flat_map(|it| it.skipped()).map(|it| &it.name).collect();
+            live.spec("job").jobs.iter().flat_map(JobRuns::skipped).map(|it| &it.name).collect();
         assert_eq!(skipped, ["other"]);
         end(&mut live, "a", Health::Completed);
     }

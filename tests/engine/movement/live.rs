@@ -185,7 +185,7 @@ impl Live {
     /// It has been Ready at this revision or not, and now only so many replicas are.
     pub(super) fn failing(&mut self, name: &str, target: &str, ready: u32, was_ready: bool) {
         self.report(name, target, |it| {
-            (it.ready, it.health, it.was_ready) = (ready, Health::Failing, was_ready)
+            (it.ready, it.health, it.was_ready) = (ready, Health::Failing, was_ready);
         });
     }
 

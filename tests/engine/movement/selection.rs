@@ -41,10 +41,10 @@ fn it_leaves_when_it_is_deleted_or_taken_or_the_selector_is_edited_or_on_an_ackn
         |live| {
             live.apply(
                 "WorkloadPlacement other | spec: {workloadSelector: {matchLabels: {app: wbe}}}",
-            )
+            );
         },
         |live| {
-            live.apply("WorkloadPlacement web | spec: {workloadSelector: {matchExpressions: [{key: app, operator: In, values: [web]}]}}")
+            live.apply("WorkloadPlacement web | spec: {workloadSelector: {matchExpressions: [{key: app, operator: In, values: [web]}]}}");
         },
         |live| live.apply(&acknowledged(PLACEMENT, "ObjectsUnselected")),
     ];
