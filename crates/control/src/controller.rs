@@ -15,6 +15,7 @@ use crate::proof::Doubts;
 use crate::publish::Publisher;
 use crate::queue::{Queue, Work};
 use crate::records::Records;
+use crate::revisions::Revisions;
 use crate::status::Governed;
 use crate::stuck::StuckTimers;
 use crate::versions::{News, Version, Versions};
@@ -38,6 +39,7 @@ pub struct Controller {
     pub(crate) versions: Versions,
     pub(crate) workspaces: BTreeMap<WorkspacePath, Workspace>,
     pub(crate) records: Records,
+    pub(crate) revisions: Revisions,
     pub(crate) monitor: Monitor,
     pub(crate) edits: EditGate,
     /// Whether the WorkloadPlacement CRD is being deleted or is missing, which takes every placement with it.
@@ -84,6 +86,7 @@ impl Controller {
             versions: Versions::default(),
             workspaces: BTreeMap::new(),
             records: Records::default(),
+            revisions: Revisions::default(),
             monitor: Monitor::default(),
             edits: EditGate::default(),
             is_placement_crd_gone: false,
@@ -200,8 +203,10 @@ impl Controller {
             Work::Binding(key, target) => self.bind(work, key, target),
             Work::Placement(key) => {
                 self.publish_all(key);
+                self.save_revision(key);
                 self.tend_placement(work, key);
             }
+            Work::Revision(key) => self.store_revision(work, key),
             Work::Publication(outlet) => self.publish(work, outlet),
             Work::Target(key) => {
                 self.keep_without_syncer(work, key);

@@ -32,6 +32,8 @@ pub enum Resource {
     Heartbeat,
     /// The copy of a Secret in a target's namespace, labelled `berth.dev/secret=copy`.
     SecretCopy,
+    /// A Secret in berth's own workspace that holds a part of a stable revision, labelled `berth.dev/secret=revision`.
+    Revision,
     /// An Event of `events.k8s.io/v1`. It is only ever written.
     Event,
     /// A PublishedDecision.
@@ -45,7 +47,7 @@ pub enum Resource {
 impl Resource {
     /// Whether the controller makes its objects, and so knows of each before the watch does.
     pub(crate) fn is_own(self) -> bool {
-        matches!(self, Self::Decision | Self::Binding | Self::SecretCopy)
+        matches!(self, Self::Decision | Self::Binding | Self::SecretCopy | Self::Revision)
     }
 }
 

@@ -45,6 +45,7 @@ mod publish;
 mod queue;
 mod records;
 mod request;
+mod revisions;
 mod scheduler;
 mod settings;
 mod sorted;

@@ -32,10 +32,12 @@ pub(crate) enum Work {
     Event(Address),
     /// The copies of a decision that one entry of `publish` asks for.
     Publication(Outlet),
+    /// A placement's stored stable revision.
+    Revision(PlacementKey),
 }
 
 /// The kinds of work, by the names of their queues.
-const KINDS: [&str; 5] = ["decisions", "bindings", "placements", "others", "events"];
+const KINDS: [&str; 6] = ["decisions", "bindings", "placements", "others", "revisions", "events"];
 
 type Lane = (usize, WorkspacePath);
 
@@ -46,9 +48,10 @@ impl Work {
             Self::Binding(key, _) => (1, &key.workspace),
             Self::Placement(key) => (2, &key.workspace),
             Self::Target(key) => (3, &key.workspace),
+            Self::Revision(key) => (4, &key.workspace),
             Self::Governance(address) | Self::Proof(address) => (3, &address.workspace),
             Self::Publication(outlet) => (3, &outlet.placement.workspace),
-            Self::Event(address) => (4, &address.workspace),
+            Self::Event(address) => (5, &address.workspace),
         };
         (kind, workspace.clone())
     }

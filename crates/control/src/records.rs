@@ -149,6 +149,9 @@ impl Records {
 impl Controller {
     /// Forgets a placement of which nothing is left.
     pub(crate) fn tidy(&mut self, key: &PlacementKey) {
+        if self.is_revision_abandoned(key) {
+            self.queue_if_leading(Work::Revision(key.clone()));
+        }
         let is_empty = self.records.get(key).is_some_and(|record| {
             let decided = record.decision.is_some() || record.on_hub.is_some();
             record.placement.is_none()

@@ -139,6 +139,7 @@ impl Controller {
             self.feed_placement(key);
             self.restate(key, Urgency::Now);
         }
+        self.revisions.placements().for_each(|key| self.queue.add(Work::Revision(key.clone())));
     }
 
     /// Doubts a placement of which only a decision or a binding is known.

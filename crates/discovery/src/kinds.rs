@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use berth_control::Resource;
 use berth_hub::Collection;
-use berth_placement_api::names::{HEARTBEAT_LABEL, SECRET_COPY, SECRET_LABEL, SECRET_SOURCE};
+use berth_placement_api::names::{
+    HEARTBEAT_LABEL, SECRET_COPY, SECRET_LABEL, SECRET_REVISION, SECRET_SOURCE,
+};
 use berth_placement_api::{self as api, layout, multicluster};
 
 /// One of berth's four API exports.
@@ -78,7 +80,7 @@ impl Kind {
 
 /// Whether it is somebody else's kind, which a workspace shows only while it accepts berth's claim.
 pub(crate) fn is_claimed(resource: Resource) -> bool {
-    resource == Resource::Workspace || label(resource).is_some()
+    resource == Resource::Workspace || (label(resource).is_some() && Export::of(resource).is_some())
 }
 
 /// What to do about a hub that does not serve a resource.
@@ -98,6 +100,7 @@ pub(crate) fn label(resource: Resource) -> Option<(&'static str, &'static str)> 
     match resource {
         Resource::Secret => Some((SECRET_LABEL, SECRET_SOURCE)),
         Resource::SecretCopy => Some((SECRET_LABEL, SECRET_COPY)),
+        Resource::Revision => Some((SECRET_LABEL, SECRET_REVISION)),
         Resource::Heartbeat => Some((HEARTBEAT_LABEL, "true")),
         _ => None,
     }
@@ -140,6 +143,9 @@ fn unlabelled(resource: Resource) -> Collection {
         Resource::Target => Collection::of::<api::SyncTarget>(),
         Resource::Binding => Collection::of::<api::PlacementBinding>(),
         Resource::Secret | Resource::SecretCopy => Collection::new("v1", "secrets"),
+        Resource::Revision => {
+            Collection::new("v1", "secrets").in_namespace(layout::REVISIONS_NAMESPACE)
+        }
         Resource::Heartbeat => Collection::new("coordination.k8s.io/v1", "leases"),
         Resource::PublishedDecision => Collection::of::<api::PublishedDecision>(),
         Resource::SigDecision => Collection::new(multicluster::API_VERSION, "placementdecisions"),

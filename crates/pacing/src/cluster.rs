@@ -50,6 +50,8 @@ pub struct Cluster<'a> {
     pub is_reachable: bool,
     /// What is desired.
     pub goal: Option<Goal<'a>>,
+    /// Its goal at the [stable revision](crate::Desired::stable), if it runs nothing yet and that revision can run there.
+    pub fallback: Option<Commitment>,
     /// Whether the goal's capacity is reserved, so that it may be delivered.
     pub is_reserved: bool,
     /// Whether a rule rejects the target, so that its share may not grow.

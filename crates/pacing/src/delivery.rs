@@ -4,7 +4,7 @@ use berth_placement_api::Resources;
 use berth_scheduler_core::share_size;
 
 use crate::capacity::{lacking, least, scaled};
-use crate::rollout::{Admission, Rollout};
+use crate::rollout::{Admission, Rollout, Start};
 use crate::{Cluster, Commitment, Context, Goal, WaitReason};
 
 /// Gives each cluster its goal if it has the capacity, but a new revision only in its wave.
@@ -19,14 +19,21 @@ pub(crate) fn deliver(
         let admission = if are_jobs { Admission::Excused } else { Admission::Wait };
         return clusters.iter_mut().for_each(|cluster| deliver_to(context, cluster, admission));
     };
-    // A new share has nothing to lose, so it is the first to try a revision.
     let is_new = |it: &Cluster<'_>| it.commitment.revision.is_none() && it.deliverable().is_some();
+    let mut start = rollout.start(clusters);
     for cluster in clusters.iter_mut().filter(|it| is_new(it)) {
-        if rollout.has_failed() {
-            cluster.wait = Some(WaitReason::RevisionFailed);
-        } else {
-            deliver_to(context, cluster, Admission::Wait);
-            cluster.commitment.on_trial = cluster.commitment.revision.is_some();
+        match start {
+            Start::Stable | Start::OnlyStable if cluster.fallback.is_some() => {
+                deliver_to(context, cluster, Admission::Stable);
+            }
+            Start::OnlyStable => cluster.wait = Some(WaitReason::RevisionFailed),
+            _ => {
+                deliver_to(context, cluster, Admission::Wait);
+                cluster.commitment.on_trial = cluster.commitment.revision.is_some();
+                if cluster.commitment.on_trial && start == Start::First {
+                    start = Start::Stable;
+                }
+            }
         }
     }
     let wave = rollout.next_wave(clusters);
@@ -74,7 +81,9 @@ fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admis
             ..old.clone()
         }
     } else {
-        Commitment { mixed: old.withdrawn, preempted: old.preempted, ..goal.into() }
+        let fallback = cluster.fallback.clone().filter(|_| admission == Admission::Stable);
+        let first = fallback.unwrap_or_else(|| goal.into());
+        Commitment { mixed: old.withdrawn, preempted: old.preempted, ..first }
     };
     if !fits(context, cluster, &new.resources) {
         cluster.wait = Some(WaitReason::Capacity);

@@ -24,6 +24,7 @@ mod rollout;
 mod settings;
 mod wait;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use berth_manifests::Application;
@@ -50,6 +51,8 @@ pub struct Desired<'a> {
     pub spec: &'a WorkloadPlacementSpec,
     /// What it selects, unless it is invalid.
     pub application: Option<&'a Application>,
+    /// The last revision that was stable, if that is an earlier one and can still be delivered.
+    pub stable: Option<&'a Arc<str>>,
     /// Whether its shares may be about to change, so that none may be given up yet.
     pub is_being_decided: bool,
     /// Whether its Jobs have ended everywhere.

@@ -22,6 +22,20 @@ pub(crate) enum Admission {
     OnTrial,
     /// It was unhealthy before, so it does not hold the revision back.
     Excused,
+    /// It is a new share, and gets the stable revision instead.
+    Stable,
+}
+
+/// The revision at which new shares start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    Current,
+    /// No running share is left to try the current revision, so one new share does.
+    First,
+    /// The stable revision where that can run, and else the current one.
+    Stable,
+    /// The stable revision, or none.
+    OnlyStable,
 }
 
 /// How a cluster fares on its old revision, in the order in which they get the new one.
@@ -37,11 +51,17 @@ enum Fitness {
 }
 
 impl Fitness {
-    fn of(cluster: &Cluster<'_>, has_replicas: bool, now: Timestamp) -> Self {
+    fn of(context: &Context<'_>, cluster: &Cluster<'_>) -> Self {
+        let Context { desired, now, .. } = *context;
+        let has_replicas =
+            desired.application.is_some_and(|it| !it.demand.replica.requests.is_empty());
+        let runs_stable = cluster.commitment.revision.as_ref() == desired.stable;
         match report(cluster) {
             _ if cluster.commitment.replicas == 0 && cluster.wanted() > Some(0) => Self::Broken,
             Some(it) if it.is_well() => Self::Well,
             Some(it) if it.health == Health::Failing => Self::Broken,
+            // A new share that is still starting is about to restore the service.
+            report if runs_stable && !report.is_some_and(|it| it.was_ready) => Self::Unwell,
             Some(it) if has_replicas && it.given > 0 && it.ready == 0 => Self::Broken,
             _ if cluster.commitment.on_trial => Self::Stuck,
             _ if cluster.commitment.was_unhealthy || is_stuck(cluster, now) => Self::Unwell,
@@ -134,10 +154,27 @@ impl<'a> Rollout<'a> {
     /// Whether there is an earlier revision to protect. An unreachable cluster does not keep a finished rollout open.
     pub(crate) fn is_under_way(&self, clusters: &[Cluster<'_>]) -> bool {
         let is_undecided = matches!(self.state, Some(RolloutState::Started | RolloutState::Failed));
-        clusters.iter().any(|it| self.is_behind(it) && (is_undecided || it.is_reachable))
+        (is_undecided && self.context.desired.stable.is_some())
+            || clusters.iter().any(|it| self.is_behind(it) && (is_undecided || it.is_reachable))
     }
 
-    pub(crate) fn has_failed(&self) -> bool {
+    pub(crate) fn start(&self, clusters: &[Cluster<'_>]) -> Start {
+        let behind = || clusters.iter().filter(|it| self.is_behind(it));
+        let is_anywhere = behind().next().is_some();
+        let serves = |it: &Cluster<'_>| self.has_it(it) && it.is_reachable && is_well(it);
+        match self.state {
+            Some(RolloutState::Failed) if is_anywhere => Start::OnlyStable,
+            Some(RolloutState::Proven) => Start::Current,
+            // The current revision alone serves, and a move is no reason to go back from it.
+            Some(RolloutState::Started) if !is_anywhere && clusters.iter().any(serves) => {
+                Start::Current
+            }
+            None if !behind().any(|it| it.is_reachable && it.goal.is_some()) => Start::First,
+            _ => Start::Stable,
+        }
+    }
+
+    fn has_failed(&self) -> bool {
         self.state == Some(RolloutState::Failed)
     }
 
@@ -228,9 +265,7 @@ impl<'a> Rollout<'a> {
 
     /// The clusters that are to get the revision, in order, each with its index.
     fn due(&self, clusters: &[Cluster<'_>]) -> Vec<(Fitness, usize)> {
-        let Context { fleet, now, desired, .. } = *self.context;
-        let has_replicas =
-            desired.application.is_some_and(|it| !it.demand.replica.requests.is_empty());
+        let Context { fleet, desired, .. } = *self.context;
         let order_by = desired.spec.rollout.as_ref().and_then(|it| it.order_by.as_deref());
         // An unreachable cluster could not pass its trial, and would stop the rollout for no fault of that.
         let due = clusters.iter().enumerate().filter(|(_, it)| {
@@ -243,7 +278,7 @@ impl<'a> Rollout<'a> {
             let number = label.and_then(|label| label.parse::<u64>().ok());
             let rank =
                 (label.is_none(), number.is_none(), number, label, fleet.position(cluster.slot));
-            (Fitness::of(cluster, has_replicas, now), rank, index)
+            (Fitness::of(self.context, cluster), rank, index)
         });
         let mut due: Vec<_> = due.collect();
         due.sort_unstable();
@@ -291,6 +326,7 @@ impl<'a> Rollout<'a> {
         let (revision, anyway) = (self.revision, "roll it out anyway");
         let (reason, what, purpose) = match (&self.failed_on, self.soaks_until) {
             _ if self.state? == RolloutState::Proven => return None,
+            _ if !clusters.iter().any(|it| self.is_behind(it)) => return None,
             (Some(target), _) => {
                 let what = format!(
                     "Revision {revision} failed on {target}, and reaches no other cluster until it recovers there or is replaced"

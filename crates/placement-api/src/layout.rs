@@ -17,6 +17,10 @@ use crate::validate::is_dns_label;
 
 /// berth's own namespace: on the hub for the decisions and the leader's Lease, and on a member for the syncer.
 pub const SYSTEM_NAMESPACE: &str = "berth-system";
+/// The namespace, beside that one on the hub, of the Secrets that hold each placement's last stable revision.
+///
+/// It has no account, since whoever may create Secrets in a namespace can get the tokens of its accounts.
+pub const REVISIONS_NAMESPACE: &str = "berth-revisions";
 /// The controller's account and the leader's Lease, in [`SYSTEM_NAMESPACE`].
 pub const CONTROLLER: &str = "berth-controller";
 /// The syncer's account, in its target's namespace on the hub and in [`SYSTEM_NAMESPACE`] on its member.

@@ -23,12 +23,14 @@ pub const COPY_OWNER_ANNOTATION: &str = "berth.dev/placement";
 pub const ACKNOWLEDGED_ANNOTATION: &str = "berth.dev/acknowledged";
 /// The annotation of a SyncTarget that holds the uid of its cluster's namespace `kube-system`.
 pub const CLUSTER_ID_ANNOTATION: &str = "berth.dev/cluster-id";
-/// The label of the Secrets that berth reads on a hub. It is [`SECRET_SOURCE`] or [`SECRET_COPY`].
+/// The label of the Secrets that berth reads on a hub. It is [`SECRET_SOURCE`], [`SECRET_COPY`] or [`SECRET_REVISION`].
 pub const SECRET_LABEL: &str = "berth.dev/secret";
 /// A tenant's Secret, which placements may deliver.
 pub const SECRET_SOURCE: &str = "source";
 /// The controller's copy of a tenant's Secret, in a target's namespace.
 pub const SECRET_COPY: &str = "copy";
+/// A part of a placement's last stable revision, which the controller keeps.
+pub const SECRET_REVISION: &str = "revision";
 /// The annotation that stands for the data of a Secret from which that has been taken out.
 pub const SECRET_TOKEN_ANNOTATION: &str = "berth.dev/secret-token";
 /// In a binding, the annotation of a Secret that names the copy which holds its data.

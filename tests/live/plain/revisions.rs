@@ -20,7 +20,7 @@ fn on_a_and_b() -> Value {
 }
 
 #[test]
-fn a_drain_during_a_stuck_rollout_gives_the_bad_image_to_nobody() {
+fn a_drain_during_a_stuck_rollout_starts_the_stable_revision() {
     scenario("stuck-drain", async |fleet| {
         let good = placed("web", 2, on_a_and_b());
         fleet.berth("apply --wait -f -").input(&good).ok().await;
@@ -29,15 +29,9 @@ fn a_drain_during_a_stuck_rollout_gives_the_bad_image_to_nobody() {
         fleet.until_held("web", "RevisionFailed").await;
 
         fleet.berth("drain a --force").ok().await;
-        eventually("the new share waits too", async || {
-            same(
-                &fleet.placement("web").await["status"]["decision"]["clusters"][1]["reason"],
-                "RevisionFailed",
-            )
-        })
-        .await;
-        assert_eq!(tags(fleet).await, ["", "1", ""]);
-        assert_eq!(fleet.history.pod_churn("stuck-drain", before).await[1..], [(0, 0); 2]);
+        fleet.until_pods("web", [0, 2, 2]).await;
+        assert_eq!(tags(fleet).await, ["", "1", "1"]);
+        assert_eq!(fleet.history.pod_churn("stuck-drain", before).await[1], (0, 0));
 
         fleet.berth("apply --wait -f -").input(&good.replace("web:1", "web:2")).ok().await;
         assert_eq!(tags(fleet).await, ["", "2", "2"]);

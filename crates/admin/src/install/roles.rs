@@ -1,6 +1,6 @@
 //! The controller's account and rights, and the roles for users.
 
-use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE};
+use berth_placement_api::layout::{CONTROLLER, REVISIONS_NAMESPACE, SYSTEM_NAMESPACE};
 use serde_json::{Value, json};
 
 use super::exports::{EXPORTS, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
@@ -26,6 +26,9 @@ pub(super) fn at_home() -> Vec<Value> {
     let mut objects =
         vec![NAMESPACE.bare("", SYSTEM_NAMESPACE), ACCOUNT.bare(SYSTEM_NAMESPACE, CONTROLLER)];
     objects.extend(given(&controller(), role(SYSTEM_NAMESPACE, CONTROLLER, rules)));
+    let revisions = [rule(&["get", "list", "watch", "create", "delete"], SECRET)];
+    objects.push(NAMESPACE.bare("", REVISIONS_NAMESPACE));
+    objects.extend(given(&controller(), role(REVISIONS_NAMESPACE, CONTROLLER, revisions)));
     objects
 }
 

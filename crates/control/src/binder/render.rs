@@ -138,24 +138,30 @@ impl Controller {
             (placement_uid, cluster_uid.or(spec.cluster_uid));
         spec.mobility = inputs.mobility.unwrap_or(spec.mobility);
 
-        let Some(contents) = self.planner.contents(key).filter(|_| inputs.is_current) else {
-            let (mut stored, is_whole) = share.map(super::Share::manifests).unwrap_or_default();
-            if !is_whole || first.is_none_or(|first| first.revision != delivery.revision) {
-                return Err(format!(
-                    "the hub no longer has the manifests of revision {}",
-                    delivery.revision
-                ));
-            }
+        let is_stored = first.as_ref().is_some_and(|it| it.revision == delivery.revision);
+        if let Some((mut stored, true)) =
+            share.filter(|_| is_stored && !inputs.is_current).map(super::Share::manifests)
+        {
             spec.scaled.iter().for_each(|scaled| rescale(&mut stored, scaled, delivery.replicas));
             let copies = self.copies(key, target, &mut stored.clone());
             return Ok(Wanted { parts: split(&spec, stored), copies });
-        };
-        let (application, placement) = (contents.application, &contents.placement.spec);
-        let labels = inputs.labels.clone().unwrap_or_default();
+        }
+        let stable = self.stable_revision(key).map(|it| it.manifests.clone());
+        let stable = stable.filter(|it| **it.revision() == delivery.revision);
+        let (placement, application, catalog, labels) =
+            if let Some(it) = self.planner.contents(key).filter(|_| inputs.is_current) {
+                (&it.placement.spec, it.application, it.catalog, inputs.labels.as_ref())
+            } else if let Some(it) = stable.as_ref().and_then(|it| it.open()) {
+                let labels = self.monitor.target(target).map(|it| labels_of(&it.metadata));
+                (&it.spec, &it.application, &it.catalog, labels)
+            } else {
+                let revision = &delivery.revision;
+                return Err(format!("the hub no longer has the manifests of revision {revision}"));
+            };
+        let labels = labels.cloned().unwrap_or_default();
         let mut destination = Destination::new(&spec.member_namespace, delivery.replicas, &labels);
         (destination.apis, destination.completions) = (&delivery.apis, inputs.completions);
-        let rendered =
-            contents.catalog.render(&key.namespace, placement, application, &destination);
+        let rendered = catalog.render(&key.namespace, placement, application, &destination);
         let mut manifests = rendered.map_err(|error| error.to_string())?;
         manifests.retain(|it| {
             inputs.skipped.is_empty() || !inputs.skipped.contains(&ManifestRef::of(it))
@@ -230,11 +236,10 @@ impl Controller {
         let PlacementKey { workspace, namespace, name: placement } = key;
         let copies = manifests.iter_mut().filter_map(|manifest| {
             let secret = Some(ManifestRef::of(manifest)).filter(ManifestRef::is_secret)?;
-            let source = self.secrets.get(&Address::new(Resource::Secret, workspace, namespace, &secret.name))?;
+            let current = self.secrets.get(&Address::new(Resource::Secret, workspace, namespace, &secret.name));
+            let saved = self.stable_revision(key).and_then(|it| it.secrets.get(&secret.name));
             let annotations = manifest.pointer_mut("/metadata/annotations")?;
-            if annotations[SECRET_TOKEN_ANNOTATION] != source.token {
-                return None;
-            }
+            let source = current.into_iter().chain(saved).find(|it| annotations[SECRET_TOKEN_ANNOTATION] == it.token)?;
             let name = format!("{}.{}", record_name(key), hashed("", &[&secret.name, &source.token]));
             annotations[SECRET_COPY_ANNOTATION] = name.as_str().into();
             let copy = json!({

@@ -10,8 +10,8 @@ use berth_placement_api::{
     FieldError, FieldPath, Kind, Malformed, Manifest, ManifestId, Object, ObjectId, ObjectMeta,
     PlacementPolicy, PlacementPriorityClass, PlacementQuota, Workload,
 };
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
@@ -19,6 +19,7 @@ pub(crate) use self::workspace::Workspace;
 use crate::{Address, Controller, Resource};
 
 /// The data of a tenant's Secret, which the Planner never sees.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SecretData {
     pub(crate) token: String,
     pub(crate) data: BTreeMap<String, String>,
@@ -71,6 +72,7 @@ impl Controller {
             Resource::Heartbeat => self.take_heartbeat(address, object.as_ref()),
             Resource::Binding => self.take_binding(address, object),
             Resource::SecretCopy => self.take_copy(address, object.as_ref()),
+            Resource::Revision => self.take_revision(address, object.as_ref()),
             Resource::Secret => self.take_secret(address, object),
             Resource::Policy => {
                 self.take_governed::<PlacementPolicy>(Kind::PlacementPolicy, address, object);

@@ -87,6 +87,7 @@ impl Controller {
         };
         // Its status says what is wrong with it.
         let _ = self.planner.upsert(&key.workspace, object);
+        self.feed_stable_revision(key);
         let record = self.records.open(key);
         (record.is_gone, record.is_orphaned) = (false, false);
         record.placement.iter_mut().for_each(|placement| placement.is_fed = true);

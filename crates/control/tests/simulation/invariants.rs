@@ -155,7 +155,8 @@ impl World {
             }
             _ => {}
         }
-        if !matches!(address.resource, Resource::Secret | Resource::SecretCopy) {
+        if !matches!(address.resource, Resource::Secret | Resource::SecretCopy | Resource::Revision)
+        {
             let has_data = after.is_some_and(|it| {
                 it["spec"]["manifests"]
                     .as_array()

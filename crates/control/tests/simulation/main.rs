@@ -13,6 +13,7 @@ mod invariants;
 mod member;
 mod objects;
 mod process;
+mod revisions;
 mod scenarios;
 mod settled;
 mod users;

@@ -33,6 +33,8 @@ pub(crate) struct App {
     pub(crate) cpu: u64,
     /// The digest of the manifests that all its pods run, once they do.
     runs: Value,
+    /// The last revision at which it was Ready.
+    ready_revision: Value,
 }
 
 impl App {
@@ -46,6 +48,7 @@ impl App {
             (self.pods, self.cpu) = (wanted, cpu);
         } else if image != BAD_IMAGE {
             (self.ready, self.runs) = (wanted, binding["spec"]["digest"].clone());
+            self.ready_revision = binding["spec"]["revision"].clone();
         }
     }
 
@@ -70,6 +73,7 @@ impl App {
             "observedGeneration": binding["metadata"]["generation"],
             "replicas": self.pods.max(wanted + stopping),
             "readyReplicas": self.ready,
+            "readyRevision": self.ready_revision,
             "objects": [{"object": binding["spec"]["scaled"], "state": state, "reason": state}],
             "conditions": conditions.map(|(type_, holds)| json!({"type": type_, "status": status(holds)})),
         })
@@ -116,6 +120,7 @@ impl Member {
                 ready: 0,
                 cpu: 0,
                 runs: Value::Null,
+                ready_revision: Value::Null,
             });
             app.advance(binding);
             let status = app.status(binding);

@@ -18,7 +18,11 @@ const PROVIDER: [Resource; 4] =
     [Resource::Target, Resource::Binding, Resource::Heartbeat, Resource::SecretCopy];
 
 pub(crate) fn streams(shards: usize) -> impl Iterator<Item = Stream> {
-    let kinds = GOVERNANCE.into_iter().chain(TENANT).chain(PROVIDER).chain([Resource::Decision]);
+    let kinds = GOVERNANCE
+        .into_iter()
+        .chain(TENANT)
+        .chain(PROVIDER)
+        .chain([Resource::Decision, Resource::Revision]);
     kinds.flat_map(move |resource| (0..shards).map(move |shard| (resource, shard)))
 }
 

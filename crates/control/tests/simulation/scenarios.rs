@@ -9,16 +9,16 @@ use crate::objects::{
 };
 use crate::world::World;
 
-fn target(index: usize) -> TargetKey {
+pub(crate) fn target(index: usize) -> TargetKey {
     TargetKey::new(&WorkspacePath::root(), &format!("t{index}"))
 }
 
-fn web() -> PlacementKey {
+pub(crate) fn web() -> PlacementKey {
     PlacementKey::new(&WorkspacePath::root(), "shop", "p0")
 }
 
 /// A plain hub with so many targets that are Ready.
-fn fleet(targets: usize) -> World {
+pub(crate) fn fleet(targets: usize) -> World {
     let mut world = World::new(0, false, false);
     (0..targets).for_each(|index| world.join(&target(index), "eu", 10));
     world.settle();
@@ -26,7 +26,7 @@ fn fleet(targets: usize) -> World {
 }
 
 /// `web` on the first of so many targets.
-fn running(targets: usize) -> World {
+pub(crate) fn running(targets: usize) -> World {
     let mut world = fleet(targets);
     world.create(&web(), 1, &json!({"replicas": 2, "failover": {"afterSeconds": 3}}));
     world.settle();
@@ -34,16 +34,16 @@ fn running(targets: usize) -> World {
     world
 }
 
-fn places(world: &World, key: &PlacementKey) -> Vec<String> {
+pub(crate) fn places(world: &World, key: &PlacementKey) -> Vec<String> {
     let decision = world.hub.get(&of_decision(key));
     decision.into_iter().flat_map(shares).map(|(target, ..)| target.name.to_string()).collect()
 }
 
-fn ready(world: &World) -> &Value {
+pub(crate) fn ready(world: &World) -> &Value {
     condition(world.hub.get(&of_tenant(Resource::Placement, &web())).unwrap(), "Ready")
 }
 
-fn silence(world: &mut World, targets: std::ops::Range<usize>, is_silent: bool) {
+pub(crate) fn silence(world: &mut World, targets: std::ops::Range<usize>, is_silent: bool) {
     targets.for_each(|index| world.members.get_mut(&target(index)).unwrap().is_silent = is_silent);
 }
 
@@ -59,6 +59,7 @@ fn a_placement_takes_few_writes_and_an_idle_fleet_none() {
         (Resource::Placement, 2),
         (Resource::Binding, 1),
         (Resource::SecretCopy, 1),
+        (Resource::Revision, 1),
         (Resource::Event, 1),
     ];
     assert_eq!(std::mem::take(&mut world.writes), expected.into());
@@ -148,10 +149,11 @@ fn a_binding_that_is_deleted_while_a_late_decision_stands_is_made_again() {
     let leader = world.leader.unwrap();
     world.processes.get_mut(&leader).unwrap().stopped_until = world.clock + 100;
     world.excuse(|_| true);
+    let sequence = world.hub.get(&of_decision(&web())).unwrap()["spec"]["sequence"].clone();
     world.hub.merge(&of_decision(&web()), &json!({"spec": {"sequence": 99}}));
     world.hub.delete(&binding);
     world.settle();
-    assert_eq!(world.hub.get(&of_decision(&web())).unwrap()["spec"]["sequence"], 1);
+    assert_eq!(world.hub.get(&of_decision(&web())).unwrap()["spec"]["sequence"], sequence);
     assert!(world.hub.get(&binding).is_some());
 }
 

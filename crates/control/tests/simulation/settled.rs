@@ -44,7 +44,10 @@ impl World {
     fn snapshot(&self) -> Value {
         let objects = self.hub.objects.iter().filter_map(|(address, object)| {
             let mut object = match address.resource {
-                Resource::Binding | Resource::Heartbeat | Resource::SecretCopy => return None,
+                Resource::Binding
+                | Resource::Heartbeat
+                | Resource::SecretCopy
+                | Resource::Revision => return None,
                 Resource::Secret => berth_manifests::redact(object, uid(object)),
                 _ => Value::clone(object),
             };
@@ -141,6 +144,14 @@ impl World {
         for (address, decision) in self.hub.all(Resource::Decision) {
             let owner = self.hub.get(&of_tenant(Resource::Placement, &placement_of(decision)));
             assert!(owner.is_some(), "seed {seed}: {address} outlives its placement");
+        }
+        let mut owners = BTreeSet::new();
+        for (address, secret) in self.hub.all(Resource::Revision) {
+            let owner = secret["metadata"]["annotations"]["berth.dev/placement"].as_str().unwrap();
+            let mut placements = self.hub.all(Resource::Placement).map(|(it, _)| it);
+            let exists = placements
+                .any(|it| format!("{}/{}/{}", it.workspace, it.namespace, it.name) == owner);
+            assert!(exists && owners.insert(owner), "seed {seed}: {address} is left over");
         }
         let mut used = BTreeSet::new();
         for (address, binding) in self.hub.all(Resource::Binding) {

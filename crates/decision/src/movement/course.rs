@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use berth_manifests::SavedRevision;
 use berth_pacing::{
     Cluster, Commitment, Context, Desired, Eviction, Observation, Paced, WaitReason, lacking, least,
 };
@@ -10,6 +11,7 @@ use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementS
 use berth_scheduler_core::{Share, Slot};
 
 use super::Movement;
+use super::stable::fallback;
 use crate::holds::acknowledged_reason;
 use crate::ledger::{Detail, Record, Run};
 use crate::{Access, HeldBack, Id, Planner, jobs};
@@ -80,14 +82,22 @@ impl Planner {
         let mut next =
             if contested.is_empty() { (**wanted).clone() } else { without_growth(wanted, stored) };
         next.placement_uid = placement.metadata.uid.clone().or(stored.placement_uid.clone());
+        let current = entry.application().and_then(|it| it.revision.as_ref());
+        let stable =
+            movement.track(id).stable.as_deref().filter(|it| Some(it.revision()) != current);
         let context = Context {
             fleet: self.fleet(),
             now: self.now,
             settings: &movement.pacing,
-            desired: self.desired(id, &placement.spec, stored),
+            desired: self.desired(id, &placement.spec, stored, stable),
             rollout: stored.history().rollout.as_ref(),
         };
         let mut clusters = self.paced_clusters(movement, id, [stored, &next, wanted]);
+        for cluster in clusters.iter_mut().filter(|it| it.commitment.revision.is_none()) {
+            let both = stable.zip(cluster.goal);
+            cluster.fallback =
+                both.and_then(|(stable, goal)| fallback(self.fleet(), stable, cluster.slot, goal));
+        }
         let paced = berth_pacing::pace(&context, &mut clusters);
         let mut course = Course::new(stored, next.clone(), clusters, paced);
         if booked.is_none() {
@@ -118,6 +128,7 @@ impl Planner {
         id: Id,
         spec: &'a WorkloadPlacementSpec,
         stored: &Record,
+        stable: Option<&'a SavedRevision>,
     ) -> Desired<'a> {
         let (entry, record) = (&self.entries[id], self.ledger.record(id));
         let (application, history) = (entry.class().and(entry.application()), record.history());
@@ -129,6 +140,7 @@ impl Planner {
             key: entry.key(),
             spec,
             application,
+            stable: stable.map(SavedRevision::revision),
             is_being_decided: self.agenda.is_due(id),
             has_ended: record.notes().completed.is_some(),
             jobs: history
@@ -166,6 +178,7 @@ impl Planner {
                 slot,
                 is_reachable: fleet.is_ready(slot),
                 goal: goal.map(|(share, detail)| detail.goal(share)),
+                fallback: None,
                 is_reserved,
                 is_barred: track.barred.contains(slot),
                 eviction: is_denied

@@ -16,6 +16,7 @@ mod fuel;
 mod observe;
 mod overcommit;
 mod replace;
+mod stable;
 mod step;
 mod terms;
 mod waits;
@@ -23,6 +24,7 @@ mod waits;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use berth_manifests::SavedRevision;
 use berth_pacing::{Observation, Pacing};
 use berth_placement_api::conditions::{HELD, find};
 use berth_placement_api::{HoldReason, PlacementKey, Timestamp, WorkspacePath};
@@ -77,6 +79,8 @@ struct Track {
     failback: Failback,
     /// What its last visit held back.
     held_back: Vec<HeldBack>,
+    /// Its last stable revision, which may be the current one.
+    stable: Option<Arc<SavedRevision>>,
     /// How many writes in a row were refused.
     refusals: u32,
     /// Whether it is short, and may preempt once its last victims have left.

@@ -62,8 +62,8 @@ impl Feed {
 
 impl Model {
     pub(super) fn watch_home(&mut self, profiles: bool) {
-        let mut kinds =
-            vec![Kind::Objects(Resource::Decision), Kind::Objects(Resource::PriorityClass)];
+        let own = [Resource::Decision, Resource::PriorityClass, Resource::Revision];
+        let mut kinds = own.map(Kind::Objects).to_vec();
         if self.kcp {
             kinds.push(Kind::Slices);
         } else {

@@ -1,0 +1,172 @@
+//! Each placement's stable revision, and what the hub holds of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_placement_api::PlacementKey;
+use serde_json::Value;
+
+use super::stored::{Edition, PartId, Stable};
+
+#[derive(Debug, Default)]
+pub(crate) struct Revisions(BTreeMap<PlacementKey, Kept>);
+
+#[derive(Debug, Default)]
+struct Kept {
+    stable: Option<(Edition, Stable)>,
+    /// The parts that the hub holds.
+    on_hub: BTreeSet<PartId>,
+    /// The parts of newer editions, until one of those is whole.
+    arriving: BTreeMap<PartId, Vec<u8>>,
+}
+
+/// The next call that brings the hub up to date.
+pub(super) enum Write {
+    Create(String, Value),
+    Delete(String),
+}
+
+impl Revisions {
+    pub(crate) fn stable(&self, key: &PlacementKey) -> Option<&Stable> {
+        self.0.get(key)?.stable.as_ref().map(|(_, stable)| stable)
+    }
+
+    pub(crate) fn contains(&self, key: &PlacementKey) -> bool {
+        self.0.contains_key(key)
+    }
+
+    pub(crate) fn placements(&self) -> impl Iterator<Item = &PlacementKey> {
+        self.0.keys()
+    }
+
+    pub(super) fn replace(&mut self, key: &PlacementKey, stable: Stable) {
+        let kept = self.0.entry(key.clone()).or_default();
+        let known = kept.on_hub.last().map(|it| &it.edition).max(kept.edition());
+        let sequence = known.map_or(0, |it| it.sequence).saturating_add(1);
+        kept.stable = Some((stable.edition(sequence), stable));
+        kept.arriving.clear();
+    }
+
+    pub(super) fn forget(&mut self, key: &PlacementKey) {
+        if let Some(kept) = self.0.get_mut(key) {
+            (kept.stable, kept.arriving) = (None, BTreeMap::new());
+            self.tidy(key);
+        }
+    }
+
+    /// Takes a part that the hub holds, and says whether it completes a newer stable revision.
+    pub(super) fn take_part(&mut self, key: &PlacementKey, part: PartId, bytes: Vec<u8>) -> bool {
+        let kept = self.0.entry(key.clone()).or_default();
+        let edition = part.edition.clone();
+        kept.on_hub.insert(part.clone());
+        if Some(&edition) <= kept.edition() {
+            return false;
+        }
+        kept.arriving.insert(part, bytes);
+        let parts: Option<Vec<_>> =
+            edition.part_ids().map(|it| kept.arriving.get(&it).map(Vec::as_slice)).collect();
+        let Some(parts) = parts else { return false };
+        let read = serde_json::from_slice(&parts.concat());
+        kept.arriving.retain(|it, _| it.edition > edition);
+        let Ok(stable) = read else {
+            // The error could quote the data of a Secret.
+            tracing::warn!(placement = %key, "its stored revision cannot be read");
+            return false;
+        };
+        kept.stable = Some((edition, stable));
+        true
+    }
+
+    pub(super) fn lose_part(&mut self, key: &PlacementKey, part: &PartId) {
+        if let Some(kept) = self.0.get_mut(key) {
+            kept.on_hub.remove(part);
+            kept.arriving.remove(part);
+            self.tidy(key);
+        }
+    }
+
+    /// Whether more parts of a placement's revision may be on their way.
+    pub(super) fn is_arriving(&self, key: &PlacementKey) -> bool {
+        self.0.get(key).is_some_and(|it| !it.arriving.is_empty())
+    }
+
+    /// An earlier revision is deleted only once the stable one is whole on the hub.
+    pub(super) fn next_write(&self, key: &PlacementKey) -> Option<Write> {
+        let kept = self.0.get(key)?;
+        if let Some((edition, stable)) = &kept.stable
+            && let Some(missing) = edition.part_ids().find(|it| !kept.on_hub.contains(it))
+        {
+            return Some(Write::Create(missing.name(key), stable.part(key, &missing)));
+        }
+        let outdated = kept.on_hub.iter().find(|it| Some(&it.edition) != kept.edition());
+        outdated.map(|it| Write::Delete(it.name(key)))
+    }
+
+    fn tidy(&mut self, key: &PlacementKey) {
+        if self.0.get(key).is_some_and(|it| it.stable.is_none() && it.on_hub.is_empty()) {
+            self.0.remove(key);
+        }
+    }
+}
+
+impl Kept {
+    fn edition(&self) -> Option<&Edition> {
+        self.stable.as_ref().map(|(edition, _)| edition)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_manifests::Catalog;
+    use berth_placement_api::{Manifest, WorkspacePath};
+    use serde_json::json;
+
+    use super::super::stored::bytes_of;
+    use super::*;
+
+    fn key() -> PlacementKey {
+        PlacementKey::new(&WorkspacePath::root(), "shop", "web")
+    }
+
+    fn stable(letter: &str) -> Stable {
+        let data = json!({"text": letter.repeat(1 << 20)});
+        let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "big"}, "data": data});
+        let mut catalog = Catalog::default();
+        catalog.insert(Manifest::new(config, "shop").unwrap());
+        let spec = serde_json::from_value(json!({"workloadSelector": {}})).unwrap();
+        let saved = catalog.save("shop", &spec, &catalog.resolve("shop", &spec).unwrap());
+        Stable { placement_uid: None, manifests: saved.unwrap().into(), secrets: BTreeMap::new() }
+    }
+
+    fn take(revisions: &mut Revisions, name: &str, secret: &Value) {
+        revisions.take_part(&key(), PartId::parse(&key(), name).unwrap(), bytes_of(secret));
+    }
+
+    #[test]
+    fn the_hub_holds_a_whole_revision_after_every_write() {
+        let (mut leader, mut hub, mut read) =
+            (Revisions::default(), BTreeMap::new(), String::new());
+        let letters = ["ä", "ö"];
+        let digests = letters.map(|it| stable(it).manifests.revision().clone());
+        for letter in letters {
+            leader.replace(&key(), stable(letter));
+            while let Some(write) = leader.next_write(&key()) {
+                match write {
+                    Write::Create(name, secret) => {
+                        take(&mut leader, &name, &secret);
+                        hub.insert(name, secret);
+                    }
+                    Write::Delete(name) => {
+                        leader.lose_part(&key(), &PartId::parse(&key(), &name).unwrap());
+                        hub.remove(&name);
+                    }
+                }
+                let mut next = Revisions::default();
+                hub.iter().rev().for_each(|(name, secret)| take(&mut next, name, secret));
+                let found = next.stable(&key()).map(|it| it.manifests.revision());
+                read +=
+                    digests.iter().position(|it| Some(it) == found).map_or("-", |it| letters[it]);
+            }
+        }
+        assert_eq!((read.as_str(), hub.len()), ("--äääöööö", 3));
+    }
+}

@@ -1,0 +1,75 @@
+//! The last stable revision, which a new share gets while the current one is unproven.
+
+use std::sync::Arc;
+
+use berth_manifests::SavedRevision;
+use berth_pacing::{Commitment, Goal};
+use berth_placement_api::PlacementKey;
+use berth_placement_api::matching::{labels_of, selects};
+use berth_scheduler_core::{Fleet, Slot, negotiate, share_size};
+
+use crate::Planner;
+use crate::planner::List;
+
+/// What a share would be at the stable revision, if that can run on its target.
+pub(super) fn fallback(
+    fleet: &Fleet,
+    stable: &SavedRevision,
+    slot: Slot,
+    goal: Goal<'_>,
+) -> Option<Commitment> {
+    let (opened, target) = (stable.open()?, fleet.target(slot)?);
+    let needs = &opened.application.apis;
+    // Where it was never meant to run, its overrides may be missing.
+    let selector = opened.spec.cluster_selector.as_ref();
+    let is_meant = selector.is_none_or(|it| selects(it, labels_of(&target.metadata)));
+    let apis = negotiate(fleet, needs, &[slot]).pop()?;
+    let lists_no_apis = goal.apis.is_empty();
+    let is_served = lists_no_apis
+        || needs
+            .iter()
+            .all(|it| apis.iter().any(|api| api.group == it.group && api.kind == it.kind));
+    let resources = &share_size(fleet, &opened.application.demand, slot, goal.replicas);
+    let revision = Some(stable.revision());
+    (is_meant && is_served).then(|| Goal { resources, revision, apis: &apis, ..goal }.into())
+}
+
+impl Planner {
+    /// Whether a placement's current revision has been rolled out, and is Ready on a cluster. Jobs are never stable.
+    pub fn is_stable(&mut self, placement: &PlacementKey) -> bool {
+        self.resolve_all();
+        let Some((id, movement)) = self.entries.find(placement).zip(self.movement.as_ref()) else {
+            return false;
+        };
+        let entry = &self.entries[id];
+        let application = entry.application().filter(|it| !it.runs_to_completion);
+        let Some((application, stored)) = application.zip(entry.stored.as_ref()) else {
+            return false;
+        };
+        let mut reports = movement.track(id).seen.values().filter_map(|it| it.running());
+        stored.history().rollout.is_none()
+            && reports.any(|it| {
+                it.is_well()
+                    && application.revision.as_ref() == Some(&it.revision)
+                    && (it.given > 0 || application.scaled.is_none())
+            })
+    }
+
+    /// Gives a paced Planner the last revision of a placement that [was stable](Self::is_stable). It ignores a placement
+    /// that it does not know.
+    ///
+    /// While a later revision is unproven, a new share then gets this one, so you must be able to deliver it.
+    pub fn set_stable_revision(
+        &mut self,
+        placement: &PlacementKey,
+        revision: Option<Arc<SavedRevision>>,
+    ) {
+        let Some((id, movement)) = self.entries.find(placement).zip(self.movement.as_mut()) else {
+            return;
+        };
+        movement.track_mut(id).stable = revision;
+        if self.entries[id].stored.as_ref().is_some_and(|it| it.history().rollout.is_some()) {
+            self.agenda.add(List::Unwritten, id);
+        }
+    }
+}
