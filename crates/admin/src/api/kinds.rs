@@ -1,6 +1,8 @@
 //! The kinds that the commands read and write.
 
-use berth_placement_api::multicluster;
+use berth_placement_api::{self as berth, multicluster};
+use k8s_openapi::api::{admissionregistration, apps, coordination, core, rbac};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions;
 use serde_json::{Value, json};
 
 /// A kind, and where a server has it.
@@ -11,56 +13,50 @@ pub(crate) struct Kind {
     pub(crate) plural: &'static str,
 }
 
+const fn typed<K: k8s_openapi::Resource>() -> Kind {
+    Kind { name: K::KIND, api_version: K::API_VERSION, plural: K::URL_PATH_SEGMENT }
+}
+
+/// For kcp's kinds, of which there is no Rust type.
+const fn kcp(api_version: &'static str, name: &'static str, plural: &'static str) -> Kind {
+    Kind { name, api_version, plural }
+}
+
 macro_rules! kinds {
-    ($($api_version:literal { $($constant:ident: $name:literal $plural:literal,)* })*) => {
-        $($(pub(crate) const $constant: Kind =
-            Kind { name: $name, api_version: $api_version, plural: $plural };)*)*
-        const ALL: &[Kind] = &[$($($constant,)*)*];
+    ($($constant:ident: $kind:expr,)*) => {
+        $(pub(crate) const $constant: Kind = $kind;)*
+        const ALL: &[Kind] = &[$($constant,)*];
     };
 }
 
 kinds! {
-    "v1" {
-        NAMESPACE: "Namespace" "namespaces",
-        SECRET: "Secret" "secrets",
-        ACCOUNT: "ServiceAccount" "serviceaccounts",
-    }
-    "apps/v1" { DEPLOYMENT: "Deployment" "deployments", }
-    "coordination.k8s.io/v1" { LEASE: "Lease" "leases", }
-    "apiextensions.k8s.io/v1" { CRD: "CustomResourceDefinition" "customresourcedefinitions", }
-    "admissionregistration.k8s.io/v1" {
-        ADMISSION_POLICY: "ValidatingAdmissionPolicy" "validatingadmissionpolicies",
-        ADMISSION_BINDING: "ValidatingAdmissionPolicyBinding" "validatingadmissionpolicybindings",
-    }
-    "rbac.authorization.k8s.io/v1" {
-        ROLE: "Role" "roles",
-        ROLE_BINDING: "RoleBinding" "rolebindings",
-        CLUSTER_ROLE: "ClusterRole" "clusterroles",
-        CLUSTER_ROLE_BINDING: "ClusterRoleBinding" "clusterrolebindings",
-    }
-    "workload.kcp.io/v1alpha1" {
-        TARGET: "SyncTarget" "synctargets",
-        WORKLOAD: "Workload" "workloads",
-    }
-    "placement.kcp.io/v1alpha1" {
-        PLACEMENT: "WorkloadPlacement" "workloadplacements",
-        DECISION: "PlacementDecision" "placementdecisions",
-        BINDING: "PlacementBinding" "placementbindings",
-        POLICY: "PlacementPolicy" "placementpolicies",
-        PRIORITY_CLASS: "PlacementPriorityClass" "placementpriorityclasses",
-        QUOTA: "PlacementQuota" "placementquotas",
-        PUBLISHED: "PublishedDecision" "publisheddecisions",
-    }
-    "apis.kcp.io/v1alpha1" {
-        SCHEMA: "APIResourceSchema" "apiresourceschemas",
-        ENDPOINT_SLICE: "APIExportEndpointSlice" "apiexportendpointslices",
-    }
-    "apis.kcp.io/v1alpha2" {
-        EXPORT: "APIExport" "apiexports",
-        API_BINDING: "APIBinding" "apibindings",
-    }
-    "tenancy.kcp.io/v1alpha1" { WORKSPACE: "Workspace" "workspaces", }
-    "core.kcp.io/v1alpha1" { LOGICAL_CLUSTER: "LogicalCluster" "logicalclusters", }
+    NAMESPACE: typed::<core::v1::Namespace>(),
+    SECRET: typed::<core::v1::Secret>(),
+    ACCOUNT: typed::<core::v1::ServiceAccount>(),
+    DEPLOYMENT: typed::<apps::v1::Deployment>(),
+    LEASE: typed::<coordination::v1::Lease>(),
+    CRD: typed::<apiextensions::v1::CustomResourceDefinition>(),
+    ADMISSION_POLICY: typed::<admissionregistration::v1::ValidatingAdmissionPolicy>(),
+    ADMISSION_BINDING: typed::<admissionregistration::v1::ValidatingAdmissionPolicyBinding>(),
+    ROLE: typed::<rbac::v1::Role>(),
+    ROLE_BINDING: typed::<rbac::v1::RoleBinding>(),
+    CLUSTER_ROLE: typed::<rbac::v1::ClusterRole>(),
+    CLUSTER_ROLE_BINDING: typed::<rbac::v1::ClusterRoleBinding>(),
+    TARGET: typed::<berth::SyncTarget>(),
+    WORKLOAD: typed::<berth::Workload>(),
+    PLACEMENT: typed::<berth::WorkloadPlacement>(),
+    DECISION: typed::<berth::PlacementDecision>(),
+    BINDING: typed::<berth::PlacementBinding>(),
+    POLICY: typed::<berth::PlacementPolicy>(),
+    PRIORITY_CLASS: typed::<berth::PlacementPriorityClass>(),
+    QUOTA: typed::<berth::PlacementQuota>(),
+    PUBLISHED: typed::<berth::PublishedDecision>(),
+    WORKSPACE: typed::<berth::Workspace>(),
+    SCHEMA: kcp("apis.kcp.io/v1alpha1", "APIResourceSchema", "apiresourceschemas"),
+    ENDPOINT_SLICE: kcp("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", "apiexportendpointslices"),
+    EXPORT: kcp("apis.kcp.io/v1alpha2", "APIExport", "apiexports"),
+    API_BINDING: kcp("apis.kcp.io/v1alpha2", "APIBinding", "apibindings"),
+    LOGICAL_CLUSTER: kcp("core.kcp.io/v1alpha1", "LogicalCluster", "logicalclusters"),
 }
 
 pub(crate) const SIG_DECISION: Kind = Kind { api_version: multicluster::API_VERSION, ..DECISION };
@@ -82,7 +78,7 @@ impl Kind {
     }
 
     pub(crate) fn group(self) -> &'static str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        berth_manifests::group_of(self.api_version)
     }
 
     /// An object of this kind with these further fields. A cluster-scoped one has an empty namespace.

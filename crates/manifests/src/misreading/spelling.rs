@@ -3,81 +3,7 @@
 use berth_placement_api::{FieldError, FieldPath};
 use serde_json::Value;
 
-/// One of Kubernetes' own API groups.
-struct Group {
-    name: &'static str,
-    /// Every version that it has had, the current one first. A group that ends in `*` may gain others.
-    versions: &'static [&'static str],
-    kinds: &'static str,
-}
-
-const fn group(
-    name: &'static str,
-    versions: &'static [&'static str],
-    kinds: &'static str,
-) -> Group {
-    Group { name, versions, kinds }
-}
-
-const GROWING: &[&str] = &["v1", "*"];
-
-/// A kind that two groups have is suggested in the first.
-const GROUPS: [Group; 19] = [
-    group(
-        "",
-        &["v1"],
-        "ConfigMap Pod Secret Service ServiceAccount PersistentVolumeClaim PersistentVolume \
-         Namespace Endpoints LimitRange ResourceQuota ReplicationController PodTemplate Node \
-         Event Binding ComponentStatus",
-    ),
-    group(
-        "apps",
-        &["v1", "v1beta2", "v1beta1"],
-        "Deployment StatefulSet DaemonSet ReplicaSet ControllerRevision",
-    ),
-    group("batch", &["v1", "v1beta1", "v2alpha1"], "Job CronJob"),
-    group("autoscaling", &["v2", "v1", "v2beta2", "v2beta1"], "HorizontalPodAutoscaler"),
-    group("policy", &["v1", "v1beta1"], "PodDisruptionBudget PodSecurityPolicy Eviction"),
-    group(
-        "networking.k8s.io",
-        &["v1", "v1beta1", "v1alpha1"],
-        "Ingress IngressClass NetworkPolicy IPAddress ServiceCIDR ClusterCIDR",
-    ),
-    group(
-        "rbac.authorization.k8s.io",
-        &["v1", "v1beta1", "v1alpha1"],
-        "Role RoleBinding ClusterRole ClusterRoleBinding",
-    ),
-    group("apiextensions.k8s.io", &["v1", "v1beta1"], "CustomResourceDefinition"),
-    group("apiregistration.k8s.io", &["v1", "v1beta1"], "APIService"),
-    group(
-        "admissionregistration.k8s.io",
-        GROWING,
-        "MutatingWebhookConfiguration ValidatingWebhookConfiguration MutatingAdmissionPolicy \
-         MutatingAdmissionPolicyBinding ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
-    ),
-    group("certificates.k8s.io", GROWING, "CertificateSigningRequest ClusterTrustBundle"),
-    group("coordination.k8s.io", GROWING, "Lease LeaseCandidate"),
-    group("discovery.k8s.io", GROWING, "EndpointSlice"),
-    group("events.k8s.io", GROWING, "Event"),
-    group("node.k8s.io", GROWING, "RuntimeClass"),
-    group(
-        "resource.k8s.io",
-        GROWING,
-        "DeviceClass ResourceClaim ResourceClaimTemplate ResourceClass ResourceSlice",
-    ),
-    group("scheduling.k8s.io", GROWING, "PriorityClass"),
-    group(
-        "storage.k8s.io",
-        GROWING,
-        "StorageClass CSIDriver CSINode CSIStorageCapacity VolumeAttachment VolumeAttributesClass",
-    ),
-    group(
-        "extensions",
-        &["v1beta1"],
-        "Deployment DaemonSet ReplicaSet Ingress NetworkPolicy PodSecurityPolicy",
-    ),
-];
+use crate::kinds::{GROUPS, Group};
 
 /// The names that kubectl accepts on its command line.
 const SHORT_NAMES: [(&str, &str); 12] = [
@@ -95,45 +21,33 @@ const SHORT_NAMES: [(&str, &str); 12] = [
     ("svc", "Service"),
 ];
 
-impl Group {
-    fn kinds(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.kinds.split(' ')
-    }
+fn serves(group: &Group, version: &str) -> bool {
+    let is_version = || {
+        let digits = version.strip_prefix('v').unwrap_or_default();
+        let digits = digits.replacen("alpha", "", 1).replacen("beta", "", 1);
+        digits.parse::<u32>().is_ok()
+    };
+    group.versions.iter().any(|&known| if known == "*" { is_version() } else { known == version })
+}
 
-    fn has(&self, kind: &str) -> bool {
-        self.kinds().any(|known| known == kind)
-    }
+fn current_api_version(group: &Group) -> String {
+    let version = group.versions[0];
+    if group.name.is_empty() { version.to_owned() } else { format!("{}/{version}", group.name) }
+}
 
-    fn serves(&self, version: &str) -> bool {
-        let is_version = || {
-            let digits = version.strip_prefix('v').unwrap_or_default();
-            let digits = digits.replacen("alpha", "", 1).replacen("beta", "", 1);
-            digits.parse::<u32>().is_ok()
-        };
-        self.versions
-            .iter()
-            .any(|&known| if known == "*" { is_version() } else { known == version })
-    }
-
-    fn api_version(&self) -> String {
-        let version = self.versions[0];
-        if self.name.is_empty() { version.to_owned() } else { format!("{}/{version}", self.name) }
-    }
-
-    /// Whether a group with a dot, which a CRD could define, is a slip for this one.
-    fn is_misspelt_as(&self, written: &str) -> bool {
-        match written.strip_suffix(".k8s.io") {
-            Some(short) if self.name.split('.').next() == Some(short) => true,
-            _ => self.name.contains('.') && distance(written, self.name, 1).is_some(),
-        }
+/// Whether a group with a dot, which a CRD could define, is a slip for this one.
+fn is_misspelt_as(group: &Group, written: &str) -> bool {
+    match written.strip_suffix(".k8s.io") {
+        Some(short) if group.name.split('.').next() == Some(short) => true,
+        _ => group.name.contains('.') && distance(written, group.name, 1).is_some(),
     }
 }
 
 pub(super) fn check(object: &Value) -> Vec<FieldError> {
     let [api_version, kind] = ["apiVersion", "kind"].map(|it| object[it].as_str().unwrap_or(""));
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-    let own = GROUPS.iter().find(|it| it.name == group);
-    if own.is_some_and(|it| it.has(kind) && it.serves(version)) {
+    let own = Group::named(group);
+    if own.is_some_and(|it| it.kinds().any(|known| known == kind) && serves(it, version)) {
         return Vec::new();
     }
     let Some((home, meant)) = meant(group, own, kind) else { return Vec::new() };
@@ -143,9 +57,13 @@ pub(super) fn check(object: &Value) -> Vec<FieldError> {
         error
     };
     let mut errors = Vec::new();
-    if home.name != group || !home.serves(version) {
+    if home.name != group || !serves(home, version) {
         let written: String = api_version.chars().take(LONGEST_NAME).collect();
-        errors.push(error("apiVersion", format!("{written:?} has no {meant}"), home.api_version()));
+        errors.push(error(
+            "apiVersion",
+            format!("{written:?} has no {meant}"),
+            current_api_version(home),
+        ));
     }
     if meant != kind {
         errors.push(error("kind", format!("unknown kind {kind:?}"), meant.to_owned()));
@@ -161,7 +79,7 @@ fn meant(
     own: Option<&'static Group>,
     kind: &str,
 ) -> Option<(&'static Group, &'static str)> {
-    let own = own.or_else(|| GROUPS.iter().find(|it| it.is_misspelt_as(group)));
+    let own = own.or_else(|| GROUPS.iter().find(|it| is_misspelt_as(it, group)));
     // The group of a CRD has a dot, so every other one can only be Kubernetes' own.
     let is_reserved = !group.contains('.');
     if own.is_none() && !is_reserved {
@@ -187,4 +105,27 @@ fn distance(written: &str, known: &str, most: usize) -> Option<usize> {
     }
     let distance = strsim::osa_distance(&written.to_lowercase(), &known.to_lowercase());
     (distance <= most).then_some(distance)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_group_that_is_known_to_run_no_pods_is_checked() {
+        let suggested = |api_version: &str, kind: &str| -> Vec<String> {
+            let errors = check(&json!({"apiVersion": api_version, "kind": kind}));
+            errors.into_iter().filter_map(|error| error.suggestion).collect()
+        };
+        assert_eq!(suggested("authorization.k8s.io/v1", "Role"), ["rbac.authorization.k8s.io/v1"]);
+        assert_eq!(suggested("flowcontrol.apiserver.k8s.io/v1", "FlowShema"), ["FlowSchema"]);
+        assert_eq!(suggested("v1", "DeviceTaintRule"), ["resource.k8s.io/v1"]);
+        for group in &GROUPS {
+            for kind in group.kinds() {
+                assert!(suggested(&current_api_version(group), kind).is_empty(), "{kind}");
+            }
+        }
+    }
 }

@@ -15,7 +15,7 @@ use self::field::Field;
 pub(crate) use self::references::References;
 pub(crate) use self::storage::Storage;
 pub use self::storage::has_writable_host_path;
-use crate::kinds::{self, Role};
+use crate::kinds::{self, Role, group_of};
 use crate::misreading;
 use crate::surge::RollingUpdate;
 
@@ -63,7 +63,7 @@ pub(crate) struct Definition {
 
 impl Facts {
     pub(crate) fn of(id: &ManifestId, object: &Value) -> Self {
-        let role = Role::of(id);
+        let role = Role::of_kind(&id.group, &id.kind);
         let errors = RefCell::default();
         let object = Field::root(object, &errors);
         let (metadata, spec) = (object.get("metadata"), object.get("spec"));
@@ -88,14 +88,14 @@ impl Facts {
             faults: Vec::new(),
         };
         match role {
-            Role::Replicated => {
+            Role::Deployment | Role::StatefulSet | Role::ReplicaSet => {
                 let count = spec.get("replicas").count().unwrap_or(1);
                 facts.read_pods(&spec.at(&["template", "spec"]), PodCount::Fixed(count));
                 if spec.get("volumeClaimTemplates").items().next().is_some() {
                     facts.storage = Storage::Claim;
                 }
-                facts.at_most_once = id.kind == "StatefulSet";
-                if id.kind == "Deployment" {
+                facts.at_most_once = role == Role::StatefulSet;
+                if role == Role::Deployment {
                     facts.rolling_update = RollingUpdate::of(spec.value);
                 }
             }
@@ -124,7 +124,7 @@ impl Facts {
             Role::Custom if spec.value["volumeClaimTemplates"].get(0).is_some() => {
                 facts.storage = Storage::Claim;
             }
-            Role::Custom | Role::Claim | Role::Passive => {}
+            _ => {}
         }
         facts.faults = errors.take();
         facts.faults.extend(misreading::of(object.value));
@@ -227,10 +227,6 @@ fn definition(spec: &Field<'_>) -> Definition {
         kind: spec.at(&["names", "kind"]).required_text().to_owned(),
         cluster_scoped: word == Some("Cluster"),
     }
-}
-
-pub(crate) fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 /// `Deployment web`, with any control characters escaped.

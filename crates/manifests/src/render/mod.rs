@@ -81,7 +81,7 @@ impl Catalog {
 pub fn rescale(manifests: &mut [Value], scaled: &ManifestRef, replicas: u32) {
     for object in manifests.iter_mut().filter(|object| ManifestRef::of(object) == *scaled) {
         let Ok(manifest) = Manifest::new(object.clone(), "") else { continue };
-        let role = Role::of(manifest.id());
+        let role = Role::of_kind(&manifest.id().group, &manifest.id().kind);
         let count = role.count_field().map(|path| path.iter().fold(&*object, |at, key| &at[key]));
         if count.is_some_and(Value::is_number) {
             set_count(object, role, replicas);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::read::group_of;
+use crate::kinds::group_of;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 

@@ -41,7 +41,7 @@ pub(super) fn scaled_workload<'a>(
         return Some(entry);
     }
     let mut candidates = selection.authored(None);
-    candidates.retain(|entry| entry.facts.role == Role::Replicated);
+    candidates.retain(|entry| entry.facts.role.is_replicated());
     if let [only] = candidates[..] {
         return Some(only);
     }
@@ -81,7 +81,7 @@ pub(super) fn of<'a>(
     for &entry in authored.iter().filter(|&&entry| scaled != Some(entry)) {
         if let Some((pod, own)) = &entry.facts.pods {
             let count = match ceilings.get(&entry.id) {
-                Some(&(most, _)) if entry.facts.role == Role::Replicated => PodCount::Fixed(most),
+                Some(&(most, _)) if entry.facts.role.is_replicated() => PodCount::Fixed(most),
                 _ => *own,
             };
             demand.base.push(BasePods::new(entry.name(), pod.clone(), count));
@@ -130,7 +130,7 @@ pub(super) fn ceilings<'a>(selection: &Selection<'a>) -> Ceilings<'a> {
     for autoscaler in selection.all() {
         if let Some((target, most)) = &autoscaler.facts.scales
             && let Some(workload) = selection.referred(target)
-            && matches!(workload.facts.role, Role::Replicated | Role::Custom)
+            && (workload.facts.role.is_replicated() || workload.facts.role == Role::Custom)
         {
             let highest = ceilings.entry(&workload.id).or_insert((*most, autoscaler));
             *highest = (*highest).max((*most, autoscaler));

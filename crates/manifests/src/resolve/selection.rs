@@ -8,7 +8,7 @@ use berth_placement_api::{
 
 use super::Findings;
 use crate::catalog::{Entry, Wanted};
-use crate::read::{Link, group_of};
+use crate::read::Link;
 use crate::{Catalog, kinds};
 
 /// No real chain of controllers is this long, so one that is must be a cycle.
@@ -221,7 +221,7 @@ pub(crate) fn is_named(object: &ObjectRef, id: &ManifestId) -> bool {
 }
 
 fn wanted(object: &ObjectRef) -> Wanted<'_> {
-    let group = object.api_version.as_deref().filter(|it| !it.is_empty()).map(group_of);
+    let group = object.api_version.as_deref().filter(|it| !it.is_empty()).map(kinds::group_of);
     Wanted { group, kind: &object.kind, name: &object.name }
 }
 

@@ -1,5 +1,6 @@
-//! What the syncer knows of a kind from its name.
+//! The order in which the objects of a share are applied.
 
+use berth_manifests::Role;
 use berth_placement_api::ManifestRef;
 
 /// When a kind is applied. Removal goes the other way.
@@ -41,58 +42,6 @@ impl Stage {
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Webhooks,
             _ => Self::Custom,
         }
-    }
-}
-
-/// The kinds that are treated in a way of their own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    Deployment,
-    StatefulSet,
-    ReplicaSet,
-    DaemonSet,
-    Job,
-    CronJob,
-    Pod,
-    Claim,
-    Definition,
-    ApiService,
-    Namespace,
-    /// A ConfigMap or a Secret.
-    Config,
-    Other,
-}
-
-impl Role {
-    pub(crate) fn of(object: &ManifestRef) -> Self {
-        match (object.group.as_str(), object.kind.as_str()) {
-            ("apps", "Deployment") => Self::Deployment,
-            ("apps", "StatefulSet") => Self::StatefulSet,
-            ("apps", "ReplicaSet") | ("", "ReplicationController") => Self::ReplicaSet,
-            ("apps", "DaemonSet") => Self::DaemonSet,
-            ("batch", "Job") => Self::Job,
-            ("batch", "CronJob") => Self::CronJob,
-            ("", "Pod") => Self::Pod,
-            ("", "PersistentVolumeClaim") => Self::Claim,
-            ("", "Namespace") => Self::Namespace,
-            ("", "ConfigMap" | "Secret") => Self::Config,
-            ("apiextensions.k8s.io", "CustomResourceDefinition") => Self::Definition,
-            ("apiregistration.k8s.io", "APIService") => Self::ApiService,
-            _ => Self::Other,
-        }
-    }
-
-    pub(crate) fn has_pods(self) -> bool {
-        self.keeps_pods() || self.runs_once() || self == Self::CronJob
-    }
-
-    /// Whether it keeps a number of pods running.
-    pub(crate) fn keeps_pods(self) -> bool {
-        matches!(self, Self::Deployment | Self::StatefulSet | Self::ReplicaSet | Self::DaemonSet)
-    }
-
-    pub(crate) fn runs_once(self) -> bool {
-        matches!(self, Self::Job | Self::Pod)
     }
 }
 

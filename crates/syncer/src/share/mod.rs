@@ -17,10 +17,12 @@ mod run;
 mod target_uids;
 pub(crate) mod volumes;
 
+pub(crate) use berth_manifests::Role;
+
 pub(crate) use self::bindings::{Bindings, Part, Share, Wanted};
 pub(crate) use self::disposal::Disposal;
 pub(crate) use self::item::{Item, SecretData, scrub};
-pub(crate) use self::kinds::{Role, Stage};
+pub(crate) use self::kinds::Stage;
 pub(crate) use self::ledger::{Ledger, Release};
 pub(crate) use self::record::{Applied, Ending, Entry, Record};
 pub(crate) use self::run::{JobSettings, LastRun, RunPlan};

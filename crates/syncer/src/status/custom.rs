@@ -26,7 +26,7 @@ const PASSING_PHASES: &str = "bootstrapping creating deploying initializing inst
 
 /// `has_status` says whether the kind has the subresource `status`, which promises that one will come.
 pub(crate) fn health(object: &Value, has_status: bool) -> Health {
-    let usual = Health::of(Role::Other, object);
+    let usual = Health::of(Role::Custom, object);
     if usual.state != ObjectState::Ready || condition(object, "Ready", "True").is_some() {
         return usual;
     }

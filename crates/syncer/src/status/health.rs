@@ -51,7 +51,7 @@ impl Health {
             _ => of_any(object),
         };
         match (role, count(&spec["replicas"])) {
-            (Role::Other, wanted @ Some(_)) => {
+            (Role::Custom | Role::Passive, wanted @ Some(_)) => {
                 Self { wanted, ready: count(&status["readyReplicas"]), ..health }
             }
             _ => health,
@@ -292,7 +292,7 @@ mod tests {
 
     #[test]
     fn a_custom_kind_goes_by_the_conventions() {
-        let judge = |status| judge(Role::Other, &json!({}), &status);
+        let judge = |status| judge(Role::Custom, &json!({}), &status);
         let with = |type_, status| json!({"conditions": [{"type": type_, "status": status, "reason": "no luck!"}]});
         assert_eq!(judge(json!(null)), "Ready");
         assert_eq!(judge(json!({"observedGeneration": 1})), "Progressing NotObserved");

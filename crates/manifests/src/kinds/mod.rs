@@ -1,51 +1,107 @@
 //! What is known of a kind from its name alone.
 
-use berth_placement_api::{Kind, ManifestId};
+mod built_in;
 
-/// What berth reads in the objects of a kind.
+use berth_placement_api::{Kind, ManifestId, ManifestRef};
+
+pub(crate) use self::built_in::{GROUPS, Group};
+
+/// What the objects of a kind are for, as far as berth treats them in a way of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// A workload with a pod template and a count of replicas, such as a Deployment.
-    Replicated,
-    Job,
-    CronJob,
-    Pod,
+#[non_exhaustive]
+pub enum Role {
+    /// A Deployment.
+    Deployment,
+    /// A `StatefulSet`.
+    StatefulSet,
+    /// A `ReplicaSet` or a `ReplicationController`.
+    ReplicaSet,
+    /// A `DaemonSet`.
     DaemonSet,
+    /// A Job.
+    Job,
+    /// A `CronJob`.
+    CronJob,
+    /// A Pod.
+    Pod,
+    /// A `HorizontalPodAutoscaler`, or KEDA's `ScaledObject`.
     Autoscaler,
+    /// A `PersistentVolumeClaim`.
     Claim,
+    /// A `ServiceAccount`.
     ServiceAccount,
+    /// A `CustomResourceDefinition`.
     Definition,
-    /// A kind that is known to run no pods.
+    /// An `APIService`.
+    ApiService,
+    /// A Namespace.
+    Namespace,
+    /// A `ConfigMap` or a Secret.
+    Config,
+    /// Any other kind that is known to run no pods.
     Passive,
     /// A kind whose controller may run pods that berth cannot see.
     Custom,
 }
 
 impl Role {
-    pub(crate) fn of(id: &ManifestId) -> Self {
-        match (id.group.as_str(), id.kind.as_str()) {
-            ("apps" | "extensions", "Deployment" | "ReplicaSet")
-            | ("apps", "StatefulSet")
-            | ("", "ReplicationController") => Self::Replicated,
+    /// The role of an object.
+    pub fn of(object: &ManifestRef) -> Self {
+        Self::of_kind(&object.group, &object.kind)
+    }
+
+    /// The role of a kind. The core group is the empty one.
+    pub fn of_kind(group: &str, kind: &str) -> Self {
+        match (group, kind) {
+            ("apps" | "extensions", "Deployment") => Self::Deployment,
+            ("apps", "StatefulSet") => Self::StatefulSet,
+            ("apps" | "extensions", "ReplicaSet") | ("", "ReplicationController") => {
+                Self::ReplicaSet
+            }
             ("apps" | "extensions", "DaemonSet") => Self::DaemonSet,
             ("batch", "Job") => Self::Job,
             ("batch", "CronJob") => Self::CronJob,
             ("", "Pod") => Self::Pod,
             ("", "PersistentVolumeClaim") => Self::Claim,
             ("", "ServiceAccount") => Self::ServiceAccount,
+            ("", "Namespace") => Self::Namespace,
+            ("", "ConfigMap" | "Secret") => Self::Config,
             ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject") => {
                 Self::Autoscaler
             }
             ("apiextensions.k8s.io", "CustomResourceDefinition") => Self::Definition,
-            (group, kind) if runs_no_pods(group, kind) => Self::Passive,
+            ("apiregistration.k8s.io", "APIService") => Self::ApiService,
+            _ if runs_no_pods(group, kind) => Self::Passive,
             _ => Self::Custom,
         }
+    }
+
+    /// Whether it is a pod, or has a template of pods where Kubernetes defines one.
+    pub fn has_pods(self) -> bool {
+        self.keeps_pods() || self.runs_once() || self == Self::CronJob
+    }
+
+    /// Whether it keeps a number of pods running.
+    pub fn keeps_pods(self) -> bool {
+        self.is_replicated() || self == Self::DaemonSet
+    }
+
+    /// Whether nothing starts it again once it has ended.
+    pub fn runs_once(self) -> bool {
+        matches!(self, Self::Job | Self::Pod)
+    }
+
+    /// Whether it has a pod template and a count of replicas.
+    pub(crate) fn is_replicated(self) -> bool {
+        matches!(self, Self::Deployment | Self::StatefulSet | Self::ReplicaSet)
     }
 
     /// The field that scaling changes, if the kind can be scaled.
     pub(crate) fn count_field(self) -> Option<&'static [&'static str]> {
         match self {
-            Self::Replicated | Self::Custom => Some(&["spec", "replicas"]),
+            Self::Deployment | Self::StatefulSet | Self::ReplicaSet | Self::Custom => {
+                Some(&["spec", "replicas"])
+            }
             Self::Job => Some(&["spec", "parallelism"]),
             Self::CronJob => Some(&["spec", "jobTemplate", "spec", "parallelism"]),
             _ => None,
@@ -60,6 +116,11 @@ impl Role {
             _ => None,
         }
     }
+}
+
+/// The API group in an `apiVersion`, which is empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 pub(crate) fn is_berths(group: &str) -> bool {
@@ -141,57 +202,36 @@ fn is_configuration(group: &str, kind: &str) -> bool {
 /// Add new kinds to [`is_configuration`].
 fn runs_no_pods(group: &str, kind: &str) -> bool {
     match group {
-        // Kubernetes itself.
-        "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy"
-        | "admissionregistration.k8s.io" | "apiextensions.k8s.io" | "apiregistration.k8s.io"
-        | "authentication.k8s.io" | "authorization.k8s.io" | "certificates.k8s.io"
-        | "coordination.k8s.io" | "discovery.k8s.io" | "events.k8s.io"
-        | "flowcontrol.apiserver.k8s.io" | "internal.apiserver.k8s.io" | "networking.k8s.io"
-        | "node.k8s.io" | "rbac.authorization.k8s.io" | "resource.k8s.io" | "scheduling.k8s.io"
-        | "storage.k8s.io" | "storagemigration.k8s.io"
         // Add-ons whose objects are only configuration.
-        | "bitnami.com" | "cert-manager.io" | "cilium.io" | "external-secrets.io" | "kyverno.io"
-        | "networking.istio.io" | "policy.linkerd.io" | "policy.networking.k8s.io"
-        | "route.openshift.io" | "secrets-store.csi.x-k8s.io" | "security.istio.io"
-        | "snapshot.storage.k8s.io" | "telemetry.istio.io" | "traefik.io"
+        "bitnami.com"
+        | "cert-manager.io"
+        | "cilium.io"
+        | "external-secrets.io"
+        | "kyverno.io"
+        | "networking.istio.io"
+        | "policy.linkerd.io"
+        | "policy.networking.k8s.io"
+        | "route.openshift.io"
+        | "secrets-store.csi.x-k8s.io"
+        | "security.istio.io"
+        | "snapshot.storage.k8s.io"
+        | "telemetry.istio.io"
+        | "traefik.io"
         | "trust.cert-manager.io" => true,
         "gateway.networking.k8s.io" => kind != "Gateway",
         "keda.sh" => kind != "ScaledJob",
         "monitoring.coreos.com" => {
             !matches!(kind, "Alertmanager" | "Prometheus" | "PrometheusAgent" | "ThanosRuler")
         }
-        _ => false,
+        _ => Group::named(group).is_some(),
     }
 }
 
 /// Whether a kind of Kubernetes, or of a common add-on, has no namespace.
 pub(crate) fn is_cluster_scoped(group: &str, kind: &str) -> bool {
-    let kinds = match group {
-        "" => "ComponentStatus Namespace Node PersistentVolume",
-        "admissionregistration.k8s.io"
-        | "apiextensions.k8s.io"
-        | "apiregistration.k8s.io"
-        | "authentication.k8s.io"
-        | "flowcontrol.apiserver.k8s.io"
-        | "internal.apiserver.k8s.io"
-        | "node.k8s.io"
-        | "storagemigration.k8s.io" => return true,
-        "authorization.k8s.io" => {
-            "SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview"
-        }
-        "certificates.k8s.io" => "CertificateSigningRequest ClusterTrustBundle",
-        "extensions" | "policy" => "PodSecurityPolicy",
-        "networking.k8s.io" => "ClusterCIDR IPAddress IngressClass ServiceCIDR",
-        "rbac.authorization.k8s.io" => "ClusterRole ClusterRoleBinding",
-        "resource.k8s.io" => "DeviceClass DeviceTaintRule ResourceClass ResourceSlice",
-        "scheduling.k8s.io" => "PriorityClass",
-        "storage.k8s.io" => "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
-        _ => return is_cluster_scoped_add_on(group, kind),
-    };
-    kinds.split(' ').any(|known| known == kind)
-}
-
-fn is_cluster_scoped_add_on(group: &str, kind: &str) -> bool {
+    if let Some(built_in) = Group::named(group) {
+        return built_in.is_cluster_scoped(kind);
+    }
     let kinds = match group {
         "constraints.gatekeeper.sh" | "templates.gatekeeper.sh" => return true,
         "apiextensions.crossplane.io" => "CompositeResourceDefinition Composition",
@@ -217,4 +257,26 @@ fn is_cluster_scoped_add_on(group: &str, kind: &str) -> bool {
         _ => return false,
     };
     kinds.split(' ').any(|known| known == kind)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workload_has_the_same_role_in_the_group_that_it_came_from() {
+        for kind in ["Deployment", "ReplicaSet", "DaemonSet"] {
+            assert_eq!(Role::of_kind("extensions", kind), Role::of_kind("apps", kind));
+            assert!(Role::of_kind("extensions", kind).keeps_pods());
+        }
+        assert_eq!(Role::of_kind("extensions", "StatefulSet"), Role::Passive);
+        assert_eq!(Role::of_kind("example.com", "Deployment"), Role::Custom);
+    }
+
+    #[test]
+    fn a_kind_of_a_later_release_is_namespaced_unless_its_whole_group_is_not() {
+        assert!(is_cluster_scoped("admissionregistration.k8s.io", "Later"));
+        assert!(!is_cluster_scoped("scheduling.k8s.io", "Later"));
+        assert!(is_cluster_scoped("scheduling.k8s.io", "PriorityClass"));
+    }
 }
