@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_control::Resource;
-use berth_hub::{Change, Collection, Error, Hub, Key, call, raw};
+use berth_hub::{ApiClient, Change, Collection, Error, Hub, Key, Settings, call};
 use berth_placement_api::{SyncTarget, WorkspacePath, layout};
 use futures::StreamExt;
 use http::Method;
@@ -242,19 +242,15 @@ async fn definition(hub: &Hub, resource: Resource) -> Result<CrdState, Error> {
     const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
     let crds = Collection::new("apiextensions.k8s.io/v1", "customresourcedefinitions");
     let name = definition_name(resource);
-    let path = crds.path_of(&name);
-    let (code, body) =
-        raw::exchange(&hub.client(), Method::GET, &path, METADATA, None, DEADLINE).await?;
-    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let unreadable = || Error::Broken(format!("the answer is not a CRD (HTTP {code})"));
-    match (code, text(&answer, "uid")) {
-        (200, "") => Err(unreadable()),
-        (200, _) if is_terminating(&answer) => Ok(CrdState::Terminating),
-        (200, uid) => Ok(CrdState::Serving(uid.to_owned())),
-        _ => match serde_json::from_value(answer).map_or_else(|_| unreadable(), Error::Api) {
-            error if error.is_absence_of(crds.plural(), &name) => Ok(CrdState::Missing),
-            error => Err(error),
-        },
+    let client: ApiClient = ApiClient::new(hub.client(), Settings::with_deadline(DEADLINE));
+    match client.read(&crds.path_of(&name), METADATA).await {
+        Ok(crd) if text(&crd, "uid").is_empty() => {
+            Err(Error::Broken("the answer is not a CRD".into()))
+        }
+        Ok(crd) if is_terminating(&crd) => Ok(CrdState::Terminating),
+        Ok(crd) => Ok(CrdState::Serving(text(&crd, "uid").to_owned())),
+        Err(error) if error.is_absence_of(crds.plural(), &name) => Ok(CrdState::Missing),
+        Err(error) => Err(error),
     }
 }
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 use berth_placement_api::names::CLUSTER_ANNOTATION;
 use serde_json::Value;
 
+use crate::Source;
+
 /// The objects of one kind, perhaps narrowed.
 ///
 /// ```
@@ -20,24 +22,15 @@ pub struct Collection {
     plural: &'static str,
     cluster: String,
     namespace: String,
-    labels: String,
-    fields: String,
-    pub(crate) period: Duration,
+    /// Without its path, which the other fields give.
+    source: Source,
 }
 
 impl Collection {
     /// All objects of a resource, in every namespace.
     pub fn new(api_version: &'static str, plural: &'static str) -> Self {
-        let [cluster, namespace, labels, fields] = Default::default();
-        Self {
-            api_version,
-            plural,
-            cluster,
-            namespace,
-            labels,
-            fields,
-            period: Duration::from_secs(30),
-        }
+        let [cluster, namespace] = Default::default();
+        Self { api_version, plural, cluster, namespace, source: Source::new("") }
     }
 
     /// All objects of a kind, in every namespace.
@@ -57,18 +50,17 @@ impl Collection {
 
     /// Only those that have this label, besides any that was asked for before.
     pub fn labelled(self, key: &str, value: &str) -> Self {
-        let comma = if self.labels.is_empty() { "" } else { "," };
-        Self { labels: format!("{}{comma}{key}={value}", self.labels), ..self }
+        Self { source: self.source.labels(&format!("{key}={value}")), ..self }
     }
 
     /// Only the one of this name, for which a role with `resourceNames` is enough.
     pub fn named(self, name: &str) -> Self {
-        Self { fields: format!("metadata.name={name}"), ..self }
+        Self { source: self.source.fields(&format!("metadata.name={name}")), ..self }
     }
 
-    /// How often a watch is renewed, which is how one that hangs is noticed. The default is 30 seconds.
+    /// As [`Source::renewed_every`].
     pub fn renewed_every(self, period: Duration) -> Self {
-        Self { period: period.max(Duration::from_secs(3)), ..self }
+        Self { source: self.source.renewed_every(period), ..self }
     }
 
     /// The name of the resource, such as `secrets`.
@@ -92,19 +84,24 @@ impl Collection {
     pub fn path_of(&self, name: &str) -> String {
         format!("{}/{}", self.path(), Escaped(name))
     }
+}
 
-    /// The path with the selectors and those of these parameters that have a value.
-    pub fn query(&self, parameters: &[(&str, &str)]) -> String {
-        let selectors = [("labelSelector", &*self.labels), ("fieldSelector", &*self.fields)];
-        let given = selectors.iter().chain(parameters).filter(|(_, value)| !value.is_empty());
-        let pairs: Vec<_> =
-            given.map(|(name, value)| format!("{name}={}", Escaped(value))).collect();
-        format!("{}?{}", self.path(), pairs.join("&"))
+impl From<Collection> for Source {
+    fn from(collection: Collection) -> Self {
+        let path = collection.path();
+        let mut source = collection.source;
+        source.path = path;
+        source
     }
 }
 
+/// Makes any text one segment of a path, or one value of a query.
+pub fn escape(text: &str) -> String {
+    Escaped(text).to_string()
+}
+
 /// Text that stays one segment of a path, or one value of a query.
-pub(crate) struct Escaped<'a>(pub(crate) &'a str);
+struct Escaped<'a>(&'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -147,18 +144,22 @@ impl Key {
 mod tests {
     use super::*;
 
+    fn page(collection: Collection, token: Option<&str>) -> String {
+        Source::from(collection).list(5, token.map(str::to_owned)).unwrap().uri().to_string()
+    }
+
     #[test]
     fn each_label_narrows_further() {
         let both = Collection::new("v1", "pods").labelled("a", "1").labelled("b", "2");
-        assert_eq!(both.query(&[]), "/api/v1/pods?labelSelector=a%3D1%2Cb%3D2");
+        assert_eq!(page(both, None), "/api/v1/pods?&labelSelector=a%3D1%2Cb%3D2&limit=5");
     }
 
     #[test]
     fn names_stay_text() {
         let leases = Collection::new("coordination.k8s.io/v1", "leases").in_cluster("*");
         assert_eq!(
-            leases.clone().labelled("a/b", "c").query(&[("continue", "x+y&z"), ("limit", "")]),
-            "/clusters/*/apis/coordination.k8s.io/v1/leases?labelSelector=a%2Fb%3Dc&continue=x%2By%26z"
+            page(leases.clone().labelled("a/b", "c"), Some("x+y&z")),
+            "/clusters/*/apis/coordination.k8s.io/v1/leases?&labelSelector=a%2Fb%3Dc&limit=5&continue=x%2By%26z"
         );
         assert!(
             leases.in_namespace("..").path_of("a?b").ends_with("/namespaces/%2E%2E/leases/a%3Fb")

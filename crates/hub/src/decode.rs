@@ -11,13 +11,13 @@ const DEEPEST: usize = 100;
 /// It takes the place of a `spec` or a `status`, which makes the object malformed for whoever reads that.
 const TOO_DEEP: &str = "a value that is nested more than 100 levels deep";
 
-/// Parses a document whose objects lie `wrapping` levels down: 0 for an object, 1 for an event, 2 for a list.
+/// Parses a document whose objects lie `wrapping` levels down: 0 for an object, and 1 for an event.
 ///
 /// A field of an object that is nested too deeply to be read becomes a text.
 ///
 /// # Errors
 /// If it is not JSON. The error quotes none of it.
-pub fn parse(text: &[u8], wrapping: usize) -> Result<Value, Error> {
+pub(crate) fn parse(text: &[u8], wrapping: usize) -> Result<Value, Error> {
     serde_json::from_slice(text)
         .or_else(|_| serde_json::from_slice(&without_deep_fields(text, wrapping)))
         .map_err(|cause| Error::unreadable(&cause))
@@ -53,6 +53,12 @@ impl List {
         };
         let items: Vec<_> = places.into_iter().flatten().map(|(start, end)| start..end).collect();
         Ok(Self { outline, text, items: items.into_iter() })
+    }
+
+    /// What asks for the next page, unless this is the last.
+    pub(crate) fn continue_token(&self) -> Option<String> {
+        let token = self.outline["metadata"]["continue"].as_str();
+        token.filter(|token| !token.is_empty()).map(str::to_owned)
     }
 
     pub(crate) fn next_item(&mut self) -> Result<Option<Value>, Error> {

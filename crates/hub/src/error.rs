@@ -5,6 +5,11 @@ use std::time::Duration;
 use berth_placement_api::WorkspacePath;
 use kube::core::Status;
 
+/// The reason of a refusal that came without a `Status`, as a proxy's does.
+const NO_STATUS: &str = "UnexpectedServerResponse";
+/// How many characters of such a refusal are kept. It may be a whole web page.
+const LONGEST_BODY: usize = 500;
+
 /// A failure to reach an API server, or its refusal. No variant holds the body of a request or of a success.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -52,6 +57,17 @@ impl Error {
         self.status().map(|status| status.code)
     }
 
+    /// The server's own words if it refused with a `Status`, and otherwise what happened.
+    pub fn message(&self) -> String {
+        match self {
+            Self::Api(status) if status.reason == NO_STATUS || status.message.is_empty() => {
+                format!("HTTP {} {}", status.code, status.message).trim_end().to_owned()
+            }
+            Self::Api(status) => status.message.clone(),
+            other => other.to_string(),
+        }
+    }
+
     /// Whether the server says that the object of this name does not exist.
     ///
     /// A 404 for its kind, its namespace or its workspace says nothing of the object.
@@ -87,6 +103,21 @@ impl From<kube::Error> for Error {
 }
 
 impl Error {
+    pub(crate) fn refusal(code: u16, body: &[u8]) -> Self {
+        let mut status: Box<Status> = serde_json::from_slice(body).unwrap_or_default();
+        status.code = code;
+        if status.message.is_empty() && status.reason.is_empty() {
+            status.message =
+                String::from_utf8_lossy(body).trim().chars().take(LONGEST_BODY).collect();
+            NO_STATUS.clone_into(&mut status.reason);
+        }
+        Self::Api(status)
+    }
+
+    pub(crate) fn unaskable(path: &str, cause: &dyn std::error::Error) -> Self {
+        Self::Config(format!("cannot ask for {path:?}: {cause}"))
+    }
+
     pub(crate) fn unreadable(cause: &serde_json::Error) -> Self {
         let (line, column) = (cause.line(), cause.column());
         Self::Broken(format!(
@@ -105,6 +136,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_refusal_has_the_code_of_the_response_whatever_its_body() {
+        for (body, message) in [
+            (r#"{"kind":"Status","message":"not now"}"#, "not now"),
+            (r#"{"error":"no route"}"#, r#"HTTP 502 {"error":"no route"}"#),
+            ("Bad Gateway\n", "HTTP 502 Bad Gateway"),
+            ("", "HTTP 502"),
+        ] {
+            let error = Error::refusal(502, body.as_bytes());
+            assert_eq!((error.code(), error.message().as_str()), (Some(502), message));
+        }
+    }
 
     #[test]
     fn only_a_404_that_names_the_object_is_its_absence() {

@@ -1,5 +1,6 @@
-//! One client for kcp and for Kubernetes: watches and leader election.
+//! berth's one client for kcp and for Kubernetes: calls, lists, watches and leader election.
 //!
+//! An [`ApiClient`] talks to any API server, also a member's. A [`Hub`] knows the way to each workspace.
 //! A plain Kubernetes API server counts as a hub with the one workspace `root`.
 //!
 //! ```no_run
@@ -19,20 +20,23 @@
 //! # }
 //! ```
 
-mod call;
+mod client;
 mod collection;
 mod connect;
 mod decode;
 mod election;
 mod error;
 mod hub;
-pub mod raw;
+mod served;
+mod source;
 mod watch;
 
-pub use crate::call::{call, within};
-pub use crate::collection::{Collection, Key};
+pub use crate::client::{ApiClient, Settings, call, within};
+pub use crate::collection::{Collection, Key, escape};
 pub use crate::connect::{client, config};
 pub use crate::election::{Election, Leadership, Timing};
 pub use crate::error::Error;
 pub use crate::hub::Hub;
-pub use crate::watch::{Change, watch};
+pub use crate::served::{Served, root_of};
+pub use crate::source::Source;
+pub use crate::watch::{Change, watch, watch_with};

@@ -1,4 +1,8 @@
 //! List, then watch, for ever.
+//!
+//! kube builds the requests, but its `watcher` is not used. That does not say when a watch is open or has fallen
+//! silent, resumes after a failure without a new list, and has no deadline for a list. It also fails a whole page
+//! for one object that it cannot decode, and logs that page, which may hold Secrets.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -6,16 +10,13 @@ use std::time::{Duration, Instant};
 
 use futures::stream::BoxStream;
 use futures::{AsyncBufRead, AsyncBufReadExt, StreamExt};
-use http::Method;
-use kube::Client;
 use serde_json::Value;
 
-use crate::call::request;
 use crate::decode::List;
 use crate::error::root_cause;
-use crate::{Collection, Error, Key, decode, within};
+use crate::source::USUAL_PERIOD;
+use crate::{ApiClient, Error, Key, Settings, Source, decode, within};
 
-const PAGE: &str = "500";
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
 /// How late a server may be in opening a watch. In ending one, it has half of that.
 const LATENESS: Duration = Duration::from_secs(10);
@@ -24,7 +25,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// So many watches in a row that end at once and say nothing are an outage.
 const MOST_DUDS: u32 = 3;
 
-/// News of a [`Collection`].
+/// News of a [`Source`].
 ///
 /// The stream goes `Listing`, any number of `Seen`, `Listed`, `Current`, and then `Seen` and `Deleted` as they
 /// happen. `Lost`, `Unserved` or a new `Listing` may come at any point, and each ends being current.
@@ -32,7 +33,7 @@ const MOST_DUDS: u32 = 3;
 pub enum Change {
     /// A list begins.
     Listing,
-    /// An object exists, and this is all of it but `managedFields`.
+    /// An object exists, and this is its state.
     Seen(Key, Value),
     /// The list is complete: what has not been `Seen` since `Listing` is not in the collection.
     Listed,
@@ -49,24 +50,32 @@ pub enum Change {
 /// Follows a collection until the stream is dropped. It never ends, and does nothing unless it is polled.
 ///
 /// A watch that merely ends is resumed unnoticed. After a failure it lists again, so that
-/// [`Change::Current`] never comes before what was missed.
-pub fn watch(client: Client, collection: Collection) -> BoxStream<'static, Change> {
+/// [`Change::Current`] never comes before what was missed. Objects come without `managedFields`.
+pub fn watch(client: kube::Client, source: impl Into<Source>) -> BoxStream<'static, Change> {
+    watch_with::<Error>(
+        ApiClient::new(client, Settings::with_deadline(PAGE_DEADLINE)),
+        source.into(),
+    )
+}
+
+/// As [`watch`], with the settings and the changing credentials of an [`ApiClient`].
+pub fn watch_with<E: 'static>(client: ApiClient<E>, source: Source) -> BoxStream<'static, Change> {
     let watcher = Watcher {
         client,
-        collection,
+        source,
         step: Step::Start,
         version: String::new(),
         ready: VecDeque::new(),
         pause: Duration::ZERO,
         duds: 0,
     };
-    let next = |mut watcher: Watcher| async move { Some((watcher.next().await, watcher)) };
+    let next = |mut watcher: Watcher<E>| async move { Some((watcher.next().await, watcher)) };
     futures::stream::unfold(watcher, next).boxed()
 }
 
-struct Watcher {
-    client: Client,
-    collection: Collection,
+struct Watcher<E> {
+    client: ApiClient<E>,
+    source: Source,
     step: Step,
     /// Where to resume. It is only ever handed back to the server.
     version: String,
@@ -78,13 +87,19 @@ struct Watcher {
 
 enum Step {
     Start,
-    Page { token: String },
+    Page { token: Option<String> },
     Items(List),
     Open { resumed: bool },
     Read { lines: Pin<Box<dyn AsyncBufRead + Send>>, opened: Instant },
 }
 
-impl Watcher {
+impl<E> Watcher<E> {
+    /// A watch that is renewed less often than the default is that much more patient, and retries that much
+    /// less often. Thousands of syncers watch one hub.
+    fn stretched(&self, time: Duration) -> Duration {
+        time.mul_f64(self.source.period.div_duration_f64(USUAL_PERIOD).max(1.0))
+    }
+
     async fn next(&mut self) -> Change {
         loop {
             if let Some(change) = self.ready.pop_front() {
@@ -92,7 +107,7 @@ impl Watcher {
             }
             let step = match std::mem::replace(&mut self.step, Step::Start) {
                 Step::Start => Ok(self.start().await),
-                Step::Page { token } => self.page(&token).await,
+                Step::Page { token } => self.page(token).await,
                 Step::Items(page) => self.item(page),
                 Step::Open { resumed } => self.open(resumed).await,
                 Step::Read { lines, opened } => self.read(lines, opened).await,
@@ -108,18 +123,14 @@ impl Watcher {
 
     async fn start(&mut self) -> Step {
         tokio::time::sleep(self.pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-        self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        self.pause = (self.pause * 2).clamp(FIRST_PAUSE, self.stretched(LONGEST_PAUSE));
         self.duds = 0;
         self.ready.push_back(Change::Listing);
-        Step::Page { token: String::new() }
+        Step::Page { token: None }
     }
 
-    async fn page(&mut self, token: &str) -> Result<Step, Error> {
-        let path = self.collection.query(&[("limit", PAGE), ("continue", token)]);
-        let text =
-            within(PAGE_DEADLINE, self.client.request_text(request(Method::GET, &path, None)?))
-                .await?;
-        let page = List::new(text.into_bytes())?;
+    async fn page(&mut self, token: Option<String>) -> Result<Step, Error> {
+        let page = self.client.page(&self.source, token).await?;
         let Some(version) = version_of(&page.outline) else {
             self.ready.push_back(Change::Unserved);
             return Ok(Step::Start);
@@ -133,24 +144,16 @@ impl Watcher {
             self.tell(Change::Seen, item);
             return Ok(Step::Items(page));
         }
-        let token = page.outline["metadata"]["continue"].as_str();
-        if let Some(token) = token.filter(|token| !token.is_empty()) {
-            return Ok(Step::Page { token: token.to_owned() });
+        if let token @ Some(_) = page.continue_token() {
+            return Ok(Step::Page { token });
         }
         self.ready.push_back(Change::Listed);
         Ok(Step::Open { resumed: false })
     }
 
     async fn open(&mut self, resumed: bool) -> Result<Step, Error> {
-        let path = self.collection.query(&[
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("resourceVersion", &self.version),
-            ("timeoutSeconds", &self.collection.period.as_secs().to_string()),
-        ]);
-        let lines =
-            within(LATENESS, self.client.request_stream(request(Method::GET, &path, None)?))
-                .await?;
+        let (transport, request) = (self.client.transport(), self.source.watch(&self.version)?);
+        let lines = within(self.stretched(LATENESS), transport.request_stream(request)).await?;
         if !resumed {
             self.ready.push_back(Change::Current);
         }
@@ -163,7 +166,7 @@ impl Watcher {
         opened: Instant,
     ) -> Result<Step, Error> {
         // The server ends every watch after its period, so a longer silence is a dead connection.
-        let patience = self.collection.period + LATENESS / 2;
+        let patience = self.source.period + self.stretched(LATENESS) / 2;
         let mut line = Vec::new();
         let read = tokio::time::timeout(patience, lines.read_until(b'\n', &mut line)).await;
         let read = read.map_err(|_| Error::Timeout(patience))?;
@@ -207,10 +210,9 @@ impl Watcher {
         Ok(())
     }
 
-    fn tell(&mut self, change: fn(Key, Value) -> Change, mut object: Value) {
+    fn tell(&mut self, change: fn(Key, Value) -> Change, object: Value) {
         if let Some(key) = Key::of(&object) {
-            decode::tidy(&mut object);
-            self.ready.push_back(change(key, object));
+            self.ready.push_back(change(key, self.client.trimmed(object)));
         }
     }
 }

@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::client::{Fault, Server, backoff, text};
+use crate::client::{Fault, SETTINGS, Server, backoff, text};
 use crate::context::Context;
 use crate::hub::credentials::{self, Credentials};
 use crate::member::CLUSTER_ID_PATH;
@@ -44,7 +44,7 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
     let config = berth_hub::config(options.kubeconfig.as_deref(), options.context.as_deref()).await;
     let config = config.map_err(Error::Member)?;
     tracing::info!(target = options.target, member = %config.cluster_url, "starting");
-    let member = Server::new(berth_hub::client(config).map_err(Error::Member)?);
+    let member = Server::new(berth_hub::client(config).map_err(Error::Member)?, SETTINGS);
 
     let mut failures = 0;
     let Kept { cluster, credentials, stored } = loop {
@@ -64,7 +64,7 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
     };
     let (hub, hub_probe) = credentials.connect().await?;
 
-    let context = Arc::new(Context::new(options, Server::new(hub), member, stored));
+    let context = Arc::new(Context::new(options, Server::new(hub, SETTINGS), member, stored));
     let mut tasks = JoinSet::new();
     hub::watches::start(&context, cluster, &mut tasks);
     member::watches::start(&context, &mut tasks);

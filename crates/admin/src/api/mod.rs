@@ -1,9 +1,11 @@
-//! Calls to one workspace of a hub, or to a member. Objects are plain JSON, and every call has a deadline.
+//! One workspace of a hub, or a member, as the commands see it: objects by kind and name, and failures in words.
+//! `berth_hub`'s client makes the calls.
 
 pub(crate) mod kinds;
-mod transport;
 
-use berth_hub::{Collection, Hub};
+use std::time::Duration;
+
+use berth_hub::{ApiClient, Collection, Hub, Settings, Source};
 use berth_placement_api::WorkspacePath;
 use berth_placement_api::names::WORKSPACE_ANNOTATION;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -11,19 +13,29 @@ use http::Method;
 use serde_json::{Value, json};
 
 pub(crate) use self::kinds::Kind;
-use self::transport::{APPLY, Call, JSON, MERGE};
 use crate::json::{Parts, says_the_same};
 use crate::{Change, Error, Note, Notes};
 
 /// The owner of the fields that the commands write. Changing it would strand those already written.
 pub(crate) const MANAGER: &str = "berth";
-const PAGE: &str = "500";
+const SETTINGS: Settings = Settings {
+    field_manager: MANAGER,
+    keeps_managed_fields: true,
+    throttled_pauses: &[
+        Duration::from_millis(100),
+        Duration::from_millis(400),
+        Duration::from_secs(1),
+        Duration::from_secs(2),
+    ],
+    ..Settings::with_deadline(Duration::from_secs(30))
+};
+const LONGEST_MESSAGE: usize = 2000;
 /// How many calls run side by side.
 pub(crate) const AT_ONCE: usize = 16;
 
 #[derive(Clone)]
 pub(crate) struct Api {
-    client: kube::Client,
+    client: ApiClient,
     place: Place,
 }
 
@@ -39,7 +51,7 @@ impl Api {
     pub(crate) fn of(hub: &Hub) -> Self {
         let workspace = || Place::Workspace { path: hub.workspace().clone(), is_current: true };
         Self {
-            client: hub.client(),
+            client: ApiClient::new(hub.client(), SETTINGS),
             place: if hub.is_kcp() {
                 workspace()
             } else {
@@ -53,11 +65,11 @@ impl Api {
             return Ok(Self::of(hub));
         }
         let place = Place::Workspace { path: path.clone(), is_current: false };
-        Ok(Self { client: hub.client_for(path)?, place })
+        Ok(Self { client: ApiClient::new(hub.client_for(path)?, SETTINGS), place })
     }
 
     pub(crate) fn member(client: kube::Client) -> Self {
-        Self { client, place: Place::Member }
+        Self { client: ApiClient::new(client, SETTINGS), place: Place::Member }
     }
 
     /// An object in words, with its place unless that goes without saying.
@@ -100,9 +112,8 @@ impl Api {
     pub(crate) async fn enter(&self) -> Result<(), Error> {
         let Place::Workspace { path, is_current: false } = &self.place else { return Ok(()) };
         // Discovery is open to whoever may enter.
-        let call = Call::new(format!("enter {path}"), kinds::NAMESPACE, Method::GET, "/api".into());
-        match self.send(call).await {
-            Err(error) if error.is_forbidden() => Err(Error::Declined(format!(
+        match self.client.get("/api").await {
+            Err(error) if error.code() == Some(403) => Err(Error::Declined(format!(
                 "the workspace {path} does not exist, or you may not enter it: \
                  check the annotation {WORKSPACE_ANNOTATION}"
             ))),
@@ -118,8 +129,8 @@ impl Api {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Value>, Error> {
-        let call = self.call("read", Method::GET, kind, namespace, name)?;
-        absent_if_missing(self.send(call).await)
+        let read = async |path: String| self.client.send(Method::GET, &path, None).await;
+        absent_if_missing(self.call("read", kind, namespace, name, read).await)
     }
 
     /// One object that the user has named.
@@ -140,25 +151,12 @@ impl Api {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<Value>, Error> {
-        let (mut all, mut token) = (Vec::new(), String::new());
-        let action = format!("list the {}{}", kind.plural, self.whereabouts());
-        loop {
-            let query = [("limit", PAGE), ("labelSelector", selector), ("continue", &token)];
-            let path = collection(kind, namespace)?.query(&query);
-            let mut page = self.send(Call::list(action.clone(), kind, path)).await?;
-            page.text("/metadata/continue").clone_into(&mut token);
-            let items = page.get_mut("items").and_then(Value::as_array_mut);
-            for mut item in items.map(std::mem::take).into_iter().flatten().filter(Value::is_object)
-            {
-                // The items of Kubernetes' own lists do not say what they are.
-                item["apiVersion"] = kind.api_version.into();
-                item["kind"] = kind.name.into();
-                all.push(item);
-            }
-            if token.is_empty() {
-                return Ok(all);
-            }
-        }
+        let source = Source::from(collection(kind, namespace)?).labels(selector);
+        let mut all = Vec::new();
+        let listed = self.client.list(&source, |item| all.push(item)).await;
+        let action = || format!("list the {}{}", kind.plural, self.whereabouts());
+        listed.map_err(|error| self.failure(action(), kind, &error))?;
+        Ok(all)
     }
 
     /// Server-side apply, which takes over the fields that others hold.
@@ -172,19 +170,17 @@ impl Api {
         object: &Value,
         dry_run: bool,
     ) -> Result<Value, Error> {
-        let kind = kind_of(object)?;
-        let mut call =
-            self.call("apply", Method::PATCH, kind, object.namespace(), object.name())?;
-        let dry_run = if dry_run { "&dryRun=All" } else { "" };
-        call.path = format!("{}?fieldManager={manager}&force=true{dry_run}", call.path);
-        self.send(call.with(APPLY, object)).await
+        let query = if dry_run { "?dryRun=All" } else { "" };
+        let apply =
+            async |path: String| self.client.apply_as(manager, &(path + query), object).await;
+        self.call("apply", kind_of(object)?, object.namespace(), object.name(), apply).await
     }
 
     pub(crate) async fn create(&self, object: &Value) -> Result<Value, Error> {
         let (kind, namespace) = (kind_of(object)?, object.namespace());
-        let mut call = self.call("create", Method::POST, kind, namespace, object.name())?;
-        call.path = format!("{}?fieldManager={MANAGER}", collection(kind, namespace)?.path());
-        self.send(call.with(JSON, object)).await
+        let path = format!("{}?fieldManager={MANAGER}", collection(kind, namespace)?.path());
+        self.call("create", kind, namespace, object.name(), |_| self.client.post(&path, object))
+            .await
     }
 
     /// A JSON merge patch.
@@ -195,9 +191,8 @@ impl Api {
         name: &str,
         patch: &Value,
     ) -> Result<Value, Error> {
-        let mut call = self.call("change", Method::PATCH, kind, namespace, name)?;
-        call.path = format!("{}?fieldManager={MANAGER}", call.path);
-        self.send(call.with(MERGE, patch)).await
+        let change = async |path: String| self.client.patch(&path, patch).await;
+        self.call("change", kind, namespace, name, change).await
     }
 
     /// Deletes an object, if it is there and, where it has a uid, is still the same one.
@@ -207,8 +202,9 @@ impl Api {
         if !object.uid().is_empty() {
             options["preconditions"] = json!({"uid": object.uid()});
         }
-        let call = self.call("delete", Method::DELETE, kind, namespace, name)?;
-        if absent_if_missing(self.send(call.with(JSON, &options)).await)?.is_some() {
+        let delete =
+            async |path: String| self.client.send(Method::DELETE, &path, Some(&options)).await;
+        if absent_if_missing(self.call("delete", kind, namespace, name, delete).await)?.is_some() {
             notes(Note::Changed(self.describe(kind, namespace, name), Change::Deleted));
         }
         Ok(())
@@ -221,15 +217,13 @@ impl Api {
         account: &str,
         seconds: u64,
     ) -> Result<Value, Error> {
-        let mut call =
-            self.call("get a token of", Method::POST, kinds::ACCOUNT, namespace, account)?;
-        call.path.push_str("/token");
         let request = json!({
             "apiVersion": "authentication.k8s.io/v1",
             "kind": "TokenRequest",
             "spec": {"expirationSeconds": seconds},
         });
-        self.send(call.with(JSON, &request)).await
+        let ask = async |path: String| self.client.post(&(path + "/token"), &request).await;
+        self.call("get a token of", kinds::ACCOUNT, namespace, account, ask).await
     }
 
     /// Applies the objects in their order, and tells what that changed.
@@ -243,21 +237,33 @@ impl Api {
         Ok(())
     }
 
-    fn call<'a>(
+    /// Makes a call that is given the path of an object, and words its failure.
+    async fn call<F: Future<Output = Result<Value, berth_hub::Error>>>(
         &self,
         verb: &str,
-        method: Method,
         kind: Kind,
         namespace: &str,
         name: &str,
-    ) -> Result<Call<'a>, Error> {
-        let path = collection(kind, namespace)?.path_of(checked(name)?);
-        Ok(Call::new(
-            format!("{verb} {}", self.describe(kind, namespace, name)),
-            kind,
-            method,
-            path,
-        ))
+        call: impl FnOnce(String) -> F,
+    ) -> Result<Value, Error> {
+        let answer = call(collection(kind, namespace)?.path_of(checked(name)?)).await;
+        let action = || format!("{verb} {}", self.describe(kind, namespace, name));
+        answer.map_err(|error| self.failure(action(), kind, &error))
+    }
+
+    fn failure(&self, action: String, kind: Kind, error: &berth_hub::Error) -> Error {
+        let message = error.message().chars().take(LONGEST_MESSAGE).collect();
+        let Some(status) = error.status() else {
+            return Error::Unreachable { action, cause: message };
+        };
+        // A 404 that names no object is about the kind, and one that names a Workspace about the path.
+        match (status.code, status.details.as_ref().filter(|it| !it.name.is_empty())) {
+            (404, None) => self.not_served(kind),
+            (404, Some(it)) if it.kind == kinds::WORKSPACE.plural && kind != kinds::WORKSPACE => {
+                Error::Unreachable { action, cause: message }
+            }
+            (code, _) => Error::Refused { action, code, message },
+        }
     }
 }
 

@@ -1,21 +1,25 @@
-//! The URLs of objects.
+//! The paths of a kind that a server's discovery names.
 
-use super::escape;
+use crate::escape;
 
 /// A kind, in one version, as a server serves it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Served {
-    pub(crate) api_version: String,
-    pub(crate) kind: String,
-    pub(crate) resource: String,
-    pub(crate) namespaced: bool,
+pub struct Served {
+    /// The group and the version, such as `apps/v1`.
+    pub api_version: String,
+    /// Such as `Deployment`.
+    pub kind: String,
+    /// Such as `deployments`.
+    pub resource: String,
+    /// Whether its objects live in a namespace.
+    pub namespaced: bool,
     /// Whether it has the subresource `status`.
-    pub(crate) has_status: bool,
+    pub has_status: bool,
 }
 
 impl Served {
     /// The objects of one namespace, or with an empty one those of all.
-    pub(crate) fn collection(&self, namespace: &str) -> String {
+    pub fn collection(&self, namespace: &str) -> String {
         let (root, resource) = (root_of(&self.api_version), escape(&self.resource));
         if self.namespaced && !namespace.is_empty() {
             format!("{root}/namespaces/{}/{resource}", escape(namespace))
@@ -24,20 +28,18 @@ impl Served {
         }
     }
 
-    pub(crate) fn object(&self, namespace: &str, name: &str) -> String {
+    /// One object. The namespace of a cluster-scoped one is ignored.
+    pub fn object(&self, namespace: &str, name: &str) -> String {
         format!("{}/{}", self.collection(namespace), escape(name))
     }
 }
 
-pub(crate) fn root_of(api_version: &str) -> String {
+/// The path below which one version of one group is served.
+pub fn root_of(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
         None => format!("/api/{}", escape(api_version)),
     }
-}
-
-pub(crate) fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 #[cfg(test)]
