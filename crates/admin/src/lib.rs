@@ -33,6 +33,8 @@ mod patience;
 mod rbac;
 mod signals;
 mod state;
+mod tree;
+mod view;
 
 pub use crate::apply::delete::delete;
 pub use crate::apply::wrap::{Wrapped, wrap};
@@ -50,6 +52,6 @@ pub use crate::install::{
 };
 pub use crate::note::{Change, Note, Notes};
 pub use crate::signals::{AcknowledgeOptions, acknowledge, rebalance};
-pub use crate::state::overlay::Overlay;
-pub use crate::state::overview::{overview, placement_overview};
-pub use crate::state::snapshot::{Snapshot, SnapshotOptions};
+pub use crate::view::overlay::Overlay;
+pub use crate::view::overview::{overview, placement_overview};
+pub use crate::view::snapshot::{Snapshot, SnapshotOptions};

@@ -9,7 +9,7 @@ use crate::Snapshot;
 use crate::api::MANAGER;
 use crate::api::kinds::TARGET;
 use crate::state::State;
-use crate::state::snapshot::tests::snapshot;
+use crate::view::snapshot::tests::snapshot;
 
 const WEB: &str = "{apiVersion: v1, kind: Service, metadata: {name: web, labels: {app: web}}}";
 const CONF: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: conf, labels: {app: web}}}";

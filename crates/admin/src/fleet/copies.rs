@@ -12,7 +12,8 @@ use crate::api::kinds::{PLACEMENT, PUBLISHED, SIG_DECISION, TARGET};
 use crate::api::{Api, side_by_side};
 use crate::error::if_allowed;
 use crate::json::Parts;
-use crate::state::{Address, list, tree};
+use crate::state::{Address, list};
+use crate::tree;
 
 /// Where to look for the copies that list one target.
 pub(super) struct Copies {

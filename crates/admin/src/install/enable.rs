@@ -12,7 +12,7 @@ use crate::api::{Api, change};
 use crate::error::if_allowed;
 use crate::json::Parts;
 use crate::patience::Patience;
-use crate::state::tree::lineage;
+use crate::tree::lineage;
 use crate::{Change, Error, Note, Notes};
 
 /// How to enable a workspace.

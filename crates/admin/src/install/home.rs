@@ -10,7 +10,7 @@ use crate::api::Api;
 use crate::api::kinds::EXPORT;
 use crate::error::if_allowed;
 use crate::json::Parts;
-use crate::state::tree::{self, lineage};
+use crate::tree::{self, lineage};
 
 pub(crate) fn no_home() -> Error {
     Error::Declined(

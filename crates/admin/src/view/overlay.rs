@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::snapshot::{Snapshot, is_frozen};
-use super::{Address, State, held, inputs, manifests_of};
 use crate::ApplyOptions;
 use crate::Error;
 use crate::api::kinds::{DECISION, NAMESPACE, WORKLOAD};
@@ -16,6 +15,7 @@ use crate::api::{Kind, MANAGER};
 use crate::apply::draft::{Draft, Twin};
 use crate::apply::wrap::{Item, housed};
 use crate::json::Parts;
+use crate::state::{Address, State, held, inputs, manifests_of};
 
 /// Some files laid over a [`Snapshot`].
 #[derive(Clone)]

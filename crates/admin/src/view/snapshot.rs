@@ -8,8 +8,6 @@ use berth_placement_api::layout::SYSTEM_NAMESPACE;
 use berth_placement_api::names::{ALLOW_ANNOTATION, HOME_ANNOTATION, SHARD_ANNOTATION};
 use serde_json::{Value, json};
 
-use super::tree::{self, Node};
-use super::{State, selector};
 use crate::api::kinds::{
     DECISION, PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD, WORKSPACE,
 };
@@ -17,6 +15,8 @@ use crate::api::{Api, Kind, side_by_side};
 use crate::fleet::grant::Grants;
 use crate::install::home::{find_home, no_home};
 use crate::json::Parts;
+use crate::state::{State, selector};
+use crate::tree::{self, Node};
 use crate::{Error, Note, Notes};
 
 /// Which part of kcp to take. A plain hub needs neither.

@@ -11,7 +11,6 @@ use berth_report::{Kept, Overview, WorkspaceSummary};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::tree::{self, Node};
 use crate::Error;
 use crate::api::kinds::{BINDING, DECISION, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
 use crate::api::{Api, Kind, side_by_side};
@@ -19,6 +18,7 @@ use crate::error::{if_allowed, or_unserved};
 use crate::fleet::grant::{Grants, cluster_of};
 use crate::install::home::nearby_home;
 use crate::json::Parts;
+use crate::tree::{self, Node};
 
 /// The targets, placements and policies of the kubeconfig's workspace and all below it.
 ///

@@ -1,13 +1,5 @@
 //! What a hub holds, as far as a command has read it.
 
-mod heartbeats;
-pub(crate) mod overlay;
-pub(crate) mod overview;
-mod reserved;
-mod shares;
-pub(crate) mod snapshot;
-pub(crate) mod tree;
-
 use std::collections::BTreeMap;
 
 use berth_files::{Options, Source};
