@@ -29,6 +29,8 @@ pub(crate) struct Decision {
     pub(crate) targets: SortedMap<TargetKey, Option<String>>,
     pub(crate) jobs: Option<Box<JobRuns>>,
     pub(crate) is_orphaned: bool,
+    /// Whether its Jobs have ended everywhere.
+    pub(crate) has_ended: bool,
     /// The placements from which it was taken over.
     previous_uids: Box<[String]>,
     term: Option<i64>,
@@ -45,6 +47,7 @@ impl Decision {
             targets: spec.targets().into_iter().collect(),
             jobs: spec.jobs.clone().map(Box::new),
             is_orphaned: spec.orphaned,
+            has_ended: spec.completed.is_some(),
             previous_uids: spec.previous_uids.as_slice().into(),
             term: spec.term,
             sequence: spec.sequence,

@@ -67,7 +67,7 @@ impl Planner {
         let (entry, fleet) = (&self.entries[id], self.fleet());
         let (key, spec, application) = (entry.key(), &entry.object()?.spec, entry.application()?);
         if self.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere) {
-            let what = "It is pinned, and the cluster that holds its data cannot take it";
+            let what = "It is pinned, and the cluster that holds its data cannot take it. It starts there once that cluster is Ready, uncordoned and selected";
             return Some(pinned(HoldReason::DataElsewhere, key, what));
         }
         let is_singleton = application.singleton && spec.failover.enabled.is_none();
@@ -85,8 +85,13 @@ impl Planner {
         });
         let (target, state, slot) = troubled.min()?;
         if application.pinned {
+            let remedy = match state {
+                "gone" => "Apply that SyncTarget again to go on there",
+                "draining" => "It runs on there",
+                _ => "It goes on there when the cluster returns",
+            };
             let what = format_args!(
-                "It is pinned to {target}, which is {state}, because berth moves no data"
+                "It is pinned to {target}, which is {state}, because berth moves no data. {remedy}"
             );
             return Some(pinned(HoldReason::Pinned, key, what));
         }

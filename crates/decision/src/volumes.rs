@@ -18,16 +18,16 @@ pub(crate) struct Volumes {
 }
 
 impl Volumes {
-    /// Takes a target that has changed.
+    /// Takes a target that has changed, and says whether its volumes have.
     pub(crate) fn replace(
         &mut self,
         slot: Slot,
         old: Option<&SyncTarget>,
         new: Option<&SyncTarget>,
-    ) {
+    ) -> bool {
         let [old, new] = [old, new].map(|it| it.map_or(&[][..], |it| &it.status.volumes));
         if old == new {
-            return;
+            return false;
         }
         let owner = |it: &berth_placement_api::KeptVolume| {
             (it.workspace.clone(), it.namespace.clone(), it.object.clone())
@@ -41,10 +41,22 @@ impl Volumes {
             let used_until = volume.unused_since.as_ref().map_or(Timestamp::MAX, |time| time.0);
             self.by_owner.entry(owner(volume)).or_default().push((slot, used_until));
         }
+        true
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.by_owner.is_empty()
+    }
+
+    /// The targets on which an object of a placement is using its data.
+    pub(crate) fn in_use_on(
+        &self,
+        key: &PlacementKey,
+        object: &ManifestId,
+    ) -> impl Iterator<Item = Slot> {
+        let owner = (key.workspace.clone(), key.namespace.to_string(), object.into());
+        let sites = self.by_owner.get(&owner).into_iter().flatten();
+        sites.filter(|&&(_, used_until)| used_until == Timestamp::MAX).map(|&(slot, _)| slot)
     }
 
     /// The targets that hold data of any of a placement's objects, those that used it last first.

@@ -34,7 +34,7 @@ pub struct Commitment {
 
 impl Commitment {
     /// Whether it is only there for the logs of Jobs that have ended.
-    pub(crate) fn is_retained(&self) -> bool {
+    pub fn is_retained(&self) -> bool {
         self.revision.is_some() && self.until.is_some()
     }
 

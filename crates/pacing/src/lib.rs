@@ -32,7 +32,7 @@ use berth_placement_api::{
     HeldBack, HoldReason, JobRuns, PlacementKey, Replacement, RolloutProgress, Timestamp,
     WorkloadPlacementSpec,
 };
-use berth_scheduler_core::Fleet;
+use berth_scheduler_core::{Fleet, Slot};
 
 pub use crate::capacity::{lacking, least};
 pub use crate::cluster::{Cluster, Eviction, Goal};
@@ -128,10 +128,15 @@ pub fn pace(context: &Context<'_>, clusters: &mut [Cluster<'_>]) -> Paced {
     paced
 }
 
-/// Withdraws everything at once, for a placement that is deleted.
-pub fn withdraw(clusters: &mut [Cluster<'_>]) {
+/// Withdraws a placement that is deleted from every cluster, but for those where its successor still needs it to run.
+pub fn withdraw(clusters: &mut [Cluster<'_>], is_needed: impl Fn(Slot) -> bool) {
     for cluster in clusters {
-        cluster.commitment.withdraw();
+        let serves = cluster.commitment.revision.is_some() && !cluster.commitment.is_retained();
+        if serves && cluster.eviction.is_none() && is_needed(cluster.slot) {
+            cluster.wait_for(WaitReason::Replacement);
+        } else {
+            cluster.commitment.withdraw();
+        }
         cluster.forget_if_absent();
     }
 }

@@ -45,6 +45,7 @@ fn a_generation_evicts_a_tenth_until_it_is_acknowledged_whoever_leads() {
 #[test]
 fn it_evicts_at_least_one_and_an_edit_evicts_no_more_within_an_hour() {
     let mut live = all_on_a(3);
+    live.apply(&target("b", 100));
     for generation in 1..4 {
         live.remove("PlacementPolicy law");
         live.apply(&law(generation, 0, "Evict"));
@@ -99,7 +100,7 @@ fn a_new_leader_delivers_nothing_to_a_target_that_it_cannot_judge_yet() {
     let mut live = Live::running(&[&target("a", 7), &app("old", 4, ""), &others.concat()]);
     live.delete(&placement("old", 4, ""));
     live.apply(&app("web", 4, super::EVEN));
-    live.apply(&law(1, 0, "Evict"));
+    live.apply(&(target("b", 1) + &law(1, 0, "Evict")));
     live.apply(&placement("web", 0, super::EVEN));
     live.converge();
     assert_eq!(live.waits("web"), "a:PolicyDenied");
@@ -111,4 +112,17 @@ fn a_new_leader_delivers_nothing_to_a_target_that_it_cannot_judge_yet() {
     }
     live.settle();
     assert_eq!(live.runs("web"), "");
+}
+
+#[test]
+fn what_has_nowhere_else_to_go_is_evicted_only_once_that_is_acknowledged() {
+    let mut live = all_on_a(20);
+    live.apply(&law(1, 0, "Evict"));
+    live.elect();
+    live.converge();
+    assert_eq!((left_on_a(&live), figures(&live)), (20, vec![(0, 20)]));
+    assert_eq!(live.held("p00"), "TooManyEvictions");
+    live.apply(&law(1, 1, "Evict"));
+    live.converge();
+    assert_eq!(left_on_a(&live), 0);
 }

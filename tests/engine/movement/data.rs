@@ -1,5 +1,7 @@
 //! The pin follows the data.
 
+use berth_decision::Health;
+
 use super::live::Live;
 use super::on;
 
@@ -79,4 +81,31 @@ fn a_target_that_is_applied_again_keeps_its_pinned_share_if_it_is_the_same_clust
         live.apply(&cluster("a", "a2", status));
         assert_eq!([live.state("db"), live.runs("db")], [state, runs]);
     }
+}
+
+#[test]
+fn an_edit_that_drops_the_claims_does_not_move_it_off_data_that_is_in_use() {
+    let draining = cluster("b", "b1", &volume("")).replace(" | ", " | spec: {draining: true}, ");
+    let fleet = cluster("a", "a1", "") + &cluster("b", "b1", &volume(""));
+    let mut live = Live::running(&[&fleet, DB, &placement("db", "")]);
+    live.apply(&(draining.clone() + &DB.replace("volumeClaimTemplates: [{}], ", "")));
+    live.elect();
+    live.converge();
+    assert_eq!([live.runs("db"), live.held("db")], ["b=1", "Pinned"]);
+
+    live.apply(&draining.replace(&volume(""), &volume("unusedSince: '2025-01-01T00:00:00Z'")));
+    live.converge();
+    assert_eq!(live.runs("db"), "a=1");
+}
+
+#[test]
+fn a_pod_that_finds_its_node_late_ends_the_limit_on_its_cluster() {
+    let mut live = Live::running(&[&cluster("a", "a1", ""), DB, &placement("db", "")]);
+    live.report("db", "a", |it| {
+        (it.ready, it.unschedulable, it.health) = (0, 1, Health::Progressing)
+    });
+    live.pass(121);
+    assert_eq!(live.state("db"), "Degraded NoCandidates a=1");
+    live.done("db", "a");
+    assert_eq!(live.state("db"), "Scheduled a=1");
 }

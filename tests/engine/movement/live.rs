@@ -1,6 +1,6 @@
 //! A hub, a binder and members, which do only what a test tells them to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_decision::api::{
     HoldReason, Input, PlacementDecision, PlacementDecisionSpec, PlacementKey, ResourceList,
@@ -29,6 +29,8 @@ pub(super) struct Live {
     pub(super) now: i64,
     pub(super) writes: usize,
     pub(super) wake_at: Option<Timestamp>,
+    /// The deleted placements whose pods are also those of their successors.
+    pub(super) renamed: BTreeSet<PlacementKey>,
 }
 
 pub(super) fn paced() -> Planner {
@@ -42,9 +44,17 @@ fn pair(name: &str, target: &str) -> Pair {
 impl Live {
     /// A world in which all runs as decided.
     pub(super) fn running(lines: &[&str]) -> Self {
-        let (objects, stored, bindings) = Default::default();
-        let mut live =
-            Self { planner: paced(), objects, stored, bindings, now: 0, writes: 0, wake_at: None };
+        let (objects, stored, bindings, renamed) = Default::default();
+        let mut live = Self {
+            planner: paced(),
+            objects,
+            stored,
+            bindings,
+            renamed,
+            now: 0,
+            writes: 0,
+            wake_at: None,
+        };
         live.apply(&lines.concat());
         live.converge();
         live.writes = 0;
@@ -253,7 +263,7 @@ impl Live {
     pub(super) fn assert_fits(&self) {
         let cpu = |list: &ResourceList| Resources::from_list(list).unwrap().get("cpu");
         let mut sums: BTreeMap<TargetKey, [i64; 2]> = BTreeMap::new();
-        for PlacementDecision { spec, .. } in self.stored.values() {
+        for (key, PlacementDecision { spec, .. }) in &self.stored {
             let passing = |index| cpu(&spec.interim_at(index).unwrap().resources);
             for share in &spec.clusters {
                 let sum =
@@ -261,7 +271,7 @@ impl Live {
                 let reserved = cpu(share.resources.as_ref().unwrap());
                 *sum = [sum[0] + reserved, sum[1] + share.interim.map_or(reserved, passing)];
             }
-            for it in &spec.leaving {
+            for it in spec.leaving.iter().filter(|_| !self.renamed.contains(key)) {
                 sums.entry(TargetKey::new(&it.workspace, &it.cluster_name)).or_default()[1] +=
                     passing(it.interim);
             }

@@ -12,6 +12,7 @@ mod replacement;
 mod revisions;
 mod rollouts;
 mod selection;
+mod succession;
 mod writes;
 
 /// A target with so many CPUs, and with its name as a label.

@@ -83,6 +83,26 @@ fn a_target_that_is_applied_again_keeps_its_database_and_gives_up_what_has_moved
 }
 
 #[test]
+fn a_placement_that_is_renamed_restarts_nothing_even_on_a_cordoned_cluster() {
+    scenario("taken-over", async |fleet| {
+        let mut spec = first_of(["c", "a"]);
+        spec["deleteData"] = true.into();
+        fleet.apply(&(database(fleet).await + &of_database("db", spec))).await;
+        fleet.wait_ready("db").await;
+        let (volumes, before) = (claims(fleet).await, fleet.history.now().await);
+        fleet.berth("cordon c").ok().await;
+
+        fleet.apply(&of_database("postgres", json!({}))).await;
+        fleet.kubectl("delete workloadplacement db").ok().await;
+        fleet.wait_ready("postgres").await;
+        assert_eq!(fleet.history.pod_churn("taken-over", before).await, [(0, 0); 3]);
+        assert_eq!(claims(fleet).await, volumes);
+        fleet.berth("uncordon c").ok().await;
+        fleet.until_controller_has_seen("c").await;
+    });
+}
+
+#[test]
 fn a_renamed_placement_follows_its_data_and_a_move_deletes_none() {
     scenario("renamed", async |fleet| {
         fleet.apply(&(database(fleet).await + &of_database("db", first_of(["c", "a"])))).await;

@@ -82,5 +82,6 @@ fn may_be_needed(record: &Record, key: &TargetKey, binding: &PlacementBindingSpe
     let is_replaced =
         record.placement.as_ref().is_some_and(|it| holds(&it.status.conditions, READY));
     let is_named = record.decision.as_ref().is_some_and(|it| it.targets.contains_key(key));
-    !binding.is_ending() && !record.is_gone && (is_named || !is_replaced)
+    let has_ended = record.decision.as_ref().is_some_and(|it| it.has_ended);
+    !binding.is_ending() && !record.is_gone && (is_named || !(is_replaced || has_ended))
 }

@@ -167,6 +167,7 @@ impl Controller {
             share.parts.get(&part.part).is_some_and(|it| it.says(part))
         };
         if let Some(part) = parts.into_iter().find(|part| !is_stored(part)) {
+            share.labels.clone_from(&inputs.labels);
             return self.store_part(work, key, target, part);
         }
         (share.labels, share.bound) = (inputs.labels.clone(), Some(inputs));
@@ -231,9 +232,10 @@ impl Controller {
                 own.and_then(Placement::deletion_policy).unwrap_or(spec.deletion_policy);
             spec.orphaned = is_deleted && spec.deletion_policy == DeletionPolicy::Orphan;
             spec.withdrawn = !spec.orphaned;
-            // A move or a failover leaves the data behind.
+            // A move, a failover or a rename leaves the data behind.
             spec.delete_data = is_deleted
                 && spec.withdrawn
+                && !self.planner.has_successor(key)
                 && own.and_then(|it| it.spec()).map_or(spec.delete_data, |it| it.delete_data);
             spec.cluster_uid.clone_from(cluster_uid);
             self.store_part(work, key, target, spec);

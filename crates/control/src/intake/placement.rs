@@ -72,6 +72,11 @@ impl Controller {
             return;
         }
         if placement.deleted_at.is_some() {
+            if !placement.is_fed && self.sees(&key.workspace, |sight| sight.tenant) {
+                // The Planner must know what it selected, to find a placement that takes that over.
+                let _ = self.planner.upsert(&key.workspace, placement.object.clone());
+                self.planner.is_decided(key);
+            }
             return self.drop_placement(key);
         }
         let workspace = self.workspaces.get(&key.workspace);

@@ -132,7 +132,11 @@ impl Controller {
                 // Only the deletion of its SyncTarget leaves a binding that no decision names.
                 let left = share.first().map(|it| &it.binding.spec).filter(|it| !it.is_ending())?;
                 let mut standing = Standing::new(target, left.replicas.unsigned_abs());
-                standing.note(Trouble::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied again");
+                if self.is_in_touch(target) {
+                    standing.note(Trouble::Held, "WaitingForReplacement", "its old replicas stay until the new ones are ready");
+                } else {
+                    standing.note(Trouble::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied again");
+                }
                 return Some(standing);
             }
             let mut standing = Standing::new(target, decision.deliveries.get(target).map_or(0, |it| it.replicas));

@@ -11,6 +11,7 @@ mod hub;
 mod interop;
 mod invariants;
 mod member;
+mod mistakes;
 mod objects;
 mod process;
 mod revisions;

@@ -11,7 +11,7 @@ use crate::scenarios::{fleet, running, silence, target, web};
 use crate::world::{Happening, World};
 
 /// Each binding that is not withdrawn, as `target image ready`.
-fn runs(world: &World) -> Vec<String> {
+pub(crate) fn runs(world: &World) -> Vec<String> {
     let bindings = world.hub.all(Resource::Binding);
     let described =
         bindings.filter(|(_, it)| it["spec"]["withdrawn"] != true).map(|(address, it)| {
@@ -26,7 +26,7 @@ fn runs(world: &World) -> Vec<String> {
     described.collect()
 }
 
-fn held(world: &World) -> &Value {
+pub(crate) fn held(world: &World) -> &Value {
     &condition(world.hub.get(&of_tenant(Resource::Placement, &web())).unwrap(), "Held")["reason"]
 }
 

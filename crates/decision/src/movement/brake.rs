@@ -36,6 +36,20 @@ pub(crate) struct Ration {
     pub(crate) replenished_at: Option<Timestamp>,
 }
 
+impl Ration {
+    fn spare(&mut self, slots: &TargetSet) {
+        self.may_go = self.may_go.without(slots);
+        self.spared.union_with(slots);
+    }
+
+    /// Also spares what these rations of the same edition do.
+    pub(super) fn follow(&mut self, others: &[Self]) {
+        if let Some(other) = others.iter().find(|it| it.edition == self.edition) {
+            self.spare(&other.spared);
+        }
+    }
+}
+
 impl Brakes {
     pub(crate) fn holds(&self, id: Id) -> bool {
         self.held.contains_key(&id)
@@ -44,7 +58,7 @@ impl Brakes {
     pub(super) fn held_back(&self, id: Id) -> Option<HeldBack> {
         let (edition, _) = self.held.get(&id)?.first()?;
         let what = format_args!(
-            "Policy {} in {} rejects a share of it, and has evicted as many as it may",
+            "Policy {} in {} rejects a share of it, but may evict no more, nor what has nowhere else to go",
             edition.policy, edition.workspace
         );
         let command = format_args!("berth acknowledge {}", edition.policy);
@@ -130,6 +144,12 @@ impl Planner {
         ((out_of / ONE_IN).max(1).saturating_sub(evicted), out_of)
     }
 
+    /// Whether a placement could start on no other target, so that to evict it would be an outage.
+    fn has_nowhere_to_go(&mut self, id: Id) -> bool {
+        self.entries[id].application().is_none_or(|it| it.pinned)
+            || self.look(id, |_, turn, _| turn.eligible().is_empty()) != Some(false)
+    }
+
     fn ration(&mut self, edition: Edition, rejected: &TargetSet) -> Ration {
         let (left, out_of) = self.allowance(&edition);
         let mut slots: Vec<Slot> = rejected.iter().collect();
@@ -197,11 +217,14 @@ impl Planner {
                 expelled.union_with(&rejected);
                 continue;
             };
-            // Replicas that are leaving anyway cost nothing, but they too wait once the brake is on.
-            if self.allowance(&edition).0 > 0 {
+            let may_evict = self.allowance(&edition).0 > 0 && !self.has_nowhere_to_go(id);
+            let mut ration = self.ration(edition, &rejected.and(&held));
+            if may_evict {
+                // Replicas that are leaving anyway cost nothing, but they too wait once the brake is on.
                 expelled.union_with(&rejected.without(&held));
+            } else {
+                ration.spare(&rejected.and(&held));
             }
-            let ration = self.ration(edition, &rejected.and(&held));
             expelled.union_with(&ration.may_go);
             rations.push(ration);
         }

@@ -110,8 +110,13 @@ impl Planner {
     fn farewell(&self, movement: &Movement, id: Id, stored: &Record) -> Course {
         let nothing = self.ledger.nothing();
         let mut clusters = self.paced_clusters(movement, id, [stored, nothing, nothing]);
-        berth_pacing::withdraw(&mut clusters);
-        let mut last = Record::default();
+        let (successors, mut last) = (self.successors(id), Record::default());
+        berth_pacing::withdraw(&mut clusters, |slot| {
+            !successors.iter().all(|&it| self.has_taken_over(movement, it, slot))
+        });
+        if !successors.is_empty() {
+            self.remember_succession(id, stored, &mut last);
+        }
         last.placement_uid.clone_from(&stored.placement_uid);
         let mut course = Course::new(stored, last, clusters, Paced::default());
         course.record.take_if(|record| record.notes().transit.is_empty());
@@ -167,6 +172,7 @@ impl Planner {
             let mut occupied_by_others =
                 movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
             run.iter().for_each(|run| occupied_by_others.subtract(&run.commitment.resources));
+            occupied_by_others.subtract(&movement.inherited_occupancy(id, slot));
             let run = run.filter(|run| !self.is_lost(slot, run.uid.as_ref()));
             let goal = wanted.part(slot);
             let is_lost = goal.is_some_and(|(share, detail)| self.has_lost_target(share, detail));

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_placement_api::matching::{NO_EXECUTE, tolerates};
+use berth_placement_api::matching::{NO_EXECUTE, labels_of, selects, tolerates};
 use berth_placement_api::names::UNJOINING_TAINT;
 use berth_placement_api::{SyncTarget, TargetKey, WorkloadPlacementSpec};
 use berth_scheduler_core::{Slot, TargetSet, Turn};
@@ -18,7 +18,7 @@ use crate::{Id, Planner};
 pub(super) struct TargetEdits {
     /// Each target with an edit that waits, as it would be without that edit.
     unedited: BTreeMap<Slot, Arc<SyncTarget>>,
-    /// For each placement, the targets that it would have left but for that.
+    /// For each placement, the targets that it would have left, or got other overrides on, but for that.
     spared: BTreeMap<Id, Vec<Slot>>,
 }
 
@@ -27,7 +27,7 @@ pub(super) struct TargetEdits {
 pub(super) struct Deferral {
     /// Each as it really is.
     edited: Vec<(Slot, Arc<SyncTarget>)>,
-    /// Those that the edits would cost the whole share.
+    /// Those that the edits would cost the whole share, or give other overrides.
     at_stake: Vec<Slot>,
 }
 
@@ -74,6 +74,12 @@ fn outlook(
         .collect()
 }
 
+/// Whether two states of a target get different overrides, which would restart a share's pods with no rollout.
+fn changes_overrides(spec: &WorkloadPlacementSpec, a: &SyncTarget, b: &SyncTarget) -> bool {
+    let mut selectors = spec.overrides.iter().filter_map(|it| it.cluster_selector.as_ref());
+    selectors.any(|it| selects(it, labels_of(&a.metadata)) != selects(it, labels_of(&b.metadata)))
+}
+
 fn evicts_in_time(spec: &WorkloadPlacementSpec, target: &SyncTarget) -> bool {
     let lasting = || spec.tolerations.iter().filter(|it| it.toleration_seconds.is_none());
     let mut evicting = target.spec.taints.iter().filter(|taint| taint.effect == NO_EXECUTE);
@@ -81,7 +87,7 @@ fn evicts_in_time(spec: &WorkloadPlacementSpec, target: &SyncTarget) -> bool {
 }
 
 impl Planner {
-    /// How many shares the waiting edit of a target's labels or taints would drive off it.
+    /// How many shares the waiting edit of a target's labels or taints would drive off it, or give other overrides.
     ///
     /// It is `None` while some placement on that target has yet to have its turn.
     pub fn shares_at_stake(&self, target: &TargetKey) -> Option<usize> {
@@ -106,6 +112,15 @@ impl Planner {
             .slots()
             .filter_map(|slot| Some((slot, edits.unedited.get(&slot)?.clone())))
             .collect();
+        let spec = self.entries[id].object().map(|it| &it.spec);
+        let overridden = unedited.iter().filter(|(slot, old)| {
+            spec.zip(self.fleet().target(*slot))
+                .is_some_and(|(spec, new)| changes_overrides(spec, old, new))
+        });
+        let mut deferral = Deferral {
+            at_stake: overridden.map(|&(slot, _)| slot).collect(),
+            ..Deferral::default()
+        };
         let slots = unedited.iter().map(|&(slot, _)| slot).collect();
         let mut now = self.outlook(id, &slots).into_iter();
         let mut lost = TargetSet::default();
@@ -119,7 +134,6 @@ impl Planner {
             .into_iter()
             .filter_map(|(slot, it)| Some((slot, self.install_target(slot, Some(it))?)));
         let edited: Vec<_> = edited.collect();
-        let mut deferral = Deferral::default();
         for ((slot, target), kept) in edited.into_iter().zip(self.outlook(id, &slots)) {
             if kept.is_none() && !lost.contains(slot) {
                 // It came after the edit, and needs that.
@@ -129,6 +143,8 @@ impl Planner {
             deferral.at_stake.extend((kept.is_some() && lost.contains(slot)).then_some(slot));
             deferral.edited.push((slot, target));
         }
+        deferral.at_stake.sort_unstable();
+        deferral.at_stake.dedup();
         deferral
     }
 

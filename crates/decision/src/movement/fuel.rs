@@ -41,7 +41,8 @@ impl Planner {
         let evicting = self.expel(id);
         let may_move = self.impediment(id).is_none()
             && self.entries[id].application().is_some_and(|application| !application.pinned);
-        let all = if may_move { self.rations(id) } else { Vec::new() };
+        let mut all = if may_move { self.rations(id) } else { Vec::new() };
+        all.iter_mut().for_each(|ration| ration.follow(&evicting));
         if !self.verdicts.ran_dry() {
             self.take_turn(id, &all);
         }

@@ -18,6 +18,7 @@ mod overcommit;
 mod replace;
 mod stable;
 mod step;
+mod succession;
 mod terms;
 mod waits;
 
@@ -37,6 +38,7 @@ pub(crate) use self::brake::Ration;
 use self::edits::TargetEdits;
 pub(crate) use self::failback::Failback;
 pub(crate) use self::fuel::Fuel;
+use self::succession::Succession;
 pub use self::terms::{Brake, Counters, Wait};
 use self::waits::Waits;
 use crate::holds::listed;
@@ -81,6 +83,7 @@ struct Track {
     held_back: Vec<HeldBack>,
     /// Its last stable revision, which may be the current one.
     stable: Option<Arc<SavedRevision>>,
+    succession: Succession,
     /// How many writes in a row were refused.
     refusals: u32,
     /// Whether it is short, and may preempt once its last victims have left.
@@ -148,13 +151,13 @@ impl Movement {
         let is_braked =
             reasons.any(|it| HoldReason::named(&it.reason) == Some(HoldReason::TooManyTargetEdits));
         let (reason, until) = if is_braked {
-            (HoldReason::TooManyTargetEdits, "because such edits would empty much of the fleet")
+            (HoldReason::TooManyTargetEdits, "because such edits would disrupt much of the fleet")
         } else {
             (HoldReason::TargetEditsSettling, "until such edits have stopped")
         };
         all.extend((!edited.is_empty()).then(|| {
             let what = format_args!(
-                "An edit of labels or taints would drive it off {}. It stays {until}",
+                "An edit of labels or taints would drive it off {}, or change its overrides there. It stays as it is {until}",
                 listed(&edited)
             );
             HeldBack::new(reason, what, "let it move now", "berth acknowledge")

@@ -41,7 +41,8 @@ impl Planner {
         // Nothing follows from a healthy share of a placement that runs as decided.
         let stored = self.entries[id].stored.as_ref();
         let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
-        if is_telling || was_troubled || is_under_way {
+        let is_awaited = movement.predecessors(id).next().is_some();
+        if is_telling || was_troubled || is_under_way || is_awaited {
             self.agenda.add(List::Unwritten, id);
         }
     }

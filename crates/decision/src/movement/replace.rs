@@ -50,6 +50,14 @@ impl Limits {
         self.ends.insert(slot, after(self.now, self.lasting));
     }
 
+    /// Ends a limit that a cluster has proven wrong, by running so many replicas that could not be moved.
+    fn lift_below(&mut self, slot: Slot, running: u32) {
+        if self.most.get(&slot).is_some_and(|&limit| limit < running) {
+            self.most.remove(&slot);
+            self.ends.remove(&slot);
+        }
+    }
+
     /// Whether a time has come. If not, the placement is visited then.
     fn is_due(&mut self, time: Timestamp) -> bool {
         self.alarms.extend((self.now < time).then_some(time));
@@ -89,6 +97,14 @@ impl Planner {
             troubled.map(|(&slot, seen)| (slot, Observation::clone(seen))).collect();
         troubled.sort_by_key(|&(slot, _)| self.fleet().position(slot));
         self.end_replacement(id, &mut limits);
+        for slot in record.room_limits.iter().map(|&(slot, _)| slot) {
+            let report =
+                self.movement.as_ref()?.track(id).seen.get(&slot).and_then(|it| it.running());
+            if let Some((share, report)) = record.share(slot).zip(report.filter(|it| it.is_well()))
+            {
+                limits.lift_below(slot, share.replicas.min(report.given));
+            }
+        }
         for (slot, seen) in &troubled {
             let Some((share, report)) = record.share(*slot).zip(seen.running()) else { continue };
             let runs = report.given.saturating_sub(report.unschedulable).max(report.ready);

@@ -58,6 +58,8 @@ impl Planner {
 
     /// Hands out a placement's next decision, if it differs from the stored one.
     fn visit(&mut self, id: Id) -> Option<Change> {
+        self.wake_predecessors(id);
+        self.link_successors(id);
         let entry = &self.entries[id];
         // Settling the write brings it back.
         if entry.write.is_some() {

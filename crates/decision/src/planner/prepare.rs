@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use berth_manifests::Application;
 use berth_placement_api::{
-    Demand, FieldError, FieldPath, HoldReason, ManifestId, Selection, Timestamp,
+    Demand, DivisionMode, FieldError, FieldPath, HoldReason, ManifestId, Selection, Timestamp,
+    WorkloadPlacementSpec,
 };
 use berth_scheduler_core::{Share, Slot, TargetSet, share_size};
 
@@ -65,7 +67,10 @@ impl Planner {
             (resolved.retained, resolved.selection) = (resolution.retained, resolution.selection);
             read = Some(resolution.spec);
             match resolution.application {
-                Ok(application) => resolved.application = Some(application),
+                Ok(mut application) => {
+                    self.keep_pinned(id, spec, &mut application);
+                    resolved.application = Some(application);
+                }
                 Err(errors) => resolved.errors = errors,
             }
             match spec
@@ -96,6 +101,9 @@ impl Planner {
             resolved.application.as_ref().map(|it| it.exclusive.clone()).unwrap_or_default()
         };
         let (old, new) = (claims(&entry.resolved), claims(&resolved));
+        if entry.object().is_none() && !old.is_empty() {
+            self.movement.iter_mut().for_each(|it| it.note_former_claims(id, &old));
+        }
         let mut others = self.applications.reclaim(&key.workspace, id, &old, &new);
         let reordered = (entry.order.priority.0, entry.order.created) != (class.priority, created);
         others.extend(new.iter().flat_map(|it| self.applications.claimants(&key.workspace, it)));
@@ -115,6 +123,24 @@ impl Planner {
             self.entries.set_resolved(id, resolved);
             self.disturb(id);
         }
+    }
+
+    /// Pins an application whose clusters report data in use for it, even if its manifests no longer show that.
+    #[inline]
+    fn keep_pinned(&self, id: Id, spec: &WorkloadPlacementSpec, application: &mut Application) {
+        if application.pinned
+            || self.volumes.is_empty()
+            || spec.movement.is_some()
+            || spec.division.mode != DivisionMode::Duplicate
+        {
+            return;
+        }
+        let (key, record) = (self.entries[id].key(), self.ledger.record(id));
+        let holders = application.objects.iter().filter(|object| {
+            self.volumes.in_use_on(key, object).any(|slot| record.share(slot).is_some())
+        });
+        application.data_holders = holders.cloned().collect();
+        application.pinned = !application.data_holders.is_empty();
     }
 
     /// What a placement's decision remembers it to select, unless the loss of that has been acknowledged.
@@ -195,6 +221,7 @@ impl Planner {
                 self.commit(id, self.ledger.nothing().clone());
                 // A new placement of the same name has never held anything.
                 self.agenda.state_mut(id).bereft_in = 0;
+                self.bequeath(id);
             } else if !record.shares.is_empty()
                 && let Some(checked) = self.checked(id)
             {

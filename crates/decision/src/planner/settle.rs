@@ -122,6 +122,7 @@ impl Planner {
         let (old, new) = (self.ledger.record(id).history(), record.history());
         if (&old.selection, &old.acknowledged, old.orphaned)
             != (&new.selection, &new.acknowledged, new.orphaned)
+            || !self.volumes.is_empty()
         {
             self.unresolved.push(id);
         }

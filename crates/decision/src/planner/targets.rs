@@ -123,11 +123,11 @@ impl Planner {
         new: Option<Arc<SyncTarget>>,
     ) -> Option<Arc<SyncTarget>> {
         let old = self.ledger.set_target(slot, new);
-        self.volumes.replace(
-            slot,
-            old.as_deref(),
-            self.ledger.fleet().target(slot).map(Arc::as_ref),
-        );
+        let new = self.ledger.fleet().target(slot).map(Arc::as_ref);
+        // While a target is missing, its holders stay as pinned as they were.
+        if self.volumes.replace(slot, old.as_deref(), new) && new.is_some() {
+            self.unresolved.extend(self.ledger.holders(slot));
+        }
         let pair = old.as_ref().zip(self.ledger.fleet().target(slot));
         let same_labels = pair.is_some_and(|(old, new)| old.metadata.labels == new.metadata.labels);
         if pair.is_none() {

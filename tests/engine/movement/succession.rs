@@ -1,0 +1,74 @@
+//! A placement that is renamed restarts nothing.
+
+use berth_decision::Health;
+
+use super::live::Live;
+use super::{EVEN, app, on, placement, target, target_with};
+use crate::world::key;
+
+fn renamed(replicas: u32, spec: &str) -> String {
+    placement("web", replicas, spec).replace("WorkloadPlacement web", "WorkloadPlacement www")
+}
+
+fn rename(live: &mut Live, new: &str) {
+    live.apply(new);
+    live.renamed.insert(key("web"));
+    live.delete("WorkloadPlacement web");
+}
+
+#[test]
+fn the_new_name_takes_over_a_full_and_cordoned_cluster_whoever_leads() {
+    for restarts in [false, true] {
+        let mut live = Live::running(&[&target("b", 2), &app("web", 2, "")]);
+        live.apply(&(target("a", 10) + &target_with("b", 2, "", "unschedulable: true")));
+        rename(&mut live, &renamed(2, ""));
+        if restarts {
+            live.elect();
+            live.settle();
+            live.done("web", "b");
+        }
+        assert_eq!([live.runs("web"), live.runs("www")], ["b=2", "b=2"]);
+        assert_eq!(live.waits("web"), "b:WaitingForReplacement");
+        assert!(live.planner.has_successor(&key("web")));
+
+        live.done("www", "b");
+        assert_eq!([live.runs("web"), live.runs("www")], ["", "b=2"]);
+        live.converge();
+        assert_eq!(live.stored.keys().collect::<Vec<_>>(), [&key("www")]);
+        live.restart();
+    }
+}
+
+#[test]
+fn what_the_new_name_does_not_keep_stays_until_its_replacement_is_ready() {
+    let mut live = Live::running(&[&target("a", 4), &target("b", 4), &app("web", 4, EVEN)]);
+    live.apply(&target("c", 4));
+    rename(&mut live, &renamed(4, &format!("{EVEN}, {}", on("b, c"))));
+    live.done("www", "b");
+    live.starting("www", "c", 0);
+    assert_eq!([live.runs("web"), live.runs("www")], ["a=2", "b=2 c=2"]);
+    live.done("www", "c");
+    assert_eq!(live.runs("web"), "");
+}
+
+#[test]
+fn a_successor_that_cannot_run_keeps_the_old_replicas_until_it_is_deleted() {
+    let mut live = Live::running(&[&target("a", 4), &app("web", 2, "")]);
+    rename(&mut live, &renamed(2, "priorityClassName: missing"));
+    assert_eq!([live.runs("web"), live.runs("www")], ["a=2", ""]);
+    live.delete("WorkloadPlacement www");
+    assert_eq!(live.runs("web"), "");
+}
+
+#[test]
+fn a_job_that_has_ended_does_not_run_under_the_new_name() {
+    let job = "Job web | spec: {template: {spec: {containers: [{name: main, image: v1}]}}}\n";
+    let of_job = |text: String| text.replace("Deployment", "Job");
+    let mut live = Live::running(&[&target("a", 4), job, &of_job(placement("web", 1, ""))]);
+    live.report("web", "a", |it| it.health = Health::Completed);
+    rename(&mut live, &of_job(renamed(1, "")));
+    live.converge();
+    assert_eq!([live.runs("web"), live.runs("www")], ["", ""]);
+    assert_eq!(live.state("www"), "Completed");
+    live.restart();
+}
