@@ -72,6 +72,46 @@ fn an_ended_job_stays_with_its_logs_and_a_rotated_secret_does_not_run_it_again()
 }
 
 #[test]
+fn a_failed_job_leaves_a_target_that_is_applied_again() {
+    scenario("failed-target", async |fleet| {
+        fleet.apply(&documents("bad", "1", "one", &json!({}), only_on("c"))).await;
+        until_phase(fleet, "bad", "Failed", &Value::Null).await;
+        fleet.kubectl("delete synctarget c").ok().await;
+        let target = json!({"apiVersion": "workload.kcp.io/v1alpha1", "kind": "SyncTarget", "metadata": {"name": "c", "labels": {"name": "c"}}});
+        fleet.kubectl("apply -f -").input(&stream(&[target])).ok().await;
+        fleet.set_hasty(2, true).await;
+        fleet.until_targets_are_ready().await;
+        fleet.set_hasty(2, false).await;
+        fleet.berth("drain c").ok().await;
+        assert_eq!(fleet.placement("bad").await["status"]["phase"], "Failed");
+        fleet.berth("uncordon c").ok().await;
+        fleet.until_controller_has_seen("c").await;
+    });
+}
+
+#[test]
+fn a_running_job_goes_on_when_its_placement_is_renamed() {
+    scenario("renamed-job", async |fleet| {
+        let slow = documents("work", "0", "one", &json!({}), json!({})).replace(
+            r#""sandbox.berth.dev/exit-code""#,
+            r#""sandbox.berth.dev/run-seconds":"8","sandbox.berth.dev/exit-code""#,
+        );
+        assert!(slow.contains("run-seconds"));
+        fleet.apply(&slow).await;
+        let running = async || field(fleet, JOBS, "work", "/metadata/uid").await;
+        eventually("it runs", async || same(running().await.iter().any(Value::is_string), true))
+            .await;
+        let uids = running().await;
+
+        let own = json!({"kind": "Job", "name": "work"});
+        fleet.apply(&stream(&[placement("task", json!({"workloads": [own]}))])).await;
+        fleet.kubectl("delete workloadplacement work").ok().await;
+        until_phase(fleet, "task", "Completed", &Value::Null).await;
+        assert_eq!(running().await, uids);
+    });
+}
+
+#[test]
 fn a_divided_job_runs_its_completions_once_in_all() {
     scenario("divided-job", async |fleet| {
         fleet
