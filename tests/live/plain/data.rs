@@ -92,7 +92,7 @@ fn a_placement_that_is_renamed_restarts_nothing_even_on_a_cordoned_cluster() {
         let (volumes, before) = (claims(fleet).await, fleet.history.now().await);
         fleet.berth("cordon c").ok().await;
 
-        fleet.apply(&of_database("postgres", json!({}))).await;
+        fleet.kubectl("apply -f -").input(&of_database("postgres", json!({}))).ok().await;
         fleet.kubectl("delete workloadplacement db").ok().await;
         fleet.wait_ready("postgres").await;
         assert_eq!(fleet.history.pod_churn("taken-over", before).await, [(0, 0); 3]);

@@ -92,11 +92,9 @@ fn a_failed_job_leaves_a_target_that_is_applied_again() {
 #[test]
 fn a_running_job_goes_on_when_its_placement_is_renamed() {
     scenario("renamed-job", async |fleet| {
-        let slow = documents("work", "0", "one", &json!({}), json!({})).replace(
-            r#""sandbox.berth.dev/exit-code""#,
-            r#""sandbox.berth.dev/run-seconds":"8","sandbox.berth.dev/exit-code""#,
-        );
-        assert!(slow.contains("run-seconds"));
+        let code = "sandbox.berth.dev/exit-code";
+        let slow = documents("work", "8", "one", &json!({}), json!({}))
+            .replace(code, "sandbox.berth.dev/run-seconds");
         fleet.apply(&slow).await;
         let running = async || field(fleet, JOBS, "work", "/metadata/uid").await;
         eventually("it runs", async || same(running().await.iter().any(Value::is_string), true))
@@ -104,7 +102,8 @@ fn a_running_job_goes_on_when_its_placement_is_renamed() {
         let uids = running().await;
 
         let own = json!({"kind": "Job", "name": "work"});
-        fleet.apply(&stream(&[placement("task", json!({"workloads": [own]}))])).await;
+        let renamed = stream(&[placement("task", json!({"workloads": [own]}))]);
+        fleet.kubectl("apply -f -").input(&renamed).ok().await;
         fleet.kubectl("delete workloadplacement work").ok().await;
         until_phase(fleet, "task", "Completed", &Value::Null).await;
         assert_eq!(running().await, uids);

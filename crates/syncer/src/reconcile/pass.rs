@@ -155,7 +155,12 @@ impl Pass<'_> {
             return self.orphan(&share).await;
         }
         if share.spec.withdrawn {
-            let left = self.remove_all(Some(&share)).await?;
+            let mut left = self.remove_all(Some(&share)).await?;
+            // A placement that is made again at once must find the data.
+            if left.is_none() && !self.is_kept_data_reported() && !self.is_inventory_newer() {
+                self.retry_in(Duration::from_millis(200));
+                left = Some(Why::new("Removing", "its volumes are still to be reported"));
+            }
             let pods = share
                 .spec
                 .scaled
@@ -191,6 +196,12 @@ impl Pass<'_> {
             part.status.observed_generation == Some(share.generation)
                 && holds(&part.status.conditions, REMOVED)
         })
+    }
+
+    fn is_kept_data_reported(&self) -> bool {
+        let world = self.context.world();
+        let listed = world.target.as_ref().map_or(&[][..], |it| &it.status.volumes);
+        crate::share::volumes::are_listed(&world.kept, listed)
     }
 
     /// Whether the hub has an inventory from after the first call of this.

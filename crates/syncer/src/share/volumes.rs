@@ -44,6 +44,13 @@ pub(crate) struct KeptData {
     pub(crate) unused_since: Option<Time>,
 }
 
+/// Whether a target's status lists all the data that is kept.
+pub(crate) fn are_listed(kept: &BTreeMap<Holder, KeptData>, listed: &[KeptVolume]) -> bool {
+    let listed: BTreeSet<_> =
+        listed.iter().map(|it| (&it.workspace, &it.namespace, &it.object)).collect();
+    kept.keys().all(|it| listed.contains(&(&it.workspace, &it.namespace, &it.object)))
+}
+
 /// The list for a target's status. If it must be cut, what is in use stays, and then what was used last.
 pub(crate) fn list<'a>(
     records: impl Iterator<Item = &'a Record>,
