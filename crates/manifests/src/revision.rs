@@ -5,27 +5,26 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::{Override, PatchOp, PatchOperation, PodCount};
+use berth_placement_api::{Override, PatchOp, PatchOperation};
 use serde_json::{Map, Number, Value};
 use sha2::{Digest as _, Sha256};
 
-use crate::catalog::Entry;
 use crate::clean::INCIDENTAL_ANNOTATIONS;
 use crate::kinds::Role;
 
 pub(crate) type Digest = [u8; 32];
 
-/// The revision of these objects, which are sorted, and of these overrides.
-pub(crate) fn of_application(
-    objects: &[&Entry],
-    scaled: Option<&Entry>,
+/// The revision of some objects, which are sorted, and of these overrides. Each object comes as its
+/// digest, and with its count unless it has none or is the one that is scaled.
+pub(crate) fn of_application<'a>(
+    objects: impl Iterator<Item = (&'a Digest, Option<Value>)>,
     overrides: &[Override],
 ) -> Arc<str> {
     let mut encoder = Encoder::default();
-    for &entry in objects {
-        encoder.bytes(b'o', entry.digest());
-        if scaled != Some(entry) {
-            encoder.count(entry);
+    for (digest, count) in objects {
+        encoder.bytes(b'o', digest);
+        if let Some(count) = count {
+            encoder.value(&count);
         }
     }
     for change in overrides {
@@ -90,14 +89,6 @@ impl Encoder {
         self.0.update([tag]);
         self.0.update((bytes.len() as u64).to_be_bytes());
         self.0.update(bytes);
-    }
-
-    fn count(&mut self, entry: &Entry) {
-        match (entry.facts.role, &entry.facts.pods) {
-            (Role::Custom, _) => self.value(&entry.manifest.object()["spec"]["replicas"]),
-            (_, Some((_, PodCount::Fixed(count)))) => self.number(&(*count).into()),
-            _ => {}
-        }
     }
 
     fn value(&mut self, value: &Value) {

@@ -3,9 +3,11 @@
 use std::cmp::Ordering;
 use std::sync::OnceLock;
 
-use berth_placement_api::{Manifest, ManifestId};
+use berth_placement_api::{Manifest, ManifestId, PodCount};
+use serde_json::Value;
 
 use super::packed::Packed;
+use crate::kinds::Role;
 use crate::read::{Facts, named};
 use crate::revision::{self, Digest};
 
@@ -36,6 +38,15 @@ impl Entry {
     /// The digest of all that its author wrote, but for its count.
     pub(crate) fn digest(&self) -> &Digest {
         self.digest.get_or_init(|| revision::of_object(self.facts.role, &self.manifest.object()))
+    }
+
+    /// The count that its digest leaves out.
+    pub(crate) fn count(&self) -> Option<Value> {
+        match (self.facts.role, &self.facts.pods) {
+            (Role::Custom, _) => Some(self.manifest.object()["spec"]["replicas"].clone()),
+            (_, Some((_, PodCount::Fixed(count)))) => Some((*count).into()),
+            _ => None,
+        }
     }
 
     /// Its kind and name, for messages.

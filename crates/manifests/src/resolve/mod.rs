@@ -97,7 +97,12 @@ impl Catalog {
             scaled: scaled.map(|entry| Box::new(entry.id.clone())),
             delivered: delivered.iter().map(|entry| entry.id.clone()).collect(),
             autoscaled: ceilings.into_keys().cloned().collect(),
-            revision: Some(revision::of_application(&delivered, scaled, &spec.overrides)),
+            revision: Some(revision::of_application(
+                delivered
+                    .iter()
+                    .map(|&it| (it.digest(), (scaled != Some(it)).then(|| it.count()).flatten())),
+                &spec.overrides,
+            )),
             warnings: findings.warnings,
         })
     }
