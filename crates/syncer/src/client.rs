@@ -127,3 +127,61 @@ pub(crate) fn items(value: &Value) -> &[Value] {
 pub(crate) fn backoff(failures: u32, longest: Duration) -> Duration {
     (Duration::from_millis(250) * (1 << failures.min(12))).min(longest)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A server that gives these answers in turn.
+    fn answering(answers: Vec<(u16, Value)>) -> kube::Client {
+        let mut answers = answers.into_iter();
+        let service = tower::service_fn(move |_| {
+            let (code, answer) = answers.next().unwrap_or((503, Value::Null));
+            let body = kube::client::Body::from(format!("{answer}\n").into_bytes());
+            std::future::ready(http::Response::builder().status(code).body(body))
+        });
+        kube::Client::new(service, "default")
+    }
+
+    #[tokio::test]
+    async fn a_mirror_reports_only_whole_lists_and_says_when_it_is_behind() {
+        let object = |name: &str| json!({"metadata": {"name": name, "managedFields": []}});
+        let page = move |name: &str, next: &str| {
+            let metadata = json!({"resourceVersion": "1", "continue": next});
+            (200, json!({"metadata": metadata, "items": [object(name)]}))
+        };
+        let first = answering(vec![
+            page("partial", "more"),
+            (500, Value::Null),
+            (200, json!({"metadata": {}, "items": []})),
+            page("a", "more"),
+            page("b", ""),
+            (200, json!({"type": "DELETED", "object": object("a")})),
+            (200, json!({"type": "ERROR", "object": {"code": 410}})),
+        ]);
+        let server = Server::new(first, SETTINGS);
+        let slim = |it: Value| {
+            assert!(it["metadata"]["managedFields"].is_array());
+            text(&it["metadata"]["name"]).to_owned()
+        };
+        let (sender, reports) = futures::channel::mpsc::unbounded();
+        let renewed = server.clone();
+        let report = move |change: Change<String>| {
+            let words = match change {
+                Change::All(all) => format!("all {}", all.join(" ")),
+                Change::Put(name) => format!("put {name}"),
+                Change::Gone(name) => format!("gone {name}"),
+                Change::Lost => {
+                    renewed.switch_to(answering(vec![page("c", "")]));
+                    "lost".to_owned()
+                }
+            };
+            sender.unbounded_send(words).unwrap();
+        };
+        tokio::spawn(mirror(server, Source::new("/api/v1/pods"), slim, report));
+        let reports = tokio::time::timeout(WATCH_PERIOD, reports.take(4).collect::<Vec<_>>());
+        assert_eq!(reports.await.unwrap(), ["all a b", "gone a", "lost", "all c"]);
+    }
+}
