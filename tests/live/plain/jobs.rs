@@ -102,7 +102,7 @@ fn a_running_job_goes_on_when_its_placement_is_renamed() {
         let uids = running().await;
 
         let own = json!({"kind": "Job", "name": "work"});
-        let renamed = stream(&[placement("task", json!({"workloads": [own]}))]);
+        let renamed = stream(&[placement("task", json!({"workloads": [own], "scaleTarget": own}))]);
         fleet.kubectl("apply -f -").input(&renamed).ok().await;
         fleet.kubectl("delete workloadplacement work").ok().await;
         until_phase(fleet, "task", "Completed", &Value::Null).await;
