@@ -2,6 +2,7 @@
 
 use std::{env, fs};
 
+use berth_placement_api::layout::SYSTEM_NAMESPACE;
 use serde_json::Value;
 
 use crate::harness::documents::stream;
@@ -24,10 +25,10 @@ pub(crate) fn check(chart: &str, name: &str, objects: &[Value]) {
     );
 }
 
-/// Checks the controller's file, and gives its objects: those of `berth init`, but for the namespace.
+/// Checks the controller's file, and gives its objects: those of `berth init`, but for the release's namespace.
 pub(crate) fn check_hub() -> Vec<Value> {
     let mut objects = berth_admin::kubernetes_objects();
-    objects.retain(|it| it["kind"] != "Namespace");
+    objects.retain(|it| it["kind"] != "Namespace" || it["metadata"]["name"] != SYSTEM_NAMESPACE);
     for crd in objects.iter_mut().filter(|it| it["kind"] == "CustomResourceDefinition") {
         // To delete a CRD is to delete every placement, and so every workload.
         crd["metadata"]["annotations"]["helm.sh/resource-policy"] = "keep".into();

@@ -1,5 +1,6 @@
 //! The loop round the Planner: it steps, stores each decision, and settles it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_decision::{Budget, Change, Ticket, Write};
@@ -59,6 +60,18 @@ impl Decision {
     pub(crate) fn owns(&self, placement: &PlacementRef) -> bool {
         placement.uid == self.placement.uid
             || placement.uid.as_ref().is_some_and(|uid| self.previous_uids.contains(uid))
+    }
+
+    /// The targets that may still run more replicas, or another revision, than they are given.
+    pub(crate) fn shrinking(&self) -> BTreeSet<TargetKey> {
+        let spec = self.spec();
+        let staying = spec.clusters.iter().map(|it| (&it.workspace, &it.cluster_name, it.interim));
+        let leaving =
+            spec.leaving.iter().map(|it| (&it.workspace, &it.cluster_name, Some(it.interim)));
+        let shrinking = staying.chain(leaving).filter(|(.., index)| {
+            index.and_then(|it| spec.interim_at(it)).is_some_and(|it| it.sized_for > 0 || it.mixed)
+        });
+        shrinking.map(|(workspace, name, _)| TargetKey::new(workspace, name)).collect()
     }
 
     pub(crate) fn spec(&self) -> PlacementDecisionSpec {

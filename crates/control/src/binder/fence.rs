@@ -3,7 +3,8 @@
 //! A leader that was stopped between its check of the Lease and a write sends that write when it wakes.
 //! It can only have been making a binding agree with the decision, since no decision overtakes such a
 //! write. So where the two differ when a new leader takes office, that one first writes the binding as
-//! it is, which voids the old precondition.
+//! it is, which voids the old precondition. So it does before it frees what a share has given up, since
+//! a leader in between may have taken a change back that is still on its way.
 
 use berth_placement_api::{Delivery, PlacementKey, TargetKey};
 
@@ -18,7 +19,7 @@ pub(super) const TERM_ANNOTATION: &str = "berth.dev/term";
 #[derive(Debug)]
 pub(super) enum Inherited {
     Nothing,
-    Share { replicas: u32, revision: String },
+    Share { replicas: u32, revision: String, is_shrinking: bool },
 }
 
 impl Share {
@@ -29,8 +30,9 @@ impl Share {
         match &self.inherited {
             None => false,
             Some(Inherited::Nothing) => !spec.is_ending(),
-            Some(Inherited::Share { replicas, revision }) => {
-                spec.is_ending()
+            Some(Inherited::Share { replicas, revision, is_shrinking }) => {
+                *is_shrinking
+                    || spec.is_ending()
                     || (spec.replicas, &spec.revision) != (replicas.cast_signed(), revision)
             }
         }
@@ -49,7 +51,7 @@ impl Controller {
     /// Whether to hold back what an earlier leader was to deliver. Its decision may have landed late, in room that is taken.
     pub(super) fn is_unbacked(&self, key: &PlacementKey, delivery: &Delivery) -> bool {
         let Some(share) = self.records.share(key, &delivery.target) else { return false };
-        let is_inherited = matches!(&share.inherited, Some(Inherited::Share { replicas, revision })
+        let is_inherited = matches!(&share.inherited, Some(Inherited::Share { replicas, revision, .. })
             if (*replicas, revision) == (delivery.replicas, &delivery.revision));
         let bound = share.first().map(|first| &first.binding.spec).filter(|it| !it.is_ending());
         let may_grow = bound.is_none_or(|it| {
@@ -61,10 +63,14 @@ impl Controller {
     /// Notes what the earlier leader was to deliver for a placement.
     pub(crate) fn inherit(&mut self, key: &PlacementKey) {
         let Some(decision) = self.records.get(key).and_then(|it| it.on_hub.clone()) else { return };
+        let shrinking = decision.shrinking();
         for target in decision.targets.keys() {
-            let inherited = decision.deliveries.get(target).map_or(Inherited::Nothing, |it| {
-                Inherited::Share { replicas: it.replicas, revision: it.revision.clone() }
-            });
+            let inherited =
+                decision.deliveries.get(target).map_or(Inherited::Nothing, |it| Inherited::Share {
+                    replicas: it.replicas,
+                    revision: it.revision.clone(),
+                    is_shrinking: shrinking.contains(target),
+                });
             self.records.open_share(key, target).inherited = Some(inherited);
         }
     }

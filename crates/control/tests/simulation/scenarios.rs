@@ -158,6 +158,26 @@ fn a_binding_that_is_deleted_while_a_late_decision_stands_is_made_again() {
 }
 
 #[test]
+fn a_new_leader_voids_earlier_writes_before_it_frees_what_a_share_has_given_up() {
+    let mut world = running(1);
+    silence(&mut world, 0..1, true);
+    world.hub.merge(&of_tenant(Resource::Placement, &web()), &json!({"spec": {"replicas": 1}}));
+    world.excuse(|_| true);
+    world.run_for(500);
+    let binding = |world: &World| Value::clone(world.hub.all(Resource::Binding).next().unwrap().1);
+    let before = binding(&world);
+    assert_eq!(before["spec"]["replicas"], 1);
+
+    world.end_leader();
+    world.run_for(3000);
+    assert_eq!(binding(&world)["spec"], before["spec"]);
+    assert_ne!(
+        binding(&world)["metadata"]["resourceVersion"],
+        before["metadata"]["resourceVersion"]
+    );
+}
+
+#[test]
 fn a_share_that_was_undeliverable_for_a_while_is_ready_again() {
     let mut world = running(1);
     let mut clusters = world.hub.get(&of_decision(&web())).unwrap()["spec"]["clusters"].clone();

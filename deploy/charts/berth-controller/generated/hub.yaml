@@ -3446,6 +3446,11 @@ subjects:
   name: berth-controller
   namespace: berth-system
 ---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth-revisions
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
