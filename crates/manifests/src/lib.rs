@@ -41,7 +41,7 @@ mod workload;
 
 pub use crate::application::{Application, RunOnce};
 pub use crate::catalog::Catalog;
-pub use crate::kinds::{Role, group_of, is_stateless, may_hide_pods};
+pub use crate::kinds::{Role, group_of, is_stateless, is_workload, may_hide_pods};
 pub use crate::misreading::misreadings;
 pub use crate::read::{has_writable_host_path, pod_requests};
 pub use crate::render::{Destination, rescale};

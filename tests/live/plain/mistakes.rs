@@ -27,6 +27,13 @@ fn each_affects_only_its_own_placement() {
         fleet.client().merge(&fleet.path(paths::PLACEMENTS, "malformed"), &huge).await;
         until_false(fleet, "malformed", "Ready", "spec.resourceRequirements.requests.cpu").await;
 
+        let slip = r#"[{"op":"add","path":"/spec/manifests/0/spec/replica","value":6}]"#;
+        let patch = "patch workload deployment-refused --type json --patch";
+        fleet.kubectl(patch).arg(slip).ok().await;
+        until_false(fleet, "refused", "Ready", "spec.replica: unknown field").await;
+        let cure = r#"[{"op":"remove","path":"/spec/manifests/0/spec/replica"}]"#;
+        fleet.kubectl(patch).arg(cure).ok().await;
+
         let mut refused = deployment("refused", 1, "example.com/web:1");
         refused["spec"]["template"]["spec"]["dnsPolicy"] = json!("Sometimes");
         fleet.apply(&stream(&[refused, placement("refused", only_on("a"))])).await;

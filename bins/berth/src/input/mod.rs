@@ -1,5 +1,6 @@
 //! From flags to a loaded Planner, or to every error in the files.
 
+mod elsewhere;
 mod kustomize;
 mod overlay;
 mod paths;

@@ -6,7 +6,7 @@ use berth_decision::{Planner, Problem};
 use berth_files::{Diagnostic, Loaded, Options, Severity};
 use berth_placement_api::{FieldError, Input};
 
-use super::{Paths, sources};
+use super::{Paths, elsewhere, sources};
 use crate::exit::{Refusal, error};
 
 pub(crate) struct Reading {
@@ -69,6 +69,7 @@ impl Reading {
             }
         };
         errors.retain(|it| !excused(it));
+        elsewhere::add_hints(&mut errors, world);
         warnings.retain(|it| it.input < self.inputs().len());
         let mut diagnostics = self.diagnostics.clone();
         diagnostics.extend(errors.iter().map(|it| self.place(Severity::Error, it)));

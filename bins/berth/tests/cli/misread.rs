@@ -119,3 +119,29 @@ fn what_would_be_misread_is_neither_planned_nor_wrapped() {
         }
     }
 }
+
+fn deployment(metadata: &str, spec: &str) -> String {
+    let spec = format!("spec: {{template: {{spec: {{containers: [{{name: c}}]}}}}, {spec}}}");
+    object("apps/v1", "Deployment", metadata, &spec)
+}
+
+#[test]
+fn a_misspelt_field_of_a_workload_is_refused_at_its_place() {
+    let web = deployment("name: web", "replica: 6");
+    for text in [workload(&web), web] {
+        let scratch = Scratch::with(&[text]);
+        for command in ["check", "wrap"] {
+            let run = scratch.run(&format!("{command} -f in.yaml"));
+            run.refuses(&["spec.replica: unknown field", "in.yaml:2", "\"replicas\""]);
+        }
+    }
+}
+
+#[test]
+fn with_files_an_error_names_the_namespace_that_has_the_object() {
+    let objects = [
+        deployment("name: web, namespace: shop", ""),
+        placement("name: web", "workloads: [{kind: Deployment, name: web}]"),
+    ];
+    Scratch::with(&objects).run("check -f in.yaml").refuses(&["but one in \"shop\""]);
+}

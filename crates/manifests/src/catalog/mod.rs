@@ -85,6 +85,18 @@ impl Catalog {
         self.entry(id)?.manifest.unpack()
     }
 
+    /// The ConfigMaps, Secrets, ServiceAccounts and claims that a manifest refers to, whether or not they exist.
+    pub fn references(&self, id: &ManifestId) -> Vec<ManifestId> {
+        let references = self.entry(id).into_iter().flat_map(|it| &it.facts.references);
+        let reference = |(kind, name): &(&str, String)| ManifestId {
+            namespace: id.namespace.clone(),
+            group: String::new(),
+            kind: (*kind).to_owned(),
+            name: name.clone(),
+        };
+        references.map(reference).collect()
+    }
+
     pub(crate) fn entry(&self, id: &ManifestId) -> Option<&Entry> {
         Some(self.family(&id.group, &id.kind)?.get(&id.namespace, &id.name)?)
     }

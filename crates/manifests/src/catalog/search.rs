@@ -40,7 +40,7 @@ impl Catalog {
         namesakes.into_iter().flatten().map(|(_, twin)| &**twin)
     }
 
-    /// Why `find` found nothing.
+    /// Why `find` found nothing. It tells nothing of other namespaces, which may be other tenants'.
     pub(crate) fn missing(
         &self,
         path: FieldPath,
@@ -58,20 +58,21 @@ impl Catalog {
         }
         let groups = self.families.get(kind);
         let families = || groups.into_iter().flatten().map(|(_, family)| family);
-        let elsewhere = families().find_map(|family| family.by_name.get(name)?.keys().next());
-        let message = match elsewhere {
-            Some(other) => {
-                format!("there is no {what} in namespace {namespace:?}, but one in {other:?}")
-            }
-            None if kinds::is_cluster_scoped(wanted.group.unwrap_or_default(), kind) => {
-                format!("there is no {what}")
-            }
-            None => format!("there is no {what} in namespace {namespace:?}"),
+        let message = if kinds::is_cluster_scoped(wanted.group.unwrap_or_default(), kind) {
+            format!("there is no {what}")
+        } else {
+            format!("there is no {what} in namespace {namespace:?}")
         };
         let error = FieldError::new(path, message);
         if groups.is_none() {
-            return error
-                .suggesting(kind, self.families.keys().take(8 * NEIGHBOURS).map(|it| &**it));
+            // Where the manifest has the misspelt kind, its own fault says so.
+            let is_sound =
+                |it: &Entry| it.facts.faults.iter().all(|it| it.path != FieldPath::of("kind"));
+            let kinds = self.families.keys().take(8 * NEIGHBOURS).map(String::as_str);
+            let has_namesake = |kind: &&str| {
+                self.find(namespace, Wanted { group: None, kind, name }).any(is_sound)
+            };
+            return error.suggesting(kind, kinds.filter(has_namesake));
         }
         let names = families().flat_map(|family| {
             let near = neighbours(&family.by_name, name).map(|(name, _)| name.as_str());

@@ -132,6 +132,14 @@ pub(crate) fn is_selectable(id: &ManifestId) -> bool {
     !(is_berths(&id.group) || (id.group.is_empty() && id.kind == "Namespace"))
 }
 
+/// Whether an object runs pods, or is of an unknown kind that may.
+pub fn is_workload(id: &ManifestId) -> bool {
+    match Role::of_kind(&id.group, &id.kind) {
+        Role::Custom => may_hide_pods(&id.group, &id.kind),
+        role => role.has_pods(),
+    }
+}
+
 /// Whether a kind is not known to berth, so that its controller may run pods that no manifest shows.
 ///
 /// ```

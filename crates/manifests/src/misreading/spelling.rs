@@ -99,7 +99,7 @@ fn meant(
 }
 
 /// The edits between two names, whatever their case, if they are at most `most`.
-fn distance(written: &str, known: &str, most: usize) -> Option<usize> {
+pub(super) fn distance(written: &str, known: &str, most: usize) -> Option<usize> {
     if written.len().abs_diff(known.len()) > most {
         return None;
     }

@@ -1,4 +1,4 @@
-//! Reads the fields of one manifest that berth needs, and judges no others.
+//! Reads the fields of one manifest that berth needs. Of the others, it reports only [misreadings](misreading).
 
 mod field;
 mod pod;
@@ -7,6 +7,7 @@ mod requests;
 mod storage;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use berth_placement_api::{FieldError, Labels, ManifestId, Pod, PodCount, Resources};
 use serde_json::Value;
@@ -127,7 +128,12 @@ impl Facts {
             _ => {}
         }
         facts.faults = errors.take();
-        facts.faults.extend(misreading::of(object.value));
+        let mut misread = misreading::of(object.value);
+        if !misread.is_empty() {
+            let reported: BTreeSet<_> = facts.faults.iter().map(|it| &it.path).collect();
+            misread.retain(|it| !reported.contains(&it.path));
+        }
+        facts.faults.extend(misread);
         // A field of the wrong type is reported by each read below it.
         facts.faults.sort();
         facts.faults.dedup();

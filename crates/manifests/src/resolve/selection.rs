@@ -113,13 +113,14 @@ impl<'a> Selection<'a> {
         if let Some(fault) = entry.facts.faults.first() {
             refuse(format!("is invalid: {fault}"));
         }
-        let differs = |twin: &&Entry| {
+        let differs = |twin: &Entry| {
             let count = |entry: &Entry| entry.manifest.object()["spec"]["replicas"].as_f64();
-            *twin != entry && (twin.digest() != entry.digest() || count(twin) != count(entry))
+            twin != entry && (twin.digest() != entry.digest() || count(twin) != count(entry))
         };
-        if let Some(twin) = self.catalog.twins(entry).find(differs) {
-            let [one, other] = [entry, twin].map(|entry| &entry.manifest.id().namespace);
-            refuse(format!("is cluster-scoped, but is given twice: in {one:?} and in {other:?}"));
+        if self.catalog.twins(entry).any(differs) {
+            refuse(
+                "is cluster-scoped, but is given twice, in two namespaces, and differs".to_owned(),
+            );
         }
     }
 

@@ -90,3 +90,56 @@ fn ciphertext_is_a_fault_wherever_it_stands() {
     ];
     assert_refused(&objects, only("Deployment", "web"), "spec", "encrypted");
 }
+
+#[test]
+fn a_misspelt_or_misplaced_field_of_a_workload_is_a_fault() {
+    let (pod, container) = ("spec.template.spec", "spec.template.spec.containers.0");
+    let cron_pod = "move it to spec.jobTemplate.spec.template.spec";
+    for (kind, place, field, words) in [
+        ("Deployment", "spec", "replica", "did you mean \"replicas\""),
+        ("StatefulSet", "spec", "volumeClaimTemplate", "did you mean \"volumeClaimTemplates\""),
+        ("Job", "spec", "paralelism", "did you mean \"parallelism\""),
+        ("DaemonSet", pod, "nodeselector", "did you mean \"nodeSelector\""),
+        ("Pod", "metadata", "lables", "did you mean \"labels\""),
+        ("Deployment", container, "resource", "did you mean \"resources\""),
+        ("Deployment", "", "replicas", "move it to spec"),
+        ("Deployment", "spec.template", "replicas", "move it to spec"),
+        ("StatefulSet", pod, "volumeClaimTemplates", "move it to spec"),
+        ("Deployment", "spec", "resources", "move it to spec.template.spec"),
+        ("Deployment", pod, "volumeMounts", "move it to spec.template.spec.containers[]"),
+        (
+            "Deployment",
+            container,
+            "limits",
+            "move it to spec.template.spec.containers[0].resources",
+        ),
+        ("Deployment", container, "volumes", "move it to spec.template.spec"),
+        ("Deployment", "spec.template.metadata", "tolerations", "move it to spec.template.spec"),
+        ("Deployment", "metadata", "spec", "move it to the top of the object"),
+        ("CronJob", "spec", "nodeSelector", cron_pod),
+    ] {
+        let path = format!("{place}.{field}");
+        let path = path.trim_start_matches('.');
+        let object = workload(kind, "it").with(path, 6);
+        assert_one(&misreadings(&manifest(&object)), &path.replace(".0", "[0]"), words);
+        let errors = resolve(&catalog(&[object]), only(kind, "it")).unwrap_err();
+        assert!(errors[0].message.contains(words), "{errors:?}");
+    }
+}
+
+#[test]
+fn a_field_that_a_newer_kubernetes_may_have_is_no_fault() {
+    for object in [
+        web().with("spec.warmPoolSize", 2),
+        web().with("spec.template.spec.checkpoint", json!({"replica": 1, "image": "a"})),
+        web().with("spec.template.spec.resources.limits.cpu", "2"),
+        web().with("spec.template.spec.containers.0.restartPolicyRules", json!([])),
+        web().with("spec.template.spec.nodeSelector.replicas", "many"),
+        web().with("metadata.labels.names", "a").with("status.replica", 1),
+        web().with("spec.replica", Value::Null),
+        widget("it").with("spec.replica", 1),
+        web().with("apiVersion", "apps.kruise.io/v1").with("spec.replica", 1),
+    ] {
+        assert_eq!(misreadings(&manifest(&object)), [], "{object}");
+    }
+}

@@ -46,7 +46,13 @@ fn a_missing_name_gets_the_nearest_one() {
     let path = "spec.workloads[0]";
     assert_refused(&objects, only("Deployment", "webb"), path, "did you mean \"web\"");
     assert_refused(&objects, only("deployment", "web"), path, "did you mean \"Deployment\"");
-    assert_refused(&objects, only("Job", "seed"), path, "but one in \"other\"");
+    for kind in ["Job", "Jobs"] {
+        let errors = resolve(&catalog(&objects), only(kind, "seed")).unwrap_err();
+        let alone = format!("{path}: there is no {kind} seed in namespace \"default\"");
+        assert_eq!(errors[0].to_string(), alone, "another namespace may be another tenant's");
+    }
+    let misspelt = catalog(&[web().with("kind", "Deploymnet")]);
+    assert_eq!(resolve(&misspelt, only("Deployment", "web")).unwrap_err()[0].suggestion, None);
     assert_refused(&objects, only("Job", "a\u{1b}b"), path, r"Job a\u{1b}b");
     let core = only("Deployment", "web").with("workloads.0.apiVersion", "v1");
     assert_refused(&objects, core, "spec.workloads[0].apiVersion", "apps/v1");
