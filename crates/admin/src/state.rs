@@ -73,19 +73,26 @@ impl State {
 
     /// The manifests of each workspace, as the controller sees them.
     pub(crate) fn catalogs(&self) -> BTreeMap<WorkspacePath, Catalog> {
-        let mut catalogs = BTreeMap::<_, Catalog>::new();
-        for (address, object) in &self.0 {
-            for manifest in manifests_of(address.kind, object) {
-                catalogs.entry(address.workspace.clone()).or_default().insert(manifest);
-            }
-        }
-        catalogs
+        catalogs_of(&self.0)
     }
 
     /// The objects as files have them.
     pub(crate) fn documents(&self) -> impl Iterator<Item = Value> {
         self.0.iter().map(|(address, object)| document(address, object))
     }
+}
+
+/// The manifests that some stored objects stand for, by workspace.
+pub(crate) fn catalogs_of<'a>(
+    objects: impl IntoIterator<Item = (&'a Address, &'a Value)>,
+) -> BTreeMap<WorkspacePath, Catalog> {
+    let mut catalogs = BTreeMap::<_, Catalog>::new();
+    for (address, object) in objects {
+        for manifest in manifests_of(address.kind, object) {
+            catalogs.entry(address.workspace.clone()).or_default().insert(manifest);
+        }
+    }
+    catalogs
 }
 
 /// The manifests that a stored object stands for.

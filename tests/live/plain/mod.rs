@@ -14,6 +14,7 @@ mod jobs;
 mod mistakes;
 mod movement;
 mod observing;
+mod pruning;
 mod publish;
 mod removal;
 mod revisions;

@@ -25,7 +25,8 @@ fn a_misspelt_label_removes_nothing_until_that_is_acknowledged() {
     scenario("typo", async |fleet| {
         fleet.berth("apply --wait -f -").input(&application("web")).ok().await;
         let before = fleet.history.now().await;
-        fleet.apply(&application("wbe")).await;
+        let warnings = fleet.berth("apply -f -").input(&application("wbe")).outcome().await.stderr;
+        mentions(warnings, "typo/web is held: ObjectsUnselected").unwrap();
         let command = fleet.until_held("web", "ObjectsUnselected").await;
         let placement = fleet.placement("web").await;
         assert_eq!(condition(&placement, "Ready")["status"], "False");

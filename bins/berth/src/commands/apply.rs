@@ -53,7 +53,7 @@ pub(crate) struct Apply {
     /// Delete what an earlier apply of this set stored, and the files no longer have
     #[arg(long)]
     prune: bool,
-    /// Prune without asking, even what is pinned or more than half of the set's placements
+    /// Prune without asking, even what is pinned or more than half of the set
     #[arg(short, long)]
     yes: bool,
     /// The name of the set that the files are [default: the set that their placements are in]
@@ -96,7 +96,11 @@ impl Apply {
                 || (home.is_none() && problem.error.path == FieldPath::of("spec.priorityClassName"))
         };
         let planner = planner_at(home.unwrap_or(live.hub.workspace()).clone());
-        console.report(&reading.judge(planner, &changeset.world()?, is_excused)?);
+        let advise = |mut refusal: Refusal| {
+            refusal.0.extend(reading.locate(Severity::Warning, &changeset.rename_advice()));
+            refusal
+        };
+        console.report(&reading.judge(planner, &changeset.world()?, is_excused).map_err(advise)?);
         console.report(&reading.locate(Severity::Warning, changeset.warnings()));
         if let Some(loss) = changeset.unconfirmed_loss().filter(|_| !self.dry_run) {
             match Console::ask(&format!("{loss}.\nType yes to go on: ")) {

@@ -1,17 +1,17 @@
 //! Taking objects off a hub.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_hub::Hub;
 use berth_placement_api::Input;
 use berth_placement_api::conditions::READY;
 use serde_json::Value;
 
-use super::ApplyOptions;
 use super::draft::Draft;
 use super::settle::look;
 use super::survey::Survey;
 use super::wrap::housed;
+use super::{ApplyOptions, needed};
 use crate::api::kinds::{NAMESPACE, PLACEMENT, TARGET};
 use crate::api::{Api, side_by_side};
 use crate::json::Parts;
@@ -21,7 +21,8 @@ use crate::{Change, Error, Note, Notes};
 
 /// Undoes [`apply`](crate::apply). Of the options, `timeout` and `dry_run` count.
 ///
-/// Placements go first, and the rest once their workloads are removed. Namespaces and targets stay.
+/// Placements go first, and the rest once their workloads are removed. Namespaces and targets stay,
+/// and so does what the pods of another placement refer to.
 ///
 /// # Errors
 /// If the hub refuses, or a placement is not gone in time.
@@ -38,14 +39,14 @@ pub async fn delete(
     if !clashes.is_empty() {
         return Err(Error::Input(clashes));
     }
-    let mut doomed = Vec::new();
+    let mut doomed = BTreeSet::new();
     for address in draft.given.iter().filter(|it| it.kind != NAMESPACE) {
         let Address { workspace, kind, namespace, name } = address;
         let api = Api::at(hub, workspace)?;
-        let why = match state.0.remove_entry(address) {
+        let why = match state.0.get(address) {
             Some(_) if *kind == TARGET => format!("stays: `berth unjoin {name}` removes a target"),
-            Some(found) => {
-                doomed.push(found);
+            Some(_) => {
+                doomed.insert(address.clone());
                 continue;
             }
             // The list may have been forbidden, and then this says so.
@@ -56,7 +57,25 @@ pub async fn delete(
         };
         notes(Note::Warning(format!("{} {why}", api.describe(*kind, namespace, name))));
     }
+    tell_of_kept(hub, &needed::spare(&mut doomed, &[], &state), "deleted", notes)?;
+    let doomed = doomed.iter().filter_map(|it| state.0.remove_entry(it)).collect();
     remove(hub, doomed, options, notes).await
+}
+
+/// Warns of each object that stays for the sake of a placement.
+pub(super) fn tell_of_kept(
+    hub: &Hub,
+    kept: &[(Address, Address)],
+    verb: &str,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    for (kept, Address { namespace, name, .. }) in kept {
+        let kept = Api::at(hub, &kept.workspace)?.describe(kept.kind, &kept.namespace, &kept.name);
+        notes(Note::Warning(format!(
+            "{kept} is not {verb}: the placement {namespace}/{name} uses it, or is invalid and may"
+        )));
+    }
+    Ok(())
 }
 
 /// Deletes the placements, waits for their finalizers, and then deletes the rest.

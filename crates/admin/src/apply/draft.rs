@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::{Input, Manifest, ManifestId, Object, WorkspacePath};
 
-use super::ApplyOptions;
 use super::set::{self, Set};
 use super::wrap::{Item, items, wrapper_name};
+use super::{ApplyOptions, needed};
 use crate::api::kinds::{SECRET, WORKLOAD};
 use crate::state::{Address, State, manifests_of};
 use crate::{Error, Problem};
@@ -40,7 +40,7 @@ impl Draft {
         set::label(&mut items, set.as_ref().ok(), state);
         let stored = items.iter().map(|it| it.address.clone());
         let given: BTreeSet<_> = stored.chain(inputs.iter().filter_map(secret_address)).collect();
-        let leftovers = match (options.prune, set) {
+        let mut leftovers = match (options.prune, set) {
             (false, _) => set::Leftovers::default(),
             (true, Ok(set)) => set::leftovers(&given, &set, state),
             (true, Err(why)) => {
@@ -50,6 +50,7 @@ impl Draft {
                 )));
             }
         };
+        leftovers.in_use.extend(needed::spare(&mut leftovers.pruned, &items, state));
         Ok(Self { items, given, leftovers, warnings })
     }
 

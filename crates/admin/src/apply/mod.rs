@@ -4,6 +4,8 @@ mod brakes;
 pub(crate) mod delete;
 pub(crate) mod draft;
 mod hazard;
+mod needed;
+mod rename;
 mod set;
 mod settle;
 mod survey;
@@ -21,6 +23,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use self::draft::{Draft, Twin};
+use self::rename::Rename;
 use self::survey::Survey;
 use self::wrap::{Item, housed, round};
 use crate::api::kinds::{NAMESPACE, SECRET};
@@ -37,7 +40,7 @@ use crate::{Change, Error, Note, Notes, Problem};
 pub struct ApplyOptions {
     /// Deletes what an earlier apply of the same set stored, and the objects no longer include.
     pub prune: bool,
-    /// Allows pruning what is pinned or may hold data, and more than half of the set's placements.
+    /// Allows pruning what is pinned or may hold data, and more than half of the set.
     pub confirmed: bool,
     /// The name of the set. The default is the set that the placements are in, or a new one.
     pub set: Option<String>,
@@ -87,7 +90,9 @@ pub struct Changeset {
     options: ApplyOptions,
     survey: Survey,
     draft: Draft,
-    /// What pruning would delete that needs confirmation.
+    /// The pruned placements whose workloads go to placements of the files.
+    renames: Vec<Rename>,
+    /// What pruning would do that needs confirmation.
     hazards: Vec<String>,
 }
 
@@ -135,8 +140,9 @@ impl Changeset {
         if !problems.is_empty() {
             return Err(Error::Input(problems));
         }
-        let hazards = hazard::of(&draft.leftovers, &survey.state);
-        Ok(Self { inputs, options: options.clone(), survey, draft, hazards })
+        let renames = rename::find(&draft, &survey.state, |it| draft.leftovers.pruned.contains(it));
+        let hazards = hazard::of(&draft, &renames, &survey.state);
+        Ok(Self { inputs, options: options.clone(), survey, draft, renames, hazards })
     }
 
     /// The given objects in their order, and then those of the hub that stay and may meet their references.
@@ -159,10 +165,15 @@ impl Changeset {
         &self.draft.warnings
     }
 
+    /// How to rename each placement of the hub whose workloads a placement of the files selects too.
+    pub fn rename_advice(&self) -> Vec<Problem> {
+        rename::advice(&self.draft, &self.survey.state)
+    }
+
     /// What pruning would delete that needs [confirmation](Self::confirm), as a sentence.
     pub fn unconfirmed_loss(&self) -> Option<String> {
         (!self.options.confirmed && !self.hazards.is_empty())
-            .then(|| format!("--prune would delete {}", self.hazards.join(", and ")))
+            .then(|| format!("--prune would {}", self.hazards.join(", and ")))
     }
 
     /// Accepts the [`unconfirmed_loss`](Self::unconfirmed_loss).
@@ -170,7 +181,8 @@ impl Changeset {
         self.options.confirmed = true;
     }
 
-    /// Stores the objects, placements last, and prunes.
+    /// Stores the objects, placements last, and prunes. A renamed placement is deleted only once the
+    /// controller has seen its successor.
     ///
     /// It then gives the controller a moment to see the change, so that no stale Ready is left to read.
     ///
@@ -191,7 +203,7 @@ impl Changeset {
             }
             None => {}
         }
-        let Self { options, mut survey, draft, .. } = self;
+        let Self { options, mut survey, draft, renames, .. } = self;
         let missing = make_namespaces(hub, &draft.items, options.dry_run, notes).await?;
         if !options.dry_run {
             brakes::set(hub, &draft.items, &survey.state, options.timeout, notes).await?;
@@ -226,16 +238,10 @@ impl Changeset {
         }
         if !options.dry_run {
             brakes::hand_over(hub, &draft.items, &survey.state).await?;
+            rename::until_seen(hub, &renames, options.timeout, notes).await?;
         }
 
-        for (kept, user) in &draft.leftovers.in_use {
-            let kept =
-                Api::at(hub, &kept.workspace)?.describe(kept.kind, &kept.namespace, &kept.name);
-            let Address { namespace, name, .. } = user;
-            notes(Note::Warning(format!(
-                "{kept} is not pruned: the placement {namespace}/{name} uses it, or is invalid and may"
-            )));
-        }
+        delete::tell_of_kept(hub, &draft.leftovers.in_use, "pruned", notes)?;
         let pruned = draft.leftovers.pruned.iter();
         let pruned: Vec<_> = pruned.filter_map(|it| survey.state.0.remove_entry(it)).collect();
         changes.extend(pruned.iter().map(|(address, _)| (address.clone(), Change::Deleted)));
@@ -243,6 +249,7 @@ impl Changeset {
         if options.dry_run {
             return Ok(());
         }
+        rename::until_taken_over(hub, &renames).await?;
         settle::settle(hub, &survey, &changes, &options, notes).await
     }
 }

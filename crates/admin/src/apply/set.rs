@@ -83,10 +83,10 @@ pub(crate) fn label(items: &mut [Item], set: Option<&Set>, state: &State) {
 #[derive(Default)]
 pub(crate) struct Leftovers {
     pub(crate) pruned: BTreeSet<Address>,
-    /// Each that stays, with the placement of another set that uses it, or may.
+    /// Each that stays, with a placement that uses it, or may.
     pub(crate) in_use: Vec<(Address, Address)>,
-    /// How many placements the set has on the hub, in the namespaces of the files.
-    pub(crate) placements_in_set: usize,
+    /// All that the set has on the hub, in the namespaces of the files.
+    pub(crate) members: Vec<Address>,
 }
 
 /// Looks only where the files have objects, so that two teams may give their sets one name.
@@ -104,7 +104,7 @@ pub(crate) fn leftovers(given: &BTreeSet<Address>, set: &Set, state: &State) -> 
     };
     let mut found = Leftovers::default();
     for address in state.0.keys().filter(is_member) {
-        found.placements_in_set += usize::from(address.kind == PLACEMENT);
+        found.members.push(address.clone());
         found.pruned.extend((!given.contains(address)).then(|| address.clone()));
     }
     if !found.pruned.iter().any(|it| matches!(it.kind, WORKLOAD | SECRET)) {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ApplyOptions;
-use super::survey::Survey;
+use super::survey::{Survey, unselected};
 use crate::api::kinds::{PLACEMENT, SECRET, WORKLOAD};
 use crate::api::{Api, side_by_side};
 use crate::json::Parts;
@@ -20,7 +20,7 @@ use crate::state::{Address, State};
 use crate::{Change, Error, Note, Notes};
 
 /// How long the controller gets to see a change.
-const MOMENT: Duration = Duration::from_secs(5);
+pub(super) const MOMENT: Duration = Duration::from_secs(5);
 
 /// What a placement's status will say once the controller has seen the hub's manifests.
 #[derive(Debug, PartialEq)]
@@ -50,7 +50,7 @@ impl Expected {
     }
 }
 
-fn is_observed(placement: &Value) -> bool {
+pub(super) fn is_observed(placement: &Value) -> bool {
     placement["status"]["observedGeneration"] == placement["metadata"]["generation"]
 }
 
@@ -59,6 +59,8 @@ fn is_observed(placement: &Value) -> bool {
 enum Hold {
     Unseen,
     NotReady(String),
+    /// It also runs objects that it no longer selects, so its revision is not the expected one.
+    Unselected(String),
     Stalled(String),
 }
 
@@ -72,6 +74,8 @@ fn hold(placement: &Value, expected: &Expected, is_late: bool, is_blind: bool) -
         Some(Hold::Unseen)
     } else if is_undiscovered {
         Some(Hold::NotReady(words(READY)))
+    } else if let Some(words) = unselected(placement) {
+        Some(Hold::Unselected(words))
     } else if placement.holds(STALLED) && (is_current || is_late) {
         Some(Hold::Stalled(words(STALLED)))
     } else if !is_current {
@@ -152,6 +156,12 @@ pub(super) async fn settle(
                 Some(placement) => hold(placement, &expected, is_late, survey.has_gaps),
                 None => Some(Hold::Stalled("it has been deleted".to_owned())),
             };
+            // The hold that the files have just cured takes a moment to end.
+            let may_be_stale = survey.unselecting.contains(&address) && !is_late;
+            let hold = match hold {
+                Some(Hold::Unselected(why)) if may_be_stale => Some(Hold::NotReady(why)),
+                other => other,
+            };
             holds.push(match (hold, options.wait) {
                 (Some(Hold::Unseen), _) => {
                     Awaited { what: format!("the controller to see {name}"), why: None }
@@ -160,7 +170,11 @@ pub(super) async fn settle(
                     what: format!("{name} to be Ready"),
                     why: Some(why).filter(|it| !it.is_empty()),
                 },
-                (Some(Hold::Stalled(why)), true) => {
+                (Some(Hold::Unselected(why)), false) => {
+                    notes(Note::Warning(format!("{name} is held: {why}")));
+                    continue;
+                }
+                (Some(Hold::Stalled(why) | Hold::Unselected(why)), true) => {
                     return Err(Error::Unfinished(format!("{name} cannot become Ready: {why}")));
                 }
                 (None, true) => {
@@ -243,6 +257,16 @@ mod tests {
         let placement = json!({"metadata": {"generation": 1}, "status": {"observedGeneration": 1, "conditions": [ready]}});
         let told = Hold::NotReady("WorkspaceNotDiscovered: m".to_owned());
         assert_eq!(hold(&placement, &new, false, false), Some(told));
+    }
+
+    #[test]
+    fn a_placement_that_keeps_unselected_objects_has_been_seen() {
+        let new = Expected::Manifests { revision: Some("new".to_owned()), replicas: 3 };
+        let mut held = placement(2, "with the unselected", READY);
+        held["status"]["conditions"][0] =
+            json!({"type": READY, "status": "False", "reason": "ObjectsUnselected"});
+        let told = Hold::Unselected("ObjectsUnselected".to_owned());
+        assert_eq!(hold(&held, &new, false, false), Some(told));
     }
 
     #[test]

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_hub::Hub;
-use berth_placement_api::{Input, Object, WorkspacePath};
+use berth_placement_api::conditions::READY;
+use berth_placement_api::{HoldReason, Input, Object, WorkspacePath};
 use serde_json::Value;
 
 use crate::Error;
@@ -11,7 +12,8 @@ use crate::api::kinds::{PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::if_allowed;
 use crate::install::home::nearby_home;
-use crate::state::{State, list, selector};
+use crate::json::Parts;
+use crate::state::{Address, State, list, selector};
 
 /// With more namespaces than this, one list of all Secrets is quicker than one for each.
 const FEW: usize = 8;
@@ -25,6 +27,8 @@ pub(super) struct Survey {
     pub(super) has_gaps: bool,
     /// The same for their placements.
     pub(super) hides_placements: bool,
+    /// The placements that already ran objects which they no longer select.
+    pub(super) unselecting: BTreeSet<Address>,
     /// The kinds that a workspace does not serve.
     pub(super) unserved: BTreeSet<(WorkspacePath, Kind)>,
 }
@@ -65,8 +69,18 @@ impl Survey {
                 _ => {}
             }
         }
+        let placements = survey.state.of_kind(PLACEMENT);
+        survey.unselecting =
+            placements.filter(|it| unselected(it.1).is_some()).map(|it| it.0.clone()).collect();
         Ok(survey)
     }
+}
+
+/// What a placement's status says, if it keeps running objects that it no longer selects.
+pub(super) fn unselected(placement: &Value) -> Option<String> {
+    let is_unselected =
+        |it: &&Value| HoldReason::named(it.text("/reason")) == Some(HoldReason::ObjectsUnselected);
+    placement.condition(READY).filter(is_unselected).map(Parts::words)
 }
 
 struct Found<'a> {

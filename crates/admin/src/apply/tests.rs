@@ -243,27 +243,93 @@ fn hazards(all: &[&str], kept: &[&str]) -> Vec<String> {
     let mut state = State::default();
     let options = ApplyOptions { set: Some("s".into()), prune: true, ..ApplyOptions::default() };
     applied(&mut state, &read(all), &options);
-    hazard::of(&Draft::new(&read(kept), &state, &options).unwrap().leftovers, &state)
+    let draft = Draft::new(&read(kept), &state, &options).unwrap();
+    let renames = rename::find(&draft, &state, |it| draft.leftovers.pruned.contains(it));
+    hazard::of(&draft, &renames, &state)
 }
 
 #[test]
 fn pruning_more_than_half_of_the_placements_needs_confirmation() {
     let [a, b, c] = ["a", "b", "c"].map(|name| placement(name, ""));
-    assert_eq!(hazards(&[&a, &b, WEB, DB], &[&a]), [""; 0]);
-    assert_eq!(hazards(&[&a, &b, &c], &[&a]), ["2 of the set's 3 placements (shop/b; shop/c)"]);
+    assert_eq!(hazards(&[&a, &b, WEB, DB], &[&a, WEB]), [""; 0]);
+    assert_eq!(
+        hazards(&[&a, &b, &c], &[&a]),
+        ["delete 2 of the set's 3 placements (shop/b; shop/c)"]
+    );
 }
 
 #[test]
 fn pruning_what_may_hold_data_needs_confirmation() {
     const CLAIM: &str = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}";
     let (other, all) = (placement("other", ""), placement("db", "workloadSelector: {}"));
-    let claim = "what is pinned or may hold data (PersistentVolumeClaim shop/data)";
+    let claim = "delete what is pinned or may hold data (PersistentVolumeClaim shop/data)";
     assert_eq!(hazards(&[&all, CLAIM, CONF], &[&all, CONF]), [claim]);
-    assert_eq!(hazards(&[&other, CLAIM], &[&other]), [claim]);
+    assert_eq!(hazards(&[&other, CLAIM, CONF], &[&other, CONF]), [claim]);
     assert_eq!(hazards(&[&all, CLAIM, CONF], &[&all, CLAIM]), [""; 0]);
 
     for spec in ["movement: Pinned", "workloads: [{kind: StatefulSet, name: unreadable}]"] {
         let found = hazards(&[&other, &placement("db", spec)], &[&other]);
-        assert_eq!(found, ["what is pinned or may hold data (the placement shop/db)"]);
+        assert_eq!(found, ["delete what is pinned or may hold data (the placement shop/db)"]);
     }
+}
+
+/// A workload with these further fields in its pod spec.
+fn running(kind: &str, name: &str, pod: &str) -> String {
+    let spec = format!("{{template: {{spec: {{containers: [{{name: c}}], {pod}}}}}}}");
+    format!("{{apiVersion: apps/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {spec}}}")
+}
+
+fn placement_of(name: &str, workload: &str, rest: &str) -> String {
+    placement(name, &format!("workloads: [{{kind: Deployment, name: {workload}}}], {rest}"))
+}
+
+#[test]
+fn pruning_more_than_half_of_the_manifests_or_workloads_needs_confirmation() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| running("Deployment", name, ""));
+    let own = placement_of("p", "a", "");
+    assert_eq!(hazards(&[&own, &a, &b], &[&own, &a]), [""; 0]);
+    assert_eq!(
+        hazards(&[&own, &a, &b, WEB], &[&own, &a]),
+        ["delete 2 of the set's 3 manifests (Deployment shop/b; Service shop/web)"]
+    );
+    assert_eq!(
+        hazards(&[&own, &a, &b, &c, WEB, CONF, DB], &[&own, &a, WEB, CONF, DB]),
+        ["delete 2 of the set's 3 workloads (Deployment shop/b; Deployment shop/c)"]
+    );
+    let generated = |hash| ["x", "y"].map(|it| CONF.replace("conf,", &format!("{it}-{hash},")));
+    let ([x1, y1], [x2, y2]) = (generated("1"), generated("2"));
+    assert_eq!(hazards(&[&own, &a, &x1, &y1], &[&own, &a, &x2, &y2]), [""; 0]);
+}
+
+#[test]
+fn what_the_pods_of_a_surviving_placement_use_is_neither_pruned_nor_deleted() {
+    const ACCOUNT: &str = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: sa}, imagePullSecrets: [{name: db}]}";
+    let user = running("Deployment", "a", "serviceAccountName: sa");
+    let missing = "scaleTarget: {kind: Deployment, name: missing}";
+    for spec in ["workloadSelector: {}", "workloads: [{kind: Deployment, name: a}]", missing] {
+        let (mut state, own) = (State::default(), placement("p", spec));
+        applied(&mut state, &read(&[&own, &user, ACCOUNT, DB, CONF]), &ApplyOptions::default());
+        let unused = ["shop/configmap-conf"];
+        assert_eq!(pruned(&state, &read(&[&own, &user]), None).unwrap(), unused, "{spec}");
+        let reformed = running("Deployment", "a", "");
+        assert_eq!(pruned(&state, &read(&[&own, &reformed]), None).unwrap().len(), 3, "{spec}");
+
+        let spared = |documents: &[&str]| {
+            let draft = Draft::new(&read(documents), &state, &ApplyOptions::default());
+            needed::spare(&mut draft.unwrap().given, &[], &state).len()
+        };
+        assert_eq!([spared(&[ACCOUNT, DB, CONF]), spared(&[&own, ACCOUNT, DB])], [2, 0], "{spec}");
+    }
+}
+
+#[test]
+fn a_pure_rename_needs_no_confirmation() {
+    let db = running("Deployment", "db", "");
+    let rename = |old: &str, new: &str| {
+        hazards(&[&placement_of("old", "db", old), &db], &[&placement_of("new", "db", new), &db])
+    };
+    let pinned = "movement: Pinned";
+    assert_eq!([rename(pinned, pinned), rename("", "replicas: 2")], [[""; 0]; 2]);
+    let words = "rename the placement shop/old, which is pinned or may hold data, to new, and";
+    assert_eq!(rename(pinned, ""), [format!("{words} change it in the same step")]);
 }
