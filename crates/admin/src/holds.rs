@@ -29,7 +29,8 @@ pub async fn acknowledge_targets(
 ) -> Result<(), Error> {
     let api = &Api::of(hub);
     let mut held = or_unserved(api.list(TARGET, "", "").await)?;
-    held.retain(|it| it.holds(HELD));
+    // An edit that moves nothing yet has no condition, and waits all the same.
+    held.retain(|it| SyncTarget::deserialize(it).is_ok_and(|it| it.has_unaccepted_edit()));
     if held.is_empty() {
         notes(Note::Warning(
             "no edit of a SyncTarget is held back, so nothing was acknowledged".to_owned(),
@@ -122,7 +123,8 @@ fn releasable(placement: &Value) -> Result<(HoldReason, String), Error> {
             "nothing of {name} is held back: see `berth status {name}`"
         )));
     };
-    let message = held.text("/message");
+    // Each further line is another hold.
+    let message = held.text("/message").lines().next().unwrap_or_default();
     match HoldReason::named(held.text("/reason")).filter(|it| it.is_released_on_placement()) {
         Some(reason) => {
             Ok((reason, message.rsplit_once(". To ").map_or(message, |it| it.0).to_owned()))

@@ -177,7 +177,7 @@ impl Fleet {
             same(&held["reason"], reason).map(|()| held["message"].as_str().unwrap().to_owned())
         })
         .await;
-        let command = message.split_once(", run: ").unwrap().1;
+        let command = message.split_once(", run: ").unwrap().1.lines().next().unwrap();
         eventually("an event, a metric and berth status say so too", async || {
             let events = self
                 .client()

@@ -40,8 +40,11 @@ fn each_hold_is_shown_and_is_released_by_its_own_command() {
         hub.berth(release).ok().await;
         let first = acknowledged(&web).await;
         assert!(first.as_str().unwrap().starts_with("RevisionFailed/"));
-        hub.berth(release).ok().await;
-        assert_ne!(acknowledged(&web).await, first);
+        for short in ["acknowledge shop/web", "acknowledge web -n shop"] {
+            let before = acknowledged(&web).await;
+            hub.berth(short).ok().await;
+            assert_ne!(acknowledged(&web).await, before);
+        }
 
         let [a, b] = ["a", "b"].map(|name| format!("{}/{name}", paths::TARGETS));
         for name in ["a", "b"] {
@@ -62,6 +65,12 @@ fn each_hold_is_shown_and_is_released_by_its_own_command() {
         let digest = serde_json::from_value::<SyncTarget>(target).unwrap().terms_digest();
         assert_eq!([acknowledged(&a).await, acknowledged(&b).await], [digest.into(), Value::Null]);
 
+        let settling = json!({"status": {"accepted": {"labels": {"env": "prod"}}}});
+        client.merge(&format!("{b}/status"), &settling).await;
+        mentions(hub.berth("status").ok().await, "b is held: TargetEditsSettling").unwrap();
+        mentions(hub.berth("acknowledge").ok().await, "SyncTarget b (label env").unwrap();
+        assert_ne!(acknowledged(&b).await, Value::Null);
+
         let orphan = json!({
             "apiVersion": "placement.kcp.io/v1alpha1", "kind": "PlacementDecision",
             "metadata": {"name": "db-1"},
@@ -76,5 +85,18 @@ fn each_hold_is_shown_and_is_released_by_its_own_command() {
         }
         mentions(hub.berth("status shop/web").ok().await, is_failed).unwrap();
         mentions(hub.berth("status shop/db").ok().await, is_orphaned).unwrap();
+
+        client.create("/api/v1/namespaces", &json!({"metadata": {"name": "berth-target-a"}})).await;
+        let binding = json!({
+            "apiVersion": "placement.kcp.io/v1alpha1", "kind": "PlacementBinding",
+            "metadata": {"name": "db-1"},
+            "spec": {
+                "placementRef": {"namespace": "shop", "name": "db"}, "tenant": "root", "clusterName": "a",
+                "memberNamespace": "shop", "namespaces": "Same", "revision": "r", "replicas": 1, "digest": "d",
+            },
+        });
+        client.create(&paths::within(paths::BINDINGS, "berth-target-a"), &binding).await;
+        let timed_out = hub.berth("drain a --timeout 1s").fails().await;
+        mentions(timed_out, "shop/db is Orphaned, so nothing moves it").unwrap();
     });
 }

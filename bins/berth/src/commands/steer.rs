@@ -32,7 +32,7 @@ Examples:
   berth acknowledge
 
   berth acknowledge eu-only
-  berth acknowledge --placement shop/web";
+  berth acknowledge shop/web";
 
 #[derive(Args, Debug)]
 pub(crate) struct Targets {
@@ -128,11 +128,15 @@ impl Rebalance {
 #[derive(Args, Debug)]
 #[command(after_help = ACKNOWLEDGE_EXAMPLES)]
 pub(crate) struct Acknowledge {
-    /// A braked PlacementPolicy, which may then evict all that it rejects [default: the held edits of all targets]
-    policy: Option<String>,
+    /// A held placement as NAMESPACE/NAME, or a braked PlacementPolicy, which may then evict all that it rejects [default: the held edits of all targets]
+    #[arg(group = "subject")]
+    name: Option<String>,
     /// A placement that is held, as NAME, NAMESPACE/NAME or WORKSPACE/NAMESPACE/NAME
-    #[arg(long, value_name = "NAME", conflicts_with = "policy")]
+    #[arg(long, value_name = "NAME", group = "subject")]
     placement: Option<String>,
+    /// The namespace of the placement [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = parse_namespace, requires = "subject")]
+    namespace: Option<String>,
     /// Say what would be released, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -146,14 +150,18 @@ impl Acknowledge {
         options.dry_run = self.dry_run;
         let (live, notes) =
             (self.hub.connect()?, console.notes(Changes::supposed_if(self.dry_run)));
-        console.outcome(match (&self.policy, &self.placement) {
-            (Some(policy), _) => {
+        // A policy has no namespace.
+        let namespaced =
+            self.name.as_ref().filter(|it| it.contains('/') || self.namespace.is_some());
+        console.outcome(match (&self.name, self.placement.as_ref().or(namespaced)) {
+            (Some(policy), None) => {
                 live.run(berth_admin::acknowledge(&live.hub, policy, &options, &notes))
             }
-            (None, Some(placement)) => {
+            (_, Some(placement)) => {
                 let (workspace, name) = split_placement(placement);
-                let (namespace, name) =
-                    name.split_once('/').unwrap_or((live.namespace(None), name));
+                let (namespace, name) = name
+                    .split_once('/')
+                    .unwrap_or((live.namespace(self.namespace.as_deref()), name));
                 let hub = live.hub_at(workspace)?;
                 live.run(berth_admin::acknowledge_placement(
                     &hub, namespace, name, &options, &notes,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use berth_hub::Hub;
 use berth_placement_api::Mobility;
+use berth_placement_api::layout::SYSTEM_NAMESPACE;
 use berth_placement_api::matching::NO_EXECUTE;
 use berth_placement_api::names::{FORCE_DRAIN_ANNOTATION, UNJOINING_TAINT};
 use serde_json::{Value, json};
@@ -176,9 +177,26 @@ fn warn_of_force(target: &str, holders: &[Holder], notes: Notes<'_>) {
 }
 
 /// What to do about a placement that has not left in time.
-fn next_step(Holder { name, obstacle, .. }: &Holder) -> String {
+fn next_step(Holder { name, obstacle, why, .. }: &Holder) -> String {
     match obstacle {
-        Obstacle::Move => format!("{name} is still moving: see `berth status {name}`"),
+        Obstacle::Move => format!("{name} is still moving ({why}): see `berth status {name}`"),
+        Obstacle::Replacement(cluster) => format!(
+            "{name} leaves once its replacement on {cluster} is ready ({why}): fix that and apply \
+             its files again, or drain with --force to stop it here first"
+        ),
+        Obstacle::Revision => format!(
+            "{name} cannot start elsewhere with its newest revision ({why}): apply a good \
+             revision, or run `berth acknowledge {name}` to go on with this one"
+        ),
+        Obstacle::Cycle => format!(
+            "{name} is in a cycle of moves that wait for each other: add capacity, scale one of \
+             them down, or drain with --force"
+        ),
+        Obstacle::Orphaned(decision) => format!(
+            "{name} is Orphaned, so nothing moves it: apply the placement again, or remove its \
+             workloads with `kubectl delete placementdecisions.placement.kcp.io \
+             -n {SYSTEM_NAMESPACE} {decision}`"
+        ),
         Obstacle::NowhereToGo => format!(
             "{name} has nowhere to go, so even a forced drain leaves it: \
              see `berth explain {name} --live`"

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_hub::Hub;
 use berth_placement_api::conditions::{HELD, PUBLISHED, READY, SCHEDULED};
-use berth_placement_api::layout::target_namespace;
+use berth_placement_api::layout::{SYSTEM_NAMESPACE, target_namespace};
 use berth_placement_api::{Mobility, Movement, WorkloadPlacementSpec, WorkspacePath};
 use serde::Deserialize;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::copies::Copies;
 use crate::Error;
 use crate::api::Api;
-use crate::api::kinds::{BINDING, PLACEMENT, TARGET};
+use crate::api::kinds::{BINDING, DECISION, PLACEMENT, TARGET};
 use crate::error::if_allowed;
 use crate::json::Parts;
 use crate::state::{Address, State, list};
@@ -30,10 +30,18 @@ pub(super) struct Holder {
 }
 
 /// What keeps a placement on a target, by what the user can do about it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Obstacle {
     /// It is on its way, or its status says what it waits for.
     Move,
+    /// Its replacement on this cluster is not ready.
+    Replacement(String),
+    /// A revision has failed or is unproven, so its replacement gets none.
+    Revision,
+    /// It waits for room that other moves hold, which wait for it in turn.
+    Cycle,
+    /// Its placement went with the CRD, and left the decision of this name.
+    Orphaned(String),
     NowhereToGo,
     Suspended,
     /// Only its tenant can tell.
@@ -58,14 +66,8 @@ pub(super) async fn holders(
     let is_ready = api.require(TARGET, "", target).await?["status"]["phase"] == "Ready";
     let mut shares = BTreeMap::new();
     for binding in api.list(BINDING, &target_namespace(target), "").await? {
-        let (spec, of) = (&binding["spec"], &binding["spec"]["placementRef"]);
-        let address = Address {
-            workspace: of.text("/workspace").parse().unwrap_or_default(),
-            kind: PLACEMENT,
-            namespace: of.text("/namespace").to_owned(),
-            name: of.text("/name").to_owned(),
-        };
-        let bound: &mut Bound = shares.entry(address).or_default();
+        let spec = &binding["spec"];
+        let bound: &mut Bound = shares.entry(placement_of(&binding)).or_default();
         if spec["part"].as_i64().unwrap_or(0) == 0 {
             bound.is_withdrawn = spec["withdrawn"] == true || spec["orphaned"] == true;
             bound.mobility = Mobility::deserialize(&spec["mobility"]).unwrap_or_default();
@@ -82,6 +84,9 @@ pub(super) async fn holders(
     copies.retain(|address, _| !shares.contains_key(address));
     shares.extend(copies.keys().map(|address| (address.clone(), Bound::default())));
 
+    let is_any_missing = shares.keys().any(|it| !placements.0.contains_key(it));
+    let orphans = if is_any_missing { orphans(hub).await? } else { BTreeMap::new() };
+
     let holder = |(address, bound): (Address, Bound)| {
         let placement = placements.0.get(&address);
         let (obstacle, why) = match placement {
@@ -90,9 +95,16 @@ pub(super) async fn holders(
             }
             _ if bound.is_withdrawn => (Obstacle::Move, "its pods are stopping".to_owned()),
             Some(placement) => why(placement, here, target),
-            None => {
-                (Obstacle::Unreadable, "its placement is gone, or is not yours to read".to_owned())
-            }
+            None => match orphans.get(&address) {
+                Some(decision) => (
+                    Obstacle::Orphaned(decision.clone()),
+                    "its placement went with its CRD".to_owned(),
+                ),
+                None => (
+                    Obstacle::Unreadable,
+                    "its placement is gone, or is not yours to read".to_owned(),
+                ),
+            },
         };
         let Address { workspace, namespace, name, .. } = address;
         let prefix = if workspace == *here { String::new() } else { format!("{workspace}/") };
@@ -100,6 +112,27 @@ pub(super) async fn holders(
         Holder { name, mobility: mobility(placement, bound), why, obstacle }
     };
     Ok(shares.into_iter().map(holder).collect())
+}
+
+/// The placement that a binding or a decision is for.
+fn placement_of(record: &Value) -> Address {
+    let of = &record["spec"]["placementRef"];
+    Address {
+        workspace: of.text("/workspace").parse().unwrap_or_default(),
+        kind: PLACEMENT,
+        namespace: of.text("/namespace").to_owned(),
+        name: of.text("/name").to_owned(),
+    }
+}
+
+/// The names of the decisions whose placements went with their CRD, as far as allowed. kcp has no such CRD.
+async fn orphans(hub: &Hub) -> Result<BTreeMap<Address, String>, Error> {
+    if hub.is_kcp() {
+        return Ok(BTreeMap::new());
+    }
+    let decisions = if_allowed(list(&Api::of(hub), DECISION, SYSTEM_NAMESPACE).await)?;
+    let orphaned = decisions.iter().flatten().filter(|it| it["spec"]["orphaned"] == true);
+    Ok(orphaned.map(|it| (placement_of(it), it.name().to_owned())).collect())
 }
 
 /// The placements of this workspace and of those that have bindings here, as far as allowed.
@@ -160,7 +193,16 @@ fn why(placement: &Value, workspace: &WorkspacePath, target: &str) -> (Obstacle,
         (None, Some(it)) => format!("{reason}, and it is not fully scheduled ({})", it.words()),
         (None, None) => here.words(),
     };
-    (Obstacle::Move, words)
+    let obstacle = match replacement(placement) {
+        _ if matches!(reason, "Stopping" | "Removing" | "Overlap") => Obstacle::Move,
+        _ if reason == "Cycle" => Obstacle::Cycle,
+        Some(new) if matches!(new.text("/reason"), "RevisionFailed" | "RevisionUnproven") => {
+            Obstacle::Revision
+        }
+        Some(new) => Obstacle::Replacement(new.text("/clusterName").to_owned()),
+        None => Obstacle::Move,
+    };
+    (obstacle, words)
 }
 
 fn why_listed(copy: &str, placement: Option<&Value>) -> String {
@@ -226,9 +268,17 @@ mod tests {
         };
         for reason in ["WaitingForReplacement", "TargetNotReady"] {
             let words = format!("{reason}, and its replacement on d has ImagePullBackOff: m");
-            assert_eq!(with(reason), (Obstacle::Move, words));
+            assert_eq!(with(reason), (Obstacle::Replacement("d".to_owned()), words));
         }
+        assert_eq!(with("Cycle").0, Obstacle::Cycle);
         assert_eq!(with("Stopping").1, "Stopping: m");
+    }
+
+    #[test]
+    fn a_failed_revision_is_an_obstacle_of_its_own() {
+        let decision =
+            json!({"leaving": [on("a", "Moving")], "clusters": [on("b", "RevisionFailed")]});
+        assert_eq!(why_on_a(&json!({"status": {"decision": decision}})).0, Obstacle::Revision);
     }
 
     #[test]

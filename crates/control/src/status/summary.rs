@@ -76,9 +76,9 @@ impl Controller {
         };
         let leaving = self.leaving(key, &outcome.clusters, &waits);
         let scheduled = scheduled(&outcome, refusal.as_deref());
-        let held = self.planner.held_back(key).into_iter().next();
+        let holds = self.planner.held_back(key);
         let ready = ready(&outcome, &scheduled, &standings, delivers);
-        let ready = held.as_ref().and_then(unready_for).unwrap_or(ready);
+        let ready = holds.first().and_then(unready_for).unwrap_or(ready);
         let stalled = (outcome.phase == Phase::Invalid)
             .then(|| Condition::new(STALLED, Some(true), &scheduled.reason, &scheduled.message));
         status.conditions = [
@@ -89,9 +89,7 @@ impl Controller {
         ]
         .into();
         status.conditions.extend(stalled);
-        status.conditions.extend(
-            held.map(|it| Condition::new(HELD, Some(true), &it.reason.to_string(), it.message)),
-        );
+        status.conditions.extend(held(&holds));
         self.report_copies(key, &mut status.conditions)?;
         status.wanted_replicas = outcome.wanted_replicas.map(i64::from);
         list(&mut status, standings, leaving);
@@ -149,6 +147,15 @@ fn list(status: &mut WorkloadPlacementStatus, standings: Vec<Standing>, leaving:
 
 fn has_ended(outcome: &Outcome) -> bool {
     matches!(outcome.phase, Phase::Completed | Phase::Failed)
+}
+
+/// The condition of the most urgent hold. Each other one is a further line of its message, which starts with the reason.
+fn held(holds: &[HeldBack]) -> Option<Condition> {
+    let (first, others) = holds.split_first()?;
+    let others = others.iter().map(|it| format!("{}: {}", it.reason, it.message));
+    let lines = std::iter::once(first.message.clone()).chain(others);
+    let lines: Vec<_> = lines.map(|it| it.replace('\n', " ")).collect();
+    Some(Condition::new(HELD, Some(true), &first.reason.to_string(), lines.join("\n")))
 }
 
 /// A placement that runs objects which it no longer selects is not Ready, however well they run.
@@ -278,4 +285,19 @@ fn ready(
         };
         Condition::new(READY, Some(true), READY, format!("{}, {state}.", extent(outcome)))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_hold_has_a_line_of_the_condition() {
+        let hold = |reason| HeldBack::new(reason, "It\nwaits", "go on", "it");
+        let both = held(&[HoldReason::ObjectsUnselected, HoldReason::RevisionFailed].map(hold));
+        let Condition { reason, message, .. } = both.unwrap();
+        assert_eq!(reason, "ObjectsUnselected");
+        let line = "It waits. To go on, run: it";
+        assert_eq!(message, format!("{line}\nRevisionFailed: {line}"));
+    }
 }

@@ -47,12 +47,21 @@ fn all(overview: &Overview) -> Vec<Held> {
         let subject = format!("The policy {}", name(workspace, &object.metadata));
         Some(Held { subject, words: format!("is braked: {}", braked.message), is_timed: false })
     });
-    let targets = overview.targets.iter().filter_map(|Kept { workspace, object }| {
-        held(&object.status.conditions, || {
-            format!("The cluster {}", name(workspace, &object.metadata))
-        })
+    let targets = overview.targets.iter().flat_map(|Kept { workspace, object }| {
+        let subject = || format!("The cluster {}", name(workspace, &object.metadata));
+        let mut holds = held(&object.status.conditions, subject);
+        // An edit that would move nothing has no condition.
+        if holds.is_empty() && object.has_unaccepted_edit() {
+            let words = format!(
+                "is held: {}: The last edit of its labels or taints reaches its running shares \
+                 once such edits have stopped. To accept it now, run: berth acknowledge",
+                HoldReason::TargetEditsSettling
+            );
+            holds.push(Held { subject: subject(), words, is_timed: true });
+        }
+        holds
     });
-    let placements = overview.placements.iter().filter_map(|Kept { workspace, object }| {
+    let placements = overview.placements.iter().flat_map(|Kept { workspace, object }| {
         held(&object.status.conditions, || name(workspace, &object.metadata))
     });
     let orphans = overview.orphaned.iter().filter_map(|it| orphaned(&it.object));
@@ -67,10 +76,15 @@ fn all(overview: &Overview) -> Vec<Held> {
     all
 }
 
-fn held(conditions: &[Condition], subject: impl Fn() -> String) -> Option<Held> {
-    let held = find(conditions, HELD).filter(|it| it.status == "True")?;
-    let is_timed = HoldReason::named(&held.reason).is_some_and(HoldReason::is_timed);
-    Some(Held { subject: subject(), words: format!("is held: {}", cause_of(held)), is_timed })
+/// The condition has a line for each hold.
+fn held(conditions: &[Condition], subject: impl Fn() -> String) -> Vec<Held> {
+    let causes = find(conditions, HELD).filter(|it| it.status == "True").map(cause_of);
+    let hold = |cause: &str| {
+        let reason = cause.split(':').next().and_then(HoldReason::named);
+        let is_timed = reason.is_some_and(HoldReason::is_timed);
+        Held { subject: subject(), words: format!("is held: {cause}"), is_timed }
+    };
+    causes.iter().flat_map(|it| it.lines()).map(hold).collect()
 }
 
 fn paused(overview: &Overview) -> Option<Held> {

@@ -277,3 +277,39 @@ fn jobs_that_have_ended_are_no_move() {
     assert!(shown.contains("job        Failed  No     0/0       a (ended)"), "{shown}");
     assert!(!shown.contains("Moves under way"), "{shown}");
 }
+
+#[test]
+fn one_shares_reason_marks_no_cluster_for_other_placements() {
+    let mut overview = overview();
+    let mut stuck = overview.placements[0].clone();
+    stuck.object.metadata.name = Some("stuck".to_owned());
+    stuck.object.status.decision.as_mut().unwrap().clusters[0].reason = "TargetGone".to_owned();
+    overview.placements.push(stuck);
+    overview.targets = kept(json!({"metadata": {"name": "b"}, "status": {"phase": "Ready"}}));
+    let shown = status(&overview, View::default().wide(true));
+    assert_eq!(["b (1/2)", "b (?/2)"].map(|it| shown.matches(it).count()), [1, 1], "{shown}");
+    assert_eq!(overview.unknown_clusters(), []);
+    let share = &overview.to_json()["placements"][0]["status"]["decision"]["clusters"][0];
+    assert_eq!(share["readyReplicas"], 1);
+}
+
+#[test]
+fn a_second_hold_and_an_edit_that_is_settling_are_shown() {
+    let message = "One. To go on, run: a\nRevisionFailed: Two. To go on, run: b";
+    let overview = Overview {
+        placements: kept(
+            json!({"metadata": {"namespace": "shop", "name": "web"}, "status": {"conditions": [
+                {"type": "Held", "status": "True", "reason": "ObjectsUnselected", "message": message},
+            ]}}),
+        ),
+        targets: kept(json!({
+            "metadata": {"name": "a", "labels": {"env": "prd"}},
+            "status": {"accepted": {"labels": {"env": "prod"}}},
+        })),
+        ..Overview::default()
+    };
+    let [first, second, edit] = &overview.held_back()[..] else { panic!("there must be three") };
+    assert_eq!(first, "shop/web is held: ObjectsUnselected: One. To go on, run: a");
+    assert_eq!(second, "shop/web is held: RevisionFailed: Two. To go on, run: b");
+    assert!(edit.starts_with("The cluster a is held: TargetEditsSettling"), "{edit}");
+}

@@ -1,6 +1,6 @@
 //! The clusters that are down or unreachable. What they last reported is not shown as true.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::conditions::FAILOVER_PAUSED;
 use berth_placement_api::{
@@ -13,8 +13,13 @@ use super::{Kept, Overview, entries, only_decides};
 /// The reasons by which a placement's status says so, for users who may not read the target.
 const REASONS: [&str; 4] = ["TargetNotReady", "TargetUnknown", "TargetGone", FAILOVER_PAUSED];
 
-/// Each such cluster, with the time of its last report if the user may read that.
-pub(super) struct Unknown(BTreeMap<TargetKey, Option<Timestamp>>);
+pub(super) struct Unknown {
+    /// The clusters whose own status says so. Only that holds for every placement on them.
+    down: BTreeSet<TargetKey>,
+    /// Those, and the ones that the user cannot read and that a share blames. Each has the time of
+    /// its last report, if the user may read that.
+    clusters: BTreeMap<TargetKey, Option<Timestamp>>,
+}
 
 fn target_of(cluster: &ClusterSummary) -> TargetKey {
     TargetKey::new(&cluster.workspace, &cluster.cluster_name)
@@ -27,6 +32,10 @@ impl Unknown {
                 target.status.phase == Some(TargetPhase::NotReady) && !target.spec.no_syncer;
             Some(TargetKey::new(workspace, target.metadata.name.as_ref().filter(|_| is_down)?))
         });
+        let down: BTreeSet<_> = down.collect();
+        let read: BTreeSet<_> = (overview.targets.iter())
+            .filter_map(|it| Some(TargetKey::new(&it.workspace, it.object.metadata.name.as_ref()?)))
+            .collect();
         let blamed = overview.placements.iter().flat_map(|it| {
             let (shares, leaving) = entries(&it.object);
             shares.iter().chain(leaving).filter(|it| REASONS.contains(&&*it.reason)).map(target_of)
@@ -35,16 +44,17 @@ impl Unknown {
             let at = overview.last_reports.get(&target).copied();
             (target, at)
         };
-        Self(down.chain(blamed).map(with_time).collect())
+        let unread = blamed.filter(|it| !read.contains(it));
+        Self { clusters: down.iter().cloned().chain(unread).map(with_time).collect(), down }
     }
 
     pub(super) fn contains(&self, cluster: &ClusterSummary) -> bool {
-        self.0.contains_key(&target_of(cluster))
+        REASONS.contains(&&*cluster.reason) || self.down.contains(&target_of(cluster))
     }
 
     /// As in `last report at 2026-01-01T00:00:00Z`.
     pub(super) fn last_report(&self, target: &TargetKey) -> Option<String> {
-        Some(format!("last report at {:.0}", (*self.0.get(target)?)?))
+        Some(format!("last report at {:.0}", (*self.clusters.get(target)?)?))
     }
 
     /// The ready replicas of a placement that are known, and the replicas of which nothing is.
@@ -61,8 +71,9 @@ impl Unknown {
         let (shares, leaving) = entries(placement);
         for (list, clusters) in [("clusters", shares), ("leaving", leaving)] {
             for (index, cluster) in clusters.iter().enumerate() {
-                if let Some(at) = self.0.get(&target_of(cluster)) {
-                    mask_count(&mut shown["status"]["decision"][list][index], *at);
+                if self.contains(cluster) {
+                    let at = self.clusters.get(&target_of(cluster)).copied().flatten();
+                    mask_count(&mut shown["status"]["decision"][list][index], at);
                 }
             }
         }
@@ -74,7 +85,7 @@ impl Unknown {
 
     fn mask_binding(&self, binding: &Kept<PlacementBinding>, shown: &mut Value) {
         let target = TargetKey::new(&binding.workspace, &binding.object.spec.cluster_name);
-        let Some(&at) = self.0.get(&target) else { return };
+        let Some(&at) = self.clusters.get(&target) else { return };
         let status = &mut shown["status"];
         mask_count(status, at);
         for object in status.get_mut("objects").and_then(Value::as_array_mut).into_iter().flatten()
@@ -98,7 +109,7 @@ fn mask_count(status: &mut Value, last_report: Option<Timestamp>) {
 impl Overview {
     /// The clusters that are down or unreachable, so that nothing is known of what runs there.
     pub fn unknown_clusters(&self) -> Vec<TargetKey> {
-        Unknown::of(self).0.into_keys().collect()
+        Unknown::of(self).clusters.into_keys().collect()
     }
 
     /// All of it as JSON, in which the states and ready counts of those clusters are unknown.
@@ -116,7 +127,7 @@ impl Overview {
             let at = at.map(|it| format!("{it:.0}"));
             json!({"workspace": target.workspace, "name": *target.name, "lastReportTime": at})
         };
-        shown["unknownClusters"] = unknown.0.iter().map(cluster).collect();
+        shown["unknownClusters"] = unknown.clusters.iter().map(cluster).collect();
         shown
     }
 }
