@@ -102,7 +102,7 @@ fn an_edit_that_drops_the_claims_does_not_move_it_off_data_that_is_in_use() {
 fn a_pod_that_finds_its_node_late_ends_the_limit_on_its_cluster() {
     let mut live = Live::running(&[&cluster("a", "a1", ""), DB, &placement("db", "")]);
     live.report("db", "a", |it| {
-        (it.ready, it.unschedulable, it.health) = (0, 1, Health::Progressing)
+        (it.ready, it.unschedulable, it.health) = (0, 1, Health::Progressing);
     });
     live.pass(121);
     assert_eq!(live.state("db"), "Degraded NoCandidates a=1");

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_pacing::least;
+use berth_pacing::{Running, least};
 use berth_placement_api::{ManifestId, ManifestRef, PlacementKey, Resources, Selection};
 use berth_scheduler_core::{Share, Slot, share_size};
 
@@ -141,7 +141,7 @@ impl Planner {
             _ if record.share(slot).is_some() => report(slot).is_some(),
             Standing::Completed => true,
             Standing::Scheduled => {
-                record.slots().all(|it| report(it).is_some_and(|it| it.is_well()))
+                record.slots().all(|it| report(it).is_some_and(Running::is_well))
             }
             _ => false,
         }
