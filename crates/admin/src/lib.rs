@@ -31,6 +31,7 @@ mod json;
 mod note;
 mod patience;
 mod rbac;
+mod recover;
 mod signals;
 mod state;
 mod tree;
@@ -51,6 +52,7 @@ pub use crate::install::{
     InitOptions, controller_credentials, init, init_objects, kcp_objects, kubernetes_objects,
 };
 pub use crate::note::{Change, Note, Notes};
+pub use crate::recover::{Difference, Differences};
 pub use crate::signals::{AcknowledgeOptions, acknowledge, rebalance};
 pub use crate::view::overlay::Overlay;
 pub use crate::view::overview::{overview, placement_overview};

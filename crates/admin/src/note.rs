@@ -43,6 +43,10 @@ pub enum Change {
     Rebalancing,
     /// What was held back may go ahead.
     Acknowledged,
+    /// The placement will be decided as it runs.
+    Adopted,
+    /// The share will be removed from its cluster.
+    Withdrawn,
 }
 
 impl fmt::Display for Change {
@@ -59,6 +63,8 @@ impl fmt::Display for Change {
             Self::Drained => "drained",
             Self::Rebalancing => "will be rebalanced",
             Self::Acknowledged => "acknowledged",
+            Self::Adopted => "adopted",
+            Self::Withdrawn => "withdrawn",
         })
     }
 }

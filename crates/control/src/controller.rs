@@ -1,9 +1,9 @@
 //! The state machine: news and answers in, requests out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_decision::{Access, Budget, Planner};
-use berth_placement_api::{Timestamp, WorkspacePath};
+use berth_placement_api::{PlacementKey, Timestamp, WorkspacePath};
 use foldhash::HashMap;
 
 use crate::calls::{Calls, Ending};
@@ -14,7 +14,7 @@ use crate::profiles::Profiles;
 use crate::proof::Doubts;
 use crate::publish::Publisher;
 use crate::queue::{Queue, Work};
-use crate::records::Records;
+use crate::records::{PlacementCrd, Records};
 use crate::revisions::Revisions;
 use crate::status::Governed;
 use crate::stuck::StuckTimers;
@@ -42,8 +42,9 @@ pub struct Controller {
     pub(crate) revisions: Revisions,
     pub(crate) monitor: Monitor,
     pub(crate) edits: EditGate,
-    /// Whether the WorkloadPlacement CRD is being deleted or is missing, which takes every placement with it.
-    pub(crate) is_placement_crd_gone: bool,
+    pub(crate) placement_crd: PlacementCrd,
+    /// The placements that have lost their decisions, and whose bindings cannot be read yet.
+    pub(crate) awaiting_bindings: BTreeSet<PlacementKey>,
     pub(crate) doubts: Doubts,
     pub(crate) publisher: Publisher,
     pub(crate) profiles: Profiles,
@@ -89,7 +90,8 @@ impl Controller {
             revisions: Revisions::default(),
             monitor: Monitor::default(),
             edits: EditGate::default(),
-            is_placement_crd_gone: false,
+            placement_crd: PlacementCrd::Unknown,
+            awaiting_bindings: BTreeSet::new(),
             doubts: Doubts::default(),
             publisher: Publisher::default(),
             profiles: Profiles::default(),
@@ -127,7 +129,7 @@ impl Controller {
             }
             Event::Elected(term) if self.term.is_none() => self.take_office(term),
             Event::Definition(Resource::Placement, uid) => {
-                self.is_placement_crd_gone = uid.is_none();
+                self.placement_crd = uid.map_or(PlacementCrd::Gone, PlacementCrd::Present);
             }
             Event::Definition(Resource::Workload, uid) => self.planner.set_workload_definition(uid),
             Event::Definition(..) | Event::Elected(_) => {}

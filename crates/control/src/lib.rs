@@ -43,6 +43,7 @@ mod profiles;
 mod proof;
 mod publish;
 mod queue;
+mod rebuild;
 mod records;
 mod request;
 mod revisions;

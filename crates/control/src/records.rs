@@ -16,6 +16,7 @@ use crate::sorted::SortedMap;
 use crate::{Address, Controller};
 
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Record {
     pub(crate) placement: Option<Placement>,
     /// The decision that the Planner takes to be stored. The binder follows this one.
@@ -33,6 +34,35 @@ pub(crate) struct Record {
     pub(crate) is_gone: bool,
     /// Whether it went with its CRD, which is no order to remove anything.
     pub(crate) is_orphaned: bool,
+    /// Whether the hub has refused to store again the orphaned decision that was deleted.
+    pub(crate) is_deletion_void: bool,
+}
+
+/// What is known of the WorkloadPlacement CRD.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) enum PlacementCrd {
+    /// As on kcp, which has none.
+    #[default]
+    Unknown,
+    /// With its uid.
+    Present(String),
+    /// It is being deleted or is missing, which takes every placement with it.
+    Gone,
+}
+
+impl PlacementCrd {
+    pub(crate) fn is_gone(&self) -> bool {
+        *self == Self::Gone
+    }
+
+    pub(crate) fn uid(&self) -> Option<&str> {
+        if let Self::Present(uid) = self { Some(uid) } else { None }
+    }
+
+    /// Whether the CRD that had this uid has been deleted.
+    pub(crate) fn has_replaced(&self, uid: Option<&str>) -> bool {
+        self.is_gone() || self.uid().zip(uid).is_some_and(|(now, then)| now != then)
+    }
 }
 
 #[derive(Debug)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use berth_decision::{Budget, Change, Ticket, Write};
 use berth_placement_api::layout::{SYSTEM_NAMESPACE, record_name};
@@ -16,7 +17,7 @@ use crate::calls::Ending;
 use crate::queue::Work;
 use crate::sorted::SortedMap;
 use crate::status::Urgency;
-use crate::{Address, Controller, Resource, as_text};
+use crate::{Address, Controller, Resource, after, as_text, rebuild};
 
 /// etcd takes 1.5 MiB, of which the server's own metadata needs some.
 const LARGEST_DECISION: usize = 1_500_000;
@@ -207,6 +208,11 @@ impl Controller {
     }
 
     fn begin(&mut self, Change { ticket, placement: key, decision, .. }: Change) {
+        // Only now is it known which targets the placement could be given, and so whose reports to believe.
+        if let Some(rebuilt) = self.is_undecided(&key).then(|| self.rebuilt(&key, true)).flatten() {
+            self.planner.settle(ticket, Write::Refused);
+            return self.take_up(&key, rebuilt);
+        }
         let record = self.records.open(&key);
         let decision = decision.map(|PlacementDecision { mut spec, .. }| {
             spec.term = self.term;
@@ -221,7 +227,11 @@ impl Controller {
 
     pub(crate) fn decision_answered(&mut self, key: &PlacementKey, ending: Option<Ending>) {
         let Some(record) = self.records.get_mut(key) else { return };
-        let Some(writing) = &mut record.writing else { return };
+        let Some(writing) = &mut record.writing else {
+            record.is_deletion_void |=
+                !record.is_in_step() && matches!(ending, Some(Ending::Refused(_)));
+            return;
+        };
         match ending {
             Some(Ending::Done(_)) => return self.work_on(&Work::Decision(key.clone())),
             Some(Ending::Overtaken) => {}
@@ -248,6 +258,9 @@ impl Controller {
             self.finish_writing(key, has_landed);
         }
         let Some(record) = self.records.get_mut(key) else { return };
+        if record.on_hub.is_some() {
+            record.is_deletion_void = false;
+        }
         if record.is_in_step() {
             let unmarked =
                 record.decision.clone().filter(|it| record.is_orphaned && !it.is_orphaned);
@@ -263,6 +276,10 @@ impl Controller {
             return;
         }
         let (believed, term) = (record.decision.clone(), self.term);
+        if let Some(lost) = believed.as_ref().filter(|_| record.on_hub.is_none() && !record.is_gone)
+        {
+            return self.store_again(work, key, lost);
+        }
         let is_late = record.on_hub.as_ref().is_some_and(|found| {
             let is_rewritten = found.sequence != believed.as_ref().and_then(|it| it.sequence);
             found.term.is_some() && found.term < term && is_rewritten
@@ -274,6 +291,95 @@ impl Controller {
         } else {
             self.adopt(key);
         }
+    }
+
+    /// Writes a decision that the hub has lost.
+    fn store_again(&mut self, work: &Work, key: &PlacementKey, lost: &Decision) {
+        self.restate(key, Urgency::Later);
+        if !self.sees(&key.workspace, |sight| sight.tenant) && !self.placement_crd.is_gone() {
+            // The placement may have gone too.
+            self.records.open(key).is_deletion_void = true;
+            return self.queue.add_at(work.clone(), after(self.now, Duration::from_secs(1)));
+        }
+        let record = self.records.open(key);
+        // Deleting an orphaned decision is the order to remove its workloads, unless it went with its own CRD or
+        // its namespace. In those cases the hub refuses this write.
+        let is_order = lost.is_orphaned && record.placement.is_none() && !record.is_deletion_void;
+        let is_orphaned = (lost.is_orphaned || record.is_orphaned) && !is_order;
+        // That is how `berth recover --adopt` has the syncers' reports taken up.
+        let is_disputed = record.shares.iter().any(|(_, share)| share.is_held());
+        let rebuilt = is_disputed.then(|| self.rebuilt(key, true)).flatten();
+        let mut spec = rebuilt.unwrap_or_else(|| lost.spec());
+        (spec.orphaned, spec.term) = (is_orphaned, self.term);
+        self.send_decision(work, key, Some(&Decision::new(&spec)));
+    }
+
+    fn is_undecided(&self, key: &PlacementKey) -> bool {
+        self.records.get(key).is_some_and(|it| {
+            it.decision.is_none() && it.on_hub.is_none() && it.writing.is_none() && !it.is_gone
+        })
+    }
+
+    /// Gives a placement without a decision the one under which it runs. Says whether it may have its turn.
+    pub(crate) fn take_up_bindings(&mut self, key: &PlacementKey) -> bool {
+        if !self.is_undecided(key) {
+            return true;
+        }
+        let placement = self.records.get(key).and_then(|it| it.placement.as_ref());
+        let is_hidden = |path| self.workspaces.get(path).is_some_and(|it| !it.sight.provider);
+        let listed: Vec<_> = placement.into_iter().flat_map(rebuild::listed).collect();
+        if listed.iter().any(|(target, _)| is_hidden(&target.workspace)) {
+            self.awaiting_bindings.insert(key.clone());
+            return false;
+        }
+        if let Some(rebuilt) = self.rebuilt(key, false) {
+            self.take_up(key, rebuilt);
+        }
+        true
+    }
+
+    /// The decision under which a placement runs. If the Planner `knows` it, reports count that its status does not back.
+    fn rebuilt(&mut self, key: &PlacementKey, knows: bool) -> Option<PlacementDecisionSpec> {
+        let record = self.records.get(key)?;
+        let placement = record.placement.as_ref()?;
+        let listed: BTreeSet<_> = rebuild::listed(placement).map(|(target, _)| target).collect();
+        let (mut believed, doubted): (Vec<_>, Vec<_>) =
+            rebuild::claimants(record).cloned().partition(|target| {
+                // On a plain hub, only the controller writes bindings.
+                let is_bound =
+                    record.shares.get(target).and_then(|it| it.first()).is_some_and(|it| {
+                        let spec = &it.binding.spec;
+                        spec.placement_ref.uid.as_deref() == placement.uid()
+                            || self.placement_crd.has_replaced(spec.definition_uid.as_deref())
+                    });
+                listed.contains(target) || (is_bound && !self.settings.kcp)
+            });
+        // A report never gets a member manifests that it could not be given anyway.
+        let is_reported =
+            |it: &TargetKey| record.shares.get(it).is_some_and(|it| it.report.is_some());
+        let doubted: Vec<_> = doubted.into_iter().filter(is_reported).collect();
+        if !doubted.is_empty() && knows {
+            believed.extend(self.planner.eligible(key, doubted));
+        } else if !doubted.is_empty() && believed.is_empty() {
+            return None;
+        }
+        rebuild::decision(key, record, &believed)
+    }
+
+    /// Goes on from a decision that the hub has yet to store.
+    fn take_up(&mut self, key: &PlacementKey, mut spec: PlacementDecisionSpec) {
+        tracing::info!(placement = %key, "it has no decision, so what runs is taken up");
+        spec.term = self.term;
+        let (decision, address) = (Arc::new(Decision::new(&spec)), self.decision_address(key));
+        for (target, uid) in decision.targets.iter() {
+            self.expect(Address::of_target(target), uid.as_deref());
+        }
+        if let Err(invalid) = self.planner.upsert(&address.workspace, decision.object(&address)) {
+            tracing::warn!(object = %address, "{invalid}");
+        }
+        self.records.open(key).decision = Some(decision);
+        self.queue.add(Work::Decision(key.clone()));
+        self.follow_decision(key);
     }
 
     fn send_decision(&mut self, work: &Work, key: &PlacementKey, decision: Option<&Decision>) {
@@ -330,6 +436,13 @@ impl Controller {
     fn adopt(&mut self, key: &PlacementKey) {
         let (address, record) = (self.decision_address(key), self.records.open(key));
         let old = std::mem::replace(&mut record.decision, record.on_hub.clone());
+        let was_orphaned = old.as_ref().is_some_and(|old| old.is_orphaned);
+        let is_released = was_orphaned
+            && record.placement.is_none()
+            && record.decision.as_ref().is_some_and(|it| !it.is_orphaned);
+        if is_released {
+            (record.is_gone, record.is_orphaned) = (true, false);
+        }
         let is_gone = record.is_gone;
         if let Some(decision) = record.decision.clone() {
             if decision.is_orphaned && old.is_some_and(|old| !old.is_orphaned) {

@@ -145,16 +145,17 @@ impl Election {
     }
 
     async fn renew(self, mut lease: Value, tenure: std::sync::Weak<Tenure>) {
+        let mut confirmed = renewed_at(&lease);
         loop {
             tokio::time::sleep(self.timing.retry_period).await;
             let Some(tenure) = tenure.upgrade().filter(|tenure| tenure.is_valid()) else { return };
             let sent = Moment::now();
             lease["spec"]["renewTime"] = json!(MicroTime(Timestamp::now()));
-            match self.swap(&lease, tenure.term).await {
+            match self.swap(&lease, tenure.term, confirmed).await {
                 // A term that has lapsed stays over, because writes were held back meanwhile.
                 Ok(Some(renewed)) if tenure.is_valid() => {
                     *tenure.renewed.lock().unwrap_or_else(PoisonError::into_inner) = sent;
-                    lease = renewed;
+                    (confirmed, lease) = (renewed_at(&renewed), renewed);
                 }
                 Ok(_) => return tenure.over.cancel(),
                 Err(error) => tracing::warn!(lease = self.name, %error, "cannot renew the Lease"),
@@ -163,7 +164,15 @@ impl Election {
     }
 
     /// Writes the spec of `lease`, unless the term is no longer this candidate's.
-    async fn swap(&self, lease: &Value, own_term: i64) -> Result<Option<Value>, Error> {
+    ///
+    /// A Lease from before the `confirmed` renewal means that the hub was restored from a backup. That ends the
+    /// term too, since all that its leader remembers is void.
+    async fn swap(
+        &self,
+        lease: &Value,
+        own_term: i64,
+        confirmed: Option<Timestamp>,
+    ) -> Result<Option<Value>, Error> {
         match self.write(lease).await {
             Err(error) if matches!(error.code(), Some(404 | 409)) => {}
             written => {
@@ -171,7 +180,8 @@ impl Election {
             }
         }
         // An earlier write, whose answer was lost, may be all that changed it.
-        let Some(mut found) = self.read_own(own_term).await? else { return Ok(None) };
+        let found = self.read_own(own_term).await?.filter(|it| renewed_at(it) >= confirmed);
+        let Some(mut found) = found else { return Ok(None) };
         found["spec"] = lease["spec"].clone();
         self.write(&found).await.map(Some)
     }
@@ -224,6 +234,10 @@ fn term(lease: &Value) -> i64 {
         .as_str()
         .and_then(|time| time.parse().ok())
         .map_or(0, Timestamp::as_second)
+}
+
+fn renewed_at(lease: &Value) -> Option<Timestamp> {
+    lease["spec"]["renewTime"].as_str()?.parse().ok()
 }
 
 fn start_of_next_term(lease: &Value, now: Timestamp) -> Timestamp {
@@ -325,7 +339,7 @@ impl Leadership {
         self.tenure.over.cancel();
         if let Some(mut lease) = self.election.read_own(self.term()).await? {
             lease["spec"]["holderIdentity"] = "".into();
-            self.election.swap(&lease, self.term()).await?;
+            self.election.swap(&lease, self.term(), None).await?;
         }
         Ok(())
     }

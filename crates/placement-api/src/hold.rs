@@ -41,6 +41,10 @@ impl HeldBack {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum HoldReason {
+    /// The hub is older than what a syncer has applied, as after a restore from a backup.
+    HubRestored,
+    /// A target's namespace on the hub was deleted, with its syncer's account.
+    TargetNamespaceLost,
     /// The placement went with its CRD, and its workloads keep running.
     Orphaned,
     /// Objects that it runs went with the Workload CRD.
@@ -75,7 +79,9 @@ pub enum HoldReason {
 
 impl HoldReason {
     /// Every reason, the most urgent first.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 17] = [
+        Self::HubRestored,
+        Self::TargetNamespaceLost,
         Self::Orphaned,
         Self::ManifestsLost,
         Self::ObjectsUnselected,

@@ -21,6 +21,8 @@ pub const COPY_OWNER_ANNOTATION: &str = "berth.dev/placement";
 /// On a PlacementPolicy it names the generation. On a SyncTarget it is its [`terms_digest`](crate::SyncTarget::terms_digest).
 /// On a WorkloadPlacement it is the reason of the Held condition, a `/`, and any text that it has not had before.
 pub const ACKNOWLEDGED_ANNOTATION: &str = "berth.dev/acknowledged";
+/// The annotation by which `berth recover --accept-hub` has a syncer follow a restored hub. It repeats `status.restoreDetected`.
+pub const RESTORE_ACCEPTED_ANNOTATION: &str = "berth.dev/restore-accepted";
 /// The annotation of a SyncTarget that holds the uid of its cluster's namespace `kube-system`.
 pub const CLUSTER_ID_ANNOTATION: &str = "berth.dev/cluster-id";
 /// The label of the Secrets that berth reads on a hub. It is [`SECRET_SOURCE`], [`SECRET_COPY`] or [`SECRET_REVISION`].

@@ -164,7 +164,15 @@ impl Sandbox {
     /// # Errors
     /// If the name is taken or unfit for a file, or a server does not start.
     pub async fn hub(&self, name: &str) -> Result<ApiServer, Error> {
-        let server = self.api_server(self.shared_etcd().await?, name, &[]).await?;
+        self.hub_on(self.shared_etcd().await?, name).await
+    }
+
+    /// Starts a [hub](Self::hub) on an etcd that can be restored without the members.
+    ///
+    /// # Errors
+    /// As for [`Sandbox::hub`].
+    pub async fn hub_on(&self, etcd: &Etcd, name: &str) -> Result<ApiServer, Error> {
+        let server = self.api_server(etcd, name, &[]).await?;
         self.controller_manager(&server, HUB_CONTROLLERS)?;
         Ok(server)
     }

@@ -14,7 +14,7 @@ use crate::member::records::Stored;
 use crate::member::{Objects, Pods};
 use crate::share::namespace::Namespace;
 use crate::share::volumes::{ClaimName, Holder, KeptData};
-use crate::share::{Bindings, Ledger, Record, SecretData, TargetUids, Why};
+use crate::share::{Bindings, History, Ledger, Record, SecretData, TargetUids, Why};
 use crate::{Metrics, Options};
 
 /// The two servers, all that is known of them, and the bells by which tasks wake each other.
@@ -44,6 +44,9 @@ pub(crate) struct World {
     pub(crate) ledger: Ledger,
     /// The uids of the SyncTargets that this member has served, as it has stored them.
     pub(crate) target_uids: TargetUids,
+    pub(crate) history: History,
+    /// The last list of the bindings after which the hub was checked for a restore.
+    pub(crate) checked_listing: u64,
     pub(crate) nodes: Option<BTreeMap<String, Node>>,
     pub(crate) pods: Pods,
     /// The volume claims that are not being deleted, and whether each has an owner.
@@ -119,6 +122,9 @@ impl Context {
     pub(crate) fn new(options: Options, hub: Server, member: Server, stored: Stored) -> Self {
         let mut world = World { target_uids: stored.target_uids, ..World::default() };
         world.kept = stored.kept.into_iter().map(|it| (it.holder.clone(), it)).collect();
+        let checkpoints = stored.records.iter().map(|it| it.checkpoint);
+        world.ledger.checkpoint = checkpoints.fold(stored.history.confirmed, i64::max);
+        world.history = stored.history;
         let records = stored.records.into_iter();
         world.ledger.records = records.map(|it| (it.binding.clone(), it)).collect();
         Self {

@@ -16,6 +16,8 @@ pub struct Metrics {
     beating: Gauge,
     shares: Gauge,
     troubled: Gauge,
+    unmatched: Gauge,
+    hub_restored: Gauge,
     passes: Counters,
     pass_seconds: Histogram,
     objects: Counters,
@@ -28,6 +30,8 @@ impl Default for Metrics {
             beating: Gauge::default(),
             shares: Gauge::default(),
             troubled: Gauge::default(),
+            unmatched: Gauge::default(),
+            hub_restored: Gauge::default(),
             passes: Counters::default(),
             pass_seconds: Histogram::new(exponential_buckets(0.001, 4.0, 9)),
             objects: Counters::default(),
@@ -51,6 +55,16 @@ impl Metrics {
             "Shares with an object that is refused or waits",
             self.troubled.clone(),
         );
+        registry.register(
+            "unmatched_shares",
+            "Shares that run without a binding, or differ from a restored hub",
+            self.unmatched.clone(),
+        );
+        registry.register(
+            "hub_restored",
+            "1 while nothing is changed because the hub is older than the member",
+            self.hub_restored.clone(),
+        );
         registry.register("passes", "Looks at one share, by result", self.passes.clone());
         registry.register(
             "pass_duration_seconds",
@@ -72,6 +86,11 @@ impl Metrics {
     pub(crate) fn count_shares(&self, all: usize, troubled: usize) {
         self.shares.set(all.try_into().unwrap_or(i64::MAX));
         self.troubled.set(troubled.try_into().unwrap_or(i64::MAX));
+    }
+
+    pub(crate) fn count_unmatched(&self, shares: usize, is_hub_restored: bool) {
+        self.unmatched.set(shares.try_into().unwrap_or(i64::MAX));
+        self.hub_restored.set(is_hub_restored.into());
     }
 
     pub(crate) fn count_pass(&self, succeeded: bool, took: Duration) {

@@ -119,10 +119,14 @@ fn a_cluster_joins_once_leaves_empty_and_may_return() {
         fleet.apply(&placed("web", 6, evenly())).await;
         fleet.wait_ready("web").await;
         let before = fleet.history.now().await;
+        let trials = json!({"metadata": {"name": "berth-pod-security-restricted"}});
+        fleet.members[2].client().create("/api/v1/namespaces", &trials).await;
         fleet.berth("unjoin c --cluster-kubeconfig").arg(fleet.members[2].kubeconfig()).ok().await;
         assert_eq!(fleet.pods("web").await, [(3, 3), (3, 3), (0, 0)]);
         assert_eq!(fleet.history.fewest_ready("unjoin", before).await, 6);
         assert_eq!(fleet.target("c").await, Value::Null);
+        let trials = "/api/v1/namespaces/berth-pod-security-restricted";
+        assert_ne!(fleet.members[2].client().read(trials).await["status"]["phase"], "Active");
 
         fleet.syncers[2].kill().await;
         eventually("its namespaces are gone", async || {

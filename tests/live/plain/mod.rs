@@ -16,5 +16,6 @@ mod movement;
 mod observing;
 mod pruning;
 mod publish;
+mod recovery;
 mod removal;
 mod revisions;

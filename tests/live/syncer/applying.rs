@@ -253,5 +253,6 @@ fn a_binding_that_is_too_deep_to_read_stops_no_other() {
             rig.stop_syncer().await;
             rig.start_syncer();
         }
+        rig.unbind("deep").await;
     });
 }

@@ -59,8 +59,11 @@ fn volumes_are_listed_for_as_long_as_their_data_is_there() {
         until_volumes(rig, &in_use).await;
         until_owned(rig, "data-db-0").await;
 
-        // A binding that is merely missing deletes no data, whatever it once said.
+        // A binding that is merely missing removes nothing, and a withdrawal goes by its own terms.
         rig.unbind("db").await;
+        rig.until_target("/unmatchedShares/0/binding", |it| it == "db").await;
+        until_volumes(rig, &in_use).await;
+        rig.bind("db", &[], json!({"withdrawn": true})).await;
         let unused = ["PersistentVolumeClaim unused", "Deployment unused", "StatefulSet unused"];
         until_volumes(rig, &unused).await;
         let claims = free_claims(rig).await;

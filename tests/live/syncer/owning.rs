@@ -144,10 +144,13 @@ fn an_older_generation_and_another_targets_binding_are_not_applied() {
             record["metadata"]["name"].as_str().unwrap(),
         );
         rig.client().merge(&path, &json!({"data": {"record.json": ahead}})).await;
-        rig.bind("app", &[config("ours", "2")], json!({})).await;
+        rig.bind("app", &[config("ours", "2")], json!({"digest": "other"})).await;
         rig.start_syncer();
-        rig.until("app", "Applied", "OlderGeneration").await;
+        rig.until_target("/restoreDetected", serde_json::Value::is_string).await;
         assert_eq!(rig.read(paths::CONFIG_MAPS, "ours").await["data"]["key"], "1");
         assert!(rig.read(paths::CONFIG_MAPS, "stray").await.is_null());
+
+        rig.lab.berth(rig.hub.kubeconfig(), "recover --accept-hub").ok().await;
+        rig.until_field(&rig.path(paths::CONFIG_MAPS, "ours"), "/data/key", json!("2")).await;
     });
 }

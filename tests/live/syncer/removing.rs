@@ -73,7 +73,7 @@ fn a_syncer_that_returns_removes_before_it_applies() {
         rig.until_ready("old").await;
 
         rig.link.cut();
-        rig.unbind("old").await;
+        rig.bind("old", &[], json!({"withdrawn": true})).await;
         rig.client().remove(&rig.path(paths::CONFIG_MAPS, "old")).await;
         rig.until_field(&rig.path(paths::CONFIG_MAPS, "old"), "/data/key", json!("1")).await;
         rig.syncer.kill().await;

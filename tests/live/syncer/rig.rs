@@ -30,7 +30,7 @@ pub(super) struct Rig {
     pub(super) namespace: &'static str,
 }
 
-/// Runs a test on the shared servers, and then deletes its bindings. A failure throws the servers away.
+/// Runs a test on the shared servers, and then withdraws its bindings. A failure throws the servers away.
 pub(super) fn with_rig(namespace: &'static str, test: impl AsyncFnOnce(&mut Rig)) {
     static SHARED: Mutex<Option<Rig>> = Mutex::new(None);
     let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
@@ -58,12 +58,17 @@ impl Rig {
     }
 
     async fn clear(&self) {
-        self.hub.client().remove(&paths::within(paths::BINDINGS, HOME)).await;
+        for binding in self.hub.client().items(&paths::within(paths::BINDINGS, HOME)).await {
+            let path = binding_path(binding["metadata"]["name"].as_str().unwrap());
+            let ending = json!({"spec": {"withdrawn": true, "deleteData": false}});
+            self.hub.client().merge(&path, &ending).await;
+        }
         let records = format!("{}?labelSelector=berth.dev/record", paths::CONFIG_MAPS);
         eventually("no record is left", async || {
             same(self.client().items(&records).await.len(), 0)
         })
         .await;
+        self.hub.client().remove(&paths::within(paths::BINDINGS, HOME)).await;
         assert_eq!(self.syncer.exited(), None);
     }
 

@@ -12,6 +12,7 @@ mod import;
 mod init;
 mod join;
 mod plan;
+mod recover;
 mod report;
 mod schemas;
 mod snapshot;
@@ -88,6 +89,7 @@ pub(crate) enum Command {
     Drain(steer::Drain),
     Rebalance(steer::Rebalance),
     Acknowledge(steer::Acknowledge),
+    Recover(recover::Recover),
     Snapshot(snapshot::Snapshot),
     Completion(completion::Completion),
 }
@@ -117,6 +119,7 @@ impl Command {
             Self::Drain(command) => command.run(console),
             Self::Rebalance(command) => command.run(console),
             Self::Acknowledge(command) => command.run(console),
+            Self::Recover(command) => command.run(console),
             Self::Snapshot(command) => command.run(console),
             Self::Completion(command) => command.run(),
             Self::Cordon(targets) => targets.set_cordon(console, true),

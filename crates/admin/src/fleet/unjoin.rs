@@ -77,7 +77,8 @@ pub async fn unjoin(
         let secret = member.get(SECRET, SYSTEM_NAMESPACE, HUB_CREDENTIALS).await?;
         check_credentials(&objects::owner(hub.workspace(), name), secret.as_ref())?;
     }
-    let is_in_use = !api.list(BINDING, &namespace, "").await?.is_empty();
+    let is_in_use = !api.list(BINDING, &namespace, "").await?.is_empty()
+        || target.as_ref().is_some_and(|it| !it.items("/status/unmatchedShares").is_empty());
     match &target {
         _ if options.force && !had_syncer && !is_in_use => {}
         _ if options.force => notes(Note::Warning(format!(
@@ -96,7 +97,7 @@ pub async fn unjoin(
         _ => {}
     }
 
-    // The target goes first: a syncer that still had one would take the loss of its bindings as an order.
+    // The target goes first: while it is there, the controller writes its bindings again.
     let on_hub = objects::on_hub(name, hub.is_kcp()).into_iter().rev();
     for object in target.into_iter().chain(on_hub) {
         api.delete(&object, notes).await?;
@@ -167,6 +168,13 @@ async fn vacate(hub: &Hub, name: &str, timeout: Duration, notes: Notes<'_>) -> R
         };
         let mut left: Vec<_> = left.iter().map(describe).collect();
         left.dedup();
+        let Some(target) = patience.tolerate(api.require(TARGET, "", name).await).await? else {
+            continue;
+        };
+        let unbound = target.items("/status/unmatchedShares").iter();
+        left.extend(unbound.map(|it| {
+            format!("{}, which runs without a binding (see `berth recover`)", it.text("/binding"))
+        }));
         let Some(listing) = patience.tolerate(copies.listing(hub).await).await? else { continue };
         left.extend(listing.values().map(|copy| format!("the {copy} to drop {name}")));
         if left.is_empty() {

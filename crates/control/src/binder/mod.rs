@@ -8,6 +8,7 @@ mod fence;
 mod observe;
 mod parts;
 mod render;
+mod report;
 mod share;
 
 use std::time::Duration;
@@ -22,6 +23,7 @@ use serde_json::Value;
 use self::fate::{Fate, LEFTOVERS_KEPT_FOR};
 use self::fence::TERM_ANNOTATION;
 use self::render::Wanted;
+pub(crate) use self::report::Report;
 pub(crate) use self::share::Share;
 use crate::calls::Ending;
 use crate::queue::Work;
@@ -131,7 +133,13 @@ impl Controller {
             return Fate::Keep;
         }
         match self.versions.get(&address) {
+            Some(_) if Fate::is_unclaimed(record, target, &self.placement_crd) => Fate::Keep,
             Some(version) => Fate::on(record, target, &version.uid, self.monitor.target(target)),
+            None if self.monitor.is_joined(target)
+                && Fate::is_unclaimed(record, target, &self.placement_crd) =>
+            {
+                Fate::Keep
+            }
             None => Fate::without_target(record, target, self.monitor.is_joined(target)),
         }
     }
@@ -213,12 +221,14 @@ impl Controller {
 
     fn withdraw(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
         let Some(record) = self.records.get(key) else { return };
-        let Some(first) = record.shares.get(target).and_then(|it| it.first()) else { return };
-        let (old, cluster) = (&first.binding.spec, self.monitor.target(target));
+        let Some(share) = record.shares.get(target) else { return };
+        let (Some(old), cluster) = (share.last_spec(), self.monitor.target(target)) else { return };
         // A syncer follows only the bindings that name its SyncTarget as it is now.
         let cluster_uid = cluster.map_or(&old.cluster_uid, |it| &it.metadata.uid);
+        let mut spec = share.last_binding().map_or_else(|| old.clone(), share::Part::spec);
+        spec.cluster_uid.clone_from(cluster_uid);
+        let first = share.first().map(|it| &it.binding);
         if !old.is_ending() {
-            let mut spec = first.spec();
             let is_own = |uid: Option<&str>| {
                 uid == spec.placement_ref.uid.as_deref()
                     || record.decision.as_ref().is_some_and(|it| {
@@ -232,22 +242,20 @@ impl Controller {
                 own.and_then(Placement::deletion_policy).unwrap_or(spec.deletion_policy);
             spec.orphaned = is_deleted && spec.deletion_policy == DeletionPolicy::Orphan;
             spec.withdrawn = !spec.orphaned;
-            // A move, a failover or a rename leaves the data behind.
+            // A move, a failover or a rename leaves the data behind, and so does a lost binding or decision.
             spec.delete_data = is_deleted
+                && first.is_some()
+                && (own.is_some() || record.decision.is_some())
                 && spec.withdrawn
                 && !self.planner.has_successor(key)
                 && own.and_then(|it| it.spec()).map_or(spec.delete_data, |it| it.delete_data);
-            spec.cluster_uid.clone_from(cluster_uid);
             self.store_part(work, key, target, spec);
-        } else if first.binding.is_reported() && holds(&first.binding.status.conditions, REMOVED) {
-            self.discard(work, key, target);
-        } else if old.cluster_uid != *cluster_uid {
-            let mut spec = first.spec();
-            spec.cluster_uid.clone_from(cluster_uid);
-            self.store_part(work, key, target, spec);
-        } else if let Some(copy) =
-            record.shares.get(target).and_then(|it| it.copies.first()).filter(|_| cluster.is_none())
+        } else if first.is_some_and(|it| it.is_reported() && holds(&it.status.conditions, REMOVED))
         {
+            self.discard(work, key, target);
+        } else if first.is_none() || old.cluster_uid != *cluster_uid {
+            self.store_part(work, key, target, spec);
+        } else if let Some(copy) = share.copies.first().filter(|_| cluster.is_none()) {
             // The binding waits for a SyncTarget that may never return, and removal needs no Secret.
             self.delete(work, beside(Resource::SecretCopy, target, copy));
         }
@@ -255,7 +263,8 @@ impl Controller {
 
     /// Deletes one object of a share. The first part goes first, so no binding ever lacks what it names.
     fn discard(&mut self, work: &Work, key: &PlacementKey, target: &TargetKey) {
-        let Some(share) = self.records.share(key, target) else { return };
+        let share = self.records.open_share(key, target);
+        share.lost.clear();
         let part = share.parts.keys().next().map(|&part| part_address(key, target, part));
         let copy = || share.copies.first().map(|name| beside(Resource::SecretCopy, target, name));
         if let Some(address) = part.or_else(copy) {

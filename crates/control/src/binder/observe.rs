@@ -2,7 +2,9 @@
 
 use berth_decision::{Health, Observed, Running};
 use berth_placement_api::conditions::{COMPLETED, FAILED, READY, holds};
-use berth_placement_api::{ObjectState, PlacementBinding, PlacementKey, TargetKey};
+use berth_placement_api::{
+    ObjectState, PlacementBinding, PlacementBindingSpec, PlacementKey, TargetKey,
+};
 
 use crate::Controller;
 use crate::queue::Work;
@@ -18,7 +20,13 @@ impl Controller {
         let observed = match share.first() {
             _ if !is_known => Observed::Unknown,
             Some(_) if share.needs_fence(self.term) => Observed::Unknown,
-            None => Observed::Absent,
+            _ if share.is_held() => share.last_spec().map_or(Observed::Unknown, out_of_reach),
+            // A binding that has vanished says nothing about its pods.
+            None => match share.last_spec() {
+                None => Observed::Absent,
+                Some(spec) if share.obstacle.is_some() => out_of_reach(spec),
+                Some(_) => Observed::Unknown,
+            },
             Some(_) => self.reported(key, target).map_or(Observed::Unknown, running),
         };
         self.planner.observe(key, target, observed);
@@ -35,6 +43,18 @@ impl Controller {
         let is_own = record.decision.as_ref()?.placement.uid == binding.spec.placement_ref.uid;
         Some(binding).filter(|it| is_own && it.is_reported() && !it.spec.is_ending())
     }
+}
+
+/// A share that its syncer cannot answer for. It keeps its capacity, counts as unready, and may get a new revision.
+fn out_of_reach(spec: &PlacementBindingSpec) -> Observed {
+    if spec.is_ending() {
+        return Observed::Unknown;
+    }
+    let mut running = Running::default();
+    running.revision = spec.revision.as_str().into();
+    running.given = spec.replicas.max(0).unsigned_abs();
+    running.present = running.given;
+    Observed::Running(running)
 }
 
 fn running(PlacementBinding { spec, status, .. }: &PlacementBinding) -> Observed {

@@ -36,6 +36,8 @@ pub(super) struct Inputs {
     skipped: Vec<ManifestRef>,
     on_deletion: Option<(DeletionPolicy, bool)>,
     mobility: Option<Mobility>,
+    /// The uid of the CRD that the placement is stored under.
+    definition_uid: Option<String>,
 }
 
 pub(super) struct Wanted {
@@ -70,7 +72,7 @@ impl Controller {
         let placement =
             record.placement.as_ref().filter(|it| it.uid() == decision.placement.uid.as_deref());
         let share = record.shares.get(target)?;
-        let first = share.first().map(|part| &part.binding.spec);
+        let first = share.last_binding().map(|part| &part.binding.spec);
         if first.is_none()
             && !placement.is_some_and(|it| it.has_finalizer() && it.deleted_at.is_none())
         {
@@ -114,6 +116,7 @@ impl Controller {
             skipped: runs.into_iter().flat_map(|it| it.skipped().cloned()).collect(),
             on_deletion: spec.map(|it| (it.deletion_policy, it.delete_data)),
             mobility,
+            definition_uid: placement.and(self.placement_crd.uid()).map(str::to_owned),
         })
     }
 
@@ -126,7 +129,7 @@ impl Controller {
     ) -> Result<Wanted, String> {
         let Inputs { delivery, .. } = inputs;
         let share = self.records.share(key, target);
-        let first = share.and_then(|it| it.first()).map(|part| part.binding.spec.clone());
+        let first = share.and_then(|it| it.last_binding()).map(|part| part.binding.spec.clone());
         let mut spec = first.clone().map_or_else(|| self.new_spec(key, target), Ok)?;
         spec.withdrawn = false;
         spec.replicas = delivery.replicas.cast_signed();
@@ -136,6 +139,7 @@ impl Controller {
         let [placement_uid, cluster_uid] = inputs.uids.clone();
         (spec.placement_ref.uid, spec.cluster_uid) =
             (placement_uid, cluster_uid.or(spec.cluster_uid));
+        spec.definition_uid = inputs.definition_uid.clone().or(spec.definition_uid);
         spec.mobility = inputs.mobility.unwrap_or(spec.mobility);
 
         let is_stored = first.as_ref().is_some_and(|it| it.revision == delivery.revision);
@@ -175,7 +179,10 @@ impl Controller {
         }
         spec.cluster_scoped = application.cluster_scoped;
 
-        let stored = share.into_iter().flat_map(|it| it.parts.values()).map(|part| part.spec());
+        let stored = share
+            .into_iter()
+            .flat_map(|it| it.parts.values().chain(it.lost.values()))
+            .map(|part| part.spec());
         let kept = Kept::find(&application.absent, stored);
         let copies = self.copies(key, target, &mut manifests);
         let secrets = manifests.iter().map(ManifestRef::of).filter(ManifestRef::is_secret);
@@ -223,6 +230,11 @@ impl Controller {
             NamespaceMode::Same => key.namespace.to_string(),
             _ => isolated_namespace(tenant, &key.namespace),
         };
+        let running = self.records.share(key, target).and_then(super::Share::last_spec);
+        if let Some(running) = running.filter(|it| it.tenant == spec.tenant) {
+            spec.namespaces = running.namespaces;
+            spec.member_namespace.clone_from(&running.member_namespace);
+        }
         Ok(spec)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_placement_api::conditions::{COMPLETED, FAILED, READY, holds};
+use berth_placement_api::conditions::{COMPLETED, FAILED, READY, REMOVED, holds};
 use berth_placement_api::layout::record_name;
 use berth_placement_api::names::SECRET_COPY_ANNOTATION;
 use berth_placement_api::{
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::fence::{Inherited, TERM_ANNOTATION};
 use super::render::{Inputs, OWNER_ANNOTATION};
-use super::{beside, part_address};
+use super::{Report, beside, part_address};
 use crate::intake::take_status;
 use crate::queue::Work;
 use crate::status::Urgency;
@@ -22,6 +22,10 @@ use crate::{Address, Controller, Resource, as_text};
 pub(crate) struct Share {
     /// Boxed, since there is mostly one, and a map has room for eleven.
     pub(super) parts: BTreeMap<i32, Box<Part>>,
+    /// The parts that vanished before the syncer had reported the share removed.
+    pub(super) lost: BTreeMap<i32, Box<Part>>,
+    /// What the target's status says of it, if its member and the hub disagree.
+    pub(crate) report: Option<Box<Report>>,
     /// The names of its copies of Secrets.
     pub(super) copies: BTreeSet<String>,
     /// What the parts were last found to be right for.
@@ -56,16 +60,47 @@ impl Share {
         self.parts.get(&0).map(Box::as_ref)
     }
 
+    /// The binding, also if it has vanished.
+    pub(crate) fn last_binding(&self) -> Option<&Part> {
+        self.first().or_else(|| self.lost.get(&0).map(Box::as_ref))
+    }
+
+    /// What its member may run: by its binding, the one that has vanished, or the syncer's report.
+    pub(crate) fn last_spec(&self) -> Option<&PlacementBindingSpec> {
+        let reported = || self.report.as_ref()?.running.as_ref();
+        self.last_binding().map(|part| &part.binding.spec).or_else(reported)
+    }
+
+    /// Whether its syncer does not follow the hub, which it has found to be restored from a backup.
+    pub(crate) fn is_held(&self) -> bool {
+        self.report.as_ref().is_some_and(|it| it.is_held)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
-        self.parts.is_empty() && self.copies.is_empty()
+        self.parts.is_empty()
+            && self.copies.is_empty()
+            && self.lost.is_empty()
+            && self.report.is_none()
+    }
+
+    /// Takes the deletion of a part. Only a leader has followed the syncer's answers, and `remembers` it.
+    fn remove_part(&mut self, index: i32, remembers: bool) {
+        let Some(part) = self.parts.remove(&index) else { return };
+        let is_removed =
+            part.binding.is_reported() && holds(&part.binding.status.conditions, REMOVED);
+        if remembers && if index == 0 { !is_removed } else { !self.lost.is_empty() } {
+            self.lost.insert(index, part);
+        }
     }
 
     /// The manifests of the parts that agree with the first, and whether those are all.
     pub(super) fn manifests(&self) -> (Vec<Value>, bool) {
-        let Some(first) = self.first().map(|first| &first.binding.spec) else {
+        let Some(first) = self.last_binding().map(|first| &first.binding.spec) else {
             return (Vec::new(), false);
         };
-        let parts = self.parts.range(..=first.further_parts).map(|(_, part)| part);
+        let all: BTreeMap<_, _> =
+            self.lost.iter().chain(&self.parts).map(|(index, part)| (*index, part)).collect();
+        let parts = all.range(..=first.further_parts).map(|(_, part)| part);
         let agreeing =
             parts.clone().filter(|part| part.binding.spec.digest == first.digest).count();
         let is_whole = i32::try_from(agreeing) == Ok(first.further_parts.saturating_add(1));
@@ -138,8 +173,14 @@ impl Controller {
                 share.bound = None;
             }
             share.parts.insert(index, Box::new(part));
+            if index == 0 {
+                share.lost.clear();
+            }
         } else {
-            share.parts.retain(|&part, _| part_address(&key, &target, part) != *address);
+            let is_it = |part: &i32| part_address(&key, &target, *part) == *address;
+            if let Some(index) = share.parts.keys().copied().find(is_it) {
+                share.remove_part(index, self.term.is_some());
+            }
             share.bound = None;
         }
         self.share_changed(key.clone(), target);
@@ -181,7 +222,7 @@ impl Controller {
         if let Work::Binding(key, target) = work.or(old)? { Some((key, target)) } else { None }
     }
 
-    fn share_changed(&mut self, key: PlacementKey, target: TargetKey) {
+    pub(super) fn share_changed(&mut self, key: PlacementKey, target: TargetKey) {
         if self.term.is_some() {
             self.observe(&key, &target);
             self.expect_owner(&key);

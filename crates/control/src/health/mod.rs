@@ -11,8 +11,8 @@ use std::time::Duration;
 use berth_placement_api::conditions::{FAILOVER_PAUSED, HELD, READY, find, stamp};
 use berth_placement_api::layout::{HEARTBEAT, target_namespace};
 use berth_placement_api::{
-    Condition, Kind, Object, ObjectId, SyncTarget, TargetKey, TargetPhase, Time, Timestamp,
-    WorkspacePath,
+    Condition, HeldBack, HoldReason, Kind, Object, ObjectId, SyncTarget, TargetKey, TargetPhase,
+    Time, Timestamp, WorkspacePath,
 };
 use foldhash::HashMap;
 use serde_json::{Value, json};
@@ -21,6 +21,7 @@ use self::downtime::Downtime;
 use self::heartbeat::{Heartbeat, NEVER_HEARD};
 use self::verdict::Verdict;
 pub(crate) use self::verdict::is_of_heartbeats;
+use crate::binder::Report;
 use crate::edits::Census;
 use crate::intake::decode;
 use crate::profiles::{coming_ready, is_without_heartbeats};
@@ -114,6 +115,31 @@ impl Monitor {
         self.heartbeats.contains_key(&heartbeat_address(key))
     }
 
+    /// Why a target's syncer does not follow the hub, if it takes a command to fix that.
+    pub(crate) fn hold(&self, key: &TargetKey) -> Option<HeldBack> {
+        let watched = self.targets.get(key)?;
+        if watched.verdict == Verdict::LockedOut {
+            let what = format!(
+                "The namespace {} was deleted from the hub, or the Lease in it. What runs on {key} keeps \
+                 running, and does not fail over",
+                target_namespace(&key.name)
+            );
+            let command = format!("berth join {} --renew", key.name);
+            return Some(HeldBack::new(
+                HoldReason::TargetNamespaceLost,
+                what,
+                "reconnect its syncer",
+                command,
+            ));
+        }
+        watched.target()?.status.restore_detected.as_ref()?;
+        let what = format!(
+            "The hub is older than what runs on {key}, as after a restore from a backup, so nothing \
+             is changed there"
+        );
+        Some(HeldBack::new(HoldReason::HubRestored, what, "see the differences", "berth recover"))
+    }
+
     fn census(&self, workspace: &WorkspacePath) -> Census {
         let from = self.targets.range(TargetKey::new(workspace, "")..);
         let all = from.take_while(|(key, _)| key.workspace == *workspace);
@@ -152,9 +178,11 @@ impl Controller {
     pub(crate) fn take_target(&mut self, address: &Address, object: Option<Value>) {
         let key = TargetKey::new(&address.workspace, &address.name);
         let old = self.monitor.targets.remove(&key);
+        let reports = Report::all(old.as_ref().and_then(Watched::target).map(Arc::as_ref));
         let Some(object) = object.map(|object| decode::<SyncTarget>(Kind::SyncTarget, object))
         else {
             self.edits.observe(&key, None, self.now);
+            self.take_reports(&key, reports);
             if !self.doubts.contains(address) {
                 self.drop_target(&key);
             }
@@ -192,6 +220,7 @@ impl Controller {
         self.edits.observe(&key, watched.target().map(Arc::as_ref), self.now);
         self.monitor.targets.insert(key.clone(), watched);
         self.feed_target(&key);
+        self.take_reports(&key, reports);
         if concerns_holders {
             self.refresh_holders(&key);
         }
@@ -328,6 +357,12 @@ impl Controller {
                 overdue += usize::from(after(last, timeout / 2) < now);
             }
             let verdict = match (watched.verdict, heard) {
+                (Verdict::Heard | Verdict::Paused | Verdict::LockedOut, _)
+                    if !monitor.heartbeats.contains_key(&watched.heartbeat) =>
+                {
+                    Verdict::LockedOut
+                }
+                (Verdict::LockedOut, None) => Verdict::Paused,
                 (Verdict::Heard, _) if has_expired => {
                     fallen.push(key);
                     continue;
@@ -385,6 +420,12 @@ impl Controller {
         let mut new = SyncTarget::clone(old);
         watched.write_health(&mut new, self.monitor.heartbeat(watched), self.now);
         self.edits.write(key, &mut new, self.now);
+        if let Some(HeldBack { reason, message, .. }) = self.monitor.hold(key) {
+            let mut held = [Condition::new(HELD, Some(true), &reason.to_string(), message)];
+            stamp(&mut held, &old.status.conditions, old.metadata.generation, self.now);
+            new.status.conditions.retain(|it| it.type_ != HELD);
+            new.status.conditions.extend(held);
+        }
         if new.status == old.status {
             return;
         }

@@ -18,6 +18,8 @@ pub(super) enum Verdict {
     Silent,
     /// It fell silent with most others.
     Paused,
+    /// Its Lease is gone, as with its namespace, so its syncer has no way to be heard.
+    LockedOut,
 }
 
 impl Verdict {
@@ -58,6 +60,12 @@ impl Verdict {
                 Some(false),
                 SILENT,
                 "Its syncer has stopped sending heartbeats, or does not send them steadily yet.",
+            ),
+            Self::LockedOut => (
+                TargetPhase::NotReady,
+                None,
+                FAILOVER_PAUSED,
+                "Its syncer's Lease has been deleted from the hub, so failover is paused.",
             ),
             Self::Paused => (
                 TargetPhase::NotReady,

@@ -90,6 +90,13 @@ impl Controller {
         } else {
             return;
         };
+        if !placement.is_fed {
+            // The flag may be left from an earlier placement of this name.
+            self.records.open(key).is_gone = false;
+            if !self.take_up_bindings(key) {
+                return;
+            }
+        }
         // Its status says what is wrong with it.
         let _ = self.planner.upsert(&key.workspace, object);
         self.feed_stable_revision(key);
@@ -114,7 +121,7 @@ impl Controller {
         });
         let has_decision = record.decision.is_some() || record.writing.is_some();
         if !record.is_gone
-            && (is_marked || record.is_orphaned || (self.is_placement_crd_gone && has_decision))
+            && (is_marked || record.is_orphaned || (self.placement_crd.is_gone() && has_decision))
         {
             record.is_orphaned = true;
             self.planner.orphan(key);

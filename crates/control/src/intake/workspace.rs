@@ -52,6 +52,11 @@ impl Controller {
                 self.restate(&key, Urgency::Now);
             }
         }
+        if sight.provider && !old.provider {
+            for key in std::mem::take(&mut self.awaiting_bindings) {
+                self.feed_placement(&key);
+            }
+        }
         for address in self.doubts.within(path) {
             self.queue.add(Work::Proof(address));
         }

@@ -156,7 +156,7 @@ impl Controller {
     /// Makes the next write of one outlet, if it needs any.
     pub(crate) fn publish(&mut self, work: &Work, outlet: &Outlet) {
         let (key, held) = (&outlet.placement, self.publisher.held(outlet));
-        let fate = self.records.get(key).and_then(|it| Fate::of(it, self.is_placement_crd_gone));
+        let fate = self.records.get(key).and_then(|it| Fate::of(it, self.placement_crd.is_gone()));
         let is_known = self.sees(&key.workspace, |sight| sight.tenant)
             && !self.doubts.contains(&Address::of_placement(key))
             && self.records.get(key).and_then(|it| it.placement.as_ref()?.spec()).is_some();

@@ -43,7 +43,7 @@ impl Controller {
                 let patch = json!({"spec": {"deletionPolicy": DeletionPolicy::Orphan}});
                 return self.patch(work, address, patch, Action::Patch);
             }
-            if self.publisher.has_copies_to_orphan(key, record, self.is_placement_crd_gone) {
+            if self.publisher.has_copies_to_orphan(key, record, self.placement_crd.is_gone()) {
                 return;
             }
             if record.is_orphaned {
@@ -81,8 +81,10 @@ impl Controller {
         // Only the placement knows that it was deleted with `--cascade=orphan`, until its bindings say so.
         let is_orphaning = record.placement.as_ref().and_then(Placement::deletion_policy)
             == Some(DeletionPolicy::Orphan);
-        let is_untold =
-            |share: &Share| share.first().is_some_and(|it| !it.binding.spec.is_ending());
+        let is_untold = |share: &Share| {
+            share.last_spec().is_some()
+                && share.first().is_none_or(|it| !it.binding.spec.is_ending())
+        };
         !(targets.any(|target| self.is_in_touch(target))
             || is_orphaning && record.shares.iter().any(|(_, it)| is_untold(it)))
     }
@@ -134,10 +136,9 @@ impl Controller {
     }
 }
 
+/// If the decisions have gone too, the bindings tell the next leader that the placement went with its CRD.
 fn is_marked_as_orphaned(record: &Record) -> bool {
-    record.writing.is_none()
-        && record.is_in_step()
-        && record.decision.as_ref().is_none_or(|it| it.is_orphaned)
+    record.writing.is_none() && record.on_hub.as_ref().is_none_or(|it| it.is_orphaned)
 }
 
 fn is_removed(record: &Record) -> bool {

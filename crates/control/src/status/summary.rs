@@ -76,7 +76,8 @@ impl Controller {
         };
         let leaving = self.leaving(key, &outcome.clusters, &waits);
         let scheduled = scheduled(&outcome, refusal.as_deref());
-        let holds = self.planner.held_back(key);
+        let mut holds = self.planner.held_back(key);
+        holds.splice(..0, self.held_by_target(key));
         let ready = ready(&outcome, &scheduled, &standings, delivers);
         let ready = holds.first().and_then(unready_for).unwrap_or(ready);
         let stalled = (outcome.phase == Phase::Invalid)
@@ -95,6 +96,14 @@ impl Controller {
         list(&mut status, standings, leaving);
         status.ready_replicas.take_if(|_| !delivers);
         Some((status, outcome.rejected))
+    }
+
+    /// The hold of one of its targets, if that concerns the placement.
+    fn held_by_target(&self, key: &PlacementKey) -> Option<HeldBack> {
+        self.records.get(key)?.shares.iter().find_map(|(target, share)| {
+            let held = self.monitor.hold(target)?;
+            (held.reason != HoldReason::HubRestored || share.is_held()).then_some(held)
+        })
     }
 
     /// The status of a placement whose name the stored decision still has for another.
@@ -160,8 +169,11 @@ fn held(holds: &[HeldBack]) -> Option<Condition> {
 
 /// A placement that runs objects which it no longer selects is not Ready, however well they run.
 fn unready_for(held: &HeldBack) -> Option<Condition> {
-    matches!(held.reason, HoldReason::ObjectsUnselected | HoldReason::ManifestsLost)
-        .then(|| Condition::new(READY, Some(false), &held.reason.to_string(), &held.message))
+    matches!(
+        held.reason,
+        HoldReason::HubRestored | HoldReason::ObjectsUnselected | HoldReason::ManifestsLost
+    )
+    .then(|| Condition::new(READY, Some(false), &held.reason.to_string(), &held.message))
 }
 
 fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {

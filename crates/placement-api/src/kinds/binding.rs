@@ -59,6 +59,9 @@ parts! {
         /// The placement's deletion policy, kept here for when the placement is gone.
         #[serde(default, skip_serializing_if = "is_default")]
         pub deletion_policy: DeletionPolicy,
+        /// The uid of the WorkloadPlacement CRD. If that has changed, the placement went with its CRD, and was not deleted.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub definition_uid: Option<String>,
         /// Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
         #[serde(default, skip_serializing_if = "is_default")]
         pub mobility: Mobility,

@@ -12,6 +12,7 @@ mod published;
 mod resource;
 mod rule;
 mod sync_target;
+mod unmatched;
 mod workload;
 mod workspace;
 
@@ -26,5 +27,6 @@ pub use self::placement_status::*;
 pub use self::published::*;
 pub use self::rule::*;
 pub use self::sync_target::*;
+pub use self::unmatched::*;
 pub use self::workload::*;
 pub use self::workspace::*;

@@ -7,7 +7,10 @@ use crate::conditions::{READY, find};
 use crate::layout::hashed;
 use crate::matching::labels_of;
 use crate::names::{ACKNOWLEDGED_ANNOTATION, UNJOINING_TAINT};
-use crate::{Condition, Labels, ManifestRef, ResourceList, Taint, Time, Timestamp, WorkspacePath};
+use crate::{
+    Condition, Labels, ManifestRef, ResourceList, Taint, Time, Timestamp, UnmatchedShare,
+    WorkspacePath,
+};
 
 resource! {
     /// One physical cluster that workloads can be placed on.
@@ -153,6 +156,15 @@ parts! {
         /// The tenants' objects whose data this cluster holds, also after their placement is gone.
         #[serde(default, skip_serializing_if = "is_default")]
         pub volumes: Vec<KeptVolume>,
+        /// The shares that run without a binding and, while `restoreDetected` is set, all that differ from their bindings.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub unmatched_shares: Vec<UnmatchedShare>,
+        /// Rises when the syncer has changed a share. A hub that loses the latest value has been restored from a backup.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub checkpoint: i64,
+        /// When the syncer found the hub to be older than what it has applied. While this is set, it changes no share.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub restore_detected: Option<String>,
         /// The labels and taints that running shares go by. An edit reaches them once edits have stopped.
         #[serde(default, skip_serializing_if = "is_default")]
         pub accepted: Option<AcceptedTerms>,

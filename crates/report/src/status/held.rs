@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use berth_placement_api::conditions::{BRAKED, FAILOVER_PAUSED, HELD, find};
 use berth_placement_api::layout::SYSTEM_NAMESPACE;
-use berth_placement_api::{Condition, HoldReason, PlacementDecision, TargetKey};
+use berth_placement_api::{Condition, HoldReason, PlacementDecision, SyncTarget, TargetKey};
 
 use super::{BULLETS, Kept, Overview, cause_of, entries, name};
 use crate::layout::{Page, Text, Tone};
@@ -69,6 +69,7 @@ fn all(overview: &Overview) -> Vec<Held> {
         .into_iter()
         .chain(braked)
         .chain(targets)
+        .chain(overview.targets.iter().filter_map(unbound))
         .chain(placements)
         .chain(orphans)
         .collect();
@@ -98,6 +99,14 @@ fn paused(overview: &Overview) -> Option<Held> {
     {
         paused.extend(object.metadata.name.as_ref().map(|it| TargetKey::new(workspace, it)));
     }
+    // These have a hold of their own, with another cause and another command.
+    for Kept { workspace, object } in &overview.targets {
+        let held =
+            find(&object.status.conditions, HELD).and_then(|it| HoldReason::named(&it.reason));
+        if let (Some(HoldReason::TargetNamespaceLost), Some(name)) = (held, &object.metadata.name) {
+            paused.remove(&TargetKey::new(workspace, name));
+        }
+    }
     let words = format!(
         "is paused for {}, because most became unreachable together. To move the shares of one that \
          is really lost, run: berth drain {}",
@@ -105,6 +114,18 @@ fn paused(overview: &Overview) -> Option<Held> {
         paused.first()?,
     );
     Some(Held { subject: "Failover".to_owned(), words, is_timed: false })
+}
+
+fn unbound(Kept { workspace, object }: &Kept<SyncTarget>) -> Option<Held> {
+    let status = Some(&object.status).filter(|it| it.restore_detected.is_none())?;
+    let words = format!(
+        "runs {} without a binding, such as {}. The controller binds or withdraws those that it knows \
+         of. To see them all, run: berth recover",
+        count(status.unmatched_shares.len(), "share"),
+        status.unmatched_shares.first()?,
+    );
+    let subject = format!("The cluster {}", name(workspace, &object.metadata));
+    Some(Held { subject, words, is_timed: false })
 }
 
 fn orphaned(decision: &PlacementDecision) -> Option<Held> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod credentials;
 pub(crate) mod heartbeat;
+pub(crate) mod restore;
 mod token;
 pub(crate) mod watches;
 

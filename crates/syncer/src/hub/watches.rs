@@ -86,8 +86,9 @@ async fn bindings(context: Arc<Context>) {
             Some(_) => {}
         };
         match change {
-            Change::Lost => return,
+            Change::Lost => return world.bindings.lose(),
             Change::All(all) => {
+                context.inventory_stirred.notify_one();
                 all.iter().for_each(|(name, part)| check(name, part.as_ref()));
                 world.bindings.replace(all);
                 world.news.everything = true;

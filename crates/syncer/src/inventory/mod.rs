@@ -14,8 +14,9 @@ use tokio::time::sleep;
 pub(crate) use self::sums::Node;
 use crate::client::{Fault, backoff};
 use crate::context::{Context, World};
+use crate::hub::restore;
 use crate::member::{owners, records, volumes};
-use crate::share;
+use crate::share::{self, History, unmatched};
 
 /// Pods come and go in bursts, and one write is to cover a burst.
 const DEBOUNCE: Duration = Duration::from_secs(3);
@@ -23,8 +24,10 @@ const DEBOUNCE: Duration = Duration::from_secs(3);
 /// Writes the inventory whenever it differs from the hub's.
 pub(crate) async fn report(context: Arc<Context>) {
     let (mut failures, mut superseded) = (0, None);
+    let mut saved = context.world().history.clone();
     loop {
-        match write(&context, &mut superseded).await {
+        let written = write(&context, &mut superseded).await;
+        match save_history(&context, &mut saved).await.and(written) {
             Ok(()) => {
                 failures = 0;
                 context.inventory_stirred.notified().await;
@@ -43,7 +46,7 @@ pub(crate) async fn report(context: Arc<Context>) {
 }
 
 /// `superseded` is the version of the target that the last write replaced.
-async fn write(context: &Context, superseded: &mut Option<String>) -> Result<(), Fault> {
+async fn write(context: &Context, superseded: &mut Option<Arc<SyncTarget>>) -> Result<(), Fault> {
     // Until a pod's owners are known, it would count as somebody else's.
     for _ in 0..50 {
         if owners::to_look_up(&context.world(), false).is_empty() {
@@ -54,13 +57,24 @@ async fn write(context: &Context, superseded: &mut Option<String>) -> Result<(),
     }
     remember_target(context).await?;
     volumes::tidy(context).await?;
-    let asked = context.world().inventories_asked;
-    let Some((target, status)) = take_stock(&context.world()) else { return Ok(()) };
-    let version = &target.metadata.resource_version;
-    if version == superseded {
+    let Some(target) = context.world().target.clone() else { return Ok(()) };
+    // Versions are not compared, since a restored hub has the earlier ones again.
+    if superseded.as_ref().is_some_and(|it| Arc::ptr_eq(it, &target)) {
         // The watch is about to echo that write, and calls for another look then.
         return Ok(());
     }
+    let uid = target.metadata.uid.as_deref().unwrap_or_default();
+    let history = context.world().history.clone();
+    if history.restore.is_none() && history.is_ahead_of(uid, target.status.checkpoint) {
+        restore::verify(context).await?;
+    }
+    restore::check(context).await?;
+    restore::resolve(context);
+    let asked = context.world().inventories_asked;
+    let Some(status) = take_stock(&context.world(), &target) else { return Ok(()) };
+    let (version, mut checkpoint) = (&target.metadata.resource_version, target.status.checkpoint);
+    let is_held = status.restore_detected.is_some();
+    context.metrics().count_unmatched(status.unmatched_shares.len(), is_held);
     if status != target.status {
         // The patch is a difference, so it must meet the very version that it was made from.
         let patch = json!({
@@ -69,16 +83,32 @@ async fn write(context: &Context, superseded: &mut Option<String>) -> Result<(),
         });
         let written =
             context.hub.patch(&format!("{}/status", context.paths.target), &patch).await?;
-        *superseded = version.clone().filter(|it| written["metadata"]["resourceVersion"] != **it);
+        let is_new = written["metadata"]["resourceVersion"].as_str() != version.as_deref();
+        *superseded = is_new.then(|| target.clone());
+        checkpoint = written["status"]["checkpoint"].as_i64().unwrap_or(0);
         context.metrics().count_hub_write("target");
     }
     let mut world = context.world();
+    if world.history.restore.is_none() && !world.history.is_ahead_of(uid, checkpoint) {
+        world.history.confirm(uid, checkpoint);
+        // A member that has lost its records goes on from the hub's count.
+        world.ledger.checkpoint = world.ledger.checkpoint.max(checkpoint);
+    }
     world.inventories_answered = asked;
     if world.reported != target.metadata.uid {
         world.reported.clone_from(&target.metadata.uid);
         context.heartbeat_wanted.notify_one();
         context.options.ready.send_replace(true);
         tracing::info!(target = context.options.target, "the inventory is reported");
+    }
+    Ok(())
+}
+
+async fn save_history(context: &Context, saved: &mut History) -> Result<(), Fault> {
+    let history = context.world().history.clone();
+    if history != *saved {
+        records::save(&context.member, &context.options.target, &history).await?;
+        *saved = history;
     }
     Ok(())
 }
@@ -98,11 +128,11 @@ async fn remember_target(context: &Context) -> Result<(), Fault> {
     Ok(())
 }
 
-/// The target and the status that it should have, once everything has been read.
-fn take_stock(world: &World) -> Option<(Arc<SyncTarget>, SyncTargetStatus)> {
-    let target = world.target.clone().filter(|_| world.pods.current)?;
+/// The status that the target should have, once everything has been read.
+fn take_stock(world: &World, target: &SyncTarget) -> Option<SyncTargetStatus> {
     let (catalog, version) = &**world.discovered.as_ref()?;
-    if world.target_uid() != Some(&world.target_uids.current) {
+    let uid = &world.target_uids.current;
+    if !world.pods.current || target.metadata.uid.as_ref() != Some(uid) {
         return None;
     }
     let mut status = target.status.clone();
@@ -110,6 +140,17 @@ fn take_stock(world: &World) -> Option<(Arc<SyncTarget>, SyncTargetStatus)> {
     status.latencies = latency::settle(&target.status.latencies, world.latencies.as_ref()?);
     status.apis = catalog.apis(&target.status.apis);
     status.volumes = share::volumes::list(world.records(), &world.kept);
+    let (ledger, bindings) = (&world.ledger, &world.bindings);
+    let is_checked = world.checked_listing == bindings.listing();
+    if bindings.is_listed() && is_checked {
+        status.restore_detected.clone_from(&world.history.restore);
+        let is_held = status.restore_detected.is_some();
+        status.unmatched_shares = unmatched::list(ledger, bindings, uid, is_held);
+        // A checkpoint vouches that this hub has every change so far.
+        if bindings.is_current() && !is_held {
+            status.checkpoint = status.checkpoint.max(ledger.checkpoint);
+        }
+    }
     status.kubernetes_version = Some(version.clone());
     let managed = world.managed();
     let pods = world
@@ -117,7 +158,7 @@ fn take_stock(world: &World) -> Option<(Arc<SyncTarget>, SyncTargetStatus)> {
         .all()
         .map(|pod| (&**pod, world.pods.lineage(pod).any(|uid| managed.contains(uid))));
     sums::count(&mut status, world.nodes.as_ref()?, pods);
-    Some((target, status))
+    Some(status)
 }
 
 /// The merge patch that turns `old` into `new`.

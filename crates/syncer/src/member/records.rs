@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::client::{Fault, Server, Source, text};
 use crate::share::volumes::{Holder, KeptData};
-use crate::share::{Record, TargetUids};
+use crate::share::{History, Record, TargetUids};
 
 const KEY: &str = "record.json";
 
@@ -33,6 +33,14 @@ impl Storable for TargetUids {
 
     fn name(&self, target: &str) -> String {
         hashed(&format!("target-{target}"), &[target])
+    }
+}
+
+impl Storable for History {
+    const LABEL: &str = "berth.dev/history";
+
+    fn name(&self, target: &str) -> String {
+        hashed(&format!("history-{target}"), &[target])
     }
 }
 
@@ -69,6 +77,7 @@ pub(crate) async fn prepare(member: &Server) -> Result<(), Fault> {
 pub(crate) struct Stored {
     pub(crate) records: Vec<Record>,
     pub(crate) target_uids: TargetUids,
+    pub(crate) history: History,
     pub(crate) kept: Vec<KeptData>,
 }
 
@@ -79,7 +88,8 @@ impl Stored {
             record.entries.sort_by(|a, b| a.id.cmp(&b.id));
         }
         let target_uids = load(member, target).await?.pop().unwrap_or_default();
-        Ok(Self { records, target_uids, kept: load(member, target).await? })
+        let history = load(member, target).await?.pop().unwrap_or_default();
+        Ok(Self { records, target_uids, history, kept: load(member, target).await? })
     }
 }
 

@@ -151,8 +151,7 @@ impl Queue {
 fn is_leaving(world: &World, name: &str) -> bool {
     let (uid, record) = (world.target_uid().unwrap_or_default(), world.ledger.records.get(name));
     match world.bindings.wanted(name, uid) {
-        Wanted::Gone => record.is_none_or(|record| record.target_uid == uid),
-        Wanted::Unknown => false,
+        Wanted::Gone | Wanted::Unknown => false,
         Wanted::Share(share) => {
             share.spec.is_ending() || record.is_some_and(|record| !record.continues_in(&share))
         }

@@ -15,8 +15,9 @@ use super::admission::Admissions;
 use super::recover;
 use crate::client::{Fault, backoff};
 use crate::context::Context;
+use crate::hub::restore;
 use crate::member::records;
-use crate::share::{Record, Share, Stage, Wanted, Why};
+use crate::share::{Record, Share, Stage, Wanted, Why, unmatched};
 use crate::status::{self, Awaits, Health, Outcome, Pace, Standing};
 
 /// Every share gets a pass this often. With the watches running, that makes no call.
@@ -107,18 +108,27 @@ impl Pass<'_> {
     }
 
     async fn follow_the_hub(&mut self) -> Result<(), Fault> {
-        let wanted = self.context.world().bindings.wanted(self.name, self.target_uid());
+        let (wanted, listing) = {
+            let bindings = &self.context.world().bindings;
+            (bindings.wanted(self.name, self.target_uid()), bindings.listing())
+        };
+        restore::check(self.context).await?;
+        if self.context.world().bindings.listing() != listing || self.is_held(&wanted) {
+            // A new list calls for another pass, and so does the end of the hold.
+            return self.save().await;
+        }
         let record = self.record();
-        // A binding may have gone with the SyncTarget that it was for, which is no order to remove anything.
-        let is_of_this_target =
-            record.as_ref().is_some_and(|it| it.target_uid == self.target_uid());
         let share = match wanted {
             Wanted::Share(share) => share,
-            Wanted::Gone if is_of_this_target || record.as_ref().is_some_and(|it| it.orphaned) => {
+            Wanted::Gone if record.as_ref().is_some_and(|it| !it.is_running()) => {
                 return self.remove_all(None).await.map(drop);
             }
+            // A missing binding is no order to remove anything. The target's status lists the share.
             Wanted::Gone | Wanted::Unknown => {
                 self.memory.next = self.memory.next.filter(|_| record.is_some());
+                if record.is_some() {
+                    self.context.inventory_stirred.notify_one();
+                }
                 return Ok(());
             }
         };
@@ -129,15 +139,6 @@ impl Pass<'_> {
             self.memory.waiting_since = None;
             self.memory.inventory_asked = None;
             self.memory.pace.written();
-        }
-        if let Some(record) = record.as_ref().filter(|record| record.is_newer_than(&share)) {
-            let message = format!(
-                "the member has had generation {} of this binding: if the hub was restored from a backup, delete the binding",
-                record.generation
-            );
-            let refusal = Outcome::Refused(Why::new("OlderGeneration", message));
-            self.context.world().ledger.hear(self.name, &share);
-            return self.report_all(&share, &refusal).await;
         }
         if share.spec.is_ending()
             && record.is_none()
@@ -151,6 +152,7 @@ impl Pass<'_> {
         if !has_moved && (record.is_some() || !share.spec.is_ending()) {
             self.context.world().ledger.open(self.name, &share, self.target_uid());
         }
+        self.context.world().ledger.reaffirm(self.name, &share);
         if share.spec.orphaned {
             return self.orphan(&share).await;
         }
@@ -175,6 +177,31 @@ impl Pass<'_> {
             self.context.world().ledger.open(self.name, &share, self.target_uid());
         }
         self.deliver(&share).await
+    }
+
+    /// Whether the share must stay as it is, because the hub is older than the member.
+    fn is_held(&self, wanted: &Wanted) -> bool {
+        let world = &mut *self.context.world();
+        let record = world.ledger.records.get(self.name);
+        if matches!((record, wanted), (Some(record), Wanted::Share(it)) if record.is_newer_than(it))
+        {
+            restore::hold(self.context, world);
+        }
+        if world.history.restore.is_none() {
+            return false;
+        }
+        self.context.inventory_stirred.notify_one();
+        let Some(record) = world.ledger.records.get_mut(self.name) else {
+            return !unmatched::agrees(None, wanted);
+        };
+        record.note_restore();
+        let may_follow =
+            unmatched::agrees(Some(record), wanted) || unmatched::is_applied_again(record, wanted);
+        if let (true, Wanted::Share(share)) = (may_follow, wanted) {
+            // It is the same placement to its user, so its Jobs have had their run.
+            record.placement_uid.clone_from(&share.spec.placement_ref.uid);
+        }
+        !may_follow
     }
 
     /// The controller frees a share's capacity at Removed, so the hub must first count its pods as foreign.

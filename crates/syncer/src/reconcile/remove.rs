@@ -1,4 +1,4 @@
-//! Removes what no binding holds any more.
+//! Removes what is withdrawn, and what a share has dropped.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use super::deletion::{ClaimKeeper, delete, set_finalizer};
 use super::orphan;
 use super::pass::{LONGEST_PAUSE, Pass};
 use crate::client::{Fault, Served, escape, group_of, text};
+use crate::hub::restore;
 use crate::member::discovery::Catalog;
 use crate::member::{Seen, claims, volumes};
 use crate::share::{Disposal, Entry, Record, Release, Role, Share, Stage, Why, marks};
@@ -91,9 +92,9 @@ impl Pass<'_> {
         Ok(left.filter(|(_, has_pods)| *has_pods).map(|(why, _)| why).or(serving))
     }
 
-    /// Asks the hub itself before anything is deleted. A cache proves nothing when the hub is cut off,
-    /// and `unjoin --force` deletes the bindings too, whose watch may well be the first to tell.
+    /// Asks the hub itself before anything is deleted. A cache proves nothing when the hub is cut off.
     async fn confirm(&self, share: Option<&Share>) -> Result<(), Fault> {
+        let was_held = self.context.world().history.restore.is_some();
         let (hub, paths) = (&self.context.hub, &self.context.paths);
         let binding =
             hub.get_metadata(&format!("{}/{}", paths.bindings, escape(self.name))).await?;
@@ -103,11 +104,11 @@ impl Pass<'_> {
         if found != share.map(|share| (share.uid.as_str(), Some(share.generation))) {
             return doubt("the binding has changed on the hub");
         }
-        let target = hub.get_metadata(&paths.target).await?.unwrap_or_default();
-        if target["metadata"]["uid"] != self.target_uid()
-            || !target["metadata"]["deletionTimestamp"].is_null()
-        {
+        if restore::verify(self.context).await? != self.target_uid() {
             return doubt("the SyncTarget has been deleted");
+        }
+        if !was_held && self.context.world().history.restore.is_some() {
+            return doubt("the hub has been restored from a backup");
         }
         Ok(())
     }
@@ -127,7 +128,7 @@ impl Pass<'_> {
             let lingering = if blocking.is_some_and(|blocking| stage < blocking) {
                 true
             } else if let Some(lingering) =
-                self.remove_one(record, entry, disposal, &mut keeper).await?
+                self.remove_one(record, entry, disposal.for_entry(entry), &mut keeper).await?
             {
                 if lingering.is_ours_to_finish {
                     self.retry_in(Duration::from_secs(1));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use berth_placement_api::layout::part_name;
 use berth_placement_api::{
-    ManifestRef, PlacementBinding, PlacementBindingSpec, PlacementBindingStatus,
+    ManifestRef, PlacementBinding, PlacementBindingSpec, PlacementBindingStatus, Time,
 };
 use serde_json::Value;
 
@@ -19,6 +19,7 @@ pub(crate) struct Part {
     pub(crate) uid: String,
     pub(crate) generation: i64,
     pub(crate) version: String,
+    created: Option<Time>,
     /// Without its manifests.
     pub(crate) spec: PlacementBindingSpec,
     pub(crate) status: PlacementBindingStatus,
@@ -39,6 +40,7 @@ impl Part {
                 uid: metadata.uid.unwrap_or_default(),
                 generation: metadata.generation.unwrap_or_default(),
                 version: metadata.resource_version.unwrap_or_default(),
+                created: metadata.creation_timestamp,
                 items: manifests.into_iter().map(|it| Arc::new(Item::new(it))).collect(),
                 spec,
                 status,
@@ -53,6 +55,7 @@ impl Part {
 pub(crate) struct Share {
     pub(crate) uid: String,
     pub(crate) generation: i64,
+    pub(crate) created: Option<Time>,
     pub(crate) spec: PlacementBindingSpec,
     /// In the order in which they are applied.
     pub(crate) items: Vec<Arc<Item>>,
@@ -103,7 +106,9 @@ pub(crate) enum Wanted {
 /// All the bindings of the target.
 #[derive(Debug, Default)]
 pub(crate) struct Bindings {
-    listed: bool,
+    /// How often they have been listed.
+    listing: u64,
+    is_current: bool,
     parts: BTreeMap<String, Option<Part>>,
     /// Each share as it was when its parts last agreed.
     agreed: BTreeMap<String, Arc<Share>>,
@@ -111,11 +116,24 @@ pub(crate) struct Bindings {
 
 impl Bindings {
     pub(crate) fn is_listed(&self) -> bool {
-        self.listed
+        self.listing > 0
+    }
+
+    pub(crate) fn listing(&self) -> u64 {
+        self.listing
+    }
+
+    /// Whether their watch works.
+    pub(crate) fn is_current(&self) -> bool {
+        self.is_current
+    }
+
+    pub(crate) fn lose(&mut self) {
+        self.is_current = false;
     }
 
     pub(crate) fn replace(&mut self, all: Vec<(String, Option<Part>)>) {
-        self.listed = true;
+        (self.listing, self.is_current) = (self.listing + 1, true);
         self.parts = all.into_iter().collect();
         let names: BTreeSet<_> = self.parts.keys().chain(self.agreed.keys()).cloned().collect();
         names.iter().for_each(|name| self.agree(name));
@@ -150,7 +168,7 @@ impl Bindings {
             Some(share) if share.spec.cluster_uid.as_ref().is_none_or(|uid| uid == target_uid) => {
                 Wanted::Share(share.clone())
             }
-            _ if self.listed && !self.parts.contains_key(name) => Wanted::Gone,
+            _ if self.is_listed() && !self.parts.contains_key(name) => Wanted::Gone,
             _ => Wanted::Unknown,
         }
     }
@@ -176,7 +194,13 @@ impl Bindings {
         items.sort_by(|a, b| (Stage::of(&a.id), &a.id).cmp(&(Stage::of(&b.id), &b.id)));
         items.dedup_by(|a, b| a.id == b.id);
         let (uid, spec) = (first.uid.clone(), first.spec.clone());
-        Some(Share { uid, generation: first.generation, spec, items })
+        Some(Share {
+            uid,
+            generation: first.generation,
+            created: first.created.clone(),
+            spec,
+            items,
+        })
     }
 }
 

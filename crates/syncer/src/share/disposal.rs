@@ -1,6 +1,6 @@
 //! What becomes of the objects that a share gives up.
 
-use super::{Record, Share};
+use super::{Entry, Record, Share};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Disposal {
@@ -20,6 +20,11 @@ impl Disposal {
             _ => Self::KeepData,
         }
     }
+
+    /// What a restored hub does not know of was not deleted by any user.
+    pub(crate) fn for_entry(self, entry: &Entry) -> Self {
+        if self == Self::DeleteData && entry.predates_restore { Self::KeepData } else { self }
+    }
 }
 
 #[cfg(test)]
@@ -36,7 +41,8 @@ mod tests {
         let with = |namespace: &str| {
             let spec =
                 part("a", 1, &json!({"deleteData": true, "memberNamespace": namespace})).spec;
-            let share = Share { uid: String::new(), generation: 1, spec, items: Vec::new() };
+            let share =
+                Share { uid: String::new(), generation: 1, created: None, spec, items: Vec::new() };
             Disposal::of(&record, Some(&share))
         };
         assert_eq!(Disposal::of(&record, None), Disposal::KeepData);

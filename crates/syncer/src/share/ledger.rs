@@ -10,6 +10,8 @@ use super::{Bindings, Entry, Item, Record, Share, Stage, Wanted, Why};
 #[derive(Debug, Default)]
 pub(crate) struct Ledger {
     pub(crate) records: BTreeMap<String, Record>,
+    /// Rises with each change of what a share is to run.
+    pub(crate) checkpoint: i64,
     /// The uid and the generation at which each binding last had the chance to claim its objects.
     heard: HashMap<String, (String, i64)>,
     /// The namespaces that are being checked for removal.
@@ -40,7 +42,18 @@ impl Ledger {
         for entry in &mut record.entries {
             entry.host_path |= share.item(&entry.id).is_some_and(|item| item.host_path);
         }
+        if record.digest != share.spec.digest || record.target_uid != target_uid {
+            self.checkpoint += 1;
+            record.checkpoint = self.checkpoint;
+        }
         *record = Record {
+            placement: Some(share.spec.placement_ref.name.clone()),
+            bound_at: share.created.clone(),
+            digest: share.spec.digest.clone(),
+            revision: share.spec.revision.clone(),
+            replicas: share.spec.replicas,
+            deletion_policy: share.spec.deletion_policy,
+            definition_uid: share.spec.definition_uid.clone(),
             binding: name.to_owned(),
             binding_uid: share.uid.clone(),
             generation: share.generation,
@@ -69,6 +82,24 @@ impl Ledger {
     pub(crate) fn forget(&mut self, name: &str) {
         self.records.remove(name);
         self.heard.remove(name);
+        self.checkpoint += 1;
+    }
+
+    /// Forgets how far the bindings had come before the hub was restored.
+    pub(crate) fn follow_restored_hub(&mut self) {
+        self.checkpoint += 1;
+        for record in self.records.values_mut() {
+            (record.generation, record.checkpoint) = (0, 0);
+            record.note_restore();
+        }
+    }
+
+    /// Notes that the hub asks for these objects of a share, whatever it has lost.
+    pub(crate) fn reaffirm(&mut self, name: &str, share: &Share) {
+        let entries = self.records.get_mut(name).into_iter().flat_map(|it| &mut it.entries);
+        for entry in entries.filter(|it| it.predates_restore) {
+            entry.predates_restore = share.spec.is_ending() || share.item(&entry.id).is_none();
+        }
     }
 
     /// Enters an object in a share's record, unless another share holds it and wants it otherwise.
@@ -97,7 +128,8 @@ impl Ledger {
                 Wanted::Share(share) => {
                     share.item(&item.id).is_some_and(|it| it.content == entry.content)
                 }
-                Wanted::Gone => false,
+                // A share of this target runs on without its binding.
+                Wanted::Gone => other.target_uid == own.target_uid,
                 Wanted::Unknown => true,
             };
             if insists && entry.content != item.content {
@@ -305,6 +337,7 @@ mod tests {
         member.claim("a").unwrap();
         member.bind("b", &holding("2"));
         assert_eq!(member.release("a"), Release::Wait);
+        member.bind("a", &json!({"withdrawn": true}));
         member.claim("b").unwrap();
         assert_eq!(member.release("a"), Release::Left);
     }

@@ -3,6 +3,7 @@
 mod bindings;
 mod disposal;
 pub(crate) mod grants;
+mod history;
 mod item;
 mod kinds;
 mod ledger;
@@ -15,12 +16,14 @@ mod pod_templates;
 mod record;
 mod run;
 mod target_uids;
+pub(crate) mod unmatched;
 pub(crate) mod volumes;
 
 pub(crate) use berth_manifests::Role;
 
 pub(crate) use self::bindings::{Bindings, Part, Share, Wanted};
 pub(crate) use self::disposal::Disposal;
+pub(crate) use self::history::History;
 pub(crate) use self::item::{Item, SecretData, scrub};
 pub(crate) use self::kinds::Stage;
 pub(crate) use self::ledger::{Ledger, Release};

@@ -123,7 +123,8 @@ mod tests {
 
     fn decide(found: Option<&Namespace>, spec: &Value, target: Value) -> Access {
         let spec = part("a", 1, spec).spec;
-        let share = Share { uid: String::new(), generation: 1, spec, items: Vec::new() };
+        let share =
+            Share { uid: String::new(), generation: 1, created: None, spec, items: Vec::new() };
         access(found, &share, &serde_json::from_value(target).unwrap())
     }
 

@@ -1,6 +1,6 @@
 //! What one share was given. It is stored on the member, so later versions must be able to read it.
 
-use berth_placement_api::{Labels, ManifestRef, WorkspacePath};
+use berth_placement_api::{DeletionPolicy, Labels, ManifestRef, Time, WorkspacePath};
 use serde::{Deserialize, Serialize};
 
 use super::{Role, Share, Why};
@@ -18,6 +18,17 @@ pub(crate) struct Record {
     /// The placement's workspace, which the first release did not record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) workspace: Option<WorkspacePath>,
+    /// Nor did it record the placement's name, or any field from here to `checkpoint`.
+    pub(crate) placement: Option<String>,
+    /// When the binding was created, by the hub's clock.
+    pub(crate) bound_at: Option<Time>,
+    pub(crate) digest: String,
+    pub(crate) revision: String,
+    pub(crate) replicas: i32,
+    pub(crate) deletion_policy: DeletionPolicy,
+    pub(crate) definition_uid: Option<String>,
+    /// The first checkpoint of the [`History`](super::History) that covers its last change.
+    pub(crate) checkpoint: i64,
     pub(crate) owner: String,
     pub(crate) namespace: String,
     /// Whether the share was let into the namespace.
@@ -32,6 +43,7 @@ pub(crate) struct Record {
 /// One object that a share holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Entry {
     #[serde(flatten)]
     pub(crate) id: ManifestRef,
@@ -51,6 +63,9 @@ pub(crate) struct Entry {
     /// Whether it was taken over from a share of an earlier SyncTarget that had lost its binding.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) inherited: bool,
+    /// Whether the hub has been restored from a backup, and has not asked for this object since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) predates_restore: bool,
     /// When the member first made it, by the member's clock.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) since: String,
@@ -131,8 +146,22 @@ impl Record {
         self.owner == share.owner() && self.namespace == share.spec.member_namespace
     }
 
+    /// Whether the member has had a later state of this very binding.
     pub(crate) fn is_newer_than(&self, share: &Share) -> bool {
-        self.binding_uid == share.uid && self.generation > share.generation
+        let is_other = !self.digest.is_empty() && self.digest != share.spec.digest;
+        self.binding_uid == share.uid
+            && (self.generation > share.generation
+                || (self.generation == share.generation && is_other))
+    }
+
+    /// Whether it holds objects that berth has not begun to let go of.
+    pub(crate) fn is_running(&self) -> bool {
+        !self.entries.is_empty() && !self.orphaned
+    }
+
+    /// Keeps the data of its objects from being deleted on the word of a restored hub.
+    pub(crate) fn note_restore(&mut self) {
+        self.entries.iter_mut().for_each(|entry| entry.predates_restore = true);
     }
 }
 
