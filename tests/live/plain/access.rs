@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::application::{PASSWORD, SHOP};
-use crate::harness::{Fleet, Rest, mentions, paths, scenario};
+use crate::harness::{Fleet, Rest, eventually, mentions, paths, same, scenario};
 
 #[test]
 fn a_syncer_reaches_only_what_is_its_own() {
@@ -48,9 +48,16 @@ fn a_secrets_data_is_only_in_secrets() {
         }
         fleet.berth("plan --live -vv -o yaml -f -").input(SHOP).ok().await;
 
-        let holders = fleet.client().items(paths::SECRETS).await;
-        let holders: Vec<_> = holders.into_iter().filter(|it| leaks(&it.to_string())).collect();
-        assert_eq!(holders.len(), 4, "the tenant's Secret, and a copy for each target");
+        let what = "the tenant's Secret, a copy for each target and the stable revision have it";
+        let holders = eventually(what, async || {
+            let mut holders = fleet.client().items(paths::SECRETS).await;
+            holders.retain(|it| leaks(&it.to_string()));
+            let places: Vec<_> = holders.iter().map(|it| &it["metadata"]["namespace"]).collect();
+            let copies = ["berth-target-a", "berth-target-b", "berth-target-c"];
+            same(json!(places), json!([&["berth-revisions"], &copies[..], &["secret"]].concat()))?;
+            Ok(holders)
+        })
+        .await;
         for mut secret in holders {
             secret["data"] = json!({});
             assert!(!leaks(&secret.to_string()), "{secret}");

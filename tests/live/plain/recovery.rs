@@ -226,7 +226,7 @@ fn nothing_that_the_hub_loses_is_an_order() {
         site.join(1, "--renew").await;
         check(&site).await;
 
-        site.delete("namespace berth-system").await;
+        site.delete("namespace berth-system berth-revisions").await;
         site.init_and_start_controller().await;
         check(&site).await;
 

@@ -185,3 +185,32 @@ fn a_withdrawn_share_is_removed_even_if_its_record_is_lost() {
         assert_eq!(rig.pods().await, [Value::Null; 0]);
     });
 }
+
+#[test]
+fn a_record_of_the_first_release_is_taken_up_and_outlives_its_binding() {
+    with_rig("upgraded", async |rig| {
+        rig.bind("app", &[web(1)], json!({})).await;
+        rig.until_ready("app").await;
+        let pods = rig.pod_uids().await;
+        rig.stop_syncer().await;
+        let maps = paths::within(paths::CONFIG_MAPS, "berth-system");
+        let stored = rig.client().items(&format!("{maps}?labelSelector=berth.dev/record")).await;
+        let mut record: serde_json::Map<String, Value> =
+            serde_json::from_str(stored[0]["data"]["record.json"].as_str().unwrap()).unwrap();
+        let known =
+            "binding bindingUid generation targetUid placementUid owner namespace entered entries";
+        record.retain(|field, _| known.split(' ').any(|it| it == field));
+        let path = format!("{maps}/{}", stored[0]["metadata"]["name"].as_str().unwrap());
+        let data = json!({"data": {"record.json": json!(record).to_string()}});
+        rig.client().merge(&path, &data).await;
+        rig.unbind("app").await;
+
+        rig.start_syncer();
+        let status = rig.until_target("/unmatchedShares/0/binding", |it| it == "app").await;
+        assert_eq!(status["restoreDetected"], Value::Null);
+        rig.bind("app", &[web(1)], json!({})).await;
+        rig.until_ready("app").await;
+        rig.until_target("/unmatchedShares", Value::is_null).await;
+        assert_eq!(rig.pod_uids().await, pods);
+    });
+}
