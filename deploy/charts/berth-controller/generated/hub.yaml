@@ -283,6 +283,10 @@ spec:
                 description: All that its nodes can allocate. Without it, the cells are the total.
                 nullable: true
                 type: object
+              checkpoint:
+                description: Rises when the syncer has changed a share. A hub that loses the latest value has been restored from a backup.
+                format: int64
+                type: integer
               conditions:
                 description: Its state, aspect by aspect.
                 items:
@@ -449,6 +453,77 @@ spec:
                 description: The uids of earlier SyncTargets of this name that stood for this same cluster.
                 items:
                   type: string
+                type: array
+              restoreDetected:
+                description: When the syncer found the hub to be older than what it has applied. While this is set, it changes no share.
+                nullable: true
+                type: string
+              unmatchedShares:
+                description: The shares that run without a binding and, while `restoreDetected` is set, all that differ from their bindings.
+                items:
+                  description: A share that runs without a binding or, on a restored hub, otherwise than its binding says.
+                  properties:
+                    absent:
+                      description: Whether the hub has a binding for it, and the member runs nothing of it.
+                      type: boolean
+                    binding:
+                      description: The name that its binding has, or had.
+                      type: string
+                    clusterUid:
+                      description: The uid of the SyncTarget that it was placed for.
+                      nullable: true
+                      type: string
+                    definitionUid:
+                      description: The uid that the WorkloadPlacement CRD had.
+                      nullable: true
+                      type: string
+                    deletionPolicy:
+                      description: What the deletion of its placement is to do to it.
+                      enum:
+                      - Delete
+                      - Orphan
+                      type: string
+                    memberNamespace:
+                      description: Its namespace on the member.
+                      type: string
+                    placementRef:
+                      description: Its placement. The name is empty if the member has not recorded it.
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                        uid:
+                          description: Its uid, which tells it from a later placement of the same name.
+                          nullable: true
+                          type: string
+                        workspace:
+                          description: Its workspace. The default is root.
+                          maxLength: 1024
+                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    replicas:
+                      description: The replicas that it was given.
+                      format: int32
+                      maximum: 1000000
+                      minimum: 0
+                      type: integer
+                    revision:
+                      description: The revision that it runs.
+                      type: string
+                    tenant:
+                      description: The logical cluster of the placement's workspace.
+                      type: string
+                  required:
+                  - binding
+                  - placementRef
+                  type: object
                 type: array
               volumes:
                 description: The tenants' objects whose data this cluster holds, also after their placement is gone.
@@ -2555,6 +2630,10 @@ spec:
                 minimum: 0
                 nullable: true
                 type: integer
+              definitionUid:
+                description: The uid of the WorkloadPlacement CRD. If that has changed, the placement went with its CRD, and was not deleted.
+                nullable: true
+                type: string
               deleteData:
                 description: Whether volume claims and CRDs are deleted when they leave the manifests, or with this withdrawal.
                 type: boolean
