@@ -77,9 +77,15 @@ fn every_invariant_holds_under_faults_and_the_fleet_settles() {
     println!("seeds {seeds:?}: {tally:#?}");
     assert!(failed.is_empty(), "replay these with BERTH_SEEDS: {failed:?}");
     if seeds == USUAL_SEEDS {
-        for exercised in
-            ["crash", "late write", "lost watch", "move", "preemption", "unknown outcome"]
-        {
+        for exercised in [
+            "crash",
+            "late write",
+            "lost watch",
+            "mass edit",
+            "move",
+            "preemption",
+            "unknown outcome",
+        ] {
             assert!(tally.get(exercised).is_some_and(|&n| n >= 10), "too few of: {exercised}");
         }
     }

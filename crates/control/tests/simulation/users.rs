@@ -100,9 +100,10 @@ impl World {
     }
 
     pub(crate) fn edit(&mut self) {
-        match self.rng.u32(..20) {
+        match self.rng.u32(..21) {
             0..11 => self.edit_placement(),
             11..17 => self.edit_target(),
+            17 => self.edit_every_target(),
             _ => self.edit_governance(),
         }
     }
@@ -176,6 +177,21 @@ impl World {
             _ => return self.fall_silent(&key),
         };
         self.hub.merge(&of_target(&key), &patch);
+    }
+
+    /// As with `kubectl label --all` and `kubectl taint --all`, mostly by mistake.
+    fn edit_every_target(&mut self) {
+        self.count("mass edit");
+        let taint = json!({"key": "maintenance", "effect": "NoExecute"});
+        let patch = match self.rng.u32(..4) {
+            0 => json!({"metadata": {"labels": {"region": "ue"}}}),
+            1 => json!({"metadata": {"labels": {"region": self.rng.choice(REGIONS)}}}),
+            2 => json!({"spec": {"taints": [taint]}}),
+            _ => json!({"spec": {"taints": null}}),
+        };
+        for key in self.members.keys() {
+            self.hub.merge(&of_target(key), &patch);
+        }
     }
 
     fn fall_silent(&mut self, key: &TargetKey) {
