@@ -276,9 +276,11 @@ impl Controller {
             return;
         }
         let (believed, term) = (record.decision.clone(), self.term);
-        if let Some(lost) = believed.as_ref().filter(|_| record.on_hub.is_none() && !record.is_gone)
-        {
-            return self.store_again(work, key, lost);
+        match believed.as_ref().filter(|_| record.on_hub.is_none()) {
+            // It holds the capacity of replicas that are still stopping.
+            Some(lost) if record.is_gone => return self.send_decision(work, key, Some(lost)),
+            Some(lost) => return self.store_again(work, key, lost),
+            None => {}
         }
         let is_late = record.on_hub.as_ref().is_some_and(|found| {
             let is_rewritten = found.sequence != believed.as_ref().and_then(|it| it.sequence);

@@ -7,7 +7,7 @@ use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
 use serde_json::Value;
 
 use crate::hub::{Change, uid};
-use crate::member::Member;
+use crate::member::{App, Member};
 use crate::objects::{given, of_target, path, placement_of, pod_of, shares, target_of};
 use crate::users::policy_address;
 use crate::world::World;
@@ -27,10 +27,14 @@ pub(crate) struct Watchdog {
     pub(crate) denied: BTreeSet<(WorkspacePath, WorkspacePath)>,
     /// The targets that the policy has rejected all this time.
     rejected: BTreeSet<TargetKey>,
+    /// The objects of berth's own that somebody has deleted, and that it has not written again.
+    pub(crate) lost: BTreeSet<Address>,
     /// The uids of bindings that a late request made. No precondition can stop a create.
     strays: BTreeSet<String>,
     /// Whether a late decision has landed. Its promises count for nothing, but stand until they are undone.
     has_late_decision: bool,
+    /// Whether a leader has taken office while decisions or bindings were lost. It cannot know all that takes capacity.
+    has_forgotten: bool,
 }
 
 impl World {
@@ -45,6 +49,10 @@ impl World {
             // One that a later leader has adopted can outlast its round.
             has_late_decision: self.watchdog.has_late_decision
                 && self.members.values().any(|it| self.promised(it) > it.cpu),
+            has_forgotten: self.watchdog.has_forgotten
+                && self.members.iter().any(|(key, it)| {
+                    self.promised(it).max(self.taken(key).values().sum()) > it.cpu
+                }),
             ..Watchdog::default()
         };
         for (address, object) in self.hub.objects.clone() {
@@ -109,6 +117,13 @@ impl World {
         self.watchdog.excused.extend(self.workspaces.keys().flat_map(names).filter(picks));
     }
 
+    pub(crate) fn note_election(&mut self) {
+        if self.watchdog.lost.iter().any(|it| it.resource != Resource::Revision) {
+            self.count("election after a loss");
+            self.watchdog.has_forgotten = true;
+        }
+    }
+
     pub(crate) fn note_late_write(&mut self, request: &Request, is_deposed: bool) {
         match (request.address.resource, &request.action) {
             (Resource::Binding, Action::Create(binding)) => {
@@ -141,9 +156,15 @@ impl World {
     pub(crate) fn check_change(&mut self, change: &Change) {
         let Change { address, before, after } = change;
         let (before, after) = (before.as_deref(), after.as_deref());
+        let is_lost = self.watchdog.lost.contains(address);
+        if after.is_some() {
+            self.watchdog.lost.remove(address);
+        }
         match address.resource {
-            Resource::Binding => self.check_binding(change),
-            Resource::Decision => self.check_decision(before, after),
+            // That is a user's doing.
+            _ if is_lost && after.is_none() => {}
+            Resource::Binding => self.check_binding(change, is_lost),
+            Resource::Decision => self.check_decision(before, after, is_lost),
             Resource::Placement => self.note_placement(address, after),
             Resource::Policy | Resource::Target => {
                 let mut rejected = std::mem::take(&mut self.watchdog.rejected);
@@ -168,7 +189,7 @@ impl World {
         }
     }
 
-    fn check_decision(&mut self, before: Option<&Value>, after: Option<&Value>) {
+    fn check_decision(&mut self, before: Option<&Value>, after: Option<&Value>, was_lost: bool) {
         let (seed, key) = (self.seed, placement_of(before.or(after).unwrap()));
         let [old, new] =
             [before, after].map(|it| it.into_iter().flat_map(shares).collect::<Vec<_>>());
@@ -202,12 +223,17 @@ impl World {
         );
         for (target, ..) in &new {
             // Undoing a late decision puts back what was there.
-            if !self.watchdog.has_late_decision && !old.iter().any(|(known, ..)| known == target) {
+            if !self.watchdog.has_late_decision
+                && !was_lost
+                && !old.iter().any(|(known, ..)| known == target)
+            {
                 self.check_permitted(&key, target);
             }
             let Some(member) = self.members.get(target) else { continue };
             let promised = self.promised(member);
-            let is_fine = promised <= member.cpu || self.watchdog.has_late_decision;
+            let is_fine = promised <= member.cpu
+                || self.watchdog.has_late_decision
+                || self.watchdog.has_forgotten;
             assert!(
                 is_fine,
                 "seed {seed}: {target} has {} cpu, and is promised {promised}",
@@ -238,10 +264,17 @@ impl World {
         );
     }
 
-    fn check_binding(&mut self, Change { address, before, after }: &Change) {
+    fn check_binding(&mut self, Change { address, before, after }: &Change, was_lost: bool) {
         let binding = after.as_deref().or(before.as_deref()).unwrap();
         let (seed, key, target) = (self.seed, placement_of(binding), target_of(address, binding));
-        let [old, new] = [before, after].map(|it| it.as_deref().map_or(0, given));
+        let [mut old, new] = [before, after].map(|it| it.as_deref().map_or(0, given));
+        if was_lost {
+            old = self
+                .members
+                .get(&target)
+                .and_then(|it| it.apps.get(&address.name))
+                .map_or(0, App::unbound_replicas);
+        }
         if before.as_ref().zip(after.as_ref()).is_some_and(|(old, new)| old["spec"] == new["spec"])
         {
             return;
@@ -254,7 +287,7 @@ impl World {
         if self.watchdog.strays.contains(uid(binding)) {
             return;
         }
-        if before.is_none() {
+        if before.is_none() && !was_lost {
             self.check_permitted(&key, &target);
         }
         let has_secret = |it: &Option<std::rc::Rc<Value>>| {
@@ -283,7 +316,7 @@ impl World {
             let bindings = member.bindings(&self.hub, target);
             member.apps.iter().filter(|(_, app)| app.placement == *key).map(move |(name, app)| {
                 let binding = bindings.iter().find(|(address, _)| address.name == *name);
-                let stored = binding.map_or(0, |(_, binding)| given(binding));
+                let stored = binding.map_or(app.unbound_replicas(), |(_, binding)| given(binding));
                 app.ready.min(if target == replaced.0 { replaced.1 } else { stored })
             })
         });
@@ -293,6 +326,18 @@ impl World {
     /// What a target runs or has been told to run fits it.
     pub(crate) fn check_capacity(&self, target: &TargetKey) {
         let Some(member) = self.members.get(target) else { return };
+        let taken = self.taken(target);
+        assert!(
+            taken.values().sum::<u64>() <= member.cpu || self.watchdog.has_forgotten,
+            "seed {}: {target} has {} cpu, and is delivered {taken:?}",
+            self.seed,
+            member.cpu
+        );
+    }
+
+    /// By binding, the cpu that a target runs or has been told to run.
+    fn taken(&self, target: &TargetKey) -> BTreeMap<&str, u64> {
+        let member = &self.members[target];
         let is_stray = |uid: &str| self.watchdog.strays.contains(uid);
         let running = member.apps.iter().filter(|(_, app)| !is_stray(&app.binding));
         let mut taken: BTreeMap<&str, u64> =
@@ -302,12 +347,6 @@ impl World {
             *most = (given(binding) * pod_of(binding).1 * u64::from(!is_stray(uid(binding))))
                 .max(*most);
         }
-        let sum: u64 = taken.values().sum();
-        assert!(
-            sum <= member.cpu,
-            "seed {}: {target} has {} cpu, and is delivered {taken:?}",
-            self.seed,
-            member.cpu
-        );
+        taken
     }
 }

@@ -80,6 +80,7 @@ fn every_invariant_holds_under_faults_and_the_fleet_settles() {
         for exercised in [
             "crash",
             "late write",
+            "lost object",
             "lost watch",
             "mass edit",
             "move",

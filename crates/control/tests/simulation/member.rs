@@ -8,7 +8,7 @@ use berth_placement_api::{PlacementKey, TargetKey};
 use serde_json::{Value, json};
 
 use crate::hub::{Hub, uid};
-use crate::objects::{BAD_IMAGE, given, placement_of, pod_of};
+use crate::objects::{BAD_IMAGE, given, of_target, placement_of, pod_of};
 
 #[derive(Debug)]
 pub(crate) struct Member {
@@ -35,13 +35,28 @@ pub(crate) struct App {
     runs: Value,
     /// The last revision at which it was Ready.
     ready_revision: Value,
+    /// How it is reported if its binding goes, unless that has withdrawn it.
+    unmatched: Option<Value>,
 }
 
 impl App {
+    /// The replicas that it keeps without a binding.
+    pub(crate) fn unbound_replicas(&self) -> u64 {
+        self.unmatched.as_ref().map_or(0, |it| it["replicas"].as_u64().unwrap())
+    }
+
     /// Takes one step towards a binding. As in a rolling update, a bad image leaves the old pods ready.
     fn advance(&mut self, binding: &Value) {
         let (wanted, (image, cpu)) = (given(binding), pod_of(binding));
         uid(binding).clone_into(&mut self.binding);
+        let spec = &binding["spec"];
+        self.unmatched = (spec["withdrawn"] != true).then(|| {
+            let fields =
+                ["placementRef", "tenant", "clusterUid", "memberNamespace", "revision", "replicas"];
+            let mut share: Value = fields.into_iter().map(|it| (it, spec[it].clone())).collect();
+            share["binding"] = binding["metadata"]["name"].clone();
+            share
+        });
         if self.ready > wanted {
             self.ready = wanted;
         } else if (self.pods, self.cpu) != (wanted, cpu) {
@@ -74,7 +89,7 @@ impl App {
             "replicas": self.pods.max(wanted + stopping),
             "readyReplicas": self.ready,
             "readyRevision": self.ready_revision,
-            "objects": [{"object": binding["spec"]["scaled"], "state": state, "reason": state}],
+            "objects": Vec::from_iter(binding["spec"].get("scaled").map(|it| json!({"object": it, "state": state, "reason": state}))),
             "conditions": conditions.map(|(type_, holds)| json!({"type": type_, "status": status(holds)})),
         })
     }
@@ -107,7 +122,12 @@ impl Member {
     /// Takes one step towards the bindings and reports it, and says whether anything moved.
     pub(crate) fn sync(&mut self, hub: &mut Hub, key: &TargetKey) -> bool {
         let (bindings, before) = (self.bindings(hub, key), self.apps.clone());
-        self.apps.retain(|name, _| bindings.iter().any(|(address, _)| address.name == *name));
+        // A missing binding is no order to remove anything.
+        let is_bound = |name: &String| bindings.iter().any(|(address, _)| address.name == *name);
+        self.apps.retain(|name, app| is_bound(name) || app.unmatched.is_some());
+        let unbound = self.apps.iter().filter(|(name, _)| !is_bound(name));
+        let unmatched: Vec<_> = unbound.map(|(_, app)| app.unmatched.clone()).collect();
+        let unmatched = json!((!unmatched.is_empty()).then_some(unmatched));
         let mut reports = Vec::new();
         for (address, binding) in bindings {
             if given(binding) > 0 && !has_its_secrets(hub, address, binding) {
@@ -121,6 +141,7 @@ impl Member {
                 cpu: 0,
                 runs: Value::Null,
                 ready_revision: Value::Null,
+                unmatched: None,
             });
             app.advance(binding);
             let status = app.status(binding);
@@ -129,12 +150,13 @@ impl Member {
         for (address, status) in reports {
             hub.merge(&address, &json!({"status": status}));
         }
+        hub.merge(&of_target(key), &json!({"status": {"unmatchedShares": unmatched}}));
         self.apps != before
     }
 }
 
 pub(crate) fn has_its_secrets(hub: &Hub, address: &Address, binding: &Value) -> bool {
-    let manifests = binding["spec"]["manifests"].as_array().unwrap().iter();
+    let manifests = binding["spec"]["manifests"].as_array().into_iter().flatten();
     manifests.filter(|manifest| manifest["kind"] == "Secret").all(|secret| {
         let name = secret["metadata"]["annotations"]["berth.dev/secret-copy"].as_str().unwrap();
         hub.get(&Address::new(Resource::SecretCopy, &address.workspace, &address.namespace, name))

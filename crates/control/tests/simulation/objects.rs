@@ -55,14 +55,13 @@ pub(crate) fn secret(data: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "data": {"key": data}})
 }
 
-/// The image and the cpu of one replica, of a Workload or a binding.
+/// The image and the cpu of one replica, of a Workload or a binding. One that withdraws a reported share has none.
 pub(crate) fn pod_of(object: &Value) -> (&str, u64) {
-    let mut manifests = object["spec"]["manifests"].as_array().unwrap().iter();
-    let container = manifests.find_map(|manifest| manifest.pointer(CONTAINER)).unwrap();
-    (
-        container["image"].as_str().unwrap(),
-        container["resources"]["requests"]["cpu"].as_u64().unwrap(),
-    )
+    let mut manifests = object["spec"]["manifests"].as_array().into_iter().flatten();
+    manifests.find_map(|manifest| manifest.pointer(CONTAINER)).map_or(("", 0), |container| {
+        let cpu = &container["resources"]["requests"]["cpu"];
+        (container["image"].as_str().unwrap(), cpu.as_u64().unwrap())
+    })
 }
 
 /// The replicas that a binding asks for.

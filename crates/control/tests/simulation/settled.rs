@@ -34,7 +34,7 @@ impl World {
         }
         if self.members.values().all(|member| !member.is_silent) {
             self.check_statuses();
-            if self.without_their_secret().is_empty() {
+            if self.without_their_secret().is_empty() && !self.runs_what_it_cannot_deliver() {
                 self.check_nothing_is_left_over();
             }
         }
@@ -131,6 +131,14 @@ impl World {
                 && self.hub.get(&of_tenant(Resource::Secret, key)).is_none()
         });
         keys
+    }
+
+    /// Whether a share may run on with no binding or no decision, because its manifests were lost with those.
+    fn runs_what_it_cannot_deliver(&self) -> bool {
+        let mut placements = self.hub.all(Resource::Placement);
+        self.tally.contains_key("election after a loss")
+            && (self.has_undeliverable_share()
+                || placements.any(|(_, it)| it["status"]["phase"] == "Invalid"))
     }
 
     fn has_undeliverable_share(&self) -> bool {

@@ -100,10 +100,11 @@ impl World {
     }
 
     pub(crate) fn edit(&mut self) {
-        match self.rng.u32(..21) {
+        match self.rng.u32(..22) {
             0..11 => self.edit_placement(),
             11..17 => self.edit_target(),
             17 => self.edit_every_target(),
+            18 => self.delete_berths_objects(),
             _ => self.edit_governance(),
         }
     }
@@ -191,6 +192,20 @@ impl World {
         };
         for key in self.members.keys() {
             self.hub.merge(&of_target(key), &patch);
+        }
+    }
+
+    /// Somebody deletes some or all of the decisions, the bindings or the stored revisions.
+    fn delete_berths_objects(&mut self) {
+        let resource =
+            self.rng.choice([Resource::Decision, Resource::Binding, Resource::Revision]).unwrap();
+        let deletes_all = self.rng.bool();
+        let all = self.hub.all(resource).map(|(address, _)| address.clone());
+        for address in all.filter(|_| deletes_all || self.rng.bool()).collect::<Vec<_>>() {
+            self.trace(format_args!("somebody deletes {address}"));
+            self.count("lost object");
+            self.hub.delete(&address);
+            self.watchdog.lost.insert(address);
         }
     }
 

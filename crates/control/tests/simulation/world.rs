@@ -302,6 +302,7 @@ impl World {
         }
         (self.term, self.last_leader) = (self.term + 1, id);
         process.controller.handle(Event::Elected(self.term), now);
+        self.note_election();
         (self.leader, self.last_activity) = (Some(id), self.clock);
         self.review(id, |granted| if granted { Access::Allowed } else { Access::Unknown });
         let latency = self.latency();
