@@ -6,6 +6,8 @@
 //! it is, which voids the old precondition. So it does before it frees what a share has given up, since
 //! a leader in between may have taken a change back that is still on its way.
 
+use std::collections::BTreeSet;
+
 use berth_placement_api::{Delivery, PlacementKey, TargetKey};
 
 use super::Share;
@@ -64,6 +66,13 @@ impl Controller {
     pub(crate) fn inherit(&mut self, key: &PlacementKey) {
         let Some(decision) = self.records.get(key).and_then(|it| it.on_hub.clone()) else { return };
         let shrinking = decision.shrinking();
+        let status =
+            self.records.get(key).and_then(|it| it.placement.as_ref()?.status.decision.as_ref());
+        let ready: BTreeSet<TargetKey> =
+            (status.iter().flat_map(|it| it.clusters.iter().chain(&it.leaving)))
+                .filter(|it| it.ready_replicas > 0)
+                .map(|it| TargetKey::new(&it.workspace, &it.cluster_name))
+                .collect();
         for target in decision.targets.keys() {
             let inherited =
                 decision.deliveries.get(target).map_or(Inherited::Nothing, |it| Inherited::Share {
@@ -71,7 +80,9 @@ impl Controller {
                     revision: it.revision.clone(),
                     is_shrinking: shrinking.contains(target),
                 });
-            self.records.open_share(key, target).inherited = Some(inherited);
+            let share = self.records.open_share(key, target);
+            share.was_ready = share.first().is_none() && ready.contains(target);
+            share.inherited = Some(inherited);
         }
     }
 

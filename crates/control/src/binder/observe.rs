@@ -17,12 +17,15 @@ impl Controller {
         };
         let is_known = self.sees(&target.workspace, |sight| sight.provider)
             && !self.calls.is_busy(&Work::Binding(key.clone(), target.clone()));
+        let decision = self.records.get(key).and_then(|it| it.decision.as_ref());
+        let is_delivered = decision.is_some_and(|it| it.deliveries.get(target).is_some());
         let observed = match share.first() {
             _ if !is_known => Observed::Unknown,
             Some(_) if share.needs_fence(self.term) => Observed::Unknown,
             _ if share.is_held() => share.last_spec().map_or(Observed::Unknown, out_of_reach),
             // A binding that has vanished says nothing about its pods.
             None => match share.last_spec() {
+                None if share.was_ready && is_delivered => Observed::Unknown,
                 None => Observed::Absent,
                 Some(spec) if share.obstacle.is_some() => out_of_reach(spec),
                 Some(_) => Observed::Unknown,

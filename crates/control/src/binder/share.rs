@@ -32,6 +32,8 @@ pub(crate) struct Share {
     pub(super) bound: Option<Inputs>,
     /// What the decision that this leader inherited delivers here, until the binding is safe from the last leader.
     pub(super) inherited: Option<Inherited>,
+    /// Whether it had no binding when this leader took office, though its placement's status had ready replicas here.
+    pub(super) was_ready: bool,
     /// The target's labels by which its overrides were last chosen.
     pub(super) labels: Option<Labels>,
     /// When its target was first found to be gone.
@@ -175,6 +177,7 @@ impl Controller {
             share.parts.insert(index, Box::new(part));
             if index == 0 {
                 share.lost.clear();
+                share.was_ready = false;
             }
         } else {
             let is_it = |part: &i32| part_address(&key, &target, *part) == *address;

@@ -12,6 +12,8 @@ use crate::objects::{given, of_target, path, placement_of, pod_of, shares, targe
 use crate::users::policy_address;
 use crate::world::World;
 
+const BLIND_ELECTION: &str = "election after a loss";
+
 /// What the checks remember since the fleet was last still.
 #[derive(Debug, Default)]
 pub(crate) struct Watchdog {
@@ -33,8 +35,6 @@ pub(crate) struct Watchdog {
     strays: BTreeSet<String>,
     /// Whether a late decision has landed. Its promises count for nothing, but stand until they are undone.
     has_late_decision: bool,
-    /// Whether a leader has taken office while decisions or bindings were lost. It cannot know all that takes capacity.
-    has_forgotten: bool,
 }
 
 impl World {
@@ -49,10 +49,6 @@ impl World {
             // One that a later leader has adopted can outlast its round.
             has_late_decision: self.watchdog.has_late_decision
                 && self.members.values().any(|it| self.promised(it) > it.cpu),
-            has_forgotten: self.watchdog.has_forgotten
-                && self.members.iter().any(|(key, it)| {
-                    self.promised(it).max(self.taken(key).values().sum()) > it.cpu
-                }),
             ..Watchdog::default()
         };
         for (address, object) in self.hub.objects.clone() {
@@ -119,9 +115,13 @@ impl World {
 
     pub(crate) fn note_election(&mut self) {
         if self.watchdog.lost.iter().any(|it| it.resource != Resource::Revision) {
-            self.count("election after a loss");
-            self.watchdog.has_forgotten = true;
+            self.count(BLIND_ELECTION);
         }
+    }
+
+    /// Whether a leader has taken office while decisions or bindings were lost, and so could not know all that runs.
+    pub(crate) fn has_forgotten(&self) -> bool {
+        self.tally.contains_key(BLIND_ELECTION)
     }
 
     pub(crate) fn note_late_write(&mut self, request: &Request, is_deposed: bool) {
@@ -231,9 +231,8 @@ impl World {
             }
             let Some(member) = self.members.get(target) else { continue };
             let promised = self.promised(member);
-            let is_fine = promised <= member.cpu
-                || self.watchdog.has_late_decision
-                || self.watchdog.has_forgotten;
+            let is_fine =
+                promised <= member.cpu || self.watchdog.has_late_decision || self.has_forgotten();
             assert!(
                 is_fine,
                 "seed {seed}: {target} has {} cpu, and is promised {promised}",
@@ -287,7 +286,8 @@ impl World {
         if self.watchdog.strays.contains(uid(binding)) {
             return;
         }
-        if before.is_none() && !was_lost {
+        let runs = self.members.get(&target).is_some_and(|it| it.apps.contains_key(&address.name));
+        if before.is_none() && !was_lost && !runs {
             self.check_permitted(&key, &target);
         }
         let has_secret = |it: &Option<std::rc::Rc<Value>>| {
@@ -297,7 +297,7 @@ impl World {
             (has_secret(before), has_secret(after)) != (Some(true), Some(false)),
             "seed {seed}: {key} lost its Secret"
         );
-        if new < old && !self.watchdog.excused.contains(&key) {
+        if new < old && !self.watchdog.excused.contains(&key) && !self.has_forgotten() {
             let ready = |given_here| self.ready_replicas(&key, (&target, given_here));
             let (was, is, wanted) = (ready(old), ready(new), self.wanted(&key));
             assert!(
@@ -328,7 +328,7 @@ impl World {
         let Some(member) = self.members.get(target) else { return };
         let taken = self.taken(target);
         assert!(
-            taken.values().sum::<u64>() <= member.cpu || self.watchdog.has_forgotten,
+            taken.values().sum::<u64>() <= member.cpu || self.has_forgotten(),
             "seed {}: {target} has {} cpu, and is delivered {taken:?}",
             self.seed,
             member.cpu

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::objects::{BAD_IMAGE, object, of_target, of_tenant, placement_of};
 use crate::revisions::{held, runs};
-use crate::scenarios::{fleet, running, target, web};
+use crate::scenarios::{fleet, running, silence, target, web};
 use crate::world::World;
 
 fn relabel(world: &mut World, tier: &str) {
@@ -71,4 +71,21 @@ fn a_placement_that_is_renamed_while_no_controller_runs_keeps_its_cluster_and_it
     world.settle();
     let owners: Vec<_> = world.hub.all(Resource::Binding).map(|(_, it)| placement_of(it)).collect();
     assert_eq!((runs(&world), owners), (vec!["t0 app:1 2".to_owned()], vec![new]));
+}
+
+#[test]
+fn a_new_leader_does_not_take_a_missing_binding_for_replicas_that_have_stopped() {
+    let mut world = running(2);
+    silence(&mut world, 1..2, true);
+    world.hub.merge(&of_target(&target(0)), &json!({"spec": {"draining": true}}));
+    world.run_for(1500);
+    assert_eq!(runs(&world), ["t0 app:1 2", "t1 app:1 null"]);
+
+    world.end_leader();
+    silence(&mut world, 0..1, true);
+    let old = world.hub.all(Resource::Binding).next().unwrap().0.clone();
+    world.hub.delete(&old);
+    world.watchdog.lost.insert(old);
+    world.run_for(3000);
+    assert_eq!(runs(&world), ["t0 app:1 null", "t1 app:1 null"]);
 }

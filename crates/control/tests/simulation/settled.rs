@@ -136,7 +136,7 @@ impl World {
     /// Whether a share may run on with no binding or no decision, because its manifests were lost with those.
     fn runs_what_it_cannot_deliver(&self) -> bool {
         let mut placements = self.hub.all(Resource::Placement);
-        self.tally.contains_key("election after a loss")
+        self.has_forgotten()
             && (self.has_undeliverable_share()
                 || placements.any(|(_, it)| it["status"]["phase"] == "Invalid"))
     }
