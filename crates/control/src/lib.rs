@@ -43,7 +43,6 @@ mod profiles;
 mod proof;
 mod publish;
 mod queue;
-mod rebuild;
 mod records;
 mod request;
 mod revisions;

@@ -9,6 +9,7 @@ mod agenda;
 mod amendment;
 mod entries;
 mod input;
+mod next_record;
 mod place;
 mod prepare;
 mod rota;

@@ -4,19 +4,17 @@ use std::sync::Arc;
 
 use berth_placement_api::matching::{labels_of, selects};
 use berth_placement_api::names::REBALANCE_ANNOTATION;
-use berth_placement_api::{DivisionMode, HoldReason, JobRuns, Timestamp};
+use berth_placement_api::{DivisionMode, Timestamp};
 use berth_scheduler_core::{
-    Choice, Reason, Request, Share, Slot, Surroundings, TargetSet, Turn, negotiate, share_size,
+    Choice, Reason, Request, Share, Slot, Surroundings, TargetSet, Turn, share_size,
 };
 
 use super::agenda::News;
 use super::{Amendment, Interests, List, Standing, Whereabouts};
-use crate::holds::{acknowledged_reason, new_acknowledgement};
-use crate::jobs::{self, Resize, Runs};
-use crate::ledger::{Detail, Record};
+use crate::ledger::Record;
 use crate::movement::{Failback, Fuel, Ration};
 use crate::preempt::Eviction;
-use crate::{Access, Id, Planner, warm};
+use crate::{Access, Id, Planner, jobs, warm};
 
 /// With news from more targets than this, deciding again is cheaper than looking at each.
 const NEWS_WORTH_READING: usize = 16;
@@ -257,7 +255,7 @@ impl Planner {
     }
 
     /// The value of a placement's annotation that asks to rebalance it, unless that has been done.
-    fn asks_to_rebalance(&self, id: Id) -> Option<&String> {
+    pub(super) fn asks_to_rebalance(&self, id: Id) -> Option<&String> {
         let annotations = self.entries[id].object()?.metadata.annotations.as_ref()?;
         let done = self.ledger.record(id).notes().rebalanced.as_ref();
         annotations.get(REBALANCE_ANNOTATION).filter(|&value| Some(value) != done)
@@ -366,113 +364,6 @@ impl Planner {
                     && old.resources
                         == share_size(fleet, &application.demand, old.slot, old.replicas)
             })
-    }
-
-    /// What a decision with these shares is to remember of its Jobs.
-    fn next_job_runs(&self, id: Id, shares: &[Share]) -> Option<JobRuns> {
-        let (entry, old) = (&self.entries[id], self.ledger.record(id));
-        let (placement, application) = (entry.object()?, entry.application()?);
-        let total = application.completions.filter(|_| placement.spec.division.mode.divides());
-        if total.is_none() && (old.history().jobs.is_none() || !application.runs_to_completion) {
-            return None;
-        }
-        let mut runs = Runs::of(old.history().jobs.as_ref(), application);
-        if let Some(total) = total {
-            let resize = |share: &Share| Resize {
-                target: self.fleet().key(share.slot).clone(),
-                before: old.share(share.slot).map_or(0, |it| it.replicas),
-                after: share.replicas,
-            };
-            let mut shares: Vec<Resize> = shares.iter().map(resize).collect();
-            shares.sort_by(|a, b| a.target.cmp(&b.target));
-            if application.scaled.as_ref().is_none_or(|it| it.kind != "Job") {
-                runs.forget_shares();
-            }
-            runs.divide(total, &shares);
-        }
-        runs.record()
-    }
-
-    /// Brings up to date what a new record remembers.
-    #[inline]
-    fn update_history(&self, id: Id, new: &mut Record) {
-        let (entry, old) = (&self.entries[id], self.ledger.record(id));
-        let acknowledged = entry.object().and_then(|it| new_acknowledgement(it, old));
-        // Nothing runs before the first share, so there is nothing to remember.
-        let has_run = !new.shares.is_empty() || old.history().selection.is_some();
-        let selection = entry.resolved.selection.as_ref().filter(|_| has_run);
-        let jobs = self.next_job_runs(id, &new.shares);
-        if acknowledged.is_none()
-            && selection == old.history().selection.as_ref()
-            && jobs == old.history().jobs
-        {
-            return;
-        }
-        new.edit_notes(|notes| {
-            let history = &mut notes.history;
-            (history.selection, history.jobs) = (selection.cloned(), jobs);
-            if let Some(value) = acknowledged {
-                history.acknowledged = Some(value.clone());
-                history
-                    .replacement
-                    .take_if(|_| acknowledged_reason(value) == Some(HoldReason::ReplacementFailed));
-            }
-        });
-    }
-
-    /// The record with these shares, or with those that it has, unless it would be the same in all.
-    fn next_record(&self, id: Id, shares: Option<Vec<Share>>, recovered: bool) -> Option<Record> {
-        let (entry, old) = (&self.entries[id], self.ledger.record(id));
-        // A decision has only its best scores. Filling in the others could change which those are.
-        let is_scored = old.shares.iter().any(|share| share.score.is_some());
-        let shares = shares.filter(|shares| !(is_scored && old.holds_the_same(shares)));
-        let shares = shares.unwrap_or_else(|| old.shares.clone());
-        let details = self.details(id, &shares);
-        let mut new = old.with(shares, details);
-        if !new.shares.is_empty() {
-            new.placement_uid = entry.object().and_then(|placement| placement.metadata.uid.clone());
-        }
-        if recovered && self.agenda.state(id).displaced_in != self.agenda.run() {
-            new.preempted_by.clear();
-        }
-        if let Some(value) = self.asks_to_rebalance(id) {
-            new.edit_notes(|notes| notes.rebalanced = Some(value.clone()));
-        }
-        if old.notes().completed.is_some() {
-            new.edit_notes(|notes| notes.completed = None);
-        }
-        self.update_history(id, &mut new);
-        (!new.says_the_same(old) || new.shares != old.shares).then_some(new)
-    }
-
-    fn details(&self, id: Id, shares: &[Share]) -> Vec<Detail> {
-        let (fleet, old) = (self.fleet(), self.ledger.record(id));
-        let Some(application) = self.entries[id].application() else { return Vec::new() };
-        let uid = |share: &Share| fleet.target(share.slot)?.metadata.uid.clone();
-        if application.revision.is_none() && !shares.iter().any(|it| self.ledger.has_uid(it.slot)) {
-            return Vec::new();
-        }
-        let slots: Vec<Slot> = shares.iter().map(|share| share.slot).collect();
-        let negotiated = shares.iter().zip(negotiate(fleet, &application.apis, &slots));
-        let details = negotiated.map(|(share, mut apis)| {
-            let today = share_size(fleet, &application.demand, share.slot, share.replicas);
-            let recorded = old.part(share.slot).map(|(_, detail)| detail);
-            // A share that was kept for want of better is not reserved for the new revision.
-            let is_unfit = !today.fits_in(&share.resources)
-                || (application.revision.is_some()
-                    && fleet.target(share.slot).is_some_and(|it| it.spec.no_syncer));
-            if let Some(recorded) = recorded.filter(|_| is_unfit) {
-                return recorded.clone();
-            }
-            apis.sort();
-            Detail {
-                target_uid: uid(share),
-                revision: application.revision.clone(),
-                apis,
-                is_unsized: false,
-            }
-        });
-        details.collect()
     }
 
     fn evict(&mut self, preemptor: Id, mut evictions: Vec<Eviction>) {
