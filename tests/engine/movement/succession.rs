@@ -72,3 +72,17 @@ fn a_job_that_has_ended_does_not_run_under_the_new_name() {
     assert_eq!(live.state("www"), "Completed");
     live.restart();
 }
+
+#[test]
+fn of_two_placements_made_in_one_second_the_one_that_runs_keeps_the_workload() {
+    let stamped = |text: String, name: &str| {
+        let metadata = format!(
+            "WorkloadPlacement {name}, uid: {name}, creationTimestamp: '2025-01-01T00:00:00Z'"
+        );
+        text.replace("WorkloadPlacement web", &metadata)
+    };
+    let mut live = Live::running(&[&target("a", 4), &stamped(app("web", 2, ""), "web")]);
+    live.apply(&stamped(placement("web", 2, ""), "first"));
+    live.restart();
+    assert_eq!([live.runs("web"), live.runs("first")], ["a=2", ""]);
+}

@@ -170,7 +170,10 @@ impl Planner {
         let age = |id: Id| {
             let entry = &self.entries[id];
             let is_new = entry.object().is_none_or(|it| it.metadata.uid.is_none());
-            (is_new, entry.order.created, entry.key())
+            // A hub's times are whole seconds.
+            let runs = entry.order.created != Timestamp::MAX
+                && (entry.stored.is_some() || entry.write.is_some());
+            (is_new, entry.order.created, !runs, entry.key())
         };
         let entry = &self.entries[id];
         let first = self.applications.claimants(&entry.key().workspace, workload).iter();
