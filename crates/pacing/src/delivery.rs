@@ -22,8 +22,13 @@ pub(crate) fn deliver(
     let is_new = |it: &Cluster<'_>| it.commitment.revision.is_none() && it.deliverable().is_some();
     let mut start = rollout.start(clusters);
     for cluster in clusters.iter_mut().filter(|it| is_new(it)) {
+        // A stable revision that is larger than the share may never find its capacity.
+        let has_fallback = cluster
+            .fallback
+            .as_ref()
+            .is_some_and(|it| start == Start::OnlyStable || fits(context, cluster, &it.resources));
         match start {
-            Start::Stable | Start::OnlyStable if cluster.fallback.is_some() => {
+            Start::Stable | Start::OnlyStable if has_fallback => {
                 deliver_to(context, cluster, Admission::Stable);
             }
             Start::OnlyStable => cluster.wait = Some(WaitReason::RevisionFailed),

@@ -135,3 +135,18 @@ fn a_move_does_not_go_back_from_a_revision_that_alone_serves() {
     world.run_for(10_000);
     assert_eq!(runs(&world), ["t1 app:2 2"]);
 }
+
+#[test]
+fn a_new_share_does_not_wait_for_capacity_that_only_the_stable_revision_needs() {
+    let mut world = fleet(1);
+    let spec =
+        json!({"replicas": 2, "rollout": {"soakSeconds": 100}, "failover": {"afterSeconds": 3}});
+    world.create(&web(), 4, &spec);
+    world.settle();
+    world.join(&target(1), "eu", 2);
+    set_image(&mut world, "app:2");
+    world.run_for(10_000);
+    silence(&mut world, 0..1, true);
+    world.run_for(30_000);
+    assert_eq!(runs(&world), ["t1 app:2 2"]);
+}
