@@ -184,6 +184,8 @@ impl Fleet {
                 .read(&paths::within("/apis/events.k8s.io/v1/events", &self.namespace))
                 .await;
             mentions(events, reason)?;
+            // The status may be that of the controller before this one, which is still starting.
+            super::probes::fetch(&self.controller.metrics, "/metrics").await?;
             let series = ["berth_placements_held", reason];
             same(metric(&self.controller.metrics, &series).await > 0.0, true)?;
             let status = self.berth(&format!("status {name}")).outcome().await.stdout;
