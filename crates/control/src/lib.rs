@@ -27,7 +27,8 @@
 //!     controller.handle(event, now);
 //! }
 //! let requests = controller.tick(now).requests;
-//! let Action::Create(decision) = &requests[0].action else { unreachable!() };
+//! let first = requests.iter().find(|it| it.address.resource == Resource::Decision).unwrap();
+//! let Action::Create(decision) = &first.action else { unreachable!() };
 //! assert_eq!(decision["spec"]["clusters"][0]["clusterName"], "fra-1");
 //! ```
 
