@@ -25,8 +25,13 @@ fn drift_is_undone_and_nothing_else_is_written_even_after_a_restart() {
         rig.client().remove(&settings).await;
         rig.until_field(&settings, "/data/key", json!("1")).await;
 
-        rig.let_beat(3).await;
-        let before = writes(rig.member.server());
+        // The syncer confirms the delivery with its next inventory, which it puts off for three seconds.
+        let before = eventually("the syncer is at rest", async || {
+            let before = writes(rig.member.server());
+            tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+            same(writes(rig.member.server()).len(), before.len()).map(|()| before)
+        })
+        .await;
         rig.client()
             .merge(&settings, &json!({"metadata": {"annotations": {"note": "mine"}}}))
             .await;
