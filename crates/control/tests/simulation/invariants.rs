@@ -287,7 +287,8 @@ impl World {
             return;
         }
         let runs = self.members.get(&target).is_some_and(|it| it.apps.contains_key(&address.name));
-        if before.is_none() && !was_lost && !runs {
+        let is_written_again = was_lost || (runs && self.has_forgotten());
+        if before.is_none() && !is_written_again {
             self.check_permitted(&key, &target);
         }
         let has_secret = |it: &Option<std::rc::Rc<Value>>| {
