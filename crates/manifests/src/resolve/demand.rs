@@ -54,7 +54,13 @@ pub(super) fn scaled_workload<'a>(
         let message = format!("{mode:?} divides one workload, and {}: set scaleTarget", cause());
         findings.fail("spec.division.mode", message);
     } else if spec.replicas.is_some_and(|replicas| replicas != 1) {
-        findings.warn("spec.replicas", format!("has no effect, as {}: set scaleTarget", cause()));
+        let message = format!("has no effect, as {}: set scaleTarget", cause());
+        // A second workload that joins the selection must not put the first back to its manifest's count.
+        if candidates.is_empty() {
+            findings.warn("spec.replicas", message);
+        } else {
+            findings.fail("spec.replicas", message);
+        }
     }
     None
 }
@@ -170,8 +176,10 @@ fn count(
         let message = format!("{mode:?} cannot divide {scaled}, which {autoscaler} scales: {cure}");
         findings.fail("spec.division.mode", message);
     } else if let Some(stated) = stated.filter(|&stated| stated < most) {
-        let message = format!("reserves {stated}, but {autoscaler} may scale {scaled} to {most}");
-        findings.warn("spec.replicas", message);
+        // An autoscaled workload is delivered with no count, so a lower one would only reserve too little.
+        let cure = "leave replicas out, or lower the autoscaler's maximum";
+        let message = format!("is {stated}, but {autoscaler} may scale {scaled} to {most}: {cure}");
+        findings.fail("spec.replicas", message);
     }
     stated.unwrap_or(most)
 }

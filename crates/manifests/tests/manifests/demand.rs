@@ -68,12 +68,16 @@ fn without_a_scaled_workload_all_is_base() {
     assert_eq!((replicas(&app), &app.warnings[..]), ((1, "nothing".into()), &[][..]));
     assert_eq!(base(&app), [("Deployment web", Fixed(3)), ("StatefulSet db", Fixed(1))]);
 
-    let app = application(
-        &objects,
-        all().with("replicas", 5).with("resourceRequirements.requests.cpu", 2),
-    );
+    let app = application(&objects, all().with("resourceRequirements.requests.cpu", 2));
     assert_eq!(replicas(&app), (1, "cpu 2".into()));
-    assert_one(&app.warnings, "spec.replicas", "scaleTarget");
+}
+
+#[test]
+fn a_count_that_could_be_of_several_workloads_is_refused() {
+    let spec = || all().with("replicas", 5);
+    assert_refused(&[web(), workload("StatefulSet", "db")], spec(), "spec.replicas", "scaleTarget");
+    let app = application(&[workload("DaemonSet", "agent")], spec());
+    assert_one(&app.warnings, "spec.replicas", "has no effect");
 }
 
 #[test]
@@ -131,10 +135,16 @@ fn a_selected_autoscaler_reserves_its_maximum() {
     let app = application(&objects, scaling("Deployment", "web"));
     assert_eq!((app.demand.replicas, base(&app)), (40, vec![("Deployment api", Fixed(9))]));
     assert_eq!(application(&objects, only("Deployment", "web")).demand.replicas, 3);
+}
 
-    let app = application(&objects[..2], all().with("replicas", 5));
-    assert_eq!(app.demand.replicas, 5);
-    assert_one(&app.warnings, "spec.replicas", "may scale Deployment web to 40");
+#[test]
+fn a_count_below_the_autoscalers_maximum_is_refused() {
+    let objects = [web(), autoscaler("web", 40)];
+    for replicas in [0, 39] {
+        let spec = all().with("replicas", replicas);
+        assert_refused(&objects, spec, "spec.replicas", "may scale Deployment web to 40");
+    }
+    assert_eq!(application(&objects, all().with("replicas", 40)).demand.replicas, 40);
 }
 
 #[test]
