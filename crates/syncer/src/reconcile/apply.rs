@@ -216,8 +216,7 @@ impl Pass<'_> {
             return self.absent(place, entry, cached.is_some()).await;
         };
         if !seen.is_ours(&share.owner(), id, entry) {
-            let message = "it exists, and berth did not create it for this tenant: rename or remove one of the two";
-            refuse(Why::CONFLICT, message.to_owned())
+            refuse(Why::CONFLICT, unmanaged(item))
         } else if seen.deleted.is_some() {
             ClaimKeeper::new(self.context).delete(&place.served, &seen).await?;
             Ok(Step::Stop(Outcome::Waiting(being_deleted())))
@@ -259,6 +258,20 @@ impl Pass<'_> {
         let assumed = item.expires.then(|| Ending { run: applied.run.clone(), failure: None });
         Ok(told.or(assumed).map_or(Step::Write(place), Step::Ended))
     }
+}
+
+/// Why an object is in the way. An orphaned one has lost berth's marks, so it looks like a stranger's.
+fn unmanaged(item: &Item) -> String {
+    let cure = if item.id.group == "apps" {
+        "delete it on the cluster with `kubectl delete --cascade=orphan`, which keeps its pods"
+    } else {
+        "delete it on the cluster, unless it holds data that you need"
+    };
+    format!(
+        "it exists, and berth does not manage it for this tenant: an orphaning deletion left it \
+         there, or somebody else made it. berth takes over no object, so rename it in the \
+         manifests. Or, if it is yours, {cure}, and berth makes it again"
+    )
 }
 
 pub(super) fn being_deleted() -> Why {
