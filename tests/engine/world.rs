@@ -22,6 +22,7 @@ pub(crate) fn objects(lines: &str) -> Vec<Input> {
             "SyncTarget" | "Workload" => "workload.kcp.io/v1alpha1",
             "Deployment" | "StatefulSet" => "apps/v1",
             "Job" => "batch/v1",
+            "HorizontalPodAutoscaler" => "autoscaling/v2",
             "ConfigMap" | "Secret" | "Service" => "v1",
             "HTTPRoute" => "gateway.networking.k8s.io/v1beta1",
             "Workspace" => "tenancy.kcp.io/v1alpha1",

@@ -15,6 +15,11 @@ impl Surge {
         self.deployments.is_empty()
     }
 
+    /// Whether the scaled workload is the only Deployment that surges.
+    pub fn is_only_of_scaled_workload(&self) -> bool {
+        self.deployments.iter().all(|deployment| deployment.replicas.is_none())
+    }
+
     /// The requests of all surge pods, for a share of so many replicas.
     pub fn resources(&self, replicas: u32) -> Resources {
         let mut total = Resources::default();

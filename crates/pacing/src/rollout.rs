@@ -94,6 +94,14 @@ fn shows_failure(cluster: &Cluster<'_>, now: Timestamp) -> bool {
     })
 }
 
+/// Whether a share is moving away only because its rolling update finds no node for the extra pods.
+fn leaves_to_surge(context: &Context<'_>, cluster: &Cluster<'_>) -> bool {
+    cluster.goal.is_none()
+        && cluster.is_reachable
+        && context.fleet.target(cluster.slot).is_some_and(|it| !it.spec.draining)
+        && report(cluster).is_some_and(|it| it.unschedulable > 0 && it.ready >= it.given)
+}
+
 /// The rollout of one placement's current revision.
 pub(crate) struct Rollout<'a> {
     context: &'a Context<'a>,
@@ -162,6 +170,9 @@ impl<'a> Rollout<'a> {
         let behind = || clusters.iter().filter(|it| self.is_behind(it));
         let is_anywhere = behind().next().is_some();
         let serves = |it: &Cluster<'_>| self.has_it(it) && it.is_reachable && is_well(it);
+        let holders = || clusters.iter().filter(|it| self.has_it(it));
+        let is_untried =
+            holders().next().is_some() && holders().all(|it| leaves_to_surge(self.context, it));
         match self.state {
             Some(RolloutState::Failed) if is_anywhere => Start::OnlyStable,
             Some(RolloutState::Proven) => Start::Current,
@@ -169,6 +180,8 @@ impl<'a> Rollout<'a> {
             Some(RolloutState::Started) if !is_anywhere && clusters.iter().any(serves) => {
                 Start::Current
             }
+            // At the stable revision, the new share would need the very surge that it moved to avoid.
+            Some(RolloutState::Started) if is_untried => Start::First,
             None if !behind().any(|it| it.is_reachable && it.goal.is_some()) => Start::First,
             _ => Start::Stable,
         }

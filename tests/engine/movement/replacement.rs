@@ -100,3 +100,31 @@ fn a_share_with_no_room_to_surge_says_what_is_missing_and_moves_once_it_can() {
     live.done("web", "b");
     assert_eq!(live.runs("web"), "b=3");
 }
+
+#[test]
+fn a_reserved_surge_that_waits_for_an_old_pod_to_stop_moves_nothing() {
+    let mut live = Live::running(&[&target("a", 4), &app("web", 3, "")]);
+    live.apply(&deployment("web", "v2", 1));
+    live.apply(&(app("api", 1, &on("a")) + &target("b", 3)));
+    live.report("web", "a", surge_pod_pending);
+    live.pass(119);
+    assert_eq!([live.state("web"), live.held("web")], ["Scheduled a=3", ""]);
+    live.pass(1);
+    assert_eq!(live.state("web"), "Scheduled b=3");
+}
+
+#[test]
+fn scaling_down_is_not_advised_where_it_would_stop_everything_or_free_nothing() {
+    let autoscaler = "HorizontalPodAutoscaler web | spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 3}\n";
+    let everything = "WorkloadPlacement web | spec: {workloadSelector: {}}\n";
+    for (cpu, beside) in
+        [(1, String::new()), (3, autoscaler.to_owned()), (2, deployment("api", "v1", 1))]
+    {
+        let mut live =
+            Live::running(&[&target("a", cpu), &deployment("web", "v1", 1), &beside, everything]);
+        live.apply(&deployment("web", "v2", 1));
+        live.report("web", "a", surge_pod_pending);
+        let message = live.planner.held_back(&key("web")).remove(0).message;
+        assert!(message.contains("maxUnavailable") && !message.contains("scale"), "{message}");
+    }
+}

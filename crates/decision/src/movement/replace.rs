@@ -186,43 +186,65 @@ impl Planner {
             (missing > 0).then_some((name, missing))
         });
         let lacking: Resources = lacking.collect();
-        // Where the sums leave room, a node may yet be found.
-        if lacking.is_empty() && !limits.is_due(due) {
+        // Where the surge is reserved, or the sums leave room, a node is found once an old pod has stopped.
+        if (lacking.is_empty() || self.is_reserved(id, share, &needed)) && !limits.is_due(due) {
             return;
         }
         let most = report.given.saturating_sub(report.unschedulable);
         if most < share.replicas && !self.limit_if_replaceable(id, slot, most, limits) {
-            let (key, target) = (self.entries[id].key(), self.fleet().key(slot));
-            let missing = if lacking.is_empty() {
-                "a node that fits".to_owned()
-            } else {
-                lacking.to_string()
-            };
-            let what = format_args!(
-                "The rolling update on {target} lacks {missing} for its extra pods, and no other cluster can take the share"
-            );
-            let command = format_args!(
-                "kubectl scale workloadplacement {} --namespace {} --replicas {}",
-                key.name,
-                key.namespace,
-                self.replicas_that_leave_room(id, report)
-            );
-            limits.held_back.push(HeldBack::new(
-                HoldReason::NoSurgeCapacity,
-                what,
-                "make room without adding capacity",
-                command,
-            ));
+            limits.held_back.push(self.no_surge_capacity(id, slot, report, &lacking));
         }
     }
 
-    /// The count at which a placement's own replicas leave room for the pods that find no node.
-    fn replicas_that_leave_room(&self, id: Id, report: &Running) -> u32 {
+    /// Whether a cluster has been given so much beyond a share.
+    fn is_reserved(&self, id: Id, share: &Share, extra: &Resources) -> bool {
+        let mut peak = share.resources.clone();
+        peak.add(extra, 1);
+        let mut runs = self.entries[id].stored.iter().flat_map(|it| &it.notes().transit);
+        runs.any(|run| run.target == share.slot && peak.fits_in(&run.commitment.resources))
+    }
+
+    fn no_surge_capacity(
+        &self,
+        id: Id,
+        slot: Slot,
+        report: &Running,
+        lacking: &Resources,
+    ) -> HeldBack {
+        let (key, target) = (self.entries[id].key(), self.fleet().key(slot));
+        let missing =
+            if lacking.is_empty() { "a node that fits".to_owned() } else { lacking.to_string() };
+        let what = format_args!(
+            "The rolling update on {target} lacks {missing} for its extra pods, and no other cluster can take the share"
+        );
+        let (purpose, command) = match self.replicas_that_leave_room(id, report) {
+            Some(replicas) => (
+                "make room by running fewer replicas until you scale it up again",
+                format!(
+                    "kubectl scale workloadplacement {} --namespace {} --replicas {replicas}",
+                    key.name, key.namespace
+                ),
+            ),
+            None => (
+                "stop an old pod first, set the Deployment's maxUnavailable to 1 in your files. To deliver that",
+                "berth apply -f FILES".to_owned(),
+            ),
+        };
+        HeldBack::new(HoldReason::NoSurgeCapacity, what, purpose, command)
+    }
+
+    /// The count at which a placement's own replicas leave room for the pods that find no node, if there is one
+    /// that it can be scaled to and still serve.
+    fn replicas_that_leave_room(&self, id: Id, report: &Running) -> Option<u32> {
         let entry = &self.entries[id];
+        let application = entry.application().filter(|it| {
+            it.surge.is_only_of_scaled_workload()
+                && it.scaled.as_deref().is_some_and(|scaled| !it.autoscaled.contains(scaled))
+        })?;
         let divides = entry.object().is_some_and(|it| it.spec.division.mode.divides());
         let shares = if divides { self.ledger.record(id).shares.len() as u32 } else { 1 };
-        let wanted = entry.application().map_or(0, |it| it.demand.replicas);
-        wanted.saturating_sub(report.unschedulable.saturating_mul(shares))
+        let surplus = report.unschedulable.saturating_mul(shares);
+        application.demand.replicas.checked_sub(surplus).filter(|&replicas| replicas > 0)
     }
 
     /// Forgets a replacement once every share is healthy, or the revision has changed.
