@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::history::History;
 use super::{
-    DEADLINE, Lab, Rest, Run, condition, eventually, mentions, metric, paths, patience, same,
+    DEADLINE, Lab, Rest, Run, condition, eventually, fetch, mentions, metric, paths, patience, same,
 };
 
 /// The targets' names. Each has the label `name`, and one node.
@@ -18,8 +18,8 @@ const NODE_CPU: &str = "10";
 /// The flags of a controller that no busy machine, and no restart of the hub, makes lose its Lease.
 pub(crate) const PATIENT: &str = "--leader-elect-lease-duration 10m \
     --leader-elect-renew-deadline 9m --leader-elect-retry-period 500ms";
-/// The waits of a minute and of half a minute, cut short.
-const BRISK: &str = "--soak 1s --target-edit-delay 3s";
+/// The waits of a minute and of half a minute, cut short unless a scenario gives these flags itself.
+const BRISK: [(&str, &str); 2] = [("--soak", "1s"), ("--target-edit-delay", "3s")];
 /// A syncer with this heartbeat is taken for dead only after two minutes.
 const CALM: &str = "30s";
 
@@ -50,8 +50,11 @@ pub(crate) struct Controller {
 impl Controller {
     fn start(lab: &Lab, name: &str, flags: &str) -> Self {
         let [probes, metrics] = [(); 2].map(|()| lab.sandbox.port().unwrap());
+        let brisk = BRISK.iter().filter(|(flag, _)| !flags.contains(flag));
+        let brisk =
+            brisk.map(|(flag, time)| format!("{flag} {time}")).collect::<Vec<_>>().join(" ");
         let line = format!(
-            "--kubeconfig controller.kubeconfig --log-level debug {flags} {BRISK} \
+            "--kubeconfig controller.kubeconfig --log-level debug {flags} {brisk} \
              --health-probe-bind-address {} --metrics-bind-address {}",
             probes.address(),
             metrics.address(),
@@ -141,6 +144,12 @@ impl Fleet {
         Controller::start(&self.lab, name, flags)
     }
 
+    /// Replaces the controller by a [`PATIENT`] one with these further flags.
+    pub(crate) async fn restart_controller(&mut self, flags: &str) {
+        self.controller.stop().await;
+        self.controller = self.start_controller("controller", &format!("{PATIENT} {flags}"));
+    }
+
     /// The hub's administrator.
     pub(crate) fn client(&self) -> Client {
         self.hub.client()
@@ -179,20 +188,41 @@ impl Fleet {
         .await;
         let command = message.split_once(", run: ").unwrap().1.lines().next().unwrap();
         eventually("an event, a metric and berth status say so too", async || {
-            let events = self
-                .client()
-                .read(&paths::within("/apis/events.k8s.io/v1/events", &self.namespace))
-                .await;
-            mentions(events, reason)?;
-            // The status may be that of the controller before this one, which is still starting.
-            super::probes::fetch(&self.controller.metrics, "/metrics").await?;
-            let series = ["berth_placements_held", reason];
-            same(metric(&self.controller.metrics, &series).await > 0.0, true)?;
+            let events = self.client().items(&paths::within(paths::EVENTS, &self.namespace)).await;
+            let tells = |it: &Value| it["regarding"]["name"] == name && it["reason"] == reason;
+            same(events.iter().any(tells), true)?;
+            same(self.held_count(reason).await? > 0.0, true)?;
             let status = self.berth(&format!("status {name}")).outcome().await.stdout;
-            mentions(status.split_whitespace().collect::<Vec<_>>().join(" "), command)
+            mentions(&status, &format!("is held: {reason}"))?;
+            mentions(&status, command)
         })
         .await;
         command.to_owned()
+    }
+
+    /// Runs the command that a hold names, as a shell would, and waits until nothing is held for that reason.
+    pub(crate) async fn release(&self, reason: &str, command: &str) {
+        let (words, quoted) = match command.split_once('\'') {
+            Some((words, rest)) => (words, rest.strip_suffix('\'')),
+            None => (command, None),
+        };
+        let run = match words.split_once(' ').unwrap() {
+            ("berth", line) => self.berth(line),
+            ("kubectl", line) => self.kubectl(line),
+            _ => panic!("{command} is no command of berth or kubectl"),
+        };
+        quoted.into_iter().fold(run, Run::arg).ok().await;
+        eventually(&format!("nothing is held for {reason}"), async || {
+            same(self.held_count(reason).await?, 0.0)
+        })
+        .await;
+    }
+
+    /// How many placements the controller's metric counts as held for a reason.
+    pub(crate) async fn held_count(&self, reason: &str) -> Result<f64, String> {
+        // A controller that is still starting serves no metrics.
+        mentions(fetch(&self.controller.metrics, "/metrics").await?, reason)?;
+        Ok(metric(&self.controller.metrics, &["berth_placements_held", reason]).await)
     }
 
     /// The path of an object in the scenario's namespace.
@@ -246,6 +276,14 @@ impl Fleet {
                 same(&status["availableResources"]["cpu"], NODE_CPU)?;
             }
             Ok(())
+        })
+        .await;
+    }
+
+    /// Waits until a target is in a phase.
+    pub(crate) async fn until_phase(&self, target: &str, phase: &str) {
+        eventually(&format!("{target} is {phase}"), async || {
+            same(&self.target(target).await["status"]["phase"], phase)
         })
         .await;
     }

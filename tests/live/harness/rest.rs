@@ -83,6 +83,7 @@ pub(crate) mod paths {
     pub(crate) const DECISIONS: &str = "/apis/placement.kcp.io/v1alpha1/placementdecisions";
     pub(crate) const BINDINGS: &str = "/apis/placement.kcp.io/v1alpha1/placementbindings";
     pub(crate) const LEASES: &str = "/apis/coordination.k8s.io/v1/leases";
+    pub(crate) const EVENTS: &str = "/apis/events.k8s.io/v1/events";
     pub(crate) const DEPLOYMENTS: &str = "/apis/apps/v1/deployments";
     pub(crate) const PODS: &str = "/api/v1/pods";
     pub(crate) const NODES: &str = "/api/v1/nodes";

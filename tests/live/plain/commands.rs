@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::documents::{evenly, first_of, placed, stream};
-use crate::harness::{Fleet, Rest, eventually, mentions, same, scenario};
+use crate::harness::documents::{evenly, first_of, only_on, placed, stream};
+use crate::harness::{Fleet, Rest, condition, eventually, mentions, same, scenario};
 
 #[test]
 fn a_cordon_keeps_newcomers_away_until_a_rebalance() {
@@ -27,7 +27,7 @@ fn a_cordon_keeps_newcomers_away_until_a_rebalance() {
 }
 
 #[test]
-fn a_policy_moves_one_share_and_the_rest_once_it_is_acknowledged() {
+fn a_policy_moves_one_share_however_it_is_edited_and_the_rest_once_it_is_acknowledged() {
     const APPS: [&str; 3] = ["one", "two", "three"];
     async fn until_left_on_c(fleet: &Fleet, left: usize) {
         eventually(&format!("{left} are left on c"), async || {
@@ -54,6 +54,29 @@ fn a_policy_moves_one_share_and_the_rest_once_it_is_acknowledged() {
         fleet.kubectl("wait --for=condition=Braked placementpolicy/not-c --timeout=2m").ok().await;
         until_left_on_c(fleet, 2).await;
 
+        // Neither a new generation nor a new leader gives it another tenth.
+        fleet.apply(&policy.replace("'c')", "'c') && true")).await;
+        fleet.restart_controller("").await;
+        fleet.apply(&placed("later", 1, only_on("b"))).await;
+        fleet.wait_ready("later").await;
+        eventually("the second generation is braked too", async || {
+            let stored = fleet.kubectl("get placementpolicy not-c -o json").ok().await;
+            let stored: Value = serde_json::from_str(&stored).unwrap();
+            same(&stored["metadata"]["generation"], 2)?;
+            mentions(condition(&stored, "Braked"), "evicted 1 share in")?;
+            same(fleet.held_count("TooManyEvictions").await?, 2.0)
+        })
+        .await;
+        let mut command = String::new();
+        for app in APPS {
+            if fleet.pods(app).await[2] == (1, 1) {
+                command = fleet.until_held(app, "TooManyEvictions").await;
+            }
+        }
+        mentions(fleet.berth("status").outcome().await.stdout, "The policy not-c is braked")
+            .unwrap();
+        assert_eq!(fleet.history.pod_churn("brake", before).await, [(1, 0), (1, 0), (0, 1)]);
+
         eventually("a dry run counts what would go", async || {
             let outcome = fleet.berth("acknowledge not-c --dry-run").outcome().await;
             assert_eq!(outcome.code, Some(0), "{outcome:?}");
@@ -64,7 +87,7 @@ fn a_policy_moves_one_share_and_the_rest_once_it_is_acknowledged() {
         let stored: Value = serde_json::from_str(&stored).unwrap();
         assert_eq!(stored["metadata"]["annotations"]["berth.dev/acknowledged"], Value::Null);
 
-        fleet.berth("acknowledge not-c").ok().await;
+        fleet.release("TooManyEvictions", &command).await;
         until_left_on_c(fleet, 0).await;
         assert_eq!(fleet.history.fewest_ready("brake", before).await, 3);
         fleet.berth("delete -f -").input(&policy).ok().await;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::documents::{deployment, first_of, placement, stream};
+use crate::harness::documents::{deployment, first_of, only_on, placement, stream};
 use crate::harness::{Fleet, Rest, eventually, paths, same, scenario};
 
 const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
@@ -124,6 +124,24 @@ fn a_renamed_placement_follows_its_data_and_a_move_deletes_none() {
             same(fleet.client().items(paths::BINDINGS).await.len(), 1)
         })
         .await;
+        assert_eq!(claims(fleet).await[2], volumes[2]);
+    });
+}
+
+#[test]
+fn a_placement_that_may_not_go_to_its_data_starts_empty_only_when_it_is_told_to() {
+    scenario("data-elsewhere", async |fleet| {
+        fleet.apply(&(database(fleet).await + &of_database("db", only_on("c")))).await;
+        fleet.wait_ready("db").await;
+        let volumes = claims(fleet).await;
+        fleet.kubectl("delete workloadplacement db").ok().await;
+
+        fleet.apply(&of_database("db", only_on("a"))).await;
+        let command = fleet.until_held("db", "DataElsewhere").await;
+        assert_eq!((fleet.pods("db").await, &claims(fleet).await), (vec![(0, 0); 3], &volumes));
+
+        fleet.release("DataElsewhere", &command).await;
+        fleet.until_pods("db", [1, 0, 0]).await;
         assert_eq!(claims(fleet).await[2], volumes[2]);
     });
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::application::{IMAGE, field};
 use crate::harness::documents::{first_of, only_on, placed};
-use crate::harness::{Fleet, Rest, condition, eventually, mentions, paths, same, scenario};
+use crate::harness::{Rest, condition, eventually, mentions, paths, same, scenario};
 
 #[test]
 fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
@@ -15,7 +15,7 @@ fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
         fleet.wait_ready("patient").await;
         fleet.set_hasty(2, true).await;
         fleet.syncers[2].kill().await;
-        until_phase(fleet, "c", "NotReady").await;
+        fleet.until_phase("c", "NotReady").await;
         eventually("what c last reported is not shown as true", async || {
             let shown = fleet.berth("status patient").ok().await;
             let row = shown.lines().find(|it| it.contains("└─ Deployment")).unwrap_or_default();
@@ -35,7 +35,7 @@ fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
 
         fleet.syncers[2] = fleet.start_syncer(2, "500ms");
         fleet.until_pods("web", [2, 0, 0]).await;
-        until_phase(fleet, "c", "Ready").await;
+        fleet.until_phase("c", "Ready").await;
         fleet.set_hasty(2, false).await;
         fleet.wait_ready("patient").await;
         eventually("c has only what it still runs", async || {
@@ -70,7 +70,7 @@ fn a_syncer_that_is_cut_off_keeps_everything_running_and_catches_up() {
         fleet.links[1].cut();
         fleet.apply(&documents("edited").replace("web:1", "web:2")).await;
         fleet.client().remove(&fleet.path(paths::PLACEMENTS, "deleted")).await;
-        until_phase(fleet, "b", "NotReady").await;
+        fleet.until_phase("b", "NotReady").await;
         eventually("what cannot be seen is not called Ready", async || {
             same(condition(&fleet.placement("kept").await, "Ready")["status"] == "True", false)
         })
@@ -84,7 +84,7 @@ fn a_syncer_that_is_cut_off_keeps_everything_running_and_catches_up() {
             same(&field(fleet, paths::DEPLOYMENTS, "edited", IMAGE).await[1], "example.com/web:2")
         })
         .await;
-        until_phase(fleet, "b", "Ready").await;
+        fleet.until_phase("b", "Ready").await;
         fleet.set_hasty(1, false).await;
         fleet.wait_ready("edited").await;
         fleet.wait_ready("kept").await;
@@ -110,11 +110,4 @@ fn on_c_or_a(grace_seconds: u32) -> Value {
     let mut spec = first_of(["c", "a"]);
     spec["failover"] = json!({"afterSeconds": grace_seconds});
     spec
-}
-
-async fn until_phase(fleet: &Fleet, target: &str, phase: &str) {
-    eventually(&format!("{target} is {phase}"), async || {
-        same(&fleet.target(target).await["status"]["phase"], phase)
-    })
-    .await;
 }

@@ -16,10 +16,6 @@ fn application(label: &str) -> String {
     stream(&[web, settings, placement("web", spec)])
 }
 
-async fn release(fleet: &Fleet, command: &str) {
-    fleet.berth(command.strip_prefix("berth ").unwrap()).ok().await;
-}
-
 #[test]
 fn a_misspelt_label_removes_nothing_until_that_is_acknowledged() {
     scenario("typo", async |fleet| {
@@ -33,7 +29,7 @@ fn a_misspelt_label_removes_nothing_until_that_is_acknowledged() {
         mentions(&condition(&placement, "Ready")["message"], "Deployment web").unwrap();
         assert_eq!(fleet.history.pod_churn("typo", before).await, [(0, 0); 3]);
 
-        release(fleet, &command).await;
+        fleet.release("ObjectsUnselected", &command).await;
         fleet.until_pods("web", [0; 3]).await;
     });
 }
@@ -41,7 +37,8 @@ fn a_misspelt_label_removes_nothing_until_that_is_acknowledged() {
 #[test]
 fn what_goes_with_its_crd_keeps_running_and_is_taken_up_again() {
     scenario("crds", async |fleet| {
-        fleet.berth("apply --wait -f -").input(&application("web")).ok().await;
+        let files = application("web") + &placed("old", 1, only_on("c"));
+        fleet.berth("apply --wait -f -").input(&files).ok().await;
         let before = fleet.history.now().await;
         let restart = async |fleet: &mut Fleet| {
             fleet.controller.stop().await;
@@ -55,16 +52,26 @@ fn what_goes_with_its_crd_keeps_running_and_is_taken_up_again() {
 
         fleet.kubectl("delete crd workloadplacements.placement.kcp.io").ok().await;
         restart(fleet).await;
-        eventually("berth status lists what is orphaned", async || {
-            mentions(
-                fleet.berth("status").outcome().await.stdout,
-                "kubectl delete placementdecision",
-            )
+        eventually("berth status, an event and a metric tell what is orphaned", async || {
+            let status = fleet.berth("status").outcome().await.stdout;
+            mentions(status, "crds/web is held: Orphaned")?;
+            let events = fleet.client().items(&paths::within(paths::EVENTS, "berth-system")).await;
+            same(events.iter().any(|it| it["reason"] == "Orphaned"), true)?;
+            same(fleet.held_count("Orphaned").await?, 2.0)
         })
         .await;
+        let timed_out = fleet.berth("drain a --timeout 1s").fails().await;
+        mentions(timed_out, "crds/web is Orphaned, so nothing moves it").unwrap();
+        fleet.berth("uncordon a").ok().await;
+        fleet.until_controller_has_seen("a").await;
 
         fleet.berth("apply --wait -f -").input(&application("web")).ok().await;
         assert_eq!(fleet.history.pod_churn("crds", before).await, [(0, 0); 3]);
+
+        let status = fleet.berth("status old").outcome().await.stdout;
+        let command = &status[status.find("kubectl delete").unwrap()..];
+        fleet.release("Orphaned", command.lines().next().unwrap()).await;
+        fleet.until_pods("old", [0; 3]).await;
     });
 }
 
@@ -86,15 +93,24 @@ fn an_orphaning_deletion_leaves_the_workloads_running_even_with_no_controller_at
             same(fleet.placement("cascade").await, Value::Null)
         })
         .await;
+        for (member, name) in fleet.members.iter().zip(["cascade", "policy"]) {
+            let left = member.client().read(&fleet.path(paths::DEPLOYMENTS, name)).await;
+            assert_eq!(left["metadata"]["labels"], json!({"app": name}));
+        }
+
+        // The same files meet what was left, and change nothing of it.
+        fleet.apply(&placed("cascade", 1, only_on("a"))).await;
+        eventually("the status says what is in the way", async || {
+            let placement = fleet.placement("cascade").await;
+            mentions(condition(&placement, "Applied"), "an orphaning deletion left it")?;
+            mentions(condition(&placement, "Applied"), "kubectl delete --cascade=orphan")
+        })
+        .await;
         assert_eq!(fleet.history.pod_churn("orphans", before).await, [(0, 0); 3]);
 
+        fleet.kubectl("delete workloadplacement cascade").ok().await;
         for (member, name) in fleet.members.iter().zip(["cascade", "policy"]) {
-            let path = fleet.path(paths::DEPLOYMENTS, name);
-            assert_eq!(
-                member.client().read(&path).await["metadata"]["labels"],
-                json!({"app": name})
-            );
-            member.client().remove(&path).await;
+            member.client().remove(&fleet.path(paths::DEPLOYMENTS, name)).await;
         }
     });
 }
@@ -127,6 +143,10 @@ fn relabelling_or_tainting_every_target_moves_nothing_until_it_is_acknowledged()
         fleet.until_held("agent", "TooManyTargetEdits").await;
         fleet.kubectl("label synctargets --all env=prod --overwrite").ok().await;
         until_accepted("prod".into()).await;
+        eventually("taking them back ends the hold", async || {
+            same(fleet.held_count("TooManyTargetEdits").await?, 0.0)
+        })
+        .await;
 
         let taint = async |taints: Value| {
             let patch = json!({"spec": {"taints": taints}});
@@ -137,7 +157,14 @@ fn relabelling_or_tainting_every_target_moves_nothing_until_it_is_acknowledged()
         taint(json!([{"key": "maintenance", "effect": "NoExecute"}])).await;
         let command = fleet.until_held("web", "TooManyTargetEdits").await;
         assert_eq!(fleet.history.pod_churn("mass-edit", before).await, [(0, 0); 3]);
-        release(fleet, &command).await;
+        eventually("berth status names the clusters", async || {
+            mentions(fleet.berth("status").ok().await, "The cluster b is held: TooManyTargetEdits")
+        })
+        .await;
+        let shown = fleet.berth("acknowledge --dry-run").ok().await;
+        mentions(&shown, "SyncTarget b (taint maintenance:NoExecute added)").unwrap();
+        assert!(!shown.contains("SyncTarget c"), "{shown}");
+        fleet.release("TooManyTargetEdits", &command).await;
         fleet.until_pods("web", [0, 0, 3]).await;
 
         fleet.kubectl("delete workloadplacements --all").ok().await;

@@ -6,7 +6,8 @@ use super::application::{IMAGE, field};
 use crate::harness::documents::{deployment, first_of, placed, placement, stream};
 use crate::harness::{Fleet, Rest, eventually, paths, same, scenario};
 
-async fn tags(fleet: &Fleet) -> Vec<String> {
+/// The tag of the image of the Deployment `web` on each member.
+pub(super) async fn tags(fleet: &Fleet) -> Vec<String> {
     let images = field(fleet, paths::DEPLOYMENTS, "web", IMAGE).await;
     images
         .iter()
@@ -14,7 +15,8 @@ async fn tags(fleet: &Fleet) -> Vec<String> {
         .collect()
 }
 
-fn on_a_and_b() -> Value {
+/// The spec of a placement on two targets, which takes `c` only in place of another.
+pub(super) fn on_a_and_b() -> Value {
     let tier = |names| json!({"selector": {"matchExpressions": [{"key": "name", "operator": "In", "values": names}]}});
     json!({"constraints": {"minClusters": 2}, "tiers": [tier(["a", "b"]), tier(["c", "c"])]})
 }
@@ -56,7 +58,7 @@ fn a_revision_that_crashes_after_it_was_ready_stays_on_one_cluster() {
         fleet.apply(&placed("web", 1, spec).replace("web:1", "web:3")).await;
         let command = fleet.until_held("web", "Soaking").await;
         assert_eq!(tags(fleet).await, ["3", "1", ""]);
-        fleet.berth(command.strip_prefix("berth ").unwrap()).ok().await;
+        fleet.release("Soaking", &command).await;
         eventually("it has gone on", async || same(tags(fleet).await, ["3", "3", ""])).await;
     });
 }
