@@ -301,7 +301,32 @@ fn ready(
 
 #[cfg(test)]
 mod tests {
+    use berth_decision::{Budget, Planner};
+    use berth_files::{Options, Source};
+    use berth_placement_api::{Timestamp, WorkspacePath};
+
     use super::*;
+
+    #[test]
+    fn a_victim_is_told_who_displaced_it_only_within_its_own_workspace() {
+        let text = "{apiVersion: placement.kcp.io/v1alpha1, kind: WorkloadPlacement, metadata: {name: low}, spec: {}}";
+        let files = berth_files::read(vec![Source::new("low", text.into())], &Options::default());
+        let mut planner = Planner::default();
+        planner.load(files.inputs()).unwrap();
+        let _ = planner.step(Timestamp::UNIX_EPOCH, Budget::UNLIMITED);
+        let root = WorkspacePath::root();
+        let mut outcome = planner.outcome(&PlacementKey::new(&root, "default", "low")).unwrap();
+        outcome.preempted_by = vec![
+            PlacementKey::new(&root, "shop", "neighbour"),
+            PlacementKey::new(&root.child("rival").unwrap(), "secret", "takeover"),
+        ];
+        let Condition { message, .. } = scheduled(&outcome, None);
+        assert!(message.contains("shop/neighbour") && message.contains("another workspace"));
+        assert!(
+            ["rival", "secret", "takeover"].iter().all(|it| !message.contains(it)),
+            "{message}"
+        );
+    }
 
     #[test]
     fn each_hold_has_a_line_of_the_condition() {
