@@ -5,11 +5,12 @@ use std::path::Path;
 use std::process::Command;
 
 /// Each pure crate, with the crates of berth that it may use.
-const PURE: [(&str, &[&str]); 10] = [
+const PURE: [(&str, &[&str]); 11] = [
     ("placement-api", &[]),
     ("scheduler-core", &["placement-api"]),
     ("cel-policy", &["placement-api"]),
     ("manifests", &["placement-api"]),
+    ("receiver", &["placement-api"]),
     ("files", &["placement-api"]),
     ("import", &["placement-api", "cel-policy", "manifests"]),
     ("pacing", &["placement-api", "scheduler-core", "manifests"]),

@@ -36,7 +36,7 @@ fn delivered(planner: &mut Planner) -> Option<String> {
 }
 
 #[test]
-fn a_manifest_stays_for_as_long_as_any_workload_holds_it() {
+fn a_manifest_stays_while_any_workload_holds_it_and_is_not_chosen_among_different_copies() {
     // The wrappers of a cluster-scoped manifest may be in different namespaces.
     for (kind, names) in KINDS.into_iter().zip([["one", "two"], ["one", "two, namespace: shop"]]) {
         let holder = |index: usize| {
@@ -44,8 +44,16 @@ fn a_manifest_stays_for_as_long_as_any_workload_holds_it() {
         };
         for (first, gone) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
             let mut planner = selecting_all();
-            feed(&mut planner, &[holder(first), holder(1 - first), holder(first)].join("\n"));
-            assert_eq!(delivered(&mut planner).unwrap(), "0");
+            let same = wrapper(
+                names[1 - first],
+                kind,
+                &format!("name: twin, labels: {{from: '{first}'}}"),
+            );
+            feed(&mut planner, &[holder(first), same].join("\n"));
+            assert_eq!(delivered(&mut planner), Some(first.to_string()));
+            feed(&mut planner, &holder(1 - first));
+            store(&mut planner, 0);
+            assert_eq!(state(&mut planner, "web"), "Invalid Invalid a=1");
             delete(&mut planner, &holder(gone));
             assert_eq!(delivered(&mut planner), Some((1 - gone).to_string()), "{kind}");
             delete(&mut planner, &holder(1 - gone));

@@ -1,15 +1,16 @@
-//! Simulated syncers for many targets: they send heartbeats, and report every binding ready at once,
-//! with the same patches as a real one.
+//! Simulated syncers for many targets. They send heartbeats, answer claims, read the content of each share, and
+//! report it ready at once, with the same calls as a real one. They report no later inventory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use berth_admin::JoinOptions;
 use berth_hub::{Change, Collection, Hub, watch};
-use berth_placement_api::layout::{HEARTBEAT, target_namespace};
-use berth_placement_api::{PlacementBinding, Timestamp};
+use berth_manifests::content_names;
+use berth_placement_api::layout::{CONTENT_NAMESPACE, HEARTBEAT, target_namespace};
+use berth_placement_api::{ContentRef, TargetAllocation, Timestamp};
 use futures::{StreamExt, stream};
 use http::Method;
 use kube::Client;
@@ -28,8 +29,25 @@ const SILENCE_SECONDS: u64 = 600;
 pub(crate) struct Crowd {
     /// The heartbeats and the reports that the hub has stored.
     pub(crate) writes: Arc<AtomicUsize>,
-    /// When each placement's first binding was seen.
+    /// When each placement's first share was seen.
     pub(crate) bound: Arc<Mutex<HashMap<String, Instant>>>,
+}
+
+const PAGES: &str = "/apis/placement.kcp.io/v1alpha1/targetallocations";
+
+/// What one syncer remembers of one page.
+#[derive(Default)]
+struct Page {
+    /// Its newest version, until that is answered.
+    unanswered: Mutex<Option<TargetAllocation>>,
+    answered: tokio::sync::Mutex<Answered>,
+}
+
+#[derive(Default)]
+struct Answered {
+    claim: String,
+    contents: HashSet<ContentRef>,
+    reports: Vec<Value>,
 }
 
 fn name(index: usize) -> String {
@@ -92,40 +110,73 @@ impl Crowd {
     }
 
     async fn answer(self, client: Client) {
-        let mut changes = watch(client.clone(), Collection::of::<PlacementBinding>());
+        let mut changes = watch(client.clone(), Collection::of::<TargetAllocation>());
         let turns = Arc::new(Semaphore::new(AT_ONCE));
+        let mut pages: HashMap<String, (i64, Arc<Page>)> = HashMap::new();
         while let Some(change) = changes.next().await {
-            let Change::Seen(key, binding) = change else { continue };
-            let (generation, spec) = (&binding["metadata"]["generation"], &binding["spec"]);
-            if binding["status"]["observedGeneration"] == *generation {
+            let Change::Seen(_, object) = change else { continue };
+            let (generation, page) =
+                pages.entry(object["metadata"]["uid"].to_string()).or_default();
+            let newest = object["metadata"]["generation"].as_i64().unwrap();
+            if std::mem::replace(generation, newest) == newest {
                 continue;
             }
-            let placement = spec["placementRef"]["name"].as_str().unwrap().to_owned();
-            self.bound.lock().unwrap().entry(placement).or_insert_with(Instant::now);
-            let holds = |type_| {
-                json!({
-                    "type": type_, "status": "True", "reason": type_,
-                    "observedGeneration": generation, "lastTransitionTime": format!("{:.0}", Timestamp::now()),
-                })
-            };
-            let status = json!({
-                "observedGeneration": generation,
-                "replicas": spec["replicas"],
-                "readyReplicas": spec["replicas"],
-                "objects": [{"object": spec["scaled"], "state": "Ready"}],
-                "conditions": [holds("Applied"), holds("Ready")],
+            let object: TargetAllocation = serde_json::from_value(object).unwrap();
+            let mut bound = self.bound.lock().unwrap();
+            for share in &object.spec.shares {
+                bound.entry(share.placement_ref.name.clone()).or_insert_with(Instant::now);
+            }
+            if page.unanswered.lock().unwrap().replace(object).is_none() {
+                let (crowd, client, turns, page) =
+                    (self.clone(), client.clone(), turns.clone(), page.clone());
+                tokio::spawn(async move {
+                    let (_turn, mut answered) = (turns.acquire().await, page.answered.lock().await);
+                    let object = page.unanswered.lock().unwrap().take().unwrap();
+                    crowd.answer_page(&client, &object, &mut answered).await;
+                });
+            }
+        }
+    }
+
+    async fn answer_page(&self, client: &Client, page: &TargetAllocation, answered: &mut Answered) {
+        let (name, target) = (page.metadata.name.as_deref().unwrap(), &page.spec.cluster_name);
+        if name == "page-0" && std::mem::replace(&mut answered.claim, page.claim()) != page.claim()
+        {
+            let body = json!({"status": {"observedClaim": page.claim()}});
+            self.patch(client, &format!("{}/{target}/status", paths::TARGETS), &body).await;
+        }
+        let contents = page.spec.shares.iter().filter_map(|it| it.content.clone());
+        for content in contents.filter(|it| !answered.contents.contains(it)).collect::<Vec<_>>() {
+            for part in content_names(&content) {
+                let path = paths::named(paths::SECRETS, CONTENT_NAMESPACE, &part);
+                if client.read(&format!("{path}?resourceVersion=0")).await.is_null() {
+                    assert!(!client.read(&path).await.is_null());
+                }
+            }
+            answered.contents.insert(content);
+        }
+        let reports = page.spec.shares.iter().map(|it| {
+            let pods = it.scaled.as_ref().map(|scaled| {
+                [json!({"object": scaled, "state": "Ready", "replicas": it.replicas, "readyReplicas": it.replicas})]
             });
+            json!({
+                "name": it.name, "observedGeneration": it.generation, "state": "Ready", "readyRevision": it.revision,
+                "replicas": it.replicas, "readyReplicas": it.replicas, "objects": pods.as_ref().map_or(&[][..], |it| it),
+            })
+        });
+        let reports: Vec<_> = reports.collect();
+        if reports != answered.reports {
             let body = json!([
-                {"op": "test", "path": "/metadata/uid", "value": binding["metadata"]["uid"]},
-                {"op": "test", "path": "/metadata/generation", "value": generation},
-                {"op": "add", "path": "/status", "value": status},
+                {"op": "test", "path": "/metadata/uid", "value": page.metadata.uid},
+                {"op": "add", "path": "/status", "value": {"shares": reports, "ready": format!("{0}/{0}", reports.len())}},
             ]);
-            let path = paths::named(paths::BINDINGS, &key.namespace, &key.name) + "/status";
-            let (crowd, client, turns) = (self.clone(), client.clone(), turns.clone());
-            tokio::spawn(async move {
-                let _turn = turns.acquire().await;
-                crowd.patch(&client, &path, &body).await;
-            });
+            self.patch(
+                client,
+                &(paths::named(PAGES, &target_namespace(target), name) + "/status"),
+                &body,
+            )
+            .await;
+            answered.reports = reports;
         }
     }
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use berth_admin::InitOptions;
 use berth_hub::Hub;
-use berth_sandbox::{Port, Process, Programs, Sandbox, Signal};
+use berth_sandbox::{ApiServer, Etcd, Port, Process, Programs, Sandbox, Signal};
 use futures::{StreamExt, stream};
 use kube::Client;
 use serde_json::{Value, json};
@@ -48,17 +48,8 @@ struct Mark {
 pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
     let (before, mut rate) = (suite_baseline(), 0.0);
     block_on(async {
-        // The peer's servers have their default settings too.
-        let lab = &Lab { sandbox: Sandbox::untuned(&Programs::find().await.unwrap()).unwrap() };
-        let etcd = lab.sandbox.etcd().await.unwrap();
-        let server = lab.sandbox.api_server(&etcd, "hub", &[]).await.unwrap();
-        let client = server.client();
-        let hub = Hub::connect(Some(server.kubeconfig()), None).await.unwrap();
-        berth_admin::init(&hub, &InitOptions::default(), &|_| {}).await.unwrap();
-        let credentials = berth_admin::controller_credentials(&hub, &|_| {}).await.unwrap();
-        lab.write("controller.kubeconfig", credentials.kubeconfig());
-        define_widgets(&client).await;
-        crowd::join(&hub, targets).await;
+        let lab = &untuned_lab().await;
+        let (_etcd, _server, client) = start_hub(lab, targets).await;
         let all = LATENCY_SAMPLES..LATENCY_SAMPLES + burst;
         create_all(&client, WORKLOADS, 0..all.end, workload).await;
         let baseline = baseline(lab, &client).await;
@@ -84,6 +75,71 @@ pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
             "== the first burst had {share:.0}% of kube-baseline's {peer:.0} writes a second {when} it"
         );
     }
+}
+
+/// Puts so many placements of one Deployment each on every target, and compares the deliveries with the hub's bare writes.
+pub(crate) fn fan_out(targets: usize, placements: usize) {
+    block_on(async {
+        let lab = &untuned_lab().await;
+        let (_etcd, _server, client) = start_hub(lab, targets).await;
+        create_all(&client, WORKLOADS, 0..placements, workload).await;
+        let baseline = baseline(lab, &client).await;
+        let rig = Rig::start(lab, client, targets).await;
+
+        let (kinds, start) = (rig.samples("berth_writes_total"), rig.mark());
+        let everywhere =
+            |index| placement(&name(index), json!({"division": {"mode": "Everywhere"}}));
+        create_all(
+            &rig.client,
+            &paths::within(paths::PLACEMENTS, "default"),
+            0..placements,
+            everywhere,
+        )
+        .await;
+        rig.until(|| {
+            rig.metric("berth_placements{phase=\"Scheduled\"", "") == placements
+                && rig.metric("berth_placements_not_ready", "") == 0
+        })
+        .await;
+        let (end, deliveries) = (rig.mark(), targets * placements);
+        let stored = rig.client.items(paths::PLACEMENTS).await;
+        assert!(
+            stored.iter().all(|it| it["status"]["readyReplicas"] == 2 * targets),
+            "some placement is not Ready"
+        );
+        let seconds = (end.time - start.time).as_secs_f64();
+        let (rate, writes) = (
+            deliveries as f64 / seconds,
+            end.by_controller - start.by_controller + end.by_syncers - start.by_syncers,
+        );
+        println!(
+            "== {deliveries} deliveries were Ready in {seconds:.1} s, with {writes} writes, heartbeats included: \
+             {rate:.0} a second, which is {:.2} times the bare hub's rate",
+            rate / baseline
+        );
+        println!("   {}", end.cpu.since(&start.cpu, deliveries));
+        rig.print_writes_since(&kinds);
+        rig.print_memory("at the end");
+    });
+}
+
+/// The peer's servers have their default settings too.
+async fn untuned_lab() -> Lab {
+    Lab { sandbox: Sandbox::untuned(&Programs::find().await.unwrap()).unwrap() }
+}
+
+/// A hub with so many targets, and the credentials for its controller.
+async fn start_hub(lab: &Lab, targets: usize) -> (Etcd, ApiServer, Client) {
+    let etcd = lab.sandbox.etcd().await.unwrap();
+    let server = lab.sandbox.api_server(&etcd, "hub", &[]).await.unwrap();
+    let client = server.client();
+    let hub = Hub::connect(Some(server.kubeconfig()), None).await.unwrap();
+    berth_admin::init(&hub, &InitOptions::default(), &|_| {}).await.unwrap();
+    let credentials = berth_admin::controller_credentials(&hub, &|_| {}).await.unwrap();
+    lab.write("controller.kubeconfig", credentials.kubeconfig());
+    define_widgets(&client).await;
+    crowd::join(&hub, targets).await;
+    (etcd, server, client)
 }
 
 /// The write rate that the acceptance suite's own tool finds, if `BERTH_SUITE` names the suite.
@@ -193,7 +249,7 @@ impl<'a> Rig<'a> {
     }
 
     async fn measure_latency(&self) {
-        let (mut writes, mut bindings) = (Vec::new(), Vec::new());
+        let (mut writes, mut deliveries) = (Vec::new(), Vec::new());
         for index in 0..LATENCY_SAMPLES {
             let start = Instant::now();
             self.client.create(WIDGETS, &widget(WARM_UP_WRITES + BASELINE_WRITES + index)).await;
@@ -203,17 +259,17 @@ impl<'a> Rig<'a> {
             self.client.create(&paths::within(paths::PLACEMENTS, "default"), &placed(index)).await;
             let bound = || self.crowd.bound.lock().unwrap().get(&name(index)).copied();
             self.until(|| bound().is_some()).await;
-            bindings.push(bound().unwrap() - start);
+            deliveries.push(bound().unwrap() - start);
         }
-        let [writes, bindings] = [writes, bindings].map(|mut times| {
+        let [writes, deliveries] = [writes, deliveries].map(|mut times| {
             times.sort();
             [times[times.len() / 2], times[times.len() * 99 / 100 - 1]]
         });
         for (index, rank) in ["median", "99th percentile"].into_iter().enumerate() {
-            let (write, binding) = (writes[index], bindings[index]);
-            let ratio = binding.as_secs_f64() / write.as_secs_f64();
+            let (write, delivery) = (writes[index], deliveries[index]);
+            let ratio = delivery.as_secs_f64() / write.as_secs_f64();
             println!(
-                "== {rank}: {binding:.1?} from a placement to its binding, {ratio:.1} times one write's {write:.1?}"
+                "== {rank}: {delivery:.1?} from a placement to its allocation, {ratio:.1} times one write's {write:.1?}"
             );
         }
         self.until_still().await;
@@ -241,13 +297,17 @@ impl<'a> Rig<'a> {
             writes as f64 / seconds,
         );
         println!("   {}", end.cpu.since(&start.cpu, writes));
+        self.print_writes_since(&kinds);
+        writes as f64 / seconds
+    }
+
+    fn print_writes_since(&self, kinds: &BTreeMap<String, usize>) {
         for (kind, total) in self.samples("berth_writes_total") {
             let more = total - kinds.get(&kind).unwrap_or(&0);
             if more > 0 {
                 println!("   {more:5} {kind}");
             }
         }
-        writes as f64 / seconds
     }
 }
 

@@ -14,7 +14,7 @@ mod soak;
 mod usage;
 mod writes;
 
-const USAGE: &str = "give one of: writes, hub [TARGETS BURST PLACEMENTS], soak [MINUTES]";
+const USAGE: &str = "give one of: writes, hub [TARGETS BURST PLACEMENTS], fan-out [TARGETS PLACEMENTS], soak [MINUTES]";
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).collect();
@@ -23,6 +23,7 @@ fn main() {
     match words.first().map(String::as_str) {
         Some("writes") => writes::count(),
         Some("hub") => hub::measure(number(1, 1000), number(2, 2000), number(3, 10_000)),
+        Some("fan-out") => hub::fan_out(number(1, 2000), number(2, 50)),
         Some("soak") => soak::run(number(1, 20)),
         _ => panic!("{USAGE}"),
     }

@@ -90,7 +90,7 @@ async fn census(fleet: &Fleet) -> BTreeSet<String> {
     let everywhere =
         ["/api/v1/namespaces", paths::SECRETS, paths::CONFIG_MAPS, paths::DEPLOYMENTS, paths::PODS];
     let on_hub =
-        everywhere.into_iter().chain([paths::PLACEMENTS, paths::DECISIONS, paths::BINDINGS]);
+        everywhere.into_iter().chain([paths::PLACEMENTS, paths::DECISIONS, paths::ALLOCATIONS]);
     let mut names = names_on("hub", &fleet.client(), on_hub).await;
     for member in &fleet.members {
         names.extend(names_on(member.name(), &member.client(), everywhere.into_iter()).await);

@@ -46,7 +46,7 @@ struct Arguments {
     daemon: berth_daemon::Flags,
 }
 
-// Two threads keep the heartbeat going while a large binding is parsed, on a node of any size.
+// Two threads keep the heartbeat going while large content is parsed, on a node of any size.
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     match run(Arguments::parse()).await {

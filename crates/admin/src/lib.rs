@@ -28,7 +28,9 @@ mod fleet;
 mod holds;
 mod install;
 mod json;
+mod migrate;
 mod note;
+mod pages;
 mod patience;
 mod rbac;
 mod recover;
@@ -51,6 +53,7 @@ pub use crate::install::enable::{EnableOptions, enable, enable_objects, kcp_bind
 pub use crate::install::{
     InitOptions, controller_credentials, init, init_objects, kcp_objects, kubernetes_objects,
 };
+pub use crate::migrate::migrate;
 pub use crate::note::{Change, Note, Notes};
 pub use crate::recover::{Difference, Differences};
 pub use crate::signals::{AcknowledgeOptions, acknowledge, rebalance};

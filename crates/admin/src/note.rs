@@ -47,6 +47,8 @@ pub enum Change {
     Adopted,
     /// The share will be removed from its cluster.
     Withdrawn,
+    /// What an earlier release stored for the target has been converted.
+    Migrated,
 }
 
 impl fmt::Display for Change {
@@ -65,6 +67,7 @@ impl fmt::Display for Change {
             Self::Acknowledged => "acknowledged",
             Self::Adopted => "adopted",
             Self::Withdrawn => "withdrawn",
+            Self::Migrated => "migrated",
         })
     }
 }

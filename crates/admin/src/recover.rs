@@ -4,18 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use berth_hub::Hub;
-use berth_placement_api::layout::{SYSTEM_NAMESPACE, target_namespace};
+use berth_placement_api::layout::SYSTEM_NAMESPACE;
 use berth_placement_api::names::RESTORE_ACCEPTED_ANNOTATION;
-use berth_placement_api::{DeletionPolicy, PlacementBindingSpec, SyncTarget, UnmatchedShare};
+use berth_placement_api::{AllocatedShare, DeletionPolicy, SyncTarget, UnmatchedShare};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::api::Api;
-use crate::api::kinds::{BINDING, DECISION, PLACEMENT, TARGET};
+use crate::api::kinds::{DECISION, PLACEMENT, TARGET};
 use crate::error::or_unserved;
 use crate::install::home::{find_home, no_home};
 use crate::json::Parts;
-use crate::{Change, Error, Note, Notes};
+use crate::{Change, Error, Note, Notes, pages};
 
 /// One share in which a member and the hub disagree.
 #[derive(Clone, Debug)]
@@ -25,8 +25,8 @@ pub struct Difference {
     pub target: String,
     /// What the member runs.
     pub share: UnmatchedShare,
-    /// What the hub asks of it, without the manifests.
-    pub binding: Option<PlacementBindingSpec>,
+    /// What the hub asks of it.
+    pub allocated: Option<AllocatedShare>,
 }
 
 /// All that the syncers of a workspace report to differ from the hub.
@@ -47,14 +47,14 @@ impl fmt::Display for Difference {
                 if replicas == 1 { "" } else { "s" }
             )
         };
-        let Self { target, share, binding } = self;
+        let Self { target, share: UnmatchedShare { share, absent, .. }, allocated } = self;
         let runs = match share.revision.as_str() {
-            _ if share.absent => "nothing".to_owned(),
+            _ if *absent => "nothing".to_owned(),
             "" => "an unknown revision".to_owned(),
             revision => words(share.replicas, revision),
         };
-        let asked = match binding {
-            None => "has no binding for it".to_owned(),
+        let asked = match allocated {
+            None => "does not allocate it".to_owned(),
             Some(it) if it.is_ending() => "withdraws it".to_owned(),
             Some(it) => format!("asks for {}", words(it.replicas, &it.revision)),
         };
@@ -66,7 +66,7 @@ impl Differences {
     /// Reads them from the targets of the kubeconfig's workspace.
     ///
     /// # Errors
-    /// If the targets or their bindings cannot be read.
+    /// If the targets or their allocations cannot be read.
     pub async fn read(hub: &Hub) -> Result<Self, Error> {
         let (api, mut found) = (Api::of(hub), Self { shares: Vec::new(), targets: Vec::new() });
         for stored in api.list(TARGET, "", "").await? {
@@ -77,14 +77,11 @@ impl Differences {
             if target.status.unmatched_shares.is_empty() {
                 continue;
             }
-            let bindings = api.list(BINDING, &target_namespace(name), "").await?;
-            let bindings: HashMap<_, _> = bindings.iter().map(|it| (it.name(), it)).collect();
+            let all = pages::shares(&api, name).await?;
+            let mut all: HashMap<_, _> = all.into_iter().map(|it| (it.name.clone(), it)).collect();
             found.shares.extend(target.status.unmatched_shares.iter().map(|share| {
-                let stored = bindings.get(share.binding.as_str());
-                let mut binding =
-                    stored.and_then(|it| PlacementBindingSpec::deserialize(&it["spec"]).ok());
-                binding.iter_mut().for_each(|it| it.manifests = Vec::new());
-                Difference { target: name.to_owned(), share: share.clone(), binding }
+                let allocated = all.remove(&share.share.name);
+                Difference { target: name.to_owned(), share: share.clone(), allocated }
             }));
             found.targets.push(target);
         }
@@ -99,9 +96,9 @@ impl Differences {
         let home = Api::at(hub, &find_home(hub).await?.ok_or_else(no_home)?)?;
         let mut seen = BTreeSet::new();
         let running = self.shares.iter().map(|it| &it.share).filter(|it| !it.absent);
-        for share in running.filter(|it| seen.insert(&it.binding)) {
+        for share in running.map(|it| &it.share).filter(|it| seen.insert(&it.name)) {
             // The controller writes a deleted decision again, from the syncers' reports.
-            let decision = home.get(DECISION, SYSTEM_NAMESPACE, &share.binding).await?;
+            let decision = home.get(DECISION, SYSTEM_NAMESPACE, &share.name).await?;
             if let Some(decision) = decision.filter(|it| it["spec"]["orphaned"] != true) {
                 home.delete(&decision, &|_| {}).await?;
                 notes(Note::Changed(format!("placement {share}"), Change::Adopted));
@@ -122,21 +119,22 @@ impl Differences {
         let api = Api::of(hub);
         for target in &self.targets {
             let name = target.metadata.name.as_deref().unwrap_or_default();
+            // The controller cannot tell that all of these are unwanted. They come first, or it would keep them.
+            let mut unknown = Vec::new();
+            for it in self.shares.iter().filter(|it| it.target == name && it.allocated.is_none()) {
+                if is_unknown(hub, &it.share).await? {
+                    unknown.push(withdrawal(target, &it.share.share));
+                }
+            }
+            let added = pages::add(&api, name, unknown.clone()).await?;
             if let Some(restore) = &target.status.restore_detected {
                 let patch =
                     json!({"metadata": {"annotations": {RESTORE_ACCEPTED_ANNOTATION: restore}}});
                 api.patch(TARGET, "", name, &patch).await?;
                 notes(Note::Changed(api.describe(TARGET, "", name), Change::Acknowledged));
             }
-            // The controller cannot tell that all of these are unwanted.
-            for it in self.shares.iter().filter(|it| it.target == name && it.binding.is_none()) {
-                if is_unknown(hub, &it.share).await? {
-                    match api.create(&withdrawal(target, name, &it.share)).await {
-                        Err(error) if error.has_code(409) => {}
-                        other => drop(other?),
-                    }
-                    notes(Note::Changed(format!("{} on {name}", it.share), Change::Withdrawn));
-                }
+            for share in unknown.iter().filter(|it| added.contains(&it.name)) {
+                notes(Note::Changed(format!("{share} on {name}"), Change::Withdrawn));
             }
         }
         Ok(())
@@ -144,21 +142,23 @@ impl Differences {
 }
 
 /// Whether the hub certainly has neither a placement nor a decision for a share.
-async fn is_unknown(hub: &Hub, share: &UnmatchedShare) -> Result<bool, Error> {
-    let of = &share.placement_ref;
-    if !share.is_named() || share.absent {
+async fn is_unknown(hub: &Hub, unmatched: &UnmatchedShare) -> Result<bool, Error> {
+    let (share, of) = (&unmatched.share, &unmatched.share.placement_ref);
+    if !share.is_named() || unmatched.absent {
         return Ok(false);
     }
     let placements =
         or_unserved(Api::at(hub, &of.workspace)?.list(PLACEMENT, &of.namespace, "").await)?;
     Ok(placements.iter().all(|it| it.name() != of.name)
         && (hub.is_kcp()
-            || Api::of(hub).get(DECISION, SYSTEM_NAMESPACE, &share.binding).await?.is_none()))
+            || Api::of(hub).get(DECISION, SYSTEM_NAMESPACE, &share.name).await?.is_none()))
 }
 
-fn withdrawal(target: &SyncTarget, name: &str, share: &UnmatchedShare) -> Value {
-    let mut spec = share.spec(name);
-    spec.orphaned = spec.deletion_policy == DeletionPolicy::Orphan;
-    (spec.withdrawn, spec.cluster_uid) = (!spec.orphaned, target.metadata.uid.clone());
-    BINDING.object(&target_namespace(name), &share.binding, json!({"spec": spec}))
+fn withdrawal(target: &SyncTarget, running: &AllocatedShare) -> AllocatedShare {
+    let mut share = running.clone();
+    share.orphaned = share.deletion_policy == DeletionPolicy::Orphan;
+    (share.withdrawn, share.cluster_uid) = (!share.orphaned, target.metadata.uid.clone());
+    // Data is deleted only on a user's word, and this share is the member's. The hub may not have its content.
+    (share.delete_data, share.content) = (false, None);
+    share
 }

@@ -1,61 +1,29 @@
-//! The state machine: news and answers in, requests out.
+//! The state machine: news and answers in, requests out. It only routes them to its parts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use berth_decision::Access;
+use berth_placement_api::{
+    Kind, PlacementKey, PlacementPolicy, PlacementPriorityClass, PlacementQuota, TargetKey,
+    Timestamp, Workload, Workspace, WorkspacePath,
+};
+use serde_json::Value;
 
-use berth_decision::{Access, Budget, Planner};
-use berth_placement_api::{PlacementKey, Timestamp, WorkspacePath};
-use foldhash::HashMap;
-
-use crate::calls::{Calls, Ending};
-use crate::edits::EditGate;
-use crate::health::Monitor;
-use crate::intake::{SecretData, Workspace};
-use crate::profiles::Profiles;
-use crate::proof::Doubts;
-use crate::publish::Publisher;
-use crate::queue::{Queue, Work};
-use crate::records::{PlacementCrd, Records};
-use crate::revisions::Revisions;
-use crate::status::Governed;
-use crate::stuck::StuckTimers;
-use crate::versions::{News, Version, Versions};
-use crate::{Address, Answer, Event, Request, RequestId, Resource, Settings};
+use crate::intake::pass_on;
+use crate::parts::Parts;
+use crate::records::PlacementCrd;
+use crate::store::{Conclusion, Ending, News, Notice, Urgency, Version, Work};
+use crate::{
+    Address, Answer, Event, Figures, Interests, Request, RequestId, Resource, Settings, Sight,
+};
 
 /// The most work that one tick looks at, so that news and answers are never kept waiting for long.
 const WORK_PER_TICK: usize = 256;
 
-/// The scheduler loop, the binder, the status aggregator and the health monitor.
+/// The scheduler, the allocator, the status writer, the health monitor and the publisher.
 ///
 /// It starts as a standby, and leads from [`Event::Elected`] on. One that has lost its Lease is dropped.
 #[derive(Debug)]
 pub struct Controller {
-    pub(crate) settings: Settings,
-    pub(crate) now: Timestamp,
-    /// `None` in a standby.
-    pub(crate) term: Option<i64>,
-    pub(crate) planner: Planner,
-    pub(crate) queue: Queue,
-    pub(crate) calls: Calls,
-    pub(crate) versions: Versions,
-    pub(crate) workspaces: BTreeMap<WorkspacePath, Workspace>,
-    pub(crate) records: Records,
-    pub(crate) revisions: Revisions,
-    pub(crate) monitor: Monitor,
-    pub(crate) edits: EditGate,
-    pub(crate) placement_crd: PlacementCrd,
-    /// The placements that have lost their decisions, and whose bindings cannot be read yet.
-    pub(crate) awaiting_bindings: BTreeSet<PlacementKey>,
-    pub(crate) doubts: Doubts,
-    pub(crate) publisher: Publisher,
-    pub(crate) profiles: Profiles,
-    pub(crate) secrets: HashMap<Address, SecretData>,
-    pub(crate) governed: BTreeMap<Address, Governed>,
-    /// The events that are to be created.
-    pub(crate) events: HashMap<Address, serde_json::Value>,
-    pub(crate) rejections: BTreeMap<String, u64>,
-    pub(crate) stuck: StuckTimers,
-    /// How many decisions are handed out and not settled.
-    pub(crate) deciding: usize,
+    parts: Parts,
 }
 
 /// What one call of [`Controller::tick`] asks for.
@@ -75,156 +43,344 @@ impl Controller {
     /// A standby that knows nothing yet.
     pub fn new(mut settings: Settings) -> Self {
         settings.concurrency = settings.concurrency.max(2);
-        let planner = settings.planner.clone().home(settings.home.clone());
-        let planner = planner.default_access(Access::Unknown).paced(settings.pacing.clone());
-        Self {
-            settings,
-            now: Timestamp::MIN,
-            term: None,
-            planner: planner.build(),
-            queue: Queue::default(),
-            calls: Calls::default(),
-            versions: Versions::default(),
-            workspaces: BTreeMap::new(),
-            records: Records::default(),
-            revisions: Revisions::default(),
-            monitor: Monitor::default(),
-            edits: EditGate::default(),
-            placement_crd: PlacementCrd::Unknown,
-            awaiting_bindings: BTreeSet::new(),
-            doubts: Doubts::default(),
-            publisher: Publisher::default(),
-            profiles: Profiles::default(),
-            secrets: HashMap::default(),
-            governed: BTreeMap::new(),
-            events: HashMap::default(),
-            rejections: BTreeMap::new(),
-            stuck: StuckTimers::default(),
-            deciding: 0,
-        }
+        Self { parts: Parts::new(settings) }
     }
 
     /// Takes news.
     pub fn handle(&mut self, event: Event, now: Timestamp) {
-        self.now = self.now.max(now);
+        let parts = &mut self.parts;
+        parts.store.now = parts.store.now.max(now);
         match event {
             Event::Seen(address, object) => {
-                match self.versions.seen(&address, Version::of(&object)) {
+                match parts.store.versions.seen(&address, Version::of(&object)) {
                     News::Newer => self.ingest(&address, Some(object)),
                     News::Known => {}
                     News::Unplaced => {
-                        if let Some(work) = self.records.owner(&address).cloned() {
-                            self.doubt(work, address);
+                        if let Some(work) = parts.store.owner(&address).cloned() {
+                            parts.store.doubt(work, address);
                         }
                     }
                 }
             }
             Event::Gone(address, uid) => self.take_gone(&address, &uid),
             Event::Sight(path, sight) => self.take_sight(&path, &sight),
-            Event::CutOff(path, ancestor) => self.take_cut_off(&path, ancestor),
+            Event::CutOff(path, ancestor) => {
+                parts.store.workspaces.entry(path.clone()).or_default().cut_off_by = Some(ancestor);
+                parts
+                    .records
+                    .placements_in(&path)
+                    .for_each(|key| parts.store.restate(key, Urgency::Now));
+            }
             Event::WorkspaceGone(path) => self.forget_workspace(&path),
             Event::Access { tenant, provider, access } => {
-                self.publisher.denials.set_access(&tenant, &provider, access);
                 self.take_access(tenant, provider, access);
             }
-            Event::Elected(term) if self.term.is_none() => self.take_office(term),
+            Event::Elected(term) if parts.store.term.is_none() => self.take_office(term),
             Event::Definition(Resource::Placement, uid) => {
-                self.placement_crd = uid.map_or(PlacementCrd::Gone, PlacementCrd::Present);
+                parts.records.placement_crd = uid.map_or(PlacementCrd::Gone, PlacementCrd::Present);
             }
-            Event::Definition(Resource::Workload, uid) => self.planner.set_workload_definition(uid),
+            Event::Definition(Resource::Workload, uid) => {
+                parts.planner.set_workload_definition(uid);
+            }
             Event::Definition(..) | Event::Elected(_) => {}
         }
-    }
-
-    pub(crate) fn take_gone(&mut self, address: &Address, uid: &str) {
-        if self.versions.gone(address, uid, self.now) {
-            self.ingest(address, None);
-        }
+        self.pass_on_notices();
     }
 
     /// Takes the answer to a request.
     pub fn answer(&mut self, id: RequestId, answer: Answer, now: Timestamp) {
-        self.now = self.now.max(now);
-        let Some((work, ending)) = self.conclude(id, answer) else { return };
+        self.parts.store.now = self.parts.store.now.max(now);
+        let Some(Conclusion { work, ending, news }) = self.parts.store.conclude(id, answer) else {
+            return;
+        };
+        if let Some((address, object)) = news {
+            self.ingest(&address, object);
+        }
+        let parts = &mut self.parts;
         match &ending {
             // A status waits for more news before it is written again.
             Some(Ending::Done(_)) if matches!(work, Work::Placement(_)) => {}
             Some(Ending::Done(_)) if !matches!(work, Work::Proof(_)) => {
-                self.queue.add(work.clone());
+                parts.store.queue.add(work.clone());
             }
-            _ => self.queue.retry(work.clone(), self.now),
+            _ => parts.store.queue.retry(work.clone(), parts.store.now),
         }
         match (&work, ending) {
-            (Work::Decision(key), ending) => self.decision_answered(key, ending),
-            (Work::Binding(key, target), Some(ending)) => {
-                self.binding_answered(key, target, ending);
+            (Work::Decision(key), ending) => parts.scheduler().decision_answered(key, ending),
+            (Work::Allocation(target), Some(ending)) => {
+                parts.allocator().page_answered(target, ending);
             }
-            (Work::Placement(key), Some(ending)) => self.placement_answered(key, &ending),
-            (Work::Publication(outlet), Some(ending)) => self.publication_answered(outlet, ending),
-            (Work::Target(key), Some(ending)) => self.target_answered(key, &ending),
+            (Work::Content(key, workspace), Some(ending)) => {
+                parts.allocator().content_answered(key, workspace, ending);
+            }
+            (Work::Placement(key), Some(ending)) => {
+                parts.status_writer().placement_answered(key, &ending);
+            }
+            (Work::Publication(outlet), Some(ending)) => {
+                parts.publisher().publication_answered(outlet, ending);
+            }
+            (Work::Target(key), Some(ending)) => {
+                parts.health_monitor().target_answered(key, &ending);
+            }
             (Work::Proof(address), Some(Ending::Done(found))) => {
                 self.take_proof(address, found.as_ref());
             }
             _ => {}
         }
+        self.pass_on_notices();
     }
 
     /// Does a bounded amount of work. A standby asks for nothing.
     pub fn tick(&mut self, now: Timestamp) -> Tick {
-        self.now = self.now.max(now);
-        if self.term.is_none() {
+        let now = self.parts.store.now.max(now);
+        self.parts.store.now = now;
+        if self.parts.store.term.is_none() {
             // The Planner has no placements yet, and would pile up its notes of what has changed.
-            let _ = self.planner.place(self.now, Budget::steps(0));
+            let _ = self.parts.planner.place(now, berth_decision::Budget::steps(0));
             return Tick::default();
         }
-        self.check_echoes();
-        let next_check = self.check_health();
-        let has_room = |this: &Self| this.calls.unanswered() < this.settings.concurrency;
+        self.parts.store.check_echoes();
+        if self.parts.health_monitor().check_if_due() {
+            self.parts.governance.check(&mut self.parts.store, &self.parts.planner);
+        }
+        self.pass_on_notices();
+        let has_room = |parts: &Parts| parts.store.calls.unanswered() < parts.settings.concurrency;
         for _ in 0..WORK_PER_TICK {
-            let Some(work) = has_room(self).then(|| self.queue.next(self.now)).flatten() else {
+            let Some(work) =
+                has_room(&self.parts).then(|| self.parts.store.queue.next(now)).flatten()
+            else {
                 break;
             };
             self.work_on(&work);
         }
-        let turns = self.planner.counters().turns;
-        let next_step = self.step();
-        let next_work = self.queue.wake_at(self.now).filter(|_| has_room(self));
+        let turns = self.parts.planner.counters().turns;
+        let next_step = self.parts.scheduler().step();
+        // What the Planner is told now is for its next step.
+        let next_step = if self.pass_on_notices() { Some(now) } else { next_step };
+        let parts = &mut self.parts;
+        let next_work = parts.store.queue.wake_at(now).filter(|_| has_room(parts));
         Tick {
-            requests: std::mem::take(&mut self.calls.outbox),
-            wake_at: [Some(next_check), next_step, next_work].into_iter().flatten().min(),
-            turns: (self.planner.counters().turns - turns) as usize,
+            requests: std::mem::take(&mut parts.store.calls.outbox),
+            wake_at: [parts.targets.next_check(), next_step, next_work].into_iter().flatten().min(),
+            turns: (parts.planner.counters().turns - turns) as usize,
         }
     }
 
-    pub(crate) fn work_on(&mut self, work: &Work) {
-        if self.is_calling(work) {
+    /// What it needs to have found out. This reads every decision, so ask about once a second at most.
+    pub fn interests(&self) -> Interests {
+        Interests::of(&self.parts)
+    }
+
+    /// Counts for metrics. This reads every placement, and notes which of them have made progress since the last call.
+    pub fn figures(&mut self) -> Figures {
+        Figures::of(&mut self.parts)
+    }
+
+    /// Takes the newest version of an object, or its deletion.
+    fn ingest(&mut self, address: &Address, object: Option<Value>) {
+        let parts = &mut self.parts;
+        let planner = &mut parts.planner;
+        match address.resource {
+            Resource::Decision => parts.scheduler().take_decision(address, object),
+            Resource::Placement => parts.scheduler().take_placement(address, object),
+            Resource::Target => parts.health_monitor().take_target(address, object),
+            Resource::Heartbeat => parts.health_monitor().take_heartbeat(address, object.as_ref()),
+            Resource::Profile => parts.health_monitor().take_profile(address, object.as_ref()),
+            Resource::Allocation => parts.allocator().take_page(address, object),
+            Resource::Content => parts.allocator().take_content(address, object.as_ref()),
+            Resource::Revision => parts.revision_keeper().take_revision(address, object.as_ref()),
+            Resource::PublishedDecision | Resource::SigDecision => {
+                parts.publisher().take_published(address, object.as_ref());
+            }
+            Resource::Secret => parts.secrets.take(planner, address, object),
+            Resource::Policy => {
+                parts.governance.take::<PlacementPolicy>(
+                    planner,
+                    Kind::PlacementPolicy,
+                    address,
+                    object,
+                );
+            }
+            Resource::Quota => {
+                parts.governance.take::<PlacementQuota>(
+                    planner,
+                    Kind::PlacementQuota,
+                    address,
+                    object,
+                );
+            }
+            Resource::PriorityClass => {
+                pass_on::<PlacementPriorityClass>(
+                    planner,
+                    Kind::PlacementPriorityClass,
+                    address,
+                    object,
+                );
+            }
+            Resource::Workload => {
+                drop(pass_on::<Workload>(planner, Kind::Workload, address, object));
+            }
+            Resource::Workspace => {
+                drop(pass_on::<Workspace>(planner, Kind::Workspace, address, object));
+            }
+            Resource::Event => {}
+        }
+    }
+
+    fn work_on(&mut self, work: &Work) {
+        if self.parts.store.is_calling(work) {
             return;
         }
+        let parts = &mut self.parts;
         match work {
-            Work::Decision(key) => self.store_decision(work, key),
-            Work::Binding(key, target) => self.bind(work, key, target),
+            Work::Decision(key) => parts.scheduler().store_decision(work, key),
+            Work::Allocation(target) => parts.allocator().allocate(work, target),
+            Work::Content(key, workspace) => parts.allocator().store_content(work, key, workspace),
             Work::Placement(key) => {
-                self.publish_all(key);
-                self.save_revision(key);
-                self.tend_placement(work, key);
-            }
-            Work::Revision(key) => self.store_revision(work, key),
-            Work::Publication(outlet) => self.publish(work, outlet),
-            Work::Target(key) => {
-                self.keep_without_syncer(work, key);
-                if !self.calls.is_busy(work) {
-                    self.report_target(work, key);
+                for outlet in parts.publisher().outlets(key) {
+                    self.work_on(&Work::Publication(outlet));
                 }
+                self.parts.revision_keeper().save_if_stable(key);
+                self.parts.status_writer().tend_placement(work, key);
             }
-            Work::Governance(address) => self.report_governed(work, address),
-            Work::Proof(address) => self.ask_for_proof(work, address),
-            Work::Event(address) => self.send_event(work, address),
+            Work::Revision(key) => parts.revision_keeper().store_revision(work, key),
+            Work::Publication(outlet) => parts.publisher().publish(work, outlet),
+            Work::Target(key) => parts.health_monitor().tend_target(work, key),
+            Work::Governance(address) => parts.governance.report(&mut parts.store, work, address),
+            Work::Proof(address) => parts.store.ask_for_proof(work, address),
+            Work::Event(address) => parts.store.send_event(work, address),
         }
-        if !self.calls.is_busy(work) && !self.records.is_refused(work) {
-            self.queue.forgive(work);
+        let Parts { store, records, .. } = &mut self.parts;
+        if !store.calls.is_busy(work) && !records.is_refused(work) {
+            store.queue.forgive(work);
         }
-        if let Work::Decision(key) | Work::Binding(key, _) | Work::Placement(key) = work {
-            self.tidy(key);
+        if let Work::Decision(key) | Work::Placement(key) = work {
+            store.notify(Notice::Released(key.clone()));
+        }
+        self.pass_on_notices();
+    }
+
+    /// Tells each part what the others have noticed. Says whether there was anything.
+    fn pass_on_notices(&mut self) -> bool {
+        let (parts, mut was_any) = (&mut self.parts, false);
+        while let Some(notice) = parts.store.next_notice() {
+            was_any = true;
+            match notice {
+                Notice::Placement(key) => parts.allocator().follow_placement(&key),
+                Notice::Target { target, concerns_shares } => {
+                    parts.allocator().follow_target(&target, concerns_shares);
+                }
+                Notice::Mentioned(key) => parts.scheduler().expect_owner(&key),
+                Notice::Released(key) => parts.tidy(&key),
+            }
+        }
+        was_any
+    }
+
+    /// Starts to lead, from the decisions as they were just listed.
+    fn take_office(&mut self, term: i64) {
+        let parts = &mut self.parts;
+        // A Lease that was deleted counts from the start again.
+        let mut term = term.max(parts.records.last_term().saturating_add(1));
+        while term < i64::MAX && parts.allocations.has_claim_of(term) {
+            term += 1;
+        }
+        tracing::debug!(term, "taking office");
+        parts.store.term = Some(term);
+        // The last leader may have delivered newer manifests than a standby was told of.
+        parts.store.workspaces.values_mut().for_each(|it| it.has_listed_tenant = it.sight.tenant);
+        parts.scheduler().adopt_all();
+        let workspaces: Vec<_> = parts.store.workspaces.keys().cloned().collect();
+        workspaces.iter().for_each(|path| parts.health_monitor().watch_targets(path, true));
+        parts.scheduler().feed_all();
+        workspaces.iter().for_each(|path| parts.allocator().follow_workspace(path));
+        parts
+            .revisions
+            .placements()
+            .for_each(|key| parts.store.queue.add(Work::Revision(key.clone())));
+    }
+
+    fn take_gone(&mut self, address: &Address, uid: &str) {
+        if self.parts.store.versions.gone(address, uid, self.parts.store.now) {
+            self.ingest(address, None);
+        }
+    }
+
+    /// Takes what the read of a doubted placement or target found.
+    fn take_proof(&mut self, address: &Address, found: Option<&Value>) {
+        let (parts, Address { workspace, namespace, name, .. }) = (&mut self.parts, address);
+        if !parts.store.doubts.settle(address, found) {
+            return;
+        }
+        // What the cache holds now is either the object that was found, or has been made since.
+        if address.resource == Resource::Target {
+            let (mut monitor, key) = (parts.health_monitor(), TargetKey::new(workspace, name));
+            if found.is_none() {
+                monitor.drop_target(&key);
+            }
+            monitor.feed_target(&key);
+        } else {
+            let (mut scheduler, key) =
+                (parts.scheduler(), PlacementKey::new(workspace, namespace, name));
+            if found.is_none() {
+                scheduler.drop_placement(&key);
+            }
+            scheduler.feed_placement(&key);
+        }
+    }
+
+    fn take_sight(&mut self, path: &WorkspacePath, sight: &Sight) {
+        let parts = &mut self.parts;
+        let old = parts.store.workspaces.entry(path.clone()).or_default().see(sight);
+        if old == *sight {
+            return;
+        }
+        tracing::debug!(workspace = %path, ?sight, "its sight changed");
+        if (old.governed, old.provider) != (sight.governed, sight.provider) {
+            parts.health_monitor().watch_targets(path, sight.provider && !old.provider);
+            parts.allocator().follow_workspace(path);
+        }
+        if (old.governed, old.tenant) != (sight.governed, sight.tenant) {
+            for key in parts.records.placements_in(path).cloned().collect::<Vec<_>>() {
+                parts.scheduler().feed_placement(&key);
+                parts.store.restate(&key, Urgency::Now);
+                parts.store.notify(Notice::Placement(key));
+            }
+        }
+        for address in parts.store.doubts.within(path) {
+            parts.store.queue.add(Work::Proof(address));
+        }
+    }
+
+    fn take_access(&mut self, tenant: WorkspacePath, provider: WorkspacePath, access: Access) {
+        let Parts { store, planner, publications, .. } = &mut self.parts;
+        publications.denials.set_access(&tenant, &provider, access);
+        planner.set_access(&tenant, &provider, access);
+        if access != Access::Unknown {
+            store.workspaces.entry(tenant.clone()).or_default().partners.insert(provider.clone());
+            store.workspaces.entry(provider).or_default().partners.insert(tenant);
+        }
+    }
+
+    fn forget_workspace(&mut self, path: &WorkspacePath) {
+        tracing::info!(workspace = %path, "the workspace is gone");
+        for work in self.parts.store.calls.abandon(|address| address.workspace == *path) {
+            self.parts.store.queue.add(work);
+        }
+        for address in self.parts.store.doubts.within(path) {
+            self.take_proof(&address, None);
+        }
+        for (address, uid) in self.parts.store.versions.in_workspace(path) {
+            self.take_gone(&address, &uid);
+        }
+        self.pass_on_notices();
+        self.parts.allocator().forget_workspace(path);
+        // A workspace that is made again under this path inherits no grant.
+        let Parts { store, planner, .. } = &mut self.parts;
+        for partner in store.workspaces.remove(path).map(|it| it.partners).unwrap_or_default() {
+            planner.set_access(path, &partner, Access::Unknown);
+            planner.set_access(&partner, path, Access::Unknown);
+            store.workspaces.get_mut(&partner).map(|it| it.partners.remove(path));
         }
     }
 }

@@ -26,12 +26,12 @@ pub enum Resource {
     Secret,
     /// A SyncTarget.
     Target,
-    /// A PlacementBinding.
-    Binding,
+    /// A page of a TargetAllocation.
+    Allocation,
     /// A syncer's Lease, labelled `berth.dev/heartbeat=true`.
     Heartbeat,
-    /// The copy of a Secret in a target's namespace, labelled `berth.dev/secret=copy`.
-    SecretCopy,
+    /// A Secret in a provider's workspace that holds a part of some shares' manifests, labelled `berth.dev/secret=copy`.
+    Content,
     /// A Secret in berth's own workspace that holds a part of a stable revision, labelled `berth.dev/secret=revision`.
     Revision,
     /// An Event of `events.k8s.io/v1`. It is only ever written.
@@ -47,7 +47,7 @@ pub enum Resource {
 impl Resource {
     /// Whether the controller makes its objects, and so knows of each before the watch does.
     pub(crate) fn is_own(self) -> bool {
-        matches!(self, Self::Decision | Self::Binding | Self::SecretCopy | Self::Revision)
+        matches!(self, Self::Decision | Self::Allocation | Self::Content | Self::Revision)
     }
 }
 
@@ -138,6 +138,6 @@ pub struct Sight {
     pub governed: bool,
     /// Whether its placements, Workloads and Secrets are current.
     pub tenant: bool,
-    /// Whether its targets, bindings, heartbeats and copies of Secrets are current.
+    /// Whether its targets, allocations, heartbeats and contents are current.
     pub provider: bool,
 }

@@ -1,18 +1,19 @@
-//! What the controller tells its surroundings about itself.
+//! What the controller tells its surroundings about itparts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::conditions::{HELD, find};
 use berth_placement_api::{DivisionMode, HoldReason, PlacementPhase, WorkspacePath};
 
+use crate::parts::Parts;
 use crate::records::Record;
-use crate::{Controller, StuckSeconds, Troubles};
+use crate::{StuckSeconds, Troubles};
 
 /// What the controller needs to have found out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Interests {
-    /// The workspaces of the placements and targets that decisions or bindings name, and that have not been told.
+    /// The workspaces of the placements and targets that decisions or allocations name, and that have not been told.
     pub workspaces: BTreeSet<WorkspacePath>,
     /// The pairs of a tenant and another workspace on whose targets it holds a share.
     pub holding: BTreeSet<(WorkspacePath, WorkspacePath)>,
@@ -46,12 +47,11 @@ pub struct Figures {
     pub paused: bool,
 }
 
-impl Controller {
-    /// What it needs to have found out. This reads every decision, so ask about once a second at most.
-    pub fn interests(&self) -> Interests {
-        let workspaces = self.doubts.workspaces().cloned().collect();
-        let mut interests = Interests { workspaces, ..Interests::default() };
-        for (key, record) in &self.records.by_key {
+impl Interests {
+    pub(crate) fn of(parts: &Parts) -> Self {
+        let workspaces = parts.store.doubts.workspaces().cloned().collect();
+        let mut interests = Self { workspaces, ..Interests::default() };
+        for (key, record) in &parts.records.by_key {
             let targets = record.on_hub.iter().flat_map(|decision| decision.targets.keys());
             let others = targets.map(|it| &it.workspace).filter(|it| **it != key.workspace);
             interests.holding.extend(others.map(|it| (key.workspace.clone(), it.clone())));
@@ -66,26 +66,27 @@ impl Controller {
         }
         interests
     }
+}
 
-    /// Counts for metrics. This reads every placement, and notes which of them have made progress since the last call.
-    pub fn figures(&mut self) -> Figures {
-        let records = self.records.by_key.iter();
+impl Figures {
+    pub(crate) fn of(parts: &mut Parts) -> Self {
+        let records = parts.records.by_key.iter();
         let statuses = records.filter_map(|(key, it)| Some((key, &it.placement.as_ref()?.status)));
-        let stuck = self.stuck.look(statuses, self.now);
+        let stuck = parts.tallies.stuck.look(statuses, parts.store.now);
         let mut held = BTreeMap::from(HoldReason::ALL.map(|reason| (reason.to_string(), 0)));
-        held.extend(tally(self.records.by_key.values().filter_map(hold_reason)));
-        let placements = self.records.by_key.values().filter_map(|it| it.placement.as_ref());
-        Figures {
-            planner: self.planner.counters(),
+        held.extend(tally(parts.records.by_key.values().filter_map(hold_reason)));
+        let placements = parts.records.by_key.values().filter_map(|it| it.placement.as_ref());
+        Self {
+            planner: parts.planner.counters(),
             troubles: Troubles::count(placements.clone().map(|it| &it.status)),
             stuck,
             held,
-            braked: self.governed.values().filter(|it| it.is_braked()).count() as u64,
+            braked: parts.governance.braked() as u64,
             placements: tally(placements.map(|it| it.status.phase.unwrap_or_default())),
-            targets: tally(self.monitor.phases()),
-            rejections: self.rejections.clone(),
-            queues: self.queue.depths(),
-            paused: self.monitor.is_paused(),
+            targets: tally(parts.targets.phases()),
+            rejections: parts.tallies.rejections.clone(),
+            queues: parts.store.queue.depths(),
+            paused: parts.targets.is_paused(),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The controller's logic, as a state machine without I/O.
 //!
 //! A [`Controller`] is told what is on the hub as [`Event`]s, and asks for writes as [`Request`]s. It
-//! holds the scheduler loop round the Planner, the binder, the status aggregator and the health
-//! monitor. It reads no clock, so a simulation can drive the very code that runs live.
+//! holds the scheduler loop round the Planner, the allocator, the status writer, the health monitor and the
+//! publisher. It reads no clock, so a simulation can drive the very code that runs live.
 //!
 //! ```
 //! use berth_control::{Action, Address, Controller, Event, Resource, Settings, Sight};
@@ -32,18 +32,15 @@
 //! assert_eq!(decision["spec"]["clusters"][0]["clusterName"], "fra-1");
 //! ```
 
-mod binder;
-mod calls;
+mod allocator;
 mod controller;
-mod edits;
+mod decision;
 mod event;
 mod figures;
 mod health;
 mod intake;
-mod profiles;
-mod proof;
+mod parts;
 mod publish;
-mod queue;
 mod records;
 mod request;
 mod revisions;
@@ -51,18 +48,14 @@ mod scheduler;
 mod settings;
 mod sorted;
 mod status;
-mod stuck;
-mod troubles;
-mod versions;
+mod store;
 
 pub use crate::controller::{Controller, Tick};
 pub use crate::event::{Address, Event, Resource, Sight};
 pub use crate::figures::{Figures, Interests};
 pub use crate::request::{Action, Answer, Request, RequestId};
 pub use crate::settings::Settings;
-pub use crate::status::undiscovered;
-pub use crate::stuck::StuckSeconds;
-pub use crate::troubles::Troubles;
+pub use crate::status::{StuckSeconds, Troubles, undiscovered};
 
 fn after(
     time: berth_placement_api::Timestamp,
@@ -74,4 +67,24 @@ fn after(
 /// JSON in an allocation of just its size, to be kept for long.
 fn as_text(value: &impl serde::Serialize) -> Box<str> {
     serde_json::to_string(value).unwrap_or_default().as_str().into()
+}
+
+/// The start of a text, in at most so many bytes.
+fn clipped(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(most.saturating_sub(3))])
+}
+
+/// `new`, with a null for each field that only `old` has.
+fn replacing(old: &serde_json::Value, mut new: serde_json::Value) -> serde_json::Value {
+    if let (Some(old), Some(new)) = (old.as_object(), new.as_object_mut()) {
+        for (field, before) in old {
+            let after =
+                new.remove(field).map_or(serde_json::Value::Null, |after| replacing(before, after));
+            new.insert(field.clone(), after);
+        }
+    }
+    new
 }

@@ -1,41 +1,32 @@
-//! What is known of each placement: the object, its decision, and its bindings.
+//! What is known of each placement: the object, and its decision.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_placement_api::{
-    DeletionPolicy, Object, ObjectMeta, PlacementKey, PlacementRef, TargetKey, Timestamp,
-    WorkloadPlacementStatus,
+    AllocatedShare, DeletionPolicy, Object, ObjectMeta, PlacementKey, PlacementRef, TargetKey,
+    Timestamp, WorkloadPlacementStatus, WorkspacePath,
 };
-use foldhash::HashMap;
 
-use crate::binder::Share;
-use crate::queue::Work;
-use crate::scheduler::{Decision, Writing};
-use crate::sorted::SortedMap;
-use crate::{Address, Controller};
+use crate::decision::{Decision, Writing};
+use crate::store::Work;
 
 #[derive(Debug, Default)]
-#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Record {
     pub(crate) placement: Option<Placement>,
-    /// The decision that the Planner takes to be stored. The binder follows this one.
+    /// The decision that the Planner takes to be stored. The allocator follows this one.
     pub(crate) decision: Option<Arc<Decision>>,
     /// The decision that the hub is known to hold. It differs while somebody else's write is dealt with.
     pub(crate) on_hub: Option<Arc<Decision>>,
-    /// Whether a binding was left as it is because those two differed.
-    pub(crate) has_idle_bindings: bool,
+    /// Whether it has lost its decision, and what runs of it is not known yet.
+    pub(crate) awaits_allocations: bool,
     pub(crate) writing: Option<Writing>,
     /// Why the hub refused the last decision.
     pub(crate) refusal: Option<String>,
-    /// The targets that the decision names, or that have a binding.
-    pub(crate) shares: SortedMap<TargetKey, Box<Share>>,
     /// Whether the placement is proven gone, or is being deleted.
     pub(crate) is_gone: bool,
     /// Whether it went with its CRD, which is no order to remove anything.
     pub(crate) is_orphaned: bool,
-    /// Whether the hub has refused to store again the orphaned decision that was deleted.
-    pub(crate) is_deletion_void: bool,
 }
 
 /// What is known of the WorkloadPlacement CRD.
@@ -82,6 +73,45 @@ pub(crate) struct Placement {
 }
 
 impl Record {
+    /// Whether it went with its CRD, and its decision does not say so yet.
+    pub(crate) fn awaits_orphan_mark(&self) -> bool {
+        self.is_orphaned && self.decision.as_ref().is_some_and(|it| !it.is_orphaned)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.placement.is_none()
+            && self.decision.is_none()
+            && self.on_hub.is_none()
+            && self.writing.is_none()
+    }
+
+    /// Whether the hub holds the decision that the Planner takes to be stored.
+    pub(crate) fn is_in_step(&self) -> bool {
+        Decision::are_same(self.decision.as_deref(), self.on_hub.as_deref())
+    }
+
+    /// Whether its decision names a target.
+    pub(crate) fn names(&self, target: &TargetKey) -> bool {
+        self.decision.as_ref().is_some_and(|it| it.targets.contains_key(target))
+    }
+
+    /// Whether the decision that is being stored changes what a target is to run.
+    pub(crate) fn is_changing(&self, target: &TargetKey) -> bool {
+        self.writing.as_ref().is_some_and(|writing| {
+            let [new, old] =
+                [&writing.decision, &self.decision].map(|it| it.as_ref()?.deliveries.get(target));
+            new != old
+        })
+    }
+
+    /// Whether a share is not ending, and is this very placement's or one that it may yet take up.
+    pub(crate) fn is_running_as(&self, share: &AllocatedShare) -> bool {
+        let decided = self.decision.as_ref().map(|it| it.placement.uid.as_deref());
+        let uid = decided.or_else(|| self.placement.as_ref().map(Placement::uid));
+        let may_take_up = decided.is_none() && share.unverified;
+        (uid == Some(share.placement_ref.uid.as_deref()) || may_take_up) && !share.is_ending()
+    }
+
     /// Whether a later placement is known to have taken the name of this one.
     pub(crate) fn is_other_than(&self, earlier: &PlacementRef) -> bool {
         self.placement.as_ref().is_some_and(|it| it.is_fed && it.uid() != earlier.uid.as_deref())
@@ -108,6 +138,17 @@ impl Placement {
             .or(self.spec().map(|it| it.deletion_policy))
     }
 
+    /// Whether it has workloads or copies to remove, and nothing holds it back for that yet.
+    pub(crate) fn needs_finalizer(&self) -> bool {
+        let selects = self.spec().is_some_and(|spec| {
+            let selectors = [&spec.workload_selector, &spec.cluster_scoped_selector];
+            !spec.workloads.is_empty()
+                || !spec.publish.is_empty()
+                || selectors.into_iter().any(Option::is_some)
+        });
+        selects && self.deleted_at.is_none() && !self.has_finalizer()
+    }
+
     pub(crate) fn has_finalizer(&self) -> bool {
         self.finalizers.iter().any(|it| it == berth_placement_api::names::FINALIZER)
     }
@@ -116,9 +157,9 @@ impl Placement {
 #[derive(Debug, Default)]
 pub(crate) struct Records {
     pub(crate) by_key: BTreeMap<PlacementKey, Record>,
-    holders: HashMap<TargetKey, BTreeSet<PlacementKey>>,
-    /// The work that looks after each decision, binding and copy.
-    owners: HashMap<Address, Work>,
+    pub(crate) placement_crd: PlacementCrd,
+    /// How many decisions are handed out and not settled.
+    pub(crate) deciding: usize,
 }
 
 impl Records {
@@ -134,67 +175,42 @@ impl Records {
         self.by_key.entry(key.clone()).or_default()
     }
 
-    pub(crate) fn share(&self, key: &PlacementKey, target: &TargetKey) -> Option<&Share> {
-        self.get(key)?.shares.get(target).map(Box::as_ref)
+    /// The uid of the CRD under which a placement exists, unless it is being deleted.
+    pub(crate) fn definition_of(&self, key: &PlacementKey) -> Option<String> {
+        self.get(key)?.placement.as_ref().filter(|it| it.deleted_at.is_none())?;
+        self.placement_crd.uid().map(str::to_owned)
     }
 
-    pub(crate) fn open_share(&mut self, key: &PlacementKey, target: &TargetKey) -> &mut Share {
-        self.holders.entry(target.clone()).or_default().insert(key.clone());
-        self.open(key).shares.open(target.clone())
+    /// Whether the hub's decision is for a placement that its CRD took with it, as a late write's can be.
+    pub(crate) fn went_with_crd(&self, key: &PlacementKey) -> bool {
+        let Some((record, decision)) = self.get(key).and_then(|it| Some((it, it.on_hub.as_ref()?)))
+        else {
+            return false;
+        };
+        let definition = decision.definition_uid.as_deref();
+        definition.is_some()
+            && self.placement_crd.has_replaced(definition)
+            && record
+                .placement
+                .as_ref()
+                .is_none_or(|it| it.uid() != decision.placement.uid.as_deref())
     }
 
-    pub(crate) fn close_share(&mut self, key: &PlacementKey, target: &TargetKey) {
-        self.get_mut(key).map(|record| record.shares.remove(target));
-        if self.holders.get_mut(target).is_some_and(|all| all.remove(key) && all.is_empty()) {
-            self.holders.remove(target);
-        }
+    pub(crate) fn placements_in(
+        &self,
+        path: &WorkspacePath,
+    ) -> impl Iterator<Item = &PlacementKey> {
+        let from = self.by_key.range(PlacementKey::new(path, "", "")..);
+        from.map(|(key, _)| key).take_while(move |key| key.workspace == *path)
     }
 
-    pub(crate) fn holders(&self, target: &TargetKey) -> Vec<PlacementKey> {
-        self.holders.get(target).into_iter().flatten().cloned().collect()
-    }
-
-    pub(crate) fn held_targets(&self) -> BTreeSet<TargetKey> {
-        self.holders.keys().cloned().collect()
-    }
-
-    pub(crate) fn owner(&self, address: &Address) -> Option<&Work> {
-        self.owners.get(address)
-    }
-
-    /// Notes who looks after an object, and returns who did.
-    pub(crate) fn set_owner(&mut self, address: &Address, work: Option<Work>) -> Option<Work> {
-        match work {
-            Some(work) => self.owners.insert(address.clone(), work),
-            None => self.owners.remove(address),
-        }
+    /// The latest term in which a stored decision was written.
+    pub(crate) fn last_term(&self) -> i64 {
+        self.by_key.values().filter_map(|it| it.on_hub.as_ref()?.term).max().unwrap_or(0)
     }
 
     /// Whether this work stores a decision that the hub has refused, and that is handed out anew each time.
     pub(crate) fn is_refused(&self, work: &Work) -> bool {
         matches!(work, Work::Decision(key) if self.get(key).is_some_and(|it| it.refusal.is_some()))
-    }
-}
-
-impl Controller {
-    /// Forgets a placement of which nothing is left.
-    pub(crate) fn tidy(&mut self, key: &PlacementKey) {
-        if self.is_revision_abandoned(key) {
-            self.queue_if_leading(Work::Revision(key.clone()));
-        }
-        let is_empty = self.records.get(key).is_some_and(|record| {
-            let decided = record.decision.is_some() || record.on_hub.is_some();
-            record.placement.is_none()
-                && !decided
-                && record.writing.is_none()
-                && record.shares.is_empty()
-        });
-        let work = Work::Decision(key.clone());
-        if is_empty && !self.calls.is_busy(&work) && self.publisher.outlets_of(key).next().is_none()
-        {
-            self.records.by_key.remove(key);
-            self.doubts.remove(&Address::of_placement(key));
-            self.queue.forgive(&work);
-        }
     }
 }

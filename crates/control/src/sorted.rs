@@ -18,29 +18,8 @@ impl<K: Ord, V> SortedMap<K, V> {
         self.find(key).ok().map(|at| &self.0[at].1)
     }
 
-    pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        self.find(key).ok().map(|at| &mut self.0[at].1)
-    }
-
     pub(crate) fn contains_key(&self, key: &K) -> bool {
         self.find(key).is_ok()
-    }
-
-    /// The value at a key, which is made if there is none.
-    pub(crate) fn open(&mut self, key: K) -> &mut V
-    where
-        V: Default,
-    {
-        let at = self.find(&key).unwrap_or_else(|at| {
-            self.0.reserve_exact(usize::from(self.0.is_empty()));
-            self.0.insert(at, (key, V::default()));
-            at
-        });
-        &mut self.0[at].1
-    }
-
-    pub(crate) fn remove(&mut self, key: &K) -> Option<V> {
-        self.find(key).ok().map(|at| self.0.remove(at).1)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
@@ -76,18 +55,13 @@ mod tests {
 
     #[test]
     fn keys_stay_in_order_and_single() {
-        let mut map: SortedMap<_, _> = [(5, 1), (1, 1), (5, 2)].into_iter().collect();
-        *map.open(3) += 7;
-        *map.open(5) += 1;
-        assert_eq!([1, 2].map(|key| map.remove(&key)), [Some(1), None]);
-        assert_eq!(map.0, [(3, 7), (5, 3)]);
+        let map: SortedMap<_, _> = [(5, 1), (1, 1), (5, 2)].into_iter().collect();
+        assert_eq!([1, 2, 5].map(|key| map.get(&key)), [Some(&1), None, Some(&2)]);
+        assert_eq!(map.0, [(1, 1), (5, 2)]);
     }
 
     #[test]
     fn one_entry_takes_the_room_of_one() {
-        let (mut opened, collected) =
-            (SortedMap::<u8, u8>::default(), SortedMap::from_iter([(1, 1)]));
-        opened.open(1);
-        assert_eq!((opened.0.capacity(), collected.0.capacity()), (1, 1));
+        assert_eq!(SortedMap::from_iter([(1, 1)]).0.capacity(), 1);
     }
 }

@@ -294,12 +294,12 @@ mod tests {
                 metrics.show(&figures, &berth_discovery::Figures::default(), &mut reported);
             }
         }
-        metrics.answered(Resource::Binding, "create", &Answer::Conflict, Duration::ZERO);
+        metrics.answered(Resource::Allocation, "create", &Answer::Conflict, Duration::ZERO);
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).unwrap();
         for line in [
             r#"berth_rejections_total{reason="Taint"} 6"#,
-            r#"berth_writes_total{resource="placementbindings",result="conflict",verb="create"} 1"#,
+            r#"berth_writes_total{resource="targetallocations",result="conflict",verb="create"} 1"#,
             r#"leader_election_master_status{name="berth-controller"} 0"#,
         ] {
             assert!(text.lines().any(|found| found == line), "{line} is not in {text}");

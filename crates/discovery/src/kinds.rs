@@ -38,7 +38,7 @@ impl Export {
         match self {
             Self::Governance => &[R::Policy, R::Quota, R::Workspace],
             Self::Tenants => &[R::Placement, R::Workload, R::Secret],
-            Self::Providers => &[R::Target, R::Binding, R::Heartbeat, R::SecretCopy],
+            Self::Providers => &[R::Target, R::Allocation, R::Heartbeat, R::Content],
             Self::Interop => &[R::PublishedDecision, R::SigDecision, R::Profile],
         }
     }
@@ -99,7 +99,7 @@ pub(crate) fn unserved(resource: Resource) -> String {
 pub(crate) fn label(resource: Resource) -> Option<(&'static str, &'static str)> {
     match resource {
         Resource::Secret => Some((SECRET_LABEL, SECRET_SOURCE)),
-        Resource::SecretCopy => Some((SECRET_LABEL, SECRET_COPY)),
+        Resource::Content => Some((SECRET_LABEL, SECRET_COPY)),
         Resource::Revision => Some((SECRET_LABEL, SECRET_REVISION)),
         Resource::Heartbeat => Some((HEARTBEAT_LABEL, "true")),
         _ => None,
@@ -141,8 +141,8 @@ fn unlabelled(resource: Resource) -> Collection {
         Resource::Placement => Collection::of::<api::WorkloadPlacement>(),
         Resource::Workload => Collection::of::<api::Workload>(),
         Resource::Target => Collection::of::<api::SyncTarget>(),
-        Resource::Binding => Collection::of::<api::PlacementBinding>(),
-        Resource::Secret | Resource::SecretCopy => Collection::new("v1", "secrets"),
+        Resource::Allocation => Collection::of::<api::TargetAllocation>(),
+        Resource::Secret | Resource::Content => Collection::new("v1", "secrets"),
         Resource::Revision => {
             Collection::new("v1", "secrets").in_namespace(layout::REVISIONS_NAMESPACE)
         }

@@ -28,6 +28,7 @@
 mod application;
 mod catalog;
 mod clean;
+mod content;
 mod kinds;
 mod misreading;
 mod read;
@@ -37,10 +38,12 @@ mod revision;
 mod saved;
 mod secret;
 mod surge;
+pub mod vault;
 mod workload;
 
 pub use crate::application::{Application, RunOnce};
 pub use crate::catalog::Catalog;
+pub use crate::content::{Content, PackedContent, SecretData, content_names, content_part};
 pub use crate::kinds::{Role, group_of, is_stateless, is_workload, may_hide_pods};
 pub use crate::misreading::misreadings;
 pub use crate::read::{has_writable_host_path, pod_requests};

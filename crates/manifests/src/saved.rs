@@ -17,6 +17,7 @@ pub struct SavedRevision {
     revision: Arc<str>,
     /// A digest of the `clusterSelector`, which may change within a revision.
     selector: Box<str>,
+    has_overrides: bool,
     contents: Box<str>,
     #[serde(skip)]
     opened: OnceLock<Option<Box<OpenedRevision>>>,
@@ -61,6 +62,7 @@ impl Catalog {
         Some(SavedRevision {
             revision: application.revision.clone()?,
             selector: selector_digest(spec).into(),
+            has_overrides: !spec.overrides.is_empty(),
             contents: serde_json::to_string(&contents).ok()?.as_str().into(),
             opened: OnceLock::new(),
         })
@@ -71,6 +73,11 @@ impl SavedRevision {
     /// The revision's digest.
     pub fn revision(&self) -> &Arc<str> {
         &self.revision
+    }
+
+    /// Whether a target's labels can change its manifests.
+    pub fn has_overrides(&self) -> bool {
+        self.has_overrides
     }
 
     /// Whether it is this application's revision, and was meant for the same clusters.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use berth_placement_api::{NegotiatedApi, Resources, Timestamp};
-use berth_scheduler_core::Slot;
+use berth_scheduler_core::{Fleet, Slot};
 
 use crate::{Commitment, Observation, Running, WaitReason};
 
@@ -89,6 +89,40 @@ impl<'a> Cluster<'a> {
     /// Notes why it waits, unless it has a reason already.
     pub(crate) fn wait_for(&mut self, reason: WaitReason) {
         self.wait.get_or_insert(reason);
+    }
+
+    /// Goes by what is allocated, where that is not committed, or the commitment can never be allocated.
+    ///
+    /// A decision that was lost, or that an earlier leader wrote late, can know nothing of a share, or give it capacity that is taken.
+    pub(crate) fn recall(&mut self, fleet: &Fleet) {
+        let (Some(running), Some(target)) = (self.observation.running(), fleet.target(self.slot))
+        else {
+            return;
+        };
+        let (Some(allocated), old) = (&running.allocated, &self.commitment) else { return };
+        let replicas = match &old.revision {
+            _ if old.withdrawn => return,
+            None => running.given,
+            Some(_) if old.replicas < running.given && !allocated.fits_in(&old.resources) => {
+                running.given
+            }
+            Some(_)
+                if target.lacks(allocated, &old.resources, &self.occupied_by_others).is_some() =>
+            {
+                running.given.min(old.replicas)
+            }
+            Some(_) => return,
+        };
+        self.commitment = Commitment {
+            replicas,
+            revision: Some(running.revision.clone()),
+            apis: old.apis.clone(),
+            resources: allocated.clone(),
+            sized_for: if replicas < running.given { running.given } else { 0 },
+            mixed: !running.is_well(),
+            preempted: old.preempted,
+            ..Commitment::default()
+        };
     }
 
     /// Ends a commitment of which nothing is there, and nothing is on its way.

@@ -41,10 +41,28 @@ pub(crate) fn deliver(
             }
         }
     }
-    let wave = rollout.next_wave(clusters);
+    let wave = rollout.next_wave(clusters, |cluster| can_update(context, cluster));
     for (cluster, admission) in clusters.iter_mut().zip(wave).filter(|(it, _)| !is_new(it)) {
         deliver_to(context, cluster, admission);
     }
+}
+
+fn obstacle_to_growth(context: &Context<'_>, cluster: &Cluster<'_>) -> Option<WaitReason> {
+    if cluster.is_barred {
+        return Some(WaitReason::Barred);
+    }
+    // No rule can judge a target that is not known, and a share of no replicas would fit it.
+    context.fleet.target(cluster.slot).is_none().then_some(WaitReason::Capacity)
+}
+
+/// Whether a cluster that runs an earlier revision would get the current one, if it were admitted.
+fn can_update(context: &Context<'_>, cluster: &Cluster<'_>) -> bool {
+    cluster.deliverable().is_some_and(|goal| {
+        let grows = goal.replicas > cluster.commitment.replicas;
+        let new = updated(context, cluster, goal, Admission::OnTrial);
+        !(grows && obstacle_to_growth(context, cluster).is_some())
+            && fits(context, cluster, &new.resources)
+    })
 }
 
 fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admission) {
@@ -55,13 +73,8 @@ fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admis
         cluster.commitment.clone()
     };
     let grows = old.revision.is_none() || goal.replicas > old.replicas;
-    if grows && cluster.is_barred {
-        cluster.wait = Some(WaitReason::Barred);
-        return;
-    }
-    // No rule can judge a target that is not known, and a share of no replicas would fit it.
-    if grows && context.fleet.target(cluster.slot).is_none() {
-        cluster.wait = Some(WaitReason::Capacity);
+    if let Some(reason) = obstacle_to_growth(context, cluster).filter(|_| grows) {
+        cluster.wait = Some(reason);
         return;
     }
     let is_outdated = old.revision.is_some() && old.revision.as_ref() != goal.revision;

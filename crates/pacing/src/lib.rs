@@ -5,6 +5,7 @@
 //!
 //! | Step | Module | Rule |
 //! |---|---|---|
+//! | Recall | `cluster` | What a cluster is known to be allocated counts, whatever was committed |
 //! | Evict | `removal` | What is preempted, evicted or has ended waits for no replacement |
 //! | Judge | `rollout` | A revision is proven on one cluster, and stops wherever it fails |
 //! | Hand over | `handover` | Old replicas stop only as far as enough stay ready |
@@ -94,6 +95,7 @@ pub struct Paced {
 /// Changes each cluster's commitment to what it may run next, and says why it waits if that is not its goal.
 pub fn pace(context: &Context<'_>, clusters: &mut [Cluster<'_>]) -> Paced {
     let Context { desired, now, .. } = *context;
+    clusters.iter_mut().for_each(|cluster| cluster.recall(context.fleet));
     clusters.iter_mut().for_each(|cluster| removal::evict(cluster, desired.spec.suspend));
     clusters.iter_mut().for_each(|cluster| removal::retain_ended_jobs(context, cluster));
     let mut rollout = Rollout::judge(context, clusters);

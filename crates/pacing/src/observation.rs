@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_placement_api::Timestamp;
+use berth_placement_api::{Resources, Timestamp};
 
 use crate::after;
 
@@ -49,6 +49,8 @@ pub struct Running {
     pub was_ready: bool,
     /// The completions that it was given, if it is part of a divided Job.
     pub completions: Option<u32>,
+    /// The capacity that the cluster's allocation holds for it, if that is known. It then counts even if no decision says so.
+    pub allocated: Option<Resources>,
 }
 
 /// How a share fares as a whole.

@@ -254,14 +254,24 @@ impl<'a> Rollout<'a> {
     }
 
     /// Says of each cluster whether it gets the revision now, if it is behind.
-    pub(crate) fn next_wave(&mut self, clusters: &[Cluster<'_>]) -> Vec<Admission> {
+    ///
+    /// One that cannot be updated, as for lack of room, takes no place in the wave, but keeps back those that `orderBy` puts after it.
+    pub(crate) fn next_wave(
+        &mut self,
+        clusters: &[Cluster<'_>],
+        can_update: impl Fn(&Cluster<'_>) -> bool,
+    ) -> Vec<Admission> {
         let mut wave = vec![Admission::Wait; clusters.len()];
         if self.has_failed() {
             return wave;
         }
         self.note_first_wave(clusters);
         let mut left = self.wave_size(clusters);
-        for (fitness, index) in self.due(clusters) {
+        let mut blocked_label = None;
+        for (fitness, label, index) in self.due(clusters) {
+            if blocked_label.is_some_and(|it| it != label) {
+                left = 0;
+            }
             // One that the last revision broke must prove this one, or each bad revision would break another cluster.
             let is_excused = match fitness {
                 Fitness::Broken => !clusters[index].commitment.on_trial,
@@ -270,14 +280,21 @@ impl<'a> Rollout<'a> {
             };
             if fitness == Fitness::Broken || left > 0 {
                 wave[index] = if is_excused { Admission::Excused } else { Admission::OnTrial };
-                left = left.saturating_sub(usize::from(fitness != Fitness::Broken || !is_excused));
+                if fitness == Fitness::Broken && is_excused {
+                    continue;
+                }
+                if can_update(&clusters[index]) {
+                    left = left.saturating_sub(1);
+                } else {
+                    blocked_label.get_or_insert(label);
+                }
             }
         }
         wave
     }
 
-    /// The clusters that are to get the revision, in order, each with its index.
-    fn due(&self, clusters: &[Cluster<'_>]) -> Vec<(Fitness, usize)> {
+    /// The clusters that are to get the revision, in order, each with its `orderBy` label and its index.
+    fn due(&self, clusters: &[Cluster<'_>]) -> Vec<(Fitness, Option<&'a str>, usize)> {
         let Context { fleet, desired, .. } = *self.context;
         let order_by = desired.spec.rollout.as_ref().and_then(|it| it.order_by.as_deref());
         // An unreachable cluster could not pass its trial, and would stop the rollout for no fault of that.
@@ -295,7 +312,7 @@ impl<'a> Rollout<'a> {
         });
         let mut due: Vec<_> = due.collect();
         due.sort_unstable();
-        due.into_iter().map(|(fitness, _, index)| (fitness, index)).collect()
+        due.into_iter().map(|(fitness, (.., label, _), index)| (fitness, label, index)).collect()
     }
 
     fn wave_size(&self, clusters: &[Cluster<'_>]) -> usize {

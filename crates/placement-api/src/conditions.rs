@@ -4,11 +4,11 @@ use crate::{Condition, SyncTarget, Time, Timestamp};
 
 /// Of a placement: it has all that it asks for.
 pub const SCHEDULED: &str = "Scheduled";
-/// Of a placement or a binding: the members accepted every manifest.
+/// Of a placement: the members accepted every manifest.
 pub const APPLIED: &str = "Applied";
 /// Of a placement: no rule rejects a share that it holds.
 pub const COMPLIANT: &str = "Compliant";
-/// Of a placement or a binding: this generation runs. Of a target: its syncer is heard. Of a policy or a quota: it is in force.
+/// Of a placement: this generation runs. Of a target: its syncer is heard. Of a policy or a quota: it is in force.
 pub const READY: &str = "Ready";
 /// Of a placement that has `publish`: every copy says what was decided.
 pub const PUBLISHED: &str = "Published";
@@ -16,14 +16,8 @@ pub const PUBLISHED: &str = "Published";
 pub const STALLED: &str = "Stalled";
 /// Of a policy: it has evicted all that it may until its generation is acknowledged.
 pub const BRAKED: &str = "Braked";
-/// Of a binding: its only pods were those of Jobs, and all have finished well.
-pub const COMPLETED: &str = "Completed";
-/// Of a binding: its only pods were those of Jobs, all have ended, and at least one has failed.
-pub const FAILED: &str = "Failed";
 /// Of a placement or a target: berth holds a change back. The message ends with the command that releases it.
 pub const HELD: &str = "Held";
-/// Of a withdrawn binding: its objects and their pods are gone. Of an orphaned one: berth has let go of them.
-pub const REMOVED: &str = "Removed";
 
 /// The reason of a target's Ready condition under which its shares are held, however long it is NotReady.
 pub const FAILOVER_PAUSED: &str = "FailoverPaused";

@@ -1,6 +1,6 @@
 //! What a decision lets each target run now.
 
-use crate::{Interim, NegotiatedApi, PlacementDecisionSpec, TargetKey};
+use crate::{Interim, NegotiatedApi, PlacementDecisionSpec, ResourceList, Resources, TargetKey};
 
 /// What one target is to run at this moment. During a move or a rollout, that differs from its share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,14 @@ pub struct Delivery {
     pub revision: String,
     /// The version in which each kind is delivered.
     pub apis: Vec<NegotiatedApi>,
+    /// The most that may be running there, stopping replicas included.
+    pub resources: Resources,
+    /// Whether those resources are also enough for the replicas that it had before, which may still be stopping.
+    pub covers_earlier: bool,
+}
+
+fn counted(list: &ResourceList) -> Resources {
+    Resources::from_list(list).unwrap_or_default()
 }
 
 impl PlacementDecisionSpec {
@@ -31,6 +39,8 @@ impl PlacementDecisionSpec {
                 replicas: interim.replicas.unsigned_abs(),
                 revision: interim.revision.clone()?,
                 apis: interim.apis.clone(),
+                resources: counted(&interim.resources),
+                covers_earlier: interim.mixed || interim.sized_for > 0,
             })
         };
         let staying = self.clusters.iter().filter_map(|share| {
@@ -43,6 +53,8 @@ impl PlacementDecisionSpec {
                     replicas: share.replicas.unsigned_abs(),
                     revision: share.revision.clone()?,
                     apis: self.apis_with(&share.apis),
+                    resources: share.resources.as_ref().map(counted).unwrap_or_default(),
+                    covers_earlier: false,
                 }),
             }
         });
@@ -62,6 +74,16 @@ impl PlacementDecisionSpec {
             self.leaving.iter().map(|it| (&it.workspace, &it.cluster_name, &it.cluster_uid));
         let named = staying.chain(leaving);
         named.map(|(workspace, name, uid)| (TargetKey::new(workspace, name), uid.clone())).collect()
+    }
+
+    /// The targets from which all of it is being removed.
+    pub fn withdrawn(&self) -> impl Iterator<Item = TargetKey> {
+        let staying = self.clusters.iter().map(|it| (&it.workspace, &it.cluster_name, it.interim));
+        let leaving =
+            self.leaving.iter().map(|it| (&it.workspace, &it.cluster_name, Some(it.interim)));
+        let is_withdrawn = |index| self.interim_at(index).is_some_and(|it| it.withdrawn);
+        let withdrawn = staying.chain(leaving).filter(move |it| it.2.is_some_and(is_withdrawn));
+        withdrawn.map(|(workspace, name, _)| TargetKey::new(workspace, name))
     }
 
     /// The entry of `interim` that a share refers to. In a valid decision there is one.

@@ -133,3 +133,14 @@ impl fmt::Display for HoldReason {
         fmt::Debug::fmt(self, f)
     }
 }
+
+/// The command that removes the workloads of a decision that is held as [`HoldReason::Orphaned`].
+///
+/// It is a patch, because a deletion can be a side effect, and so is never an order.
+pub fn remove_orphaned_command(decision: &str) -> String {
+    format!(
+        "kubectl patch placementdecisions.placement.kcp.io -n {} {decision} --type merge \
+         -p '{{\"spec\":{{\"orphaned\":false}}}}'",
+        crate::layout::SYSTEM_NAMESPACE
+    )
+}

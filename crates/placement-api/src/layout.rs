@@ -21,6 +21,10 @@ pub const SYSTEM_NAMESPACE: &str = "berth-system";
 ///
 /// It has no account, since whoever may create Secrets in a namespace can get the tokens of its accounts.
 pub const REVISIONS_NAMESPACE: &str = "berth-revisions";
+/// The namespace, in each workspace that has targets, of the Secrets that hold the content of their shares.
+///
+/// A syncer may get these and not list them, so it can read only those that its allocation names. It has no account either.
+pub const CONTENT_NAMESPACE: &str = "berth-content";
 /// The controller's account and the leader's Lease, in [`SYSTEM_NAMESPACE`].
 pub const CONTROLLER: &str = "berth-controller";
 /// The syncer's account, in its target's namespace on the hub and in [`SYSTEM_NAMESPACE`] on its member.
@@ -36,28 +40,33 @@ pub const POD_SECURITY_PREFIX: &str = "berth-pod-security-";
 pub const GOVERNANCE_EXPORT: &str = "governance.berth.dev";
 /// On kcp, the APIExport of placements and Workloads.
 pub const TENANTS_EXPORT: &str = "tenants.berth.dev";
-/// On kcp, the APIExport of targets and bindings.
+/// On kcp, the APIExport of targets and their allocations.
 pub const PROVIDERS_EXPORT: &str = "providers.berth.dev";
 /// On kcp, the optional APIExport of published decisions and ClusterProfiles.
 pub const INTEROP_EXPORT: &str = "interop.berth.dev";
 
 const LONGEST_LABEL: usize = 63;
 
-/// The namespace, in a target's own workspace, that holds its bindings, its Lease and its syncer's account.
+/// The namespace, in a target's own workspace, that holds its allocation, its Lease and its syncer's account.
 pub fn target_namespace(target: &str) -> String {
     let plain = format!("berth-target-{target}");
     if is_dns_label(&plain) { plain } else { hashed(&format!("berth-targets-{target}"), &[target]) }
 }
 
-/// The name of a placement's decision, and of its binding in each target's namespace.
+/// The name of a placement's decision, and of its share in each target's allocation.
 pub fn record_name(placement: &PlacementKey) -> String {
     let PlacementKey { workspace, namespace, name } = placement;
     hashed(&format!("{namespace}-{name}"), &[workspace.as_str(), namespace, name])
 }
 
-/// The name of one part of a binding.
-pub fn part_name(binding: &str, part: i32) -> String {
-    if part == 0 { binding.to_owned() } else { format!("{binding}.{part}") }
+/// The name of one page of a target's allocation.
+pub fn page_name(index: u32) -> String {
+    format!("page-{index}")
+}
+
+/// The index of the page with this name.
+pub fn page_index(name: &str) -> Option<u32> {
+    name.strip_prefix("page-")?.parse().ok().filter(|&index| page_name(index) == name)
 }
 
 /// The name of a tenant's namespace on a member that isolates them. `tenant` is a logical cluster.

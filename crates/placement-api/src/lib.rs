@@ -49,7 +49,7 @@ pub use crate::crd::crds;
 pub use crate::delivery::Delivery;
 pub use crate::demand::{ApiNeed, BasePods, Demand, Pod, PodCount};
 pub use crate::field::{FieldError, FieldPath, Segment, nearest};
-pub use crate::hold::{HeldBack, HoldReason};
+pub use crate::hold::{HeldBack, HoldReason, remove_orphaned_command};
 pub use crate::key::{PathError, PlacementKey, TargetKey, WorkspacePath};
 pub use crate::kinds::*;
 pub use crate::manifest::{Manifest, ManifestId};

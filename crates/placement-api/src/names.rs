@@ -29,14 +29,14 @@ pub const CLUSTER_ID_ANNOTATION: &str = "berth.dev/cluster-id";
 pub const SECRET_LABEL: &str = "berth.dev/secret";
 /// A tenant's Secret, which placements may deliver.
 pub const SECRET_SOURCE: &str = "source";
-/// The controller's copy of a tenant's Secret, in a target's namespace.
+/// A part of the content of a share, with its copies of the tenant's Secrets.
 pub const SECRET_COPY: &str = "copy";
 /// A part of a placement's last stable revision, which the controller keeps.
 pub const SECRET_REVISION: &str = "revision";
 /// The annotation that stands for the data of a Secret from which that has been taken out.
 pub const SECRET_TOKEN_ANNOTATION: &str = "berth.dev/secret-token";
-/// In a binding, the annotation of a Secret that names the copy which holds its data.
-pub const SECRET_COPY_ANNOTATION: &str = "berth.dev/secret-copy";
+/// The annotation of a stored revision or content that names its placement, as `workspace/namespace/name`.
+pub const STORED_FOR_ANNOTATION: &str = "berth.dev/stored-for";
 /// The annotation of a tenant's Secret that holds its real type, where a hub would act on that type.
 pub const SECRET_TYPE_ANNOTATION: &str = "berth.dev/secret-type";
 /// The label that names the set in which `berth apply` stored an object, for `--prune`.

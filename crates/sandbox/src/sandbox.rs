@@ -177,7 +177,11 @@ impl Sandbox {
         Ok(server)
     }
 
-    pub(crate) async fn shared_etcd(&self) -> Result<&Etcd, Error> {
+    /// The etcd of the members and of each [hub](Self::hub). A server's keys start with a slash and its name.
+    ///
+    /// # Errors
+    /// If it does not start.
+    pub async fn shared_etcd(&self) -> Result<&Etcd, Error> {
         self.etcd.get_or_try_init(|| self.etcd()).await
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use berth_placement_api::SyncTarget;
+use berth_receiver::Receiver;
 use tokio::sync::Notify;
 
 use crate::client::{Fault, Served, Server};
@@ -11,10 +12,10 @@ use crate::hub::Paths;
 use crate::inventory::Node;
 use crate::member::discovery::{self, Catalog};
 use crate::member::records::Stored;
-use crate::member::{Objects, Pods};
+use crate::member::{Objects, Pods, RecordStore};
 use crate::share::namespace::Namespace;
 use crate::share::volumes::{ClaimName, Holder, KeptData};
-use crate::share::{Bindings, History, Ledger, Record, SecretData, TargetUids, Why};
+use crate::share::{Ledger, Record, TargetUids, Why};
 use crate::{Metrics, Options};
 
 /// The two servers, all that is known of them, and the bells by which tasks wake each other.
@@ -23,7 +24,11 @@ pub(crate) struct Context {
     pub(crate) hub: Server,
     pub(crate) paths: Paths,
     pub(crate) member: Server,
+    pub(crate) records: RecordStore,
     pub(crate) shares_stirred: Notify,
+    pub(crate) reports_stirred: Notify,
+    /// A leader waits for the answer to its claim.
+    pub(crate) answer_wanted: Notify,
     pub(crate) inventory_stirred: Notify,
     pub(crate) kinds_stirred: Notify,
     pub(crate) owners_wanted: Notify,
@@ -38,15 +43,11 @@ pub(crate) struct Context {
 pub(crate) struct World {
     /// Also `None` once it has been deleted, or if it stands for another cluster.
     pub(crate) target: Option<Arc<SyncTarget>>,
-    pub(crate) bindings: Bindings,
-    pub(crate) copies: HashMap<String, Arc<SecretData>>,
+    pub(crate) receiver: Receiver,
 
     pub(crate) ledger: Ledger,
     /// The uids of the SyncTargets that this member has served, as it has stored them.
     pub(crate) target_uids: TargetUids,
-    pub(crate) history: History,
-    /// The last list of the bindings after which the hub was checked for a restore.
-    pub(crate) checked_listing: u64,
     pub(crate) nodes: Option<BTreeMap<String, Node>>,
     pub(crate) pods: Pods,
     /// The volume claims that are not being deleted, and whether each has an owner.
@@ -95,6 +96,11 @@ impl World {
         self.reported.is_some() && self.reported.as_deref() == self.target_uid()
     }
 
+    /// Whether a leader waits for the target's status to answer its claim.
+    pub(crate) fn owes_answer(&self) -> bool {
+        self.target.as_ref().is_some_and(|it| self.receiver.owes_answer(it))
+    }
+
     /// The records of all shares, also of those that an earlier SyncTarget of this name was given.
     pub(crate) fn records(&self) -> impl Iterator<Item = &Record> {
         self.ledger.records.values()
@@ -122,17 +128,19 @@ impl Context {
     pub(crate) fn new(options: Options, hub: Server, member: Server, stored: Stored) -> Self {
         let mut world = World { target_uids: stored.target_uids, ..World::default() };
         world.kept = stored.kept.into_iter().map(|it| (it.holder.clone(), it)).collect();
-        let checkpoints = stored.records.iter().map(|it| it.checkpoint);
-        world.ledger.checkpoint = checkpoints.fold(stored.history.confirmed, i64::max);
-        world.history = stored.history;
+        let accepted = stored.records.iter().map(Record::to_accepted);
+        world.receiver = Receiver::resume(stored.history, accepted);
         let records = stored.records.into_iter();
-        world.ledger.records = records.map(|it| (it.binding.clone(), it)).collect();
+        world.ledger.records = records.map(|it| (it.name.clone(), it)).collect();
         Self {
             paths: Paths::new(&options.target),
             options,
             hub,
             member,
+            records: stored.store,
             shares_stirred: Notify::new(),
+            reports_stirred: Notify::new(),
+            answer_wanted: Notify::new(),
             inventory_stirred: Notify::new(),
             kinds_stirred: Notify::new(),
             owners_wanted: Notify::new(),
@@ -144,6 +152,20 @@ impl Context {
 
     pub(crate) fn world(&self) -> MutexGuard<'_, World> {
         self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Uses the receiver. If it finds the hub restored, or follows it again, every share is looked at.
+    pub(crate) fn with_receiver<T>(&self, use_it: impl FnOnce(&mut Receiver) -> T) -> T {
+        let world = &mut *self.world();
+        let was_restored = world.receiver.is_hub_restored();
+        let result = use_it(&mut world.receiver);
+        if world.receiver.is_hub_restored() != was_restored {
+            world.ledger.records.values_mut().for_each(Record::note_restore);
+            world.news.everything = true;
+            self.shares_stirred.notify_one();
+            self.inventory_stirred.notify_one();
+        }
+        result
     }
 
     pub(crate) fn metrics(&self) -> &Metrics {

@@ -1,8 +1,8 @@
 //! The member's side of berth: inventory, apply and report.
 //!
 //! One syncer runs for each member cluster, and only dials out. It reports the cluster in its
-//! SyncTarget's status, applies the bindings in that target's namespace on the hub, and
-//! says in their status how they fare. What it has made is recorded on the member itself.
+//! SyncTarget's status, applies the shares of that target's allocation on the hub, and
+//! says in its status how they fare. What it has made is recorded on the member itself.
 //!
 //! ```no_run
 //! use tokio_util::sync::CancellationToken;

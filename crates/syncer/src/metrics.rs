@@ -57,7 +57,7 @@ impl Metrics {
         );
         registry.register(
             "unmatched_shares",
-            "Shares that run without a binding, or differ from a restored hub",
+            "Shares that run with no allocation, or differ from a restored hub",
             self.unmatched.clone(),
         );
         registry.register(

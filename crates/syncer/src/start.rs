@@ -70,6 +70,7 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
     member::watches::start(&context, &mut tasks);
     tasks.spawn(credentials::keep_fresh(context.clone(), credentials));
     tasks.spawn(hub::heartbeat::beat(context.clone()));
+    tasks.spawn(hub::reports::write_all(context.clone()));
     tasks.spawn(member::discovery::follow(context.clone()));
     tasks.spawn(member::owners::follow(context.clone()));
     tasks.spawn(inventory::latency::measure(context.clone(), hub_probe));

@@ -46,6 +46,24 @@ fn the_order_is_that_of_a_label_with_numbers_as_numbers() {
 }
 
 #[test]
+fn a_cluster_without_room_for_a_revision_holds_back_only_those_that_are_ordered_after_it() {
+    for (order, updated) in [("", "b"), (", orderBy: ring", "")] {
+        let ring = |name, cpu, ring| {
+            target(name, cpu).replace("labels: {", &format!("labels: {{ring: '{ring}', "))
+        };
+        let fleet = [ring("a", 5, 1), ring("b", 8, 2)].concat();
+        let spec = format!("{ALL}, rollout: {{soakSeconds: 0{order}}}");
+        let mut live = Live::running(&[&fleet, &app("web", 2, &spec)]);
+        // The old replicas of `other` still take the room that the new revision needs on a.
+        live.apply(&app("other", 3, &on("a")));
+        live.done("other", "a");
+        live.apply(&app("other", 1, &on("a")));
+        live.apply(&deployment("web", "v2", 2));
+        assert_eq!(live.updated("web"), updated);
+    }
+}
+
+#[test]
 fn it_stops_at_the_first_cluster_that_does_not_become_ready() {
     let mut live = on_four("rollout: {maxUnavailable: 50%, soakSeconds: 0}");
     live.apply(&deployment("web", "bad", 1));

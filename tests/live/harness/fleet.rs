@@ -240,6 +240,11 @@ impl Fleet {
         self.client().read(&format!("{}/{name}", paths::TARGETS)).await
     }
 
+    /// The shares that are allocated to all targets.
+    pub(crate) async fn shares(&self) -> Vec<Value> {
+        self.client().shares(paths::ALLOCATIONS).await
+    }
+
     /// What each member has at a path, or null.
     pub(crate) async fn on_members(&self, path: &str) -> Vec<Value> {
         join_all(self.members.iter().map(async |member| member.client().read(path).await)).await
@@ -311,9 +316,9 @@ impl Fleet {
 
     pub(super) async fn leave(&mut self) {
         self.client().remove(&paths::within(paths::PLACEMENTS, &self.namespace)).await;
-        let copies = format!("{}?labelSelector=berth.dev/secret%3Dcopy", paths::SECRETS);
         eventually("nothing is left of the placements", async || {
-            for path in [paths::PLACEMENTS, paths::DECISIONS, paths::BINDINGS, &copies] {
+            same(self.shares().await, Vec::<Value>::new())?;
+            for path in [paths::PLACEMENTS, paths::DECISIONS, paths::CONTENT] {
                 same(self.client().items(path).await.len(), 0)
                     .map_err(|e| format!("{path}: {e}"))?;
             }
@@ -339,13 +344,12 @@ impl Fleet {
 
     /// Prints what the hub says of everything.
     pub(super) async fn describe(&self) {
-        for path in [paths::PLACEMENTS, paths::DECISIONS, paths::BINDINGS, paths::TARGETS] {
+        for path in [paths::PLACEMENTS, paths::DECISIONS, paths::ALLOCATIONS, paths::TARGETS] {
             let objects = self.client().items(path).await;
             println!("--- {} of {path}", objects.len());
             let (ready, others): (Vec<_>, Vec<_>) =
                 objects.into_iter().partition(|it| condition(it, "Ready")["status"] == "True");
             for mut object in others.into_iter().chain(ready).take(6) {
-                object["spec"]["manifests"].take();
                 object["status"]["apis"].take();
                 let Value::Object(metadata) = &mut object["metadata"] else { continue };
                 metadata.retain(|key, _| key != "managedFields");

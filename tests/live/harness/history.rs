@@ -1,4 +1,4 @@
-//! Every change to the fleet's decisions, bindings, nodes and pods, to check what must hold at all times.
+//! Every change to the fleet's decisions, allocations, nodes and pods, to check what must hold at all times.
 //!
 //! The fleet's servers share one etcd, so resource versions put the changes of all clusters in their true order.
 
@@ -21,7 +21,7 @@ use super::{Rest, condition, eventually, paths, same};
 
 const HAS: &str = "has";
 const PROMISED: &str = "promised";
-const DELIVERED: &str = "delivered";
+const ALLOCATED: &str = "allocated";
 const ASKED: &str = "asked by its pods for";
 
 pub(crate) struct History {
@@ -51,7 +51,7 @@ type Sums = BTreeMap<(&'static str, String), i64>;
 
 impl History {
     pub(crate) fn record(hub: &ApiServer, members: &[Member]) -> Self {
-        let on_hub = [paths::DECISIONS, paths::BINDINGS].map(|path| Source::watch(hub, path));
+        let on_hub = [paths::DECISIONS, paths::ALLOCATIONS].map(|path| Source::watch(hub, path));
         let on_members = members.iter().flat_map(|member| {
             [paths::NODES, paths::PODS].map(|path| Source::watch(member.server(), path))
         });
@@ -65,13 +65,14 @@ impl History {
         self.sources.iter().filter_map(last).max().unwrap_or(0)
     }
 
-    /// Fails if decisions, bindings or pods ever asked a member for more CPU than its nodes had.
+    /// Fails if decisions, allocations or pods ever asked a member for more CPU than its nodes had.
     pub(crate) async fn assert_never_overcommitted(&self, since: u64) {
         self.catch_up().await;
-        // A deposed leader's last write may still land. It promises nothing, and its bindings still count.
+        // A deposed leader's last decision may still land, and promises nothing. Allocations get no such allowance.
         let term = Cell::new(0);
         let counted = |source: &Source, object: &Value| {
-            let own = object["spec"]["term"].as_i64().unwrap_or(term.get());
+            let own = object["spec"]["term"].as_i64().filter(|_| source.path == paths::DECISIONS);
+            let own = own.unwrap_or(term.get());
             term.set(term.get().max(own));
             if own < term.get() { Vec::new() } else { cpu(source, object) }
         };
@@ -83,10 +84,10 @@ impl History {
         });
     }
 
-    /// The most millicores that a member was promised, delivered, and asked for by its pods.
+    /// The most millicores that a member was promised, allocated, and asked for by its pods.
     pub(crate) async fn peak_cpu(&self, cluster: &str, since: u64) -> [i64; 3] {
         self.catch_up().await;
-        let keys = [PROMISED, DELIVERED, ASKED].map(|what| (what, cluster.to_owned()));
+        let keys = [PROMISED, ALLOCATED, ASKED].map(|what| (what, cluster.to_owned()));
         let mut peaks = [0; 3];
         self.replay(since, &cpu, &mut |sums| {
             for (peak, key) in peaks.iter_mut().zip(&keys) {
@@ -231,7 +232,7 @@ async fn follow(client: Client, path: &str, changes: Arc<Mutex<Vec<Change>>>) {
     }
 }
 
-/// The CPU that a node has, a decision promises, a binding delivers or a pod requests.
+/// The CPU that a node has, a decision promises, a page allocates or a pod requests.
 fn cpu(source: &Source, object: &Value) -> Terms {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let millis = |value: &Value| {
@@ -250,14 +251,16 @@ fn cpu(source: &Source, object: &Value) -> Terms {
             .iter()
             .map(|share| ((PROMISED, target(share)), millis(&share["resources"]["cpu"])))
             .collect(),
-        _ if condition(object, "Removed")["status"] == "True" => Vec::new(),
-        _ => list(&spec["manifests"])
-            .iter()
-            .map(|manifest| {
-                let replicas = manifest["spec"]["replicas"].as_i64().unwrap_or(1);
-                ((DELIVERED, target(spec)), replicas * requested(&manifest["spec"]["template"]))
-            })
-            .collect(),
+        _ => {
+            // After a rename, two shares stand for the same pods.
+            let shares = list(&spec["shares"]);
+            let succeeded: Vec<_> = shares.iter().flat_map(|it| list(&it["succeeds"])).collect();
+            let counted = shares.iter().filter(|it| !succeeded.contains(&it["name"]));
+            vec![(
+                (ALLOCATED, target(spec)),
+                counted.map(|it| millis(&it["resources"]["cpu"])).sum(),
+            )]
+        }
     }
 }
 

@@ -27,6 +27,22 @@ pub(crate) trait Rest {
         }
     }
 
+    /// The shares that a collection of pages lists. One that its syncer has answered for has the field `report`.
+    async fn shares(&self, pages: &str) -> Vec<Value> {
+        let mut shares = Vec::new();
+        for page in self.items(pages).await {
+            let reports = || page["status"]["shares"].as_array().into_iter().flatten();
+            for mut share in page["spec"]["shares"].as_array().cloned().unwrap_or_default() {
+                let report = reports().find(|it| {
+                    it["name"] == share["name"] && it["observedGeneration"] == share["generation"]
+                });
+                share["report"] = report.cloned().unwrap_or_default();
+                shares.push(share);
+            }
+        }
+        shares
+    }
+
     /// Adds an object to a collection.
     async fn create(&self, path: &str, object: &Value) -> Value {
         self.call(Method::POST, path, object).await.unwrap()
@@ -81,6 +97,8 @@ pub(crate) mod paths {
     pub(crate) const PLACEMENTS: &str = "/apis/placement.kcp.io/v1alpha1/workloadplacements";
     pub(crate) const WORKLOADS: &str = "/apis/workload.kcp.io/v1alpha1/workloads";
     pub(crate) const DECISIONS: &str = "/apis/placement.kcp.io/v1alpha1/placementdecisions";
+    pub(crate) const ALLOCATIONS: &str = "/apis/placement.kcp.io/v1alpha1/targetallocations";
+    /// Only the first release stored these.
     pub(crate) const BINDINGS: &str = "/apis/placement.kcp.io/v1alpha1/placementbindings";
     pub(crate) const LEASES: &str = "/apis/coordination.k8s.io/v1/leases";
     pub(crate) const EVENTS: &str = "/apis/events.k8s.io/v1/events";
@@ -88,12 +106,18 @@ pub(crate) mod paths {
     pub(crate) const PODS: &str = "/api/v1/pods";
     pub(crate) const NODES: &str = "/api/v1/nodes";
     pub(crate) const SECRETS: &str = "/api/v1/secrets";
+    pub(crate) const CONTENT: &str = "/api/v1/namespaces/berth-content/secrets";
     pub(crate) const CONFIG_MAPS: &str = "/api/v1/configmaps";
 
     /// The part of a collection that is in one namespace.
     pub(crate) fn within(collection: &str, namespace: &str) -> String {
         let (api, resource) = collection.rsplit_once('/').unwrap();
         format!("{api}/namespaces/{namespace}/{resource}")
+    }
+
+    /// The pages of one target's allocation.
+    pub(crate) fn of_target(target: &str) -> String {
+        within(ALLOCATIONS, &format!("berth-target-{target}"))
     }
 
     /// One object of a collection.

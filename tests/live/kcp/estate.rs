@@ -217,12 +217,17 @@ impl Estate {
                 client.remove(path).await;
             }
         }
-        let copies = format!("{}?labelSelector=berth.dev/secret", paths::SECRETS);
-        let of_providers =
-            [FLEET, EDGE].map(|provider| [(provider, paths::BINDINGS), (provider, &copies)]);
+        let content = format!("{}?labelSelector=berth.dev/secret", paths::SECRETS);
+        for provider in [FLEET, EDGE] {
+            let client = self.client(provider).await;
+            eventually(&format!("{provider} allocates nothing"), async || {
+                same(client.shares(paths::ALLOCATIONS).await, Vec::<Value>::new())
+            })
+            .await;
+        }
         let others =
             [(SHOP, paths::PLACEMENTS), (LAB, paths::PLACEMENTS), (HOME, paths::DECISIONS)];
-        for (workspace, path) in others.into_iter().chain(of_providers.concat()) {
+        for (workspace, path) in others.into_iter().chain([FLEET, EDGE].map(|it| (it, &*content))) {
             let client = self.client(workspace).await;
             eventually(&format!("{workspace} has no {path}"), async || {
                 same(client.items(path).await, Vec::<Value>::new())

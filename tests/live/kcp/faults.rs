@@ -142,7 +142,7 @@ fn no_failure_of_kcp_removes_a_workload_or_frees_its_room() {
 fn a_withdrawn_claim_removes_nothing() {
     on_kcp(async |estate| {
         let mut scene = Scene::set(estate).await;
-        // Each withdrawal looks to a watch like deletions: of Secrets, of Workspaces, and of Leases and copies.
+        // Each withdrawal looks to a watch like deletions: of Secrets, of Workspaces, and of Leases and content.
         for (workspace, export, (tenant, provider)) in [
             (LAB, "tenants.berth.dev", (SHOP, FLEET)),
             (HOME, "governance.berth.dev", (LAB, FLEET)),

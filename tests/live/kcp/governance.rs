@@ -76,7 +76,7 @@ fn a_policy_and_a_quota_bind_a_grandchild_that_lies_about_itself() {
             .await;
         estate.until(SHOP, "Scheduled", "False", "").await;
         assert_eq!(estate.running(SHOP).await, before);
-        assert!(estate.client(EDGE).await.items(paths::BINDINGS).await.is_empty());
+        assert!(estate.client(EDGE).await.shares(paths::ALLOCATIONS).await.is_empty());
 
         // The quota is on `org`, and not on its neighbours. Lifting the policy takes effect at once.
         estate.deploy(LAB, 4, &everywhere()).await;

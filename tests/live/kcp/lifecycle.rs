@@ -101,3 +101,60 @@ fn an_upgrade_repoints_the_exports_and_restarts_no_pod() {
         assert!(estate.running(SHOP).await.is_superset(&before));
     });
 }
+
+#[test]
+fn the_providers_export_keeps_bindings_until_no_workspace_has_any() {
+    on_kcp(async |estate| {
+        const BINDINGS: &str =
+            "/apis/placement.kcp.io/v1alpha1/namespaces/berth-target-metal-1/placementbindings";
+        let (home, fleet) = (estate.client(HOME).await, estate.client(FLEET).await);
+        let (name, export) =
+            ("first.placementbindings.placement.kcp.io", format!("{EXPORTS}/providers.berth.dev"));
+        let version = json!({"name": "v1alpha1", "served": true, "storage": true, "schema": {"type": "object"}});
+        let names = json!({"plural": "placementbindings", "singular": "placementbinding",
+            "kind": "PlacementBinding", "listKind": "PlacementBindingList"});
+        let schema = json!({
+            "apiVersion": "apis.kcp.io/v1alpha1", "kind": "APIResourceSchema", "metadata": {"name": name},
+            "spec": {"group": "placement.kcp.io", "scope": "Namespaced", "names": names, "versions": [version]},
+        });
+        home.create(SCHEMAS, &schema).await;
+        let resource = json!({"group": "placement.kcp.io", "name": "placementbindings", "schema": name, "storage": {"crd": {}}});
+        let mut resources = home.read(&export).await["spec"]["resources"].take();
+        resources.as_array_mut().unwrap().push(resource);
+        home.merge(&export, &json!({"spec": {"resources": resources}})).await;
+        let binding = json!({"apiVersion": "placement.kcp.io/v1alpha1", "kind": "PlacementBinding", "metadata": {"name": "web"}});
+        eventually("the provider has a binding", async || {
+            fleet.call(http::Method::POST, BINDINGS, &binding).await.map_err(|it| it.1)
+        })
+        .await;
+        let is_exported = async || home.read(&export).await["spec"].to_string().contains(name);
+
+        mentions(estate.berth(HOME, "init").outcome().await.stderr, "berth migrate").unwrap();
+        mentions(estate.berth("root", "status").ok().await, "migrate").unwrap();
+        mentions(estate.berth(HOME, "migrate").ok().await, FLEET).unwrap();
+        assert!(is_exported().await);
+
+        mentions(estate.berth(FLEET, "migrate").ok().await, "Nothing is left").unwrap();
+        assert!(!estate.berth("root", "status").ok().await.contains("migrate"));
+        estate.berth(HOME, "init").ok().await;
+        assert!(!is_exported().await);
+    });
+}
+
+#[test]
+fn a_provider_gets_its_content_back_by_enabling_its_workspace_again() {
+    on_kcp(async |estate| {
+        estate.deploy(SHOP, 1, &only(FLEET)).await;
+        estate.until_pods(SHOP, [1, 0]).await;
+        let (before, fleet) = (estate.running(SHOP).await, estate.client(FLEET).await);
+        fleet.remove("/api/v1/namespaces/berth-content").await;
+        estate.berth(FLEET, "enable --provider").ok().await;
+        estate.deploy(LAB, 1, &only(FLEET)).await;
+        estate.until_pods(LAB, [1, 0]).await;
+        eventually("both tenants' content is stored", async || {
+            same(fleet.items(paths::CONTENT).await.len(), 2)
+        })
+        .await;
+        assert_eq!(estate.running(SHOP).await, before);
+    });
+}

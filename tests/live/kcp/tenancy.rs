@@ -32,7 +32,7 @@ fn two_tenants_share_a_member_and_never_meet() {
         for (workspace, path) in [
             (SHOP, paths::PLACEMENTS),
             (HOME, paths::DECISIONS),
-            (FLEET, paths::BINDINGS),
+            (FLEET, paths::ALLOCATIONS),
             (FLEET, paths::SECRETS),
         ] {
             let outsider = estate
@@ -200,8 +200,8 @@ fn a_provider_is_told_at_once_what_its_drain_leaves_behind() {
         let tolerant = json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
         estate.client(LAB).await.merge(&placement_path(), &tolerant).await;
         let fleet = estate.client(FLEET).await;
-        eventually("its binding says so", async || {
-            same(&fleet.items(paths::BINDINGS).await[0]["spec"]["mobility"], "Tolerant")
+        eventually("its allocation says so", async || {
+            same(&fleet.shares(paths::ALLOCATIONS).await[0]["mobility"], "Tolerant")
         })
         .await;
         mentions(owner("unjoin").await.stderr, "tolerates every taint stays").unwrap();

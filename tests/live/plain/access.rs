@@ -11,13 +11,25 @@ fn a_syncer_reaches_only_what_is_its_own() {
     scenario("confined", async |fleet| {
         fleet.apply(SHOP).await;
         fleet.wait_ready("shop").await;
-        let syncer = |line| fleet.lab.kubectl(&fleet.lab.path("a-hub.kubeconfig"), line);
-        mentions(syncer("get placementbindings -n berth-target-a").ok().await, "confined-shop")
-            .unwrap();
+        let syncer = |line: &str| fleet.lab.kubectl(&fleet.lab.path("a-hub.kubeconfig"), line);
+        mentions(
+            syncer("get targetallocations -n berth-target-a -o yaml").ok().await,
+            "confined-shop",
+        )
+        .unwrap();
         syncer("get synctarget a").ok().await;
+        let content = fleet.client().items(paths::CONTENT).await.remove(0);
+        let content = content["metadata"]["name"].as_str().unwrap();
+        syncer("get secret -n berth-content").arg(content).ok().await;
         for line in [
-            "get placementbindings -n berth-target-b",
-            "get placementbindings -A",
+            "get targetallocations -n berth-target-b",
+            "get targetallocations -A",
+            "get targetallocation page-0 -n berth-target-b",
+            "label targetallocation page-0 -n berth-target-a a=b",
+            "get secrets -n berth-content",
+            "get --raw /api/v1/namespaces/berth-content/secrets?watch=true&timeoutSeconds=1",
+            &format!("delete secret {content} -n berth-content"),
+            "get secrets -n berth-target-a",
             "get secrets -n berth-target-b",
             "get synctarget b",
             "get workloadplacement shop -n confined",
@@ -26,7 +38,7 @@ fn a_syncer_reaches_only_what_is_its_own() {
             "get placementdecisions -n berth-system",
             "get secrets -n berth-system",
             "label synctarget a name=b --overwrite",
-            "delete placementbindings --all -n berth-target-a",
+            "delete targetallocations --all -n berth-target-a",
         ] {
             mentions(syncer(line).fails().await, "forbidden").unwrap();
         }
@@ -48,13 +60,12 @@ fn a_secrets_data_is_only_in_secrets() {
         }
         fleet.berth("plan --live -vv -o yaml -f -").input(SHOP).ok().await;
 
-        let what = "the tenant's Secret, a copy for each target and the stable revision have it";
+        let what = "the tenant's Secret, the content of the shares and the stable revision have it";
         let holders = eventually(what, async || {
             let mut holders = fleet.client().items(paths::SECRETS).await;
             holders.retain(|it| leaks(&it.to_string()));
             let places: Vec<_> = holders.iter().map(|it| &it["metadata"]["namespace"]).collect();
-            let copies = ["berth-target-a", "berth-target-b", "berth-target-c"];
-            same(json!(places), json!([&["berth-revisions"], &copies[..], &["secret"]].concat()))?;
+            same(json!(places), json!(["berth-content", "berth-revisions", "secret"]))?;
             Ok(holders)
         })
         .await;
@@ -63,7 +74,7 @@ fn a_secrets_data_is_only_in_secrets() {
             assert!(!leaks(&secret.to_string()), "{secret}");
         }
         let collections = collections(fleet).await;
-        assert!(collections.iter().any(|path| path == paths::BINDINGS));
+        assert!(collections.iter().any(|path| path == paths::ALLOCATIONS));
         for path in collections.iter().filter(|path| *path != paths::SECRETS) {
             assert!(!leaks(&fleet.client().read(path).await.to_string()), "{path} has it");
         }

@@ -21,12 +21,16 @@ fn is_divided_scaled_edited_and_deleted() {
         let status = fleet.placement("shop").await["status"].take();
         assert_eq!([&status["clusters"], &status["replicas"], &status["readyReplicas"]], [3, 6, 6]);
         let tree = fleet.berth("status shop").ok().await;
-        for object in ["Deployment", "StatefulSet", "Service", "ConfigMap", "Secret"] {
+        for object in ["Deployment", "StatefulSet", "other objects"] {
             mentions(&tree, object).unwrap();
         }
 
+        // The three targets share one content, and a change of replicas stores none.
+        let content = fleet.client().items(paths::CONTENT).await;
+        assert_eq!(content.len(), 1);
         fleet.kubectl("scale workloadplacement/shop --replicas=9").ok().await;
         fleet.wait_ready("shop").await;
+        assert!(fleet.client().items(paths::CONTENT).await == content, "content was stored");
         assert_eq!(fleet.pods("web").await, [(3, 3); 3]);
         assert_eq!(fleet.history.pod_churn("life", fleet.began).await, [(4, 0); 3]);
 
@@ -109,7 +113,7 @@ fn a_finished_job_frees_its_share_and_does_not_run_again() {
             let placement = fleet.placement("report").await;
             same(&placement["status"]["phase"], "Completed")?;
             same(&condition(&placement, "Ready")["status"], "True")?;
-            same(fleet.client().items(paths::BINDINGS).await.len(), 0)
+            same(fleet.shares().await.len(), 0)
         })
         .await;
         let churn = fleet.history.pod_churn("batch", fleet.began).await;
@@ -146,7 +150,8 @@ fn one_that_is_larger_than_an_object_may_be_arrives_in_parts() {
                     let path = fleet.path(paths::CONFIG_MAPS, name);
                     same(fleet.members[0].client().read(&path).await.is_object(), is_wanted)?;
                 }
-                same(fleet.client().items(paths::BINDINGS).await.len(), parts)
+                same(fleet.shares().await.len(), 1)?;
+                same(fleet.client().items(paths::CONTENT).await.len(), parts)
             })
             .await;
         };

@@ -19,7 +19,7 @@ fn a_controller_is_killed_again_and_again_during_a_burst() {
         let burst = contended(fleet).await;
         fleet.controller.stop().await;
         fleet.apply(&burst).await;
-        for (collection, count) in [(paths::DECISIONS, 2), (paths::BINDINGS, 8)] {
+        for (collection, count) in [(paths::DECISIONS, 2), (paths::ALLOCATIONS, 8)] {
             fleet.controller =
                 fleet.start_controller("doomed", "--leader-elect=false --concurrency 1");
             until_there_are(fleet, collection, count).await;
@@ -108,7 +108,7 @@ async fn contended(fleet: &Fleet) -> String {
 async fn assert_contention_settles(fleet: &Fleet) {
     until_settled(fleet, 13, 8).await;
     assert_eq!(fleet.history.pod_churn(&fleet.namespace, fleet.began).await, [(4, 0); 3]);
-    assert_eq!(fleet.client().items(paths::BINDINGS).await.len(), 12);
+    assert_eq!(fleet.shares().await.len(), 12);
 }
 
 /// Makes the fleet's controller a standby with warm caches, behind the leader that this gives.
@@ -129,8 +129,12 @@ async fn holder(fleet: &Fleet) -> String {
     lease["spec"]["holderIdentity"].as_str().unwrap_or("").to_owned()
 }
 
-/// Polls without a pause, so as to return in the middle of the burst.
+/// Polls without a pause, so as to return in the middle of the burst. Of pages, it counts the shares.
 async fn until_there_are(fleet: &Fleet, collection: &str, count: usize) {
-    let poll = async { while fleet.client().items(collection).await.len() < count {} };
+    let found = async || match collection {
+        paths::ALLOCATIONS => fleet.shares().await,
+        _ => fleet.client().items(collection).await,
+    };
+    let poll = async { while found().await.len() < count {} };
     tokio::time::timeout(DEADLINE, poll).await.expect("the burst has begun");
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::documents::{deployment, first_of, only_on, placement, stream};
-use crate::harness::{Fleet, Rest, eventually, paths, same, scenario};
+use crate::harness::{Fleet, Rest, eventually, same, scenario};
 
 const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
 
@@ -120,10 +120,7 @@ fn a_renamed_placement_follows_its_data_and_a_move_deletes_none() {
         let moved = json!({"movement": "Free", "deleteData": true, "clusterSelector": {"matchLabels": {"name": "a"}}});
         fleet.apply(&of_database("postgres", moved)).await;
         fleet.until_pods("db", [1, 0, 0]).await;
-        eventually("the move is over", async || {
-            same(fleet.client().items(paths::BINDINGS).await.len(), 1)
-        })
-        .await;
+        eventually("the move is over", async || same(fleet.shares().await.len(), 1)).await;
         assert_eq!(claims(fleet).await[2], volumes[2]);
     });
 }

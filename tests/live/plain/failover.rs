@@ -24,7 +24,10 @@ fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
         .await;
         let shown = fleet.berth("status patient -o json").ok().await;
         let shown: Value = serde_json::from_str(&shown).unwrap();
-        assert_eq!(shown["bindings"][0]["status"]["objects"][0]["state"], "Unknown");
+        assert_eq!(
+            shown["allocations"][0]["status"]["shares"][0]["objects"][0]["state"],
+            "Unknown"
+        );
         // Only now, so that a busy machine cannot have made it move while the syncer lived.
         fleet.apply(&placed("web", 2, on_c_or_a(3))).await;
 
@@ -39,10 +42,7 @@ fn a_member_whose_syncer_stops_is_failed_over_and_cleaned_up_on_its_return() {
         fleet.set_hasty(2, false).await;
         fleet.wait_ready("patient").await;
         eventually("c has only what it still runs", async || {
-            same(
-                fleet.client().items(&paths::within(paths::BINDINGS, "berth-target-c")).await.len(),
-                1,
-            )?;
+            same(fleet.client().shares(&paths::of_target("c")).await.len(), 1)?;
             same(&fleet.on_members(&fleet.path(paths::DEPLOYMENTS, "web")).await[2], &Value::Null)
         })
         .await;

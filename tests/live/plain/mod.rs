@@ -19,3 +19,4 @@ mod publish;
 mod recovery;
 mod removal;
 mod revisions;
+mod upgrade;

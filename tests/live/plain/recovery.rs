@@ -1,5 +1,7 @@
 //! A hub that loses berth's objects, or is restored from a backup, under running syncers.
 
+use berth_placement_api::layout::record_name;
+use berth_placement_api::{PlacementKey, WorkspacePath};
 use berth_sandbox::{ApiServer, Etcd, Member, Node, Process};
 use serde_json::{Value, json};
 
@@ -103,17 +105,28 @@ impl<'a> Site<'a> {
         .await;
     }
 
-    /// Waits until so many placements, their decisions and so many bindings are there and Ready.
-    async fn until_in_control(&self, placements: usize, bindings: usize) {
+    /// Waits until so many placements, their decisions and so many shares are there and Ready.
+    async fn until_in_control(&self, placements: usize, shares: usize) {
+        let client = self.hub.client();
         eventually("berth is in control", async || {
-            same(self.hub.client().items(paths::DECISIONS).await.len(), placements)?;
-            for (path, count) in [(paths::BINDINGS, bindings), (paths::PLACEMENTS, placements)] {
-                let all = self.hub.client().items(path).await;
-                same(all.len(), count).map_err(|it| format!("{path}: {it}"))?;
-                for it in all {
-                    same(&condition(&it, "Ready")["status"], "True")
-                        .map_err(|_| format!("{}: {}", it["metadata"]["name"], it["status"]))?;
-                }
+            same(client.items(paths::DECISIONS).await.len(), placements)?;
+            let allocated = client.shares(paths::ALLOCATIONS).await;
+            same(allocated.len(), shares).map_err(|it| format!("shares: {it}"))?;
+            for it in allocated {
+                same(&it["report"]["state"], "Ready").map_err(|_| it.to_string())?;
+                let content = format!(
+                    "{}/{}.0.0",
+                    paths::CONTENT,
+                    it["content"]["digest"].as_str().unwrap_or("none")
+                );
+                same(client.read(&content).await.is_object(), true)
+                    .map_err(|_| format!("no content: {it}"))?;
+            }
+            let all = client.items(paths::PLACEMENTS).await;
+            same(all.len(), placements)?;
+            for it in all {
+                same(&condition(&it, "Ready")["status"], "True")
+                    .map_err(|_| format!("{}: {}", it["metadata"]["name"], it["status"]))?;
             }
             Ok(())
         })
@@ -148,14 +161,14 @@ impl<'a> Site<'a> {
     }
 
     /// Applies what prefers `a` while only `b` can take it, so that deciding it afresh would move it.
-    async fn apply_to_b(&self, documents: &[Value], placements: usize, bindings: usize) {
+    async fn apply_to_b(&self, documents: &[Value], placements: usize, shares: usize) {
         self.berth("cordon a").ok().await;
         self.until_targets("the controller has seen the cordon", |it| {
             same(&it["status"]["observedGeneration"], &it["metadata"]["generation"])
         })
         .await;
         self.apply(documents).await;
-        self.until_in_control(placements, bindings).await;
+        self.until_in_control(placements, shares).await;
         self.berth("uncordon a").ok().await;
     }
 
@@ -206,13 +219,30 @@ fn nothing_that_the_hub_loses_is_an_order() {
             assert_eq!(site.pods_and_claims().await, before);
         };
 
-        site.delete("placementbindings --all --all-namespaces").await;
+        site.delete("targetallocations --all --all-namespaces").await;
         check(&site).await;
 
-        site.delete("crd placementdecisions.placement.kcp.io placementbindings.placement.kcp.io")
+        site.delete("crd placementdecisions.placement.kcp.io targetallocations.placement.kcp.io")
             .await;
-        eventually("the status shows what runs without a binding", async || {
-            mentions(site.berth("status").outcome().await.stdout, "runs 3 shares without a binding")
+        eventually("the status shows what runs without an allocation", async || {
+            mentions(
+                site.berth("status").outcome().await.stdout,
+                "runs 3 shares without an allocation",
+            )
+        })
+        .await;
+        site.berth("init").ok().await;
+        check(&site).await;
+
+        // A syncer that starts meanwhile has no manifests, and no right to read any.
+        site.delete("namespace berth-content").await;
+        site.processes[2].kill().await;
+        site.processes[2] = site.syncer(1);
+        eventually("the syncer says what it lacks", async || {
+            mentions(
+                json!(site.hub.client().shares(&paths::of_target("b")).await),
+                "ContentMissing",
+            )
         })
         .await;
         site.berth("init").ok().await;
@@ -236,7 +266,7 @@ fn nothing_that_the_hub_loses_is_an_order() {
         site.init_and_start_controller().await;
         tokio::join!(site.join(0, ""), site.join(1, ""));
         eventually("berth recover lists every share", async || {
-            same(site.berth("recover").ok().await.matches("has no binding").count(), 4)
+            same(site.berth("recover").ok().await.matches("does not allocate it").count(), 4)
         })
         .await;
         site.until_targets("the targets are Ready", |it| same(&it["status"]["phase"], "Ready"))
@@ -250,9 +280,12 @@ fn nothing_that_the_hub_loses_is_an_order() {
         site.processes[0].kill().await;
         let solo = paths::named(paths::PLACEMENTS, "default", "solo");
         site.hub.client().merge(&solo, &json!({"metadata": {"finalizers": null}})).await;
-        site.delete("placementbindings --all --namespace berth-target-b").await;
+        site.delete("targetallocations --all --namespace berth-target-b").await;
+        let decision = record_name(&PlacementKey::new(&WorkspacePath::root(), "default", "solo"));
+        site.hub.client().remove(&paths::named(paths::DECISIONS, "berth-system", &decision)).await;
         site.init_and_start_controller().await;
         eventually("the hub has forgotten it", async || {
+            same(site.hub.client().items(&paths::of_target("b")).await.len(), 1)?;
             same(site.hub.client().items(paths::DECISIONS).await.len(), 2)
         })
         .await;

@@ -69,7 +69,7 @@ fn what_goes_with_its_crd_keeps_running_and_is_taken_up_again() {
         assert_eq!(fleet.history.pod_churn("crds", before).await, [(0, 0); 3]);
 
         let status = fleet.berth("status old").outcome().await.stdout;
-        let command = &status[status.find("kubectl delete").unwrap()..];
+        let command = &status[status.find("kubectl patch").unwrap()..];
         fleet.release("Orphaned", command.lines().next().unwrap()).await;
         fleet.until_pods("old", [0; 3]).await;
     });
@@ -89,7 +89,7 @@ fn an_orphaning_deletion_leaves_the_workloads_running_even_with_no_controller_at
         fleet.controller = fleet.start_controller("controller", PATIENT);
         fleet.kubectl("delete workloadplacement policy").ok().await;
         eventually("berth has let go", async || {
-            same(fleet.client().items(paths::BINDINGS).await.len(), 0)?;
+            same(fleet.shares().await.len(), 0)?;
             same(fleet.placement("cascade").await, Value::Null)
         })
         .await;

@@ -119,3 +119,37 @@ fn an_autoscaled_workload_that_moves_starts_at_the_count_that_it_runs() {
         fleet.until_controller_has_seen("c").await;
     });
 }
+
+#[test]
+fn a_secret_that_was_deleted_from_the_hub_still_reaches_a_new_member() {
+    scenario("lost-secret", async |fleet| {
+        let secret = json!({
+            "apiVersion": "v1", "kind": "Secret", "metadata": {"name": "token"}, "data": {"KEY": "a2VwdA=="},
+        });
+        let mut web = deployment("web", 1, "example.com/web:1");
+        web["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+            json!([{"secretRef": {"name": "token"}}]);
+        let documents = stream(&[secret, web, placement("web", first_of(["c", "a"]))]);
+        fleet.berth("apply --wait -f -").input(&documents).ok().await;
+        eventually("the hub keeps the stable revision", async || {
+            let kept =
+                fleet.client().items(&paths::within(paths::SECRETS, "berth-revisions")).await;
+            same(kept.iter().any(|it| it["metadata"].to_string().contains("lost-secret")), true)
+        })
+        .await;
+        fleet.kubectl("delete secret token").ok().await;
+        eventually("the controller misses it", async || {
+            same(
+                fleet.placement("web").await["status"]["warnings"].to_string().contains("token"),
+                true,
+            )
+        })
+        .await;
+
+        fleet.berth("drain c").ok().await;
+        assert_eq!(fleet.pods("web").await, [(1, 1), (0, 0), (0, 0)]);
+        assert_eq!(field(fleet, paths::SECRETS, "token", "/data/KEY").await[0], "a2VwdA==");
+        fleet.berth("uncordon c").ok().await;
+        fleet.until_controller_has_seen("c").await;
+    });
+}

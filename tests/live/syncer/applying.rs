@@ -1,14 +1,16 @@
 //! Manifests arrive, stay as they are written, and are reported on.
 
+use berth_manifests::Content;
+use berth_placement_api::ManifestRef;
 use serde_json::{Value, json};
 
-use super::rig::{HOME, TARGET, config, definition, object, web, with_rig, writes};
+use super::rig::{TARGET, config, definition, object, web, with_rig, writes};
 use crate::harness::{Rest, documents, eventually, mentions, paths, same};
 
 #[test]
 fn drift_is_undone_and_nothing_else_is_written_even_after_a_restart() {
     with_rig("drift", async |rig| {
-        rig.bind("app", &[web(2), config("settings", "1")], json!({})).await;
+        rig.allocate("app", &[web(2), config("settings", "1")], json!({})).await;
         let status = rig.until_ready("app").await;
         assert_eq!((&status["replicas"], &status["readyReplicas"]), (&json!(2), &json!(2)));
 
@@ -43,24 +45,28 @@ fn drift_is_undone_and_nothing_else_is_written_even_after_a_restart() {
 }
 
 #[test]
-fn parts_and_secrets_are_waited_for() {
+fn large_content_is_applied_once_all_of_it_is_there_and_a_copy_that_the_hub_has_lost_stays() {
     with_rig("parts", async |rig| {
         let mut secret = object("v1", "Secret", "db");
-        secret["metadata"]["annotations"] =
-            json!({"berth.dev/secret-copy": "copy-1", "berth.dev/secret-token": "t"});
-        rig.bind("big", &[web(1), config("first", "1")], json!({"furtherParts": 1})).await;
-        rig.bind("big.1", &[secret.clone()], json!({"part": 1, "digest": "old"})).await;
-        rig.let_beat(2).await;
-        assert!(rig.read(paths::CONFIG_MAPS, "first").await.is_null());
-
-        rig.bind("big.1", &[secret], json!({"part": 1})).await;
-        let status = rig.until("big", "Applied", "SecretMissing").await;
-        assert_ne!(status["observedGeneration"], 1);
+        secret["metadata"]["annotations"] = json!({"berth.dev/secret-token": "t"});
+        let secrets =
+            [("db".to_owned(), [("password".to_owned(), "aHVudGVyMg==".to_owned())].into())];
+        let manifests = vec![web(1), config("first", &"x".repeat(900_000)), secret];
+        let content = Content { manifests, secrets: secrets.into(), ..Content::default() };
+        let (share, parts) = rig.pack("big", content, &json!({}));
+        rig.store(&parts[0]).await;
+        rig.list(&share).await;
+        rig.until("big", "NotApplied", "ContentMissing").await;
         assert!(rig.read(paths::DEPLOYMENTS, "web").await.is_null());
+        rig.store(&parts[1]).await;
+        rig.until_ready("big").await;
 
-        let copy = json!({"metadata": {"name": "copy-1", "labels": {"berth.dev/secret": "copy"}},
-            "stringData": {"password": "hunter2"}});
-        rig.hub.client().create(&paths::within(paths::SECRETS, HOME), &copy).await;
+        let missing = vec![ManifestRef::new("", "Secret", "db")];
+        let content = Content { manifests: vec![web(1)], missing, ..Content::default() };
+        let (share, parts) = rig.pack("big", content, &json!({}));
+        rig.store(&parts[0]).await;
+        rig.list(&share).await;
+        rig.until_gone(&rig.path(paths::CONFIG_MAPS, "first")).await;
         rig.until_ready("big").await;
         let delivered = rig.read(paths::SECRETS, "db").await;
         assert_eq!(delivered["data"], json!({"password": "aHVudGVyMg=="}));
@@ -71,22 +77,20 @@ fn parts_and_secrets_are_waited_for() {
 #[test]
 fn an_autoscaler_takes_over_the_running_count() {
     with_rig("autoscaled", async |rig| {
-        rig.bind("app", &[web(3)], json!({})).await;
+        rig.allocate("app", &[web(3)], json!({})).await;
         rig.until_ready("app").await;
         let mut uncounted = web(3);
         uncounted["spec"].as_object_mut().unwrap().remove("replicas");
         let mut autoscaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web");
         autoscaler["spec"] = json!({"maxReplicas": 4,
             "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}});
-        rig.bind("app", &[uncounted, autoscaler], json!({"replicas": 4})).await;
+        rig.allocate("app", &[uncounted, autoscaler], json!({"replicas": 4})).await;
         assert_eq!(rig.until_ready("app").await["readyReplicas"], 3);
 
         let scale = format!("{}/scale", rig.path(paths::DEPLOYMENTS, "web"));
         rig.client().merge(&scale, &json!({"spec": {"replicas": 4}})).await;
-        eventually("four are ready", async || {
-            same(&rig.binding("app").await["status"]["readyReplicas"], 4)
-        })
-        .await;
+        eventually("four are ready", async || same(&rig.report("app").await["readyReplicas"], 4))
+            .await;
     });
 }
 
@@ -100,14 +104,14 @@ fn an_autoscaled_workload_starts_at_the_count_that_it_is_given() {
             "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}});
         let id = json!({"group": "apps", "kind": "Deployment", "name": "web"});
         let more = json!({"replicas": 3, "initialReplicas": [{"object": id, "replicas": 5}]});
-        rig.bind("app", &[uncounted.clone(), autoscaler.clone()], more.clone()).await;
+        rig.allocate("app", &[uncounted.clone(), autoscaler.clone()], more.clone()).await;
         assert_eq!(rig.until_ready("app").await["objects"][0]["replicas"], 3);
         assert_eq!(rig.read(paths::DEPLOYMENTS, "web").await["metadata"]["generation"], 1);
 
         let scale = format!("{}/scale", rig.path(paths::DEPLOYMENTS, "web"));
         rig.client().merge(&scale, &json!({"spec": {"replicas": 2}})).await;
         uncounted["metadata"]["labels"]["edited"] = "yes".into();
-        rig.bind("app", &[uncounted, autoscaler], more).await;
+        rig.allocate("app", &[uncounted, autoscaler], more).await;
         assert_eq!(rig.until_ready("app").await["objects"][0]["replicas"], 2);
     });
 }
@@ -120,7 +124,7 @@ fn a_workload_can_leave_rolling_updates_and_return_to_them() {
         for (manifest, type_) in
             [(web(1), "RollingUpdate"), (recreated, "Recreate"), (web(1), "RollingUpdate")]
         {
-            rig.bind("app", &[manifest], json!({})).await;
+            rig.allocate("app", &[manifest], json!({})).await;
             rig.until_field(
                 &rig.path(paths::DEPLOYMENTS, "web"),
                 "/spec/strategy/type",
@@ -139,7 +143,7 @@ fn the_rules_of_an_aggregated_role_are_left_to_the_member() {
         role["aggregationRule"] =
             json!({"clusterRoleSelectors": [{"matchLabels": {"part": "of-sum"}}]});
         role["rules"] = json!([]);
-        rig.bind("app", &[role], json!({"clusterScoped": true})).await;
+        rig.allocate("app", &[role], json!({"clusterScoped": true})).await;
         rig.until_ready("app").await;
         let before = writes(rig.member.server()).len();
         let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]);
@@ -158,7 +162,7 @@ fn a_refused_manifest_stops_no_other_and_removes_nothing() {
             frozen["immutable"] = true.into();
             frozen
         };
-        rig.bind("app", &[web(1), frozen("1")], json!({})).await;
+        rig.allocate("app", &[web(1), frozen("1")], json!({})).await;
         rig.until_ready("app").await;
 
         let mut renamed = documents::deployment("web-2", 1, "example.com/web:1");
@@ -168,16 +172,17 @@ fn a_refused_manifest_stops_no_other_and_removes_nothing() {
             object("example.com/v1", "Gadget", "g"),
             object("rbac.authorization.k8s.io/v1", "ClusterRole", "r"),
         ];
-        rig.bind("app", &[&[renamed], &others[..]].concat(), json!({})).await;
+        rig.allocate("app", &[&[renamed], &others[..]].concat(), json!({})).await;
         rig.until_field(&rig.path(paths::CONFIG_MAPS, "frozen"), "/data/key", json!("2")).await;
-        let status = rig.until("app", "Applied", "Forbidden").await;
+        let status = rig.until("app", "NotApplied", "Forbidden").await;
         let reasons: Vec<_> =
             status["objects"].as_array().unwrap().iter().map(|it| &it["reason"]).collect();
-        assert_eq!(json!(reasons), json!([null, "Invalid", "NotServed", "Forbidden"]));
-        mentions(&status["objects"][1]["message"], "spec.template.spec.restartPolicy").unwrap();
+        assert_eq!(json!(reasons), json!(["Invalid", "NotServed", "Forbidden"]));
+        mentions(&status["objects"][0]["message"], "spec.template.spec.restartPolicy").unwrap();
         assert_eq!(rig.pods().await.len(), 1);
 
-        rig.bind("app", &[documents::deployment("web-2", 1, "example.com/web:1")], json!({})).await;
+        rig.allocate("app", &[documents::deployment("web-2", 1, "example.com/web:1")], json!({}))
+            .await;
         rig.until_ready("app").await;
         assert!(rig.read(paths::DEPLOYMENTS, "web").await.is_null());
     });
@@ -194,28 +199,29 @@ fn the_member_says_why_pods_do_not_run() {
         let mut set = documents::deployment("set", 1, "example.com/web:1");
         set["kind"] = "StatefulSet".into();
         set["spec"]["template"]["spec"]["hostNetwork"] = true.into();
-        rig.bind(
+        rig.allocate(
             "image",
             &[with("image", "/containers/0/image", json!("example.com/web:missing"))],
             json!({}),
         )
         .await;
-        rig.bind(
+        rig.allocate(
             "huge",
             &[with("huge", "/containers/0/resources/requests/cpu", json!("5"))],
             json!({}),
         )
         .await;
-        rig.bind("set", &[set], json!({})).await;
+        rig.allocate("set", &[set], json!({})).await;
 
-        mentions(rig.until("image", "Ready", "ImagePullBackOff").await, "web:missing").unwrap();
-        let status = rig.until("huge", "Ready", "Unschedulable").await;
+        mentions(rig.until("image", "NotReady", "ImagePullBackOff").await, "web:missing").unwrap();
+        let status = rig.until("huge", "NotReady", "Unschedulable").await;
         mentions(&status, "Insufficient cpu").unwrap();
         eventually("both are unschedulable", async || {
-            same(&rig.binding("huge").await["status"]["unschedulableReplicas"], 2)
+            same(&rig.report("huge").await["unschedulableReplicas"], 2)
         })
         .await;
-        mentions(rig.until("set", "Ready", "FailedCreate").await, "violates PodSecurity").unwrap();
+        mentions(rig.until("set", "NotReady", "FailedCreate").await, "violates PodSecurity")
+            .unwrap();
     });
 }
 
@@ -223,21 +229,22 @@ fn the_member_says_why_pods_do_not_run() {
 fn a_definition_comes_before_its_objects_and_goes_only_with_delete_data() {
     with_rig("custom", async |rig| {
         let manifests = [object("example.com/v1", "Widget", "w"), definition("Widget")];
-        rig.bind("app", &manifests, json!({"clusterScoped": true})).await;
-        rig.until("app", "Applied", "Applied").await;
+        rig.allocate("app", &manifests, json!({"clusterScoped": true})).await;
+        rig.until_applied("app").await;
         let widget = rig.path("/apis/example.com/v1/widgets", "w");
         let stalled = json!({"type": "Stalled", "status": "True", "reason": "NoLicense"});
         rig.client().merge(&widget, &json!({"status": {"conditions": [stalled]}})).await;
-        rig.until("app", "Ready", "NoLicense").await;
+        rig.until("app", "NotReady", "NoLicense").await;
         let apis = async || rig.hub.client().read(TARGET).await["status"]["apis"].take();
         eventually("the kind is reported", async || mentions(apis().await, "widgets")).await;
 
         let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com";
-        rig.bind("app", &[], json!({"clusterScoped": true})).await;
+        rig.allocate("app", &[], json!({"clusterScoped": true})).await;
         rig.until_gone(&widget).await;
         rig.until_ready("app").await;
         assert!(!rig.client().read(path).await.is_null());
-        rig.bind("app", &manifests[1..], json!({"clusterScoped": true, "deleteData": true})).await;
+        rig.allocate("app", &manifests[1..], json!({"clusterScoped": true, "deleteData": true}))
+            .await;
         rig.until_ready("app").await;
         rig.withdraw("app").await;
         assert!(rig.client().read(path).await.is_null());
@@ -245,19 +252,51 @@ fn a_definition_comes_before_its_objects_and_goes_only_with_delete_data() {
 }
 
 #[test]
-fn a_binding_that_is_too_deep_to_read_stops_no_other() {
+fn content_that_is_too_deep_to_read_stops_no_other() {
     with_rig("deep", async |rig| {
         let mut deep = config("deep", "1");
         deep["data"] = (0..150).fold(json!({}), |inner, _| json!({"a": inner}));
-        rig.bind("deep", &[deep], json!({})).await;
-        // It comes by the watch first, and then in a list.
-        for name in ["watched", "listed"] {
-            rig.bind(name, &[config(name, "1")], json!({})).await;
-            rig.until_ready(name).await;
-            mentions(rig.syncer.log(), "a malformed binding is left alone").unwrap();
-            rig.stop_syncer().await;
-            rig.start_syncer();
+        rig.allocate("deep", &[deep], json!({})).await;
+        rig.allocate("other", &[config("other", "1")], json!({})).await;
+        rig.until_ready("other").await;
+        rig.until("deep", "NotApplied", "ContentMissing").await;
+    });
+}
+
+#[test]
+fn growth_beyond_what_the_cluster_offers_is_refused_until_it_fits() {
+    with_rig("gate", async |rig| {
+        let cpu = |amount: u32| json!({"resources": {"cpu": amount}});
+        rig.allocate("first", &[config("first", "1")], cpu(5)).await;
+        rig.allocate("app", &[web(1)], cpu(1)).await;
+        rig.until_ready("first").await;
+        rig.until_ready("app").await;
+        rig.allocate("app", &[web(2)], cpu(4)).await;
+        let report = rig.until("app", "InsufficientCapacity", "InsufficientCapacity").await;
+        assert_eq!((&report["accepted"]["replicas"], rig.pods().await.len()), (&json!(1), 1));
+        rig.withdraw("first").await;
+        assert_eq!(rig.until_ready("app").await["readyReplicas"], 2);
+    });
+}
+
+#[test]
+fn a_burst_of_shares_costs_little_more_than_one_write_each() {
+    with_rig("burst", async |rig| {
+        rig.allocate("first", &[config("first", "1")], json!({})).await;
+        rig.until_ready("first").await;
+        rig.stop_syncer().await;
+        let names: Vec<_> = (0..48).map(|it| format!("app-{it}")).collect();
+        for name in &names {
+            rig.allocate(name, &[config(name, "1")], json!({})).await;
         }
-        rig.unbind("deep").await;
+        let before = [&rig.hub, rig.member.server()].map(|it| writes(it).len());
+        rig.start_syncer();
+        for name in &names {
+            rig.until_ready(name).await;
+        }
+        let [on_hub, on_member] =
+            [writes(&rig.hub).len() - before[0], writes(rig.member.server()).len() - before[1]];
+        println!("{on_hub} writes on the hub, and {on_member} on the member");
+        assert!(on_hub < names.len() && on_member < 2 * names.len());
     });
 }

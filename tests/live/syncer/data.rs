@@ -1,4 +1,4 @@
-//! Data stays on the member until a binding says otherwise, and the target's status says whose it is.
+//! Data stays on the member until a withdrawal says otherwise, and the target's status says whose it is.
 
 use http::Method;
 use serde_json::{Value, json};
@@ -55,15 +55,15 @@ fn volumes_are_listed_for_as_long_as_their_data_is_there() {
             json!([{"name": "d", "hostPath": {"path": "/d"}}]);
         let manifests = [claim("own"), local, possessive_set("db")];
         let in_use = ["PersistentVolumeClaim", "Deployment", "StatefulSet"];
-        rig.bind("db", &manifests, json!({"deleteData": true})).await;
+        rig.allocate("db", &manifests, json!({"deleteData": true})).await;
         until_volumes(rig, &in_use).await;
         until_owned(rig, "data-db-0").await;
 
-        // A binding that is merely missing removes nothing, and a withdrawal goes by its own terms.
-        rig.unbind("db").await;
-        rig.until_target("/unmatchedShares/0/binding", |it| it == "db").await;
+        // A share that is merely missing removes nothing, and a withdrawal goes by its own terms.
+        rig.unlist("db").await;
+        rig.until_target("/unmatchedShares/0/share/name", |it| it == "db").await;
         until_volumes(rig, &in_use).await;
-        rig.bind("db", &[], json!({"withdrawn": true})).await;
+        rig.allocate("db", &[], json!({"withdrawn": true})).await;
         let unused = ["PersistentVolumeClaim unused", "Deployment unused", "StatefulSet unused"];
         until_volumes(rig, &unused).await;
         let claims = free_claims(rig).await;
@@ -76,16 +76,16 @@ fn volumes_are_listed_for_as_long_as_their_data_is_there() {
         rig.start_syncer();
         until_volumes(rig, &unused).await;
 
-        rig.bind("renamed", &manifests, json!({})).await;
-        rig.until("renamed", "Applied", "Applied").await;
+        rig.allocate("renamed", &manifests, json!({})).await;
+        rig.until_applied("renamed").await;
         until_volumes(rig, &in_use).await;
         rig.withdraw("renamed").await;
         assert_eq!(free_claims(rig).await, claims);
         rig.client().remove(&rig.path(CLAIMS, "own")).await;
         until_volumes(rig, &unused[1..]).await;
 
-        rig.bind("renamed", &manifests[1..], json!({"deleteData": true})).await;
-        rig.until("renamed", "Applied", "Applied").await;
+        rig.allocate("renamed", &manifests[1..], json!({"deleteData": true})).await;
+        rig.until_applied("renamed").await;
         rig.withdraw("renamed").await;
         until_volumes(rig, &[]).await;
         rig.hub.client().merge(TARGET, &json!({"spec": {"podSecurity": null}})).await;
@@ -105,8 +105,8 @@ fn the_claims_that_an_object_owns_outlive_it() {
         };
         let manifests =
             [definition("Database"), frozen("1"), object("example.com/v1", "Database", "db")];
-        rig.bind("db", &manifests, json!({"clusterScoped": true})).await;
-        rig.until("db", "Applied", "Applied").await;
+        rig.allocate("db", &manifests, json!({"clusterScoped": true})).await;
+        rig.until_applied("db").await;
 
         // As an operator would.
         let (database, config) =
@@ -119,7 +119,7 @@ fn the_claims_that_an_object_owns_outlive_it() {
         until_owned(rig, "data-db-0").await;
 
         // One owner is deleted to be made again, and the other is pruned.
-        rig.bind("db", &[definition("Database"), frozen("2")], json!({"clusterScoped": true}))
+        rig.allocate("db", &[definition("Database"), frozen("2")], json!({"clusterScoped": true}))
             .await;
         rig.until_field(&rig.path(paths::CONFIG_MAPS, "frozen"), "/data/key", json!("2")).await;
         rig.until_gone(&rig.path(SETS, "db")).await;
@@ -128,8 +128,8 @@ fn the_claims_that_an_object_owns_outlive_it() {
 
         // Somebody else's object would go with the CRD, and its claims with it.
         client.create(&paths::within(databases, "default"), &manifests[2]).await;
-        rig.bind("db", &[], json!({"withdrawn": true, "deleteData": true})).await;
-        rig.until("db", "Removed", "Removed").await;
+        rig.allocate("db", &[], json!({"withdrawn": true, "deleteData": true})).await;
+        rig.until("db", "Removed", "").await;
         assert!(!client.read(&paths::named(databases, "default", "db")).await.is_null());
         client.remove(&format!("{DEFINITIONS}/databases.example.com")).await;
         client.remove(&claims).await;
@@ -145,7 +145,7 @@ fn an_object_stays_for_as_long_as_its_claim_cannot_be_orphaned() {
         const BINDINGS: &str =
             "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
         let client = rig.client();
-        rig.bind("app", &[object("v1", "ConfigMap", "owner")], json!({})).await;
+        rig.allocate("app", &[object("v1", "ConfigMap", "owner")], json!({})).await;
         rig.until_ready("app").await;
         let owner = rig.read(paths::CONFIG_MAPS, "owner").await;
         client
@@ -165,11 +165,11 @@ fn an_object_stays_for_as_long_as_its_claim_cannot_be_orphaned() {
         })
         .await;
 
-        rig.bind("app", &[], json!({"withdrawn": true})).await;
-        rig.until("app", "Removed", "Invalid").await;
+        rig.allocate("app", &[], json!({"withdrawn": true})).await;
+        rig.until("app", "Removing", "Invalid").await;
         assert_eq!(rig.read(paths::CONFIG_MAPS, "owner").await, owner);
         client.remove(BINDINGS).await;
-        rig.until("app", "Removed", "Removed").await;
+        rig.until("app", "Removed", "").await;
         assert_eq!(free_claims(rig).await.len(), 1);
     });
 }

@@ -1,4 +1,4 @@
-//! One syncer between a hub and a member, with bindings written by hand and no controller.
+//! One syncer between a hub and a member, with an allocation written by hand and no controller.
 
 mod applying;
 mod data;

@@ -11,14 +11,15 @@ fn what_is_somebody_elses_is_neither_changed_nor_deleted() {
     with_rig("default", async |rig| {
         let configs = paths::within(paths::CONFIG_MAPS, "default");
         let theirs = rig.client().create(&configs, &config("theirs", "kept")).await;
-        rig.bind("app", &[config("theirs", "taken"), config("ours", "1")], json!({})).await;
-        rig.until("app", "Applied", "Conflict").await;
+        rig.allocate("app", &[config("theirs", "taken"), config("ours", "1")], json!({})).await;
+        rig.until("app", "NotApplied", "Conflict").await;
         assert_eq!(rig.read(paths::CONFIG_MAPS, "ours").await["data"]["key"], "1");
 
-        rig.bind("guest", &[config("ours", "1")], json!({"tenant": "guest"})).await;
-        rig.until("guest", "Applied", "Conflict").await;
-        rig.bind("system", &[config("ours", "1")], json!({"memberNamespace": "kube-public"})).await;
-        mentions(rig.until("system", "Applied", "Conflict").await, "sharedNamespaces").unwrap();
+        rig.allocate("guest", &[config("ours", "1")], json!({"tenant": "guest"})).await;
+        rig.until("guest", "NotApplied", "Conflict").await;
+        rig.allocate("system", &[config("ours", "1")], json!({"memberNamespace": "kube-public"}))
+            .await;
+        mentions(rig.until("system", "NotApplied", "Conflict").await, "sharedNamespaces").unwrap();
 
         rig.withdraw("app").await;
         assert_eq!(rig.read(paths::CONFIG_MAPS, "theirs").await, theirs);
@@ -45,16 +46,16 @@ fn an_apply_that_names_version_one_only_ever_creates() {
 }
 
 #[test]
-fn two_bindings_share_an_object_while_they_agree() {
+fn two_shares_share_an_object_while_they_agree() {
     with_rig("sharing", async |rig| {
         let path = rig.path(paths::CONFIG_MAPS, "common");
         for name in ["one", "two"] {
-            rig.bind(name, &[config("common", "1")], json!({})).await;
+            rig.allocate(name, &[config("common", "1")], json!({})).await;
             rig.until_ready(name).await;
         }
         let uid = rig.client().read(&path).await["metadata"]["uid"].take();
-        rig.bind("two", &[config("common", "2")], json!({})).await;
-        mentions(rig.until("two", "Applied", "Conflict").await, "the placement one").unwrap();
+        rig.allocate("two", &[config("common", "2")], json!({})).await;
+        mentions(rig.until("two", "NotApplied", "Conflict").await, "the placement one").unwrap();
         assert_eq!(rig.client().read(&path).await["data"]["key"], "1");
 
         rig.withdraw("one").await;
@@ -70,10 +71,10 @@ fn two_bindings_share_an_object_while_they_agree() {
 fn a_namespace_is_its_first_tenants_and_stays_for_a_strangers_things() {
     with_rig("first-come", async |rig| {
         let namespace = "/api/v1/namespaces/first-come";
-        rig.bind("app", &[config("ours", "1")], json!({})).await;
+        rig.allocate("app", &[config("ours", "1")], json!({})).await;
         rig.until_ready("app").await;
-        rig.bind("guest", &[config("other", "1")], json!({"tenant": "guest"})).await;
-        mentions(rig.until("guest", "Applied", "Conflict").await, "another tenant").unwrap();
+        rig.allocate("guest", &[config("other", "1")], json!({"tenant": "guest"})).await;
+        mentions(rig.until("guest", "NotApplied", "Conflict").await, "another tenant").unwrap();
         rig.withdraw("guest").await;
 
         let level = "pod-security.kubernetes.io/enforce";
@@ -91,11 +92,11 @@ fn a_namespace_is_its_first_tenants_and_stays_for_a_strangers_things() {
         assert_eq!(rig.client().read(namespace).await["status"]["phase"], "Active");
 
         rig.client().remove(&rig.path(paths::CONFIG_MAPS, "notes")).await;
-        rig.bind("app", &[config("ours", "1")], json!({})).await;
+        rig.allocate("app", &[config("ours", "1")], json!({})).await;
         rig.until_ready("app").await;
         rig.withdraw("app").await;
         assert_ne!(rig.client().read(namespace).await["status"]["phase"], "Active");
-        rig.bind("guest", &[config("other", "1")], json!({"tenant": "guest"})).await;
+        rig.allocate("guest", &[config("other", "1")], json!({"tenant": "guest"})).await;
         rig.until_ready("guest").await;
     });
 }
@@ -108,43 +109,37 @@ let mut grant = object("rbac.authorization.k8s.io/v1", "RoleBinding", role);
 grant["roleRef"] = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role});
 grant
 });
-        rig.bind("app", &grants, json!({})).await;
-        let status = rig.until("app", "Applied", "Forbidden").await;
+        rig.allocate("app", &grants, json!({})).await;
+        let status = rig.until("app", "NotApplied", "Forbidden").await;
         assert_eq!(
-            [&status["objects"][0]["state"], &status["objects"][1]["state"]],
-            ["Ready", "Refused"]
+            [&status["objects"][0]["state"], &status["otherObjects"]],
+            [&json!("Refused"), &json!(1)]
         );
-        rig.bind("app", &grants, json!({"clusterScoped": true})).await;
+        rig.allocate("app", &grants, json!({"clusterScoped": true})).await;
         rig.until_ready("app").await;
     });
 }
 
 #[test]
-fn an_older_generation_and_another_targets_binding_are_not_applied() {
+fn an_older_generation_and_another_targets_share_are_not_applied() {
     with_rig("older", async |rig| {
-        rig.bind("stray", &[config("stray", "1")], json!({"clusterUid": "another"})).await;
-        rig.bind("app", &[config("ours", "1")], json!({})).await;
+        rig.allocate("stray", &[config("stray", "1")], json!({"clusterUid": "another"})).await;
+        rig.allocate("app", &[config("ours", "1")], json!({})).await;
         rig.until_ready("app").await;
 
         // As if the hub had been restored from a backup.
         rig.stop_syncer().await;
-        let records = rig
-            .client()
-            .items(&format!("{}?labelSelector=berth.dev/record", paths::CONFIG_MAPS))
-            .await;
-        let [record] = &records[..] else { panic!("{records:?}") };
-        let ahead = record["data"]["record.json"].as_str().unwrap().replacen(
-            "\"generation\":1",
-            "\"generation\":9",
-            1,
-        );
+        let [map] = &rig.record_maps().await[..] else { panic!() };
+        let mut record: serde_json::Value =
+            serde_json::from_str(map["data"]["app"].as_str().unwrap()).unwrap();
+        record["accepted"]["share"]["generation"] = 1_000_000.into();
         let path = paths::named(
             paths::CONFIG_MAPS,
             "berth-system",
-            record["metadata"]["name"].as_str().unwrap(),
+            map["metadata"]["name"].as_str().unwrap(),
         );
-        rig.client().merge(&path, &json!({"data": {"record.json": ahead}})).await;
-        rig.bind("app", &[config("ours", "2")], json!({"digest": "other"})).await;
+        rig.client().merge(&path, &json!({"data": {"app": record.to_string()}})).await;
+        rig.allocate("app", &[config("ours", "2")], json!({})).await;
         rig.start_syncer();
         rig.until_target("/restoreDetected", serde_json::Value::is_string).await;
         assert_eq!(rig.read(paths::CONFIG_MAPS, "ours").await["data"]["key"], "1");

@@ -25,8 +25,8 @@ fn the_targets_level_holds_in_a_shared_namespace() {
         template["serviceAccountName"] = "db".into();
         template["containers"][0]["volumeMounts"] = json!([{"name": "data", "mountPath": "/data"}]);
 
-        rig.bind("app", &[pod, set, cron, role], json!({})).await;
-        let status = rig.until("app", "Applied", "Forbidden").await;
+        rig.allocate("app", &[pod, set, cron, role], json!({})).await;
+        let status = rig.until("app", "NotApplied", "Forbidden").await;
         let reasons: Vec<_> =
             status["objects"].as_array().unwrap().iter().map(|it| &it["reason"]).collect();
         let is_forbidden: Vec<_> = reasons.iter().map(|it| *it == "Forbidden").collect();
@@ -35,11 +35,11 @@ fn the_targets_level_holds_in_a_shared_namespace() {
         mentions(&status["objects"][0]["message"], "violates PodSecurity").unwrap();
         assert_eq!(rig.read(paths::PODS, "root").await, Value::Null);
 
-        rig.bind("app", &[web(1)], json!({})).await;
+        rig.allocate("app", &[web(1)], json!({})).await;
         rig.until_ready("app").await;
         let pods = rig.pod_uids().await;
         rig.hub.client().merge(TARGET, &json!({"spec": {"podSecurity": "restricted"}})).await;
-        mentions(rig.until("app", "Applied", "Forbidden").await, "restricted").unwrap();
+        mentions(rig.until("app", "NotApplied", "Forbidden").await, "restricted").unwrap();
         rig.hub.client().merge(TARGET, &json!({"spec": {"podSecurity": null}})).await;
         rig.until_ready("app").await;
         assert_eq!(rig.pod_uids().await, pods);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{CLAIMS, HOME, TARGET, claim, config, stateful_set, web, with_rig, writes};
+use super::rig::{CLAIMS, TARGET, claim, config, stateful_set, web, with_rig, writes};
 use crate::harness::{Rest, documents, eventually, mentions, paths, same};
 
 #[test]
@@ -10,17 +10,17 @@ fn removed_is_reported_only_when_the_pods_are_gone() {
     with_rig("stopping", async |rig| {
         let mut slow = web(2);
         slow["spec"]["template"]["metadata"]["finalizers"] = json!(["example.com/hold"]);
-        rig.bind("app", &[slow.clone(), config("settings", "1")], json!({})).await;
+        rig.allocate("app", &[slow.clone(), config("settings", "1")], json!({})).await;
         rig.until_ready("app").await;
-        rig.bind("app", &[slow, config("settings", "1")], json!({"withdrawn": true})).await;
-        assert_eq!(rig.until("app", "Removed", "Removing").await["readyReplicas"], Value::Null);
+        rig.allocate("app", &[slow, config("settings", "1")], json!({"withdrawn": true})).await;
+        assert_eq!(rig.until("app", "Removing", "Removing").await["readyReplicas"], Value::Null);
         assert!(!rig.read(paths::CONFIG_MAPS, "settings").await.is_null());
 
         for pod in rig.pods().await {
             let path = rig.path(paths::PODS, pod["metadata"]["name"].as_str().unwrap());
             rig.client().merge(&path, &json!({"metadata": {"finalizers": null}})).await;
         }
-        assert_eq!(rig.until("app", "Removed", "Removed").await["replicas"], Value::Null);
+        assert_eq!(rig.until("app", "Removed", "").await["replicas"], Value::Null);
         assert_eq!(rig.pods().await, [Value::Null; 0]);
     });
 }
@@ -28,17 +28,18 @@ fn removed_is_reported_only_when_the_pods_are_gone() {
 #[test]
 fn a_renamed_workload_stays_until_its_replacement_is_ready() {
     with_rig("renamed", async |rig| {
-        rig.bind("app", &[web(1), config("old", "1")], json!({})).await;
+        rig.allocate("app", &[web(1), config("old", "1")], json!({})).await;
         rig.until_ready("app").await;
         let old = rig.pod_uids().await.remove(0);
         let mut renamed = documents::deployment("shop", 1, "example.com/web:1");
         renamed["spec"]["template"]["spec"]["nodeSelector"] = json!({"no": "such-node"});
-        rig.bind("app", &[renamed], json!({})).await;
-        rig.until("app", "Ready", "Unschedulable").await;
+        rig.allocate("app", &[renamed], json!({})).await;
+        rig.until("app", "NotReady", "Unschedulable").await;
         assert!(rig.pod_uids().await.contains(&old));
         assert!(!rig.read(paths::CONFIG_MAPS, "old").await.is_null());
 
-        rig.bind("app", &[documents::deployment("shop", 1, "example.com/web:1")], json!({})).await;
+        rig.allocate("app", &[documents::deployment("shop", 1, "example.com/web:1")], json!({}))
+            .await;
         rig.until_ready("app").await;
         assert!(rig.read(paths::DEPLOYMENTS, "web").await.is_null());
         rig.until_gone(&rig.path(paths::CONFIG_MAPS, "old")).await;
@@ -53,13 +54,13 @@ fn claims_and_their_namespace_go_only_with_delete_data() {
         let phase =
             async || rig.client().read("/api/v1/namespaces/claims").await["status"]["phase"].take();
 
-        rig.bind("db", &manifests, json!({})).await;
+        rig.allocate("db", &manifests, json!({})).await;
         eventually("both claims are made", async || same(claims().await, 2)).await;
         rig.withdraw("db").await;
         assert_eq!((claims().await, phase().await), (2, json!("Active")));
 
-        rig.bind("db", &manifests, json!({"deleteData": true})).await;
-        rig.until("db", "Applied", "Applied").await;
+        rig.allocate("db", &manifests, json!({"deleteData": true})).await;
+        rig.until_applied("db").await;
         rig.withdraw("db").await;
         eventually("the claims are gone", async || same(claims().await, 0)).await;
         assert_ne!(phase().await, "Active");
@@ -69,16 +70,16 @@ fn claims_and_their_namespace_go_only_with_delete_data() {
 #[test]
 fn a_syncer_that_returns_removes_before_it_applies() {
     with_rig("returning", async |rig| {
-        rig.bind("old", &[config("old", "1")], json!({})).await;
+        rig.allocate("old", &[config("old", "1")], json!({})).await;
         rig.until_ready("old").await;
 
         rig.link.cut();
-        rig.bind("old", &[], json!({"withdrawn": true})).await;
+        rig.allocate("old", &[], json!({"withdrawn": true})).await;
         rig.client().remove(&rig.path(paths::CONFIG_MAPS, "old")).await;
         rig.until_field(&rig.path(paths::CONFIG_MAPS, "old"), "/data/key", json!("1")).await;
         rig.syncer.kill().await;
         rig.start_syncer();
-        rig.bind("new", &[config("new", "1")], json!({"memberNamespace": "default"})).await;
+        rig.allocate("new", &[config("new", "1")], json!({"memberNamespace": "default"})).await;
         eventually("it misses the hub", async || mentions(rig.syncer.log(), "cannot watch")).await;
         assert!(!rig.read(paths::CONFIG_MAPS, "old").await.is_null());
 
@@ -96,13 +97,13 @@ fn a_target_that_is_made_again_is_the_same_target() {
     with_rig("abandoned", async |rig| {
         let mut target = rig.hub.client().read(TARGET).await;
         let earlier = target["metadata"]["uid"].take();
-        rig.bind("app", &[web(1)], json!({"clusterUid": earlier})).await;
-        rig.bind("old", &[config("old", "1")], json!({"clusterUid": earlier})).await;
+        rig.allocate("app", &[web(1)], json!({"clusterUid": earlier})).await;
+        rig.allocate("old", &[config("old", "1")], json!({"clusterUid": earlier})).await;
         rig.until_ready("app").await;
         rig.until_ready("old").await;
         let pods = rig.pod_uids().await;
         rig.hub.client().remove(TARGET).await;
-        rig.hub.client().remove(&paths::within(paths::BINDINGS, HOME)).await;
+        rig.lose_allocation().await;
         eventually("it says so", async || mentions(rig.syncer.log(), "nothing is removed")).await;
 
         let annotations = target["metadata"]["annotations"].take();
@@ -116,10 +117,10 @@ fn a_target_that_is_made_again_is_the_same_target() {
         rig.let_beat(3).await;
         assert_eq!(rig.read(paths::CONFIG_MAPS, "old").await["data"]["key"], "1");
 
-        rig.bind("app", &[web(1)], json!({"clusterUid": uid})).await;
-        rig.bind("old", &[], json!({"clusterUid": uid, "withdrawn": true})).await;
+        rig.allocate("app", &[web(1)], json!({"clusterUid": uid})).await;
+        rig.allocate("old", &[], json!({"clusterUid": uid, "withdrawn": true})).await;
         rig.until_ready("app").await;
-        rig.until("old", "Removed", "Removed").await;
+        rig.until("old", "Removed", "").await;
         assert!(rig.read(paths::CONFIG_MAPS, "old").await.is_null());
         assert_eq!(rig.pod_uids().await, pods);
 
@@ -137,15 +138,15 @@ fn a_target_that_is_made_again_is_the_same_target() {
 fn an_orphaned_share_keeps_running_and_is_no_longer_berths() {
     with_rig("orphaned", async |rig| {
         let manifests = [web(2), config("settings", "1"), config("common", "1")];
-        rig.bind("app", &manifests, json!({})).await;
-        rig.bind("other", &manifests[2..], json!({})).await;
+        rig.allocate("app", &manifests, json!({})).await;
+        rig.allocate("other", &manifests[2..], json!({})).await;
         rig.until_ready("app").await;
         rig.until_ready("other").await;
         rig.until_target("/managedResources/cpu", |cpu| cpu == "1").await;
         let (pods, before) = (rig.pod_uids().await, rig.read(paths::DEPLOYMENTS, "web").await);
 
-        rig.bind("app", &manifests, json!({"orphaned": true, "deleteData": true})).await;
-        rig.until("app", "Removed", "Removed").await;
+        rig.allocate("app", &manifests, json!({"orphaned": true, "deleteData": true})).await;
+        rig.until("app", "Removed", "").await;
         let status = rig.hub.client().read(TARGET).await["status"].take();
         assert_eq!(status["allocatedResources"]["cpu"], "1");
         assert!(status["managedResources"].is_null(), "{status}");
@@ -161,7 +162,7 @@ fn an_orphaned_share_keeps_running_and_is_no_longer_berths() {
         mentions(rig.read(paths::CONFIG_MAPS, "common").await, "berth.dev/owned").unwrap();
 
         rig.stop_syncer().await;
-        rig.unbind("app").await;
+        rig.unlist("app").await;
         rig.start_syncer();
         rig.withdraw("other").await;
         assert_eq!(rig.pod_uids().await, pods);
@@ -174,41 +175,45 @@ fn an_orphaned_share_keeps_running_and_is_no_longer_berths() {
 #[test]
 fn a_withdrawn_share_is_removed_even_if_its_record_is_lost() {
     with_rig("unrecorded", async |rig| {
-        rig.bind("app", &[web(1)], json!({})).await;
+        rig.allocate("app", &[web(1)], json!({})).await;
         rig.until_ready("app").await;
         rig.stop_syncer().await;
         let records = paths::within(paths::CONFIG_MAPS, "berth-system");
         rig.client().remove(&format!("{records}?labelSelector=berth.dev/record")).await;
-        rig.bind("app", &[web(1)], json!({"withdrawn": true})).await;
+        rig.allocate("app", &[web(1)], json!({"withdrawn": true})).await;
         rig.start_syncer();
-        rig.until("app", "Removed", "Removed").await;
+        rig.until("app", "Removed", "").await;
         assert_eq!(rig.pods().await, [Value::Null; 0]);
     });
 }
 
 #[test]
-fn a_record_of_the_first_release_is_taken_up_and_outlives_its_binding() {
+fn a_record_of_the_first_release_is_taken_up_and_outlives_its_allocation() {
     with_rig("upgraded", async |rig| {
-        rig.bind("app", &[web(1)], json!({})).await;
+        rig.allocate("app", &[web(1)], json!({})).await;
         rig.until_ready("app").await;
         let pods = rig.pod_uids().await;
         rig.stop_syncer().await;
         let maps = paths::within(paths::CONFIG_MAPS, "berth-system");
-        let stored = rig.client().items(&format!("{maps}?labelSelector=berth.dev/record")).await;
+        let mut stored = rig.record_maps().await.remove(0);
+        rig.client()
+            .remove(&format!("{maps}/{}", stored["metadata"]["name"].as_str().unwrap()))
+            .await;
         let mut record: serde_json::Map<String, Value> =
-            serde_json::from_str(stored[0]["data"]["record.json"].as_str().unwrap()).unwrap();
-        let known =
-            "binding bindingUid generation targetUid placementUid owner namespace entered entries";
+            serde_json::from_str(stored["data"]["app"].as_str().unwrap()).unwrap();
+        let known = "targetUid placementUid owner namespace entered entries";
         record.retain(|field, _| known.split(' ').any(|it| it == field));
-        let path = format!("{maps}/{}", stored[0]["metadata"]["name"].as_str().unwrap());
-        let data = json!({"data": {"record.json": json!(record).to_string()}});
-        rig.client().merge(&path, &data).await;
-        rig.unbind("app").await;
+        record.insert("binding".into(), "app".into());
+        let name = berth_placement_api::layout::hashed("share-app", &["m", "app"]);
+        let metadata = json!({"name": name, "labels": stored["metadata"]["labels"].take()});
+        let data = json!({"record.json": json!(record).to_string()});
+        rig.client().create(&maps, &json!({"metadata": metadata, "data": data})).await;
+        rig.unlist("app").await;
 
         rig.start_syncer();
-        let status = rig.until_target("/unmatchedShares/0/binding", |it| it == "app").await;
+        let status = rig.until_target("/unmatchedShares/0/share/name", |it| it == "app").await;
         assert_eq!(status["restoreDetected"], Value::Null);
-        rig.bind("app", &[web(1)], json!({})).await;
+        rig.allocate("app", &[web(1)], json!({})).await;
         rig.until_ready("app").await;
         rig.until_target("/unmatchedShares", Value::is_null).await;
         assert_eq!(rig.pod_uids().await, pods);

@@ -3,17 +3,19 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use berth_manifests::{Content, content_names};
+use berth_placement_api::layout::CONTENT_NAMESPACE;
+use berth_placement_api::{ManifestRef, PlacementRef};
 use berth_sandbox::{ApiServer, Member, Node, Process, Proxy, Signal};
 use http::Method;
 use kube::Client;
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Lab, Rest, block_on, condition, documents, eventually, mentions, paths, same,
-};
+use crate::harness::{Lab, Rest, block_on, documents, eventually, mentions, paths, same};
 
 /// The target's namespace on the hub.
 pub(super) const HOME: &str = "berth-target-m";
+const PAGES: &str = "/apis/placement.kcp.io/v1alpha1/namespaces/berth-target-m/targetallocations";
 pub(super) const TARGET: &str = "/apis/workload.kcp.io/v1alpha1/synctargets/m";
 pub(super) const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
 pub(super) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -30,7 +32,7 @@ pub(super) struct Rig {
     pub(super) namespace: &'static str,
 }
 
-/// Runs a test on the shared servers, and then withdraws its bindings. A failure throws the servers away.
+/// Runs a test on the shared servers, and then withdraws its shares. A failure throws the servers away.
 pub(super) fn with_rig(namespace: &'static str, test: impl AsyncFnOnce(&mut Rig)) {
     static SHARED: Mutex<Option<Rig>> = Mutex::new(None);
     let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
@@ -58,17 +60,15 @@ impl Rig {
     }
 
     async fn clear(&self) {
-        for binding in self.hub.client().items(&paths::within(paths::BINDINGS, HOME)).await {
-            let path = binding_path(binding["metadata"]["name"].as_str().unwrap());
-            let ending = json!({"spec": {"withdrawn": true, "deleteData": false}});
-            self.hub.client().merge(&path, &ending).await;
+        for share in self.page().await["spec"]["shares"].as_array().into_iter().flatten() {
+            self.amend(
+                share["name"].as_str().unwrap(),
+                &json!({"withdrawn": true, "deleteData": false}),
+            )
+            .await;
         }
-        let records = format!("{}?labelSelector=berth.dev/record", paths::CONFIG_MAPS);
-        eventually("no record is left", async || {
-            same(self.client().items(&records).await.len(), 0)
-        })
-        .await;
-        self.hub.client().remove(&paths::within(paths::BINDINGS, HOME)).await;
+        eventually("no record is left", async || same(self.record_maps().await.len(), 0)).await;
+        self.edit_page(|shares, _| shares.clear()).await;
         assert_eq!(self.syncer.exited(), None);
     }
 
@@ -111,30 +111,72 @@ impl Rig {
         staying.map(|mut pod| pod["metadata"]["uid"].take()).collect()
     }
 
-    /// Creates or replaces a binding, with `more` laid over the usual spec. Its first Deployment is the scaled one.
-    pub(super) async fn bind(&self, name: &str, manifests: &[Value], more: Value) {
-        let mut spec = json!({
-            "placementRef": {"workspace": "root", "namespace": self.namespace, "name": name, "uid": name},
-            "tenant": "root", "clusterName": "m", "memberNamespace": self.namespace, "namespaces": "Same",
-            "revision": "r", "digest": "d", "replicas": 1, "manifests": manifests,
-        });
-        if let Some(scaled) = manifests.iter().find(|it| it["kind"] == "Deployment") {
-            spec["scaled"] =
-                json!({"group": "apps", "kind": "Deployment", "name": scaled["metadata"]["name"]});
-            spec["replicas"] = scaled["spec"]["replicas"].as_i64().unwrap_or(1).into();
+    /// Stores a share's content, and lists it with `more` laid over the usual. Its first Deployment is the scaled one.
+    pub(super) async fn allocate(&self, name: &str, manifests: &[Value], more: Value) {
+        let content = Content { manifests: manifests.to_vec(), ..Content::default() };
+        let (share, secrets) = self.pack(name, content, &more);
+        for secret in &secrets {
+            self.store(secret).await;
         }
-        let Value::Object(more) = more else { panic!("{more} is no spec") };
-        spec.as_object_mut().unwrap().extend(more);
-        eventually("the binding is written", async || {
-            let mut binding = self.binding(name).await;
-            let (method, path) = if binding.is_null() {
-                binding = object("placement.kcp.io/v1alpha1", "PlacementBinding", name);
-                (Method::POST, paths::within(paths::BINDINGS, HOME))
+        self.list(&share).await;
+    }
+
+    /// A share, and the Secrets that hold its content.
+    pub(super) fn pack(&self, name: &str, content: Content, more: &Value) -> (Value, Vec<Value>) {
+        let mut share = json!({
+            "name": name, "placementRef": {"workspace": "root", "namespace": self.namespace, "name": name, "uid": name},
+            "tenant": "root", "memberNamespace": self.namespace, "namespaces": "Same", "revision": "r", "replicas": 1,
+        });
+        if let Some(scaled) = content.manifests.iter().find(|it| it["kind"] == "Deployment") {
+            share["scaled"] = json!(ManifestRef::of(scaled));
+            share["replicas"] = scaled["spec"]["replicas"].as_i64().unwrap_or(1).into();
+        }
+        share.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        let placement: PlacementRef =
+            serde_json::from_value(share["placementRef"].clone()).unwrap();
+        let packed = content.pack(&placement, None);
+        share["content"] = json!(packed.reference());
+        let parts = 0..content_names(packed.reference()).count();
+        (share, parts.map(|index| packed.secret(&placement.key(), index)).collect())
+    }
+
+    pub(super) async fn store(&self, secret: &Value) {
+        let secrets = paths::within(paths::SECRETS, CONTENT_NAMESPACE);
+        let stored = self.hub.client().call(Method::POST, &secrets, secret).await;
+        assert!(matches!(stored, Ok(_) | Err((409, _))), "{stored:?}");
+    }
+
+    /// Adds a share to the page, or replaces it there.
+    pub(super) async fn list(&self, share: &Value) {
+        self.edit_page(|shares, generation| {
+            shares.retain(|it| it["name"] != share["name"]);
+            let mut share = share.clone();
+            share["generation"] = generation.into();
+            shares.push(share);
+        })
+        .await;
+    }
+
+    async fn amend(&self, name: &str, fields: &Value) {
+        let mut share = named(&self.page().await["spec"], name);
+        share.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        self.list(&share).await;
+    }
+
+    /// Writes the page as a controller does. `edit` gets its shares, and the generation that it will have.
+    async fn edit_page(&self, edit: impl Fn(&mut Vec<Value>, i64)) {
+        eventually("the page is written", async || {
+            let mut page = self.page().await;
+            let (method, path) = if page.is_null() {
+                page = object("placement.kcp.io/v1alpha1", "TargetAllocation", "page-0");
+                (Method::POST, PAGES.to_owned())
             } else {
-                (Method::PUT, binding_path(name))
+                (Method::PUT, format!("{PAGES}/page-0"))
             };
-            binding["spec"] = spec.clone();
-            match self.hub.client().call(method, &path, &binding).await {
+            let mut shares = page["spec"]["shares"].as_array().cloned().unwrap_or_default();
+            edit(&mut shares, page["metadata"]["generation"].as_i64().unwrap_or(0) + 1);
+            page["spec"] = json!({"clusterName": "m", "shares": shares});
+            match self.hub.client().call(method, &path, &page).await {
                 Err((409, words)) => Err(words),
                 other => Ok(other.unwrap()),
             }
@@ -142,34 +184,62 @@ impl Rig {
         .await;
     }
 
-    pub(super) async fn binding(&self, name: &str) -> Value {
-        self.hub.client().read(&binding_path(name)).await
+    async fn page(&self) -> Value {
+        self.hub.client().read(&format!("{PAGES}/page-0")).await
     }
 
-    pub(super) async fn unbind(&self, name: &str) {
-        self.hub.client().remove(&binding_path(name)).await;
+    /// The syncer's last report on a share.
+    pub(super) async fn report(&self, name: &str) -> Value {
+        named(&self.page().await["status"], name)
     }
 
-    /// Withdraws a binding, and waits until it is reported Removed.
+    /// Takes a share off the page, without withdrawing it.
+    pub(super) async fn unlist(&self, name: &str) {
+        self.edit_page(|shares, _| shares.retain(|it| it["name"] != name)).await;
+    }
+
+    pub(super) async fn lose_allocation(&self) {
+        self.hub.client().remove(PAGES).await;
+    }
+
+    /// Withdraws a share, and waits until it is reported Removed.
     pub(super) async fn withdraw(&self, name: &str) {
-        self.hub.client().merge(&binding_path(name), &json!({"spec": {"withdrawn": true}})).await;
-        self.until(name, "Removed", "Removed").await;
+        self.amend(name, &json!({"withdrawn": true})).await;
+        self.until(name, "Removed", "").await;
     }
 
-    /// Waits until a condition of the binding's present generation has this reason. Gives the status.
-    pub(super) async fn until(&self, name: &str, type_: &str, reason: &str) -> Value {
-        eventually(&format!("{type_} of {name} is {reason}"), async || {
-            let binding = self.binding(name).await;
-            same(&condition(&binding, type_)["reason"], reason)
-                .map_err(|_| binding["status"].to_string())?;
-            println!("{}", binding["status"]);
-            Ok(binding["status"].clone())
+    /// Waits until the report on a share's present generation has this state and reason, and gives it.
+    pub(super) async fn until(&self, name: &str, state: &str, reason: &str) -> Value {
+        let is_it = |report: &Value| {
+            report["state"] == state && report["reason"].as_str().unwrap_or_default() == reason
+        };
+        self.until_report(name, &format!("{state} {reason}"), is_it).await
+    }
+
+    pub(super) async fn until_applied(&self, name: &str) -> Value {
+        self.until_report(name, "applied", |report| report["state"] != "NotApplied").await
+    }
+
+    pub(super) async fn until_ready(&self, name: &str) -> Value {
+        self.until_report(name, "ready", |report| {
+            report["state"] == "Ready" || report["state"] == "Completed"
         })
         .await
     }
 
-    pub(super) async fn until_ready(&self, name: &str) -> Value {
-        self.until(name, "Ready", "Ready").await
+    async fn until_report(&self, name: &str, what: &str, test: impl Fn(&Value) -> bool) -> Value {
+        eventually(&format!("{name} is {what}"), async || {
+            let page = self.page().await;
+            let [share, report] = ["spec", "status"].map(|part| named(&page[part], name));
+            let is_it = report["observedGeneration"] == share["generation"] && test(&report);
+            if is_it { Ok(report) } else { Err(report.to_string()) }
+        })
+        .await
+    }
+
+    /// The ConfigMaps that hold the records of shares.
+    pub(super) async fn record_maps(&self) -> Vec<Value> {
+        self.client().items(&format!("{}?labelSelector=berth.dev/record", paths::CONFIG_MAPS)).await
     }
 
     /// Waits until a field of an object on the member has this value. All of a missing object is null.
@@ -227,8 +297,15 @@ pub(super) fn syncer_with(lab: &Lab, flags: &str) -> Process {
     lab.daemon(&name, "berth-syncer", &format!("{FLAGS} {flags}"))
 }
 
-fn binding_path(name: &str) -> String {
-    paths::named(paths::BINDINGS, HOME, name)
+/// The share or the report of this name in a page's spec or status.
+fn named(part: &Value, name: &str) -> Value {
+    part["shares"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|it| it["name"] == name)
+        .cloned()
+        .unwrap_or_default()
 }
 
 /// What the syncer has written to a server, but for heartbeats, each as `RESOURCE NAME`.

@@ -11,6 +11,7 @@ mod grant;
 mod import;
 mod init;
 mod join;
+mod migrate;
 mod plan;
 mod recover;
 mod report;
@@ -74,6 +75,7 @@ pub(crate) enum Command {
     Demo(demo::Demo),
     Init(init::Init),
     Enable(init::Enable),
+    Migrate(migrate::Migrate),
     Join(join::Join),
     Unjoin(join::Unjoin),
     Grant(grant::Grant),
@@ -110,6 +112,7 @@ impl Command {
             Self::Demo(command) => command.run(),
             Self::Init(command) => command.run(console),
             Self::Enable(command) => command.run(console),
+            Self::Migrate(command) => command.run(console),
             Self::Join(command) => command.run(console),
             Self::Apply(command) => command.run(console),
             Self::Delete(command) => command.run(console),

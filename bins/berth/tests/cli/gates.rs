@@ -40,6 +40,22 @@ fn the_yaml_is_the_next_state_and_new_manifests_are_a_change() {
 }
 
 #[test]
+fn the_decisions_and_the_snapshots_of_the_first_release_plan_to_no_change() {
+    let scratch = Scratch::new();
+    scratch.write("shop/in.yaml", include_str!("../fixtures/first-release/shop.yaml"));
+    scratch.write("shop/state.yaml", include_str!("../fixtures/first-release/decisions.yaml"));
+    // It was taken in the middle of a move and of a rollout.
+    scratch.write("snapshot.yaml", include_str!("../fixtures/first-release/snapshot.yaml"));
+    for (files, placements) in [("shop", 4), ("snapshot.yaml", 2)] {
+        let table = scratch.run(&format!("plan -f {files} --exit-code")).exits(0).out;
+        assert!(
+            table.ends_with(&format!("{placements} Scheduled. Nothing would change.\n")),
+            "{table}"
+        );
+    }
+}
+
+#[test]
 fn against_the_present_state_only_what_gets_worse_counts() {
     let on_hub = |phase: &str| {
         let rest = format!("spec: {{{}}}, status: {{phase: {phase}}}", divided(9));

@@ -46,7 +46,7 @@ kinds! {
     WORKLOAD: typed::<berth::Workload>(),
     PLACEMENT: typed::<berth::WorkloadPlacement>(),
     DECISION: typed::<berth::PlacementDecision>(),
-    BINDING: typed::<berth::PlacementBinding>(),
+    ALLOCATION: typed::<berth::TargetAllocation>(),
     POLICY: typed::<berth::PlacementPolicy>(),
     PRIORITY_CLASS: typed::<berth::PlacementPriorityClass>(),
     QUOTA: typed::<berth::PlacementQuota>(),
@@ -74,7 +74,7 @@ impl Kind {
 
     /// Whether it is one of berth's own that lives in a namespace.
     pub(crate) fn is_namespaced(self) -> bool {
-        matches!(self, WORKLOAD | PLACEMENT | DECISION | BINDING | PUBLISHED)
+        matches!(self, WORKLOAD | PLACEMENT | DECISION | ALLOCATION | PUBLISHED)
     }
 
     pub(crate) fn group(self) -> &'static str {

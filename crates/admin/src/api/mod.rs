@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::kinds::Kind;
 use crate::json::{Parts, says_the_same};
+use crate::patience::Patience;
 use crate::{Change, Error, Note, Notes};
 
 /// The owner of the fields that the commands write. Changing it would strand those already written.
@@ -29,6 +30,8 @@ const SETTINGS: Settings = Settings {
     ],
     ..Settings::with_deadline(Duration::from_secs(30))
 };
+/// How long a server may take to delete a namespace.
+pub(crate) const NAMESPACE_REMOVAL: Duration = Duration::from_mins(2);
 const LONGEST_MESSAGE: usize = 2000;
 /// How many calls run side by side.
 pub(crate) const AT_ONCE: usize = 16;
@@ -95,7 +98,7 @@ impl Api {
             Place::Member => ("the member".to_owned(), "check its kubeconfig"),
             Place::Workspace { path, .. } => {
                 let cure = match kind {
-                    kinds::TARGET | kinds::BINDING => {
+                    kinds::TARGET | kinds::ALLOCATION => {
                         "run this in the provider's workspace, or if that is to be this one, \
                          run `berth enable --provider` there"
                     }
@@ -119,6 +122,18 @@ impl Api {
             ))),
             // Any other trouble shows in the calls that follow.
             _ => Ok(()),
+        }
+    }
+
+    /// Whether discovery lists a kind, which takes no right to its objects.
+    pub(crate) async fn serves(&self, kind: Kind) -> Result<bool, Error> {
+        let path = format!("/apis/{}", kind.api_version);
+        match self.client.send(Method::GET, &path, None).await {
+            Ok(all) => Ok(all.items("/resources").iter().any(|it| it["name"] == kind.plural)),
+            Err(error) if error.code() == Some(404) => Ok(false),
+            Err(error) => {
+                Err(self.failure(format!("read {path}{}", self.whereabouts()), kind, &error))
+            }
         }
     }
 
@@ -195,9 +210,32 @@ impl Api {
         self.call("change", kind, namespace, name, change).await
     }
 
+    /// A JSON merge patch of an object's status.
+    pub(crate) async fn patch_status(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+        status: Value,
+    ) -> Result<(), Error> {
+        let patch = Value::from_iter([("status", status)]);
+        let change = async |path: String| self.client.patch(&(path + "/status"), &patch).await;
+        self.call("change the status of", kind, namespace, name, change).await.map(drop)
+    }
+
     /// Deletes an object, if it is there and, where it has a uid, is still the same one.
     pub(crate) async fn delete(&self, object: &Value, notes: Notes<'_>) -> Result<(), Error> {
-        let (kind, namespace, name) = (kind_of(object)?, object.namespace(), object.name());
+        self.delete_of_kind(kind_of(object)?, object, notes).await
+    }
+
+    /// The same for a kind that is not in the table.
+    pub(crate) async fn delete_of_kind(
+        &self,
+        kind: Kind,
+        object: &Value,
+        notes: Notes<'_>,
+    ) -> Result<(), Error> {
+        let (namespace, name) = (object.namespace(), object.name());
         let mut options = json!({"apiVersion": "v1", "kind": "DeleteOptions"});
         if !object.uid().is_empty() {
             options["preconditions"] = json!({"uid": object.uid()});
@@ -230,7 +268,18 @@ impl Api {
     pub(crate) async fn ensure(&self, objects: &[Value], notes: Notes<'_>) -> Result<(), Error> {
         for object in objects {
             let (kind, namespace, name) = (kind_of(object)?, object.namespace(), object.name());
-            let before = self.get(kind, namespace, name).await?;
+            let mut before = self.get(kind, namespace, name).await?;
+            let mut patience = Patience::new(NAMESPACE_REMOVAL, notes);
+            // Nothing can be created in a namespace that is being deleted.
+            while kind == kinds::NAMESPACE && before.as_ref().is_some_and(Parts::is_being_deleted) {
+                let what = format!(
+                    "the earlier {} to be deleted, which is the job of kube-controller-manager's \
+                     namespace controller",
+                    self.describe(kind, namespace, name)
+                );
+                patience.wait_for(&what).await?;
+                before = self.get(kind, namespace, name).await?;
+            }
             let change = change(before.as_ref(), &self.apply(object, false).await?);
             notes(Note::Changed(self.describe(kind, namespace, name), change));
         }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use berth_hub::Hub;
 use berth_placement_api::Mobility;
-use berth_placement_api::layout::SYSTEM_NAMESPACE;
 use berth_placement_api::matching::NO_EXECUTE;
 use berth_placement_api::names::{FORCE_DRAIN_ANNOTATION, UNJOINING_TAINT};
+use berth_placement_api::remove_orphaned_command;
 use serde_json::{Value, json};
 
 use super::copies::Copies;
@@ -194,8 +194,8 @@ fn next_step(Holder { name, obstacle, why, .. }: &Holder) -> String {
         ),
         Obstacle::Orphaned(decision) => format!(
             "{name} is Orphaned, so nothing moves it: apply the placement again, or remove its \
-             workloads with `kubectl delete placementdecisions.placement.kcp.io \
-             -n {SYSTEM_NAMESPACE} {decision}`"
+             workloads with `{}`",
+            remove_orphaned_command(decision)
         ),
         Obstacle::NowhereToGo => format!(
             "{name} has nowhere to go, so even a forced drain leaves it: \

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_hub::Hub;
 use berth_placement_api::conditions::{HELD, PUBLISHED, READY, SCHEDULED};
-use berth_placement_api::layout::{SYSTEM_NAMESPACE, target_namespace};
-use berth_placement_api::{Mobility, Movement, WorkloadPlacementSpec, WorkspacePath};
+use berth_placement_api::layout::SYSTEM_NAMESPACE;
+use berth_placement_api::{Mobility, Movement, PlacementRef, WorkloadPlacementSpec, WorkspacePath};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::copies::Copies;
-use crate::Error;
 use crate::api::Api;
-use crate::api::kinds::{BINDING, DECISION, PLACEMENT, TARGET};
+use crate::api::kinds::{DECISION, PLACEMENT, TARGET};
 use crate::error::if_allowed;
 use crate::json::Parts;
 use crate::state::{Address, State, list};
+use crate::{Error, pages};
 
 const CLUSTERS: &str = "/status/decision/clusters";
 const LEAVING: &str = "/status/decision/leaving";
@@ -50,9 +50,9 @@ pub(super) enum Obstacle {
     Copy,
 }
 
-/// What a share's first binding says.
+/// What a share's allocation says.
 #[derive(Clone, Copy, Default)]
-struct Bound {
+struct Allocated {
     is_withdrawn: bool,
     mobility: Mobility,
 }
@@ -65,35 +65,31 @@ pub(super) async fn holders(
     let (api, here) = (Api::of(hub), hub.workspace());
     let is_ready = api.require(TARGET, "", target).await?["status"]["phase"] == "Ready";
     let mut shares = BTreeMap::new();
-    for binding in api.list(BINDING, &target_namespace(target), "").await? {
-        let spec = &binding["spec"];
-        let bound: &mut Bound = shares.entry(placement_of(&binding)).or_default();
-        if spec["part"].as_i64().unwrap_or(0) == 0 {
-            bound.is_withdrawn = spec["withdrawn"] == true || spec["orphaned"] == true;
-            bound.mobility = Mobility::deserialize(&spec["mobility"]).unwrap_or_default();
-        }
+    for share in pages::shares(&api, target).await? {
+        let allocated = Allocated { is_withdrawn: share.is_ending(), mobility: share.mobility };
+        shares.insert(address_of(share.placement_ref), allocated);
     }
     let mut copies = copies.listing(hub).await?;
     let placements = placements(hub, shares.keys().chain(copies.keys())).await?;
-    // A placement that only decides has no binding.
+    // A placement that only decides has no allocation.
     for (address, _) in placements.0.iter().filter(|(_, it)| entry(it, here, target).is_some()) {
         shares.entry(address.clone()).or_default();
     }
     // A syncer that is away removes these when it returns.
-    shares.retain(|_, bound| is_ready || !bound.is_withdrawn);
+    shares.retain(|_, allocated| is_ready || !allocated.is_withdrawn);
     copies.retain(|address, _| !shares.contains_key(address));
-    shares.extend(copies.keys().map(|address| (address.clone(), Bound::default())));
+    shares.extend(copies.keys().map(|address| (address.clone(), Allocated::default())));
 
     let is_any_missing = shares.keys().any(|it| !placements.0.contains_key(it));
     let orphans = if is_any_missing { orphans(hub).await? } else { BTreeMap::new() };
 
-    let holder = |(address, bound): (Address, Bound)| {
+    let holder = |(address, allocated): (Address, Allocated)| {
         let placement = placements.0.get(&address);
         let (obstacle, why) = match placement {
             _ if copies.contains_key(&address) => {
                 (Obstacle::Copy, why_listed(&copies[&address], placement))
             }
-            _ if bound.is_withdrawn => (Obstacle::Move, "its pods are stopping".to_owned()),
+            _ if allocated.is_withdrawn => (Obstacle::Move, "its pods are stopping".to_owned()),
             Some(placement) => why(placement, here, target),
             None => match orphans.get(&address) {
                 Some(decision) => (
@@ -109,20 +105,13 @@ pub(super) async fn holders(
         let Address { workspace, namespace, name, .. } = address;
         let prefix = if workspace == *here { String::new() } else { format!("{workspace}/") };
         let name = format!("{prefix}{namespace}/{name}");
-        Holder { name, mobility: mobility(placement, bound), why, obstacle }
+        Holder { name, mobility: mobility(placement, allocated), why, obstacle }
     };
     Ok(shares.into_iter().map(holder).collect())
 }
 
-/// The placement that a binding or a decision is for.
-fn placement_of(record: &Value) -> Address {
-    let of = &record["spec"]["placementRef"];
-    Address {
-        workspace: of.text("/workspace").parse().unwrap_or_default(),
-        kind: PLACEMENT,
-        namespace: of.text("/namespace").to_owned(),
-        name: of.text("/name").to_owned(),
-    }
+fn address_of(PlacementRef { workspace, namespace, name, .. }: PlacementRef) -> Address {
+    Address { workspace, kind: PLACEMENT, namespace, name }
 }
 
 /// The names of the decisions whose placements went with their CRD, as far as allowed. kcp has no such CRD.
@@ -132,12 +121,17 @@ async fn orphans(hub: &Hub) -> Result<BTreeMap<Address, String>, Error> {
     }
     let decisions = if_allowed(list(&Api::of(hub), DECISION, SYSTEM_NAMESPACE).await)?;
     let orphaned = decisions.iter().flatten().filter(|it| it["spec"]["orphaned"] == true);
-    Ok(orphaned.map(|it| (placement_of(it), it.name().to_owned())).collect())
+    let named = |it: &Value| {
+        let of = PlacementRef::deserialize(&it["spec"]["placementRef"]).ok()?;
+        Some((address_of(of), it.name().to_owned()))
+    };
+    Ok(orphaned.filter_map(named).collect())
 }
 
-/// The placements of this workspace and of those that have bindings here, as far as allowed.
-async fn placements(hub: &Hub, bound: impl Iterator<Item = &Address>) -> Result<State, Error> {
-    let workspaces: BTreeSet<_> = bound.map(|it| &it.workspace).chain([hub.workspace()]).collect();
+/// The placements of this workspace and of those that have shares here, as far as allowed.
+async fn placements(hub: &Hub, allocated: impl Iterator<Item = &Address>) -> Result<State, Error> {
+    let workspaces: BTreeSet<_> =
+        allocated.map(|it| &it.workspace).chain([hub.workspace()]).collect();
     let mut state = State::default();
     for workspace in workspaces {
         let found = if_allowed(list(&Api::at(hub, workspace)?, PLACEMENT, "").await)?;
@@ -146,14 +140,14 @@ async fn placements(hub: &Hub, bound: impl Iterator<Item = &Address>) -> Result<
     Ok(state)
 }
 
-/// A placement that the user may read goes before its binding, which lags an edit.
-fn mobility(placement: Option<&Value>, bound: Bound) -> Mobility {
-    if bound.is_withdrawn || placement.is_some_and(Parts::is_being_deleted) {
+/// A placement that the user may read goes before its allocation, which lags an edit.
+fn mobility(placement: Option<&Value>, allocated: Allocated) -> Mobility {
+    if allocated.is_withdrawn || placement.is_some_and(Parts::is_being_deleted) {
         return Mobility::Free;
     }
     let spec = placement.and_then(|it| WorkloadPlacementSpec::deserialize(&it["spec"]).ok());
-    spec.map_or(bound.mobility, |spec| {
-        let has_data = bound.mobility == Mobility::Pinned;
+    spec.map_or(allocated.mobility, |spec| {
+        let has_data = allocated.mobility == Mobility::Pinned;
         Mobility::of(&spec, spec.movement.map_or(has_data, |it| it == Movement::Pinned))
     })
 }
@@ -228,16 +222,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_binding_speaks_for_a_placement_that_cannot_be_read_and_for_its_volumes() {
-        let pinned = Bound { is_withdrawn: false, mobility: Mobility::Pinned };
-        let with = |spec: Value, bound| mobility(Some(&json!({"spec": spec})), bound);
+    fn an_allocation_speaks_for_a_placement_that_cannot_be_read_and_for_its_volumes() {
+        let pinned = Allocated { is_withdrawn: false, mobility: Mobility::Pinned };
+        let with = |spec: Value, allocated| mobility(Some(&json!({"spec": spec})), allocated);
         assert_eq!([mobility(None, pinned), with(json!({}), pinned)], [Mobility::Pinned; 2]);
         assert_eq!(with(json!({"movement": "Free"}), pinned), Mobility::Free);
-        assert_eq!(mobility(None, Bound { is_withdrawn: true, ..pinned }), Mobility::Free);
+        assert_eq!(mobility(None, Allocated { is_withdrawn: true, ..pinned }), Mobility::Free);
 
         let add_on = |toleration: Value| {
             let spec = json!({"division": {"mode": "Everywhere"}, "tolerations": [toleration]});
-            with(spec, Bound::default())
+            with(spec, Allocated::default())
         };
         assert_eq!(add_on(json!({"operator": "Exists"})), Mobility::Tolerant);
         assert_eq!(add_on(json!({"operator": "Exists", "key": "gpu"})), Mobility::Everywhere);

@@ -6,21 +6,23 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use berth_hub::Hub;
 use berth_placement_api::conditions::READY;
-use berth_placement_api::layout::{HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace};
+use berth_placement_api::layout::{
+    CONTENT_NAMESPACE, HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace,
+};
 use berth_placement_api::names::CLUSTER_ID_ANNOTATION;
 use berth_placement_api::{Labels, Object, SyncTarget, SyncTargetSpec};
 use serde_json::Value;
 
 use super::objects::{self, TARGET_ANNOTATION};
 use crate::api::kinds::{ACCOUNT, DEPLOYMENT, NAMESPACE, SECRET, TARGET};
-use crate::api::{Api, change};
+use crate::api::{Api, NAMESPACE_REMOVAL, change};
 use crate::credentials::Endpoint;
+use crate::install::content;
 use crate::json::Parts;
 use crate::patience::Patience;
-use crate::{Credentials, Error, Note, Notes};
+use crate::{Credentials, Error, Note, Notes, migrate};
 
 const TOKEN_LIFE: Duration = Duration::from_hours(30 * 24);
-const NAMESPACE_REMOVAL: Duration = Duration::from_mins(2);
 /// What a dry run has in place of a token.
 const NO_TOKEN: &str = "not-issued-in-a-dry-run";
 
@@ -94,6 +96,14 @@ pub async fn join(
     let present = targets.iter().find(|it| it.name() == name);
     let has_account = api.get(ACCOUNT, &namespace, SYNCER).await?.is_some();
     check_repeat(name, present.is_some(), has_account, options.renew)?;
+    if has_account {
+        migrate::check_converted(&api, name).await?;
+    }
+    if !hub.is_kcp() && api.get(NAMESPACE, "", CONTENT_NAMESPACE).await?.is_none() {
+        return Err(Error::Declined(format!(
+            "the hub has no namespace {CONTENT_NAMESPACE}: run `berth init` first"
+        )));
+    }
     let mut patience = Patience::new(NAMESPACE_REMOVAL, notes);
     while api.get(NAMESPACE, "", &namespace).await?.is_some_and(|it| it.is_being_deleted()) {
         let what = format!(
@@ -119,7 +129,9 @@ pub async fn join(
     }
 
     let target = objects::target(name, options, cluster_id.as_deref());
-    let mut hub_objects = objects::on_hub(name, hub.is_kcp());
+    // A workspace that was bound by its type has never run `berth enable`.
+    let shared = content::objects().into_iter().filter(|_| hub.is_kcp());
+    let mut hub_objects: Vec<_> = shared.chain(objects::on_hub(name, hub.is_kcp())).collect();
     let credentials = if options.dry_run {
         endpoint.credentials(&namespace, SYNCER, NO_TOKEN, None)?
     } else {

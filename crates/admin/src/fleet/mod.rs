@@ -5,5 +5,5 @@ pub(crate) mod drain;
 pub(crate) mod grant;
 mod holders;
 pub(crate) mod join;
-mod objects;
+pub(crate) mod objects;
 pub(crate) mod unjoin;

@@ -9,13 +9,14 @@ use berth_placement_api::layout::{
 use berth_placement_api::names::{CLUSTER_ID_ANNOTATION, HEARTBEAT_LABEL};
 use serde_json::{Value, json};
 
-use crate::api::kinds::{ACCOUNT, BINDING, DEPLOYMENT, LEASE, NAMESPACE, SECRET, TARGET};
-use crate::install::roles;
+use crate::api::kinds::{ACCOUNT, ALLOCATION, DEPLOYMENT, LEASE, NAMESPACE, SECRET, TARGET};
+use crate::install::{content, roles};
 use crate::rbac::{self, READ, given, only, role, rule, subresource_rule};
 use crate::{Credentials, JoinOptions};
 
 /// The annotation of the Secret on a member that says whose it is, as `workspace/name`.
 pub(super) const TARGET_ANNOTATION: &str = "berth.dev/target";
+const WRITE: &[&str] = &["patch", "update"];
 const MOUNT: &str = "/etc/berth";
 const PROBE_PORT: u16 = 8081;
 const METRICS_PORT: u16 = 8080;
@@ -34,19 +35,22 @@ pub(super) fn target(name: &str, options: &JoinOptions, cluster_id: Option<&str>
     target
 }
 
+/// What a syncer may do in its target's namespace.
+pub(crate) fn syncer_role(name: &str) -> Value {
+    let rules = [
+        rule(READ, ALLOCATION),
+        subresource_rule(WRITE, ALLOCATION, "status"),
+        only(&[HEARTBEAT], rule(&["get", "update", "patch"], LEASE)),
+        only(&[SYNCER], subresource_rule(&["create"], ACCOUNT, "token")),
+    ];
+    role(&target_namespace(name), SYNCER, rules)
+}
+
 /// The target's namespace, its syncer's account, and the rights of that and of the controller.
 pub(super) fn on_hub(name: &str, is_kcp: bool) -> Vec<Value> {
     let namespace = &target_namespace(name);
     let syncer = rbac::account(namespace, SYNCER);
-    let write = &["patch", "update"];
-    let in_namespace = [
-        rule(READ, BINDING),
-        rule(READ, SECRET),
-        subresource_rule(write, BINDING, "status"),
-        only(&[HEARTBEAT], rule(&["get", "update", "patch"], LEASE)),
-        only(&[SYNCER], subresource_rule(&["create"], ACCOUNT, "token")),
-    ];
-    let on_target = [rule(READ, TARGET), subresource_rule(write, TARGET, "status")];
+    let on_target = [rule(READ, TARGET), subresource_rule(WRITE, TARGET, "status")];
     let heartbeat = json!({"metadata": {"labels": {HEARTBEAT_LABEL: "true"}}});
 
     let mut objects = vec![NAMESPACE.bare("", namespace)];
@@ -60,8 +64,9 @@ pub(super) fn on_hub(name: &str, is_kcp: bool) -> Vec<Value> {
         ));
     }
     objects.push(LEASE.object(namespace, HEARTBEAT, heartbeat));
-    objects.extend(given(&syncer, role(namespace, SYNCER, in_namespace)));
+    objects.extend(given(&syncer, syncer_role(name)));
     objects.extend(given(&syncer, role("", namespace, on_target.map(|it| only(&[name], it)))));
+    objects.push(content::binding(name));
     // It comes last, so that it shows that a join went through.
     objects.push(ACCOUNT.bare(namespace, SYNCER));
     objects
@@ -146,11 +151,11 @@ mod tests {
     #[test]
     fn a_syncer_reaches_only_its_own() {
         assert_eq!(
-            rbac::rights(&on_hub("fra-1", false)),
+            rbac::rights(&[content::objects().to_vec(), on_hub("fra-1", false)].concat()),
             [
-                "berth-target-fra-1/berth-syncer: get,list,watch placementbindings",
-                "berth-target-fra-1/berth-syncer: get,list,watch secrets",
-                "berth-target-fra-1/berth-syncer: patch,update placementbindings/status",
+                "berth-content/berth-syncer: get secrets",
+                "berth-target-fra-1/berth-syncer: get,list,watch targetallocations",
+                "berth-target-fra-1/berth-syncer: patch,update targetallocations/status",
                 "berth-target-fra-1/berth-syncer: get,update,patch leases heartbeat",
                 "berth-target-fra-1/berth-syncer: create serviceaccounts/token berth-syncer",
                 "/berth-target-fra-1: get,list,watch synctargets fra-1",

@@ -14,10 +14,10 @@ use super::drain::{edit, empty, with_leaving_taint};
 use super::join::check_credentials;
 use super::objects;
 use crate::api::Api;
-use crate::api::kinds::{BINDING, DEPLOYMENT, NAMESPACE, SECRET, TARGET};
+use crate::api::kinds::{DEPLOYMENT, NAMESPACE, SECRET, TARGET};
 use crate::json::Parts;
 use crate::patience::{Patience, some_of};
-use crate::{Change, Error, Note, Notes};
+use crate::{Change, Error, Note, Notes, pages};
 
 /// How to take a cluster out.
 #[derive(Clone)]
@@ -77,7 +77,7 @@ pub async fn unjoin(
         let secret = member.get(SECRET, SYSTEM_NAMESPACE, HUB_CREDENTIALS).await?;
         check_credentials(&objects::owner(hub.workspace(), name), secret.as_ref())?;
     }
-    let is_in_use = !api.list(BINDING, &namespace, "").await?.is_empty()
+    let is_in_use = !pages::shares(&api, name).await?.is_empty()
         || target.as_ref().is_some_and(|it| !it.items("/status/unmatchedShares").is_empty());
     match &target {
         _ if options.force && !had_syncer && !is_in_use => {}
@@ -97,7 +97,7 @@ pub async fn unjoin(
         _ => {}
     }
 
-    // The target goes first: while it is there, the controller writes its bindings again.
+    // The target goes first: while it is there, the controller writes its pages again.
     let on_hub = objects::on_hub(name, hub.is_kcp()).into_iter().rev();
     for object in target.into_iter().chain(on_hub) {
         api.delete(&object, notes).await?;
@@ -137,7 +137,7 @@ fn check_profile(target: &Value, force: bool, notes: Notes<'_>) -> Result<(), Er
     )))
 }
 
-/// Waits until no binding is left, and no published copy lists the target.
+/// Waits until no page lists a share, and no published copy lists the target.
 async fn vacate(hub: &Hub, name: &str, timeout: Duration, notes: Notes<'_>) -> Result<(), Error> {
     let (api, mut patience) = (Api::of(hub), Patience::new(timeout, notes));
     let copies = Copies::of(hub, name).await?;
@@ -160,20 +160,16 @@ async fn vacate(hub: &Hub, name: &str, timeout: Duration, notes: Notes<'_>) -> R
         edit(hub, name, |it| with_leaving_taint(it, true), Change::Configured, notes).await?;
     }
     loop {
-        let left = api.list(BINDING, &target_namespace(name), "").await;
-        let Some(left) = patience.tolerate(left).await? else { continue };
-        let describe = |it: &Value| {
-            let of = &it["spec"]["placementRef"];
-            format!("{}/{} to be removed", of.text("/namespace"), of.text("/name"))
+        let Some(left) = patience.tolerate(pages::shares(&api, name).await).await? else {
+            continue;
         };
-        let mut left: Vec<_> = left.iter().map(describe).collect();
-        left.dedup();
+        let mut left: Vec<_> = left.iter().map(|it| format!("{it} to be removed")).collect();
         let Some(target) = patience.tolerate(api.require(TARGET, "", name).await).await? else {
             continue;
         };
-        let unbound = target.items("/status/unmatchedShares").iter();
-        left.extend(unbound.map(|it| {
-            format!("{}, which runs without a binding (see `berth recover`)", it.text("/binding"))
+        left.extend(target.items("/status/unmatchedShares").iter().map(|it| {
+            let share = it.text("/share/name");
+            format!("{share}, which runs without an allocation (see `berth recover`)")
         }));
         let Some(listing) = patience.tolerate(copies.listing(hub).await).await? else { continue };
         left.extend(listing.values().map(|copy| format!("the {copy} to drop {name}")));

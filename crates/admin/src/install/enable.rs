@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::exports::{Export, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
 use super::home::{find_home, no_home};
-use super::{SERVING, complaint, needs_kcp, workspaces_identity};
+use super::{SERVING, complaint, content, needs_kcp, workspaces_identity};
 use crate::api::kinds::{API_BINDING, EXPORT, WORKSPACE};
 use crate::api::{Api, change};
 use crate::error::if_allowed;
@@ -48,7 +48,7 @@ pub fn kcp_bindings(
     needs.map(|(path, export)| (path, export.binding(home, workspaces_identity))).collect()
 }
 
-/// What [`enable`] would send, as [`kcp_bindings`] gives it.
+/// The bindings that [`enable`] would send, as [`kcp_bindings`] gives it.
 ///
 /// # Errors
 /// If the hub is not kcp, or berth's own workspace is not found.
@@ -61,7 +61,8 @@ pub async fn enable_objects(
 }
 
 /// Binds the kubeconfig's workspace and its ancestors to berth's exports, accepts the claims, and
-/// waits until the kinds are served. Repeat it after an upgrade.
+/// waits until the kinds are served. A provider also gets the namespace for the content of its
+/// targets' shares. Repeat it after an upgrade.
 ///
 /// An ancestor that the user may not even read draws a warning, since it may well be bound.
 ///
@@ -97,7 +98,13 @@ pub async fn enable(hub: &Hub, options: &EnableOptions, notes: Notes<'_>) -> Res
             other => other?,
         }
     }
-    Error::of_all(errors)
+    Error::of_all(errors)?;
+    if options.provider {
+        let api = Api::of(hub);
+        api.ensure(&content::objects(), notes).await?;
+        content::admit_syncers(&api, notes).await?;
+    }
+    Ok(())
 }
 
 async fn bind(

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::Kind;
 use crate::api::kinds::{
-    API_BINDING, BINDING, EXPORT, PLACEMENT, POLICY, PROFILE, PUBLISHED, QUOTA, SCHEMA,
+    ALLOCATION, API_BINDING, EXPORT, PLACEMENT, POLICY, PROFILE, PUBLISHED, QUOTA, SCHEMA,
     SIG_DECISION, TARGET, WORKLOAD, WORKSPACE,
 };
 use crate::json::Parts;
@@ -58,7 +58,7 @@ pub(crate) const TENANTS: Export = Export {
 
 pub(crate) const PROVIDERS: Export = Export {
     name: PROVIDERS_EXPORT,
-    kinds: &[TARGET, BINDING],
+    kinds: &[TARGET, ALLOCATION],
     claims: &[
         Claim {
             group: "authorization.k8s.io",

@@ -1,6 +1,7 @@
 //! Putting berth's APIs, account and roles on a hub.
 
 mod admission;
+pub(crate) mod content;
 pub(crate) mod enable;
 pub(crate) mod exports;
 pub(crate) mod home;
@@ -23,7 +24,7 @@ use crate::credentials::Endpoint;
 use crate::error::if_allowed;
 use crate::json::Parts;
 use crate::patience::Patience;
-use crate::{Change, Credentials, Error, Note, Notes, rbac};
+use crate::{Change, Credentials, Error, Note, Notes, migrate, rbac};
 
 /// How long a server may take to serve a new kind.
 const SERVING: Duration = Duration::from_mins(2);
@@ -55,7 +56,9 @@ pub fn kcp_objects(workspaces_identity: &str) -> Vec<Value> {
     let crds = [crds(), multicluster::crds()].concat();
     let own = crds.iter().filter(|crd| !EXPORTS.iter().any(|export| export.has(crd))).cloned();
     let exported = EXPORTS.iter().flat_map(|export| export.objects(&crds, workspaces_identity));
-    own.chain(exported).chain(roles::at_home()).chain(roles::on_kcp()).collect()
+    // kcp applies the admission policies of an export's workspace wherever the export is bound.
+    let rest = [roles::at_home(), roles::on_kcp(), admission::objects()];
+    own.chain(exported).chain(rest.concat()).collect()
 }
 
 /// What [`init`] would send to this hub, in order.
@@ -83,7 +86,9 @@ pub async fn init_objects(hub: &Hub, options: &InitOptions) -> Result<Vec<Value>
         let name = hashed(&format!("berth-provider-{name}"), &[kind, name]);
         rbac::binding("", &name, &roles::provider(), subject)
     };
-    Ok(kcp_objects(&identity).into_iter().chain(subjects.iter().map(provider)).collect())
+    let mut objects = kcp_objects(&identity);
+    migrate::keep_exported(&Api::of(hub), &mut objects).await?;
+    Ok(objects.into_iter().chain(subjects.iter().map(provider)).collect())
 }
 
 /// Installs or upgrades berth's APIs, account and roles, and waits until the kinds are served.
@@ -110,8 +115,13 @@ pub async fn init(hub: &Hub, options: &InitOptions, notes: Notes<'_>) -> Result<
             other => other?,
         }
     }
+    if !hub.is_kcp() {
+        content::admit_syncers(&api, notes).await?;
+    }
     let awaited = objects.iter().filter(|it| CRD.is_of(it) || EXPORT.is_of(it));
-    try_join_all(awaited.map(|object| until_served(&api, object, notes))).await.map(drop)
+    try_join_all(awaited.map(|object| until_served(&api, object, notes))).await?;
+    migrate::advise_after_init(hub, &objects, notes).await;
+    Ok(())
 }
 
 /// A CRD that is being deleted is still established, so this waits until it is gone, and creates it again.

@@ -1,11 +1,14 @@
 //! The controller's account and rights, and the roles for users.
 
-use berth_placement_api::layout::{CONTROLLER, REVISIONS_NAMESPACE, SYSTEM_NAMESPACE};
+use berth_placement_api::layout::{
+    CONTENT_NAMESPACE, CONTROLLER, REVISIONS_NAMESPACE, SYSTEM_NAMESPACE,
+};
 use serde_json::{Value, json};
 
+use super::content;
 use super::exports::{EXPORTS, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
 use crate::api::kinds::{
-    ACCOUNT, BINDING, CRD, DECISION, ENDPOINT_SLICE, EXPORT, LEASE, LOGICAL_CLUSTER, NAMESPACE,
+    ACCOUNT, ALLOCATION, CRD, DECISION, ENDPOINT_SLICE, EXPORT, LEASE, LOGICAL_CLUSTER, NAMESPACE,
     PLACEMENT, POLICY, PRIORITY_CLASS, PROFILE, PUBLISHED, QUOTA, SECRET, SIG_DECISION, TARGET,
     WORKLOAD,
 };
@@ -34,9 +37,7 @@ pub(super) fn at_home() -> Vec<Value> {
 
 /// What the controller may do in a target's namespace, where `join` binds it.
 pub(crate) fn delivery() -> Value {
-    let rules =
-        [rule(&["create", "update", "delete"], BINDING), rule(&["create", "delete"], SECRET)];
-    role("", "berth-controller-delivery", rules)
+    role("", "berth-controller-delivery", [rule(&["create", "update", "delete"], ALLOCATION)])
 }
 
 /// What the controller needs to keep targets for ClusterProfiles. It is bound only on request.
@@ -52,7 +53,8 @@ pub(super) fn profiles_binding() -> Value {
 
 /// The roles of a hub that is not kcp.
 pub(super) fn on_kubernetes() -> Vec<Value> {
-    let read = [TARGET, WORKLOAD, PLACEMENT, BINDING, POLICY, QUOTA, PRIORITY_CLASS, SECRET, LEASE];
+    let read =
+        [TARGET, WORKLOAD, PLACEMENT, ALLOCATION, POLICY, QUOTA, PRIORITY_CLASS, SECRET, LEASE];
     let reported = [PLACEMENT, TARGET, POLICY, QUOTA];
     // These tell an object that was deleted from one that goes with its CRD.
     let crds = [PLACEMENT, WORKLOAD].map(|kind| format!("{}.{}", kind.plural, kind.group()));
@@ -67,10 +69,13 @@ pub(super) fn on_kubernetes() -> Vec<Value> {
     let mut objects = given(&controller(), role("", CONTROLLER, rules)).to_vec();
     objects.extend([delivery(), profiles()]);
     objects.extend(for_users());
+    objects.extend(content::objects());
+    let stores = [rule(&["get", "create", "delete"], SECRET)];
+    objects.extend(given(&controller(), role(CONTENT_NAMESPACE, CONTROLLER, stores)));
     objects
 }
 
-/// They join Kubernetes' own view, edit and admin. None may write a status, a decision or a binding.
+/// They join Kubernetes' own view, edit and admin. None may write a status, a decision or an allocation.
 fn for_users() -> [Value; 2] {
     let aggregated = |mut role: Value, into: &[&str]| {
         for name in into {
@@ -79,8 +84,17 @@ fn for_users() -> [Value; 2] {
         }
         role
     };
-    let all =
-        [PLACEMENT, WORKLOAD, TARGET, POLICY, QUOTA, PRIORITY_CLASS, DECISION, BINDING, PUBLISHED];
+    let all = [
+        PLACEMENT,
+        WORKLOAD,
+        TARGET,
+        POLICY,
+        QUOTA,
+        PRIORITY_CLASS,
+        DECISION,
+        ALLOCATION,
+        PUBLISHED,
+    ];
     let parts = ["status", "scale"].map(|part| subresource_rule(&["get"], PLACEMENT, part));
     let view = all.map(|kind| rule(READ, kind)).into_iter().chain(parts);
     let write = &["create", "update", "patch", "delete", "deletecollection"];
@@ -128,7 +142,7 @@ mod tests {
     }
 
     #[test]
-    fn the_controller_writes_secrets_and_bindings_only_where_a_target_lets_it() {
+    fn the_controller_writes_secrets_and_allocations_only_in_namespaces_of_berth() {
         let objects = on_kubernetes();
         let mut everywhere = rights(&objects);
         let only_reads = |it: &str| it.contains("get,list,watch ") || it.contains(": get ");

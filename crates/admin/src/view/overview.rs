@@ -4,21 +4,23 @@ use std::collections::BTreeSet;
 
 use berth_hub::Hub;
 use berth_placement_api::conditions::COMPLIANT;
-use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE, record_name, target_namespace};
+use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE, record_name};
 use berth_placement_api::names::SHARD_ANNOTATION;
-use berth_placement_api::{PlacementKey, Timestamp, WorkloadPlacement, WorkspacePath};
+use berth_placement_api::{
+    PlacementKey, TargetAllocation, Timestamp, WorkloadPlacement, WorkspacePath,
+};
 use berth_report::{Kept, Overview, WorkspaceSummary};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Error;
-use crate::api::kinds::{BINDING, DECISION, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
+use crate::api::kinds::{DECISION, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::{if_allowed, or_unserved};
 use crate::fleet::grant::{Grants, cluster_of};
 use crate::install::home::nearby_home;
 use crate::json::Parts;
 use crate::tree::{self, Node};
+use crate::{Error, migrate, pages};
 
 /// The targets, placements and policies of the kubeconfig's workspace and all below it.
 ///
@@ -60,6 +62,8 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
         return Err(error);
     }
     overview.warnings.extend(controller_warning(hub).await);
+    let providers = overview.targets.iter().map(|it| it.workspace.clone()).collect();
+    warn_of_upgrade(hub, providers, &mut overview).await;
     super::shares::count(hub, &mut overview).await;
     super::reserved::count(hub, &mut overview).await;
     super::heartbeats::add(hub, &mut overview).await;
@@ -105,6 +109,12 @@ async fn add_policies(hub: &Hub, overview: &mut Overview) {
             )),
             Err(error) => overview.unread.push(error.to_string()),
         }
+    }
+}
+
+async fn warn_of_upgrade(hub: &Hub, providers: BTreeSet<WorkspacePath>, overview: &mut Overview) {
+    for workspace in &providers {
+        overview.warnings.extend(migrate::advice(hub, workspace).await);
     }
 }
 
@@ -208,7 +218,7 @@ async fn add_workspaces(hub: &Hub, nodes: &[Node], overview: &mut Overview) -> R
     Ok(())
 }
 
-/// One placement of the kubeconfig's workspace, with those of its bindings that the user may read.
+/// One placement of the kubeconfig's workspace, with those of its allocated shares that the user may read.
 ///
 /// With no `namespace` it is looked for in the context's, and then in all.
 ///
@@ -252,7 +262,7 @@ async fn existing_placement(
         }
         other => other?,
     };
-    let binding = &record_name(&PlacementKey::new(hub.workspace(), found.namespace(), name));
+    let share = record_name(&PlacementKey::new(hub.workspace(), found.namespace(), name));
     let mut reads = Vec::new();
     for entry in ["clusters", "leaving"]
         .iter()
@@ -260,23 +270,25 @@ async fn existing_placement(
         .flatten()
     {
         let workspace: WorkspacePath = entry.text("/workspace").parse().unwrap_or_default();
-        let namespace = target_namespace(entry.text("/clusterName"));
         reads.push(async move {
-            let read = async { Api::at(hub, &workspace)?.get(BINDING, &namespace, binding).await };
+            let target = entry.text("/clusterName");
+            let read = async { pages::read(&Api::at(hub, &workspace)?, target).await };
             Ok((if_allowed(read.await), workspace))
         });
     }
     for (read, workspace) in side_by_side(reads).await? {
         match read {
-            Ok(stored) => {
-                let mut stored = Vec::from_iter(stored.flatten());
-                stored.iter_mut().for_each(|it| it.discard("/spec", "manifests"));
-                overview.bindings.extend(typed(&workspace, stored, &mut overview.unread));
+            Ok(pages) => {
+                let own = pages.into_iter().flatten().filter_map(|it| narrowed(it, &share));
+                overview.allocations.extend(own.map(|it| Kept::new(workspace.clone(), it)));
             }
             Err(error) => overview.unread.push(error.to_string()),
         }
     }
     overview.warnings.extend(controller_warning(hub).await);
+    let shares = found.items("/status/decision/clusters").iter();
+    let providers = shares.map(|it| it.text("/workspace").parse().unwrap_or_default()).collect();
+    warn_of_upgrade(hub, providers, &mut overview).await;
     // A braked policy concerns only a placement that keeps a share which some rule rejects.
     if found.condition(COMPLIANT).is_some_and(|it| it["status"] == "False") {
         add_policies(hub, &mut overview).await;
@@ -284,6 +296,14 @@ async fn existing_placement(
     overview.placements = typed(hub.workspace(), vec![found], &mut overview.unread);
     super::heartbeats::add(hub, &mut overview).await;
     Ok(overview)
+}
+
+/// A page with nothing in it but this share, if it lists that.
+fn narrowed(mut page: TargetAllocation, share: &str) -> Option<TargetAllocation> {
+    page.spec.shares.retain(|it| it.name == share);
+    page.status.shares.retain(|it| it.name == share);
+    (page.status.ready, page.metadata.managed_fields) = (String::new(), None);
+    (!page.spec.shares.is_empty()).then_some(page)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! How many placements each target holds. A provider can read its bindings, and not their placements.
+//! How many placements each target holds. A provider can read its pages, and not their placements.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,15 +10,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Error;
-use crate::api::kinds::BINDING;
+use crate::api::kinds::ALLOCATION;
 use crate::api::{Api, side_by_side};
 use crate::error::if_allowed;
 use crate::json::Parts;
 
-/// For each target of one workspace whose bindings could be read, the placements on it.
+/// For each target of one workspace whose pages could be read, the placements on it.
 type Holders = BTreeMap<String, BTreeSet<PlacementKey>>;
 
-/// Fills in `shares`, for the targets whose bindings the user may read.
+/// Fills in `shares`, for the targets whose pages the user may read.
 pub(super) async fn count(hub: &Hub, overview: &mut Overview) {
     let mut providers = BTreeMap::<_, Vec<_>>::new();
     for target in &overview.targets {
@@ -34,7 +34,7 @@ pub(super) async fn count(hub: &Hub, overview: &mut Overview) {
             Err(error) => overview.unread.push(error.to_string()),
         }
     }
-    // A placement that only decides has no binding.
+    // A placement that only decides has no allocation.
     for placement in &overview.placements {
         let key = PlacementKey::of(&placement.workspace, &placement.object.metadata);
         for share in placement.object.status.decision.iter().flat_map(|it| &it.clusters) {
@@ -53,24 +53,25 @@ pub(super) async fn count(hub: &Hub, overview: &mut Overview) {
 
 async fn read(hub: &Hub, workspace: &WorkspacePath, targets: &[String]) -> Result<Holders, Error> {
     let api = &Api::at(hub, workspace)?;
-    if let Some(bindings) = if_allowed(api.list(BINDING, "", "").await)? {
-        return Ok(holders(targets, &bindings));
+    if let Some(pages) = if_allowed(api.list(ALLOCATION, "", "").await)? {
+        return Ok(holders(targets, &pages));
     }
     let mut reads = Vec::new();
     for target in targets {
         reads.push(async move {
-            let bindings = if_allowed(api.list(BINDING, &target_namespace(target), "").await)?;
-            Ok(bindings.map(|it| holders(std::slice::from_ref(target), &it)))
+            let pages = if_allowed(api.list(ALLOCATION, &target_namespace(target), "").await)?;
+            Ok(pages.map(|it| holders(std::slice::from_ref(target), &it)))
         });
     }
     Ok(side_by_side(reads).await?.into_iter().flatten().flatten().collect())
 }
 
-fn holders(targets: &[String], bindings: &[Value]) -> Holders {
+fn holders(targets: &[String], pages: &[Value]) -> Holders {
     let mut by_namespace = BTreeMap::<_, BTreeSet<_>>::new();
-    for binding in bindings.iter().filter(|it| it["spec"]["part"].as_i64().unwrap_or(0) == 0) {
-        let placement = PlacementRef::deserialize(&binding["spec"]["placementRef"]);
-        by_namespace.entry(binding.namespace()).or_default().extend(placement.map(|it| it.key()));
+    for page in pages {
+        let placement = |share: &Value| PlacementRef::deserialize(&share["placementRef"]).ok();
+        let placements = page.items("/spec/shares").iter().filter_map(placement);
+        by_namespace.entry(page.namespace()).or_default().extend(placements.map(|it| it.key()));
     }
     let held = |target: &String| {
         (target.clone(), by_namespace.remove(target_namespace(target).as_str()).unwrap_or_default())
@@ -85,17 +86,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_tenants_placement_counts_once_however_many_parts_it_has() {
-        let binding = |workspace: &str, part: i32| {
-            let of = json!({"workspace": workspace, "namespace": "default", "name": "web"});
-            BINDING.object(
-                "berth-target-a",
-                "b",
-                json!({"spec": {"placementRef": of, "part": part}}),
-            )
+    fn each_tenants_placement_counts_once_on_whichever_page() {
+        let page = |workspaces: &[&str]| {
+            let share = |workspace| json!({"placementRef": {"workspace": workspace, "namespace": "default", "name": "web"}});
+            let shares: Value = workspaces.iter().map(share).collect();
+            ALLOCATION.object("berth-target-a", "page", json!({"spec": {"shares": shares}}))
         };
-        let bindings = [binding("root:shop", 0), binding("root:shop", 1), binding("root:lab", 0)];
-        let found = holders(&["a".to_owned(), "b".to_owned()], &bindings);
+        let pages = [page(&["root:shop"]), page(&["root:shop", "root:lab"])];
+        let found = holders(&["a".to_owned(), "b".to_owned()], &pages);
         assert_eq!([found["a"].len(), found["b"].len()], [2, 0]);
     }
 }

@@ -3,8 +3,9 @@
 use berth_placement_api::conditions::{HELD, PUBLISHED, READY, find};
 use berth_placement_api::{Condition, HoldReason, PlacementKey};
 
-use super::{Outlet, Publisher};
-use crate::Controller;
+use super::{Publications, named_outlets};
+use crate::records::Records;
+use crate::store::Outlet;
 
 /// How the copies of one outlet stand, from the best.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +23,7 @@ pub(super) enum Progress {
     Refused(&'static str, String),
 }
 
-impl Publisher {
+impl Publications {
     pub(super) fn refused(&self, reason: &'static str, outlet: &Outlet, cause: &str) -> Progress {
         let format = if outlet.is_sliced() { "SIGMulticluster" } else { "ArgoCD" };
         let remains = self.outlets.get(outlet).is_some_and(|it| !it.slices.is_empty());
@@ -55,20 +56,21 @@ fn held_message(
     )
 }
 
-impl Controller {
+impl Publications {
     /// Adds Published if the placement publishes, and Held if a copy keeps old clusters.
     ///
     /// It is `None` while a copy is being written.
     pub(crate) fn report_copies(
         &self,
         key: &PlacementKey,
+        records: &Records,
         conditions: &mut Vec<Condition>,
     ) -> Option<()> {
-        let progress = |outlet| self.publisher.outlets.get(&outlet).map(|it| &it.progress);
-        let Some(worst) = self.named_outlets(key).filter_map(progress).max() else {
+        let progress = |outlet| self.outlets.get(&outlet).map(|it| &it.progress);
+        let Some(worst) = named_outlets(records, key).filter_map(progress).max() else {
             return Some(());
         };
-        let kept = self.named_outlets(key).filter_map(progress).find_map(|it| match it {
+        let kept = named_outlets(records, key).filter_map(progress).find_map(|it| match it {
             Progress::NoReplacement(clusters) => Some(clusters),
             _ => None,
         });

@@ -13,7 +13,7 @@ mod sig;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use berth_decision::{Diff, Phase};
+use berth_decision::{Diff, Phase, Planner};
 use berth_placement_api::{PlacementDecisionSpec, PlacementKey, TargetKey};
 use foldhash::HashMap;
 use serde_json::Value;
@@ -21,19 +21,17 @@ use serde_json::Value;
 use self::condition::Progress;
 use self::entries::{Entry, entries, keeping};
 use self::orders::{Denials, Fate, is_orphaned};
-pub(crate) use self::outlet::Outlet;
-use crate::calls::Ending;
-use crate::queue::Work;
-use crate::records::Record;
-use crate::status::Urgency;
-use crate::{Action, Address, Controller, Resource, after};
+use crate::health::Targets;
+use crate::records::{Record, Records};
+use crate::store::{Ending, Notice, Outlet, Store, Urgency, Work};
+use crate::{Action, Address, Resource, Settings, after};
 
 /// Nothing tells an outlet that the object which had its name has gone.
 const NAMES_RETRIED_AFTER: Duration = Duration::from_secs(5);
 
 /// It knows nothing of the placements that do not publish.
 #[derive(Debug, Default)]
-pub(crate) struct Publisher {
+pub(crate) struct Publications {
     outlets: BTreeMap<Outlet, Copies>,
     /// The outlet, the slice and the uid of each object that is a copy.
     owners: HashMap<Address, (Outlet, usize, Value)>,
@@ -61,7 +59,7 @@ struct Listed {
     is_leaving: bool,
 }
 
-impl Publisher {
+impl Publications {
     pub(crate) fn outlets_of(&self, key: &PlacementKey) -> impl Iterator<Item = &Outlet> {
         let first =
             Outlet { placement: key.clone(), resource: Resource::Decision, namespace: "".into() };
@@ -111,64 +109,70 @@ fn says(held: &Value, wanted: &Value) -> bool {
     }
 }
 
-impl Controller {
+pub(crate) struct Publisher<'a> {
+    pub(crate) store: &'a mut Store,
+    pub(crate) planner: &'a mut Planner,
+    pub(crate) publications: &'a mut Publications,
+    pub(crate) settings: &'a Settings,
+    pub(crate) records: &'a Records,
+    pub(crate) targets: &'a Targets,
+}
+
+/// The outlets that a placement asks for.
+fn named_outlets(records: &Records, key: &PlacementKey) -> impl Iterator<Item = Outlet> {
+    let record = records.get(key).filter(|it| !it.is_gone);
+    let spec = record.and_then(|it| it.placement.as_ref()?.spec());
+    spec.into_iter().flat_map(|it| &it.publish).map(move |entry| Outlet::new(key, entry))
+}
+
+impl Publisher<'_> {
     /// Takes an object of a kind that copies have. It may be somebody else's.
     pub(crate) fn take_published(&mut self, address: &Address, object: Option<&Value>) {
-        let old = self.publisher.owners.remove(address);
+        let old = self.publications.owners.remove(address);
         if let Some((outlet, slice, _)) = &old {
-            let slices = &mut self.publisher.outlets.entry(outlet.clone()).or_default().slices;
+            let slices = &mut self.publications.outlets.entry(outlet.clone()).or_default().slices;
             slices.remove(slice);
             // A standby does no work that would forget it.
-            if slices.is_empty() && self.term.is_none() {
-                self.publisher.outlets.remove(outlet);
-                self.tidy(&outlet.placement);
+            if slices.is_empty() && self.store.term.is_none() {
+                self.publications.outlets.remove(outlet);
+                self.store.notify(Notice::Released(outlet.placement.clone()));
             }
-            self.restate(&outlet.placement, Urgency::Soon);
+            self.store.restate(&outlet.placement, Urgency::Soon);
         }
         let Some(object) = object else { return };
         let uid = &object["metadata"]["uid"];
         // An edit does not make a copy somebody else's.
         let known = old.filter(|(.., was)| was == uid).map(|(outlet, slice, _)| (outlet, slice));
         let Some((outlet, slice)) = known.or_else(|| Outlet::of(address, object)) else { return };
-        let copies = self.publisher.outlets.entry(outlet.clone()).or_default();
+        let copies = self.publications.outlets.entry(outlet.clone()).or_default();
         copies.slices.insert(slice, object.to_string().into());
-        self.records.open(&outlet.placement);
-        self.expect_owner(&outlet.placement);
-        self.restate(&outlet.placement, Urgency::Soon);
-        self.publisher.owners.insert(address.clone(), (outlet, slice, uid.clone()));
+        self.store.notify(Notice::Mentioned(outlet.placement.clone()));
+        self.store.restate(&outlet.placement, Urgency::Soon);
+        self.publications.owners.insert(address.clone(), (outlet, slice, uid.clone()));
     }
 
-    fn named_outlets(&self, key: &PlacementKey) -> impl Iterator<Item = Outlet> {
-        let record = self.records.get(key).filter(|it| !it.is_gone);
-        let spec = record.and_then(|it| it.placement.as_ref()?.spec());
-        spec.into_iter().flat_map(|it| &it.publish).map(move |entry| Outlet::new(key, entry))
-    }
-
-    /// Brings up to date the copies that a placement has, and those that it asks for.
-    pub(crate) fn publish_all(&mut self, key: &PlacementKey) {
-        let all: BTreeSet<Outlet> =
-            self.named_outlets(key).chain(self.publisher.outlets_of(key).cloned()).collect();
-        for outlet in all {
-            self.work_on(&Work::Publication(outlet));
-        }
+    /// The outlets that a placement has copies in, and those that it asks for.
+    pub(crate) fn outlets(&self, key: &PlacementKey) -> BTreeSet<Outlet> {
+        named_outlets(self.records, key).chain(self.publications.outlets_of(key).cloned()).collect()
     }
 
     /// Makes the next write of one outlet, if it needs any.
     pub(crate) fn publish(&mut self, work: &Work, outlet: &Outlet) {
-        let (key, held) = (&outlet.placement, self.publisher.held(outlet));
-        let fate = self.records.get(key).and_then(|it| Fate::of(it, self.placement_crd.is_gone()));
-        let is_known = self.sees(&key.workspace, |sight| sight.tenant)
-            && !self.doubts.contains(&Address::of_placement(key))
+        let (key, held) = (&outlet.placement, self.publications.held(outlet));
+        let fate =
+            self.records.get(key).and_then(|it| Fate::of(it, self.records.placement_crd.is_gone()));
+        let is_known = self.store.sees(&key.workspace, |sight| sight.tenant)
+            && !self.store.doubts.contains(&Address::of_placement(key))
             && self.records.get(key).and_then(|it| it.placement.as_ref()?.spec()).is_some();
-        if fate.is_none() && self.named_outlets(key).any(|it| it == *outlet) {
+        if fate.is_none() && named_outlets(self.records, key).any(|it| it == *outlet) {
             let progress = if is_known { self.follow(work, outlet, &held) } else { Progress::Held };
             self.note_progress(outlet, progress);
         } else if held.is_empty() {
-            self.publisher.outlets.remove(outlet);
-            self.tidy(key);
+            self.publications.outlets.remove(outlet);
+            self.store.notify(Notice::Released(key.clone()));
         } else if fate == Some(Fate::Orphan) {
             if let Some((&index, _)) = held.iter().find(|(_, it)| !is_orphaned(it)) {
-                self.patch(work, outlet.address(index), orders::orphaning(), Action::Patch);
+                self.store.patch(work, outlet.address(index), orders::orphaning(), Action::Patch);
             }
         } else if fate.map_or(is_known, |it| it == Fate::Delete) && !held.values().any(is_orphaned)
         {
@@ -180,7 +184,7 @@ impl Controller {
         let is_shared = self.settings.publish_namespaces.iter().any(|it| **it == *outlet.namespace);
         if !outlet.is_at_home() && !is_shared {
             let cause = "berth's operator must allow that namespace, with --publish-namespace";
-            return self.publisher.refused("NamespaceNotAllowed", outlet, cause);
+            return self.publications.refused("NamespaceNotAllowed", outlet, cause);
         }
         let Some(Wanted { slices: mut wanted, kept }) = self.wanted_slices(outlet, held) else {
             return if held.is_empty() { Progress::Undecided } else { Progress::Held };
@@ -195,19 +199,21 @@ impl Controller {
         };
         match wanted.into_iter().find(differs) {
             Some((index, object)) if held.contains_key(&index) => {
-                self.patch(work, outlet.address(index), object, Action::Patch);
+                self.store.patch(work, outlet.address(index), object, Action::Patch);
             }
-            Some((index, _)) if self.versions.get(&outlet.address(index)).is_some() => {
-                self.queue.add_at(work.clone(), after(self.now, NAMES_RETRIED_AFTER));
+            Some((index, _)) if self.store.versions.get(&outlet.address(index)).is_some() => {
+                self.store.queue.add_at(work.clone(), after(self.store.now, NAMES_RETRIED_AFTER));
                 let cause = format!("{} is somebody else's", outlet.address(index).name);
-                return self.publisher.refused("NameTaken", outlet, &cause);
+                return self.publications.refused("NameTaken", outlet, &cause);
             }
-            Some((index, object)) => self.call(work, outlet.address(index), Action::Create(object)),
+            Some((index, object)) => {
+                self.store.call(work, outlet.address(index), Action::Create(object));
+            }
             None => self.remove_slices(work, outlet, held, count),
         }
-        match self.publisher.outlets.get(outlet).map(|it| &it.progress) {
-            _ if !self.calls.is_busy(work) && kept.is_empty() => Progress::Current,
-            _ if !self.calls.is_busy(work) => Progress::NoReplacement(kept),
+        match self.publications.outlets.get(outlet).map(|it| &it.progress) {
+            _ if !self.store.calls.is_busy(work) && kept.is_empty() => Progress::Current,
+            _ if !self.store.calls.is_busy(work) => Progress::NoReplacement(kept),
             // A refusal stands until a write gets through.
             Some(refused @ Progress::Refused(..)) => refused.clone(),
             _ => Progress::Writing,
@@ -241,7 +247,7 @@ impl Controller {
         let slices = if outlet.is_sliced() {
             // With a target that cannot be read, its entry would lose its reference.
             let profile =
-                |it: &Listed| Some(self.monitor.target(&it.target)?.spec.cluster_profile.as_ref());
+                |it: &Listed| Some(self.targets.target(&it.target)?.spec.cluster_profile.as_ref());
             let listed = listed.iter().map(|it| Some((it, profile(it)?)));
             sig::render(outlet, uid, &listed.collect::<Option<Vec<_>>>()?, held)
         } else {
@@ -261,10 +267,10 @@ impl Controller {
         let acknowledgement = self.records.get(&outlet.placement).and_then(orders::acknowledgement);
         let is_denied = |entry: &Entry<'_>| {
             let mut providers =
-                self.publisher.denials.providers_denying(&outlet.placement.workspace);
+                self.publications.denials.providers_denying(&outlet.placement.workspace);
             providers.any(|provider| match entry.workspace() {
                 Some(workspace) => workspace == provider.as_str(),
-                None => self.monitor.target(&TargetKey::new(provider, entry.name())).is_some(),
+                None => self.targets.target(&TargetKey::new(provider, entry.name())).is_some(),
             })
         };
         let mut wanted = Wanted { slices: Vec::new(), kept: Vec::new() };
@@ -282,9 +288,9 @@ impl Controller {
 
     fn is_target_gone(&self, target: &TargetKey) -> bool {
         let address = Address::of_target(target);
-        self.sees(&target.workspace, |sight| sight.provider)
-            && self.versions.get(&address).is_none()
-            && !self.doubts.contains(&address)
+        self.store.sees(&target.workspace, |sight| sight.provider)
+            && self.store.versions.get(&address).is_none()
+            && !self.store.doubts.contains(&address)
     }
 
     /// Deletes the last of the slices from `first` on that is not being deleted already.
@@ -297,7 +303,7 @@ impl Controller {
     ) {
         let stays = |(_, it): &(&usize, &Value)| it["metadata"]["deletionTimestamp"].is_null();
         if let Some((&index, _)) = held.range(first..).rfind(stays) {
-            self.delete(work, outlet.address(index));
+            self.store.delete(work, outlet.address(index));
         }
     }
 
@@ -306,20 +312,20 @@ impl Controller {
             Ending::Done(_) => Progress::Writing,
             Ending::Overtaken => {
                 let cause = "somebody else has written an object of its name";
-                self.publisher.refused("CopyRefused", outlet, cause)
+                self.publications.refused("CopyRefused", outlet, cause)
             }
-            Ending::Refused(cause) => self.publisher.refused("CopyRefused", outlet, &cause),
+            Ending::Refused(cause) => self.publications.refused("CopyRefused", outlet, &cause),
         };
         self.note_progress(outlet, progress);
     }
 
     fn note_progress(&mut self, outlet: &Outlet, progress: Progress) {
-        let copies = self.publisher.outlets.entry(outlet.clone()).or_default();
+        let copies = self.publications.outlets.entry(outlet.clone()).or_default();
         // A conflict is usually over before the status is written.
         let urgency = if progress == Progress::Current { Urgency::Soon } else { Urgency::Later };
         if copies.progress != progress {
             copies.progress = progress;
-            self.restate(&outlet.placement, urgency);
+            self.store.restate(&outlet.placement, urgency);
         }
     }
 }

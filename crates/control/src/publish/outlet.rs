@@ -6,6 +6,7 @@ use berth_placement_api::{PlacementKey, Publication, PublicationFormat, limits};
 use serde_json::{Value, json};
 
 use super::sig;
+use crate::store::Outlet;
 use crate::{Address, Resource};
 
 /// The annotation that holds the uid of a copy's placement.
@@ -16,14 +17,6 @@ const NAME_LABEL: &str = "berth.dev/placement-name";
 /// It leaves room for the number of a slice.
 const LONGEST_STEM: usize = 240;
 const LONGEST_LABEL: usize = 63;
-
-/// One entry of a placement's `publish`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Outlet {
-    pub(crate) placement: PlacementKey,
-    pub(super) resource: Resource,
-    pub(super) namespace: Box<str>,
-}
 
 impl Outlet {
     pub(super) fn new(placement: &PlacementKey, entry: &Publication) -> Self {

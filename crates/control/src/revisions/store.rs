@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use berth_decision::Planner;
 use berth_placement_api::PlacementKey;
 use serde_json::Value;
 
 use super::stored::{Edition, PartId, Stable};
+use crate::records::{Placement, Record};
 
 #[derive(Debug, Default)]
 pub(crate) struct Revisions(BTreeMap<PlacementKey, Kept>);
@@ -26,12 +28,29 @@ pub(super) enum Write {
 }
 
 impl Revisions {
-    pub(crate) fn stable(&self, key: &PlacementKey) -> Option<&Stable> {
-        self.0.get(key)?.stable.as_ref().map(|(_, stable)| stable)
+    /// A placement's stable revision. One that an earlier placement of its name left behind does not count.
+    pub(crate) fn stable(&self, key: &PlacementKey, record: Option<&Record>) -> Option<&Stable> {
+        let uid = record?.placement.as_ref()?.uid();
+        self.newest(key).filter(|it| it.placement_uid.as_deref() == uid)
     }
 
-    pub(crate) fn contains(&self, key: &PlacementKey) -> bool {
+    /// Tells the Planner a placement's stable revision.
+    pub(crate) fn feed(&self, planner: &mut Planner, key: &PlacementKey, record: Option<&Record>) {
+        planner.set_stable_revision(key, self.stable(key, record).map(|it| it.manifests.clone()));
+    }
+
+    /// Whether neither a placement nor a decision is left that a stored revision could be for.
+    pub(crate) fn is_abandoned(&self, key: &PlacementKey, record: Option<&Record>) -> bool {
+        let placement = record.and_then(|it| it.placement.as_ref()).map(Placement::uid);
+        let decided =
+            record.and_then(|it| it.on_hub.as_ref()).map(|it| it.placement.uid.as_deref());
+        let saved = self.newest(key).map(|it| it.placement_uid.as_deref());
         self.0.contains_key(key)
+            && !placement.into_iter().chain(decided).any(|uid| saved.is_none_or(|it| it == uid))
+    }
+
+    fn newest(&self, key: &PlacementKey) -> Option<&Stable> {
+        self.0.get(key)?.stable.as_ref().map(|(_, stable)| stable)
     }
 
     pub(crate) fn placements(&self) -> impl Iterator<Item = &PlacementKey> {
@@ -116,11 +135,10 @@ impl Kept {
 
 #[cfg(test)]
 mod tests {
-    use berth_manifests::Catalog;
+    use berth_manifests::{Catalog, Content, vault};
     use berth_placement_api::{Manifest, WorkspacePath};
     use serde_json::json;
 
-    use super::super::stored::bytes_of;
     use super::*;
 
     fn key() -> PlacementKey {
@@ -134,11 +152,16 @@ mod tests {
         catalog.insert(Manifest::new(config, "shop").unwrap());
         let spec = serde_json::from_value(json!({"workloadSelector": {}})).unwrap();
         let saved = catalog.save("shop", &spec, &catalog.resolve("shop", &spec).unwrap());
-        Stable { placement_uid: None, manifests: saved.unwrap().into(), secrets: BTreeMap::new() }
+        Stable {
+            placement_uid: None,
+            manifests: saved.unwrap().into(),
+            secrets: BTreeMap::new(),
+            lost: Content::default(),
+        }
     }
 
     fn take(revisions: &mut Revisions, name: &str, secret: &Value) {
-        revisions.take_part(&key(), PartId::parse(&key(), name).unwrap(), bytes_of(secret));
+        revisions.take_part(&key(), PartId::parse(&key(), name).unwrap(), vault::bytes(secret));
     }
 
     #[test]
@@ -162,7 +185,7 @@ mod tests {
                 }
                 let mut next = Revisions::default();
                 hub.iter().rev().for_each(|(name, secret)| take(&mut next, name, secret));
-                let found = next.stable(&key()).map(|it| it.manifests.revision());
+                let found = next.newest(&key()).map(|it| it.manifests.revision());
                 read +=
                     digests.iter().position(|it| Some(it) == found).map_or("-", |it| letters[it]);
             }

@@ -3,22 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use berth_manifests::SavedRevision;
-use berth_placement_api::PlacementKey;
+use berth_manifests::{Content, Destination, SavedRevision, vault};
 use berth_placement_api::layout::{REVISIONS_NAMESPACE, hashed, record_name};
-use berth_placement_api::names::{SECRET_LABEL, SECRET_REVISION};
+use berth_placement_api::names::SECRET_REVISION;
+use berth_placement_api::{Labels, PlacementKey};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::intake::SecretData;
-
-/// A Secret holds 1 MiB.
-const PART_BYTES: usize = 768 << 10;
-/// The annotation that names the placement: workspace/namespace/name.
-const OWNER_ANNOTATION: &str = "berth.dev/placement";
-const DATA_KEY: &str = "revision";
 
 /// One placement's stable revision.
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,6 +20,9 @@ pub(crate) struct Stable {
     pub(crate) manifests: Arc<SavedRevision>,
     /// By name.
     pub(crate) secrets: BTreeMap<String, SecretData>,
+    /// The last copies of what its pods refer to, and the hub had lost before.
+    #[serde(default)]
+    pub(crate) lost: Content,
 }
 
 /// Tells the stored revisions of a placement apart. The greatest is the newest.
@@ -52,26 +47,33 @@ impl Stable {
 
     pub(super) fn edition(&self, sequence: u64) -> Edition {
         let text = self.text();
-        Edition { sequence, digest: hashed("", &[&text]), parts: text.len().div_ceil(PART_BYTES) }
+        Edition {
+            sequence,
+            digest: hashed("", &[&text]),
+            parts: vault::parts(text.as_bytes()).len(),
+        }
     }
 
     /// The Secret that holds one part.
     pub(super) fn part(&self, key: &PlacementKey, part: &PartId) -> Value {
         let text = self.text();
-        let bytes = text.as_bytes().chunks(PART_BYTES).nth(part.index).unwrap_or_default();
-        json!({
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {
-                "name": part.name(key),
-                "namespace": REVISIONS_NAMESPACE,
-                "labels": {SECRET_LABEL: SECRET_REVISION},
-                "annotations": {OWNER_ANNOTATION: format!("{}/{}/{}", key.workspace, key.namespace, key.name)},
-            },
-            "type": "Opaque",
-            "immutable": true,
-            "data": {DATA_KEY: STANDARD.encode(bytes)},
-        })
+        let bytes = vault::parts(text.as_bytes()).nth(part.index).unwrap_or_default();
+        vault::secret(REVISIONS_NAMESPACE, &part.name(key), SECRET_REVISION, key, bytes)
+    }
+
+    /// All of its objects, as a target with no labels would get them.
+    pub(crate) fn content(&self, namespace: &str) -> Content {
+        let (mut content, labels) = (self.lost.clone(), Labels::new());
+        let to = Destination::new(namespace, 1, &labels);
+        let rendered = self
+            .manifests
+            .open()
+            .and_then(|it| it.catalog.render(namespace, &it.spec, &it.application, &to).ok());
+        content.manifests.extend(rendered.into_iter().flatten());
+        content
+            .secrets
+            .extend(self.secrets.iter().map(|(name, it)| (name.clone(), it.data.clone())));
+        content
     }
 }
 
@@ -95,17 +97,4 @@ impl PartId {
         let edition = Edition { sequence, digest: digest.to_owned(), parts };
         Some(Self { edition, index: index.parse().ok()? }).filter(|it| it.name(key) == name)
     }
-}
-
-/// The placement that a Secret holds a part for.
-pub(super) fn owner_of(secret: &Value) -> Option<PlacementKey> {
-    let owner = secret["metadata"]["annotations"][OWNER_ANNOTATION].as_str()?;
-    let [workspace, namespace, name] = owner.split('/').collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    Some(PlacementKey::new(&workspace.parse().ok()?, namespace, name))
-}
-
-pub(super) fn bytes_of(secret: &Value) -> Vec<u8> {
-    STANDARD.decode(secret["data"][DATA_KEY].as_str().unwrap_or_default()).unwrap_or_default()
 }

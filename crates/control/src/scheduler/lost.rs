@@ -4,33 +4,39 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_placement_api::{PlacementDecisionSpec, PlacementKey, TargetKey};
+use berth_placement_api::{PlacementDecisionSpec, PlacementKey, SyncTarget, TargetKey};
 
-use super::{Decision, rebuild};
-use crate::queue::Work;
-use crate::status::Urgency;
-use crate::{Address, Controller, after};
+use super::{Scheduler, rebuild};
+use crate::after;
+use crate::allocator::Share;
+use crate::decision::Decision;
+use crate::store::{Urgency, Work};
 
-impl Controller {
+/// How often a placement that has lost its decision looks whether its clusters have said what they run.
+const ALLOCATIONS_AWAITED_FOR: Duration = Duration::from_millis(250);
+
+impl Scheduler<'_> {
     /// Writes a decision that the hub has lost.
     pub(super) fn store_again(&mut self, work: &Work, key: &PlacementKey, lost: &Decision) {
-        self.restate(key, Urgency::Later);
-        if !self.sees(&key.workspace, |sight| sight.tenant) && !self.placement_crd.is_gone() {
+        self.store.restate(key, Urgency::Later);
+        if !self.store.sees(&key.workspace, |sight| sight.tenant)
+            && !self.records.placement_crd.is_gone()
+        {
             // The placement may have gone too.
-            self.records.open(key).is_deletion_void = true;
-            return self.queue.add_at(work.clone(), after(self.now, Duration::from_secs(1)));
+            return self
+                .store
+                .queue
+                .add_at(work.clone(), after(self.store.now, Duration::from_secs(1)));
         }
-        let record = self.records.open(key);
-        // Deleting an orphaned decision is the order to remove its workloads, unless it went with its own CRD or
-        // its namespace. In those cases the hub refuses this write.
-        let is_order = lost.is_orphaned && record.placement.is_none() && !record.is_deletion_void;
-        let is_orphaned = (lost.is_orphaned || record.is_orphaned) && !is_order;
+        let is_orphaned = lost.is_orphaned || self.records.open(key).is_orphaned;
         // That is how `berth recover --adopt` has the syncers' reports taken up.
-        let is_disputed = record.shares.iter().any(|(_, share)| share.is_held());
+        let is_disputed = self.allocations.shares_of(key).any(|(_, share)| share.is_held());
         let rebuilt = is_disputed.then(|| self.rebuilt(key, true)).flatten();
         let mut spec = rebuilt.unwrap_or_else(|| lost.spec());
-        (spec.orphaned, spec.term) = (is_orphaned, self.term);
-        self.send_decision(work, key, Some(&Decision::new(&spec)));
+        spec.term = self.store.term;
+        let decision = Decision::new(&spec);
+        let decision = if is_orphaned { decision.orphaned(spec.term) } else { decision };
+        self.send_decision(work, key, Some(&decision));
     }
 
     pub(super) fn is_undecided(&self, key: &PlacementKey) -> bool {
@@ -40,15 +46,20 @@ impl Controller {
     }
 
     /// Gives a placement without a decision the one under which it runs. Says whether it may have its turn.
-    pub(crate) fn take_up_bindings(&mut self, key: &PlacementKey) -> bool {
+    pub(super) fn take_up_allocations(&mut self, key: &PlacementKey) -> bool {
         if !self.is_undecided(key) {
             return true;
         }
         let placement = self.records.get(key).and_then(|it| it.placement.as_ref());
-        let is_hidden = |path| self.workspaces.get(path).is_some_and(|it| !it.sight.provider);
-        let listed: Vec<_> = placement.into_iter().flat_map(rebuild::listed).collect();
-        if listed.iter().any(|(target, _)| is_hidden(&target.workspace)) {
-            self.awaiting_bindings.insert(key.clone());
+        let may_tell = |target: &TargetKey| {
+            self.store.workspaces.get(&target.workspace).is_some_and(|it| !it.sight.provider)
+                || (self.is_untold(key, target)
+                    && self.targets.target(target).is_some_and(SyncTarget::is_ready))
+        };
+        let delivering = placement.filter(|it| !rebuild::only_decides(it));
+        if delivering.into_iter().flat_map(rebuild::listed).any(|target| may_tell(&target)) {
+            self.records.open(key).awaits_allocations = true;
+            self.store.queue_after(Work::Decision(key.clone()), ALLOCATIONS_AWAITED_FOR);
             return false;
         }
         if let Some(rebuilt) = self.rebuilt(key, false) {
@@ -65,43 +76,51 @@ impl Controller {
     ) -> Option<PlacementDecisionSpec> {
         let record = self.records.get(key)?;
         let placement = record.placement.as_ref()?;
-        let listed: BTreeSet<_> = rebuild::listed(placement).map(|(target, _)| target).collect();
-        let (mut believed, doubted): (Vec<_>, Vec<_>) =
-            rebuild::claimants(record).cloned().partition(|target| {
-                // On a plain hub, only the controller writes bindings.
-                let is_bound =
-                    record.shares.get(target).and_then(|it| it.first()).is_some_and(|it| {
-                        let spec = &it.binding.spec;
-                        spec.placement_ref.uid.as_deref() == placement.uid()
-                            || self.placement_crd.has_replaced(spec.definition_uid.as_deref())
-                    });
-                listed.contains(target) || (is_bound && !self.settings.kcp)
+        let listed: BTreeSet<_> = rebuild::listed(placement).collect();
+        let claimants = self.allocations.shares_of(key).filter(|(_, it)| it.running().is_some());
+        let (mut believed, doubted): (Vec<_>, Vec<_>) = claimants.partition(|(target, share)| {
+            // On a plain hub, only the controller writes allocations.
+            let is_allocated = share.listed().is_some_and(|it| {
+                it.placement_ref.uid.as_deref() == placement.uid()
+                    || self.records.placement_crd.has_replaced(it.definition_uid.as_deref())
             });
+            listed.contains(target)
+                || (is_allocated && !share.is_unverified() && !self.settings.kcp)
+        });
         // A report never gets a member manifests that it could not be given anyway.
-        let is_reported =
-            |it: &TargetKey| record.shares.get(it).is_some_and(|it| it.report.is_some());
+        let is_reported = |(_, share): &(_, &Share)| share.is_unmatched() || share.is_unverified();
         let doubted: Vec<_> = doubted.into_iter().filter(is_reported).collect();
         if !doubted.is_empty() && knows {
-            believed.extend(self.planner.eligible(key, doubted));
+            let eligible =
+                self.planner.eligible(key, doubted.iter().map(|(it, _)| (*it).clone()).collect());
+            believed.extend(doubted.into_iter().filter(|(it, _)| eligible.contains(it)));
         } else if !doubted.is_empty() && believed.is_empty() {
             return None;
         }
-        rebuild::decision(key, record, &believed)
+        let running =
+            believed.into_iter().filter_map(|(target, share)| Some((target, share.running()?)));
+        let is_untold = |target: &TargetKey| self.is_untold(key, target);
+        let stable = self.revisions.stable(key, Some(record)).map(|it| &**it.manifests.revision());
+        let mut spec = rebuild::decision(key, placement, running, is_untold, stable)?;
+        spec.definition_uid = self.records.definition_of(key);
+        Some(spec)
+    }
+
+    /// Whether a target may run something of a placement, and nothing says what.
+    fn is_untold(&self, key: &PlacementKey, target: &TargetKey) -> bool {
+        self.targets.target(target).is_some()
+            && !self.allocations.is_complete(target)
+            && self.allocations.share(key, target).is_none_or(|it| it.last().is_none())
     }
 
     /// Goes on from a decision that the hub has yet to store.
     pub(super) fn take_up(&mut self, key: &PlacementKey, mut spec: PlacementDecisionSpec) {
         tracing::info!(placement = %key, "it has no decision, so what runs is taken up");
-        spec.term = self.term;
+        spec.term = self.store.term;
         let (decision, address) = (Arc::new(Decision::new(&spec)), self.decision_address(key));
-        for (target, uid) in decision.targets.iter() {
-            self.expect(Address::of_target(target), uid.as_deref());
-        }
-        if let Err(invalid) = self.planner.upsert(&address.workspace, decision.object(&address)) {
-            tracing::warn!(object = %address, "{invalid}");
-        }
+        self.feed_decision(&address, &decision);
         self.records.open(key).decision = Some(decision);
-        self.queue.add(Work::Decision(key.clone()));
+        self.store.queue.add(Work::Decision(key.clone()));
         self.follow_decision(key);
     }
 }

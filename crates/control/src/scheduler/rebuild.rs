@@ -2,39 +2,37 @@
 
 use std::collections::BTreeMap;
 
+use berth_placement_api::conditions::{SCHEDULED, find};
 use berth_placement_api::names::{ACKNOWLEDGED_ANNOTATION, REBALANCE_ANNOTATION};
 use berth_placement_api::{
-    ClusterShare, PlacementBindingSpec, PlacementDecisionSpec, PlacementKey, PlacementPhase,
+    AllocatedShare, ClusterShare, PlacementDecisionSpec, PlacementKey, PlacementPhase,
     PlacementRef, TargetKey,
 };
 
-use crate::binder::Share;
-use crate::records::{Placement, Record};
+use crate::records::Placement;
+use crate::status::{DECISION_REFUSED, DELIVERING};
 
-/// What runs of a share. Where the syncer contradicts the binding, it is right.
-fn running(share: &Share) -> Option<&PlacementBindingSpec> {
-    let spec = share.report.as_ref().map_or_else(|| share.last_spec(), |it| it.running.as_ref());
-    spec.filter(|it| !it.is_ending())
-}
-
-/// The targets that a placement's status lists, with their replicas. Only the controller writes that.
-pub(crate) fn listed(placement: &Placement) -> impl Iterator<Item = (TargetKey, i32)> {
+/// The targets that a placement's status lists. Only the controller writes that.
+pub(super) fn listed(placement: &Placement) -> impl Iterator<Item = TargetKey> {
     let all = placement.status.decision.iter().flat_map(|it| it.clusters.iter().chain(&it.leaving));
-    all.map(|it| (TargetKey::new(&it.workspace, &it.cluster_name), it.replicas))
+    all.map(|it| TargetKey::new(&it.workspace, &it.cluster_name))
 }
 
-/// The targets that are said to run a placement. Any provider can say that.
-pub(crate) fn claimants(record: &Record) -> impl Iterator<Item = &TargetKey> {
-    record.shares.iter().filter(|(_, share)| running(share).is_some()).map(|(target, _)| target)
+/// Whether it has no allocations, and says in its status all that there is to know.
+pub(super) fn only_decides(placement: &Placement) -> bool {
+    placement.status.replicas.is_some() && placement.status.ready_replicas.is_none()
 }
 
-/// The decision under which what runs on the `believed` targets stays as it is, if anything does.
-pub(crate) fn decision(
+/// The decision under which what is `running` stays as it is, if anything does.
+///
+/// A target that `is_untold` keeps the share that the status gives it, at the `stable` revision if there is one.
+pub(super) fn decision<'a>(
     key: &PlacementKey,
-    record: &Record,
-    believed: &[TargetKey],
+    placement: &Placement,
+    running: impl Iterator<Item = (&'a TargetKey, &'a AllocatedShare)>,
+    is_untold: impl Fn(&TargetKey) -> bool,
+    stable: Option<&str>,
 ) -> Option<PlacementDecisionSpec> {
-    let placement = record.placement.as_ref()?;
     let (status, uid) = (&placement.status, placement.uid());
     let mut spec = PlacementDecisionSpec::default();
     let mut shares = BTreeMap::new();
@@ -44,21 +42,28 @@ pub(crate) fn decision(
         share.replicas = replicas.max(0);
         share
     };
-    // One that only decides has no bindings, and says in its status all that there is to know.
-    if status.replicas.is_some() && status.ready_replicas.is_none() {
-        for it in status.decision.iter().flat_map(|it| &it.clusters) {
-            let target = TargetKey::new(&it.workspace, &it.cluster_name);
-            shares.insert(target.clone(), share_on(&target, it.replicas));
+    let only_decides = only_decides(placement);
+    let is_refused =
+        find(&status.conditions, SCHEDULED).is_some_and(|it| it.reason == DECISION_REFUSED);
+    for it in status.decision.iter().flat_map(|it| &it.clusters) {
+        let target = TargetKey::new(&it.workspace, &it.cluster_name);
+        // The status also shows a decision that the hub has refused, of which nothing was delivered.
+        let was_never_given = is_refused && it.reason == DELIVERING;
+        if only_decides || (is_untold(&target) && !was_never_given) {
+            let mut share = share_on(&target, it.replicas);
+            share.revision =
+                stable.map(str::to_owned).or(status.revision.clone()).filter(|_| !only_decides);
+            shares.insert(target, share);
         }
     }
     if matches!(status.phase, Some(PlacementPhase::Completed | PlacementPhase::Failed)) {
         spec.completed.clone_from(&status.revision);
     }
-    for target in believed {
-        let Some(running) = record.shares.get(target).and_then(|it| running(it)) else { continue };
+    for (target, running) in running {
         let mut share = share_on(target, running.replicas);
         share.cluster_uid.clone_from(&running.cluster_uid);
         share.revision = Some(running.revision.clone()).filter(|it| !it.is_empty());
+        share.resources = share.revision.as_ref().map(|_| running.resources.to_list());
         shares.insert(target.clone(), share);
         let earlier = running.placement_ref.uid.clone().filter(|it| Some(it.as_str()) != uid);
         spec.previous_uids.extend(earlier.filter(|it| !spec.previous_uids.contains(it)));

@@ -1,11 +1,14 @@
 //! How a placement fares on each of its targets.
 
 use berth_decision::{Cluster, Outcome, Wait};
-use berth_placement_api::conditions::{APPLIED, COMPLETED, FAILOVER_PAUSED, READY, find, holds};
-use berth_placement_api::{ClusterSummary, ObjectState, PlacementBinding, PlacementKey, TargetKey};
+use berth_placement_api::conditions::{FAILOVER_PAUSED, READY, find};
+use berth_placement_api::{
+    AllocatedShare, ClusterSummary, ObjectState, PlacementKey, ShareReport, TargetKey,
+};
 
-use super::clipped;
-use crate::Controller;
+use super::{DELIVERING, StatusWriter};
+use crate::allocator::Obstacle;
+use crate::clipped;
 
 const LONGEST_MESSAGE: usize = 1024;
 
@@ -54,8 +57,8 @@ impl Standing {
         }
     }
 
-    fn note_objects(&mut self, binding: &PlacementBinding) {
-        for it in &binding.status.objects {
+    fn note_objects(&mut self, report: &ShareReport) {
+        for it in &report.objects {
             let trouble = match it.state {
                 ObjectState::Refused => Trouble::Refused,
                 ObjectState::Failing => Trouble::Failing,
@@ -69,18 +72,15 @@ impl Standing {
             };
             self.note(trouble, &it.reason, &format!("{}: {words}", it.object));
         }
-        let conditions = &binding.status.conditions;
-        if let Some(applied) = find(conditions, APPLIED).filter(|it| it.status == "False") {
-            self.note(Trouble::Refused, &applied.reason, &applied.message);
-        }
-        if !holds(conditions, READY) && !holds(conditions, COMPLETED) {
-            let ready = find(conditions, READY).cloned().unwrap_or_default();
-            self.note(Trouble::Starting, &ready.reason, &ready.message);
+        if !report.state.is_applied() {
+            self.note(Trouble::Refused, &report.reason, &report.message);
+        } else if !report.state.is_ready() {
+            self.note(Trouble::Starting, &report.reason, &report.message);
         }
     }
 }
 
-impl Controller {
+impl StatusWriter<'_> {
     /// Each share of a placement that delivers manifests of this revision.
     pub(super) fn standings(
         &self,
@@ -90,24 +90,23 @@ impl Controller {
     ) -> Vec<Standing> {
         let standing = |Cluster { target, replicas, .. }: &Cluster| {
             let mut standing = Standing::new(target, *replicas);
-            let binding = self.note_member(&outcome.placement, &mut standing, waits);
-            let is_decided = |it: &&PlacementBinding| {
-                it.spec.replicas == replicas.cast_signed()
-                    && revision.is_none_or(|new| new == it.spec.revision)
-            };
-            standing.is_applied =
-                binding.filter(is_decided).is_some_and(|it| holds(&it.status.conditions, APPLIED));
-            if !binding.as_ref().is_some_and(is_decided) {
-                if self.monitor.target(target).is_some_and(|it| it.spec.no_syncer) {
+            let answer = self.note_member(&outcome.placement, &mut standing, waits);
+            let decided = answer.filter(|(entry, _)| {
+                entry.replicas == replicas.cast_signed()
+                    && revision.is_none_or(|new| new == entry.revision)
+            });
+            standing.is_applied = decided.is_some_and(|(_, report)| report.state.is_applied());
+            if decided.is_none() {
+                if self.targets.target(target).is_some_and(|it| it.spec.no_syncer) {
                     standing.note(Trouble::Refused, "NoSyncer", "it has no syncer to deliver this");
                 }
                 standing.note(
                     Trouble::Undelivered,
-                    "Delivering",
+                    DELIVERING,
                     "its syncer has not answered the last change yet",
                 );
             }
-            binding.into_iter().for_each(|binding| standing.note_objects(binding));
+            answer.into_iter().for_each(|(_, report)| standing.note_objects(report));
             standing
         };
         outcome.clusters.iter().map(standing).collect()
@@ -120,17 +119,15 @@ impl Controller {
         shares: &[Cluster],
         waits: &[Wait],
     ) -> Vec<Standing> {
-        let Some((record, decision)) =
-            self.records.get(key).and_then(|it| Some((it, it.decision.as_ref()?)))
-        else {
+        let Some(decision) = self.records.get(key).and_then(|it| it.decision.as_ref()) else {
             return Vec::new();
         };
         let has_share =
             |target: &TargetKey| shares.binary_search_by(|it| it.target.cmp(target)).is_ok();
-        let leaving = record.shares.iter().filter(|(target, _)| !has_share(target)).filter_map(|(target, share)| {
+        let leaving = self.allocations.shares_of(key).filter(|(target, _)| !has_share(target)).filter_map(|(target, share)| {
             if !decision.targets.contains_key(target) {
-                // Only the deletion of its SyncTarget leaves a binding that no decision names.
-                let left = share.first().map(|it| &it.binding.spec).filter(|it| !it.is_ending())?;
+                // Its SyncTarget was deleted, or its decision has yet to learn of it.
+                let left = share.listed().filter(|it| !it.is_ending())?;
                 let mut standing = Standing::new(target, left.replicas.unsigned_abs());
                 if self.is_in_touch(target) {
                     standing.note(Trouble::Held, "WaitingForReplacement", "its old replicas stay until the new ones are ready");
@@ -153,7 +150,7 @@ impl Controller {
         key: &PlacementKey,
         standing: &mut Standing,
         waits: &[Wait],
-    ) -> Option<&PlacementBinding> {
+    ) -> Option<(&AllocatedShare, &ShareReport)> {
         let target = standing.target.clone();
         if let Ok(index) = waits.binary_search_by(|wait| wait.target.cmp(&target)) {
             let Wait { reason, message, .. } = &waits[index];
@@ -163,27 +160,29 @@ impl Controller {
                 return None;
             }
         }
-        let share = self.records.share(key, &target);
-        if let Some(obstacle) = share.and_then(|share| share.obstacle.as_ref()) {
-            standing.note(Trouble::Held, "Undeliverable", obstacle);
-        }
-        if let Some(cause) = share.and_then(|share| share.refusal.as_ref()) {
-            standing.note(
-                Trouble::Refused,
-                "BindingRefused",
-                &format!("the hub refused its binding: {cause}"),
-            );
+        match self.allocations.obstacle(key, &target) {
+            Some(Obstacle::Undeliverable(cause)) => {
+                standing.note(Trouble::Held, "Undeliverable", &cause);
+            }
+            Some(Obstacle::Refused(cause)) => {
+                standing.note(
+                    Trouble::Refused,
+                    "AllocationRefused",
+                    &format!("the hub refused its allocation: {cause}"),
+                );
+            }
+            None => {}
         }
         if self.is_in_touch(&target) {
-            let last = share
-                .and_then(|it| it.first())
-                .map(|it| &it.binding)
-                .filter(|it| !it.spec.is_ending());
-            standing.summary.ready_replicas = last.map_or(0, |it| it.status.ready_replicas.max(0));
-            return self.reported(key, &target);
+            let share = self.allocations.share(key, &target)?;
+            let last =
+                share.last_report().filter(|_| share.listed().is_some_and(|it| !it.is_ending()));
+            standing.summary.ready_replicas = last.map_or(0, |it| it.ready_replicas.max(0));
+            let record = self.records.get(key)?;
+            return share.answered().filter(|(entry, _)| record.is_running_as(entry));
         }
-        let ready = self.monitor.target(&target).and_then(|it| find(&it.status.conditions, READY));
-        match ready.filter(|_| self.sees(&target.workspace, |sight| sight.provider)) {
+        let ready = self.targets.target(&target).and_then(|it| find(&it.status.conditions, READY));
+        match ready.filter(|_| self.store.sees(&target.workspace, |sight| sight.provider)) {
             Some(ready) if ready.reason == FAILOVER_PAUSED => {
                 standing.note(Trouble::Silent, FAILOVER_PAUSED, &ready.message);
             }

@@ -1,18 +1,24 @@
 //! The status of policies and quotas.
 
+use std::collections::BTreeMap;
+
+use berth_decision::Planner;
 use berth_placement_api::conditions::{BRAKED, READY, STALLED, holds, stamp};
 use berth_placement_api::{Condition, ConditionsStatus, FieldError, Kind, Object, WorkspacePath};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{counted, status_patch};
-use crate::intake::take_status;
-use crate::queue::Work;
-use crate::{Action, Address, Controller, Resource};
+use crate::intake::{pass_on, take_status};
+use crate::store::{Store, Work};
+use crate::{Action, Address, Resource};
 
-/// A policy or a quota.
+/// The policies and the quotas.
+#[derive(Debug, Default)]
+pub(crate) struct Governance(BTreeMap<Address, Governed>);
+
 #[derive(Debug)]
-pub(crate) struct Governed {
+struct Governed {
     generation: Option<i64>,
     errors: Vec<FieldError>,
     status: ConditionsStatus,
@@ -24,16 +30,15 @@ pub(crate) struct Governed {
     is_reported: bool,
 }
 
-impl Governed {
-    /// By its status, which a standby knows too.
-    pub(crate) fn is_braked(&self) -> bool {
-        holds(&self.status.conditions, BRAKED)
+impl Governance {
+    /// How many policies are braked, by their statuses, which a standby knows too.
+    pub(crate) fn braked(&self) -> usize {
+        self.0.values().filter(|it| holds(&it.status.conditions, BRAKED)).count()
     }
-}
 
-impl Controller {
-    pub(crate) fn take_governed<K: DeserializeOwned + Into<Object>>(
+    pub(crate) fn take<K: DeserializeOwned + Into<Object>>(
         &mut self,
+        planner: &mut Planner,
         kind: Kind,
         address: &Address,
         mut object: Option<Value>,
@@ -42,19 +47,19 @@ impl Controller {
             object.as_mut().map(|it| (it["metadata"]["generation"].as_i64(), take_status(it)));
         let named = object.as_ref().and_then(|it| it["spec"]["workspace"].as_str()?.parse().ok());
         let covered = named.map(|path| (path, false));
-        let errors = self.pass_on::<K>(kind, address, object);
-        let brake = self.governed.remove(address).and_then(|old| old.brake);
+        let errors = pass_on::<K>(planner, kind, address, object);
+        let brake = self.0.remove(address).and_then(|old| old.brake);
         if let Some((generation, status)) = header {
             let governed =
                 Governed { generation, errors, status, brake, covered, is_reported: false };
-            self.governed.insert(address.clone(), governed);
+            self.0.insert(address.clone(), governed);
         }
     }
 
     /// Queues the status of each policy or quota that has changed, or whose brake or workspace has.
-    pub(crate) fn check_brakes(&mut self) {
-        let brakes = self.planner.brakes();
-        for (address, governed) in &mut self.governed {
+    pub(crate) fn check(&mut self, store: &mut Store, planner: &Planner) {
+        let brakes = planner.brakes();
+        for (address, governed) in &mut self.0 {
             if let Some((path, was_missing)) = &mut governed.covered {
                 // Below a workspace that is not governed, nothing is known.
                 let is_missing =
@@ -62,8 +67,8 @@ impl Controller {
                         let parent: WorkspacePath = parent.parse().unwrap_or_default();
                         let child = Address::new(Resource::Workspace, &parent, "", name);
                         parent.is_under(&address.workspace)
-                            && self.workspaces.get(&parent).is_some_and(|it| it.sight.governed)
-                            && self.versions.get(&child).is_none()
+                            && store.workspaces.get(&parent).is_some_and(|it| it.sight.governed)
+                            && store.versions.get(&child).is_none()
                     });
                 governed.is_reported &= std::mem::replace(was_missing, is_missing) == is_missing;
             }
@@ -74,13 +79,13 @@ impl Controller {
             let brake = brake.map(|it| (it.evicted, it.held));
             let is_reported = std::mem::replace(&mut governed.is_reported, true);
             if std::mem::replace(&mut governed.brake, brake) != brake || !is_reported {
-                self.queue.add(Work::Governance(address.clone()));
+                store.queue.add(Work::Governance(address.clone()));
             }
         }
     }
 
-    pub(crate) fn report_governed(&mut self, work: &Work, address: &Address) {
-        let Some(governed) = self.governed.get(address) else { return };
+    pub(crate) fn report(&self, store: &mut Store, work: &Work, address: &Address) {
+        let Some(governed) = self.0.get(address) else { return };
         let is_policy = address.resource == Resource::Policy;
         let mut new = ConditionsStatus::default();
         new.observed_generation = governed.generation;
@@ -110,9 +115,9 @@ impl Controller {
             );
             Condition::new(BRAKED, Some(true), "TooManyEvictions", message)
         }));
-        stamp(&mut new.conditions, &governed.status.conditions, governed.generation, self.now);
+        stamp(&mut new.conditions, &governed.status.conditions, governed.generation, store.now);
         if let Some(patch) = status_patch(&governed.status, &new) {
-            self.patch(work, address.clone(), patch, Action::PatchStatus);
+            store.patch(work, address.clone(), patch, Action::PatchStatus);
         }
     }
 }

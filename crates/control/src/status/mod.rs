@@ -1,46 +1,54 @@
-//! The status aggregator.
+//! The status writer: it sums up each placement, and keeps its finalizer.
 
 mod clusters;
 mod events;
 mod governance;
 mod placement;
+mod stuck;
 mod summary;
+mod troubles;
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
+use berth_decision::Planner;
 use berth_placement_api::conditions::{NOT_DISCOVERED, READY, SCHEDULED, stamp};
-use berth_placement_api::{
-    Condition, PlacementKey, PlacementPhase, Timestamp, WorkloadPlacementStatus,
-};
+use berth_placement_api::{Condition, PlacementPhase, Timestamp, WorkloadPlacementStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub(crate) use self::governance::Governed;
-use crate::queue::Work;
-use crate::{Controller, after};
+pub(crate) use self::governance::Governance;
+pub use self::stuck::StuckSeconds;
+use self::stuck::StuckTimers;
+pub use self::troubles::Troubles;
+use crate::allocator::Allocations;
+use crate::health::Targets;
+use crate::publish::Publications;
+use crate::records::Records;
+use crate::store::Store;
+use crate::{Settings, replacing};
 
-/// How soon a placement is looked at. The wait lets several changes share one write.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Urgency {
-    Now,
-    /// This may be its last change for a while.
-    Soon,
-    /// More is likely to follow.
-    Later,
+/// The reason of a placement whose decision the hub does not store.
+pub(crate) const DECISION_REFUSED: &str = "DecisionRefused";
+/// The reason of a share on which its cluster has yet to report.
+pub(crate) const DELIVERING: &str = "Delivering";
+
+pub(crate) struct StatusWriter<'a> {
+    pub(crate) store: &'a mut Store,
+    pub(crate) planner: &'a mut Planner,
+    pub(crate) records: &'a mut Records,
+    pub(crate) tallies: &'a mut Tallies,
+    pub(crate) settings: &'a Settings,
+    pub(crate) allocations: &'a Allocations,
+    pub(crate) targets: &'a Targets,
+    pub(crate) publications: &'a Publications,
 }
 
-impl Controller {
-    pub(crate) fn restate(&mut self, key: &PlacementKey, urgency: Urgency) {
-        let delay = match urgency {
-            Urgency::Now => 0,
-            Urgency::Soon => 50,
-            Urgency::Later => 1000,
-        };
-        if self.term.is_some() {
-            let time = after(self.now, Duration::from_millis(delay));
-            self.queue.add_at(Work::Placement(key.clone()), time);
-        }
-    }
+/// What is counted of statuses, for metrics.
+#[derive(Debug, Default)]
+pub(crate) struct Tallies {
+    /// The targets rejected for placements that were not scheduled, by reason.
+    pub(crate) rejections: BTreeMap<String, u64>,
+    pub(crate) stuck: StuckTimers,
 }
 
 /// The merge patch that tells a placement that the walk did not reach its workspace, unless its status says so already.
@@ -71,25 +79,6 @@ fn not_discovered(missing: &str) -> WorkloadPlacementStatus {
 fn status_patch<S: Serialize + PartialEq>(old: &S, new: &S) -> Option<Value> {
     let value = |status| serde_json::to_value(status).unwrap_or_default();
     (old != new).then(|| json!({"status": replacing(&value(old), value(new))}))
-}
-
-/// `new`, with a null for each field that only `old` has.
-pub(crate) fn replacing(old: &Value, mut new: Value) -> Value {
-    if let (Some(old), Some(new)) = (old.as_object(), new.as_object_mut()) {
-        for (field, before) in old {
-            let after = new.remove(field).map_or(Value::Null, |after| replacing(before, after));
-            new.insert(field.clone(), after);
-        }
-    }
-    new
-}
-
-/// The start of a text, in at most so many bytes.
-fn clipped(text: &str, most: usize) -> String {
-    if text.len() <= most {
-        return text.to_owned();
-    }
-    format!("{}...", &text[..text.floor_char_boundary(most.saturating_sub(3))])
 }
 
 fn counted(count: impl std::fmt::Display, noun: &str) -> String {

@@ -6,32 +6,21 @@ use berth_placement_api::names::FINALIZER;
 use berth_placement_api::{DeletionPolicy, PlacementKey, TargetPhase, WorkloadPlacementStatus};
 use serde_json::json;
 
-use super::{Urgency, not_discovered, status_patch};
-use crate::binder::Share;
-use crate::calls::Ending;
-use crate::queue::Work;
+use super::events::announce_change;
+use super::{StatusWriter, not_discovered, status_patch};
+use crate::allocator::Share;
 use crate::records::{Placement, Record};
-use crate::{Action, Address, Controller, after};
+use crate::store::{Ending, Urgency, Work};
+use crate::{Action, Address, after};
 
-impl Placement {
-    /// Whether it has workloads or copies to remove, and nothing holds it back for that yet.
-    pub(crate) fn needs_finalizer(&self) -> bool {
-        let selects = self.spec().is_some_and(|spec| {
-            let selectors = [&spec.workload_selector, &spec.cluster_scoped_selector];
-            !spec.workloads.is_empty()
-                || !spec.publish.is_empty()
-                || selectors.into_iter().any(Option::is_some)
-        });
-        selects && self.deleted_at.is_none() && !self.has_finalizer()
-    }
-}
-
-impl Controller {
+impl StatusWriter<'_> {
     pub(crate) fn tend_placement(&mut self, work: &Work, key: &PlacementKey) {
         let Some(record) = self.records.get(key) else { return };
         let Some(placement) = &record.placement else { return };
         let address = Address::of_placement(key);
-        if !self.sees(&key.workspace, |sight| sight.tenant) || self.doubts.contains(&address) {
+        if !self.store.sees(&key.workspace, |sight| sight.tenant)
+            || self.store.doubts.contains(&address)
+        {
             return;
         }
         let mut finalizers = placement.finalizers.clone();
@@ -41,30 +30,34 @@ impl Controller {
                 placement.spec().is_some_and(|it| it.deletion_policy != DeletionPolicy::Orphan);
             if placement.orphans_dependents && is_unrecorded && placement.has_finalizer() {
                 let patch = json!({"spec": {"deletionPolicy": DeletionPolicy::Orphan}});
-                return self.patch(work, address, patch, Action::Patch);
+                return self.store.patch(work, address, patch, Action::Patch);
             }
-            if self.publisher.has_copies_to_orphan(key, record, self.placement_crd.is_gone()) {
+            if self.publications.has_copies_to_orphan(
+                key,
+                record,
+                self.records.placement_crd.is_gone(),
+            ) {
                 return;
             }
             if record.is_orphaned {
                 finalizers.retain(|it| it != FINALIZER || !is_marked_as_orphaned(record));
             } else if is_removed(record)
-                || (patience <= self.now && self.is_left_on_the_dead(record))
+                || (patience <= self.store.now && self.is_left_on_the_dead(key, record))
             {
                 finalizers.retain(|it| it != FINALIZER);
-            } else if self.now < patience {
-                self.queue.add_at(work.clone(), patience);
+            } else if self.store.now < patience {
+                self.store.queue.add_at(work.clone(), patience);
             }
         } else if placement.needs_finalizer() && placement.is_fed {
             finalizers.push(FINALIZER.to_owned());
         }
         if finalizers != placement.finalizers {
             let patch = json!({"metadata": {"finalizers": finalizers}});
-            return self.patch(work, address, patch, Action::Patch);
+            return self.store.patch(work, address, patch, Action::Patch);
         }
         let is_held =
             placement.deleted_at.is_none() || (placement.has_finalizer() && !record.is_orphaned);
-        let workspace = self.workspaces.get(&key.workspace).filter(|_| is_held);
+        let workspace = self.store.workspaces.get(&key.workspace).filter(|_| is_held);
         let summary = match workspace.map(|it| (it.sight.governed, &it.cut_off_by)) {
             Some((true, _)) => self.sum_up(key),
             Some((_, Some(by))) => Some((not_discovered(by.as_str()), Vec::new())),
@@ -76,23 +69,22 @@ impl Controller {
     }
 
     /// Whether all that is left is on targets that do not answer. Their syncers clean up when they return.
-    fn is_left_on_the_dead(&self, record: &Record) -> bool {
+    fn is_left_on_the_dead(&self, key: &PlacementKey, record: &Record) -> bool {
         let mut targets = record.decision.iter().flat_map(|decision| decision.targets.keys());
-        // Only the placement knows that it was deleted with `--cascade=orphan`, until its bindings say so.
+        // Only the placement knows that it was deleted with `--cascade=orphan`, until its allocations say so.
         let is_orphaning = record.placement.as_ref().and_then(Placement::deletion_policy)
             == Some(DeletionPolicy::Orphan);
         let is_untold = |share: &Share| {
-            share.last_spec().is_some()
-                && share.first().is_none_or(|it| !it.binding.spec.is_ending())
+            share.last().is_some() && share.listed().is_none_or(|it| !it.is_ending())
         };
         !(targets.any(|target| self.is_in_touch(target))
-            || is_orphaning && record.shares.iter().any(|(_, it)| is_untold(it)))
+            || is_orphaning && self.allocations.shares_of(key).any(|(_, it)| is_untold(it)))
     }
 
     pub(super) fn is_in_touch(&self, target: &berth_placement_api::TargetKey) -> bool {
-        self.sees(&target.workspace, |sight| sight.provider)
+        self.store.sees(&target.workspace, |sight| sight.provider)
             && self
-                .monitor
+                .targets
                 .target(target)
                 .is_some_and(|it| it.status.phase == Some(TargetPhase::Ready))
     }
@@ -109,14 +101,19 @@ impl Controller {
             return;
         };
         new.observed_generation = placement.metadata().and_then(|metadata| metadata.generation);
-        stamp(&mut new.conditions, &placement.status.conditions, new.observed_generation, self.now);
+        stamp(
+            &mut new.conditions,
+            &placement.status.conditions,
+            new.observed_generation,
+            self.store.now,
+        );
         let Some(patch) = status_patch(&placement.status, &new) else { return };
         placement.replaced_status = Some(Box::new(placement.status.clone()));
         for rejections in rejected {
-            *self.rejections.entry(rejections.reason.to_string()).or_default() +=
+            *self.tallies.rejections.entry(rejections.reason.to_string()).or_default() +=
                 rejections.count as u64;
         }
-        self.patch(work, address, patch, Action::PatchStatus);
+        self.store.patch(work, address, patch, Action::PatchStatus);
     }
 
     pub(crate) fn placement_answered(&mut self, key: &PlacementKey, ending: &Ending) {
@@ -127,16 +124,16 @@ impl Controller {
         if let Ending::Done(_) = ending {
             if let Some(old) = old {
                 let new = placement.status.clone();
-                self.announce_change(&Address::of_placement(key), &old, &new);
+                announce_change(self.store, &Address::of_placement(key), &old, &new);
             }
-            self.queue.forgive(&Work::Placement(key.clone()));
+            self.store.queue.forgive(&Work::Placement(key.clone()));
             // Whatever changed while the call was under way has not been looked at.
-            self.restate(key, Urgency::Later);
+            self.store.restate(key, Urgency::Later);
         }
     }
 }
 
-/// If the decisions have gone too, the bindings tell the next leader that the placement went with its CRD.
+/// If the decisions have gone too, the allocations tell the next leader that the placement went with its CRD.
 fn is_marked_as_orphaned(record: &Record) -> bool {
     record.writing.is_none() && record.on_hub.as_ref().is_none_or(|it| it.is_orphaned)
 }

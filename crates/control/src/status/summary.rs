@@ -1,5 +1,7 @@
 //! A placement's status, summed up over its targets.
 
+use std::sync::Arc;
+
 use berth_decision::{Breach, Diff, HeldBack, Outcome, Phase, Reason, Rejections};
 use berth_placement_api::conditions::{APPLIED, COMPLIANT, HELD, READY, SCHEDULED, STALLED};
 use berth_placement_api::{
@@ -8,15 +10,16 @@ use berth_placement_api::{
 };
 
 use super::clusters::{Standing, Trouble};
-use super::{Urgency, counted};
-use crate::Controller;
+use super::{DECISION_REFUSED, StatusWriter, counted};
+use crate::decision::Decision;
+use crate::store::Urgency;
 
 /// Only so many targets say why they lag, and so many warnings are listed, to keep a status small.
 const MOST_MESSAGES: usize = 50;
 
 const WAITING_FOR_REMOVAL: &str = "WaitingForRemoval";
 
-impl Controller {
+impl StatusWriter<'_> {
     /// The status that a placement should have, without generations and times, unless that is not known yet.
     pub(super) fn sum_up(
         &mut self,
@@ -55,8 +58,11 @@ impl Controller {
         let outcome = self.planner.is_decided(key).then(|| self.planner.outcome(key)).flatten();
         let is_stored = |outcome: &Outcome| outcome.change == Diff::None || refusal.is_some();
         let Some(outcome) = outcome.filter(is_stored) else {
-            self.restate(key, Urgency::Later);
-            return None;
+            self.store.restate(key, Urgency::Later);
+            let is_earlier = |it: &Arc<Decision>| it.placement.uid.as_deref() != placement.uid();
+            let waits =
+                record.writing.is_none() && record.decision.as_ref().is_some_and(is_earlier);
+            return waits.then(|| (self.succeeding(key, status), Vec::new()));
         };
         status.phase = Some(match outcome.phase {
             Phase::Scheduled => PlacementPhase::Scheduled,
@@ -91,7 +97,7 @@ impl Controller {
         .into();
         status.conditions.extend(stalled);
         status.conditions.extend(held(&holds));
-        self.report_copies(key, &mut status.conditions)?;
+        self.publications.report_copies(key, self.records, &mut status.conditions)?;
         status.wanted_replicas = outcome.wanted_replicas.map(i64::from);
         list(&mut status, standings, leaving);
         status.ready_replicas.take_if(|_| !delivers);
@@ -100,8 +106,8 @@ impl Controller {
 
     /// The hold of one of its targets, if that concerns the placement.
     fn held_by_target(&self, key: &PlacementKey) -> Option<HeldBack> {
-        self.records.get(key)?.shares.iter().find_map(|(target, share)| {
-            let held = self.monitor.hold(target)?;
+        self.allocations.shares_of(key).find_map(|(target, share)| {
+            let held = self.targets.hold(target)?;
             (held.reason != HoldReason::HubRestored || share.is_held()).then_some(held)
         })
     }
@@ -180,7 +186,7 @@ fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {
     let no =
         |reason: &str, message: String| Condition::new(SCHEDULED, Some(false), reason, message);
     match (refusal, outcome.reason) {
-        (Some(cause), _) => no("DecisionRefused", format!("The hub refused its decision: {cause}")),
+        (Some(cause), _) => no(DECISION_REFUSED, format!("The hub refused its decision: {cause}")),
         (None, Some(reason)) => {
             let mut message = format!(
                 "{}.",

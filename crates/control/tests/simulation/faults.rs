@@ -15,9 +15,12 @@ impl World {
             unknown()
         } else if let Some(answer) = &self.webhook
             && is_write
-            && request.address.resource == Resource::Binding
+            && request.address.resource == Resource::Allocation
         {
             answer.clone()
+        } else if is_write && self.missing_until.get(&request.address.resource) > Some(&self.clock)
+        {
+            Answer::Refused("its CRD or its namespace is missing".to_owned())
         } else if is_awaited && self.goes_wrong(6) {
             self.count("unknown outcome");
             if self.rng.bool() {
@@ -40,7 +43,7 @@ impl World {
                 if !is_awaited || is_deposed {
                     self.trace(format_args!("a late write of controller {id} lands:"));
                     self.count("late write");
-                    self.note_late_write(request, is_deposed);
+                    self.note_late_write(request);
                 }
             }
             if self.goes_wrong(4) { unknown() } else { answer }
@@ -64,7 +67,7 @@ impl World {
     pub(crate) fn fault(&mut self) {
         let shard = self.rng.usize(..self.down_until.len());
         let duration = self.rng.u64(100..12_000);
-        match (self.rng.u32(..8), self.leader) {
+        match (self.rng.u32(..9), self.leader) {
             (0 | 1, _) => self.end_leader(),
             (2, _) if self.processes.len() < 2 => self.start_process(),
             (3, Some(id)) => {
@@ -79,6 +82,13 @@ impl World {
                 self.after(duration, Happening::Review(id));
             }
             (5, _) => self.take_down(shard, duration),
+            (6, _) => {
+                let key = self.rng.choice(self.members.keys()).unwrap().clone();
+                self.trace(format_args!("the syncer of {key} restarts"));
+                self.count("restarted syncer");
+                self.members.get_mut(&key).unwrap().restart();
+                self.wake_members();
+            }
             _ => {
                 let all: Vec<Stream> = streams(self.down_until.len()).collect();
                 let stream = self.rng.choice(all).unwrap();
@@ -93,6 +103,10 @@ impl World {
         self.trace(format_args!("shard {shard} is down for {duration}"));
         self.count("shard outage");
         self.down_until[shard] = self.down_until[shard].max(self.clock + duration);
+        let members =
+            self.members.iter_mut().filter(|(key, _)| self.workspaces[&key.workspace].0 == shard);
+        members.for_each(|(_, member)| member.lose_watch());
+        self.wake_members();
         for stream in streams(self.down_until.len()).filter(|&(_, own)| own == shard) {
             let delay = duration + self.rng.u64(..500);
             self.lose(stream, delay);

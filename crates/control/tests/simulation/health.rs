@@ -1,25 +1,15 @@
 //! Targets that are heard and yet cannot run anything, and targets that come and go.
 
 use berth_control::Resource;
-use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
 use serde_json::json;
 
 use crate::objects::{condition, of_decision, of_heartbeat, of_target, shares};
+use crate::scenarios::{fleet, target, web};
 use crate::world::World;
-
-fn target(index: usize) -> TargetKey {
-    TargetKey::new(&WorkspacePath::root(), &format!("t{index}"))
-}
-
-fn web() -> PlacementKey {
-    PlacementKey::new(&WorkspacePath::root(), "shop", "p0")
-}
 
 /// `web` on the first of five targets, with the default wait of a minute before a failover.
 fn running() -> World {
-    let mut world = World::new(0, false, false);
-    (0..5).for_each(|index| world.join(&target(index), "eu", 10));
-    world.settle();
+    let mut world = fleet(5);
     world.create(&web(), 1, &json!({"replicas": 2}));
     world.settle();
     assert_eq!(place(&world), "t0");

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use berth_control::{Action, Address, Answer, Resource};
+use berth_placement_api::WorkspacePath;
 use serde_json::{Value, json};
 
 /// An object as it was stored, or its deletion.
@@ -34,7 +35,7 @@ impl Hub {
     }
 
     pub(crate) fn all(&self, resource: Resource) -> impl Iterator<Item = (&Address, &Rc<Value>)> {
-        let all = self.objects.iter().skip_while(move |(address, _)| address.resource < resource);
+        let all = self.objects.range(Address::new(resource, &WorkspacePath::root(), "", "")..);
         all.take_while(move |(address, _)| address.resource == resource)
     }
 

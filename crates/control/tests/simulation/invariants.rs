@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_control::{Action, Address, Request, Resource};
-use berth_placement_api::{PlacementKey, TargetKey, WorkspacePath};
+use berth_control::{Address, Request, Resource};
+use berth_placement_api::layout::record_name;
+use berth_placement_api::{AllocatedShare, PlacementKey, TargetKey, WorkspacePath};
 use serde_json::Value;
 
-use crate::hub::{Change, uid};
-use crate::member::{App, Member};
-use crate::objects::{given, of_target, path, placement_of, pod_of, shares, target_of};
+use crate::allocated::PageChange;
+use crate::hub::Change;
+use crate::member::Member;
+use crate::objects::{cpu_of, given, path, placement_of, shares};
 use crate::users::policy_address;
 use crate::world::World;
-
-const BLIND_ELECTION: &str = "election after a loss";
 
 /// What the checks remember since the fleet was last still.
 #[derive(Debug, Default)]
 pub(crate) struct Watchdog {
     /// Whether users and clusters do nothing in this round, so that nothing may change.
     is_calm: bool,
-    /// The placements that may lose replicas without waiting: deleted, evicted, displaced and the like.
+    /// The placements that a user's order lets lose replicas without waiting: deleted, evicted, displaced and the like.
     excused: BTreeSet<PlacementKey>,
     /// The fewest replicas that each placement has asked for, and whether that is on each target.
     asked: BTreeMap<PlacementKey, (u64, bool)>,
@@ -27,14 +27,18 @@ pub(crate) struct Watchdog {
     spread: BTreeMap<PlacementKey, usize>,
     /// The pairs of workspaces that have had no grant all this time.
     pub(crate) denied: BTreeSet<(WorkspacePath, WorkspacePath)>,
-    /// The targets that the policy has rejected all this time.
-    rejected: BTreeSet<TargetKey>,
-    /// The objects of berth's own that somebody has deleted, and that it has not written again.
-    pub(crate) lost: BTreeSet<Address>,
-    /// The uids of bindings that a late request made. No precondition can stop a create.
-    strays: BTreeSet<String>,
-    /// Whether a late decision has landed. Its promises count for nothing, but stand until they are undone.
-    has_late_decision: bool,
+    /// Every region that each target has been in. Its watch and that of the policy may each be at any point.
+    regions: BTreeMap<TargetKey, BTreeSet<String>>,
+    /// Every region that the policy has admitted, or `None` if there was no policy at some time.
+    admitted: Option<BTreeSet<String>>,
+    /// The shares that decisions had when the round began.
+    held_before: BTreeSet<(PlacementKey, TargetKey)>,
+    /// The objects of berth's own that a user is deleting.
+    deleted: BTreeSet<Address>,
+    /// Whether a decision has landed late or been lost, so that a leader may not know all that is promised.
+    has_unknown_promises: bool,
+    /// Whether the hub has been restored, so that its pages need not be what the members follow.
+    is_restored: bool,
 }
 
 impl World {
@@ -45,16 +49,22 @@ impl World {
         self.watchdog = Watchdog {
             is_calm,
             denied: denied.filter(|pair| !self.grants.contains(pair)).collect(),
-            rejected: self.members.keys().filter(|it| self.is_rejected(it)).cloned().collect(),
-            // One that a later leader has adopted can outlast its round.
-            has_late_decision: self.watchdog.has_late_decision
-                && self.members.values().any(|it| self.promised(it) > it.cpu),
+            admitted: self.hub.get(&policy_address()).map(|it| [admitted_by(it)].into()),
+            has_unknown_promises: self
+                .members
+                .keys()
+                .any(|it| self.promised(it) > self.members[it].cpu),
             ..Watchdog::default()
         };
         for (address, object) in self.hub.objects.clone() {
             match address.resource {
                 Resource::Placement => self.note_placement(&address, Some(&object)),
-                Resource::Decision => self.note_decision(&object),
+                Resource::Target => self.note_target(&address, &object),
+                Resource::Decision => {
+                    self.note_decision(&object);
+                    let held = shares(&object).map(|(target, ..)| (placement_of(&object), target));
+                    self.watchdog.held_before.extend(held);
+                }
                 _ => {}
             }
         }
@@ -62,6 +72,15 @@ impl World {
             |target: &Value| target["metadata"]["annotations"]["berth.dev/force-drain"] == "true";
         if self.is_evicting() || self.hub.all(Resource::Target).any(|(_, it)| is_forced(it)) {
             self.excuse(|_| true);
+        }
+    }
+
+    /// Begins a round in which users undo their mistakes, among them a restore.
+    pub(crate) fn begin_mending(&mut self) {
+        let is_restored = self.watchdog.is_restored;
+        self.begin_round(false);
+        if is_restored {
+            self.note_restore();
         }
     }
 
@@ -97,12 +116,13 @@ impl World {
             .is_some_and(|it| it["spec"]["rules"][0]["onViolation"] == "Evict")
     }
 
-    fn is_rejected(&self, target: &TargetKey) -> bool {
-        let both = self.hub.get(&policy_address()).zip(self.hub.get(&of_target(target)));
-        both.is_some_and(|(policy, target)| {
-            let region = target["metadata"]["labels"]["region"].to_string().replace('"', "'");
-            !policy["spec"]["rules"][0]["celExpression"].as_str().unwrap().contains(&region)
-        })
+    fn note_target(&mut self, address: &Address, target: &Value) {
+        let regions = self
+            .watchdog
+            .regions
+            .entry(TargetKey::new(&address.workspace, &address.name))
+            .or_default();
+        regions.insert(target["metadata"]["labels"]["region"].as_str().unwrap().to_owned());
     }
 
     /// Lets the placements that may ever exist, and that this picks, lose replicas without waiting.
@@ -113,83 +133,52 @@ impl World {
         self.watchdog.excused.extend(self.workspaces.keys().flat_map(names).filter(picks));
     }
 
-    pub(crate) fn note_election(&mut self) {
-        if self.watchdog.lost.iter().any(|it| it.resource != Resource::Revision) {
-            self.count(BLIND_ELECTION);
-        }
+    pub(crate) fn note_deletion(&mut self, address: Address) {
+        self.watchdog.has_unknown_promises |= address.resource == Resource::Decision;
+        self.watchdog.deleted.insert(address);
     }
 
-    /// Whether a leader has taken office while decisions or bindings were lost, and so could not know all that runs.
-    pub(crate) fn has_forgotten(&self) -> bool {
-        self.tally.contains_key(BLIND_ELECTION)
+    pub(crate) fn note_late_write(&mut self, request: &Request) {
+        self.watchdog.has_unknown_promises |= request.address.resource == Resource::Decision;
     }
 
-    pub(crate) fn note_late_write(&mut self, request: &Request, is_deposed: bool) {
-        match (request.address.resource, &request.action) {
-            (Resource::Binding, Action::Create(binding)) => {
-                let target = target_of(&request.address, binding);
-                let is_decided = self.deliveries(&placement_of(binding)).iter().any(|it| {
-                    (&it.target, u64::from(it.replicas)) == (&target, given(binding))
-                        && binding["spec"]["revision"] == it.revision
-                });
-                if is_deposed || !is_decided || self.is_writing_decision(binding) {
-                    self.count("stray binding");
-                    self.watchdog
-                        .strays
-                        .insert(uid(self.hub.get(&request.address).unwrap()).to_owned());
-                }
-            }
-            (Resource::Decision, action) if is_deposed || matches!(action, Action::Create(_)) => {
-                self.count("late decision");
-                self.watchdog.has_late_decision = true;
-            }
-            _ => {}
-        }
+    /// A restore is the operator's order to go back, as far as the syncers let it.
+    pub(crate) fn note_restore(&mut self) {
+        self.excuse(|_| true);
+        (self.watchdog.is_restored, self.watchdog.has_unknown_promises) = (true, true);
     }
 
-    /// Whether a decision for this binding's placement is on its way, which may have been made while the binding was absent.
-    fn is_writing_decision(&self, binding: &Value) -> bool {
-        let address = crate::objects::of_decision(&placement_of(binding));
-        self.agenda.values().any(|it| matches!(it, crate::world::Happening::Land(_, request, _) if request.address == address))
-    }
-
-    pub(crate) fn check_change(&mut self, change: &Change) {
-        let Change { address, before, after } = change;
+    pub(crate) fn check_change(
+        &mut self,
+        Change { address, before, after }: &Change,
+        page: Option<&PageChange>,
+    ) {
         let (before, after) = (before.as_deref(), after.as_deref());
-        let is_lost = self.watchdog.lost.contains(address);
-        if after.is_some() {
-            self.watchdog.lost.remove(address);
+        if after.is_none() && self.watchdog.deleted.remove(address) {
+            return;
         }
         match address.resource {
-            // That is a user's doing.
-            _ if is_lost && after.is_none() => {}
-            Resource::Binding => self.check_binding(change, is_lost),
-            Resource::Decision => self.check_decision(before, after, is_lost),
+            Resource::Allocation => self.check_page(page.unwrap()),
+            Resource::Decision => self.check_decision(before, after),
+            // What goes with its CRD is no order to remove anything.
+            Resource::Placement if self.placement_crd.is_none() => {}
             Resource::Placement => self.note_placement(address, after),
-            Resource::Policy | Resource::Target => {
-                let mut rejected = std::mem::take(&mut self.watchdog.rejected);
-                rejected.retain(|target| self.is_rejected(target));
-                self.watchdog.rejected = rejected;
+            Resource::Target => after.into_iter().for_each(|it| self.note_target(address, it)),
+            Resource::Policy => {
+                self.watchdog.admitted.take_if(|_| after.is_none());
+                self.watchdog
+                    .admitted
+                    .iter_mut()
+                    .for_each(|all| all.extend(after.map(admitted_by)));
                 if self.is_evicting() {
                     self.excuse(|_| true);
                 }
             }
             _ => {}
         }
-        if !matches!(address.resource, Resource::Secret | Resource::SecretCopy | Resource::Revision)
-        {
-            let has_data = after.is_some_and(|it| {
-                it["spec"]["manifests"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .any(|it| it.get("data").is_some())
-            });
-            assert!(!has_data, "seed {}: {address} holds the data of a Secret", self.seed);
-        }
     }
 
-    fn check_decision(&mut self, before: Option<&Value>, after: Option<&Value>, was_lost: bool) {
+    fn check_decision(&mut self, before: Option<&Value>, after: Option<&Value>) {
         let (seed, key) = (self.seed, placement_of(before.or(after).unwrap()));
         let [old, new] =
             [before, after].map(|it| it.into_iter().flat_map(shares).collect::<Vec<_>>());
@@ -207,99 +196,79 @@ impl World {
             self.watchdog.excused.insert(key.clone());
         }
         after.into_iter().for_each(|decision| self.note_decision(decision));
-        // On its way into room that another has yet to give up, it holds no share, and runs on.
-        let is_emptied = new.is_empty()
-            && self
-                .hub
-                .all(Resource::Binding)
-                .any(|(_, it)| placement_of(it) == key && given(it) > 0)
-            && after.is_none_or(|it| it["spec"].get("leaving").is_none())
-            && old.iter().any(|&(_, replicas, _)| replicas > 0);
-        let may_be_emptied =
-            self.watchdog.has_late_decision || self.watchdog.excused.contains(&key);
-        assert!(
-            !is_emptied || may_be_emptied,
-            "seed {seed}: {key} lost all its shares for no reason"
-        );
         for (target, ..) in &new {
-            // Undoing a late decision puts back what was there.
-            if !self.watchdog.has_late_decision
-                && !was_lost
-                && !old.iter().any(|(known, ..)| known == target)
-            {
+            let is_written_again = before.is_none()
+                && self.watchdog.held_before.contains(&(key.clone(), target.clone()));
+            let runs_there = self.members[target].apps.contains_key(&record_name(&key));
+            if !is_written_again && !runs_there && !old.iter().any(|(known, ..)| known == target) {
                 self.check_permitted(&key, target);
             }
-            let Some(member) = self.members.get(target) else { continue };
-            let promised = self.promised(member);
-            let is_fine =
-                promised <= member.cpu || self.watchdog.has_late_decision || self.has_forgotten();
-            assert!(
-                is_fine,
-                "seed {seed}: {target} has {} cpu, and is promised {promised}",
-                member.cpu
-            );
+            // This is more than is guaranteed. Capacity is committed in the pages, which are always checked.
+            let (promised, cpu) = (self.promised(target), self.members[target].cpu);
+            let fits = promised <= cpu || self.watchdog.has_unknown_promises;
+            assert!(fits, "seed {seed}: {target} has {cpu} cpu, and is promised {promised}");
         }
     }
 
     /// The cpu that the stored decisions reserve on a member.
-    fn promised(&self, member: &Member) -> u64 {
+    fn promised(&self, target: &TargetKey) -> u64 {
+        let member: &Member = &self.members[target];
         let decisions = self.hub.all(Resource::Decision);
         let all = decisions.filter_map(|(_, it)| it["spec"]["clusters"].as_array()).flatten();
-        let own = all.filter(|share| share["clusterUid"] == member.uid);
-        own.filter_map(|it| it["resources"]["cpu"].as_str()?.parse::<u64>().ok()).sum()
+        let own = all.filter(|it| {
+            it["clusterName"] == *target.name && member.has_served(it["clusterUid"].as_str())
+        });
+        own.map(cpu_of).sum()
     }
 
     fn check_permitted(&self, key: &PlacementKey, target: &TargetKey) {
+        let (seed, Watchdog { denied, admitted, regions, .. }) = (self.seed, &self.watchdog);
         let pair = (key.workspace.clone(), target.workspace.clone());
-        assert!(
-            !self.watchdog.denied.contains(&pair),
-            "seed {}: {key} is on {target} with no grant",
-            self.seed
-        );
-        assert!(
-            !self.watchdog.rejected.contains(target),
-            "seed {}: {key} is on {target} against the policy",
-            self.seed
-        );
+        assert!(!denied.contains(&pair), "seed {seed}: {key} is on {target} with no grant");
+        let is_admitted = admitted.as_ref().is_none_or(|it| !it.is_disjoint(&regions[target]));
+        assert!(is_admitted, "seed {seed}: {key} is on {target} against the policy");
     }
 
-    fn check_binding(&mut self, Change { address, before, after }: &Change, was_lost: bool) {
-        let binding = after.as_deref().or(before.as_deref()).unwrap();
-        let (seed, key, target) = (self.seed, placement_of(binding), target_of(address, binding));
-        let [mut old, new] = [before, after].map(|it| it.as_deref().map_or(0, given));
-        if was_lost {
-            old = self
-                .members
-                .get(&target)
-                .and_then(|it| it.apps.get(&address.name))
-                .map_or(0, App::unbound_replicas);
-        }
-        if before.as_ref().zip(after.as_ref()).is_some_and(|(old, new)| old["spec"] == new["spec"])
-        {
+    fn check_page(&mut self, PageChange { target, before, after }: &PageChange) {
+        let [old, new] =
+            [before, after].map(|it| it.as_ref().map_or(&[][..], |it| &it.spec.shares));
+        if old == new {
             return;
         }
         assert!(
             !self.watchdog.is_calm,
-            "seed {seed}: an error changed the binding of {key} on {target}"
+            "seed {}: an error changed the allocation of {target}",
+            self.seed
         );
-        self.check_capacity(&target);
-        if self.watchdog.strays.contains(uid(binding)) {
+        self.check_capacity(target);
+        for share in new.iter().filter(|it| !old.contains(it)) {
+            // One that is listed again goes on from what its member was last given.
+            let accepted =
+                self.members[target].receiver.accepted(&share.name).map(|it| it.share.clone());
+            let last = old.iter().find(|it| it.name == share.name).cloned().or(accepted);
+            self.check_share(target, last.as_ref(), share);
+        }
+    }
+
+    fn check_share(
+        &mut self,
+        target: &TargetKey,
+        last: Option<&AllocatedShare>,
+        share: &AllocatedShare,
+    ) {
+        let (seed, key) = (self.seed, share.placement_ref.key());
+        let keeps_secret = self.allocated.pod(share).is_none_or(|pod| pod.keeps_secret);
+        assert!(keeps_secret, "seed {seed}: {key} loses its Secret");
+        let Some(last) = last else {
+            let was_held = self.watchdog.held_before.contains(&(key.clone(), target.clone()));
+            if !share.is_ending() && !was_held {
+                self.check_permitted(&key, target);
+            }
             return;
-        }
-        let runs = self.members.get(&target).is_some_and(|it| it.apps.contains_key(&address.name));
-        let is_written_again = was_lost || (runs && self.has_forgotten());
-        if before.is_none() && !is_written_again {
-            self.check_permitted(&key, &target);
-        }
-        let has_secret = |it: &Option<std::rc::Rc<Value>>| {
-            it.as_ref().map(|it| it["spec"]["manifests"][0]["kind"] == "Secret")
         };
-        assert!(
-            (has_secret(before), has_secret(after)) != (Some(true), Some(false)),
-            "seed {seed}: {key} lost its Secret"
-        );
-        if new < old && !self.watchdog.excused.contains(&key) && !self.has_forgotten() {
-            let ready = |given_here| self.ready_replicas(&key, (&target, given_here));
+        let (old, new) = (given(last), given(share));
+        if new < old && !self.watchdog.excused.contains(&key) {
+            let ready = |given_here| self.ready_replicas(&key, (target, given_here));
             let (was, is, wanted) = (ready(old), ready(new), self.wanted(&key));
             assert!(
                 is >= was.min(wanted),
@@ -311,43 +280,41 @@ impl World {
         }
     }
 
-    /// The ready replicas that no binding has told to stop, with one binding's count replaced.
+    /// The ready replicas that have not been told to stop, with one target's count replaced.
     fn ready_replicas(&self, key: &PlacementKey, replaced: (&TargetKey, u64)) -> u64 {
         let on_member = self.members.iter().flat_map(|(target, member)| {
-            let bindings = member.bindings(&self.hub, target);
             member.apps.iter().filter(|(_, app)| app.placement == *key).map(move |(name, app)| {
-                let binding = bindings.iter().find(|(address, _)| address.name == *name);
-                let stored = binding.map_or(app.unbound_replicas(), |(_, binding)| given(binding));
-                app.ready.min(if target == replaced.0 { replaced.1 } else { stored })
+                let listed = self.allocated.on(target).find(|it| it.name == *name);
+                let told =
+                    listed.or(member.receiver.accepted(name).map(|it| &it.share)).map_or(0, given);
+                app.ready.min(if target == replaced.0 { replaced.1 } else { told })
             })
         });
         on_member.sum()
     }
 
-    /// What a target runs or has been told to run fits it.
+    /// What a member runs fits it, and so does that together with what it has been told to run.
     pub(crate) fn check_capacity(&self, target: &TargetKey) {
-        let Some(member) = self.members.get(target) else { return };
-        let taken = self.taken(target);
+        let member = &self.members[target];
+        let mut taken: BTreeMap<&str, u64> =
+            member.apps.iter().map(|(name, app)| (&**name, app.pods * app.cpu)).collect();
+        let told =
+            self.allocated.on(target).filter(|it| member.has_served(it.cluster_uid.as_deref()));
+        for share in told.filter(|_| !self.watchdog.is_restored) {
+            let most = taken.entry(&share.name).or_default();
+            *most = (given(share) * self.allocated.pod(share).map_or(0, |it| it.cpu)).max(*most);
+        }
         assert!(
-            taken.values().sum::<u64>() <= member.cpu || self.has_forgotten(),
-            "seed {}: {target} has {} cpu, and is delivered {taken:?}",
+            taken.values().sum::<u64>() <= member.cpu,
+            "seed {}: {target} has {} cpu, and is given {taken:?}",
             self.seed,
             member.cpu
         );
     }
+}
 
-    /// By binding, the cpu that a target runs or has been told to run.
-    fn taken(&self, target: &TargetKey) -> BTreeMap<&str, u64> {
-        let member = &self.members[target];
-        let is_stray = |uid: &str| self.watchdog.strays.contains(uid);
-        let running = member.apps.iter().filter(|(_, app)| !is_stray(&app.binding));
-        let mut taken: BTreeMap<&str, u64> =
-            running.map(|(name, app)| (&**name, app.pods * app.cpu)).collect();
-        for (address, binding) in member.bindings(&self.hub, target) {
-            let most = taken.entry(&address.name).or_default();
-            *most = (given(binding) * pod_of(binding).1 * u64::from(!is_stray(uid(binding))))
-                .max(*most);
-        }
-        taken
-    }
+/// The region that the policy's one rule names.
+fn admitted_by(policy: &Value) -> String {
+    let rule = policy["spec"]["rules"][0]["celExpression"].as_str().unwrap();
+    rule.split('\'').nth(3).unwrap().to_owned()
 }

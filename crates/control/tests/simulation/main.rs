@@ -1,10 +1,12 @@
-//! The real Planner and controller logic, against a model of the hub and the members.
+//! The real Planner, controller and syncer's gate, against a model of the hub and the members.
 //!
 //! A seed gives a fleet, users' edits and faults, and replays them exactly. `BERTH_SEEDS=1000..2000`
 //! chooses the seeds, and a single one, as in `BERTH_SEEDS=1234`, prints all that happens.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod allocated;
+mod definition;
 mod faults;
 mod health;
 mod hub;
@@ -14,6 +16,8 @@ mod member;
 mod mistakes;
 mod objects;
 mod process;
+mod recovery;
+mod restore;
 mod revisions;
 mod scenarios;
 mod settled;
@@ -48,6 +52,9 @@ fn run(seed: u64, is_traced: bool) -> World {
     world.round(8, 6);
     world.mend();
     world.round(0, 6);
+    if seed % 4 < 2 {
+        world.restore_from_a_backup();
+    }
     world
 }
 
@@ -85,6 +92,10 @@ fn every_invariant_holds_under_faults_and_the_fleet_settles() {
             "mass edit",
             "move",
             "preemption",
+            "restore",
+            "target made again",
+            "lost CRD",
+            "lost placement CRD",
             "unknown outcome",
         ] {
             assert!(tally.get(exercised).is_some_and(|&n| n >= 10), "too few of: {exercised}");

@@ -4,7 +4,7 @@ use berth_control::Resource;
 use berth_placement_api::PlacementKey;
 use serde_json::json;
 
-use crate::objects::{BAD_IMAGE, object, of_target, of_tenant, placement_of};
+use crate::objects::{BAD_IMAGE, object, of_page, of_target, of_tenant};
 use crate::revisions::{held, runs};
 use crate::scenarios::{fleet, running, silence, target, web};
 use crate::world::World;
@@ -64,17 +64,16 @@ fn a_placement_that_is_renamed_while_no_controller_runs_keeps_its_cluster_and_it
     world.hub.delete(&of_tenant(Resource::Placement, &old));
     for _ in 0..2000 {
         world.run_for(5);
-        let mut bindings = world.hub.all(Resource::Binding).map(|(_, it)| &it["spec"]);
-        assert!(bindings.all(|it| it["withdrawn"] != true || it["deleteData"] != true));
+        assert!(world.allocated.all().all(|(.., it)| !(it.withdrawn && it.delete_data)));
         assert!(runs(&world).iter().any(|it| it.starts_with("t0")));
     }
     world.settle();
-    let owners: Vec<_> = world.hub.all(Resource::Binding).map(|(_, it)| placement_of(it)).collect();
+    let owners: Vec<_> = world.allocated.all().map(|(.., it)| it.placement_ref.key()).collect();
     assert_eq!((runs(&world), owners), (vec!["t0 app:1 2".to_owned()], vec![new]));
 }
 
 #[test]
-fn a_new_leader_does_not_take_a_missing_binding_for_replicas_that_have_stopped() {
+fn a_new_leader_does_not_take_a_missing_page_for_replicas_that_have_stopped() {
     let mut world = running(2);
     silence(&mut world, 1..2, true);
     world.hub.merge(&of_target(&target(0)), &json!({"spec": {"draining": true}}));
@@ -83,9 +82,8 @@ fn a_new_leader_does_not_take_a_missing_binding_for_replicas_that_have_stopped()
 
     world.end_leader();
     silence(&mut world, 0..1, true);
-    let old = world.hub.all(Resource::Binding).next().unwrap().0.clone();
-    world.hub.delete(&old);
-    world.watchdog.lost.insert(old);
+    world.hub.delete(&of_page(&target(0), 0));
+    world.note_deletion(of_page(&target(0), 0));
     world.run_for(3000);
-    assert_eq!(runs(&world), ["t0 app:1 null", "t1 app:1 null"]);
+    assert_eq!(world.deliveries(&web()).len(), 2);
 }

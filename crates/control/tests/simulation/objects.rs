@@ -1,10 +1,17 @@
 //! The objects that the simulated users write, and how to read the controller's.
 
 use berth_control::{Address, Resource};
-use berth_placement_api::layout::{HEARTBEAT, SYSTEM_NAMESPACE, record_name, target_namespace};
-use berth_placement_api::{PlacementKey, PlacementRef, TargetKey, WorkspacePath};
+use berth_manifests::{Content, SecretData, content_names, vault};
+use berth_placement_api::layout::{
+    CONTENT_NAMESPACE, HEARTBEAT, SYSTEM_NAMESPACE, page_name, record_name, target_namespace,
+};
+use berth_placement_api::{
+    AllocatedShare, ContentRef, PlacementKey, PlacementRef, TargetKey, WorkspacePath,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use crate::hub::Hub;
 
 pub(crate) const BAD_IMAGE: &str = "app:missing";
 const CONTAINER: &str = "/spec/template/spec/containers/0";
@@ -24,6 +31,15 @@ pub(crate) fn of_target(key: &TargetKey) -> Address {
 
 pub(crate) fn of_heartbeat(key: &TargetKey) -> Address {
     Address::new(Resource::Heartbeat, &key.workspace, &target_namespace(&key.name), HEARTBEAT)
+}
+
+pub(crate) fn of_page(key: &TargetKey, index: u32) -> Address {
+    Address::new(
+        Resource::Allocation,
+        &key.workspace,
+        &target_namespace(&key.name),
+        &page_name(index),
+    )
 }
 
 pub(crate) fn of_decision(key: &PlacementKey) -> Address {
@@ -55,38 +71,60 @@ pub(crate) fn secret(data: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "data": {"key": data}})
 }
 
-/// The image and the cpu of one replica, of a Workload or a binding. One that withdraws a reported share has none.
-pub(crate) fn pod_of(object: &Value) -> (&str, u64) {
-    let mut manifests = object["spec"]["manifests"].as_array().into_iter().flatten();
-    manifests.find_map(|manifest| manifest.pointer(CONTAINER)).map_or(("", 0), |container| {
-        let cpu = &container["resources"]["requests"]["cpu"];
-        (container["image"].as_str().unwrap(), cpu.as_u64().unwrap())
-    })
+/// One replica of a Workload, or of some content.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pod {
+    pub(crate) image: String,
+    pub(crate) cpu: u64,
+    /// The data of the Secret that it reads, if that is delivered with it.
+    pub(crate) secret: Option<SecretData>,
+    /// Whether a member that has that Secret is told to keep it.
+    pub(crate) keeps_secret: bool,
 }
 
-/// The replicas that a binding asks for.
-pub(crate) fn given(binding: &Value) -> u64 {
-    if binding["spec"]["withdrawn"] == true {
-        0
-    } else {
-        binding["spec"]["replicas"].as_u64().unwrap()
+impl Pod {
+    pub(crate) fn of(manifests: &[Value]) -> Self {
+        let container = manifests.iter().find_map(|manifest| manifest.pointer(CONTAINER)).unwrap();
+        let cpu = container["resources"]["requests"]["cpu"].as_u64().unwrap();
+        Self { image: container["image"].as_str().unwrap().to_owned(), cpu, ..Self::default() }
+    }
+
+    /// That of the content in this Secret. None here is so large as to need two.
+    pub(crate) fn of_content(secret: &Value) -> Self {
+        let Content { manifests, secrets, missing } =
+            serde_json::from_slice(&vault::bytes(secret)).unwrap();
+        assert_eq!(manifests.iter().filter(|it| it["kind"] == "Secret").count(), secrets.len());
+        let keeps_secret = !secrets.is_empty() || missing.iter().any(|it| it.kind == "Secret");
+        Self { keeps_secret, secret: secrets.into_values().next(), ..Self::of(&manifests) }
+    }
+
+    /// That of some content, if the hub has it.
+    pub(crate) fn stored(
+        hub: &Hub,
+        workspace: &WorkspacePath,
+        content: &ContentRef,
+    ) -> Option<Self> {
+        let name = content_names(content).next()?;
+        hub.get(&Address::new(Resource::Content, workspace, CONTENT_NAMESPACE, &name))
+            .map(Self::of_content)
     }
 }
 
-/// The placement of a binding or a decision.
-pub(crate) fn placement_of(object: &Value) -> PlacementKey {
-    PlacementRef::deserialize(&object["spec"]["placementRef"]).unwrap().key()
+/// The replicas that a share is to run.
+pub(crate) fn given(share: &AllocatedShare) -> u64 {
+    if share.is_ending() { 0 } else { share.replicas.unsigned_abs().into() }
 }
 
-pub(crate) fn target_of(address: &Address, binding: &Value) -> TargetKey {
-    TargetKey::new(&address.workspace, binding["spec"]["clusterName"].as_str().unwrap())
+/// The placement of a decision.
+pub(crate) fn placement_of(decision: &Value) -> PlacementKey {
+    PlacementRef::deserialize(&decision["spec"]["placementRef"]).unwrap().key()
 }
 
 /// The shares of a decision: the target, the replicas and the cpu.
 pub(crate) fn shares(decision: &Value) -> impl Iterator<Item = (TargetKey, u64, u64)> {
     decision["spec"]["clusters"].as_array().into_iter().flatten().map(|share| {
         let text = |field: &str| share[field].as_str().unwrap();
-        let cpu = share["resources"]["cpu"].as_str().map_or(0, |cpu| cpu.parse().unwrap());
+        let cpu = cpu_of(share);
         (
             TargetKey::new(&path(text("workspace")), text("clusterName")),
             share["replicas"].as_u64().unwrap(),
@@ -98,4 +136,13 @@ pub(crate) fn shares(decision: &Value) -> impl Iterator<Item = (TargetKey, u64, 
 pub(crate) fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
     let mut all = object["status"]["conditions"].as_array().into_iter().flatten();
     all.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+}
+
+/// The whole cpus in the `resources` of a share or a commitment. One that was scaled can have a fraction more.
+pub(crate) fn cpu_of(holder: &Value) -> u64 {
+    let text = holder["resources"]["cpu"].as_str().unwrap_or("0");
+    match text.strip_suffix('m') {
+        Some(milli) => milli.parse::<u64>().unwrap() / 1000,
+        None => text.parse().unwrap(),
+    }
 }

@@ -15,7 +15,7 @@ pub(crate) type Stream = (Resource, usize);
 const GOVERNANCE: [Resource; 3] = [Resource::Policy, Resource::Quota, Resource::PriorityClass];
 const TENANT: [Resource; 3] = [Resource::Placement, Resource::Workload, Resource::Secret];
 const PROVIDER: [Resource; 4] =
-    [Resource::Target, Resource::Binding, Resource::Heartbeat, Resource::SecretCopy];
+    [Resource::Target, Resource::Allocation, Resource::Heartbeat, Resource::Content];
 
 pub(crate) fn streams(shards: usize) -> impl Iterator<Item = Stream> {
     let kinds = GOVERNANCE
@@ -57,6 +57,7 @@ impl Process {
         settings.abandon_after = Duration::from_secs(3);
         settings.pacing.overlap = Duration::from_secs(3);
         settings.pacing.soak = Duration::from_secs(2);
+        settings.pacing.unschedulable_after = Duration::from_secs(4);
         settings.pacing.target_edit_delay = Duration::from_secs(2);
         Self {
             controller: Controller::new(settings),
@@ -65,6 +66,11 @@ impl Process {
             stopped_until: 0,
             tick_at: None,
         }
+    }
+
+    /// Tells the controller of the CRD of placements.
+    pub(crate) fn define_placements(&mut self, uid: Option<String>, now: Timestamp) {
+        self.controller.handle(Event::Definition(Resource::Placement, uid), now);
     }
 
     /// Tells the controller the next change of a watch.

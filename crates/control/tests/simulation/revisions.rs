@@ -3,27 +3,29 @@
 use berth_control::Resource;
 use serde_json::{Value, json};
 
-use crate::member::has_its_secrets;
-use crate::objects::{
-    BAD_IMAGE, condition, of_target, of_tenant, pod_of, secret, target_of, workload,
-};
+use crate::objects::{BAD_IMAGE, Pod, condition, of_target, of_tenant, secret, workload};
 use crate::scenarios::{fleet, running, silence, target, web};
 use crate::world::{Happening, World};
 
-/// Each binding that is not withdrawn, as `target image ready`.
+/// Each share that is not withdrawn, as `target image ready`.
 pub(crate) fn runs(world: &World) -> Vec<String> {
-    let bindings = world.hub.all(Resource::Binding);
     let described =
-        bindings.filter(|(_, it)| it["spec"]["withdrawn"] != true).map(|(address, it)| {
-            assert!(has_its_secrets(&world.hub, address, it));
+        world.allocated.all().filter(|(.., it)| !it.is_ending()).map(|(target, page, share)| {
+            let pod = Pod::stored(&world.hub, &target.workspace, share.content.as_ref().unwrap())
+                .unwrap();
             format!(
                 "{} {} {}",
-                target_of(address, it).name,
-                pod_of(it).0,
-                it["status"]["readyReplicas"]
+                target.name,
+                pod.image,
+                json!(page.report(share).map(|it| it.ready_replicas))
             )
         });
     described.collect()
+}
+
+/// The data of the Secret that the last share is given.
+fn copy(world: &World) -> berth_manifests::SecretData {
+    world.allocated.pod(world.allocated.all().last().unwrap().2).unwrap().secret.clone().unwrap()
 }
 
 pub(crate) fn held(world: &World) -> &Value {
@@ -72,8 +74,6 @@ fn a_failover_during_a_bad_rollout_restores_the_stable_revision() {
 #[test]
 fn a_new_leader_restores_a_revision_that_no_cluster_has_with_its_secret() {
     let mut world = running(4);
-    let copy =
-        |world: &World| world.hub.all(Resource::SecretCopy).last().unwrap().1["data"].clone();
     let first = copy(&world);
     set_image(&mut world, BAD_IMAGE);
     world.hub.put(&of_tenant(Resource::Secret, &web()), secret("bmV3"));
@@ -86,6 +86,18 @@ fn a_new_leader_restores_a_revision_that_no_cluster_has_with_its_secret() {
     world.settle();
     assert_eq!(runs(&world), ["t1 app:1 2"]);
     assert_eq!((copy(&world), held(&world)), (first, &json!("RevisionFailed")));
+}
+
+#[test]
+fn a_secret_that_was_deleted_from_the_hub_still_reaches_a_new_member() {
+    let mut world = running(2);
+    let first = copy(&world);
+    world.hub.delete(&of_tenant(Resource::Secret, &web()));
+    world.settle();
+    world.end_leader();
+    drain(&mut world, 0);
+    world.settle();
+    assert_eq!((runs(&world), copy(&world)), (vec!["t1 app:1 2".to_owned()], first));
 }
 
 #[test]

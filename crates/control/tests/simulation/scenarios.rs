@@ -1,12 +1,13 @@
 //! Stories with one right ending, told in the same model.
 
-use berth_control::{Answer, Controller, Event, Resource, Settings};
+use berth_control::{Action, Answer, Controller, Event, Resource, Settings};
 use berth_placement_api::{PlacementKey, TargetKey, Timestamp, WorkspacePath};
 use serde_json::{Value, json};
 
 use crate::objects::{
-    condition, of_decision, of_target, of_tenant, path, pod_of, shares, workload,
+    condition, of_decision, of_page, of_target, of_tenant, path, shares, workload,
 };
+use crate::revisions::runs;
 use crate::world::World;
 
 pub(crate) fn target(index: usize) -> TargetKey {
@@ -48,8 +49,10 @@ pub(crate) fn silence(world: &mut World, targets: std::ops::Range<usize>, is_sil
 }
 
 #[test]
-fn a_placement_takes_few_writes_and_an_idle_fleet_none() {
+fn a_placement_takes_few_writes_and_a_new_leader_only_claims_the_pages() {
     let mut world = fleet(3);
+    world.create_manifests(&web(), 1);
+    world.settle();
     world.writes.clear();
     world.create(&web(), 1, &json!({"replicas": 2}));
     world.settle();
@@ -57,8 +60,8 @@ fn a_placement_takes_few_writes_and_an_idle_fleet_none() {
     let expected = [
         (Resource::Decision, 1),
         (Resource::Placement, 2),
-        (Resource::Binding, 1),
-        (Resource::SecretCopy, 1),
+        (Resource::Allocation, 1),
+        (Resource::Content, 1),
         (Resource::Revision, 1),
         (Resource::Event, 1),
     ];
@@ -66,7 +69,27 @@ fn a_placement_takes_few_writes_and_an_idle_fleet_none() {
 
     world.end_leader();
     world.run_for(600_000);
-    assert_eq!(world.writes, [].into());
+    assert_eq!(world.writes, [(Resource::Allocation, 3)].into());
+}
+
+#[test]
+fn a_burst_costs_less_than_one_write_for_each_further_cluster_and_a_new_count_no_content() {
+    let mut world = fleet(5);
+    world.writes.clear();
+    let keys: Vec<_> =
+        (0..100).map(|it| PlacementKey::new(&web().workspace, "shop", &format!("p{it}"))).collect();
+    keys.iter().for_each(|key| world.create(key, 0, &json!({"division": {"mode": "Everywhere"}})));
+    world.settle();
+    assert_eq!((world.allocated.all().count(), world.writes[&Resource::Content]), (500, 100));
+    assert!(world.writes[&Resource::Allocation] < 200, "{:?}", world.writes);
+
+    world.writes.clear();
+    world.hub.merge(&of_tenant(Resource::Placement, &web()), &json!({"spec": {"replicas": 3}}));
+    world.settle();
+    assert_eq!(
+        (world.writes[&Resource::Allocation], world.writes.get(&Resource::Content)),
+        (5, None)
+    );
 }
 
 #[test]
@@ -141,40 +164,29 @@ fn a_dead_target_does_not_block_a_deletion_and_is_cleaned_up_when_it_returns() {
 }
 
 #[test]
-fn a_binding_that_is_deleted_while_a_late_decision_stands_is_made_again() {
-    let mut world = running(2);
+fn an_earlier_leaders_write_of_a_page_cannot_land_once_that_is_claimed() {
+    let mut world = running(1);
+    let page = of_page(&target(0), 0);
+    let mut stale = world.hub.get(&page).unwrap().clone();
+    stale["spec"]["shares"][0]["replicas"] = 9.into();
+    silence(&mut world, 0..1, true);
     world.end_leader();
-    world.settle();
-    let binding = world.hub.all(Resource::Binding).next().unwrap().0.clone();
-    let leader = world.leader.unwrap();
-    world.processes.get_mut(&leader).unwrap().stopped_until = world.clock + 100;
-    world.excuse(|_| true);
-    let sequence = world.hub.get(&of_decision(&web())).unwrap()["spec"]["sequence"].clone();
-    world.hub.merge(&of_decision(&web()), &json!({"spec": {"sequence": 99}}));
-    world.hub.delete(&binding);
-    world.settle();
-    assert_eq!(world.hub.get(&of_decision(&web())).unwrap()["spec"]["sequence"], sequence);
-    assert!(world.hub.get(&binding).is_some());
+    world.run_for(3000);
+    assert_eq!(world.hub.call(&page, &Action::Replace(stale)), Answer::Conflict);
 }
 
 #[test]
-fn a_new_leader_voids_earlier_writes_before_it_frees_what_a_share_has_given_up() {
-    let mut world = running(1);
-    silence(&mut world, 0..1, true);
-    world.hub.merge(&of_tenant(Resource::Placement, &web()), &json!({"spec": {"replicas": 1}}));
-    world.excuse(|_| true);
-    world.run_for(500);
-    let binding = |world: &World| Value::clone(world.hub.all(Resource::Binding).next().unwrap().1);
-    let before = binding(&world);
-    assert_eq!(before["spec"]["replicas"], 1);
-
-    world.end_leader();
-    world.run_for(3000);
-    assert_eq!(binding(&world)["spec"], before["spec"]);
-    assert_ne!(
-        binding(&world)["metadata"]["resourceVersion"],
-        before["metadata"]["resourceVersion"]
-    );
+fn a_share_that_a_late_decision_does_not_name_moves_like_any_other() {
+    let mut world = running(2);
+    silence(&mut world, 1..2, true);
+    let mut clusters = world.hub.get(&of_decision(&web())).unwrap()["spec"]["clusters"].clone();
+    (clusters[0]["clusterName"], clusters[0]["clusterUid"]) = ("t1".into(), Value::Null);
+    world.hub.merge(&of_decision(&web()), &json!({"spec": {"clusters": clusters}}));
+    world.run_for(2000);
+    assert_eq!(runs(&world), ["t0 app:1 2", "t1 app:1 null"]);
+    world.after(0, crate::world::Happening::Return(target(1)));
+    world.settle();
+    assert_eq!(runs(&world), ["t1 app:1 2"]);
 }
 
 #[test]
@@ -202,7 +214,7 @@ fn a_backlog_in_one_workspace_does_not_hold_up_another() {
     world.run_for(20);
     let late = PlacementKey::new(&path("root:b"), "shop", "p0");
     world.create(&late, 1, &json!({}));
-    while world.hub.all(Resource::Binding).count() == 0 {
+    while world.allocated.all().count() == 0 {
         world.run_for(1);
     }
     assert!(world.writes[&Resource::Decision] < 100, "{:?}", world.writes);
@@ -217,7 +229,7 @@ fn one_unknown_outcome_among_refusals_does_not_block_a_placement_for_ever() {
     world.webhook = Some(Answer::Refused("denied".to_owned()));
     world.hub.delete(&of_tenant(Resource::Placement, &web()));
     world.run_for(30_000);
-    assert_eq!(places(&world, &web()), ["t0"], "the write may still land");
+    assert_eq!(world.hub.all(Resource::Decision).count(), 1, "the write may still land");
     world.run_for(120_000);
     assert_eq!(world.hub.all(Resource::Decision).count(), 0);
 }
@@ -241,8 +253,7 @@ fn a_new_leader_does_not_roll_out_the_manifests_that_it_knew_as_a_standby() {
     world.unlisted = Some(Resource::Workload);
     world.end_leader();
     world.run_for(30_000);
-    let (_, binding) = world.hub.all(Resource::Binding).next().unwrap();
-    assert_eq!(pod_of(binding).0, "app:2");
+    assert_eq!(runs(&world), ["t0 app:2 1"]);
 }
 
 #[test]

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use berth_control::{Address, Resource};
+use berth_control::Resource;
 use berth_decision::Diff;
 use berth_files::{Options, Source};
+use berth_manifests::{content_part, vault};
 use berth_placement_api::{Delivery, PlacementDecisionSpec, PlacementKey};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::hub::uid;
-use crate::member::has_its_secrets;
 use crate::objects::{
-    condition, given, of_decision, of_target, of_tenant, placement_of, target_of,
+    Pod, condition, cpu_of, given, of_decision, of_target, of_tenant, placement_of,
 };
 use crate::users::policy_address;
 use crate::world::World;
@@ -32,11 +32,9 @@ impl World {
         if is_accepted && policy.is_none_or(|policy| condition(policy, "Braked").is_null()) {
             self.check_plan();
         }
-        if self.members.values().all(|member| !member.is_silent) {
+        if self.members.values().all(|it| !it.is_silent) && !self.awaits_recovery() {
             self.check_statuses();
-            if self.without_their_secret().is_empty() && !self.runs_what_it_cannot_deliver() {
-                self.check_nothing_is_left_over();
-            }
+            self.check_nothing_is_left_over();
         }
     }
 
@@ -44,9 +42,9 @@ impl World {
     fn snapshot(&self) -> Value {
         let objects = self.hub.objects.iter().filter_map(|(address, object)| {
             let mut object = match address.resource {
-                Resource::Binding
+                Resource::Allocation
                 | Resource::Heartbeat
-                | Resource::SecretCopy
+                | Resource::Content
                 | Resource::Revision => return None,
                 Resource::Secret => berth_manifests::redact(object, uid(object)),
                 _ => Value::clone(object),
@@ -75,9 +73,12 @@ impl World {
         for outcome in plan.unwrap_or_else(|bad| panic!("seed {}: {bad:?}", self.seed)).placements {
             let Some(stored) = self.hub.get(&of_tenant(Resource::Placement, &outcome.placement))
             else {
-                assert_eq!(
-                    outcome.previous,
-                    [],
+                let is_orphaned = self
+                    .hub
+                    .get(&of_decision(&outcome.placement))
+                    .is_some_and(|it| it["spec"]["orphaned"] == true);
+                assert!(
+                    outcome.previous.is_empty() || is_orphaned,
                     "seed {}: {} is gone",
                     self.seed,
                     outcome.placement
@@ -121,32 +122,6 @@ impl World {
         }
     }
 
-    /// The placements with a binding that was created late, and whose Secret is gone from the hub with all its copies.
-    pub(crate) fn without_their_secret(&self) -> Vec<PlacementKey> {
-        let bindings = self.hub.all(Resource::Binding);
-        let lacking = bindings.filter(|(address, it)| !has_its_secrets(&self.hub, address, it));
-        let mut keys: Vec<_> = lacking.map(|(_, binding)| placement_of(binding)).collect();
-        keys.retain(|key| {
-            self.tally.contains_key("stray binding")
-                && self.hub.get(&of_tenant(Resource::Secret, key)).is_none()
-        });
-        keys
-    }
-
-    /// Whether a share may run on with no binding or no decision, because its manifests were lost with those.
-    fn runs_what_it_cannot_deliver(&self) -> bool {
-        let mut placements = self.hub.all(Resource::Placement);
-        self.has_forgotten()
-            && (self.has_undeliverable_share()
-                || placements.any(|(_, it)| it["status"]["phase"] == "Invalid"))
-    }
-
-    fn has_undeliverable_share(&self) -> bool {
-        self.hub
-            .all(Resource::Placement)
-            .any(|(_, it)| it["status"].to_string().contains("Undeliverable"))
-    }
-
     fn check_nothing_is_left_over(&self) {
         let seed = self.seed;
         for (address, decision) in self.hub.all(Resource::Decision) {
@@ -155,43 +130,43 @@ impl World {
         }
         let mut owners = BTreeSet::new();
         for (address, secret) in self.hub.all(Resource::Revision) {
-            let owner = secret["metadata"]["annotations"]["berth.dev/placement"].as_str().unwrap();
-            let mut placements = self.hub.all(Resource::Placement).map(|(it, _)| it);
-            let exists = placements
-                .any(|it| format!("{}/{}/{}", it.workspace, it.namespace, it.name) == owner);
+            let owner = vault::owner(secret).unwrap();
+            let exists = self.hub.get(&of_tenant(Resource::Placement, &owner)).is_some();
             assert!(exists && owners.insert(owner), "seed {seed}: {address} is left over");
         }
         let mut used = BTreeSet::new();
-        for (address, binding) in self.hub.all(Resource::Binding) {
-            let (key, target) = (placement_of(binding), target_of(address, binding));
-            let is_delivered = self.deliveries(&key).iter().any(|it| it.target == target);
-            let is_granted = key.workspace == target.workspace
-                || self.grants.contains(&(key.workspace, target.workspace));
+        for (target, _, share) in self.allocated.all() {
+            let key = share.placement_ref.key();
+            let is_delivered = self.deliveries(&key).iter().any(|it| it.target == *target);
             assert!(
-                is_delivered && binding["spec"]["withdrawn"] != true,
+                is_delivered && !share.is_ending(),
+                "seed {seed}: {key} is left over on {target}"
+            );
+            let is_granted = key.workspace == target.workspace
+                || self.grants.contains(&(key.workspace.clone(), target.workspace.clone()));
+            assert!(is_granted, "seed {seed}: {key} outlives its grant on {target}");
+            used.insert((&target.workspace, share.content.clone().unwrap()));
+        }
+        for (address, _) in self.hub.all(Resource::Content) {
+            let content = content_part(&address.name).unwrap().0;
+            assert!(
+                used.contains(&(&address.workspace, content)),
                 "seed {seed}: {address} is left over"
             );
-            assert!(is_granted, "seed {seed}: {address} outlives its grant");
-            let copy =
-                binding["spec"]["manifests"][0]["metadata"]["annotations"]["berth.dev/secret-copy"]
-                    .as_str();
-            used.extend(copy.map(|name| (&address.workspace, address.namespace.as_str(), name)));
         }
-        for (address, _) in self.hub.all(Resource::SecretCopy) {
-            // A share that cannot be bound yet keeps the copies that were made for it.
-            let binding = address.name.split_once('.').unwrap().0;
-            let binding =
-                Address::new(Resource::Binding, &address.workspace, &address.namespace, binding);
-            let is_awaited = self.hub.get(&binding).is_none() && self.has_undeliverable_share();
-            let is_used = used.remove(&(&address.workspace, &*address.namespace, &*address.name));
-            assert!(is_used || is_awaited, "seed {seed}: {address} is left over");
-        }
-        assert_eq!(used, BTreeSet::new(), "seed {seed}: these copies of Secrets are missing");
         for (target, member) in &self.members {
-            let bindings = member.bindings(&self.hub, target);
-            let asked: Vec<_> =
-                bindings.iter().map(|(address, it)| (&address.name, given(it))).collect();
-            let running: Vec<_> = member.apps.iter().map(|(name, app)| (name, app.pods)).collect();
+            // Without its content, a share can only run on as it is.
+            let can_follow = |name: &String| {
+                let share = self.allocated.on(target).find(|it| it.name == *name);
+                share.is_none_or(|it| {
+                    Pod::stored(&self.hub, &target.workspace, it.content.as_ref().unwrap())
+                        .is_some()
+                })
+            };
+            let asked = self.allocated.on(target).map(|it| (&it.name, given(it)));
+            let asked: BTreeSet<_> = asked.filter(|(name, _)| can_follow(name)).collect();
+            let running = member.apps.iter().map(|(name, app)| (name, app.pods));
+            let running: BTreeSet<_> = running.filter(|(name, _)| can_follow(name)).collect();
             assert_eq!(running, asked, "seed {seed}: on {target}");
             assert_eq!(
                 self.hub.get(&of_target(target)).unwrap()["status"]["phase"],
@@ -206,25 +181,20 @@ impl World {
         let Some(spec) = self.hub.get(&of_decision(key)).map(|it| &it["spec"]) else {
             return false;
         };
-        let cpu = |it: &Value| it["resources"]["cpu"].as_str().map_or(0, |it| it.parse().unwrap());
         let mut all = ["clusters", "leaving"].iter().filter_map(|it| spec[it].as_array()).flatten();
         all.any(|share| {
             let index = share["interim"].as_u64();
-            index.map_or(0_u64, |index| cpu(&spec["interim"][index as usize])) > cpu(share)
+            index.map_or(0, |index| cpu_of(&spec["interim"][index as usize])) > cpu_of(share)
         })
     }
 
-    /// With nothing broken, only a cycle, a late decision, or a placement that could not be decided anew keeps one from being Ready.
+    /// With nothing broken, only a cycle or a placement that could not be decided anew keeps one from being Ready.
     pub(crate) fn check_all_is_ready(&mut self) {
         let placements: Vec<_> = self.hub.all(Resource::Placement).collect();
         let is_blocked = placements.iter().any(|(address, it)| {
             let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
             let (status, holds_on) = (it["status"].to_string(), self.has_old_replicas(&key));
-            let is_unbacked = status.contains("promised more than it has")
-                && self.tally.contains_key("late decision");
-            is_unbacked
-                || status.contains("\"Cycle\"")
-                || (it["status"]["phase"] != "Scheduled" && holds_on)
+            status.contains("\"Cycle\"") || (it["status"]["phase"] != "Scheduled" && holds_on)
         });
         for (address, placement) in
             placements.into_iter().filter(|(_, it)| it["status"]["phase"] == "Scheduled")

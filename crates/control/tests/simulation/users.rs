@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use crate::hub::uid;
 use crate::member::Member;
 use crate::objects::{
-    BAD_IMAGE, condition, object, of_heartbeat, of_target, of_tenant, path, pod_of, secret,
-    workload,
+    BAD_IMAGE, Pod, condition, object, of_heartbeat, of_target, of_tenant, path, secret, workload,
 };
 use crate::world::{Happening, World};
 
@@ -55,7 +54,11 @@ impl World {
         target["status"] = json!({"availableResources": {"cpu": cpu}});
         let stored = self.hub.put(&of_target(key), target);
         self.hub.put(&of_heartbeat(key), json!({"spec": {}}));
-        self.members.insert(key.clone(), Member::new(uid(&stored), cpu));
+        self.members
+            .entry(key.clone())
+            .insert_entry(Member::new(cpu))
+            .get_mut()
+            .serve(uid(&stored));
     }
 
     fn join_random(&mut self, key: &TargetKey) {
@@ -63,10 +66,15 @@ impl World {
         self.join(key, region, cpu);
     }
 
-    /// A placement of one Deployment with a Secret. `spec` is laid over its own.
-    pub(crate) fn create(&mut self, key: &PlacementKey, cpu: u64, spec: &Value) {
+    /// A Deployment with a Secret.
+    pub(crate) fn create_manifests(&mut self, key: &PlacementKey, cpu: u64) {
         self.hub.put(&of_tenant(Resource::Secret, key), secret("c2VjcmV0"));
         self.hub.put(&of_tenant(Resource::Workload, key), workload(&key.name, "app:1", cpu));
+    }
+
+    /// Those, and their placement. `spec` is laid over its own.
+    pub(crate) fn create(&mut self, key: &PlacementKey, cpu: u64, spec: &Value) {
+        self.create_manifests(key, cpu);
         let mut own = json!({"workloads": [{"kind": "Deployment", "name": key.name}]});
         json_patch::merge(&mut own, spec);
         self.hub.put(&of_tenant(Resource::Placement, key), object("WorkloadPlacement", own));
@@ -100,16 +108,20 @@ impl World {
     }
 
     pub(crate) fn edit(&mut self) {
-        match self.rng.u32(..22) {
+        match self.rng.u32(..23) {
             0..11 => self.edit_placement(),
             11..17 => self.edit_target(),
             17 => self.edit_every_target(),
             18 => self.delete_berths_objects(),
+            19 => self.delete_placement_crd(),
             _ => self.edit_governance(),
         }
     }
 
-    fn edit_placement(&mut self) {
+    pub(crate) fn edit_placement(&mut self) {
+        if self.placement_crd.is_none() {
+            return;
+        }
         let key = self.any_placement();
         let [placement, wrapper, source] =
             [Resource::Placement, Resource::Workload, Resource::Secret]
@@ -148,7 +160,11 @@ impl World {
 
     fn edit_target(&mut self) {
         let key = self.rng.choice(self.members.keys()).unwrap().clone();
-        let patch = match self.rng.u32(..14) {
+        if self.hub.get(&of_target(&key)).is_none() {
+            return;
+        }
+        let patch = match self.rng.u32(..15) {
+            14 => return self.delete_target_by_mistake(&key),
             0..4 => json!({"spec": {"draining": self.rng.u32(..4) > 0}}),
             4 => json!({"spec": {"unschedulable": self.rng.bool()}}),
             5 | 6 => json!({"metadata": {"labels": {"region": self.rng.choice(REGIONS)}}}),
@@ -195,17 +211,42 @@ impl World {
         }
     }
 
-    /// Somebody deletes some or all of the decisions, the bindings or the stored revisions.
+    /// Somebody deletes a SyncTarget, and applies it again a little later.
+    fn delete_target_by_mistake(&mut self, key: &TargetKey) {
+        self.count("target made again");
+        let old = self.hub.get(&of_target(key)).unwrap();
+        let mut again = object("SyncTarget", old["spec"].clone());
+        again["metadata"] = json!({"labels": old["metadata"]["labels"]});
+        self.hub.delete(&of_target(key));
+        let delay = self.rng.u64(..3000);
+        self.after(delay, Happening::ApplyAgain(key.clone(), again));
+    }
+
+    pub(crate) fn apply_again(&mut self, key: &TargetKey, target: Value) {
+        let stored = self.hub.put(&of_target(key), target);
+        self.members.get_mut(key).unwrap().serve(uid(&stored));
+    }
+
+    /// Somebody deletes some of the objects of one of the controller's kinds, or all, or their CRD or namespace.
     fn delete_berths_objects(&mut self) {
-        let resource =
-            self.rng.choice([Resource::Decision, Resource::Binding, Resource::Revision]).unwrap();
-        let deletes_all = self.rng.bool();
+        let kinds =
+            [Resource::Decision, Resource::Allocation, Resource::Content, Resource::Revision];
+        let (resource, deletes_all) = (self.rng.choice(kinds).unwrap(), self.rng.bool());
+        if deletes_all && self.rng.bool() {
+            let duration = self.rng.u64(..5000);
+            self.trace(format_args!(
+                "the CRD or namespace of every {resource:?} is gone for {duration}"
+            ));
+            self.count("lost CRD");
+            self.missing_until.insert(resource, self.clock + duration);
+        }
         let all = self.hub.all(resource).map(|(address, _)| address.clone());
         for address in all.filter(|_| deletes_all || self.rng.bool()).collect::<Vec<_>>() {
             self.trace(format_args!("somebody deletes {address}"));
             self.count("lost object");
+            self.unnoticed_until = self.clock + 20_000;
             self.hub.delete(&address);
-            self.watchdog.lost.insert(address);
+            self.note_deletion(address);
         }
     }
 
@@ -269,19 +310,19 @@ impl World {
     /// Takes away all that may rightly hold a move back for ever, so that everything must become ready.
     pub(crate) fn mend(&mut self) {
         self.trace(format_args!("== the users mend what they broke"));
-        self.begin_round(false);
+        self.publish();
+        self.begin_mending();
         let placements: Vec<Address> =
             self.hub.all(Resource::Placement).map(|(it, _)| it.clone()).collect();
         for address in placements {
             let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
             let wrapper = of_tenant(Resource::Workload, &key);
-            if self.hub.get(&wrapper).is_none_or(|it| pod_of(it).0 == BAD_IMAGE) {
+            if self.hub.get(&wrapper).is_none_or(|it| {
+                Pod::of(it["spec"]["manifests"].as_array().unwrap()).image == BAD_IMAGE
+            }) {
                 self.hub.put(&wrapper, workload(&key.name, "app:4", 1));
             }
             self.hub.merge(&address, &json!({"spec": {"suspend": false}}));
-        }
-        for key in self.without_their_secret() {
-            self.hub.put(&of_tenant(Resource::Secret, &key), secret("YWdhaW4="));
         }
         if let Some(policy) = self.hub.get(&policy_address()) {
             let annotations =
@@ -289,7 +330,7 @@ impl World {
             self.hub.merge(&policy_address(), &json!({"metadata": {"annotations": annotations}}));
         }
         self.settle();
-        while self.acknowledge() {
+        while self.acknowledge() | self.recover() {
             self.settle();
         }
         self.check_all_is_ready();

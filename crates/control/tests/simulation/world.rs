@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Arguments;
 
-use berth_control::{Answer, Event, Request, RequestId, Resource};
+use berth_control::{Address, Answer, Event, Request, RequestId, Resource};
 use berth_decision::Access;
 use berth_placement_api::{TargetKey, Timestamp, WorkspacePath};
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::allocated::Allocated;
 use crate::hub::Hub;
 use crate::invariants::Watchdog;
 use crate::member::Member;
-use crate::objects::{of_heartbeat, path, target_of};
+use crate::objects::{of_heartbeat, path};
 use crate::process::{Process, Stream, Workspaces, streams};
 
 /// In milliseconds, as all times here are.
@@ -38,6 +39,10 @@ pub(crate) enum Happening {
     Sync(TargetKey),
     Heartbeats,
     Return(TargetKey),
+    /// A SyncTarget that was deleted is applied again.
+    ApplyAgain(TargetKey, Value),
+    /// The CRD of placements is installed again, and these are applied.
+    Reinstall(Vec<(Address, Value)>),
     Edit,
     Fault,
 }
@@ -51,6 +56,9 @@ pub(crate) struct World {
     pub(crate) agenda: BTreeMap<(u64, u64), Happening>,
     scheduled: u64,
     pub(crate) hub: Hub,
+    pub(crate) allocated: Allocated,
+    /// The kinds whose CRD or namespace has been deleted, each with when it is back.
+    pub(crate) missing_until: BTreeMap<Resource, u64>,
     pub(crate) workspaces: Workspaces,
     /// For each shard, until when it is down.
     pub(crate) down_until: Vec<u64>,
@@ -63,8 +71,12 @@ pub(crate) struct World {
     term: i64,
     /// Until then calls fail and news is slow.
     pub(crate) faulty_until: u64,
-    last_activity: u64,
-    /// What the hub answers to every write of a binding, without storing it.
+    pub(crate) last_activity: u64,
+    /// Until then, a deletion that no watch has told of may still be found out.
+    pub(crate) unnoticed_until: u64,
+    /// The uid of the CRD of placements, unless that has been deleted.
+    pub(crate) placement_crd: Option<String>,
+    /// What the hub answers to every write of a page, without storing it.
     pub(crate) webhook: Option<Answer>,
     /// The kind that a new leader cannot list.
     pub(crate) unlisted: Option<Resource>,
@@ -87,6 +99,8 @@ impl World {
             agenda: BTreeMap::new(),
             scheduled: 0,
             hub: Hub::default(),
+            allocated: Allocated::default(),
+            missing_until: BTreeMap::new(),
             workspaces: workspaces
                 .map(|(it, shard)| (path(it), (shard, it.replace(':', "-"))))
                 .collect(),
@@ -100,6 +114,8 @@ impl World {
             term: 0,
             faulty_until: 0,
             last_activity: 0,
+            unnoticed_until: 0,
+            placement_crd: Some("crd".to_owned()),
             webhook: None,
             unlisted: None,
             watchdog: Watchdog::default(),
@@ -162,7 +178,8 @@ impl World {
     pub(crate) fn settle(&mut self) {
         let start = self.clock;
         self.last_activity = start;
-        while let Some(left @ 1..) = (self.last_activity + QUIET).checked_sub(self.clock) {
+        let quiet_at = |world: &Self| world.last_activity.max(world.unnoticed_until) + QUIET;
+        while let Some(left @ 1..) = quiet_at(self).checked_sub(self.clock) {
             assert!(self.clock < start + LONGEST_SETTLING, "seed {}: it never settles", self.seed);
             self.run_for(left);
         }
@@ -201,6 +218,8 @@ impl World {
                 self.last_activity = self.clock;
                 self.wake_member(&target);
             }
+            Happening::ApplyAgain(target, object) => self.apply_again(&target, object),
+            Happening::Reinstall(placements) => self.reinstall(placements),
             Happening::Edit => self.edit(),
             _ => self.fault(),
         }
@@ -270,7 +289,11 @@ impl World {
     pub(crate) fn start_process(&mut self) {
         let (id, shards) = (self.started, self.down_until.len());
         self.started += 1;
-        self.processes.insert(id, Process::new(shards, self.rng.usize(2..12)));
+        let mut process = Process::new(shards, self.rng.usize(2..12));
+        if shards == 1 {
+            process.define_placements(self.placement_crd.clone(), self.now());
+        }
+        self.processes.insert(id, process);
         for happening in
             streams(shards).map(|it| Happening::List(id, it)).chain([Happening::Review(id)])
         {
@@ -302,7 +325,6 @@ impl World {
         }
         (self.term, self.last_leader) = (self.term + 1, id);
         process.controller.handle(Event::Elected(self.term), now);
-        self.note_election();
         (self.leader, self.last_activity) = (Some(id), self.clock);
         self.review(id, |granted| if granted { Access::Allowed } else { Access::Unknown });
         let latency = self.latency();
@@ -322,6 +344,10 @@ impl World {
         self.after(HEARTBEAT_EVERY, Happening::Heartbeats);
     }
 
+    pub(crate) fn wake_members(&mut self) {
+        self.members.keys().cloned().collect::<Vec<_>>().iter().for_each(|it| self.wake_member(it));
+    }
+
     fn wake_member(&mut self, target: &TargetKey) {
         if self
             .members
@@ -334,13 +360,14 @@ impl World {
     }
 
     fn sync(&mut self, target: &TargetKey) {
-        let is_up = self.is_up(&target.workspace);
+        let (is_up, now) = (self.is_up(&target.workspace), self.now());
         let Some(member) = self.members.get_mut(target) else { return };
         member.is_sync_due = false;
-        if !member.is_silent && (!is_up || member.sync(&mut self.hub, target)) {
+        if !member.is_silent && (!is_up || member.sync(&mut self.hub, target, now, &mut self.rng)) {
             self.last_activity = self.clock;
             self.wake_member(target);
         }
+        self.publish();
         self.check_capacity(target);
     }
 
@@ -348,23 +375,19 @@ impl World {
     pub(crate) fn publish(&mut self) {
         for change in std::mem::take(&mut self.hub.changes) {
             let address = &change.address;
+            let page = self.allocated.follow(&change);
             if address.resource != Resource::Heartbeat {
                 self.last_activity = self.clock;
                 self.trace_change(&change);
-                self.check_change(&change);
+                self.check_change(&change, page.as_ref());
             }
-            if let Some(object) = change.after.as_ref().or(change.before.as_ref()) {
-                match address.resource {
-                    Resource::Binding => self.wake_member(&target_of(address, object)),
-                    Resource::SecretCopy => self
-                        .members
-                        .keys()
-                        .cloned()
-                        .collect::<Vec<_>>()
-                        .iter()
-                        .for_each(|it| self.wake_member(it)),
-                    _ => {}
-                }
+            if let Some(page) = page {
+                self.members.get_mut(&page.target).unwrap().hear(&address.name, page.after);
+                self.wake_member(&page.target);
+            } else if address.resource == Resource::Target {
+                self.wake_member(&TargetKey::new(&address.workspace, &address.name));
+            } else if address.resource == Resource::Content && change.after.is_some() {
+                self.wake_members();
             }
             let stream = (address.resource, self.workspaces[&address.workspace].0);
             for id in self.processes.keys().copied().collect::<Vec<_>>() {
@@ -380,9 +403,8 @@ impl World {
 
     fn trace_change(&self, change: &crate::hub::Change) {
         if self.is_traced {
-            let mut object = change.after.as_deref().cloned().unwrap_or_default();
+            let object = change.after.as_deref().cloned().unwrap_or_default();
             let is_edited = change.before.as_ref().is_none_or(|old| old["spec"] != object["spec"]);
-            object.pointer_mut("/spec").and_then(|it| it.as_object_mut()?.remove("manifests"));
             self.trace(format_args!(
                 "{} {}",
                 change.address,

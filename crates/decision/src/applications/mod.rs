@@ -132,10 +132,16 @@ impl Applications {
             namespace: &key.namespace,
             definition: &self.definition,
         };
-        resolver.resolve(spec, remembered, |object| {
+        let resolution = resolver.resolve(spec, remembered, |object| {
             let mut others = store.selecting.iter().filter_map(|&id| other(id));
             others.any(|(namespace, spec)| object.is_selected_by(namespace, spec))
-        })
+        });
+        match resolution.application.as_ref().ok().and_then(|it| self.ambiguity(store, it)) {
+            Some(error) => {
+                Resolution { application: Err(vec![error]), selection: None, ..resolution }
+            }
+            None => resolution,
+        }
     }
 
     pub(crate) fn set_definition(&mut self, definition: Definition) {

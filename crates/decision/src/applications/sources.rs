@@ -1,12 +1,13 @@
 //! Manifests coming and going, alone or inside Workloads.
 //!
-//! A hub lets several Workloads hold one manifest. It stays while any of them does, and the first by name counts.
+//! A hub lets several Workloads hold one manifest. It stays while any of them does, and cannot be placed while their copies differ.
 
 use std::collections::BTreeMap;
 
-use berth_manifests::Catalog;
+use berth_manifests::{Application, Catalog};
 use berth_placement_api::{
-    FieldError, Manifest, ManifestId, ObjectId, Workload, WorkloadPlacementSpec, WorkspacePath,
+    FieldError, FieldPath, Manifest, ManifestId, ObjectId, Workload, WorkloadPlacementSpec,
+    WorkspacePath,
 };
 use foldhash::HashMap;
 
@@ -50,6 +51,24 @@ impl Applications {
         self.nothing.canonical(id)
     }
 
+    /// The fault of an application that has an object of which two Workloads hold different copies.
+    pub(super) fn ambiguity(&self, store: &Store, application: &Application) -> Option<FieldError> {
+        let Sources { wrapper_by_manifest, spares, .. } = &store.sources;
+        if spares.is_empty() {
+            return None;
+        }
+        application.objects.iter().find_map(|id| {
+            let slot = self.slot(id);
+            let (first, used) = (wrapper_by_manifest.get(&slot)?, store.catalog.get(&slot)?);
+            let (other, _) =
+                spares.get(&slot)?.iter().find(|(_, it)| it.object() != used.object())?;
+            let cause = format!(
+                "{first} and {other} hold different copies of {id}: take it out of one of them"
+            );
+            Some(FieldError::new(FieldPath::of("spec"), cause))
+        })
+    }
+
     fn put(&mut self, workspace: &WorkspacePath, manifest: Manifest) -> Vec<FieldError> {
         self.touch(workspace, manifest.id(), Some(&manifest));
         self.store_mut(workspace).catalog.insert(manifest)
@@ -90,7 +109,8 @@ impl Applications {
         let is_taken = catalog.get(&slot).is_some_and(|it| self.slot(it.id()) == slot);
         let sources = &mut self.store_mut(workspace).sources;
         if sources.wrapper_by_manifest.get(&slot).map_or(is_taken, |other| *other < wrapper) {
-            sources.spares.entry(slot).or_default().insert(wrapper, manifest.clone());
+            sources.spares.entry(slot.clone()).or_default().insert(wrapper, manifest.clone());
+            self.touch(workspace, &slot, None);
             return Catalog::default().insert(manifest);
         }
         self.set_aside(workspace, &slot);
@@ -103,9 +123,10 @@ impl Applications {
         let sources = &mut self.store_mut(workspace).sources;
         let mut spares = sources.spares.remove(slot).unwrap_or_default();
         spares.retain(|wrapper, _| Some(wrapper) != from);
-        if sources.wrapper_by_manifest.get(slot) == from {
-            sources.wrapper_by_manifest.remove(slot);
-            self.touch(workspace, slot, None);
+        let is_in_catalog = sources.wrapper_by_manifest.get(slot) == from;
+        self.touch(workspace, slot, None);
+        if is_in_catalog {
+            self.store_mut(workspace).sources.wrapper_by_manifest.remove(slot);
             self.store_mut(workspace).catalog.remove(slot);
             if let Some((wrapper, manifest)) = spares.pop_first() {
                 self.offer(workspace, wrapper, manifest);

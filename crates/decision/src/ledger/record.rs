@@ -101,7 +101,7 @@ impl Record {
 
     /// An orphaned record, as that of the placement with this uid.
     pub(crate) fn taken_over_by(&self, uid: Option<String>) -> Self {
-        /// A binding is rewritten long before its placement can be orphaned so often.
+        /// A share is allocated again long before its placement can be orphaned so often.
         const REMEMBERED: usize = 8;
         let mut new = self.clone();
         let old = std::mem::replace(&mut new.placement_uid, uid)

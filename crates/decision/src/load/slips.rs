@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use berth_placement_api::matching::labels_of;
 use berth_placement_api::names::{
     ACKNOWLEDGED_ANNOTATION, ALLOW_ANNOTATION, CLUSTER_ID_ANNOTATION, FORCE_DRAIN_ANNOTATION,
-    HOME_ANNOTATION, MEMORY, PHASE_ANNOTATION, REBALANCE_ANNOTATION, SECRET_COPY_ANNOTATION,
-    SECRET_TOKEN_ANNOTATION, SECRET_TYPE_ANNOTATION, WORKSPACE_ANNOTATION,
+    HOME_ANNOTATION, MEMORY, PHASE_ANNOTATION, REBALANCE_ANNOTATION, SECRET_TOKEN_ANNOTATION,
+    SECRET_TYPE_ANNOTATION, STORED_FOR_ANNOTATION, WORKSPACE_ANNOTATION,
 };
 use berth_placement_api::{
     FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
@@ -24,7 +24,7 @@ const ANNOTATIONS: [(&str, &[&str]); 11] = [
     (CLUSTER_ID_ANNOTATION, &["SyncTarget"]),
     (ACKNOWLEDGED_ANNOTATION, &["PlacementPolicy", "SyncTarget", "WorkloadPlacement"]),
     (SECRET_TOKEN_ANNOTATION, &["Secret"]),
-    (SECRET_COPY_ANNOTATION, &["Secret"]),
+    (STORED_FOR_ANNOTATION, &["Secret"]),
     (SECRET_TYPE_ANNOTATION, &["Secret"]),
     (HOME_ANNOTATION, &["PlacementPriorityClass"]),
 ];

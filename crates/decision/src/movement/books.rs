@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_pacing::lacking;
-use berth_placement_api::{Resources, TargetKey};
+use berth_placement_api::Resources;
 use berth_scheduler_core::Slot;
 
 use crate::ledger::{Detail, Record};
@@ -21,8 +20,6 @@ pub(super) struct Claim {
     pub(super) promised: Resources,
     /// What may be running.
     pub(super) occupied: Resources,
-    /// The part of that which berth delivered. A placement that only decides waits for no room.
-    delivered: Resources,
     /// The victims of preemption that are leaving.
     pub(super) victims: usize,
 }
@@ -48,9 +45,6 @@ fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Claim> {
         for run in record.runs() {
             let claim = claims.entry(run.target).or_default();
             claim.occupied.raise_to(&run.commitment.resources);
-            if run.commitment.revision.is_some() || run.commitment.withdrawn {
-                claim.delivered.raise_to(&run.commitment.resources);
-            }
             // A suspended victim is not cut, and may never leave.
             let is_cut =
                 run.commitment.withdrawn || run.commitment.sized_for > run.commitment.replicas;
@@ -61,19 +55,6 @@ fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Claim> {
 }
 
 impl Planner {
-    /// Whether the stored decisions are known to deliver no more to a target than it has.
-    ///
-    /// A [paced](crate::Builder::paced) Planner keeps that so. It can fail when a target shrinks, or when an
-    /// earlier leader's write lands late.
-    pub fn has_room_for_deliveries(&self, target: &TargetKey) -> bool {
-        let (fleet, none) = (self.fleet(), Resources::default());
-        let slot = fleet.slot(target).filter(|&slot| fleet.target(slot).is_some());
-        slot.zip(self.movement.as_ref()).is_some_and(|(slot, movement)| {
-            let delivered = movement.books.on(slot).map_or(&none, |claim| &claim.delivered);
-            lacking(fleet, slot, &none, delivered).next().is_none()
-        })
-    }
-
     /// A placement's stored record, with the ledger's size for each share that has none.
     pub(super) fn baseline(&self, id: Id) -> Option<Arc<Record>> {
         let stored = self.entries[id].stored.as_ref()?;
@@ -107,7 +88,6 @@ impl Planner {
             let total = movement.books.on_mut(slot);
             total.promised.subtract(&claim.promised);
             total.occupied.subtract(&claim.occupied);
-            total.delivered.subtract(&claim.delivered);
             total.victims -= claim.victims;
             let frees = new.get(&slot).is_none_or(|now| {
                 !claim.promised.fits_in(&now.promised)
@@ -125,7 +105,6 @@ impl Planner {
             let total = movement.books.on_mut(slot);
             total.promised.add(&claim.promised, 1);
             total.occupied.add(&claim.occupied, 1);
-            total.delivered.add(&claim.delivered, 1);
             total.victims += claim.victims;
         }
     }

@@ -8,7 +8,7 @@ use berth_pacing::{
     Cluster, Commitment, Context, Desired, Eviction, Observation, Paced, WaitReason, lacking, least,
 };
 use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementSpec};
-use berth_scheduler_core::{Share, Slot};
+use berth_scheduler_core::{Fleet, Share, Slot};
 
 use super::Movement;
 use super::stable::fallback;
@@ -30,7 +30,13 @@ pub(super) struct Course {
 
 impl Course {
     /// Adds to the next record what its clusters are to run, where that differs from their shares.
-    fn new(stored: &Record, mut next: Record, clusters: Vec<Cluster<'_>>, paced: Paced) -> Self {
+    fn new(
+        fleet: &Fleet,
+        stored: &Record,
+        mut next: Record,
+        clusters: Vec<Cluster<'_>>,
+        paced: Paced,
+    ) -> Self {
         let (mut transit, mut waits, mut lingers) = (Vec::new(), Vec::new(), Vec::new());
         for Cluster { slot, goal, mut commitment, wait, .. } in clusters {
             let settled =
@@ -51,6 +57,9 @@ impl Course {
                 let uid = next
                     .part(slot)
                     .map_or_else(|| stored.target_uid(slot), |(_, it)| it.target_uid.as_ref());
+                let present =
+                    || fleet.target(slot)?.metadata.uid.as_ref().filter(|_| !stored.names(slot));
+                let uid = uid.or_else(|| goal.is_none().then(present).flatten());
                 transit.push(Run { target: slot, uid: uid.cloned(), commitment });
             }
         }
@@ -93,15 +102,21 @@ impl Planner {
             rollout: stored.history().rollout.as_ref(),
         };
         let mut clusters = self.paced_clusters(movement, id, [stored, &next, wanted]);
-        for cluster in clusters.iter_mut().filter(|it| it.commitment.revision.is_none()) {
+        let runs_nothing =
+            |it: &&mut Cluster<'_>| it.commitment.revision.is_none() || it.observation.is_absent();
+        for cluster in clusters.iter_mut().filter(runs_nothing) {
             let both = stable.zip(cluster.goal);
             cluster.fallback =
                 both.and_then(|(stable, goal)| fallback(self.fleet(), stable, cluster.slot, goal));
         }
         let paced = berth_pacing::pace(&context, &mut clusters);
-        let mut course = Course::new(stored, next.clone(), clusters, paced);
+        let mut course = Course::new(self.fleet(), stored, next.clone(), clusters, paced);
         if booked.is_none() {
-            course.record.take_if(|it| it.shares.is_empty() && it.notes().completed.is_none());
+            course.record.take_if(|it| {
+                it.shares.is_empty()
+                    && it.notes().transit.is_empty()
+                    && it.notes().completed.is_none()
+            });
         }
         Course { contested, ..course }
     }
@@ -118,7 +133,7 @@ impl Planner {
             self.remember_succession(id, stored, &mut last);
         }
         last.placement_uid.clone_from(&stored.placement_uid);
-        let mut course = Course::new(stored, last, clusters, Paced::default());
+        let mut course = Course::new(self.fleet(), stored, last, clusters, Paced::default());
         course.record.take_if(|record| record.notes().transit.is_empty());
         course
             .waits
@@ -157,7 +172,7 @@ impl Planner {
         }
     }
 
-    /// The clusters of the stored and the wanted record, by slot. The next record has those wanted shares that can be reserved.
+    /// The clusters of the stored and the wanted record, and those that are allocated something, by slot. The next record has those wanted shares that can be reserved.
     fn paced_clusters<'a>(
         &self,
         movement: &'a Movement,
@@ -167,6 +182,11 @@ impl Planner {
         let (fleet, track, tenant) =
             (self.fleet(), movement.track(id), &self.entries[id].key().workspace);
         let mut runs: BTreeMap<Slot, Option<Run>> = wanted.slots().map(|it| (it, None)).collect();
+        let allocated = track
+            .seen
+            .iter()
+            .filter(|(_, it)| it.running().is_some_and(|it| it.allocated.is_some()));
+        runs.extend(allocated.map(|(&slot, _)| (slot, None)));
         runs.extend(stored.runs().into_iter().map(|run| (run.target, Some(run))));
         let clusters = runs.into_iter().map(|(slot, run)| {
             let mut occupied_by_others =

@@ -3,7 +3,7 @@
 //! A target's status has the labels and taints that were last accepted. A newcomer goes by the present ones. A share
 //! that these would drive off has its turn against the accepted ones instead, so a half-finished edit moves nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use berth_placement_api::matching::{NO_EXECUTE, labels_of, selects, tolerates};
@@ -18,6 +18,8 @@ use crate::{Id, Planner};
 pub(super) struct TargetEdits {
     /// Each target with an edit that waits, as it would be without that edit.
     unedited: BTreeMap<Slot, Arc<SyncTarget>>,
+    /// The digest of each such edit, and the placements that the target had when it was made.
+    residents: BTreeMap<Slot, (String, BTreeSet<Id>)>,
     /// For each placement, the targets that it would have left, or got other overrides on, but for that.
     spared: BTreeMap<Id, Vec<Slot>>,
 }
@@ -32,9 +34,14 @@ pub(super) struct Deferral {
 }
 
 impl TargetEdits {
-    pub(super) fn set_target(&mut self, slot: Slot, target: Option<&SyncTarget>) {
+    pub(super) fn set_target(&mut self, slot: Slot, target: Option<&SyncTarget>, holders: &[Id]) {
         self.unedited.remove(&slot);
+        let residents = self.residents.remove(&slot);
         let Some(target) = target.filter(|it| it.has_unaccepted_edit()) else { return };
+        let digest = target.terms_digest();
+        let residents = residents.filter(|(known, _)| *known == digest);
+        self.residents
+            .insert(slot, residents.unwrap_or_else(|| (digest, holders.iter().copied().collect())));
         let (mut unedited, accepted) =
             (target.clone(), target.status.accepted.clone().unwrap_or_default());
         unedited.metadata.labels = Some(accepted.labels);
@@ -114,7 +121,10 @@ impl Planner {
             .collect();
         let spec = self.entries[id].object().map(|it| &it.spec);
         let overridden = unedited.iter().filter(|(slot, old)| {
-            spec.zip(self.fleet().target(*slot))
+            // One that came later has had the edit's overrides from its start.
+            let is_resident = edits.residents.get(slot).is_some_and(|(_, all)| all.contains(&id));
+            spec.filter(|_| is_resident)
+                .zip(self.fleet().target(*slot))
                 .is_some_and(|(spec, new)| changes_overrides(spec, old, new))
         });
         let mut deferral = Deferral {

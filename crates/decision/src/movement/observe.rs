@@ -1,6 +1,6 @@
 //! What the targets report.
 
-use berth_pacing::{Health, Observed};
+use berth_pacing::{Health, Observed, Running};
 use berth_placement_api::{PlacementKey, TargetKey};
 use berth_scheduler_core::Slot;
 
@@ -18,10 +18,17 @@ impl Planner {
             return;
         };
         let is_named = self.names(id, slot);
+        let stored = self.entries[id].stored.as_ref().and_then(|it| it.part(slot));
+        let is_as_stored = |running: &Running| {
+            stored.is_some_and(|(share, detail)| {
+                (share.replicas, detail.revision.as_ref())
+                    == (running.given, Some(&running.revision))
+            })
+        };
         let Some(movement) = &mut self.movement else { return };
         let all = &mut movement.tracks[id.index()].seen;
         let is_telling = match &seen {
-            Observed::Running(it) => it.health != Health::Ready,
+            Observed::Running(it) => it.health != Health::Ready || !is_as_stored(it),
             Observed::Absent => true,
             _ => false,
         };
@@ -77,7 +84,11 @@ impl Planner {
     pub(crate) fn note_target(&mut self, slot: Slot, is_lost: bool) {
         let Some(movement) = &mut self.movement else { return };
         movement.to_audit.insert(slot);
-        movement.edits.set_target(slot, self.ledger.fleet().target(slot).map(|it| &**it));
+        movement.edits.set_target(
+            slot,
+            self.ledger.fleet().target(slot).map(|it| &**it),
+            self.ledger.holders(slot),
+        );
         let mut ids: Vec<Id> = movement.waits.involved_in(slot).collect();
         ids.iter().for_each(|&id| self.agenda.add(List::Unwritten, id));
         if is_lost {

@@ -6,13 +6,14 @@ use berth_pacing::{lacking, least};
 use berth_placement_api::Resources;
 use berth_scheduler_core::{Share, Slot};
 
+use crate::ledger::Detail;
 use crate::planner::List;
 use crate::{Id, Planner};
 
 impl Planner {
     /// Where more is promised or delivered than a target has, lets what is not there give way.
     ///
-    /// A late write of an earlier leader can cause that, and so can a target that shrinks.
+    /// A decision that was lost or came late can cause that, and so can a target that shrinks.
     pub(super) fn audit_targets(&mut self) {
         let Some(movement) = &mut self.movement else { return };
         for slot in std::mem::take(&mut movement.to_audit) {
@@ -31,7 +32,9 @@ impl Planner {
             if claim
                 .is_some_and(|it| lacking(self.fleet(), slot, &none, &it.occupied).next().is_some())
             {
-                self.absent_from(slot)
+                let undelivered = self.absent_from(slot).into_iter().chain(self.short_on(slot));
+                undelivered
+                    .collect::<Vec<_>>()
                     .into_iter()
                     .for_each(|id| self.agenda.add(List::Unwritten, id));
             }
@@ -53,21 +56,45 @@ impl Planner {
         ids
     }
 
-    /// The shares on a target that have not been given all their replicas, cut to what they have. The least important are first.
-    fn growing_on(&self, slot: Slot) -> Vec<(Id, Share)> {
+    /// The placements that have been committed more on a target than is allocated to them there.
+    fn short_on(&self, slot: Slot) -> impl Iterator<Item = Id> {
+        self.ledger.holders(slot).iter().copied().filter(move |&id| {
+            let seen =
+                self.movement.as_ref().and_then(|it| it.track(id).seen.get(&slot)?.running());
+            let runs = self.entries[id].stored.iter().flat_map(|it| it.runs());
+            let mut both =
+                runs.filter(|it| it.target == slot).zip(seen.and_then(|it| it.allocated.as_ref()));
+            both.any(|(run, allocated)| !run.commitment.resources.fits_in(allocated))
+        })
+    }
+
+    /// The shares on a target that have not been given all that they reserve, cut to what they have. The least important are first.
+    fn growing_on(&self, slot: Slot) -> Vec<(Id, (Share, Detail))> {
         let delivered = |id: Id| {
             let (entry, (share, detail)) = (&self.entries[id], self.ledger.record(id).part(slot)?);
             let stored = entry.stored.as_ref().filter(|_| entry.write.is_none())?;
             let commitment = stored.runs().into_iter().find(|run| run.target == slot)?.commitment;
-            let grows = (1..share.replicas).contains(&commitment.replicas);
-            (grows && commitment.revision.is_some() && commitment.revision == detail.revision).then(
-                || {
-                    let mut cut = share.clone();
-                    cut.replicas = commitment.replicas;
-                    cut.resources = least(&commitment.resources, &share.resources);
-                    (id, cut)
-                },
-            )
+            let grows = if commitment.revision == detail.revision {
+                commitment.replicas < share.replicas
+            } else {
+                commitment.replicas > 0 && !share.resources.fits_in(&commitment.resources)
+            };
+            (grows && commitment.revision.is_some()).then(|| {
+                let mut cut = share.clone();
+                cut.replicas = commitment.replicas.min(share.replicas);
+                cut.resources = least(&commitment.resources, &share.resources);
+                (
+                    id,
+                    (
+                        cut,
+                        Detail {
+                            revision: commitment.revision,
+                            apis: commitment.apis,
+                            ..detail.clone()
+                        },
+                    ),
+                )
+            })
         };
         let mut all: Vec<_> =
             self.ledger.holders(slot).iter().filter_map(|&id| delivered(id)).collect();
@@ -76,7 +103,7 @@ impl Planner {
     }
 
     /// Leaves a placement only so much of a share, if the target is still short of what that takes.
-    fn give_way(&mut self, id: Id, slot: Slot, left: Option<&Share>) {
+    fn give_way(&mut self, id: Id, slot: Slot, left: Option<&(Share, Detail)>) {
         let record = self.ledger.record(id);
         // A target that has been applied again has no capacity until its syncer reports, and still has the data.
         let is_unconfirmed = !self.fleet().is_ready(slot)
@@ -88,7 +115,11 @@ impl Planner {
         if record.share(slot).is_some_and(|it| it.resources.iter().any(|(name, _)| is_short(name)))
         {
             let new = record.with_parts(record.parts().filter_map(|(share, detail)| {
-                Some((if share.slot == slot { left? } else { share }.clone(), detail.clone()))
+                if share.slot == slot {
+                    left.cloned()
+                } else {
+                    Some((share.clone(), detail.clone()))
+                }
             }));
             self.commit(id, Arc::new(new));
             self.reconsider(id);

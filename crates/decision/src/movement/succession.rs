@@ -51,6 +51,15 @@ impl Planner {
         self.entries.find(placement).is_some_and(|id| !self.successors(id).is_empty())
     }
 
+    /// The deleted placements whose workloads this one takes over.
+    pub fn predecessors(&self, placement: &PlacementKey) -> impl Iterator<Item = &PlacementKey> {
+        let known = self.movement.as_ref().zip(self.entries.find(placement));
+        known
+            .into_iter()
+            .flat_map(|(movement, id)| movement.predecessors(id))
+            .map(|id| self.entries[id].key())
+    }
+
     /// The workloads that a deleted placement claimed. Its decision remembers them for a new leader.
     pub(super) fn former_claims(&self, id: Id) -> &[ManifestRef] {
         let entry = &self.entries[id];

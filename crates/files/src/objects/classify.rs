@@ -4,7 +4,7 @@ use berth_placement_api::{FieldError, FieldPath, Kind, nearest};
 
 use crate::text::clipped;
 
-const OUTPUTS: [&str; 2] = ["PlacementBinding", "PublishedDecision"];
+const OUTPUTS: [&str; 3] = ["PlacementBinding", "TargetAllocation", "PublishedDecision"];
 const GROUPS: [&str; 2] = ["placement.kcp.io", "workload.kcp.io"];
 /// No API group is longer.
 const LONGEST_NAME: usize = 253;

@@ -77,7 +77,7 @@ impl Catalog {
     }
 }
 
-/// Gives rendered manifests another count, when their source is gone. An autoscaled workload keeps having none.
+/// Gives rendered manifests another count. An autoscaled workload keeps having none.
 pub fn rescale(manifests: &mut [Value], scaled: &ManifestRef, replicas: u32) {
     for object in manifests.iter_mut().filter(|object| ManifestRef::of(object) == *scaled) {
         let Ok(manifest) = Manifest::new(object.clone(), "") else { continue };

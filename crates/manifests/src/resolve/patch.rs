@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 /// A copy can double an object, so a few dozen would exhaust any memory.
 const MOST_COPIED_BYTES: usize = 1 << 20;
-/// A binding adds three levels, and what is read from a hub is sure to be whole only up to 100.
+/// A Workload adds three levels, and what is read from a hub is sure to be whole only up to 100.
 const DEEPEST: usize = 96;
 
 /// An object, as patches change it.

@@ -54,14 +54,14 @@ fn has_one_writer(path: &str) -> bool {
         path,
         "WorkloadPlacement.status"
             | "PlacementDecision.spec"
-            | "PlacementBinding.spec"
-            | "PlacementBinding.status"
+            | "TargetAllocation.spec"
+            | "TargetAllocation.status"
     )
 }
 
 fn is_users(path: &str) -> bool {
     let mut parts = path.split('.');
-    !matches!(parts.next(), Some("PlacementDecision" | "PlacementBinding" | "PublishedDecision"))
+    !matches!(parts.next(), Some("PlacementDecision" | "TargetAllocation" | "PublishedDecision"))
         && parts.next() == Some("spec")
 }
 

@@ -10,8 +10,8 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use crate::{
-    PlacementBinding, PlacementDecision, PlacementPolicy, PlacementPriorityClass, PlacementQuota,
-    PublishedDecision, SyncTarget, Workload, WorkloadPlacement,
+    PlacementDecision, PlacementPolicy, PlacementPriorityClass, PlacementQuota, PublishedDecision,
+    SyncTarget, TargetAllocation, Workload, WorkloadPlacement,
 };
 
 /// A column of `kubectl get`: its heading, its type and the path of its value.
@@ -64,19 +64,11 @@ pub fn crds() -> Vec<Value> {
             &[("Revision", "string", ".status.revision"), MESSAGE],
         ),
         crd::<PlacementDecision>(Scope::Namespaced, "pd", &[workspace, tenant, placement], &[]),
-        crd::<PlacementBinding>(
+        crd::<TargetAllocation>(
             Scope::Namespaced,
-            "pb",
-            &[
-                workspace,
-                tenant,
-                placement,
-                READY,
-                REASON,
-                ("Replicas", "integer", ".spec.replicas"),
-                available,
-            ],
-            &[("Withdrawn", "boolean", ".spec.withdrawn"), MESSAGE],
+            "ta",
+            &[("Target", "string", ".spec.clusterName"), ("Ready", "string", ".status.ready")],
+            &[("Term", "integer", ".spec.term")],
         ),
         crd::<PlacementPolicy>(
             Scope::Cluster,

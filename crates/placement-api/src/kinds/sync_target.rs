@@ -8,8 +8,8 @@ use crate::layout::hashed;
 use crate::matching::labels_of;
 use crate::names::{ACKNOWLEDGED_ANNOTATION, UNJOINING_TAINT};
 use crate::{
-    Condition, Labels, ManifestRef, ResourceList, Taint, Time, Timestamp, UnmatchedShare,
-    WorkspacePath,
+    Condition, Labels, ManifestRef, ResourceList, Resources, Taint, Time, Timestamp,
+    UnmatchedShare, WorkspacePath,
 };
 
 resource! {
@@ -55,6 +55,28 @@ impl SyncTarget {
         let acknowledged =
             self.metadata.annotations.as_ref().and_then(|all| all.get(ACKNOWLEDGED_ANNOTATION));
         self.is_edited() && acknowledged.is_none_or(|digest| *digest != self.terms_digest())
+    }
+
+    /// A resource of which it offers too little for a share to grow from `held` to `needed`, beside what `others` take.
+    ///
+    /// This is the limit that no delivery may pass. It counts no pods but berth's own, so that it does not come and go with them.
+    pub fn lacks<'a>(
+        &self,
+        held: &Resources,
+        needed: &'a Resources,
+        others: &Resources,
+    ) -> Option<&'a str> {
+        let offered = |name: &str| {
+            let amount = |list: &ResourceList| Resources::amount(name, *list.get(name)?).ok();
+            let cells = self.spec.cells.iter().filter_map(|cell| amount(&cell.capacity));
+            let nodes = self.status.available_resources.as_ref().and_then(amount);
+            cells.reduce(i64::saturating_add).into_iter().chain(nodes).min()
+        };
+        let is_lacking = |&(name, amount): &(&str, i64)| {
+            amount > held.get(name)
+                && offered(name).is_some_and(|most| others.get(name).saturating_add(amount) > most)
+        };
+        needed.iter().find(is_lacking).map(|(name, _)| name)
     }
 
     /// Whether it is, or stands for the same cluster as, the SyncTarget of its name that had this uid.
@@ -156,9 +178,12 @@ parts! {
         /// The tenants' objects whose data this cluster holds, also after their placement is gone.
         #[serde(default, skip_serializing_if = "is_default")]
         pub volumes: Vec<KeptVolume>,
-        /// The shares that run without a binding and, while `restoreDetected` is set, all that differ from their bindings.
+        /// The shares that run with no allocation and, while `restoreDetected` is set, all that differ from theirs.
         #[serde(default, skip_serializing_if = "is_default")]
         pub unmatched_shares: Vec<UnmatchedShare>,
+        /// The claim of the first TargetAllocation as of which `unmatchedShares` is complete: its uid and its term.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub observed_claim: Option<String>,
         /// Rises when the syncer has changed a share. A hub that loses the latest value has been restored from a backup.
         #[serde(default, skip_serializing_if = "is_default")]
         pub checkpoint: i64,

@@ -20,7 +20,7 @@ parts! {
     }
 }
 
-pub(super) fn whole_objects(_: &mut SchemaGenerator) -> Schema {
+fn whole_objects(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "array",
         "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},

@@ -47,7 +47,7 @@ fn each_kind_has_its_name_scope_and_status() {
             ["workloads.workload.kcp.io", "Namespaced", false],
             ["workloadplacements.placement.kcp.io", "Namespaced", true],
             ["placementdecisions.placement.kcp.io", "Namespaced", false],
-            ["placementbindings.placement.kcp.io", "Namespaced", true],
+            ["targetallocations.placement.kcp.io", "Namespaced", true],
             ["placementpolicies.placement.kcp.io", "Cluster", true],
             ["placementpriorityclasses.placement.kcp.io", "Cluster", false],
             ["placementquotas.placement.kcp.io", "Cluster", true],
@@ -115,7 +115,7 @@ fn other_peoples_content_is_not_pruned() {
 
 #[test]
 fn an_object_that_berth_has_not_seen_does_not_look_healthy() {
-    for kind in ["WorkloadPlacement", "PlacementBinding", "PlacementPolicy", "PlacementQuota"] {
+    for kind in ["WorkloadPlacement", "PlacementPolicy", "PlacementQuota"] {
         assert_eq!(schema(kind, "status")["default"], json!({"observedGeneration": -1}));
         assert_eq!(
             schema(kind, "status.conditions")["x-kubernetes-list-map-keys"],
@@ -159,12 +159,12 @@ fn what_users_write_is_checked_and_what_berth_writes_is_let_through() {
     assert!(rule["rule"].as_str().unwrap().contains("'Secret'"));
     assert!(schema("SyncTarget", "spec.taints.*.key")["pattern"].is_string());
     assert!(schema("SyncTarget", "status.nodeGroups.*.taints.*.key")["pattern"].is_null());
-    assert!(schema("PlacementBinding", "spec.manifests.*")["x-kubernetes-validations"].is_null());
+    assert!(schema("TargetAllocation", "spec.shares.*.scaled.name")["minLength"].is_null());
 }
 
 #[test]
 fn only_what_one_program_writes_is_owned_as_a_whole() {
     let is_whole = |kind, part| schema(kind, part)["x-kubernetes-map-type"] == "atomic";
-    assert!(is_whole("WorkloadPlacement", "status") && is_whole("PlacementBinding", "spec"));
+    assert!(is_whole("WorkloadPlacement", "status") && is_whole("TargetAllocation", "spec"));
     assert!(!is_whole("WorkloadPlacement", "spec") && !is_whole("SyncTarget", "status"));
 }

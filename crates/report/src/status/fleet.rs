@@ -121,7 +121,7 @@ fn targets(page: &mut Page, overview: &Overview) {
     let rows = overview.targets.iter().map(|Kept { workspace, object: target }| {
         let own = (workspace, target.metadata.name.as_deref().unwrap_or_default());
         let counted = overview.shares.get(workspace).and_then(|all| all.get(own.1));
-        // Without the bindings, there may be more than the placements that the user can read.
+        // Without the allocations, there may be more than the placements that the user can read.
         let held: Text = match (counted, shares.get(&own)) {
             (Some(&all), _) => all.into(),
             (None, Some(seen)) => format!("{seen}+").into(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use berth_placement_api::conditions::{BRAKED, FAILOVER_PAUSED, HELD, find};
-use berth_placement_api::layout::SYSTEM_NAMESPACE;
+use berth_placement_api::remove_orphaned_command;
 use berth_placement_api::{Condition, HoldReason, PlacementDecision, SyncTarget, TargetKey};
 
 use super::{BULLETS, Kept, Overview, cause_of, entries, name};
@@ -69,7 +69,7 @@ fn all(overview: &Overview) -> Vec<Held> {
         .into_iter()
         .chain(braked)
         .chain(targets)
-        .chain(overview.targets.iter().filter_map(unbound))
+        .chain(overview.targets.iter().filter_map(unallocated))
         .chain(placements)
         .chain(orphans)
         .collect();
@@ -116,13 +116,13 @@ fn paused(overview: &Overview) -> Option<Held> {
     Some(Held { subject: "Failover".to_owned(), words, is_timed: false })
 }
 
-fn unbound(Kept { workspace, object }: &Kept<SyncTarget>) -> Option<Held> {
+fn unallocated(Kept { workspace, object }: &Kept<SyncTarget>) -> Option<Held> {
     let status = Some(&object.status).filter(|it| it.restore_detected.is_none())?;
     let words = format!(
-        "runs {} without a binding, such as {}. The controller binds or withdraws those that it knows \
+        "runs {} without an allocation, such as {}. The controller lists or withdraws those that it knows \
          of. To see them all, run: berth recover",
         count(status.unmatched_shares.len(), "share"),
-        status.unmatched_shares.first()?,
+        status.unmatched_shares.first()?.share,
     );
     let subject = format!("The cluster {}", name(workspace, &object.metadata));
     Some(Held { subject, words, is_timed: false })
@@ -132,11 +132,10 @@ fn orphaned(decision: &PlacementDecision) -> Option<Held> {
     let of = decision.spec.placement_ref.as_ref()?;
     let words = format!(
         "is held: {}: Its placement went with its CRD, and its workloads still run on {}. Apply the \
-         placement again to manage them. To remove them, run: \
-         kubectl delete placementdecisions.placement.kcp.io -n {SYSTEM_NAMESPACE} {}",
+         placement again to manage them. To remove them, run: {}",
         HoldReason::Orphaned,
         count(decision.spec.clusters.len(), "cluster"),
-        decision.metadata.name.as_ref()?,
+        remove_orphaned_command(decision.metadata.name.as_ref()?),
     );
     Some(Held { subject: of.key().to_string(), words, is_timed: false })
 }

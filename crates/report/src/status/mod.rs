@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 
 use berth_placement_api::conditions::RETAINED;
 use berth_placement_api::{
-    ClusterSummary, Condition, ObjectMeta, PlacementBinding, PlacementDecision, PlacementPhase,
-    PlacementPolicy, PlacementQuota, ResourceList, SyncTarget, TargetKey, Timestamp,
+    ClusterSummary, Condition, ObjectMeta, PlacementDecision, PlacementPhase, PlacementPolicy,
+    PlacementQuota, ResourceList, SyncTarget, TargetAllocation, TargetKey, Timestamp,
     WorkloadPlacement, WorkspacePath,
 };
 use serde::Serialize;
@@ -35,14 +35,14 @@ pub struct Overview {
     pub workspaces: Vec<WorkspaceSummary>,
     /// The targets.
     pub targets: Vec<Kept<SyncTarget>>,
-    /// How many placements each target holds, by workspace and name, where its bindings can be read.
+    /// How many placements each target holds, by workspace and name, where its allocation can be read.
     pub shares: BTreeMap<WorkspacePath, BTreeMap<String, usize>>,
     /// What berth reserves on each target whose only capacity is its cells, where the decisions can be read.
     pub reserved: BTreeMap<WorkspacePath, BTreeMap<String, ResourceList>>,
     /// The placements.
     pub placements: Vec<Kept<WorkloadPlacement>>,
-    /// The bindings of those placements, without their manifests.
-    pub bindings: Vec<Kept<PlacementBinding>>,
+    /// The pages that list the shares of those placements, without the other shares.
+    pub allocations: Vec<Kept<TargetAllocation>>,
     /// The policies.
     pub policies: Vec<Kept<PlacementPolicy>>,
     /// The quotas.

@@ -2,7 +2,7 @@
 
 use berth_placement_api::conditions::{HELD, STALLED};
 use berth_placement_api::{
-    ClusterSummary, ObjectState, ObjectStatus, PlacementBinding, TargetKey, WorkloadPlacement,
+    ClusterSummary, ObjectState, ObjectStatus, ShareReport, TargetKey, WorkloadPlacement,
 };
 
 use super::{
@@ -16,7 +16,7 @@ use crate::words::count;
 const MOST_CLUSTERS: usize = 12;
 const MOST_OBJECTS: usize = 12;
 
-/// Each placement with its conditions and its clusters, and their objects where there is a binding.
+/// Each placement with its conditions and its clusters, and their objects where the allocation can be read.
 pub fn placement_status(overview: &Overview, view: View) -> String {
     let (mut page, unknown) = (Page::new(view), Unknown::of(overview));
     super::warnings(&mut page, overview);
@@ -90,22 +90,11 @@ fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview, unk
     let mut table = Table::new(["CLUSTER", "STATE", replicas, "DETAIL"]);
     for (cluster, is_leaving) in clusters.into_iter().take(shown) {
         table.row(cluster_row(placement, cluster, is_leaving, unknown));
-        let binding = overview.bindings.iter().find(|it| {
-            it.workspace == cluster.workspace
-                && it.object.spec.cluster_name == cluster.cluster_name
-                && it
-                    .object
-                    .spec
-                    .placement_ref
-                    .uid
-                    .as_ref()
-                    .is_none_or(|uid| Some(uid) == placement.metadata.uid.as_ref())
-        });
-        if let Some(binding) = binding {
+        if let Some(report) = report_on(overview, placement, cluster) {
             let target = TargetKey::new(&cluster.workspace, &cluster.cluster_name);
             let outdated =
                 unknown.contains(cluster).then(|| unknown.last_report(&target).unwrap_or_default());
-            objects(&mut table, &binding.object, outdated.as_deref(), page.view);
+            objects(&mut table, report, outdated.as_deref(), page.view);
         }
     }
     page.gap();
@@ -113,6 +102,21 @@ fn tree(page: &mut Page, placement: &WorkloadPlacement, overview: &Overview, unk
     if shown < all {
         page.omitted(0, &count(all - shown, "more cluster"));
     }
+}
+
+fn report_on<'a>(
+    overview: &'a Overview,
+    placement: &WorkloadPlacement,
+    cluster: &ClusterSummary,
+) -> Option<&'a ShareReport> {
+    let mut pages = overview.allocations.iter().filter(|it| {
+        it.workspace == cluster.workspace && it.object.spec.cluster_name == cluster.cluster_name
+    });
+    let is_own = |uid: &String| Some(uid) == placement.metadata.uid.as_ref();
+    pages.find_map(|Kept { object: page, .. }| {
+        let mut shares = page.spec.shares.iter();
+        page.report(shares.find(|it| it.placement_ref.uid.as_ref().is_none_or(is_own))?)
+    })
 }
 
 fn cluster_row(
@@ -138,21 +142,23 @@ fn cluster_row(
 }
 
 /// `outdated` says when the cluster last reported, if nothing is known of it now.
-fn objects(table: &mut Table, binding: &PlacementBinding, outdated: Option<&str>, view: View) {
-    let mut objects: Vec<&ObjectStatus> = binding.status.objects.iter().collect();
+fn objects(table: &mut Table, report: &ShareReport, outdated: Option<&str>, view: View) {
+    let mut objects: Vec<&ObjectStatus> = report.objects.iter().collect();
     let (all, shown) = (objects.len(), view.shown(objects.len(), MOST_OBJECTS));
     if shown < all {
         let is_fine =
             |it: &ObjectStatus| matches!(it.state, ObjectState::Ready | ObjectState::Completed);
         objects.sort_by_key(|it| (is_fine(it), it.replicas.is_none()));
     }
+    let others = report.other_objects;
     for (index, it) in objects.into_iter().take(shown).enumerate() {
         let tone = match it.state {
             ObjectState::Ready | ObjectState::Completed => Tone::Good,
             ObjectState::Progressing => Tone::Warn,
             _ => Tone::Bad,
         };
-        let branch = Tone::Faint.of(if index + 1 == all { "└─ " } else { "├─ " });
+        let branch =
+            Tone::Faint.of(if index + 1 == all && others < 1 { "└─ " } else { "├─ " });
         if let Some(last_report) = outdated {
             let replicas = it.replicas.map(unknown_of).unwrap_or_default();
             table.row([
@@ -173,7 +179,13 @@ fn objects(table: &mut Table, binding: &PlacementBinding, outdated: Option<&str>
         ]);
     }
     if shown < all {
-        let more = Tone::Faint.of(format!("└─ {} more", all - shown));
+        let branch = if others < 1 { "└─" } else { "├─" };
+        let more = Tone::Faint.of(format!("{branch} {} more", all - shown));
         table.row([more, Text::default(), Text::default(), Tone::Faint.of("-o wide shows all")]);
+    }
+    if others > 0 {
+        let noun = if all == 0 { "object" } else { "other object" };
+        let rest = Tone::Faint.of(format!("└─ {}", count(others, noun)));
+        table.row([rest, Text::default(), Text::default(), Text::default()]);
     }
 }

@@ -22,16 +22,16 @@ fn overview() -> Overview {
             },
         },
     });
-    let binding = json!({
-        "spec": {
-            "placementRef": {"namespace": "shop", "name": "web"}, "tenant": "root", "clusterName": "b",
-            "memberNamespace": "shop", "namespaces": "Same", "revision": "r", "replicas": 2, "digest": "d",
-        },
-        "status": {"objects": [
+    let page = json!({
+        "spec": {"clusterName": "b", "shares": [{
+            "name": "web", "generation": 1, "placementRef": {"namespace": "shop", "name": "web"}, "tenant": "root",
+            "memberNamespace": "shop", "namespaces": "Same", "revision": "r", "replicas": 2,
+        }]},
+        "status": {"shares": [{"name": "web", "state": "NotReady", "otherObjects": 2, "objects": [
             {"object": {"kind": "Deployment", "name": "web"}, "state": "Failing", "replicas": 2,
              "readyReplicas": 1, "reason": "ImagePullBackOff"},
-            {"object": {"kind": "Service", "name": "web"}, "state": "Ready"},
-        ]},
+            {"object": {"kind": "Service", "name": "web"}, "state": "Progressing"},
+        ]}]},
     });
     Overview {
         targets: kept(json!({"metadata": {"name": "a"}, "spec": {"draining": true}, "status": {
@@ -39,7 +39,7 @@ fn overview() -> Overview {
             "availableResources": {"cpu": "8"}, "allocatedResources": {"cpu": "1"},
         }})),
         placements: kept(placement),
-        bindings: kept(binding),
+        allocations: kept(page),
         policies: kept(json!({
             "metadata": {"name": "eu"}, "status": {"conditions": condition("Braked", "True", "TooMany")},
         })),
@@ -73,15 +73,16 @@ Moves under way
 }
 
 #[test]
-fn a_placement_shows_objects_where_there_is_a_binding() {
+fn a_placement_shows_objects_where_its_allocation_was_read() {
     let expected = r"shop/web is Scheduled, with 2/3 replicas ready, and 1 still serving where it is leaving
   Ready  False  Moving: why\u{1b}[2J
 
-CLUSTER            STATE     READY  DETAIL
-b                  Starting  1/2
-├─ Deployment web  Failing   1/2    ImagePullBackOff
-└─ Service web     Ready
-a                  Leaving   1/1    Cycle
+CLUSTER             STATE        READY  DETAIL
+b                   Starting     1/2
+├─ Deployment web   Failing      1/2    ImagePullBackOff
+├─ Service web      Progressing
+└─ 2 other objects
+a                   Leaving      1/1    Cycle
 ";
     let overview = Overview { targets: Vec::new(), policies: Vec::new(), ..overview() };
     assert_eq!(placement_status(&overview, View::default()), expected);
@@ -97,7 +98,7 @@ fn ready_of_an_old_generation_is_not_ready() {
 }
 
 #[test]
-fn shares_are_exact_only_where_the_bindings_were_read() {
+fn shares_are_exact_only_where_the_allocations_were_read() {
     let shares = |overview: &Overview| {
         let shown = status(overview, View::default());
         shown.lines().nth(1).unwrap().split_whitespace().nth(2).unwrap().to_owned()
@@ -214,21 +215,23 @@ fn what_an_unreachable_cluster_last_reported_is_unknown_in_every_view() {
     let shown = placement_status(&overview, View::default());
     for row in [
         "with 1/3 (2 unknown) replicas ready",
-        "b                  TargetNotReady  ?/2",
-        "├─ Deployment web  Unknown         ?/2    last report at 2026-01-01T00:00:00Z",
-        "└─ Service web     Unknown                last report at 2026-01-01T00:00:00Z",
+        "b                   TargetNotReady  ?/2",
+        "├─ Deployment web   Unknown         ?/2    last report at 2026-01-01T00:00:00Z",
+        "├─ Service web      Unknown                last report at 2026-01-01T00:00:00Z",
     ] {
         assert!(shown.contains(row), "{shown}");
     }
     assert!(status(&overview, View::default().wide(true)).contains("b (?/2)"));
 
     let json = overview.to_json();
-    let [binding, placement] = ["bindings", "placements"].map(|it| &json[it][0]["status"]);
+    let [page, placement] = ["allocations", "placements"].map(|it| &json[it][0]["status"]);
+    let report = &page["shares"][0];
+    assert_eq!(report["state"], "Unknown");
     assert_eq!(
-        binding["objects"][1],
+        report["objects"][1],
         json!({"object": {"kind": "Service", "name": "web"}, "state": "Unknown"})
     );
-    assert_eq!(binding["lastReportTime"], "2026-01-01T00:00:00Z");
+    assert_eq!(report["lastReportTime"], "2026-01-01T00:00:00Z");
     assert_eq!(placement["decision"]["clusters"][0]["readyReplicas"], Value::Null);
     assert_eq!([&placement["readyReplicas"], &placement["unknownReplicas"]], [1, 2]);
 }
@@ -254,7 +257,8 @@ fn every_hold_is_shown_with_its_command_and_timed_ones_last() {
         "run: berth drain a",
         "why\u{1b}[2J",
         "run: berth acknowledge --placement shop/web",
-        "run: kubectl delete placementdecisions.placement.kcp.io -n berth-system db-1",
+        "run: kubectl patch placementdecisions.placement.kcp.io -n berth-system db-1 --type merge \
+         -p '{\"spec\":{\"orphaned\":false}}'",
         "run: berth acknowledge",
     ];
     let lines = overview.held_back();

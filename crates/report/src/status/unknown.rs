@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::conditions::FAILOVER_PAUSED;
 use berth_placement_api::{
-    ClusterSummary, PlacementBinding, TargetKey, TargetPhase, Timestamp, WorkloadPlacement,
+    ClusterSummary, TargetAllocation, TargetKey, TargetPhase, Timestamp, WorkloadPlacement,
 };
 use serde_json::{Value, json};
 
@@ -83,20 +83,18 @@ impl Unknown {
         }
     }
 
-    fn mask_binding(&self, binding: &Kept<PlacementBinding>, shown: &mut Value) {
-        let target = TargetKey::new(&binding.workspace, &binding.object.spec.cluster_name);
+    fn mask_page(&self, page: &Kept<TargetAllocation>, shown: &mut Value) {
+        let target = TargetKey::new(&page.workspace, &page.object.spec.cluster_name);
         let Some(&at) = self.clusters.get(&target) else { return };
-        let status = &mut shown["status"];
-        mask_count(status, at);
-        for object in status.get_mut("objects").and_then(Value::as_array_mut).into_iter().flatten()
-        {
-            *object = json!({"object": object["object"], "state": "Unknown"});
-        }
-        for condition in
-            status.get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten()
-        {
-            *condition =
-                json!({"type": condition["type"], "status": "Unknown", "reason": "TargetNotReady"});
+        let reports = shown.pointer_mut("/status/shares").and_then(Value::as_array_mut);
+        for report in reports.into_iter().flatten() {
+            mask_count(report, at);
+            (report["state"], report["reason"]) = ("Unknown".into(), "TargetNotReady".into());
+            report["message"] = Value::Null;
+            let objects = report.get_mut("objects").and_then(Value::as_array_mut);
+            for object in objects.into_iter().flatten() {
+                *object = json!({"object": object["object"], "state": "Unknown"});
+            }
         }
     }
 }
@@ -120,8 +118,8 @@ impl Overview {
                 unknown.mask_placement(&placement.object, &mut shown["placements"][index]);
             }
         }
-        for (index, binding) in self.bindings.iter().enumerate() {
-            unknown.mask_binding(binding, &mut shown["bindings"][index]);
+        for (index, page) in self.allocations.iter().enumerate() {
+            unknown.mask_page(page, &mut shown["allocations"][index]);
         }
         let cluster = |(target, at): (&TargetKey, &Option<Timestamp>)| {
             let at = at.map(|it| format!("{it:.0}"));

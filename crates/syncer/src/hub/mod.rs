@@ -1,12 +1,16 @@
 //! The syncer's side of the hub: its credentials, its heartbeat, and what it reads there.
 
+pub(crate) mod content;
 pub(crate) mod credentials;
 pub(crate) mod heartbeat;
+pub(crate) mod reports;
 pub(crate) mod restore;
 mod token;
 pub(crate) mod watches;
 
-use berth_placement_api::layout::{HEARTBEAT, SYNCER, target_namespace};
+use berth_placement_api::layout::{
+    CONTENT_NAMESPACE, HEARTBEAT, SYNCER, page_name, target_namespace,
+};
 
 use crate::client::escape;
 
@@ -15,9 +19,9 @@ const TARGETS: &str = "/apis/workload.kcp.io/v1alpha1/synctargets";
 /// All that a syncer's account may reach.
 pub(crate) struct Paths {
     pub(crate) target: String,
-    pub(crate) bindings: String,
+    pages: String,
     pub(crate) lease: String,
-    secrets: String,
+    content: String,
     token: String,
 }
 
@@ -26,10 +30,14 @@ impl Paths {
         let namespace = format!("namespaces/{}", target_namespace(target));
         Self {
             target: format!("{TARGETS}/{}", escape(target)),
-            bindings: format!("/apis/placement.kcp.io/v1alpha1/{namespace}/placementbindings"),
+            pages: format!("/apis/placement.kcp.io/v1alpha1/{namespace}/targetallocations"),
             lease: format!("/apis/coordination.k8s.io/v1/{namespace}/leases/{HEARTBEAT}"),
-            secrets: format!("/api/v1/{namespace}/secrets"),
+            content: format!("/api/v1/namespaces/{CONTENT_NAMESPACE}/secrets"),
             token: format!("/api/v1/{namespace}/serviceaccounts/{SYNCER}/token"),
         }
+    }
+
+    pub(crate) fn page(&self, index: u32) -> String {
+        format!("{}/{}", self.pages, page_name(index))
     }
 }

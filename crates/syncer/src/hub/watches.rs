@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::SyncTarget;
-use berth_placement_api::names::{CLUSTER_ID_ANNOTATION, SECRET_COPY, SECRET_LABEL};
+use berth_placement_api::names::CLUSTER_ID_ANNOTATION;
+use berth_placement_api::{SyncTarget, TargetAllocation};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
 use super::TARGETS;
 use crate::client::{Change, Source, mirror, text};
 use crate::context::{Context, World};
-use crate::share::{Part, SecretData};
 
 /// `cluster` is the uid of the member's namespace `kube-system`.
 pub(crate) fn start(context: &Arc<Context>, cluster: String, tasks: &mut JoinSet<()>) {
     tasks.spawn(target(context.clone(), cluster));
-    tasks.spawn(bindings(context.clone()));
-    tasks.spawn(copies(context.clone()));
+    tasks.spawn(allocation(context.clone()));
 }
 
 async fn target(context: Arc<Context>, cluster: String) {
@@ -70,63 +68,44 @@ fn adopt(world: &mut World, target: Option<SyncTarget>) {
     world.news.everything |= is_another || before.is_some_and(|it| it.spec != now.spec);
 }
 
-async fn bindings(context: Arc<Context>) {
-    let report = |change: Change<(String, Option<Part>)>| {
-        let world = &mut *context.world();
-        let check = |name: &str, part: Option<&Part>| match part
-            .map(|it| it.spec.cluster_uid.as_deref())
-        {
-            None => tracing::warn!(binding = name, "a malformed binding is left alone"),
-            Some(Some(uid)) if world.target_uid().is_some_and(|own| own != uid) => {
-                tracing::info!(
-                    binding = name,
-                    "a binding for another uid of the target waits for the controller to rewrite it"
-                );
-            }
-            Some(_) => {}
-        };
-        match change {
-            Change::Lost => return world.bindings.lose(),
-            Change::All(all) => {
-                context.inventory_stirred.notify_one();
-                all.iter().for_each(|(name, part)| check(name, part.as_ref()));
-                world.bindings.replace(all);
-                world.news.everything = true;
-            }
-            Change::Put((name, part)) => {
-                check(&name, part.as_ref());
-                let generation = |part: Option<&Part>| part.map(|it| it.generation);
-                world.news.troubled |=
-                    generation(part.as_ref()) != generation(world.bindings.part(&name));
-                world.news.shares.insert(world.bindings.put(name, part));
-            }
-            Change::Gone((name, _)) => {
-                world.bindings.remove(&name);
-                world.news.troubled = true;
-                world.news.shares.insert(name);
-            }
-        }
-        context.shares_stirred.notify_one();
-    };
-    mirror(context.hub.clone(), Source::new(&context.paths.bindings), Part::read, report).await;
+/// The name of a page, and the page unless it is malformed.
+fn read_page(mut object: Value) -> (String, Option<TargetAllocation>) {
+    let name = text(&object["metadata"]["name"]).to_owned();
+    // A status that cannot be read is simply written again.
+    let status = object.as_object_mut().and_then(|fields| fields.remove("status"));
+    let page = serde_json::from_value(object).inspect_err(|error| {
+        tracing::warn!(page = name, %error, "a malformed allocation is left alone");
+    });
+    let mut page: Option<TargetAllocation> = page.ok();
+    if let Some((page, status)) = page.as_mut().zip(status) {
+        page.status = serde_json::from_value(status).unwrap_or_default();
+    }
+    (name, page)
 }
 
-async fn copies(context: Arc<Context>) {
-    let slim = |it: Value| {
-        (text(&it["metadata"]["name"]).to_owned(), Arc::new(berth_manifests::secret_data(&it)))
-    };
-    let report = |change: Change<(String, Arc<SecretData>)>| {
-        let mut world = context.world();
-        match change {
-            Change::Lost => return,
-            Change::All(all) => world.copies = all.into_iter().collect(),
-            Change::Put((name, data)) => drop(world.copies.insert(name, data)),
-            Change::Gone((name, _)) => drop(world.copies.remove(&name)),
-        }
-        world.news.troubled = true;
+async fn allocation(context: Arc<Context>) {
+    let report = |change: Change<(String, Option<TargetAllocation>)>| {
+        let world = &mut *context.world();
+        let allocation = world.receiver.allocation_mut();
+        let changed = match change {
+            Change::Lost => return allocation.lose(),
+            Change::All(all) => {
+                allocation.replace(all);
+                world.news.everything = true;
+                context.inventory_stirred.notify_one();
+                Vec::new()
+            }
+            Change::Put((name, page)) => allocation.put(&name, page),
+            Change::Gone((name, _)) => allocation.remove(&name),
+        };
+        world.news.troubled |= !changed.is_empty();
+        world.news.shares.extend(changed);
         context.shares_stirred.notify_one();
+        context.reports_stirred.notify_one();
+        if world.owes_answer() {
+            context.inventory_stirred.notify_one();
+            context.answer_wanted.notify_one();
+        }
     };
-    let source =
-        Source::new(&context.paths.secrets).labels(&format!("{SECRET_LABEL}={SECRET_COPY}"));
-    mirror(context.hub.clone(), source, slim, report).await;
+    mirror(context.hub.clone(), Source::new(&context.paths.pages), read_page, report).await;
 }

@@ -8,15 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_placement_api::{SyncTarget, SyncTargetStatus};
+use berth_receiver::History;
 use serde_json::{Map, Value, json};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 pub(crate) use self::sums::Node;
 use crate::client::{Fault, backoff};
 use crate::context::{Context, World};
 use crate::hub::restore;
 use crate::member::{owners, records, volumes};
-use crate::share::{self, History, unmatched};
+use crate::share;
 
 /// Pods come and go in bursts, and one write is to cover a burst.
 const DEBOUNCE: Duration = Duration::from_secs(3);
@@ -24,15 +25,19 @@ const DEBOUNCE: Duration = Duration::from_secs(3);
 /// Writes the inventory whenever it differs from the hub's.
 pub(crate) async fn report(context: Arc<Context>) {
     let (mut failures, mut superseded) = (0, None);
-    let mut saved = context.world().history.clone();
+    let mut saved = context.world().receiver.history().clone();
     loop {
         let written = write(&context, &mut superseded).await;
         match save_history(&context, &mut saved).await.and(written) {
             Ok(()) => {
                 failures = 0;
                 context.inventory_stirred.notified().await;
-                let is_reported = context.world().is_reported();
-                sleep(if is_reported { DEBOUNCE } else { Duration::from_millis(50) }).await;
+                let is_awaited = {
+                    let world = context.world();
+                    !world.is_reported() || world.owes_answer()
+                };
+                let pause = if is_awaited { Duration::from_millis(50) } else { DEBOUNCE };
+                let _ = timeout(pause, context.answer_wanted.notified()).await;
             }
             Err(error) => {
                 if !error.is(409) && failures % 10 == 0 {
@@ -64,12 +69,11 @@ async fn write(context: &Context, superseded: &mut Option<Arc<SyncTarget>>) -> R
         return Ok(());
     }
     let uid = target.metadata.uid.as_deref().unwrap_or_default();
-    let history = context.world().history.clone();
-    if history.restore.is_none() && history.is_ahead_of(uid, target.status.checkpoint) {
+    if context.world().receiver.suspects_restore(&target) {
         restore::verify(context).await?;
     }
     restore::check(context).await?;
-    restore::resolve(context);
+    context.with_receiver(|it| it.resolve_restore(&target));
     let asked = context.world().inventories_asked;
     let Some(status) = take_stock(&context.world(), &target) else { return Ok(()) };
     let (version, mut checkpoint) = (&target.metadata.resource_version, target.status.checkpoint);
@@ -89,11 +93,7 @@ async fn write(context: &Context, superseded: &mut Option<Arc<SyncTarget>>) -> R
         context.metrics().count_hub_write("target");
     }
     let mut world = context.world();
-    if world.history.restore.is_none() && !world.history.is_ahead_of(uid, checkpoint) {
-        world.history.confirm(uid, checkpoint);
-        // A member that has lost its records goes on from the hub's count.
-        world.ledger.checkpoint = world.ledger.checkpoint.max(checkpoint);
-    }
+    world.receiver.confirm(uid, checkpoint);
     world.inventories_answered = asked;
     if world.reported != target.metadata.uid {
         world.reported.clone_from(&target.metadata.uid);
@@ -105,7 +105,7 @@ async fn write(context: &Context, superseded: &mut Option<Arc<SyncTarget>>) -> R
 }
 
 async fn save_history(context: &Context, saved: &mut History) -> Result<(), Fault> {
-    let history = context.world().history.clone();
+    let history = context.world().receiver.history().clone();
     if history != *saved {
         records::save(&context.member, &context.options.target, &history).await?;
         *saved = history;
@@ -140,17 +140,7 @@ fn take_stock(world: &World, target: &SyncTarget) -> Option<SyncTargetStatus> {
     status.latencies = latency::settle(&target.status.latencies, world.latencies.as_ref()?);
     status.apis = catalog.apis(&target.status.apis);
     status.volumes = share::volumes::list(world.records(), &world.kept);
-    let (ledger, bindings) = (&world.ledger, &world.bindings);
-    let is_checked = world.checked_listing == bindings.listing();
-    if bindings.is_listed() && is_checked {
-        status.restore_detected.clone_from(&world.history.restore);
-        let is_held = status.restore_detected.is_some();
-        status.unmatched_shares = unmatched::list(ledger, bindings, uid, is_held);
-        // A checkpoint vouches that this hub has every change so far.
-        if bindings.is_current() && !is_held {
-            status.checkpoint = status.checkpoint.max(ledger.checkpoint);
-        }
-    }
+    world.receiver.describe(uid, &mut status);
     status.kubernetes_version = Some(version.clone());
     let managed = world.managed();
     let pods = world

@@ -1,15 +1,17 @@
-//! Records are kept as ConfigMaps in berth's namespace on the member.
+//! What the syncer remembers is kept as ConfigMaps in berth's namespace on the member.
 
 use berth_placement_api::layout::{SYSTEM_NAMESPACE, hashed};
+use berth_receiver::History;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::RecordStore;
 use crate::client::{Fault, Server, Source, text};
 use crate::share::volumes::{Holder, KeptData};
-use crate::share::{History, Record, TargetUids};
+use crate::share::{Record, TargetUids};
 
-const KEY: &str = "record.json";
+pub(super) const KEY: &str = "record.json";
 
 /// What the syncer stores in a ConfigMap of its own.
 pub(crate) trait Storable: Serialize + DeserializeOwned + Send + Sync {
@@ -18,14 +20,6 @@ pub(crate) trait Storable: Serialize + DeserializeOwned + Send + Sync {
 
     /// The ConfigMap's name.
     fn name(&self, target: &str) -> String;
-}
-
-impl Storable for Record {
-    const LABEL: &str = "berth.dev/record";
-
-    fn name(&self, target: &str) -> String {
-        hashed(&format!("share-{}", self.binding), &[target, &self.binding])
-    }
 }
 
 impl Storable for TargetUids {
@@ -55,7 +49,7 @@ impl Storable for KeptData {
     }
 }
 
-fn collection() -> String {
+pub(super) fn collection() -> String {
     format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/configmaps")
 }
 
@@ -75,6 +69,7 @@ pub(crate) async fn prepare(member: &Server) -> Result<(), Fault> {
 
 /// All that the syncer has stored on the member for one target.
 pub(crate) struct Stored {
+    pub(crate) store: RecordStore,
     pub(crate) records: Vec<Record>,
     pub(crate) target_uids: TargetUids,
     pub(crate) history: History,
@@ -83,28 +78,58 @@ pub(crate) struct Stored {
 
 impl Stored {
     pub(crate) async fn load(member: &Server, target: &str) -> Result<Self, Fault> {
-        let mut records: Vec<Record> = load(member, target).await?;
+        let (store, mut records) = RecordStore::open(member, target).await?;
         for record in &mut records {
             record.entries.sort_by(|a, b| a.id.cmp(&b.id));
         }
         let target_uids = load(member, target).await?.pop().unwrap_or_default();
         let history = load(member, target).await?.pop().unwrap_or_default();
-        Ok(Self { records, target_uids, history, kept: load(member, target).await? })
+        Ok(Self { store, records, target_uids, history, kept: load(member, target).await? })
     }
 }
 
+/// Hands over each ConfigMap that has this label for a target.
+pub(super) async fn list(
+    member: &Server,
+    label: &str,
+    target: &str,
+    each: impl FnMut(Value),
+) -> Result<(), Fault> {
+    member
+        .list(&Source::new(collection()).labels(&format!("{label}={}", label_of(target))), each)
+        .await
+}
+
 async fn load<T: Storable>(member: &Server, target: &str) -> Result<Vec<T>, Fault> {
-    let source = Source::new(collection()).labels(&format!("{}={}", T::LABEL, label_of(target)));
     let mut all = Vec::new();
-    let mut read = |object: Value| match serde_json::from_str(text(&object["data"][KEY])) {
+    let read = |object: Value| match serde_json::from_str(text(&object["data"][KEY])) {
         Ok(stored) => all.push(stored),
         Err(error) => {
-            let name = text(&object["metadata"]["name"]);
-            tracing::warn!(name, %error, "a record cannot be read; that of a share is rebuilt from its binding");
+            tracing::warn!(name = text(&object["metadata"]["name"]), %error, "a record cannot be read");
         }
     };
-    member.list(&source, &mut read).await?;
+    list(member, T::LABEL, target, read).await?;
     Ok(all)
+}
+
+pub(super) fn config_map(name: &str, label: &str, target: &str, data: &Value) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "ConfigMap",
+        "metadata": {"name": name, "labels": {label: label_of(target)}},
+        "data": data,
+    })
+}
+
+/// Applies a ConfigMap, and makes berth's namespace if that is missing.
+pub(super) async fn put(member: &Server, map: &Value) -> Result<(), Fault> {
+    let path = format!("{}/{}", collection(), text(&map["metadata"]["name"]));
+    match member.apply(&path, map).await {
+        Err(fault) if fault.is(404) => {
+            prepare(member).await?;
+            member.apply(&path, map).await.map(drop)
+        }
+        other => other.map(drop),
+    }
 }
 
 pub(crate) async fn save<T: Storable>(
@@ -112,20 +137,8 @@ pub(crate) async fn save<T: Storable>(
     target: &str,
     stored: &T,
 ) -> Result<(), Fault> {
-    let name = stored.name(target);
-    let object = json!({
-        "apiVersion": "v1", "kind": "ConfigMap",
-        "metadata": {"name": name, "labels": {T::LABEL: label_of(target)}},
-        "data": {KEY: json!(stored).to_string()},
-    });
-    let path = format!("{}/{name}", collection());
-    match member.apply(&path, &object).await {
-        Err(fault) if fault.is(404) => {
-            prepare(member).await?;
-            member.apply(&path, &object).await.map(drop)
-        }
-        other => other.map(drop),
-    }
+    let data = json!({KEY: json!(stored).to_string()});
+    put(member, &config_map(&stored.name(target), T::LABEL, target, &data)).await
 }
 
 pub(crate) async fn delete(

@@ -116,7 +116,7 @@ async fn namespaces(context: Arc<Context>) {
         };
         let inside =
             world.ledger.records.values().filter(|it| Some(&it.namespace) == name.as_ref());
-        world.news.shares.extend(inside.map(|record| record.binding.clone()));
+        world.news.shares.extend(inside.map(|record| record.name.clone()));
         context.shares_stirred.notify_one();
     };
     let source = Source::new("/api/v1/namespaces").metadata_only();

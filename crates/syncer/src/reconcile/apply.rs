@@ -150,7 +150,9 @@ impl Pass<'_> {
             Step::Keep(place) | Step::Write(place) => place.served.namespaced,
         };
         let world = &mut *self.context.world();
-        if let Err(why) = world.ledger.claim(self.name, item, namespaced, &world.bindings) {
+        if let Err(why) =
+            world.ledger.claim(self.name, item, namespaced, world.receiver.allocation())
+        {
             return Step::Stop(Outcome::Refused(why));
         }
         let record = world.ledger.records.get_mut(self.name);
@@ -177,11 +179,11 @@ impl Pass<'_> {
         let Some(served) = self.context.served(version, &id.kind).await? else {
             return Ok(Step::Stop(unserved(share, item, earlier)));
         };
-        if !served.namespaced && !share.spec.cluster_scoped {
+        if !served.namespaced && !share.spec().cluster_scoped {
             let message = "it is cluster-scoped, and the target's allowClusterScoped does not list this tenant";
             return refuse("Forbidden", message.to_owned());
         }
-        let namespace = if served.namespaced { share.spec.member_namespace.as_str() } else { "" };
+        let namespace = if served.namespaced { share.spec().member_namespace.as_str() } else { "" };
         let (entry, cached, ending) = {
             let world = self.context.world();
             let entry = world.ledger.records.get(self.name).and_then(|it| it.entry(id)).cloned();
@@ -215,7 +217,7 @@ impl Pass<'_> {
         let Some(seen) = place.seen.clone() else {
             return self.absent(place, entry, cached.is_some()).await;
         };
-        if !seen.is_ours(&share.owner(), id, entry) {
+        if !seen.is_ours(&share.spec().owner(), id, entry) {
             refuse(Why::CONFLICT, unmanaged(item))
         } else if seen.deleted.is_some() {
             ClaimKeeper::new(self.context).delete(&place.served, &seen).await?;

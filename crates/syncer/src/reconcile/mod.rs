@@ -1,4 +1,4 @@
-//! Makes the member match the bindings: one pass at a time for each share, and several shares at once.
+//! Makes the member match its allocation: one pass at a time for each share, and several shares at once.
 
 mod admission;
 mod apply;
@@ -17,18 +17,19 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_receiver::Wanted;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use self::pass::Memory;
 use crate::client::Served;
 use crate::context::{Context, World};
 use crate::member::{owners, watches};
-use crate::share::Wanted;
 
-const CONCURRENCY: usize = 8;
-/// Changes come in bursts.
+/// The more passes are under way, the more records one write covers.
+const CONCURRENCY: usize = 24;
+/// Changes come in bursts, so all but the first wait this long for more.
 const GATHER: Duration = Duration::from_millis(20);
 
 /// Runs passes until `stop`, and then lets those under way finish.
@@ -36,6 +37,7 @@ pub(crate) async fn run(context: Arc<Context>, stop: CancellationToken) {
     let mut queue = Queue::default();
     let mut passes = JoinSet::new();
     let mut watches = Watches::default();
+    let mut gathers_until = Instant::now();
     loop {
         let mut next = Instant::now() + Duration::from_mins(1);
         {
@@ -56,7 +58,10 @@ pub(crate) async fn run(context: Arc<Context>, stop: CancellationToken) {
                 Ok((name, memory)) => queue.finish(name, memory),
                 Err(error) => return tracing::error!(%error, "a pass broke down"),
             },
-            () = context.shares_stirred.notified() => sleep(GATHER).await,
+            () = context.shares_stirred.notified() => {
+                sleep_until(gathers_until).await;
+                gathers_until = Instant::now() + GATHER;
+            }
             () = sleep_until(next) => {}
         }
     }
@@ -76,7 +81,7 @@ impl Queue {
     /// After a start, a workload would seem to have no pods until their owners have been looked up.
     fn knows_enough(&self, world: &World) -> bool {
         world.target.is_some()
-            && world.bindings.is_listed()
+            && world.receiver.allocation().is_listed()
             && world.pods.current
             && (self.first.is_some() || owners::to_look_up(world, false).is_empty())
     }
@@ -96,9 +101,9 @@ impl Queue {
         let touched = world
             .records()
             .filter(|it| everything || it.uids().any(|uid| news.objects.contains(uid)));
-        names.extend(touched.map(|record| record.binding.clone()));
+        names.extend(touched.map(|record| record.name.clone()));
         if everything {
-            names.extend(world.bindings.names().cloned());
+            names.extend(world.receiver.allocation().names().cloned());
         }
         if news.troubled {
             // A pass under way may have looked too early.
@@ -107,8 +112,8 @@ impl Queue {
         let now = Instant::now();
         names.into_iter().for_each(|name| self.wake(name, now));
         self.first.get_or_insert_with(|| {
-            let leaving = world.records().filter(|record| is_leaving(world, &record.binding));
-            leaving.map(|record| record.binding.clone()).collect()
+            let leaving = world.records().filter(|record| is_leaving(world, &record.name));
+            leaving.map(|record| record.name.clone()).collect()
         });
     }
 
@@ -150,10 +155,10 @@ impl Queue {
 
 fn is_leaving(world: &World, name: &str) -> bool {
     let (uid, record) = (world.target_uid().unwrap_or_default(), world.ledger.records.get(name));
-    match world.bindings.wanted(name, uid) {
+    match world.receiver.allocation().wanted(name, uid) {
         Wanted::Gone | Wanted::Unknown => false,
-        Wanted::Share(share) => {
-            share.spec.is_ending() || record.is_some_and(|record| !record.continues_in(&share))
+        Wanted::Share(listed) => {
+            listed.share.is_ending() || record.is_some_and(|it| !it.continues_in(&listed.share))
         }
     }
 }

@@ -30,7 +30,7 @@ impl Pass<'_> {
         if !self.needs_namespace(share).await? {
             return Ok(None);
         }
-        let name = &share.spec.member_namespace;
+        let name = &share.spec().member_namespace;
         let mut found = self.context.world().namespaces.get(name).cloned();
         if matches!(access(found.as_ref(), share, &self.target.spec), Access::Write(_)) {
             if let Some(outcome) = self.paused(&id(name)) {

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_placement_api::conditions::{REMOVED, holds};
-use berth_placement_api::{
-    ManifestRef, PlacementBindingStatus, PodSecurity, SyncTarget, Timestamp,
-};
+use berth_manifests::Content;
+use berth_placement_api::{ManifestRef, PodSecurity, ShareState, SyncTarget, Timestamp};
+use berth_receiver::{Listed, Order};
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -15,14 +14,14 @@ use super::admission::Admissions;
 use super::recover;
 use crate::client::{Fault, backoff};
 use crate::context::Context;
-use crate::hub::restore;
-use crate::member::records;
-use crate::share::{Record, Share, Stage, Wanted, Why, unmatched};
+use crate::hub::{content, restore};
+use crate::share::{Entry, Item, Record, Share, Stage, Why};
 use crate::status::{self, Awaits, Health, Outcome, Pace, Standing};
 
 /// Every share gets a pass this often. With the watches running, that makes no call.
 const RESYNC: Duration = Duration::from_mins(1);
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const NO_CAPACITY: &str = "InsufficientCapacity";
 
 /// What one pass over a share leaves for the next. A restart may lose it.
 #[derive(Debug, Default)]
@@ -36,18 +35,18 @@ pub(super) struct Memory {
     /// Whether the record in the ledger may be ahead of the member's.
     unsaved: bool,
     failures: u32,
-    /// The uid and the generation of the binding that `attempts` and `waiting_since` are about.
+    /// The page and the generation of the share that `attempts` and `waiting_since` are about.
     generation: (String, i64),
     pub(super) attempts: BTreeMap<ManifestRef, Attempts>,
     pub(super) waiting_since: Option<Instant>,
+    /// Since when its order has been one that cannot be followed.
+    standing_by_since: Option<Instant>,
     /// Of an orphaned share, the number of its request for an inventory.
     inventory_asked: Option<u64>,
     /// Whether the share's objects are known to be in its record, if it has any.
     has_searched: bool,
     pub(super) admissions: Admissions,
     pub(super) pace: Pace,
-    /// The last status written, and the binding's version in the cache at that time.
-    pub(super) written: Option<(String, PlacementBindingStatus)>,
 }
 
 /// The latest writes of one object.
@@ -81,7 +80,7 @@ pub(super) async fn run(
     }
     (memory.next, memory.troubled) = (Some(Instant::now() + RESYNC), false);
     if let Some(target) = target {
-        let span = tracing::info_span!("share", binding = name);
+        let span = tracing::info_span!("share", name);
         let mut pass =
             Pass { context: &context, name: &name, target, memory: &mut memory, unenforced: None };
         pass.run().instrument(span).await;
@@ -108,106 +107,149 @@ impl Pass<'_> {
     }
 
     async fn follow_the_hub(&mut self) -> Result<(), Fault> {
-        let (wanted, listing) = {
-            let bindings = &self.context.world().bindings;
-            (bindings.wanted(self.name, self.target_uid()), bindings.listing())
-        };
         restore::check(self.context).await?;
-        if self.context.world().bindings.listing() != listing || self.is_held(&wanted) {
-            // A new list calls for another pass, and so does the end of the hold.
-            return self.save().await;
+        let order =
+            self.context.with_receiver(|it| it.order(self.name, &self.target, Timestamp::now()));
+        if self.context.world().receiver.is_hub_restored() {
+            self.context.inventory_stirred.notify_one();
         }
-        let record = self.record();
-        let share = match wanted {
-            Wanted::Share(share) => share,
-            Wanted::Gone if record.as_ref().is_some_and(|it| !it.is_running()) => {
-                return self.remove_all(None).await.map(drop);
+        match order {
+            Order::Follow(listed) => self.follow(listed).await,
+            Order::Refuse { listed, lacking } => {
+                let message = format!(
+                    "the cluster offers too little {lacking} for it, beside the other shares"
+                );
+                self.stand_by(&listed, Why::new(NO_CAPACITY, message));
+                Ok(())
             }
-            // A missing binding is no order to remove anything. The target's status lists the share.
-            Wanted::Gone | Wanted::Unknown => {
-                self.memory.next = self.memory.next.filter(|_| record.is_some());
-                if record.is_some() {
-                    self.context.inventory_stirred.notify_one();
-                }
-                return Ok(());
+            Order::Unlisted if !self.record().is_some_and(|it| it.is_running()) => {
+                self.remove_all(None).await?;
+                self.forget_if_unrecorded();
+                self.memory.next = self.memory.next.filter(|_| self.record().is_some());
+                Ok(())
             }
-        };
-        if self.memory.generation != (share.uid.clone(), share.generation) {
-            self.memory.generation = (share.uid.clone(), share.generation);
+            // A missing allocation is no order to remove anything. The target's status lists the share.
+            Order::Unlisted => {
+                self.context.inventory_stirred.notify_one();
+                self.save().await
+            }
+            Order::Wait => self.save().await,
+        }
+    }
+
+    async fn follow(&mut self, listed: Arc<Listed>) -> Result<(), Fault> {
+        let (spec, record) = (&listed.share, self.record());
+        if self.memory.generation != (listed.page_uid.clone(), spec.generation) {
+            self.memory.generation = (listed.page_uid.clone(), spec.generation);
             self.memory.attempts.clear();
-            self.memory.admissions.retain(&share);
             self.memory.waiting_since = None;
             self.memory.inventory_asked = None;
             self.memory.pace.written();
         }
-        if share.spec.is_ending()
+        let must_search = spec.is_ending()
             && record.is_none()
             && !self.memory.has_searched
-            && !self.is_reported_removed(&share)
-        {
+            && !self.is_reported_removed(&listed);
+        // Removal goes by the member's own record, so it needs no manifests.
+        let loaded = if must_search || !spec.is_ending() {
+            content::load(self.context, &listed).await?
+        } else {
+            None
+        };
+        let share = match loaded {
+            Some(share) => share,
+            None if spec.is_ending() => Arc::new(Share::new(listed.clone(), Content::default())),
+            None => {
+                let message =
+                    "the hub lacks its manifests, or has lost the namespace berth-content";
+                self.stand_by(&listed, Why::new("ContentMissing", message));
+                return self.save().await;
+            }
+        };
+        self.memory.standing_by_since = None;
+        self.memory.admissions.retain(&share);
+        if must_search {
             recover::record(self.context, self.name, &share, self.target_uid()).await?;
         }
         self.memory.has_searched = true;
-        let has_moved = record.as_ref().is_some_and(|record| !record.continues_in(&share));
-        if !has_moved && (record.is_some() || !share.spec.is_ending()) {
-            self.context.world().ledger.open(self.name, &share, self.target_uid());
+        let has_moved = record.as_ref().is_some_and(|record| !record.continues_in(spec));
+        if !has_moved && (record.is_some() || !spec.is_ending()) {
+            self.open(&share);
         }
         self.context.world().ledger.reaffirm(self.name, &share);
-        if share.spec.orphaned {
+        if spec.orphaned {
             return self.orphan(&share).await;
         }
-        if share.spec.withdrawn {
-            let mut left = self.remove_all(Some(&share)).await?;
-            // A placement that is made again at once must find the data.
-            if left.is_none() && !self.is_kept_data_reported() && !self.is_inventory_newer() {
-                self.retry_in(Duration::from_millis(200));
-                left = Some(Why::new("Removing", "its volumes are still to be reported"));
-            }
-            let pods = share
-                .spec
-                .scaled
-                .as_ref()
-                .map_or(0, |id| self.standing(id, Outcome::Applied, None).pods.len());
-            return self.report(&share, status::of_removal(&share.spec, pods, left), true).await;
+        if spec.withdrawn {
+            return self.withdraw(&share).await;
         }
         if has_moved {
             if let Some(why) = self.remove_all(Some(&share)).await? {
-                return self.report_all(&share, &Outcome::Waiting(why)).await;
+                let waiting =
+                    |item: &Arc<Item>| self.standing(&item.id, Outcome::Waiting(why.clone()), None);
+                let report =
+                    status::of_share(spec, &share.items.iter().map(waiting).collect::<Vec<_>>());
+                self.report(&listed, report, false);
+                return Ok(());
             }
-            self.context.world().ledger.open(self.name, &share, self.target_uid());
+            self.open(&share);
         }
         self.deliver(&share).await
     }
 
-    /// Whether the share must stay as it is, because the hub is older than the member.
-    fn is_held(&self, wanted: &Wanted) -> bool {
+    fn open(&self, share: &Share) {
         let world = &mut *self.context.world();
-        let record = world.ledger.records.get(self.name);
-        if matches!((record, wanted), (Some(record), Wanted::Share(it)) if record.is_newer_than(it))
-        {
-            restore::hold(self.context, world);
-        }
-        if world.history.restore.is_none() {
-            return false;
-        }
-        self.context.inventory_stirred.notify_one();
-        let Some(record) = world.ledger.records.get_mut(self.name) else {
-            return !unmatched::agrees(None, wanted);
-        };
-        record.note_restore();
-        let may_follow =
-            unmatched::agrees(Some(record), wanted) || unmatched::is_applied_again(record, wanted);
-        if let (true, Wanted::Share(share)) = (may_follow, wanted) {
+        let record = world.ledger.records.get_mut(self.name);
+        if let Some(record) = record.filter(|_| world.receiver.is_hub_restored()) {
             // It is the same placement to its user, so its Jobs have had their run.
-            record.placement_uid.clone_from(&share.spec.placement_ref.uid);
+            record.placement_uid.clone_from(&share.spec().placement_ref.uid);
         }
-        !may_follow
+        world.ledger.open(self.name, share, self.target_uid());
+    }
+
+    /// Leaves a share as it runs, and answers an order that cannot be followed.
+    fn stand_by(&mut self, listed: &Listed, why: Why) {
+        let (spec, record) = (&listed.share, self.record().unwrap_or_default());
+        let standing = |entry: &Entry| self.standing(&entry.id, Outcome::Applied, None);
+        let mut report = status::of_unfollowed(
+            spec,
+            &record.entries.iter().map(standing).collect::<Vec<_>>(),
+            why,
+        );
+        if report.reason == NO_CAPACITY {
+            report.state = ShareState::InsufficientCapacity;
+            report.accepted =
+                self.context.world().receiver.accepted(self.name).map(|it| it.share.clone().into());
+            report.unschedulable_replicas = spec.replicas - report.ready_replicas;
+        }
+        // The objects of a share that it succeeds must stay until it can take them over.
+        if spec.succeeds.is_empty() {
+            self.context.world().ledger.hear(listed);
+        }
+        self.memory.troubled = true;
+        let waited = self.memory.standing_by_since.get_or_insert_with(Instant::now).elapsed();
+        self.retry_in((waited / 4).clamp(Duration::from_millis(200), Duration::from_secs(10)));
+        self.report(listed, report, true);
+    }
+
+    async fn withdraw(&mut self, share: &Share) -> Result<(), Fault> {
+        let mut left = self.remove_all(Some(share)).await?;
+        // A placement that is made again at once must find the data.
+        if left.is_none() && !self.is_kept_data_reported() && !self.is_inventory_newer() {
+            self.retry_in(Duration::from_millis(200));
+            left = Some(Why::new("Removing", "its volumes are still to be reported"));
+        }
+        let scaled = share.spec().scaled.as_ref();
+        let pods = scaled.map_or(0, |id| self.standing(id, Outcome::Applied, None).pods.len());
+        self.forget_if_unrecorded();
+        self.report(&share.listed, status::of_removal(share.spec(), pods, left), true);
+        Ok(())
     }
 
     /// The controller frees a share's capacity at Removed, so the hub must first count its pods as foreign.
     async fn orphan(&mut self, share: &Share) -> Result<(), Fault> {
         self.context.world().ledger.orphan(self.name);
-        if self.record().is_none() && self.is_reported_removed(share) {
+        if self.record().is_none() && self.is_reported_removed(&share.listed) {
             return Ok(());
         }
         let mut left = self.remove_all(Some(share)).await?;
@@ -215,14 +257,25 @@ impl Pass<'_> {
             self.retry_in(Duration::from_millis(200));
             left = Some(Why::new("Orphaning", "the inventory is still to be reported"));
         }
-        self.report(share, status::of_removal(&share.spec, 0, left), true).await
+        self.forget_if_unrecorded();
+        self.report(&share.listed, status::of_removal(share.spec(), 0, left), true);
+        Ok(())
     }
 
-    fn is_reported_removed(&self, share: &Share) -> bool {
-        self.context.world().bindings.part(self.name).is_some_and(|part| {
-            part.status.observed_generation == Some(share.generation)
-                && holds(&part.status.conditions, REMOVED)
-        })
+    /// Gives up the capacity of a share that holds no object.
+    fn forget_if_unrecorded(&self) {
+        let world = &mut *self.context.world();
+        let record = world.ledger.records.get(self.name);
+        if record.is_none_or(|it| it.entries.is_empty()) {
+            world.receiver.forget(self.name);
+            world.ledger.contents.forget(self.name);
+        }
+    }
+
+    fn is_reported_removed(&self, listed: &Listed) -> bool {
+        let world = self.context.world();
+        let report = world.receiver.last_report(listed);
+        report.is_some_and(|it| it.answers(&listed.share) && it.state == ShareState::Removed)
     }
 
     fn is_kept_data_reported(&self) -> bool {
@@ -244,7 +297,7 @@ impl Pass<'_> {
 
     async fn deliver(&mut self, share: &Share) -> Result<(), Fault> {
         let applied = self.apply_all(share).await;
-        self.context.world().ledger.hear(self.name, share);
+        self.context.world().ledger.hear(&share.listed);
         let standings = applied?;
         if let Some(pause) = standings.iter().filter_map(|it| it.settles_in).min() {
             self.retry_in(pause);
@@ -258,21 +311,15 @@ impl Pass<'_> {
         };
         self.save().await?;
         let is_settled = !standings.iter().any(|it| matches!(it.outcome, Outcome::Waiting(_)));
-        let mut status = status::of_share(&share.spec, &standings);
+        let mut status = status::of_share(share.spec(), &standings);
         if let Some(why) = pruned.unwrap_or_else(|fault| {
             self.retry_in(Duration::from_secs(2));
             Some(Why::new("Removing", fault.to_string()))
         }) {
             status::hold_ready(&mut status, why);
         }
-        self.report(share, status, is_settled).await
-    }
-
-    async fn report_all(&mut self, share: &Share, outcome: &Outcome) -> Result<(), Fault> {
-        let standings =
-            share.items.iter().map(|item| self.standing(&item.id, outcome.clone(), None));
-        let status = status::of_share(&share.spec, &standings.collect::<Vec<_>>());
-        self.report(share, status, !matches!(outcome, Outcome::Waiting(_))).await
+        self.report(&share.listed, status, is_settled);
+        Ok(())
     }
 
     /// Adds an object's pods to its outcome. Without `health`, the cache is asked.
@@ -328,8 +375,11 @@ impl Pass<'_> {
         self.target.metadata.uid.as_deref().unwrap_or_default()
     }
 
+    /// The share's record, with the order that was last accepted.
     pub(super) fn record(&self) -> Option<Record> {
-        self.context.world().ledger.records.get(self.name).cloned()
+        let world = self.context.world();
+        let accepted = world.receiver.accepted(self.name).cloned();
+        Some(Record { accepted, ..world.ledger.records.get(self.name)?.clone() })
     }
 
     /// Brings the member's copy of the record up to the ledger.
@@ -339,15 +389,17 @@ impl Pass<'_> {
         };
         // New kinds need watches before their first object is made.
         self.context.shares_stirred.notify_one();
-        records::save(&self.context.member, &self.context.options.target, &record).await?;
+        self.context.records.save(&self.context.member, self.name, Some(&record)).await?;
+        if let Some(kept) = self.context.world().ledger.records.get_mut(self.name) {
+            kept.accepted.clone_from(&record.accepted);
+        }
         self.memory.saved = Some(record);
         self.announce();
         Ok(())
     }
 
     pub(super) async fn forget(&mut self) -> Result<(), Fault> {
-        let Some(record) = self.record() else { return Ok(()) };
-        records::delete(&self.context.member, &self.context.options.target, &record).await?;
+        self.context.records.save(&self.context.member, self.name, None).await?;
         self.context.world().ledger.forget(self.name);
         self.memory.saved = None;
         self.announce();

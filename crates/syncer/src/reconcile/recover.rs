@@ -1,4 +1,4 @@
-//! Rebuilds a lost record from the binding's manifests, so that a share is not reported Removed while it runs.
+//! Rebuilds a lost record from the share's manifests, so that a share is not reported Removed while it runs.
 
 use crate::client::Fault;
 use crate::context::Context;
@@ -15,14 +15,15 @@ pub(super) async fn record(
     let mut found = Vec::new();
     for item in share.items.iter().filter(|item| item.flaw().is_none()) {
         let served = context.served(&item.api_version, &item.id.kind).await?;
-        let Some(served) = served.filter(|it| it.namespaced || share.spec.cluster_scoped) else {
+        let Some(served) = served.filter(|it| it.namespaced || share.spec().cluster_scoped) else {
             continue;
         };
-        let path = served.object(&share.spec.member_namespace, &item.id.name);
+        let path = served.object(&share.spec().member_namespace, &item.id.name);
         let seen = context.member.get_metadata(&path).await?.map(|it| Seen::read(&served, &it));
         // Other content is another placement's work.
         let is_own = |seen: &Seen| {
-            seen.state.content == item.content && seen.is_ours(&share.owner(), &item.id, None)
+            seen.state.content == item.content
+                && seen.is_ours(&share.spec().owner(), &item.id, None)
         };
         found.extend(seen.filter(is_own).map(|seen| (item, served.namespaced, seen)));
     }
@@ -33,7 +34,7 @@ pub(super) async fn record(
     world.ledger.open(name, share, target_uid);
     world.ledger.enter(name);
     for (item, namespaced, seen) in found {
-        if world.ledger.claim(name, item, namespaced, &world.bindings).is_ok()
+        if world.ledger.claim(name, item, namespaced, world.receiver.allocation()).is_ok()
             && let Some(record) = world.ledger.records.get_mut(name)
             && let Some(entry) = record.entry_mut(&item.id)
         {

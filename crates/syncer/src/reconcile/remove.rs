@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use berth_placement_api::ManifestRef;
+use serde_json::Value;
 
 use super::deletion::{ClaimKeeper, delete, set_finalizer};
 use super::orphan;
 use super::pass::{LONGEST_PAUSE, Pass};
-use crate::client::{Fault, Served, escape, group_of, text};
+use crate::client::{Fault, Served, escape, group_of, items, text};
 use crate::hub::restore;
 use crate::member::discovery::Catalog;
 use crate::member::{Seen, claims, volumes};
@@ -52,7 +53,7 @@ impl Pass<'_> {
         }
         match self.leave_namespace(&record.namespace).await {
             // The share is gone all the same, and its empty record remembers the namespace.
-            Err(error) if share.is_some_and(|share| share.spec.withdrawn) => {
+            Err(error) if share.is_some_and(|share| share.spec().withdrawn) => {
                 tracing::warn!(%error, "cannot remove the namespace yet");
                 self.retry_in(LONGEST_PAUSE);
                 self.save().await?;
@@ -73,8 +74,7 @@ impl Pass<'_> {
         wanted: &[Standing],
     ) -> Result<Option<Why>, Fault> {
         let Some(record) = self.record() else { return Ok(None) };
-        let mut dropped: Vec<_> =
-            record.entries.iter().filter(|it| share.item(&it.id).is_none()).collect();
+        let mut dropped: Vec<_> = record.entries.iter().filter(|it| !share.needs(&it.id)).collect();
         if dropped.is_empty() {
             return Ok(None);
         }
@@ -94,20 +94,27 @@ impl Pass<'_> {
 
     /// Asks the hub itself before anything is deleted. A cache proves nothing when the hub is cut off.
     async fn confirm(&self, share: Option<&Share>) -> Result<(), Fault> {
-        let was_held = self.context.world().history.restore.is_some();
-        let (hub, paths) = (&self.context.hub, &self.context.paths);
-        let binding =
-            hub.get_metadata(&format!("{}/{}", paths.bindings, escape(self.name))).await?;
-        let binding = binding.as_ref().map(|it| &it["metadata"]);
-        let found = binding.map(|it| (text(&it["uid"]), it["generation"].as_i64()));
+        let was_held = self.context.world().receiver.is_hub_restored();
         let doubt = |what: &str| Err(Fault::Unreachable(format!("{what}, so nothing is removed")));
-        if found != share.map(|share| (share.uid.as_str(), Some(share.generation))) {
-            return doubt("the binding has changed on the hub");
+        if let Some(Share { listed, .. }) = share {
+            let page = self
+                .context
+                .hub
+                .get(&self.context.paths.page(listed.page))
+                .await?
+                .unwrap_or_default();
+            let is_it =
+                |it: &Value| it["name"] == self.name && it["generation"] == listed.share.generation;
+            if page["metadata"]["uid"] != listed.page_uid
+                || !items(&page["spec"]["shares"]).iter().any(is_it)
+            {
+                return doubt("the allocation has changed on the hub");
+            }
         }
         if restore::verify(self.context).await? != self.target_uid() {
             return doubt("the SyncTarget has been deleted");
         }
-        if !was_held && self.context.world().history.restore.is_some() {
+        if !was_held && self.context.world().receiver.is_hub_restored() {
             return doubt("the hub has been restored from a backup");
         }
         Ok(())
@@ -157,7 +164,7 @@ impl Pass<'_> {
     ) -> Result<Option<Lingering>, Fault> {
         let release = {
             let world = &mut *self.context.world();
-            world.ledger.release(self.name, entry, &world.bindings)
+            world.ledger.release(self.name, entry, world.receiver.allocation())
         };
         let stage = Stage::of(&entry.id);
         let lingering = |reason: &str, what: &str, blocks, is_ours_to_finish| {
@@ -285,7 +292,7 @@ impl Pass<'_> {
         for metadata in claims::list_metadata(self.context, path.clone()).await? {
             let [name, uid, created] =
                 ["name", "uid", "creationTimestamp"].map(|it| text(&metadata[it]));
-            // One that a binding holds goes by that binding's terms.
+            // One that a share holds goes by that share's terms.
             let is_held = !metadata["labels"][marks::OWNED].is_null();
             if templates.include(name, &metadata["labels"])
                 && !is_held

@@ -25,7 +25,7 @@ pub(super) async fn plan(
     served: &Served,
     item: &Item,
 ) -> Result<RunPlan, Fault> {
-    let (id, namespace) = (&item.id, &share.spec.member_namespace);
+    let (id, namespace) = (&item.id, &share.spec().member_namespace);
     let (entry, cached) = {
         let world = context.world();
         let entry =
@@ -46,7 +46,7 @@ pub(super) async fn plan(
         let found = context.member.get(&served.object(namespace, &id.name)).await?;
         live = found.map(|object| Arc::new(Seen::read(served, &object)));
     }
-    let is_ours = |seen: &&Seen| seen.is_ours(&share.owner(), id, Some(&entry));
+    let is_ours = |seen: &&Seen| seen.is_ours(&share.spec().owner(), id, Some(&entry));
     Ok(plan_with(live.as_deref().filter(is_ours)))
 }
 

@@ -74,15 +74,7 @@ impl Pass<'_> {
         place: Place<'_>,
     ) -> Result<(Outcome, Option<Health>), Fault> {
         let item = place.item;
-        let copy = |name| self.context.world().copies.get(name).cloned();
-        let data = match item.copy.as_ref().map(copy) {
-            Some(None) => {
-                let why = Why::new("SecretMissing", "its data has not arrived from the hub");
-                return Ok((Outcome::Waiting(why), None));
-            }
-            data => data.flatten(),
-        };
-        let body = item.body(&share.owner(), place.namespace, data.as_deref());
+        let body = item.body(&share.spec().owner(), place.namespace);
         if let Some(why) = self.excessive_grant(share, &place, &body).await? {
             return Ok(self.refuse(&item.id, why));
         }
@@ -102,7 +94,8 @@ impl Pass<'_> {
                 if code == 404 {
                     self.context.world().served.remove(&item.api_version);
                 }
-                let message = data.map_or(message.clone(), |data| scrub(&message, &data));
+                let message =
+                    item.data.as_ref().map_or(message.clone(), |data| scrub(&message, data));
                 refusal(Fault::Refused { code, reason, message })?
             }
             Err(fault) => return Err(fault),
@@ -123,7 +116,7 @@ impl Pass<'_> {
         place: &Place<'_>,
         body: &Value,
     ) -> Result<Option<Why>, Fault> {
-        let is_trusted = share.spec.cluster_scoped
+        let is_trusted = share.spec().cluster_scoped
             || self.target.spec.pod_security == Some(PodSecurity::Privileged);
         if is_trusted || place.item.id.group != grants::RBAC {
             return Ok(None);

@@ -12,11 +12,13 @@ pub(crate) enum Disposal {
 }
 
 impl Disposal {
-    /// Data is deleted only on the word of a binding that is there, and that is about these very objects.
+    /// Data is deleted only on the word of a share that is allocated, and that is about these very objects.
     pub(crate) fn of(record: &Record, share: Option<&Share>) -> Self {
         match share {
             _ if record.orphaned => Self::Orphan,
-            Some(share) if share.spec.delete_data && record.continues_in(share) => Self::DeleteData,
+            Some(share) if share.spec().delete_data && record.continues_in(share.spec()) => {
+                Self::DeleteData
+            }
             _ => Self::KeepData,
         }
     }
@@ -32,17 +34,15 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
-    use crate::share::fixtures::part;
+    use crate::share::fixtures::share;
 
     #[test]
     fn neither_a_remembered_flag_nor_a_move_deletes_data() {
         let stored = json!({"owner": "root/shop", "namespace": "shop", "deleteData": true});
         let record: Record = from_value(stored).unwrap();
         let with = |namespace: &str| {
-            let spec =
-                part("a", 1, &json!({"deleteData": true, "memberNamespace": namespace})).spec;
             let share =
-                Share { uid: String::new(), generation: 1, created: None, spec, items: Vec::new() };
+                share("a", &json!({"deleteData": true, "memberNamespace": namespace}), Vec::new());
             Disposal::of(&record, Some(&share))
         };
         assert_eq!(Disposal::of(&record, None), Disposal::KeepData);

@@ -1,23 +1,19 @@
-//! One manifest of a binding.
-
-use std::collections::BTreeMap;
+//! One manifest of a share.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use berth_manifests::SecretData;
 use berth_placement_api::ManifestRef;
 use berth_placement_api::layout::hashed;
-use berth_placement_api::names::{SECRET_COPY_ANNOTATION, SECRET_TOKEN_ANNOTATION};
+use berth_placement_api::names::SECRET_TOKEN_ANNOTATION;
 use serde_json::{Map, Value, json};
 
 use super::record::Claims;
 use super::{Role, RunPlan, Why, marks, placeholders, pod_templates};
 use crate::client::text;
 
-/// The data of a Secret, in base64.
-pub(crate) type SecretData = BTreeMap<String, String>;
-
 /// A manifest, and what must be known of it without parsing it again.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Item {
     pub(crate) id: ManifestRef,
     pub(crate) api_version: String,
@@ -25,8 +21,8 @@ pub(crate) struct Item {
     pub(crate) content: String,
     /// Of a Job or a Pod, the run that it stands for, once [`Self::with_run`] has said.
     pub(crate) run: RunPlan,
-    /// Of a Secret, the name of the copy that has its data.
-    pub(crate) copy: Option<String>,
+    /// Of a Secret, its data.
+    pub(crate) data: Option<SecretData>,
     pub(crate) autoscaling: Option<Autoscaling>,
     /// The group and the kind that it defines, if it is a CRD.
     pub(crate) defines: Option<(String, String)>,
@@ -37,6 +33,13 @@ pub(crate) struct Item {
     pub(crate) host_path: bool,
     /// As text, it takes a tenth of the memory.
     json: Box<str>,
+}
+
+// It does not show the data of a Secret.
+impl std::fmt::Debug for Item {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Item").field("id", &self.id).finish_non_exhaustive()
+    }
 }
 
 impl Item {
@@ -50,11 +53,9 @@ impl Item {
         if let Some(finalizers) = manifest["metadata"].get("finalizers") {
             metadata["finalizers"] = finalizers.clone();
         }
-        let mut take = |name| {
-            let annotations = metadata["annotations"].as_object_mut().filter(|_| id.is_secret())?;
-            Some(text(&annotations.remove(name)?).to_owned())
-        };
-        let (copy, token) = (take(SECRET_COPY_ANNOTATION), take(SECRET_TOKEN_ANNOTATION));
+        let annotations = metadata["annotations"].as_object_mut().filter(|_| id.is_secret());
+        let token =
+            annotations.and_then(|all| all.remove(SECRET_TOKEN_ANNOTATION)).unwrap_or_default();
 
         let mut fields = if let Value::Object(fields) = manifest { fields } else { Map::new() };
         fields.remove("status");
@@ -63,13 +64,12 @@ impl Item {
         placeholders::remove(&mut manifest);
         manifest.sort_all_objects();
         let json = manifest.to_string();
-        let data = token.as_deref().or(copy.as_deref()).unwrap_or_default();
 
         let (role, spec) = (Role::of(&id), &manifest["spec"]);
         let pair = |a: &Value, b: &Value| (text(a).to_owned(), text(b).to_owned());
         Self {
             api_version: text(&manifest["apiVersion"]).to_owned(),
-            content: hashed("", &[&json, data]),
+            content: hashed("", &[&json, text(&token)]),
             run: RunPlan::default(),
             autoscaling: Autoscaling::of(&id, spec),
             defines: (role == Role::Definition)
@@ -80,7 +80,7 @@ impl Item {
                 && pod_templates::of_workload(role, &manifest)
                     .is_some_and(|it| berth_manifests::has_writable_host_path(&it["spec"])),
             json: json.into(),
-            copy,
+            data: None,
             id,
         }
     }
@@ -109,7 +109,7 @@ impl Item {
     }
 
     /// What is sent to the member. A cluster-scoped object has an empty `namespace`.
-    pub(crate) fn body(&self, owner: &str, namespace: &str, data: Option<&SecretData>) -> Value {
+    pub(crate) fn body(&self, owner: &str, namespace: &str) -> Value {
         let mut body = self.manifest();
         if let (Some(completions), Some(spec)) =
             (self.run.completions, body.get_mut("spec").and_then(Value::as_object_mut))
@@ -126,7 +126,7 @@ impl Item {
             metadata["namespace"] = namespace.into();
             metadata["annotations"][marks::OWNER] = owner.into();
         }
-        if let Some(data) = data.filter(|data| !data.is_empty()) {
+        if let Some(data) = self.data.as_ref().filter(|data| !data.is_empty()) {
             body["data"] = json!(data);
         }
         body
@@ -208,17 +208,16 @@ pub(crate) fn scrub(message: &str, data: &SecretData) -> String {
 mod tests {
     use super::*;
 
-    fn secret(token: &str, copy: &str) -> Item {
+    fn secret(token: &str) -> Item {
         Item::new(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db",
-            "annotations": {SECRET_TOKEN_ANNOTATION: token, SECRET_COPY_ANNOTATION: copy}}}))
+            "annotations": {SECRET_TOKEN_ANNOTATION: token}}}))
     }
 
     #[test]
-    fn a_secret_changes_with_its_token_and_shows_neither_annotation() {
-        assert_eq!(secret("a", "one").content, secret("a", "two").content);
-        assert_ne!(secret("a", "one").content, secret("b", "one").content);
-        let data = SecretData::from([("k".into(), "dg==".into())]);
-        let body = secret("a", "one").body("root/shop", "shop", Some(&data));
+    fn a_secret_changes_with_its_token_and_does_not_show_it() {
+        assert_ne!(secret("a").content, secret("b").content);
+        let data = Some(SecretData::from([("k".into(), "dg==".into())]));
+        let body = Item { data, ..secret("a") }.body("root/shop", "shop");
         assert_eq!(body["data"], json!({"k": "dg=="}));
         assert!(!body.to_string().contains("berth.dev/secret"));
     }
@@ -227,7 +226,7 @@ mod tests {
     fn a_manifest_cannot_choose_its_namespace_or_its_owners() {
         let item = Item::new(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {
             "name": "a", "namespace": "other", "uid": "1", "ownerReferences": [{}], "labels": 3}}));
-        let metadata = &item.body("root/shop", "shop", None)["metadata"];
+        let metadata = &item.body("root/shop", "shop")["metadata"];
         let fields: Vec<_> = metadata.as_object().unwrap().keys().collect();
         assert_eq!(fields, ["annotations", "labels", "name", "namespace"]);
         assert_eq!(metadata["namespace"], "shop");

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use berth_placement_api::ManifestRef;
+use berth_receiver::{Allocation, Listed, Wanted};
 
-use super::{Bindings, Entry, Item, Record, Share, Stage, Wanted, Why};
+use super::{Contents, Entry, Item, Record, Share, Stage, Why};
 
 /// The records of all shares.
 #[derive(Debug, Default)]
 pub(crate) struct Ledger {
     pub(crate) records: BTreeMap<String, Record>,
-    /// Rises with each change of what a share is to run.
-    pub(crate) checkpoint: i64,
-    /// The uid and the generation at which each binding last had the chance to claim its objects.
+    pub(crate) contents: Contents,
+    /// The page and the generation at which each share last had the chance to claim its objects.
     heard: HashMap<String, (String, i64)>,
     /// The namespaces that are being checked for removal.
     closing: HashSet<String>,
@@ -25,7 +25,7 @@ pub(crate) enum Release {
     Free,
     /// It stays, and is no longer this share's.
     Left,
-    /// Another binding lists it, and may be about to claim it.
+    /// Another share lists it, and may be about to claim it.
     Wait,
 }
 
@@ -33,8 +33,11 @@ impl Ledger {
     /// Starts a share's record, or brings its heading up to date.
     pub(crate) fn open(&mut self, name: &str, share: &Share, target_uid: &str) {
         let record = self.records.entry(name.to_owned()).or_default();
-        if record.placement_uid != share.spec.placement_ref.uid && record.binding_uid != share.uid {
-            // Another placement of the same name has not had its Jobs run, unless it took the binding over.
+        let spec = share.spec();
+        let is_taken_over =
+            record.accepted.as_ref().is_none_or(|it| it.share.added_at == spec.added_at);
+        if record.placement_uid != spec.placement_ref.uid && !is_taken_over {
+            // Another placement of the same name has not had its Jobs run.
             for entry in record.entries.iter_mut().filter(|entry| entry.ending.is_some()) {
                 (entry.ending, entry.applied) = (None, None);
             }
@@ -42,26 +45,13 @@ impl Ledger {
         for entry in &mut record.entries {
             entry.host_path |= share.item(&entry.id).is_some_and(|item| item.host_path);
         }
-        if record.digest != share.spec.digest || record.target_uid != target_uid {
-            self.checkpoint += 1;
-            record.checkpoint = self.checkpoint;
-        }
         *record = Record {
-            placement: Some(share.spec.placement_ref.name.clone()),
-            bound_at: share.created.clone(),
-            digest: share.spec.digest.clone(),
-            revision: share.spec.revision.clone(),
-            replicas: share.spec.replicas,
-            deletion_policy: share.spec.deletion_policy,
-            definition_uid: share.spec.definition_uid.clone(),
-            binding: name.to_owned(),
-            binding_uid: share.uid.clone(),
-            generation: share.generation,
+            name: name.to_owned(),
             target_uid: target_uid.to_owned(),
-            placement_uid: share.spec.placement_ref.uid.clone(),
-            owner: share.owner(),
-            namespace: share.spec.member_namespace.clone(),
-            workspace: Some(share.spec.placement_ref.workspace.clone()),
+            placement_uid: spec.placement_ref.uid.clone(),
+            owner: spec.owner(),
+            namespace: spec.member_namespace.clone(),
+            workspace: Some(spec.placement_ref.workspace.clone()),
             orphaned: false,
             ..std::mem::take(record)
         };
@@ -75,30 +65,21 @@ impl Ledger {
     }
 
     /// Notes that this generation has claimed all that it can.
-    pub(crate) fn hear(&mut self, name: &str, share: &Share) {
-        self.heard.insert(name.to_owned(), (share.uid.clone(), share.generation));
+    pub(crate) fn hear(&mut self, listed: &Listed) {
+        self.heard.insert(listed.share.name.clone(), order_of(listed));
     }
 
     pub(crate) fn forget(&mut self, name: &str) {
         self.records.remove(name);
         self.heard.remove(name);
-        self.checkpoint += 1;
-    }
-
-    /// Forgets how far the bindings had come before the hub was restored.
-    pub(crate) fn follow_restored_hub(&mut self) {
-        self.checkpoint += 1;
-        for record in self.records.values_mut() {
-            (record.generation, record.checkpoint) = (0, 0);
-            record.note_restore();
-        }
+        self.contents.forget(name);
     }
 
     /// Notes that the hub asks for these objects of a share, whatever it has lost.
     pub(crate) fn reaffirm(&mut self, name: &str, share: &Share) {
         let entries = self.records.get_mut(name).into_iter().flat_map(|it| &mut it.entries);
         for entry in entries.filter(|it| it.predates_restore) {
-            entry.predates_restore = share.spec.is_ending() || share.item(&entry.id).is_none();
+            entry.predates_restore = share.spec().is_ending() || share.item(&entry.id).is_none();
         }
     }
 
@@ -108,7 +89,7 @@ impl Ledger {
         name: &str,
         item: &Item,
         namespaced: bool,
-        bindings: &Bindings,
+        allocation: &Allocation,
     ) -> Result<(), Why> {
         let held = self.records.get(name).and_then(|record| record.entry(&item.id));
         if held.is_some_and(|it| it.content == item.content && it.namespaced == namespaced) {
@@ -122,22 +103,24 @@ impl Ledger {
                 return Err(Why::new(Why::CONFLICT, "another tenant holds an object of this name"));
             }
             inherited |=
-                is_unbound(other, own, bindings) && Stage::of(&item.id) >= Stage::Workloads;
-            let insists = match bindings.wanted(&other.binding, &own.target_uid) {
-                Wanted::Share(share) if share.spec.is_ending() => false,
-                Wanted::Share(share) => {
+                is_unallocated(other, own, allocation) && Stage::of(&item.id) >= Stage::Workloads;
+            let wanted = allocation.wanted(&other.name, &own.target_uid);
+            let insists = match &wanted {
+                Wanted::Share(listed) if listed.share.is_ending() => false,
+                Wanted::Share(listed) => self.contents.get(listed).is_none_or(|share| {
                     share.item(&item.id).is_some_and(|it| it.content == entry.content)
-                }
-                // A share of this target runs on without its binding.
+                }),
+                // A share of this target runs on without its allocation.
                 Wanted::Gone => other.target_uid == own.target_uid,
                 Wanted::Unknown => true,
             };
             if insists && entry.content != item.content {
-                let placement =
-                    bindings.part(&other.binding).filter(|_| Some(&other.owner) == owner);
-                let holder = placement.map_or("another placement".to_owned(), |part| {
-                    format!("the placement {}", part.spec.placement_ref.name)
-                });
+                let holder = match wanted {
+                    Wanted::Share(listed) if Some(&other.owner) == owner => {
+                        format!("the placement {}", listed.share.placement_ref.name)
+                    }
+                    _ => "another placement".to_owned(),
+                };
                 let message = format!("{holder} holds it with other content: make the two equal");
                 return Err(Why::new(Why::CONFLICT, message));
             }
@@ -172,25 +155,30 @@ impl Ledger {
     }
 
     /// Decides about an object that a share no longer wants. One that is `Left` is struck from its record.
-    pub(crate) fn release(&mut self, name: &str, entry: &Entry, bindings: &Bindings) -> Release {
+    pub(crate) fn release(
+        &mut self,
+        name: &str,
+        entry: &Entry,
+        allocation: &Allocation,
+    ) -> Release {
         let Some(record) = self.records.get(name) else { return Release::Left };
         let shared = (self.others(name, &entry.id, entry.namespaced))
-            .filter(|(other, _)| !(entry.inherited && is_unbound(other, record, bindings)))
+            .filter(|(other, _)| !(entry.inherited && is_unallocated(other, record, allocation)))
             .any(|(other, _)| !entry.namespaced || other.owner == record.owner);
         if shared {
             self.strike(name, &entry.id);
             return Release::Left;
         }
-        let may_claim = |other: &String| match bindings.wanted(other, &record.target_uid) {
-            Wanted::Share(share) => {
-                !share.spec.is_ending()
-                    && share.item(&entry.id).is_some()
-                    && (!entry.namespaced || record.continues_in(&share))
-                    && self.heard.get(other) != Some(&(share.uid.clone(), share.generation))
+        let may_claim = |other: &String| match allocation.wanted(other, &record.target_uid) {
+            Wanted::Share(listed) => {
+                !listed.share.is_ending()
+                    && self.heard.get(other) != Some(&order_of(&listed))
+                    && (!entry.namespaced || record.continues_in(&listed.share))
+                    && self.contents.get(&listed).is_none_or(|it| it.item(&entry.id).is_some())
             }
             Wanted::Gone | Wanted::Unknown => false,
         };
-        if bindings.names().any(|other| other != name && may_claim(other)) {
+        if allocation.names().any(|other| other != name && may_claim(other)) {
             Release::Wait
         } else {
             Release::Free
@@ -214,7 +202,7 @@ impl Ledger {
         let Some(record) = self.records.get(name).filter(|it| it.entered) else { return false };
         let namespace = record.namespace.clone();
         let last = !(self.records.values())
-            .any(|other| other.binding != name && other.entered && other.namespace == namespace);
+            .any(|other| other.name != name && other.entered && other.namespace == namespace);
         if last {
             self.closing.insert(namespace);
         } else if let Some(record) = self.records.get_mut(name) {
@@ -237,17 +225,21 @@ impl Ledger {
         self.records.get(name).into_iter().flat_map(move |own| {
             self.records
                 .values()
-                .filter(move |it| it.binding != own.binding)
+                .filter(move |it| it.name != own.name)
                 .filter(move |it| !namespaced || it.namespace == own.namespace)
                 .filter_map(move |it| Some((it, it.entry(id)?)))
         })
     }
 }
 
-/// Whether `other` was placed for an earlier SyncTarget than `own`, and has no binding any more.
-fn is_unbound(other: &Record, own: &Record, bindings: &Bindings) -> bool {
+fn order_of(listed: &Listed) -> (String, i64) {
+    (listed.page_uid.clone(), listed.share.generation)
+}
+
+/// Whether `other` was placed for an earlier SyncTarget than `own`, and is no longer allocated.
+fn is_unallocated(other: &Record, own: &Record, allocation: &Allocation) -> bool {
     other.target_uid != own.target_uid
-        && matches!(bindings.wanted(&other.binding, &own.target_uid), Wanted::Gone)
+        && matches!(allocation.wanted(&other.name, &own.target_uid), Wanted::Gone)
 }
 
 #[cfg(test)]
@@ -255,33 +247,42 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::share::fixtures::{config, part};
+    use crate::share::fixtures::{config, page, share};
 
     #[derive(Default)]
     struct Member {
         ledger: Ledger,
-        bindings: Bindings,
+        allocation: Allocation,
+    }
+
+    /// Each share is on a page of its own.
+    fn page_of(name: &str) -> String {
+        format!("page-{}", name.as_bytes()[0])
     }
 
     impl Member {
+        /// The field `manifests` of `spec` is its content.
         fn bind(&mut self, name: &str, spec: &Value) {
-            if !self.bindings.is_listed() {
-                self.bindings.replace(Vec::new());
+            if !self.allocation.is_listed() {
+                self.allocation.replace(Vec::new());
             }
-            self.bindings.put(name.into(), Some(part(name, 1, spec)));
+            self.allocation.put(&page_of(name), Some(page(name, spec)));
+            let manifests = spec["manifests"].as_array().cloned().unwrap_or_default();
+            self.ledger.contents.keep(share(name, spec, manifests).into());
         }
 
         fn claim(&mut self, name: &str) -> Result<(), Why> {
-            let Wanted::Share(share) = self.bindings.wanted(name, "t") else { panic!() };
+            let Wanted::Share(listed) = self.allocation.wanted(name, "t") else { panic!() };
+            let share = self.ledger.contents.get(&listed).unwrap();
             self.ledger.open(name, &share, "t");
-            self.ledger.hear(name, &share);
-            self.ledger.claim(name, &share.items[0], true, &self.bindings)
+            self.ledger.hear(&listed);
+            self.ledger.claim(name, &share.items[0], true, &self.allocation)
         }
 
         fn release(&mut self, name: &str) -> Release {
-            self.bindings.remove(name);
+            self.allocation.remove(&page_of(name));
             let entry = self.ledger.records[name].entries[0].clone();
-            self.ledger.release(name, &entry, &self.bindings)
+            self.ledger.release(name, &entry, &self.allocation)
         }
     }
 
@@ -313,7 +314,7 @@ mod tests {
                 member.claim(name).unwrap();
             }
             member.ledger.records.get_mut("old").unwrap().target_uid = "earlier".into();
-            member.bindings.remove("old");
+            member.allocation.remove(&page_of("old"));
             member.bind("new", &json!({"manifests": [web]}));
             member.claim("new").unwrap();
             assert_eq!(member.release("new"), release);
@@ -331,12 +332,15 @@ mod tests {
     }
 
     #[test]
-    fn an_object_passes_to_a_new_binding_without_a_gap() {
+    fn an_object_passes_to_a_new_share_without_a_gap() {
         let mut member = Member::default();
         member.bind("a", &holding("1"));
         member.claim("a").unwrap();
         member.bind("b", &holding("2"));
         assert_eq!(member.release("a"), Release::Wait);
+        member.ledger.contents.forget("b");
+        assert_eq!(member.release("a"), Release::Wait, "its content may be about to be read");
+        member.bind("b", &holding("2"));
         member.bind("a", &json!({"withdrawn": true}));
         member.claim("b").unwrap();
         assert_eq!(member.release("a"), Release::Left);

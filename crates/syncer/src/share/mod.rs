@@ -1,9 +1,8 @@
 //! What the hub wants and what the member was given, and every decision between the two. No I/O.
 
-mod bindings;
+mod contents;
 mod disposal;
 pub(crate) mod grants;
-mod history;
 mod item;
 mod kinds;
 mod ledger;
@@ -16,15 +15,13 @@ mod pod_templates;
 mod record;
 mod run;
 mod target_uids;
-pub(crate) mod unmatched;
 pub(crate) mod volumes;
 
 pub(crate) use berth_manifests::Role;
 
-pub(crate) use self::bindings::{Bindings, Part, Share, Wanted};
+pub(crate) use self::contents::{Contents, Share};
 pub(crate) use self::disposal::Disposal;
-pub(crate) use self::history::History;
-pub(crate) use self::item::{Item, SecretData, scrub};
+pub(crate) use self::item::{Item, scrub};
 pub(crate) use self::kinds::Stage;
 pub(crate) use self::ledger::{Ledger, Release};
 pub(crate) use self::record::{Applied, Ending, Entry, Record};
@@ -57,24 +54,30 @@ impl Why {
 
 #[cfg(test)]
 pub(crate) mod fixtures {
+    use berth_manifests::Content;
+    use berth_placement_api::TargetAllocation;
+    use berth_receiver::{Allocation, Wanted};
     use serde_json::{Value, json};
 
-    use super::Part;
+    use super::Share;
 
-    /// A binding of the tenant `root`, with `spec` laid over the usual.
-    pub(crate) fn part(name: &str, generation: i64, spec: &Value) -> Part {
-        let mut binding = json!({
-            "metadata": {"name": name, "uid": format!("uid-{name}"), "generation": generation},
-            "spec": {
-                "placementRef": {"namespace": "shop", "name": name}, "tenant": "root",
-                "clusterName": "fra-1", "memberNamespace": "shop", "namespaces": "Same",
-                "revision": "r", "replicas": 1, "digest": "d",
-            },
+    /// A page with one share of the tenant `root`, with `spec` laid over the usual.
+    pub(crate) fn page(name: &str, spec: &Value) -> TargetAllocation {
+        let mut share = json!({
+            "name": name, "generation": 1, "placementRef": {"namespace": "shop", "name": name},
+            "tenant": "root", "memberNamespace": "shop", "namespaces": "Same", "revision": "r", "replicas": 1,
         });
-        for (field, value) in spec.as_object().unwrap() {
-            binding["spec"][field] = value.clone();
-        }
-        Part::read(binding).1.unwrap()
+        share.as_object_mut().unwrap().extend(spec.as_object().unwrap().clone());
+        serde_json::from_value(json!({"spec": {"clusterName": "fra-1", "shares": [share]}}))
+            .unwrap()
+    }
+
+    /// That share, with these manifests.
+    pub(crate) fn share(name: &str, spec: &Value, manifests: Vec<Value>) -> Share {
+        let mut allocation = Allocation::default();
+        allocation.put("page-0", Some(page(name, spec)));
+        let Wanted::Share(listed) = allocation.wanted(name, "t") else { unreachable!() };
+        Share::new(listed, Content { manifests, ..Content::default() })
     }
 
     pub(crate) fn config(name: &str, value: &str) -> Value {

@@ -51,7 +51,7 @@ pub(crate) enum Access {
 }
 
 pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTargetSpec) -> Access {
-    let (name, owner) = (&share.spec.member_namespace, share.owner());
+    let (name, owner) = (&share.spec().member_namespace, share.spec().owner());
     let level = json!(target.pod_security.unwrap_or_default());
     let manifest = |owner: &str| {
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
@@ -62,7 +62,7 @@ pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTarg
     };
     let is_shared = match &target.shared_namespaces {
         Some(shared) => shared.contains(name),
-        None => share.spec.namespaces == NamespaceMode::Same && name == DEFAULT_NAMESPACE,
+        None => share.spec().namespaces == NamespaceMode::Same && name == DEFAULT_NAMESPACE,
     };
     let conflict = |what: &str| {
         Access::Refused(Why::new(Why::CONFLICT, format!("the namespace {name} {what}")))
@@ -119,12 +119,10 @@ pub(crate) fn keeps_namespace(group: &str, kind: &str, metadata: &Value) -> bool
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::share::fixtures::part;
+    use crate::share::fixtures::share;
 
     fn decide(found: Option<&Namespace>, spec: &Value, target: Value) -> Access {
-        let spec = part("a", 1, spec).spec;
-        let share =
-            Share { uid: String::new(), generation: 1, created: None, spec, items: Vec::new() };
+        let share = share("a", spec, Vec::new());
         access(found, &share, &serde_json::from_value(target).unwrap())
     }
 

@@ -1,39 +1,32 @@
 //! What one share was given. It is stored on the member, so later versions must be able to read it.
 
-use berth_placement_api::{DeletionPolicy, Labels, ManifestRef, Time, WorkspacePath};
+use berth_placement_api::{AllocatedShare, Labels, ManifestRef, NamespaceMode, WorkspacePath};
+use berth_receiver::Accepted;
 use serde::{Deserialize, Serialize};
 
-use super::{Role, Share, Why};
+use super::{Role, Why};
 use crate::client::{items, text};
 
-/// Everything that may have been made for one binding. It is saved before anything is made.
+/// Everything that may have been made for one share. It is saved before anything is made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Record {
-    pub(crate) binding: String,
-    pub(crate) binding_uid: String,
-    pub(crate) generation: i64,
+    /// The share's name.
+    #[serde(alias = "binding")]
+    pub(crate) name: String,
+    /// The order that was last followed, which the first release did not record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) accepted: Option<Accepted>,
     pub(crate) target_uid: String,
     pub(crate) placement_uid: Option<String>,
-    /// The placement's workspace, which the first release did not record.
+    /// The placement's workspace, which the first release did not record either.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) workspace: Option<WorkspacePath>,
-    /// Nor did it record the placement's name, or any field from here to `checkpoint`.
-    pub(crate) placement: Option<String>,
-    /// When the binding was created, by the hub's clock.
-    pub(crate) bound_at: Option<Time>,
-    pub(crate) digest: String,
-    pub(crate) revision: String,
-    pub(crate) replicas: i32,
-    pub(crate) deletion_policy: DeletionPolicy,
-    pub(crate) definition_uid: Option<String>,
-    /// The first checkpoint of the [`History`](super::History) that covers its last change.
-    pub(crate) checkpoint: i64,
     pub(crate) owner: String,
     pub(crate) namespace: String,
     /// Whether the share was let into the namespace.
     pub(crate) entered: bool,
-    /// Whether berth has begun to let go of the objects. It finishes that even if the binding goes.
+    /// Whether berth has begun to let go of the objects. It finishes that even if the allocation goes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) orphaned: bool,
     /// Sorted by `id`.
@@ -60,7 +53,7 @@ pub(crate) struct Entry {
     /// Whether its pods could ever write to their node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) host_path: bool,
-    /// Whether it was taken over from a share of an earlier SyncTarget that had lost its binding.
+    /// Whether it was taken over from a share of an earlier SyncTarget that was no longer allocated.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) inherited: bool,
     /// Whether the hub has been restored from a backup, and has not asked for this object since.
@@ -142,16 +135,33 @@ impl Record {
     }
 
     /// Whether the share is for the same tenant and namespace. If not, all this must go first.
-    pub(crate) fn continues_in(&self, share: &Share) -> bool {
-        self.owner == share.owner() && self.namespace == share.spec.member_namespace
+    pub(crate) fn continues_in(&self, share: &AllocatedShare) -> bool {
+        self.owner == share.owner() && self.namespace == share.member_namespace
     }
 
-    /// Whether the member has had a later state of this very binding.
-    pub(crate) fn is_newer_than(&self, share: &Share) -> bool {
-        let is_other = !self.digest.is_empty() && self.digest != share.spec.digest;
-        self.binding_uid == share.uid
-            && (self.generation > share.generation
-                || (self.generation == share.generation && is_other))
+    /// The order that was last followed, or as much of it as the record tells.
+    pub(crate) fn to_accepted(&self) -> Accepted {
+        self.accepted.clone().unwrap_or_else(|| Accepted::found_running(self.guess_share()))
+    }
+
+    fn guess_share(&self) -> AllocatedShare {
+        let (tenant, namespace) = self.owner.rsplit_once('/').unwrap_or_default();
+        let mut share = AllocatedShare::default();
+        (share.name, share.tenant) = (self.name.clone(), tenant.to_owned());
+        (share.cluster_uid, share.orphaned) = (Some(self.target_uid.clone()), self.orphaned);
+        share.member_namespace.clone_from(&self.namespace);
+        share.namespaces =
+            if self.namespace == namespace { NamespaceMode::Same } else { NamespaceMode::Isolated };
+        let placement = &mut share.placement_ref;
+        placement.workspace = self.workspace.clone().unwrap_or_default();
+        (placement.namespace, placement.uid) = (namespace.to_owned(), self.placement_uid.clone());
+        // The share's name has the placement's in it, unless that is long.
+        let name = self.name.strip_prefix(namespace).and_then(|it| it.get(1..)?.rsplit_once('-'));
+        placement.name = name.map(|(name, _)| name.to_owned()).unwrap_or_default();
+        if !share.is_named() {
+            share.placement_ref.name.clear();
+        }
+        share
     }
 
     /// Whether it holds objects that berth has not begun to let go of.
@@ -189,6 +199,8 @@ impl Entry {
 
 #[cfg(test)]
 mod tests {
+    use berth_placement_api::PlacementKey;
+    use berth_placement_api::layout::record_name;
     use serde_json::json;
 
     use super::*;
@@ -200,6 +212,16 @@ mod tests {
         assert!(claims.include("data-db-12", &json!({"app": "db", "more": "x"})));
         assert!(!claims.include("data-db-backup-0", &json!({"app": "db"})));
         assert!(!claims.include("data-db-0", &json!(null)));
+    }
+
+    #[test]
+    fn a_record_of_the_first_release_names_its_placement_if_it_can() {
+        let name_of = |name: &str| {
+            let binding = record_name(&PlacementKey::new(&WorkspacePath::root(), "my-shop", name));
+            let stored = json!({"binding": binding, "owner": "root/my-shop"});
+            serde_json::from_value::<Record>(stored).unwrap().to_accepted().share.placement_ref.name
+        };
+        assert_eq!([name_of("my-web"), name_of(&"x".repeat(60))], ["my-web", ""]);
     }
 
     #[test]

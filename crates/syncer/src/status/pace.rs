@@ -1,14 +1,13 @@
-//! Writes to the hub are scarce, so a status that is about to change again is held back.
+//! Writes to the hub are scarce, so a report that is about to change again is held back.
 
 use std::time::Duration;
 
-use berth_placement_api::conditions::{COMPLETED, FAILED, READY, REMOVED, holds};
-use berth_placement_api::{ObjectState, PlacementBindingStatus};
+use berth_placement_api::{ObjectState, ShareReport, ShareState};
 use tokio::time::Instant;
 
 use super::pod::CRASH_LOOP;
 
-/// When a binding's status is next written.
+/// When a share's report is next handed over.
 #[derive(Debug, Default)]
 pub(crate) struct Pace {
     differs_since: Option<Instant>,
@@ -18,8 +17,8 @@ impl Pace {
     /// How long `new` must still wait, or `None` if there is nothing to write.
     pub(crate) fn wait(
         &mut self,
-        old: &PlacementBindingStatus,
-        new: &PlacementBindingStatus,
+        old: &ShareReport,
+        new: &ShareReport,
         asked: i32,
         now: Instant,
     ) -> Option<Duration> {
@@ -36,22 +35,21 @@ impl Pace {
     }
 }
 
-fn delay(old: &PlacementBindingStatus, new: &PlacementBindingStatus, asked: i32) -> Duration {
+fn delay(old: &ShareReport, new: &ShareReport, asked: i32) -> Duration {
     let same_generation = old.observed_generation == new.observed_generation;
     let was_crashing = same_generation && old.objects.iter().any(|it| it.reason == CRASH_LOOP);
-    let reaches = |type_| {
-        holds(&new.conditions, type_) && !(same_generation && holds(&old.conditions, type_))
-    };
-    let is_worse = new.ready_replicas < old.ready_replicas
-        || (holds(&old.conditions, READY) && !holds(&new.conditions, READY));
+    let reaches = |state| new.state == state && !(same_generation && old.state == state);
+    let is_worse =
+        new.ready_replicas < old.ready_replicas || (old.state.is_ready() && !new.state.is_ready());
     let is_refused = new.objects.iter().any(|it| it.state == ObjectState::Refused);
-    let has_ended = reaches(FAILED) || (reaches(COMPLETED) && new.replicas <= asked);
-    Duration::from_millis(if holds(&new.conditions, REMOVED) || has_ended {
+    let has_ended =
+        reaches(ShareState::Failed) || (reaches(ShareState::Completed) && new.replicas <= asked);
+    Duration::from_millis(if new.state == ShareState::Removed || has_ended {
         0
     } else if was_crashing {
         // A container with no readiness probe is ready for a moment after each restart.
         10_000
-    } else if reaches(READY) && new.replicas <= asked {
+    } else if reaches(ShareState::Ready) && new.replicas <= asked {
         0
     } else if is_refused || (same_generation && is_worse) {
         1_000
@@ -61,11 +59,10 @@ fn delay(old: &PlacementBindingStatus, new: &PlacementBindingStatus, asked: i32)
 }
 
 /// Keeps the words of a failure that goes on, since the member words each retry a little differently.
-pub(crate) fn steady(new: &mut PlacementBindingStatus, old: &PlacementBindingStatus) {
+pub(crate) fn steady(new: &mut ShareReport, old: &ShareReport) {
     if new.observed_generation != old.observed_generation {
         return;
     }
-    let mut ready = new.conditions.iter_mut().find(|it| it.type_ == READY);
     for object in new.objects.iter_mut().filter(|it| it.state == ObjectState::Failing) {
         let mut before = old.objects.iter().filter(|it| it.object == object.object);
         let Some(before) =
@@ -73,8 +70,8 @@ pub(crate) fn steady(new: &mut PlacementBindingStatus, old: &PlacementBindingSta
         else {
             continue;
         };
-        if let Some(ready) = ready.as_mut().filter(|_| !object.message.is_empty()) {
-            ready.message = ready.message.replacen(&object.message, &before.message, 1);
+        if !object.message.is_empty() {
+            new.message = new.message.replacen(&object.message, &before.message, 1);
         }
         object.message.clone_from(&before.message);
     }
@@ -86,27 +83,25 @@ mod tests {
 
     use super::*;
 
-    fn status(ready: &str, message: &str) -> PlacementBindingStatus {
+    fn status(ready: &str, message: &str) -> ShareReport {
         let state = if message.is_empty() { "Progressing" } else { "Failing" };
         let object =
             json!({"object": {"kind": "Pod", "name": "a"}, "state": state, "message": message});
-        let condition =
-            json!({"type": READY, "status": ready, "message": format!("Pod a: {message}")});
-        from_value(json!({"observedGeneration": 1, "objects": [object], "conditions": [condition]}))
+        let message = format!("Pod a: {message}");
+        from_value(json!({"name": "a", "observedGeneration": 1, "objects": [object], "state": ready, "message": message}))
             .unwrap()
     }
 
     #[test]
     fn a_share_that_comes_up_quickly_is_written_once() {
-        let (mut pace, none, start) =
-            (Pace::default(), PlacementBindingStatus::default(), Instant::now());
+        let (mut pace, none, start) = (Pace::default(), ShareReport::default(), Instant::now());
         let seconds = Duration::from_secs;
-        assert_eq!(pace.wait(&none, &status("False", ""), 1, start), Some(seconds(3)));
+        assert_eq!(pace.wait(&none, &status("NotReady", ""), 1, start), Some(seconds(3)));
         assert_eq!(
-            pace.wait(&none, &status("False", "x"), 1, start + seconds(1)),
+            pace.wait(&none, &status("NotReady", "x"), 1, start + seconds(1)),
             Some(seconds(2))
         );
-        let ready = status("True", "");
+        let ready = status("Ready", "");
         assert_eq!(pace.wait(&none, &ready, 1, start + seconds(2)), Some(Duration::ZERO));
         assert_eq!(pace.wait(&ready, &ready, 1, start + seconds(3)), None);
     }
@@ -114,7 +109,7 @@ mod tests {
     #[test]
     fn a_failure_keeps_its_first_words() {
         let (old, mut new) =
-            (status("False", "pod a-1 refused"), status("False", "pod a-2 refused"));
+            (status("NotReady", "pod a-1 refused"), status("NotReady", "pod a-2 refused"));
         steady(&mut new, &old);
         assert_eq!(new, old);
     }

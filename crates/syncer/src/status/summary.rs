@@ -1,23 +1,17 @@
-//! The status of a share, summed from its objects and their pods.
+//! The report on a share, summed from its objects and their pods.
 
-use berth_placement_api::conditions::{APPLIED, COMPLETED, FAILED, READY, REMOVED, holds};
-use berth_placement_api::{
-    Condition, ObjectState, ObjectStatus, PlacementBindingSpec, PlacementBindingStatus,
-};
+use berth_placement_api::{AllocatedShare, ObjectState, ShareReport, ShareState};
 
 use super::{Outcome, Standing};
-use crate::share::{Role, Share, Why};
+use crate::share::{Role, Why};
 
-/// With their messages, more would crowd the manifests out of the binding.
-const MOST_OBJECTS: usize = 500;
-const MOST_MESSAGES: usize = 50;
+/// One status holds the reports of a whole page.
+const MOST_OBJECTS: usize = 50;
+const MOST_MESSAGES: usize = 10;
 
-/// The status of a share that is wanted. Its generation and its times are still to be added.
-pub(crate) fn of_share(
-    spec: &PlacementBindingSpec,
-    standings: &[Standing],
-) -> PlacementBindingStatus {
-    let mut status = PlacementBindingStatus::default();
+/// The report on a share that is wanted. Its name and its generation are still to be added.
+pub(crate) fn of_share(spec: &AllocatedShare, standings: &[Standing]) -> ShareReport {
+    let mut status = ShareReport::default();
     status.objects = standings.iter().map(Standing::status).collect();
     let blame = |state| {
         let mut all = status.objects.iter().filter(|it| it.state == state);
@@ -53,9 +47,8 @@ pub(crate) fn of_share(
     let failure = with_pods.iter().filter(|_| has_ended).find_map(|it| {
         let why = it.health.why.as_ref()?;
         let words = if why.message.is_empty() { &why.reason } else { &why.message };
-        Some(Condition::new(FAILED, Some(true), &why.reason, format!("{}: {words}", it.id)))
+        Some(Why::new(&why.reason, format!("{}: {words}", it.id)))
     });
-    let completed = has_ended && is_ready;
 
     let is_scaled = |it: &Standing| spec.scaled.as_ref() == Some(&it.id);
     let asked = spec.replicas;
@@ -75,88 +68,97 @@ pub(crate) fn of_share(
         status.unschedulable_replicas = asked;
     }
 
-    status.conditions = vec![condition(APPLIED, unapplied), condition(READY, unready)];
-    status.conditions.extend(completed.then(|| condition(COMPLETED, None)));
-    status.conditions.extend(failure);
-    shorten(&mut status.objects);
+    let state = match (&unapplied, &failure, &unready) {
+        (Some(_), ..) => ShareState::NotApplied,
+        (_, Some(_), _) => ShareState::Failed,
+        (.., Some(_)) => ShareState::NotReady,
+        _ if has_ended => ShareState::Completed,
+        _ => ShareState::Ready,
+    };
+    set_state(&mut status, state, failure.or(unready));
+    shorten(&mut status);
     status
+}
+
+/// The report on a share whose order cannot be followed, and whose objects run on as they were.
+pub(crate) fn of_unfollowed(
+    spec: &AllocatedShare,
+    standings: &[Standing],
+    why: Why,
+) -> ShareReport {
+    let mut report = of_share(spec, standings);
+    if standings.is_empty() {
+        report.ready_replicas = 0;
+    }
+    set_state(&mut report, ShareState::NotApplied, Some(why));
+    report
 }
 
 /// The last revision at which a share was Ready, once `new` replaces `old`.
 pub(crate) fn ready_revision(
-    share: &Share,
-    old: &PlacementBindingStatus,
-    new: &PlacementBindingStatus,
+    share: &AllocatedShare,
+    old: &ShareReport,
+    new: &ShareReport,
 ) -> Option<String> {
-    let is_ready = |status: &PlacementBindingStatus| {
-        status.observed_generation == Some(share.generation) && holds(&status.conditions, READY)
-    };
-    if is_ready(new) || is_ready(old) {
-        Some(share.spec.revision.clone())
-    } else {
-        old.ready_revision.clone()
+    match [old, new].iter().any(|it| it.answers(share) && it.state.is_ready()) {
+        _ if share.is_ending() => None,
+        true => Some(share.revision.clone()),
+        false => old.ready_revision.clone(),
     }
 }
 
 /// A share is not ready, and has not ended, while a workload that it has dropped may still serve.
-pub(crate) fn hold_ready(status: &mut PlacementBindingStatus, why: Why) {
-    status.conditions.retain(|it| it.type_ != FAILED);
-    if holds(&status.conditions, READY) {
-        status.conditions = vec![condition(APPLIED, None), condition(READY, Some(why))];
+pub(crate) fn hold_ready(report: &mut ShareReport, why: Why) {
+    if report.state.is_ready() {
+        set_state(report, ShareState::NotReady, Some(why));
+    } else if report.state == ShareState::Failed {
+        report.state = ShareState::NotReady;
     }
 }
 
-/// The status of a withdrawn or orphaned share that has these pods of its scaled workload, and this, left.
-pub(crate) fn of_removal(
-    spec: &PlacementBindingSpec,
-    pods: usize,
-    left: Option<Why>,
-) -> PlacementBindingStatus {
-    let mut status = PlacementBindingStatus::default();
+/// The report on a withdrawn or orphaned share that has these pods of its scaled workload, and this, left.
+pub(crate) fn of_removal(spec: &AllocatedShare, pods: usize, left: Option<Why>) -> ShareReport {
+    let mut report = ShareReport::default();
+    let mut state = ShareState::Removed;
     if left.is_some() {
-        status.replicas =
+        state = ShareState::Removing;
+        report.replicas =
             if spec.scaled.is_some() { i32::try_from(pods).unwrap_or(i32::MAX) } else { 1 };
     }
-    let ending = if spec.orphaned {
-        Why::new("Orphaned", "the share's objects keep running, and berth no longer manages them")
-    } else {
-        Why::new("Withdrawn", "the share is withdrawn")
-    };
-    status.conditions = vec![condition(READY, Some(ending)), condition(REMOVED, left)];
-    status
+    set_state(&mut report, state, left);
+    report
 }
 
-fn condition(type_: &str, against: Option<Why>) -> Condition {
-    match against {
-        None => Condition::new(type_, Some(true), type_, ""),
-        Some(why) => Condition::new(type_, Some(false), &why.reason, why.message),
-    }
+fn set_state(report: &mut ShareReport, state: ShareState, why: Option<Why>) {
+    let Why { reason, message } = why.unwrap_or_default();
+    (report.state, report.reason, report.message) = (state, reason, message);
 }
 
-/// Keeps the worst, in the order of their names.
-fn shorten(objects: &mut Vec<ObjectStatus>) {
+/// Keeps the objects that are worst off or have pods, in the order of their names.
+fn shorten(report: &mut ShareReport) {
+    let (all, objects) = (report.objects.len(), &mut report.objects);
+    objects.retain(|it| it.state != ObjectState::Ready || it.replicas.is_some());
     objects.sort_by_key(|it| match it.state {
         ObjectState::Refused | ObjectState::Failing => 0,
         ObjectState::Progressing => 1,
-        _ if it.replicas.is_some() => 2,
-        _ => 3,
+        _ => 2,
     });
     objects.truncate(MOST_OBJECTS);
     objects.iter_mut().skip(MOST_MESSAGES).for_each(|it| it.message.clear());
     objects.sort_by(|a, b| a.object.cmp(&b.object));
+    report.other_objects = i32::try_from(all - objects.len()).unwrap_or(i32::MAX);
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
-    use berth_placement_api::conditions::find;
     use berth_placement_api::{ManifestRef, Timestamp};
     use serde_json::json;
 
     use super::*;
     use crate::member::Pod;
-    use crate::share::fixtures::part;
+    use crate::share::fixtures::share;
     use crate::status::pod::UNSCHEDULABLE;
     use crate::status::{Awaits, Health};
 
@@ -178,14 +180,14 @@ mod tests {
         }
     }
 
-    fn sum(standings: &[Standing]) -> PlacementBindingStatus {
+    fn sum(standings: &[Standing]) -> ShareReport {
         let scaled = json!({"replicas": 2, "scaled": {"group": "apps", "kind": "Deployment", "name": "web"}});
-        of_share(&part("a", 1, &scaled).spec, standings)
+        of_share(share("a", &scaled, Vec::new()).spec(), standings)
     }
 
     fn figures(standings: &[Standing]) -> (i32, i32, i32, bool) {
         let status = sum(standings);
-        let ready = holds(&status.conditions, READY);
+        let ready = status.state.is_ready();
         (status.replicas, status.ready_replicas, status.unschedulable_replicas, ready)
     }
 
@@ -231,7 +233,10 @@ mod tests {
         let status =
             sum(&[Standing { outcome, ..deployment("web", ObjectState::Ready, 2, 2, "rr") }]);
         assert_eq!((status.ready_replicas, status.objects[0].state), (2, ObjectState::Refused));
-        assert_eq!(find(&status.conditions, APPLIED).unwrap().message, "Deployment web: no");
+        assert_eq!(
+            (status.state, &*status.message),
+            (ShareState::NotApplied, "Deployment web: no")
+        );
     }
 
     #[test]
@@ -243,11 +248,10 @@ mod tests {
         };
         let bad = job("bad", Health::ended(Some(Why::new("BackoffLimitExceeded", "too often"))));
         let status = sum(&[job("good", Health::ended(None)), bad.clone()]);
-        assert_eq!(find(&status.conditions, FAILED).unwrap().message, "Job bad: too often");
-        assert!(!holds(&status.conditions, COMPLETED));
+        assert_eq!((status.state, &*status.message), (ShareState::Failed, "Job bad: too often"));
         let web = deployment("web", ObjectState::Ready, 2, 2, "rr");
         for other in [job("retrying", Health::default()), web] {
-            assert!(!holds(&sum(&[bad.clone(), other]).conditions, FAILED));
+            assert_eq!(sum(&[bad.clone(), other]).state, ShareState::NotReady);
         }
     }
 
@@ -256,15 +260,15 @@ mod tests {
         let web = deployment("web", ObjectState::Ready, 2, 2, "rr");
         let id = ManifestRef::new("batch", "Job", "once");
         let job = Standing { id, health: Health::ended(None), pods: Vec::new(), ..web.clone() };
-        assert!(holds(&sum(std::slice::from_ref(&job)).conditions, COMPLETED));
+        assert_eq!(sum(std::slice::from_ref(&job)).state, ShareState::Completed);
         for (group, kind, expected) in
             [("postgresql.cnpg.io", "Cluster", false), ("cert-manager.io", "Certificate", true)]
         {
             let health = Health { state: ObjectState::Ready, ..Health::default() };
             let other = Standing { id: ManifestRef::new(group, kind, "x"), health, ..job.clone() };
-            assert_eq!(holds(&sum(&[job.clone(), other]).conditions, COMPLETED), expected);
+            assert_eq!(sum(&[job.clone(), other]).state == ShareState::Completed, expected);
         }
-        assert!(!holds(&sum(&[job, web]).conditions, COMPLETED));
-        assert!(!holds(&sum(&[]).conditions, COMPLETED));
+        assert_ne!(sum(&[job, web]).state, ShareState::Completed);
+        assert_ne!(sum(&[]).state, ShareState::Completed);
     }
 }

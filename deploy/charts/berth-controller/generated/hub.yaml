@@ -436,6 +436,10 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              observedClaim:
+                description: "The claim of the first TargetAllocation as of which `unmatchedShares` is complete: its uid and its term."
+                nullable: true
+                type: string
               observedGeneration:
                 description: The generation that the controller has seen.
                 format: int64
@@ -459,70 +463,212 @@ spec:
                 nullable: true
                 type: string
               unmatchedShares:
-                description: The shares that run without a binding and, while `restoreDetected` is set, all that differ from their bindings.
+                description: The shares that run with no allocation and, while `restoreDetected` is set, all that differ from theirs.
                 items:
-                  description: A share that runs without a binding or, on a restored hub, otherwise than its binding says.
+                  description: A share that runs with no allocation or, on a restored hub, otherwise than its allocation says.
                   properties:
                     absent:
-                      description: Whether the hub has a binding for it, and the member runs nothing of it.
+                      description: Whether it is the hub's share instead, of which the member runs nothing.
                       type: boolean
-                    binding:
-                      description: The name that its binding has, or had.
-                      type: string
-                    clusterUid:
-                      description: The uid of the SyncTarget that it was placed for.
-                      nullable: true
-                      type: string
-                    definitionUid:
-                      description: The uid that the WorkloadPlacement CRD had.
-                      nullable: true
-                      type: string
-                    deletionPolicy:
-                      description: What the deletion of its placement is to do to it.
-                      enum:
-                      - Delete
-                      - Orphan
-                      type: string
-                    memberNamespace:
-                      description: Its namespace on the member.
-                      type: string
-                    placementRef:
-                      description: Its placement. The name is empty if the member has not recorded it.
+                    share:
+                      description: The share as the syncer last accepted it. The placement's name is empty if the member has not recorded that.
                       properties:
-                        name:
-                          description: Its name.
-                          type: string
-                        namespace:
-                          description: Its namespace.
-                          type: string
-                        uid:
-                          description: Its uid, which tells it from a later placement of the same name.
+                        addedAt:
+                          description: When it was first allocated.
+                          format: date-time
                           nullable: true
                           type: string
-                        workspace:
-                          description: Its workspace. The default is root.
-                          maxLength: 1024
-                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                        clusterScoped:
+                          description: Whether the manifests may hold cluster-scoped objects.
+                          type: boolean
+                        clusterUid:
+                          description: The target's uid. A syncer of a later target of the same name leaves this share alone.
+                          nullable: true
                           type: string
+                        completions:
+                          description: This share's part of the completions of a divided Job. If it rises, only the difference is run.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        content:
+                          description: Where the manifests are stored.
+                          nullable: true
+                          properties:
+                            digest:
+                              description: A digest of them, salted so that only those who are told can know it.
+                              type: string
+                            furtherParts:
+                              description: How many Secrets follow the first that holds them.
+                              format: int32
+                              maximum: 255
+                              minimum: 0
+                              type: integer
+                          required:
+                          - digest
+                          type: object
+                        definitionUid:
+                          description: The uid of the WorkloadPlacement CRD. If that has changed, the placement went with its CRD, and was not deleted.
+                          nullable: true
+                          type: string
+                        deleteData:
+                          description: Whether volume claims and CRDs are deleted when they leave the manifests, or with this withdrawal.
+                          type: boolean
+                        deletionPolicy:
+                          description: The placement's deletion policy, kept here for when the placement is gone.
+                          enum:
+                          - Delete
+                          - Orphan
+                          type: string
+                        generation:
+                          description: The generation of the page in which it last changed, other than in its resources.
+                          format: int64
+                          type: integer
+                        initialReplicas:
+                          description: The counts at which autoscaled workloads start when they are first created on this cluster.
+                          items:
+                            description: The count at which an autoscaled workload starts.
+                            properties:
+                              object:
+                                description: The workload.
+                                properties:
+                                  group:
+                                    description: The API group, which is empty for the core group.
+                                    type: string
+                                  kind:
+                                    description: The kind.
+                                    type: string
+                                  name:
+                                    description: The name.
+                                    type: string
+                                required:
+                                - kind
+                                - name
+                                type: object
+                              replicas:
+                                description: The replicas that it runs on the cluster that this one replaces.
+                                format: int32
+                                maximum: 1000000
+                                minimum: 0
+                                type: integer
+                            required:
+                            - object
+                            - replicas
+                            type: object
+                          type: array
+                        memberNamespace:
+                          description: The namespace on the member that the namespaced manifests go to.
+                          type: string
+                        mobility:
+                          description: Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
+                          enum:
+                          - Free
+                          - Pinned
+                          - Everywhere
+                          - Tolerant
+                          type: string
+                        name:
+                          description: The name of its placement's decision.
+                          type: string
+                        namespaces:
+                          description: How that namespace got its name.
+                          enum:
+                          - Isolated
+                          - Same
+                          type: string
+                        orphaned:
+                          description: The objects are to keep running and to be managed no more. It is listed until the syncer reports it Removed.
+                          type: boolean
+                        placementRef:
+                          description: The placement.
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                            namespace:
+                              description: Its namespace.
+                              type: string
+                            uid:
+                              description: Its uid, which tells it from a later placement of the same name.
+                              nullable: true
+                              type: string
+                            workspace:
+                              description: Its workspace. The default is root.
+                              maxLength: 1024
+                              pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                        replicas:
+                          description: The replicas.
+                          format: int32
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                        resources:
+                          additionalProperties:
+                            maxItems: 0
+                            maxProperties: 0
+                            minItems: 1
+                            minProperties: 1
+                            minimum: 0
+                            not:
+                              enum:
+                              - true
+                              - false
+                            pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The most that it may take on the cluster, stopping replicas included.
+                          type: object
+                        revision:
+                          description: The revision of the manifests.
+                          type: string
+                        scaled:
+                          description: The workload whose pods are the replicas. Without one, the manifests together are the one replica.
+                          nullable: true
+                          properties:
+                            group:
+                              description: The API group, which is empty for the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            name:
+                              description: The name.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        succeeds:
+                          description: The shares whose pods it takes over, as after a rename. Their resources are not counted against it.
+                          items:
+                            type: string
+                          type: array
+                        tenant:
+                          description: The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the member.
+                          type: string
+                        unverified:
+                          description: Whether it is listed only because the syncer said that it runs.
+                          type: boolean
+                        withdrawn:
+                          description: The share is to be removed. It is listed until the syncer reports it Removed.
+                          type: boolean
                       required:
+                      - generation
+                      - memberNamespace
                       - name
-                      - namespace
+                      - namespaces
+                      - placementRef
+                      - replicas
+                      - revision
+                      - tenant
                       type: object
-                    replicas:
-                      description: The replicas that it was given.
-                      format: int32
-                      maximum: 1000000
-                      minimum: 0
-                      type: integer
-                    revision:
-                      description: The revision that it runs.
-                      type: string
-                    tenant:
-                      description: The logical cluster of the placement's workspace.
-                      type: string
                   required:
-                  - binding
-                  - placementRef
+                  - share
                   type: object
                 type: array
               volumes:
@@ -2099,6 +2245,10 @@ spec:
                 description: The revision at which its Jobs finished. It is not planned again at that revision.
                 nullable: true
                 type: string
+              definitionUid:
+                description: The uid of the WorkloadPlacement CRD while its placement existed. If that differs, the placement went with it.
+                nullable: true
+                type: string
               evictions:
                 description: The shares that it has lost to policies, which count towards their brakes.
                 items:
@@ -2500,7 +2650,7 @@ spec:
                   objects:
                     description: The objects.
                     items:
-                      description: One of the manifests of a binding.
+                      description: One of the manifests of a share.
                       properties:
                         group:
                           description: The API group, which is empty for the core group.
@@ -2542,65 +2692,41 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     helm.sh/resource-policy: keep
-  name: placementbindings.placement.kcp.io
+  name: targetallocations.placement.kcp.io
 spec:
   group: placement.kcp.io
   names:
     categories:
     - berth
-    kind: PlacementBinding
-    listKind: PlacementBindingList
-    plural: placementbindings
+    kind: TargetAllocation
+    listKind: TargetAllocationList
+    plural: targetallocations
     shortNames:
-    - pb
-    singular: placementbinding
+    - ta
+    singular: targetallocation
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.placementRef.workspace"
-      name: Workspace
+    - jsonPath: ".spec.clusterName"
+      name: Target
       priority: 0
       type: string
-    - jsonPath: ".spec.placementRef.namespace"
-      name: Tenant
-      priority: 0
-      type: string
-    - jsonPath: ".spec.placementRef.name"
-      name: Placement
-      priority: 0
-      type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - jsonPath: ".status.ready"
       name: Ready
       priority: 0
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
-      name: Reason
-      priority: 0
-      type: string
-    - jsonPath: ".spec.replicas"
-      name: Replicas
-      priority: 0
-      type: integer
-    - jsonPath: ".status.readyReplicas"
-      name: Available
-      priority: 0
-      type: integer
     - jsonPath: ".metadata.creationTimestamp"
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".spec.withdrawn"
-      name: Withdrawn
+    - jsonPath: ".spec.term"
+      name: Term
       priority: 1
-      type: boolean
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
-      name: Message
-      priority: 1
-      type: string
+      type: integer
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: The rendered manifests of one placement for one target. The controller writes the spec, and the syncer the status.
+        description: One page of the shares that a cluster is to run now. The controller writes the spec, and the syncer the status.
         properties:
           apiVersion:
             description: The group and the version of this object's schema.
@@ -2616,225 +2742,167 @@ spec:
               clusterName:
                 description: The target's name.
                 type: string
-              clusterScoped:
-                description: Whether the manifests may hold cluster-scoped objects.
-                type: boolean
-              clusterUid:
-                description: The target's uid. A syncer of a later target of the same name leaves this binding alone.
-                nullable: true
-                type: string
-              completions:
-                description: This share's part of the completions of a divided Job. If it rises, only the difference is run.
-                format: int32
-                maximum: 2147483647
-                minimum: 0
-                nullable: true
-                type: integer
-              definitionUid:
-                description: The uid of the WorkloadPlacement CRD. If that has changed, the placement went with its CRD, and was not deleted.
-                nullable: true
-                type: string
-              deleteData:
-                description: Whether volume claims and CRDs are deleted when they leave the manifests, or with this withdrawal.
-                type: boolean
-              deletionPolicy:
-                description: The placement's deletion policy, kept here for when the placement is gone.
-                enum:
-                - Delete
-                - Orphan
-                type: string
-              digest:
-                description: A digest of the manifests of all parts. Parts are applied only when all have the same.
-                type: string
-              furtherParts:
-                description: How many parts follow part 0.
-                format: int32
-                maximum: 2147483647
-                minimum: 0
-                type: integer
-              initialReplicas:
-                description: The counts at which autoscaled workloads start when they are first created on this cluster.
+              shares:
+                description: The shares, by name.
                 items:
-                  description: The count at which an autoscaled workload starts.
+                  description: What a cluster is to run of one placement.
                   properties:
-                    object:
-                      description: The workload.
+                    addedAt:
+                      description: When it was first allocated.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    clusterScoped:
+                      description: Whether the manifests may hold cluster-scoped objects.
+                      type: boolean
+                    clusterUid:
+                      description: The target's uid. A syncer of a later target of the same name leaves this share alone.
+                      nullable: true
+                      type: string
+                    completions:
+                      description: This share's part of the completions of a divided Job. If it rises, only the difference is run.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    content:
+                      description: Where the manifests are stored.
+                      nullable: true
                       properties:
-                        group:
-                          description: The API group, which is empty for the core group.
+                        digest:
+                          description: A digest of them, salted so that only those who are told can know it.
                           type: string
-                        kind:
-                          description: The kind.
-                          type: string
+                        furtherParts:
+                          description: How many Secrets follow the first that holds them.
+                          format: int32
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                      required:
+                      - digest
+                      type: object
+                    definitionUid:
+                      description: The uid of the WorkloadPlacement CRD. If that has changed, the placement went with its CRD, and was not deleted.
+                      nullable: true
+                      type: string
+                    deleteData:
+                      description: Whether volume claims and CRDs are deleted when they leave the manifests, or with this withdrawal.
+                      type: boolean
+                    deletionPolicy:
+                      description: The placement's deletion policy, kept here for when the placement is gone.
+                      enum:
+                      - Delete
+                      - Orphan
+                      type: string
+                    generation:
+                      description: The generation of the page in which it last changed, other than in its resources.
+                      format: int64
+                      type: integer
+                    initialReplicas:
+                      description: The counts at which autoscaled workloads start when they are first created on this cluster.
+                      items:
+                        description: The count at which an autoscaled workload starts.
+                        properties:
+                          object:
+                            description: The workload.
+                            properties:
+                              group:
+                                description: The API group, which is empty for the core group.
+                                type: string
+                              kind:
+                                description: The kind.
+                                type: string
+                              name:
+                                description: The name.
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          replicas:
+                            description: The replicas that it runs on the cluster that this one replaces.
+                            format: int32
+                            maximum: 1000000
+                            minimum: 0
+                            type: integer
+                        required:
+                        - object
+                        - replicas
+                        type: object
+                      type: array
+                    memberNamespace:
+                      description: The namespace on the member that the namespaced manifests go to.
+                      type: string
+                    mobility:
+                      description: Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
+                      enum:
+                      - Free
+                      - Pinned
+                      - Everywhere
+                      - Tolerant
+                      type: string
+                    name:
+                      description: The name of its placement's decision.
+                      type: string
+                    namespaces:
+                      description: How that namespace got its name.
+                      enum:
+                      - Isolated
+                      - Same
+                      type: string
+                    orphaned:
+                      description: The objects are to keep running and to be managed no more. It is listed until the syncer reports it Removed.
+                      type: boolean
+                    placementRef:
+                      description: The placement.
+                      properties:
                         name:
-                          description: The name.
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                        uid:
+                          description: Its uid, which tells it from a later placement of the same name.
+                          nullable: true
+                          type: string
+                        workspace:
+                          description: Its workspace. The default is root.
+                          maxLength: 1024
+                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                           type: string
                       required:
-                      - kind
                       - name
+                      - namespace
                       type: object
                     replicas:
-                      description: The replicas that it runs on the cluster that this one replaces.
+                      description: The replicas.
                       format: int32
                       maximum: 1000000
                       minimum: 0
                       type: integer
-                  required:
-                  - object
-                  - replicas
-                  type: object
-                type: array
-              manifests:
-                description: "Whole objects. A Secret has no data here: its annotation berth.dev/secret-copy names the Secret beside this binding that has."
-                items:
-                  type: object
-                  x-kubernetes-preserve-unknown-fields: true
-                type: array
-              memberNamespace:
-                description: The namespace on the member that the namespaced manifests go to.
-                type: string
-              mobility:
-                description: Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
-                enum:
-                - Free
-                - Pinned
-                - Everywhere
-                - Tolerant
-                type: string
-              namespaces:
-                description: How that namespace got its name.
-                enum:
-                - Isolated
-                - Same
-                type: string
-              orphaned:
-                description: The objects are to keep running and to be managed no more. The binding is deleted once the syncer reports Removed.
-                type: boolean
-              part:
-                description: Which part of a large application this is, from 0. Only part 0 gets a status.
-                format: int32
-                maximum: 2147483647
-                minimum: 0
-                type: integer
-              placementRef:
-                description: The placement.
-                properties:
-                  name:
-                    description: Its name.
-                    type: string
-                  namespace:
-                    description: Its namespace.
-                    type: string
-                  uid:
-                    description: Its uid, which tells it from a later placement of the same name.
-                    nullable: true
-                    type: string
-                  workspace:
-                    description: Its workspace. The default is root.
-                    maxLength: 1024
-                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
-                    type: string
-                required:
-                - name
-                - namespace
-                type: object
-              replicas:
-                description: The replicas of the share.
-                format: int32
-                maximum: 1000000
-                minimum: 0
-                type: integer
-              revision:
-                description: The revision of the manifests.
-                type: string
-              scaled:
-                description: The workload whose pods are the replicas. Without one, the manifests together are the one replica.
-                nullable: true
-                properties:
-                  group:
-                    description: The API group, which is empty for the core group.
-                    type: string
-                  kind:
-                    description: The kind.
-                    type: string
-                  name:
-                    description: The name.
-                    type: string
-                required:
-                - kind
-                - name
-                type: object
-              tenant:
-                description: The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the member.
-                type: string
-              withdrawn:
-                description: The share is to be removed. The binding is deleted once the syncer reports Removed.
-                type: boolean
-            required:
-            - clusterName
-            - digest
-            - memberNamespace
-            - namespaces
-            - placementRef
-            - replicas
-            - revision
-            - tenant
-            type: object
-            x-kubernetes-map-type: atomic
-          status:
-            default:
-              observedGeneration: -1
-            description: What berth observed.
-            properties:
-              conditions:
-                description: Applied, Ready, Completed, Failed and Removed.
-                items:
-                  description: One aspect of an object's state, with Kubernetes' meaning.
-                  properties:
-                    lastTransitionTime:
-                      description: When the status last changed. If it is missing, that was long ago.
-                      format: date-time
+                    resources:
+                      additionalProperties:
+                        maxItems: 0
+                        maxProperties: 0
+                        minItems: 1
+                        minProperties: 1
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: The most that it may take on the cluster, stopping replicas included.
+                      type: object
+                    revision:
+                      description: The revision of the manifests.
+                      type: string
+                    scaled:
+                      description: The workload whose pods are the replicas. Without one, the manifests together are the one replica.
                       nullable: true
-                      type: string
-                    message:
-                      description: Why, for people.
-                      type: string
-                    observedGeneration:
-                      description: The generation of the object that this describes.
-                      format: int64
-                      nullable: true
-                      type: integer
-                    reason:
-                      description: Why, as one CamelCase word.
-                      type: string
-                    status:
-                      description: True, False or Unknown.
-                      enum:
-                      - "True"
-                      - "False"
-                      - Unknown
-                      type: string
-                    type:
-                      description: The aspect, such as Ready.
-                      type: string
-                  required:
-                  - status
-                  - type
-                  type: object
-                type: array
-                x-kubernetes-list-map-keys:
-                - type
-                x-kubernetes-list-type: map
-              objects:
-                description: Each object, by group, kind and name.
-                items:
-                  description: How one object fares on a member.
-                  properties:
-                    message:
-                      description: The member's own words.
-                      type: string
-                    object:
-                      description: The object.
                       properties:
                         group:
                           description: The API group, which is empty for the core group.
@@ -2849,67 +2917,364 @@ spec:
                       - kind
                       - name
                       type: object
-                    readyReplicas:
-                      description: Those of them that are ready.
+                    succeeds:
+                      description: The shares whose pods it takes over, as after a rename. Their resources are not counted against it.
+                      items:
+                        type: string
+                      type: array
+                    tenant:
+                      description: The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the member.
+                      type: string
+                    unverified:
+                      description: Whether it is listed only because the syncer said that it runs.
+                      type: boolean
+                    withdrawn:
+                      description: The share is to be removed. It is listed until the syncer reports it Removed.
+                      type: boolean
+                  required:
+                  - generation
+                  - memberNamespace
+                  - name
+                  - namespaces
+                  - placementRef
+                  - replicas
+                  - revision
+                  - tenant
+                  type: object
+                type: array
+              term:
+                description: The term of the leader that has claimed it. No earlier leader's write can land after that.
+                format: int64
+                type: integer
+            required:
+            - clusterName
+            type: object
+            x-kubernetes-map-type: atomic
+          status:
+            description: What berth observed.
+            properties:
+              ready:
+                description: How many of the shares are ready, out of all, such as 3/4.
+                type: string
+              shares:
+                description: The report on each share, by name.
+                items:
+                  description: How a share fares on its member.
+                  properties:
+                    accepted:
+                      description: "With InsufficientCapacity: what the member runs of it instead."
+                      nullable: true
+                      properties:
+                        addedAt:
+                          description: When it was first allocated.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        clusterScoped:
+                          description: Whether the manifests may hold cluster-scoped objects.
+                          type: boolean
+                        clusterUid:
+                          description: The target's uid. A syncer of a later target of the same name leaves this share alone.
+                          nullable: true
+                          type: string
+                        completions:
+                          description: This share's part of the completions of a divided Job. If it rises, only the difference is run.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        content:
+                          description: Where the manifests are stored.
+                          nullable: true
+                          properties:
+                            digest:
+                              description: A digest of them, salted so that only those who are told can know it.
+                              type: string
+                            furtherParts:
+                              description: How many Secrets follow the first that holds them.
+                              format: int32
+                              maximum: 255
+                              minimum: 0
+                              type: integer
+                          required:
+                          - digest
+                          type: object
+                        definitionUid:
+                          description: The uid of the WorkloadPlacement CRD. If that has changed, the placement went with its CRD, and was not deleted.
+                          nullable: true
+                          type: string
+                        deleteData:
+                          description: Whether volume claims and CRDs are deleted when they leave the manifests, or with this withdrawal.
+                          type: boolean
+                        deletionPolicy:
+                          description: The placement's deletion policy, kept here for when the placement is gone.
+                          enum:
+                          - Delete
+                          - Orphan
+                          type: string
+                        generation:
+                          description: The generation of the page in which it last changed, other than in its resources.
+                          format: int64
+                          type: integer
+                        initialReplicas:
+                          description: The counts at which autoscaled workloads start when they are first created on this cluster.
+                          items:
+                            description: The count at which an autoscaled workload starts.
+                            properties:
+                              object:
+                                description: The workload.
+                                properties:
+                                  group:
+                                    description: The API group, which is empty for the core group.
+                                    type: string
+                                  kind:
+                                    description: The kind.
+                                    type: string
+                                  name:
+                                    description: The name.
+                                    type: string
+                                required:
+                                - kind
+                                - name
+                                type: object
+                              replicas:
+                                description: The replicas that it runs on the cluster that this one replaces.
+                                format: int32
+                                maximum: 1000000
+                                minimum: 0
+                                type: integer
+                            required:
+                            - object
+                            - replicas
+                            type: object
+                          type: array
+                        memberNamespace:
+                          description: The namespace on the member that the namespaced manifests go to.
+                          type: string
+                        mobility:
+                          description: Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
+                          enum:
+                          - Free
+                          - Pinned
+                          - Everywhere
+                          - Tolerant
+                          type: string
+                        name:
+                          description: The name of its placement's decision.
+                          type: string
+                        namespaces:
+                          description: How that namespace got its name.
+                          enum:
+                          - Isolated
+                          - Same
+                          type: string
+                        orphaned:
+                          description: The objects are to keep running and to be managed no more. It is listed until the syncer reports it Removed.
+                          type: boolean
+                        placementRef:
+                          description: The placement.
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                            namespace:
+                              description: Its namespace.
+                              type: string
+                            uid:
+                              description: Its uid, which tells it from a later placement of the same name.
+                              nullable: true
+                              type: string
+                            workspace:
+                              description: Its workspace. The default is root.
+                              maxLength: 1024
+                              pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                        replicas:
+                          description: The replicas.
+                          format: int32
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                        resources:
+                          additionalProperties:
+                            maxItems: 0
+                            maxProperties: 0
+                            minItems: 1
+                            minProperties: 1
+                            minimum: 0
+                            not:
+                              enum:
+                              - true
+                              - false
+                            pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The most that it may take on the cluster, stopping replicas included.
+                          type: object
+                        revision:
+                          description: The revision of the manifests.
+                          type: string
+                        scaled:
+                          description: The workload whose pods are the replicas. Without one, the manifests together are the one replica.
+                          nullable: true
+                          properties:
+                            group:
+                              description: The API group, which is empty for the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            name:
+                              description: The name.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        succeeds:
+                          description: The shares whose pods it takes over, as after a rename. Their resources are not counted against it.
+                          items:
+                            type: string
+                          type: array
+                        tenant:
+                          description: The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the member.
+                          type: string
+                        unverified:
+                          description: Whether it is listed only because the syncer said that it runs.
+                          type: boolean
+                        withdrawn:
+                          description: The share is to be removed. It is listed until the syncer reports it Removed.
+                          type: boolean
+                      required:
+                      - generation
+                      - memberNamespace
+                      - name
+                      - namespaces
+                      - placementRef
+                      - replicas
+                      - revision
+                      - tenant
+                      type: object
+                    message:
+                      description: The same in the member's own words.
+                      type: string
+                    name:
+                      description: The share's name.
+                      type: string
+                    objects:
+                      description: The objects that have pods or are not ready, by group, kind and name.
+                      items:
+                        description: How one object fares on a member.
+                        properties:
+                          message:
+                            description: The member's own words.
+                            type: string
+                          object:
+                            description: The object.
+                            properties:
+                              group:
+                                description: The API group, which is empty for the core group.
+                                type: string
+                              kind:
+                                description: The kind.
+                                type: string
+                              name:
+                                description: The name.
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          readyReplicas:
+                            description: Those of them that are ready.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            nullable: true
+                            type: integer
+                          reason:
+                            description: Why it is not ready, as one CamelCase word, such as ImagePullBackOff.
+                            type: string
+                          replicas:
+                            description: The pods that it should have, if it has pods.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            nullable: true
+                            type: integer
+                          state:
+                            description: Its state in a word.
+                            enum:
+                            - Progressing
+                            - Ready
+                            - Completed
+                            - Failing
+                            - Refused
+                            type: string
+                        required:
+                        - object
+                        - state
+                        type: object
+                      type: array
+                    observedGeneration:
+                      description: The generation of the share that this describes.
+                      format: int64
+                      type: integer
+                    otherObjects:
+                      description: How many further objects it has. They are no worse off than those that are listed.
                       format: int32
                       maximum: 2147483647
                       minimum: -2147483648
-                      nullable: true
                       type: integer
+                    readyReplicas:
+                      description: The replicas that are ready.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      type: integer
+                    readyRevision:
+                      description: The last revision at which the share was Ready on this cluster.
+                      nullable: true
+                      type: string
                     reason:
-                      description: Why it is not ready, as one CamelCase word, such as ImagePullBackOff.
+                      description: Why it is not Ready or not Removed, as one CamelCase word.
                       type: string
                     replicas:
-                      description: The pods that it should have, if it has pods.
+                      description: "The replicas that take room on the member: those asked for, or more while some are still stopping."
                       format: int32
                       maximum: 2147483647
                       minimum: -2147483648
-                      nullable: true
                       type: integer
                     state:
                       description: Its state in a word.
                       enum:
-                      - Progressing
+                      - NotApplied
+                      - InsufficientCapacity
+                      - NotReady
                       - Ready
                       - Completed
-                      - Failing
-                      - Refused
+                      - Failed
+                      - Removing
+                      - Removed
                       type: string
+                    unschedulableReplicas:
+                      description: The replicas for which the member has no node, or no capacity.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      type: integer
                   required:
-                  - object
+                  - name
                   - state
                   type: object
                 type: array
-              observedGeneration:
-                description: The generation that this describes.
-                format: int64
-                nullable: true
-                type: integer
-              readyReplicas:
-                description: The replicas that are ready.
-                format: int32
-                maximum: 2147483647
-                minimum: -2147483648
-                type: integer
-              readyRevision:
-                description: The last revision at which the share was Ready on this cluster.
-                nullable: true
-                type: string
-              replicas:
-                description: "The replicas that take room on the member: those asked for, or more while some are still stopping."
-                format: int32
-                maximum: 2147483647
-                minimum: -2147483648
-                type: integer
-              unschedulableReplicas:
-                description: The replicas for which the member's scheduler finds no node.
-                format: int32
-                maximum: 2147483647
-                minimum: -2147483648
-                type: integer
             type: object
             x-kubernetes-map-type: atomic
-        title: PlacementBinding
+        title: TargetAllocation
         type: object
     served: true
     storage: true
@@ -3593,7 +3958,7 @@ rules:
 - apiGroups:
   - placement.kcp.io
   resources:
-  - placementbindings
+  - targetallocations
   verbs:
   - get
   - list
@@ -3727,17 +4092,10 @@ rules:
 - apiGroups:
   - placement.kcp.io
   resources:
-  - placementbindings
+  - targetallocations
   verbs:
   - create
   - update
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - create
   - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -3830,7 +4188,7 @@ rules:
 - apiGroups:
   - placement.kcp.io
   resources:
-  - placementbindings
+  - targetallocations
   verbs:
   - get
   - list
@@ -3891,6 +4249,53 @@ rules:
   verbs:
   - update
   - patch
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth-content
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-syncer
+  namespace: berth-content
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-controller
+  namespace: berth-content
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - create
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-controller
+  namespace: berth-content
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: berth-controller
+subjects:
+- kind: ServiceAccount
+  name: berth-controller
+  namespace: berth-system
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -158,7 +158,7 @@ fn copies_outlive_the_placement_crd_even_with_no_decision() {
 }
 
 #[test]
-fn copies_stay_with_an_orphaned_decision_until_it_is_taken_over_or_deleted() {
+fn copies_stay_with_an_orphaned_decision_until_it_is_taken_over_or_released() {
     for is_applied_again in [true, false] {
         let mut script = published(json!({}));
         let spec = script.hub.get(&web()).unwrap()["spec"].clone();
@@ -173,7 +173,13 @@ fn copies_stay_with_an_orphaned_decision_until_it_is_taken_over_or_deleted() {
         }
         assert_eq!(lists(&script), ["a"]);
         let decision = script.hub.all(Resource::Decision).next().unwrap().0.clone();
-        script.delete(&if is_applied_again { web() } else { decision });
+        script.delete(&decision);
+        assert_eq!(lists(&script), ["a"]);
+        if is_applied_again {
+            script.delete(&web());
+        } else {
+            script.edit(&decision, &json!({"spec": {"orphaned": false}}));
+        }
         assert_eq!(lists(&script), ["a", "gone"]);
     }
 }

@@ -103,6 +103,6 @@ fn only_a_placement_that_has_no_manifests_goes_there() {
     script.delete(&app);
     script.edit(&web(), &json!({"spec": {"workloadSelector": {}}}));
     script.run(2 * OVERLAP);
-    assert!(script.calls.iter().all(|it| it.resource != Resource::Binding));
+    assert!(script.calls.iter().all(|it| it.resource != Resource::Allocation));
     assert_eq!(script.says(&web(), "Applied"), "False NoSyncer");
 }

@@ -14,7 +14,7 @@ use crate::probe::{Finding, Probe, Verdict};
 const PLACEMENTS: Kind = Kind::Objects(Resource::Placement);
 const SECRETS: Kind = Kind::Objects(Resource::Secret);
 const WORKSPACES: Kind = Kind::Objects(Resource::Workspace);
-const BINDINGS: Kind = Kind::Objects(Resource::Binding);
+const BINDINGS: Kind = Kind::Objects(Resource::Allocation);
 const NOTHING: [&str; 0] = [];
 
 fn address(resource: Resource, workspace: &str, name: &str) -> Address {
@@ -66,7 +66,7 @@ fn a_plain_hub_tells_changes_and_proves_by_a_complete_list_only() {
     script.stored.pop();
     script.stored[0].2["metadata"]["uid"] = "again".into();
     script.model.created(
-        &address(Resource::Binding, "root", "unseen"),
+        &address(Resource::Allocation, "root", "unseen"),
         &object("", "unseen"),
         script.now,
     );

@@ -1,0 +1,322 @@
+//! What a share's entry should say.
+
+use std::time::Duration;
+
+use berth_placement_api::layout::{isolated_namespace, record_name};
+use berth_placement_api::{
+    AllocatedShare, DeletionPolicy, Delivery, InitialReplicas, ManifestRef, Mobility,
+    NamespaceMode, PlacementKey, ShareState, SyncTarget, TargetKey, Time, Timestamp, limits,
+};
+
+use super::fate::Fate;
+use super::state::Allocation;
+use super::{Allocator, Share};
+use crate::Address;
+use crate::records::{Placement, PlacementCrd, Record};
+use crate::store::Work;
+
+const RETRIED_AFTER: Duration = Duration::from_secs(5);
+
+/// What is to be written of one share.
+pub(super) enum Step {
+    Leave,
+    /// With the generation that it had.
+    List(Box<AllocatedShare>),
+    Drop,
+}
+
+impl From<Option<AllocatedShare>> for Step {
+    fn from(entry: Option<AllocatedShare>) -> Self {
+        entry.map_or(Self::Leave, |entry| Self::List(Box::new(entry)))
+    }
+}
+
+/// The entry under which a share runs on unchanged.
+pub(super) fn as_it_runs(
+    record: &Record,
+    share: &Share,
+    target: Option<&SyncTarget>,
+    crd: &PlacementCrd,
+) -> Option<AllocatedShare> {
+    let mut entry = share.last()?.clone();
+    if share.entry.is_none() {
+        // Data is deleted only on a user's word, and this is the member's.
+        (entry.unverified, entry.delete_data) = (true, false);
+    }
+    if let Some(decision) = record.decision.as_ref().filter(|it| it.owns(&entry, crd)) {
+        entry.placement_ref.uid.clone_from(&decision.placement.uid);
+    }
+    // A syncer follows only the shares that name its SyncTarget as it is now.
+    if let Some(target) =
+        target.filter(|it| entry.cluster_uid.as_ref().is_none_or(|uid| it.continues(uid)))
+    {
+        entry.cluster_uid.clone_from(&target.metadata.uid);
+    }
+    Some(entry)
+}
+
+/// Takes a refused entry back to what the member runs. The Planner then sees that, and finds the rest a place.
+fn taken_back(share: &Share) -> Step {
+    let Some((entry, Some(accepted))) =
+        share.answered().map(|(entry, report)| (entry, &report.accepted))
+    else {
+        return Step::Drop;
+    };
+    let (mut entry, accepted) = (entry.clone(), AllocatedShare::clone(accepted));
+    (entry.revision, entry.content, entry.scaled) =
+        (accepted.revision, accepted.content, accepted.scaled);
+    (entry.replicas, entry.resources, entry.completions) =
+        (accepted.replicas, accepted.resources, accepted.completions);
+    Step::List(Box::new(entry))
+}
+
+impl Allocator<'_> {
+    /// The next step of a share, or why it cannot be delivered.
+    pub(super) fn next_step(
+        &mut self,
+        key: &PlacementKey,
+        target: &TargetKey,
+    ) -> Result<Step, String> {
+        let (Some(record), Some(share)) =
+            (self.records.get(key), self.allocations.share(key, target))
+        else {
+            return Ok(Step::Leave);
+        };
+        match self.fate(record, share, target) {
+            Fate::Leave => Ok(Step::Leave),
+            Fate::Keep | Fate::Deliver if self.is_rightly_refused(share, target) => {
+                Ok(taken_back(share))
+            }
+            Fate::Keep => Ok(as_it_runs(
+                record,
+                share,
+                self.targets.target(target),
+                &self.records.placement_crd,
+            )
+            .into()),
+            Fate::Deliver => self.delivery(key, target).map(Step::from),
+            Fate::Withdraw => Ok(self.withdrawal(key, target, record, share)),
+            Fate::Discard => Ok(Step::Drop),
+        }
+    }
+
+    /// Whether a syncer has refused a share, and its pages do list more than the cluster offers, as they can after a restore.
+    fn is_rightly_refused(&self, share: &Share, target: &TargetKey) -> bool {
+        let refusal =
+            share.answered().filter(|(_, it)| it.state == ShareState::InsufficientCapacity);
+        let Some(((entry, report), cluster)) = refusal.zip(self.targets.target(target)) else {
+            return false;
+        };
+        let mut others = self.allocations.get(target).map(Allocation::taken).unwrap_or_default();
+        others.subtract(&share.held());
+        let held = report.accepted.as_ref().map(|it| it.resources.clone()).unwrap_or_default();
+        cluster.lacks(&held, &entry.resources, &others).is_some()
+    }
+
+    /// Has a share looked at again, for something of which no event tells.
+    pub(super) fn retry_later(&mut self, key: &PlacementKey, target: &TargetKey) {
+        self.allocations.open(target).blocked.insert(key.clone());
+        self.store.queue_after(Work::Allocation(target.clone()), RETRIED_AFTER);
+    }
+
+    fn fate(&self, record: &Record, share: &Share, target: &TargetKey) -> Fate {
+        let (address, is_joined) = (Address::of_target(target), self.targets.is_joined(target));
+        let is_unclaimed = Fate::is_unclaimed(record, share, &self.records.placement_crd);
+        match self.store.versions.get(&address) {
+            // The next decision was made from what the entry says now.
+            _ if record.is_changing(target) || self.store.doubts.contains(&address) => Fate::Leave,
+            Some(version) => {
+                match Fate::on(
+                    record,
+                    share,
+                    target,
+                    &version.uid,
+                    self.targets.target(target),
+                    &self.records.placement_crd,
+                ) {
+                    // Its syncer then reports it, so that `berth recover` lists it and can remove it.
+                    Fate::Withdraw | Fate::Keep if is_unclaimed && record.placement.is_none() => {
+                        if share.entry.is_some() {
+                            Fate::Discard
+                        } else {
+                            Fate::Leave
+                        }
+                    }
+                    Fate::Withdraw if is_unclaimed => Fate::Keep,
+                    fate => fate,
+                }
+            }
+            None if is_joined && is_unclaimed => Fate::Keep,
+            None => Fate::without_target(record, target, is_joined),
+        }
+    }
+
+    /// The entry that a stored decision asks for.
+    fn delivery(
+        &mut self,
+        key: &PlacementKey,
+        target: &TargetKey,
+    ) -> Result<Option<AllocatedShare>, String> {
+        let records = self.records;
+        let Some((record, decision)) =
+            records.get(key).and_then(|it| Some((it, it.decision.as_ref()?)))
+        else {
+            return Ok(None);
+        };
+        let (Some(delivery), Some(share)) =
+            (decision.deliveries.get(target), self.allocations.share(key, target))
+        else {
+            return Ok(None);
+        };
+        let placement =
+            record.placement.as_ref().filter(|it| it.uid() == decision.placement.uid.as_deref());
+        let is_new = share.last().is_none();
+        let mut entry = match as_it_runs(
+            record,
+            share,
+            self.targets.target(target),
+            &self.records.placement_crd,
+        ) {
+            Some(entry) => entry,
+            // Only a status has listed it. Nothing starts until the Planner has sized it.
+            None if decision.is_unsized(target) => return Ok(None),
+            None if placement.is_some_and(|it| it.has_finalizer() && it.deleted_at.is_none()) => {
+                self.new_entry(key, target)?
+            }
+            None => return Ok(None),
+        };
+        // The decision was made without knowing of these replicas, and the Planner is about to pace their end.
+        if delivery.replicas < entry.replicas.unsigned_abs()
+            && !entry.is_ending()
+            && !entry.resources.fits_in(&delivery.resources)
+        {
+            return Ok(Some(entry));
+        }
+        let has_shrunk =
+            share.answered().is_some_and(|(entry, report)| report.replicas <= entry.replicas);
+        let before = entry.clone();
+        (entry.withdrawn, entry.unverified) = (false, false);
+        entry.placement_ref.uid.clone_from(&decision.placement.uid);
+        entry.replicas = delivery.replicas.cast_signed();
+        if let Some(spec) = placement.and_then(Placement::spec) {
+            (entry.deletion_policy, entry.delete_data) = (spec.deletion_policy, spec.delete_data);
+            entry.definition_uid =
+                records.placement_crd.uid().map(str::to_owned).or(entry.definition_uid);
+            if let Some(it) = self.planner.contents(key) {
+                entry.mobility = Mobility::of(&it.placement.spec, it.application.pinned);
+            }
+        }
+        entry.succeeds = self.planner.predecessors(key).map(record_name).collect();
+        let autoscaled = self.render(key, (target, delivery), &mut entry)?;
+        if is_new {
+            entry.initial_replicas = self.initial_replicas(key, &autoscaled);
+        }
+        entry.resources.clone_from(&delivery.resources);
+        if !(has_shrunk && covers(delivery, &before)) {
+            entry.resources.raise_to(&before.resources);
+        }
+        self.allocations.open_share(key, target).is_oversized =
+            entry.resources != delivery.resources;
+        Ok(Some(entry))
+    }
+
+    /// What never changes in an entry. Above all, a running workload keeps its namespace.
+    fn new_entry(&self, key: &PlacementKey, target: &TargetKey) -> Result<AllocatedShare, String> {
+        let tenant = self.store.workspaces.get(&key.workspace).map(|it| &it.sight.cluster);
+        let (Some(tenant), Some(cluster)) =
+            (tenant.filter(|it| !it.is_empty()), self.targets.target(target))
+        else {
+            return Err("its workspace or its target cannot be read".to_owned());
+        };
+        let in_namespace = format!("{}/{}", key.workspace, key.namespace);
+        let is_trusted = cluster
+            .spec
+            .allow_cluster_scoped
+            .iter()
+            .any(|it| *it == in_namespace || it == key.workspace.as_str());
+        let usual = if self.settings.kcp { NamespaceMode::Isolated } else { NamespaceMode::Same };
+        let mut entry = AllocatedShare::default();
+        (entry.name, entry.placement_ref) = (record_name(key), key.into());
+        entry.added_at = Timestamp::from_second(self.store.now.as_second()).ok().map(Time);
+        entry.tenant.clone_from(tenant);
+        entry.cluster_uid.clone_from(&cluster.metadata.uid);
+        entry.namespaces =
+            if is_trusted { NamespaceMode::Same } else { cluster.spec.namespaces.unwrap_or(usual) };
+        entry.member_namespace = match entry.namespaces {
+            NamespaceMode::Same => key.namespace.to_string(),
+            _ => isolated_namespace(tenant, &key.namespace),
+        };
+        Ok(entry)
+    }
+
+    /// The most replicas that each autoscaled workload runs on a placement's other clusters.
+    fn initial_replicas(
+        &self,
+        key: &PlacementKey,
+        autoscaled: &[ManifestRef],
+    ) -> Vec<InitialReplicas> {
+        let counts = autoscaled.iter().filter_map(|object| {
+            let reports = self.allocations.shares_of(key).filter_map(|(_, it)| it.last_report());
+            let statuses = reports.flat_map(|it| &it.objects).filter(|it| it.object == *object);
+            let mut initial = InitialReplicas::default();
+            // A provider writes these figures.
+            initial.replicas = statuses
+                .filter_map(|it| it.replicas)
+                .max()?
+                .clamp(0, limits::REPLICAS.cast_signed());
+            initial.object = object.clone();
+            Some(initial)
+        });
+        counts.collect()
+    }
+
+    fn withdrawal(
+        &self,
+        key: &PlacementKey,
+        target: &TargetKey,
+        record: &Record,
+        share: &Share,
+    ) -> Step {
+        let Some(mut entry) =
+            as_it_runs(record, share, self.targets.target(target), &self.records.placement_crd)
+        else {
+            return Step::Leave;
+        };
+        let is_removed = share
+            .report
+            .as_ref()
+            .is_some_and(|it| it.answers(&entry) && it.state == ShareState::Removed);
+        if entry.is_ending() && is_removed {
+            return Step::Drop;
+        }
+        // It waits for a SyncTarget that may never return, and removal needs no Secret.
+        entry.content.take_if(|_| self.targets.target(target).is_none());
+        if !entry.is_ending() {
+            let own = record
+                .placement
+                .as_ref()
+                .filter(|it| it.uid() == entry.placement_ref.uid.as_deref());
+            let is_deleted =
+                record.is_gone || (own.is_none() && record.is_other_than(&entry.placement_ref));
+            entry.deletion_policy =
+                own.and_then(Placement::deletion_policy).unwrap_or(entry.deletion_policy);
+            entry.orphaned = is_deleted && entry.deletion_policy == DeletionPolicy::Orphan;
+            entry.withdrawn = !entry.orphaned;
+            // A move, a failover or a rename leaves the data behind, and so does a lost page or decision.
+            entry.delete_data = is_deleted
+                && share.listed().is_some()
+                && (own.is_some() || record.decision.is_some())
+                && entry.withdrawn
+                && !self.planner.has_successor(key)
+                && own.and_then(Placement::spec).map_or(entry.delete_data, |it| it.delete_data);
+        }
+        Step::List(Box::new(entry))
+    }
+}
+
+/// Whether a delivery's resources are enough for what an entry runs too. A decision that was lost or late may not know of that.
+fn covers(delivery: &Delivery, entry: &AllocatedShare) -> bool {
+    delivery.covers_earlier
+        || (delivery.revision == entry.revision
+            && delivery.replicas.cast_signed() >= entry.replicas)
+}

@@ -1,0 +1,107 @@
+//! A stored decision, in the form in which the controller keeps it.
+
+use std::sync::Arc;
+
+use berth_decision::Ticket;
+use berth_placement_api::{
+    AllocatedShare, Delivery, JobRuns, PlacementDecision, PlacementDecisionSpec, PlacementRef,
+    TargetKey,
+};
+
+use crate::records::PlacementCrd;
+use crate::sorted::SortedMap;
+use crate::{Address, as_text};
+
+/// A decision, as far as the allocator needs it.
+#[derive(Debug)]
+pub(crate) struct Decision {
+    pub(crate) placement: PlacementRef,
+    pub(crate) deliveries: SortedMap<TargetKey, Delivery>,
+    /// Every target that it names, with its uid.
+    pub(crate) targets: SortedMap<TargetKey, Option<String>>,
+    /// Those from which all is to be removed.
+    withdrawn: SortedMap<TargetKey, ()>,
+    /// Those whose shares give no resources.
+    without_size: SortedMap<TargetKey, ()>,
+    pub(crate) jobs: Option<Box<JobRuns>>,
+    pub(crate) is_orphaned: bool,
+    pub(crate) definition_uid: Option<String>,
+    /// The placements from which it was taken over.
+    previous_uids: Box<[String]>,
+    pub(crate) term: Option<i64>,
+    /// As JSON, which takes a fraction of the memory.
+    pub(crate) spec: Box<str>,
+}
+
+/// A change that the Planner has handed out.
+#[derive(Debug)]
+pub(crate) struct Writing {
+    pub(crate) ticket: Ticket,
+    /// `None` deletes the decision.
+    pub(crate) decision: Option<Arc<Decision>>,
+    pub(crate) is_sent: bool,
+    /// Whether it counts against the number of decisions under way. One that is stuck must not stop the others.
+    pub(crate) is_counted: bool,
+}
+
+impl Decision {
+    pub(crate) fn new(spec: &PlacementDecisionSpec) -> Self {
+        let without_size =
+            spec.clusters.iter().filter(|it| it.resources.is_none() && it.interim.is_none());
+        Self {
+            placement: spec.placement_ref.clone().unwrap_or_default(),
+            deliveries: spec.deliveries().into_iter().map(|it| (it.target.clone(), it)).collect(),
+            targets: spec.targets().into_iter().collect(),
+            jobs: spec.jobs.clone().map(Box::new),
+            is_orphaned: spec.orphaned,
+            definition_uid: spec.definition_uid.clone(),
+            previous_uids: spec.previous_uids.as_slice().into(),
+            term: spec.term,
+            withdrawn: spec.withdrawn().map(|target| (target, ())).collect(),
+            without_size: without_size
+                .map(|it| (TargetKey::new(&it.workspace, &it.cluster_name), ()))
+                .collect(),
+            spec: as_text(spec),
+        }
+    }
+
+    /// Whether a share is the decision's own, or was left to it by a placement that went with its CRD.
+    pub(crate) fn owns(&self, share: &AllocatedShare, crd: &PlacementCrd) -> bool {
+        let (placement, definition) = (&share.placement_ref, share.definition_uid.as_deref());
+        let is_inherited = !share.is_ending()
+            && self.definition_uid.as_deref().is_some_and(|it| crd.uid() == Some(it))
+            && crd.has_replaced(definition);
+        is_inherited
+            || placement.uid == self.placement.uid
+            || placement.uid.as_ref().is_some_and(|uid| self.previous_uids.contains(uid))
+    }
+
+    pub(crate) fn withdraws(&self, target: &TargetKey) -> bool {
+        self.withdrawn.contains_key(target)
+    }
+
+    pub(crate) fn is_unsized(&self, target: &TargetKey) -> bool {
+        self.without_size.contains_key(target)
+    }
+
+    pub(crate) fn are_same(a: Option<&Self>, b: Option<&Self>) -> bool {
+        a.map(|it| &it.spec) == b.map(|it| &it.spec)
+    }
+
+    pub(crate) fn spec(&self) -> PlacementDecisionSpec {
+        serde_json::from_str(&self.spec).unwrap_or_default()
+    }
+
+    /// The same, marked to outlast its placement. From then on only the mark says so, and removing that is an order.
+    pub(crate) fn orphaned(&self, term: Option<i64>) -> Self {
+        let mut spec = self.spec();
+        (spec.orphaned, spec.definition_uid, spec.term) = (true, None, term);
+        Self::new(&spec)
+    }
+
+    pub(crate) fn object(&self, address: &Address) -> PlacementDecision {
+        let mut decision = PlacementDecision::new(&address.name, self.spec());
+        decision.metadata.namespace = Some(address.namespace.clone());
+        decision
+    }
+}

@@ -1,0 +1,141 @@
+//! Placements coming, changing and going.
+
+use berth_placement_api::{
+    FieldError, FieldPath, Kind, Malformed, ObjectId, PlacementKey, WorkloadPlacement,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Scheduler;
+use crate::Address;
+use crate::intake::{decode, take_status};
+use crate::records::{Placement, Record};
+use crate::store::{Notice, Urgency, Work};
+
+/// The finalizer by which the API server records `--cascade=orphan`.
+const ORPHAN_FINALIZER: &str = "orphan";
+
+impl Scheduler<'_> {
+    pub(crate) fn take_placement(&mut self, address: &Address, object: Option<Value>) {
+        let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
+        let (now, record) = (self.store.now, self.records.open(&key));
+        let old = record.placement.take();
+        let Some(mut object) = object else {
+            if !self.store.doubts.contains(address) {
+                self.drop_placement(&key);
+            }
+            return self.store.notify(Notice::Released(key));
+        };
+        let is_deleted = !object["metadata"]["deletionTimestamp"].is_null();
+        let finalizers =
+            Vec::<String>::deserialize(&object["metadata"]["finalizers"]).unwrap_or_default();
+        let mut new = Placement {
+            orphans_dependents: is_deleted && finalizers.iter().any(|it| it == ORPHAN_FINALIZER),
+            finalizers,
+            status: take_status(&mut object),
+            object: decode::<WorkloadPlacement>(Kind::WorkloadPlacement, object),
+            deleted_at: is_deleted.then_some(now),
+            replaced_status: None,
+            is_fed: false,
+        };
+        let mut is_changed = true;
+        let gained_finalizer =
+            new.has_finalizer() && !old.as_ref().is_some_and(Placement::has_finalizer);
+        if let Some(old) = old.filter(|old| old.uid() == new.uid()) {
+            new.deleted_at = old.deleted_at.or(new.deleted_at);
+            new.orphans_dependents |= old.orphans_dependents;
+            (new.replaced_status, new.is_fed) = (old.replaced_status, old.is_fed);
+            is_changed = old.object != new.object;
+            if !is_changed {
+                // The Planner holds this one, and one copy is enough.
+                new.object = old.object;
+            }
+        }
+        let needs_finalizer = new.needs_finalizer();
+        record.placement = Some(new);
+        if is_changed {
+            self.feed_placement(&key);
+        }
+        if is_changed || gained_finalizer {
+            self.store.notify(Notice::Placement(key.clone()));
+        }
+        self.store.restate(&key, if needs_finalizer { Urgency::Now } else { Urgency::Later });
+    }
+
+    /// Gives the Planner a placement, once all that bears on it is known.
+    pub(crate) fn feed_placement(&mut self, key: &PlacementKey) {
+        let address = Address::of_placement(key);
+        let Some(placement) = self.records.get(key).and_then(|it| it.placement.as_ref()) else {
+            return;
+        };
+        if self.store.term.is_none() || !self.store.doubts.clear(&address, placement.uid()) {
+            return;
+        }
+        if placement.deleted_at.is_some() {
+            if !placement.is_fed && self.store.sees(&key.workspace, |sight| sight.tenant) {
+                // The Planner must know what it selected, to find a placement that takes that over.
+                let _ = self.planner.upsert(&key.workspace, placement.object.clone());
+                self.planner.is_decided(key);
+            }
+            return self.drop_placement(key);
+        }
+        // Until the mark is stored, the Planner would take the decision for that of a placement that was deleted.
+        if self.records.get(key).is_some_and(Record::awaits_orphan_mark) {
+            return;
+        }
+        let workspace = self.store.workspaces.get(&key.workspace);
+        let object = if workspace.is_some_and(|it| it.sight.governed && it.has_listed_tenant) {
+            placement.object.clone()
+        } else if placement.is_fed {
+            let cause = "the policies and the quotas above its workspace cannot be read";
+            let errors = vec![FieldError::new(FieldPath::default(), cause)];
+            let metadata = placement.metadata().cloned().unwrap_or_default();
+            Malformed::new(Kind::WorkloadPlacement, metadata, errors).into()
+        } else {
+            return;
+        };
+        if !placement.is_fed {
+            // The flag may be left from an earlier placement of this name.
+            self.records.open(key).is_gone = false;
+            if !self.take_up_allocations(key) {
+                return;
+            }
+        }
+        // Its status says what is wrong with it.
+        let _ = self.planner.upsert(&key.workspace, object);
+        self.revisions.feed(self.planner, key, self.records.get(key));
+        self.store.notify(Notice::Placement(key.clone()));
+        let record = self.records.open(key);
+        (record.is_gone, record.is_orphaned) = (false, false);
+        record.placement.iter_mut().for_each(|placement| placement.is_fed = true);
+        self.store.restate(key, Urgency::Later);
+    }
+
+    /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD.
+    pub(crate) fn drop_placement(&mut self, key: &PlacementKey) {
+        if self.store.term.is_none() {
+            return;
+        }
+        let is_crd_gone = self.records.placement_crd.is_gone();
+        let record = self.records.open(key);
+        let is_marked = record.decision.as_ref().is_some_and(|decision| {
+            decision.is_orphaned
+                && record
+                    .placement
+                    .as_ref()
+                    .is_none_or(|it| it.uid() == decision.placement.uid.as_deref())
+        });
+        let has_decision = record.decision.is_some() || record.writing.is_some();
+        if !record.is_gone && (is_marked || record.is_orphaned || (is_crd_gone && has_decision)) {
+            record.is_orphaned = true;
+            self.planner.orphan(key);
+            self.store.queue.add(Work::Decision(key.clone()));
+            return self.store.queue.add(Work::Placement(key.clone()));
+        }
+        record.is_gone = true;
+        let id = ObjectId::new(Kind::WorkloadPlacement, &key.namespace, &key.name);
+        self.planner.remove(&key.workspace, &id);
+        self.store.notify(Notice::Placement(key.clone()));
+        self.store.queue.add(Work::Placement(key.clone()));
+    }
+}
