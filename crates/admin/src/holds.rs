@@ -104,10 +104,13 @@ pub async fn acknowledge_placement(
 ) -> Result<(), Error> {
     let api = Api::of(hub);
     let stored = api.require(PLACEMENT, namespace, name).await?;
-    let (reason, what) = releasable(&stored)?;
-    notes(Note::Warning(format!("{namespace}/{name} is held: {reason}: {what}")));
+    let (reason, what) = releasable(&stored, options.remove)?;
+    let effect = if options.remove { ". Once this is acknowledged, that is removed" } else { "" };
+    notes(Note::Warning(format!("{namespace}/{name} is held: {reason}: {what}{effect}")));
     if !options.dry_run {
-        let shown = |it: &Value| (releasable(it).ok(), it["metadata"]["generation"].clone());
+        let shown = |it: &Value| {
+            (releasable(it, options.remove).ok(), it["metadata"]["generation"].clone())
+        };
         let (before, value) = (shown(&stored), format!("{reason}/{}", Timestamp::now()));
         annotate(&api, PLACEMENT, stored, &value, |it| shown(it) == before).await?;
     }
@@ -115,25 +118,29 @@ pub async fn acknowledge_placement(
     Ok(())
 }
 
-/// The reason of a placement's hold, and its message without the command, if an acknowledgement releases it.
-fn releasable(placement: &Value) -> Result<(HoldReason, String), Error> {
+/// The first of a placement's holds that an acknowledgement releases, with its message but not its command.
+///
+/// The command that another hold prints must not remove a workload, so that takes `remove`.
+fn releasable(placement: &Value, remove: bool) -> Result<(HoldReason, String), Error> {
     let name = format!("{}/{}", placement.namespace(), placement.name());
     let Some(held) = placement.condition(HELD).filter(|_| placement.holds(HELD)) else {
         return Err(Error::Declined(format!(
             "nothing of {name} is held back: see `berth status {name}`"
         )));
     };
-    // Each further line is another hold.
-    let message = held.text("/message").lines().next().unwrap_or_default();
-    match HoldReason::named(held.text("/reason")).filter(|it| it.is_released_on_placement()) {
-        Some(reason) => {
-            Ok((reason, message.rsplit_once(". To ").map_or(message, |it| it.0).to_owned()))
-        }
-        None => Err(Error::Declined(format!(
-            "acknowledging the placement does not release {name}, which is held: {}",
-            held.words()
-        ))),
-    }
+    // Each further line is another hold, and starts with its reason.
+    let mut lines = held.text("/message").lines();
+    let first = lines.next().map(|message| (held.text("/reason"), message));
+    let mut all = first.into_iter().chain(lines.filter_map(|it| it.split_once(": ")));
+    let found = all.find_map(|(reason, message)| {
+        let reason = HoldReason::named(reason)?;
+        let what = message.rsplit_once(". To ").map_or(message, |it| it.0);
+        (reason.is_released_on_placement() && reason.removes_workloads() == remove)
+            .then(|| (reason, what.to_owned()))
+    });
+    found.ok_or_else(|| {
+        Error::Declined(format!("this does not release {name}, which is held: {}", held.words()))
+    })
 }
 
 /// Writes an acknowledgement on just the state that was shown. A write that leaves `is_same` true is no obstacle.
@@ -166,4 +173,21 @@ async fn annotate(
         "{} changed meanwhile, and was not acknowledged: check it with `berth status`, and try again",
         api.describe(kind, &namespace, &name)
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_remove_releases_a_hold_that_keeps_workloads_running() {
+        let reason = |message: &str, remove| {
+            let held = json!({"type": HELD, "status": "True", "reason": "ObjectsUnselected", "message": message});
+            releasable(&json!({"status": {"conditions": [held]}}), remove).ok().map(|it| it.0)
+        };
+        let (alone, both) = ("It runs. To remove it, run: a", "It runs\nSoaking: It waits");
+        assert_eq!(reason(alone, false), None);
+        assert_eq!(reason(both, false), Some(HoldReason::Soaking));
+        assert_eq!(reason(both, true), Some(HoldReason::ObjectsUnselected));
+    }
 }

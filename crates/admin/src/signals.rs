@@ -54,6 +54,8 @@ pub async fn rebalance(
 pub struct AcknowledgeOptions {
     /// Says what would follow, and changes nothing.
     pub dry_run: bool,
+    /// For a placement: releases the hold that keeps objects running, and no other.
+    pub remove: bool,
 }
 
 /// Lets a policy, as it is written now, evict all that it rejects. The next edit is braked again.

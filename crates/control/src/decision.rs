@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_decision::Ticket;
 use berth_placement_api::{
     AllocatedShare, Delivery, JobRuns, PlacementDecision, PlacementDecisionSpec, PlacementRef,
-    TargetKey,
+    RolloutProgress, Selection, TargetKey,
 };
 
 use crate::records::PlacementCrd;
@@ -24,6 +24,8 @@ pub(crate) struct Decision {
     /// Those whose shares give no resources.
     without_size: SortedMap<TargetKey, ()>,
     pub(crate) jobs: Option<Box<JobRuns>>,
+    pub(crate) selection: Option<Box<Selection>>,
+    pub(crate) rollout: Option<Box<RolloutProgress>>,
     pub(crate) is_orphaned: bool,
     pub(crate) definition_uid: Option<String>,
     /// The placements from which it was taken over.
@@ -53,6 +55,8 @@ impl Decision {
             deliveries: spec.deliveries().into_iter().map(|it| (it.target.clone(), it)).collect(),
             targets: spec.targets().into_iter().collect(),
             jobs: spec.jobs.clone().map(Box::new),
+            selection: spec.selection.clone().map(Box::new),
+            rollout: spec.rollout.clone().map(Box::new),
             is_orphaned: spec.orphaned,
             definition_uid: spec.definition_uid.clone(),
             previous_uids: spec.previous_uids.as_slice().into(),

@@ -54,7 +54,7 @@ impl Planner {
         let mut all =
             self.movement.as_ref().map(|it| it.held_back(id, self.fleet())).unwrap_or_default();
         all.extend(self.entries[id].retained().map(|retained| {
-            let what = format_args!("Nothing is removed: {}", retained.message());
+            let what = format_args!("So far, {}", retained.message());
             HeldBack::of_placement(retained.reason, placement, what, "remove it from the clusters")
         }));
         all.extend(self.held_in_place(id));
@@ -77,6 +77,8 @@ impl Planner {
         let troubled = self.ledger.record(id).parts().filter_map(|(share, detail)| {
             let state = match fleet.target(share.slot) {
                 _ if self.has_lost_target(share, detail) => "gone",
+                // The hub is at fault, so giving up its data is no remedy.
+                Some(target) if application.pinned && target.is_failover_paused() => return None,
                 Some(target) if !target.is_ready() => "not Ready",
                 Some(target) if target.spec.draining && application.pinned => "draining",
                 _ => return None,

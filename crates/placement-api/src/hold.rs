@@ -32,7 +32,9 @@ impl HeldBack {
         what: impl fmt::Display,
         purpose: &str,
     ) -> Self {
-        let command = format_args!("berth acknowledge --placement {}/{}", key.namespace, key.name);
+        let flag = if reason.removes_workloads() { " --remove" } else { "" };
+        let command =
+            format_args!("berth acknowledge --placement {}/{}{flag}", key.namespace, key.name);
         Self::new(reason, what, purpose, command)
     }
 }
@@ -107,6 +109,11 @@ impl HoldReason {
     /// Whether the hold ends by itself after a short time.
     pub fn is_timed(self) -> bool {
         matches!(self, Self::TargetEditsSettling | Self::Soaking)
+    }
+
+    /// Whether its release removes what runs.
+    pub fn removes_workloads(self) -> bool {
+        matches!(self, Self::Orphaned | Self::ManifestsLost | Self::ObjectsUnselected)
     }
 
     /// Whether an acknowledgement on the placement releases it.

@@ -27,6 +27,20 @@ fn a_misspelt_label_removes_nothing_until_that_is_acknowledged() {
         let placement = fleet.placement("web").await;
         assert_eq!(condition(&placement, "Ready")["status"], "False");
         mentions(&condition(&placement, "Ready")["message"], "Deployment web").unwrap();
+
+        // A new leader that finds no decision holds it too.
+        fleet.controller.stop().await;
+        fleet
+            .kubectl("delete placementdecisions.placement.kcp.io -n berth-system --all")
+            .ok()
+            .await;
+        fleet.restart_controller("").await;
+        eventually("the decision is back", async || {
+            let all = fleet.client().items(paths::DECISIONS).await;
+            same(all.iter().any(|it| it["spec"]["placementRef"]["namespace"] == "typo"), true)
+        })
+        .await;
+        assert_eq!(fleet.until_held("web", "ObjectsUnselected").await, command);
         assert_eq!(fleet.history.pod_churn("typo", before).await, [(0, 0); 3]);
 
         fleet.release("ObjectsUnselected", &command).await;

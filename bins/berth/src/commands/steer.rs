@@ -137,6 +137,9 @@ pub(crate) struct Acknowledge {
     /// The namespace of the placement [default: the context's]
     #[arg(short, long, value_name = "NAME", value_parser = parse_namespace, requires = "subject")]
     namespace: Option<String>,
+    /// Remove from the clusters the objects that the placement no longer selects, and keeps running
+    #[arg(long, requires = "placement")]
+    remove: bool,
     /// Say what would be released, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -147,7 +150,7 @@ pub(crate) struct Acknowledge {
 impl Acknowledge {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
         let mut options = AcknowledgeOptions::default();
-        options.dry_run = self.dry_run;
+        (options.dry_run, options.remove) = (self.dry_run, self.remove);
         let (live, notes) =
             (self.hub.connect()?, console.notes(Changes::supposed_if(self.dry_run)));
         // A policy has no namespace.

@@ -121,8 +121,11 @@ async fn warn_of_upgrade(hub: &Hub, providers: BTreeSet<WorkspacePath>, overview
 /// Says so if no controller leads, as far as the user may know.
 async fn controller_warning(hub: &Hub) -> Option<String> {
     let home = nearby_home(hub).await.ok()??;
-    let lease = Api::at(hub, &home).ok()?.get(LEASE, SYSTEM_NAMESPACE, CONTROLLER).await.ok()??;
-    let why = vacancy(&lease, Timestamp::now())?;
+    let lease = Api::at(hub, &home).ok()?.get(LEASE, SYSTEM_NAMESPACE, CONTROLLER).await.ok()?;
+    let why = match lease {
+        Some(lease) => vacancy(&lease, Timestamp::now())?,
+        None => "does not exist. Only a controller with --leader-elect=false needs none".to_owned(),
+    };
     Some(format!(
         "No controller seems to run, so all this may be stale: \
          the Lease {SYSTEM_NAMESPACE}/{CONTROLLER} {why}."

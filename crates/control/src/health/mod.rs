@@ -129,11 +129,11 @@ impl Targets {
                  running, and does not fail over",
                 target_namespace(&key.name)
             );
-            let command = format!("berth join {} --renew", key.name);
+            let command = format!("berth join {} --renew FLAGS", key.name);
             return Some(HeldBack::new(
                 HoldReason::TargetNamespaceLost,
                 what,
-                "reconnect its syncer",
+                "reconnect its syncer, with the FLAGS of its first join",
                 command,
             ));
         }

@@ -72,6 +72,8 @@ pub(super) fn decision<'a>(
         return None;
     }
     spec.clusters = shares.into_values().collect();
+    // Without these, what is held back would go ahead.
+    (spec.selection, spec.rollout) = (status.selection.clone(), status.rollout.clone());
     // These requests were acted on by the decision that was lost.
     let annotation = |name| placement.metadata()?.annotations.as_ref()?.get(name).cloned();
     (spec.rebalanced, spec.acknowledged) =

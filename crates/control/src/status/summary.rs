@@ -37,6 +37,10 @@ impl StatusWriter<'_> {
             return None;
         }
         let mut status = WorkloadPlacementStatus::default();
+        if let Some(decision) = &record.decision {
+            status.selection = decision.selection.as_deref().cloned();
+            status.rollout = decision.rollout.as_deref().cloned();
+        }
         if let Some(contents) = self.planner.contents(key) {
             let application = contents.application;
             status.revision = application.revision.as_deref().map(str::to_owned);

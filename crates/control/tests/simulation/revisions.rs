@@ -3,7 +3,9 @@
 use berth_control::Resource;
 use serde_json::{Value, json};
 
-use crate::objects::{BAD_IMAGE, Pod, condition, of_target, of_tenant, secret, workload};
+use crate::objects::{
+    BAD_IMAGE, Pod, condition, of_decision, of_target, of_tenant, secret, workload,
+};
 use crate::scenarios::{fleet, running, silence, target, web};
 use crate::world::{Happening, World};
 
@@ -69,6 +71,21 @@ fn a_failover_during_a_bad_rollout_restores_the_stable_revision() {
         world.settle();
         assert!(runs(&world).iter().all(|it| it.ends_with("app:2 2")), "{:?}", runs(&world));
     }
+}
+
+#[test]
+fn a_failed_revision_stays_held_when_its_decision_is_lost() {
+    let mut world = fleet(2);
+    world.create(&web(), 1, &json!({"replicas": 2, "constraints": {"minClusters": 2}}));
+    world.settle();
+    set_image(&mut world, BAD_IMAGE);
+    world.settle();
+    world.end_leader();
+    world.hub.delete(&of_decision(&web()));
+    world.note_deletion(of_decision(&web()));
+    world.settle();
+    assert_eq!(runs(&world), ["t0 app:missing 2", "t1 app:1 2"]);
+    assert_eq!(held(&world), "RevisionFailed");
 }
 
 #[test]

@@ -51,7 +51,9 @@ pub(super) fn scaled_workload<'a>(
     };
     let mode = spec.division.mode;
     if mode.divides() && !selection.is_empty() {
-        let message = format!("{mode:?} divides one workload, and {}: set scaleTarget", cause());
+        let check = if candidates.is_empty() { "check its labels, or " } else { "" };
+        let message =
+            format!("{mode:?} divides one workload, and {}: {check}set scaleTarget", cause());
         findings.fail("spec.division.mode", message);
     } else if spec.replicas.is_some_and(|replicas| replicas != 1) {
         let message = format!("has no effect, as {}: set scaleTarget", cause());

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::resource::{is_default, parts, words};
-use crate::{Condition, WorkspacePath};
+use crate::{Condition, RolloutProgress, Selection, WorkspacePath};
 
 parts! {
     /// Where a placement runs, and how it fares.
@@ -32,6 +32,12 @@ parts! {
         /// A summary of the decision.
         #[serde(default, skip_serializing_if = "is_default")]
         pub decision: Option<DecisionSummary>,
+        /// The objects that it runs, if it has selectors. A decision that was lost is rebuilt with them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub selection: Option<Selection>,
+        /// How far the revision that is being rolled out has proven itself.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub rollout: Option<RolloutProgress>,
         /// What is allowed, but is probably not meant, such as a reference to a Secret that the hub lacks.
         #[serde(default, skip_serializing_if = "is_default")]
         pub warnings: Vec<String>,

@@ -2036,6 +2036,61 @@ spec:
                 description: The revision of the manifests that this describes.
                 nullable: true
                 type: string
+              rollout:
+                description: How far the revision that is being rolled out has proven itself.
+                nullable: true
+                properties:
+                  failedOn:
+                    description: "If it has failed: the cluster on which that was seen."
+                    nullable: true
+                    type: string
+                  revision:
+                    description: The revision.
+                    type: string
+                  state:
+                    description: What is known of it.
+                    enum:
+                    - Started
+                    - Proven
+                    - Failed
+                    type: string
+                required:
+                - revision
+                - state
+                type: object
+              selection:
+                description: The objects that it runs, if it has selectors. A decision that was lost is rebuilt with them.
+                nullable: true
+                properties:
+                  definitionUid:
+                    description: The uid that the Workload CRD had.
+                    nullable: true
+                    type: string
+                  digest:
+                    description: A digest of the fields of the placement that select objects.
+                    type: string
+                  objects:
+                    description: The objects.
+                    items:
+                      description: One of the manifests of a share.
+                      properties:
+                        group:
+                          description: The API group, which is empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - digest
+                type: object
               wantedReplicas:
                 description: "The replicas that it asks for: in all if it divides, and else on each target."
                 format: int64
