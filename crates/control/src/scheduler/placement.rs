@@ -36,6 +36,7 @@ impl Scheduler<'_> {
             object: decode::<WorkloadPlacement>(Kind::WorkloadPlacement, object),
             deleted_at: is_deleted.then_some(now),
             replaced_status: None,
+            quiet_until: None,
             is_fed: false,
         };
         let mut is_changed = true;
@@ -45,6 +46,7 @@ impl Scheduler<'_> {
             new.deleted_at = old.deleted_at.or(new.deleted_at);
             new.orphans_dependents |= old.orphans_dependents;
             (new.replaced_status, new.is_fed) = (old.replaced_status, old.is_fed);
+            new.quiet_until = old.quiet_until;
             is_changed = old.object != new.object;
             if !is_changed {
                 // The Planner holds this one, and one copy is enough.

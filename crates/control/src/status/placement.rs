@@ -1,6 +1,9 @@
 //! The writes to a placement: its finalizer and its status.
 
+use std::time::Duration;
+
 use berth_decision::Rejections;
+use berth_placement_api::conditions::HELD;
 use berth_placement_api::conditions::stamp;
 use berth_placement_api::names::FINALIZER;
 use berth_placement_api::{DeletionPolicy, PlacementKey, TargetPhase, WorkloadPlacementStatus};
@@ -12,6 +15,10 @@ use crate::allocator::Share;
 use crate::records::{Placement, Record};
 use crate::store::{Ending, Urgency, Work};
 use crate::{Action, Address, after};
+
+/// A status lists every cluster, so with more than this many, writing it each second would slow their delivery.
+const WIDE: u32 = 100;
+const QUIET_PER_CLUSTER: Duration = Duration::from_millis(20);
 
 impl StatusWriter<'_> {
     pub(crate) fn tend_placement(&mut self, work: &Work, key: &PlacementKey) {
@@ -107,7 +114,14 @@ impl StatusWriter<'_> {
             new.observed_generation,
             self.store.now,
         );
+        let now = self.store.now;
+        let quiet_until = placement.quiet_until.filter(|until| now < *until);
+        if let Some(until) = quiet_until.filter(|_| is_only_progress(&placement.status, &new)) {
+            return self.store.queue.add_at(work.clone(), until);
+        }
         let Some(patch) = status_patch(&placement.status, &new) else { return };
+        let clusters = new.clusters.and_then(|it| u32::try_from(it).ok()).filter(|it| *it > WIDE);
+        placement.quiet_until = clusters.map(|it| after(now, QUIET_PER_CLUSTER * it));
         placement.replaced_status = Some(Box::new(placement.status.clone()));
         for rejections in rejected {
             *self.tallies.rejections.entry(rejections.reason.to_string()).or_default() +=
@@ -131,6 +145,19 @@ impl StatusWriter<'_> {
             self.store.restate(key, Urgency::Later);
         }
     }
+}
+
+/// Whether nothing has changed for which somebody may wait, or from which a decision is rebuilt.
+fn is_only_progress(old: &WorkloadPlacementStatus, new: &WorkloadPlacementStatus) -> bool {
+    fn outline(status: &WorkloadPlacementStatus) -> impl PartialEq {
+        let conditions = status
+            .conditions
+            .iter()
+            .map(|it| (&it.type_, &it.status, (it.type_ == HELD).then_some(&it.reason)));
+        let decided = (status.phase, status.observed_generation, &status.revision, status.clusters);
+        (decided, &status.selection, &status.rollout, conditions.collect::<Vec<_>>())
+    }
+    outline(old) == outline(new)
 }
 
 /// If the decisions have gone too, the allocations tell the next leader that the placement went with its CRD.

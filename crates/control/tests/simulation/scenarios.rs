@@ -93,6 +93,22 @@ fn a_burst_costs_less_than_one_write_for_each_further_cluster_and_a_new_count_no
 }
 
 #[test]
+fn the_progress_of_very_many_clusters_is_written_less_often_and_their_readiness_at_once() {
+    let mut world = fleet(200);
+    let late = [0, 1, 2].map(target);
+    late.iter().for_each(|key| world.members.get_mut(key).unwrap().is_silent = true);
+    world.create(&web(), 0, &json!({"division": {"mode": "Everywhere"}}));
+    world.run_for(1500);
+    world.writes.clear();
+    for (index, key) in late.into_iter().enumerate() {
+        assert_eq!(world.writes.get(&Resource::Placement), None, "after {index}");
+        world.after(0, crate::world::Happening::Return(key));
+        world.run_for(1300);
+    }
+    assert_eq!(ready(&world)["status"], "True");
+}
+
+#[test]
 fn a_silent_target_is_failed_over_only_after_its_grace_period() {
     let mut world = running(4);
     silence(&mut world, 0..1, true);
