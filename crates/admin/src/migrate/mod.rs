@@ -47,8 +47,10 @@ const BINDING: Kind = Kind { name: "PlacementBinding", plural: "placementbinding
 /// If [`init`](crate::init) has not upgraded the hub, a controller of the first release leads, or the hub refuses.
 pub async fn migrate(hub: &Hub, notes: Notes<'_>) -> Result<Vec<String>, Error> {
     let api = &Api::of(hub);
-    // On a cluster that is no hub, there would seem to be nothing left to do.
-    api.list(TARGET, "", "").await?;
+    if !hub.is_kcp() {
+        // On a cluster that is no hub, there would seem to be nothing left to do.
+        api.list(TARGET, "", "").await?;
+    }
     let names = content::joined_targets(api).await?;
     let reads = names.iter().map(|name| Target::read(api, name));
     let mut targets = side_by_side(reads.collect()).await?;

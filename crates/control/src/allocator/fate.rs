@@ -75,7 +75,7 @@ impl Fate {
         let is_live = live.is_some_and(|it| it.uid() == last.placement_ref.uid.as_deref());
         match decision {
             // A late write has stored the decision of an earlier placement.
-            Some(_) if !is_own && is_live && !last.is_ending() => Self::Keep,
+            Some(it) if !is_own && is_live && !last.is_ending() && !it.withdraws(key) => Self::Keep,
             // A new placement of the same name takes over nothing, unless the last one went with its CRD.
             _ if delivery.is_some() && (!is_own || last.orphaned) => Self::Withdraw,
             _ if delivery.is_some() => Self::Deliver,
