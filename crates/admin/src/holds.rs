@@ -14,7 +14,7 @@ use crate::api::kinds::{PLACEMENT, TARGET};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::or_unserved;
 use crate::json::Parts;
-use crate::{AcknowledgeOptions, Change, Error, Note, Notes, overview};
+use crate::{AcknowledgeOptions, Change, Error, Note, Notes, overview, placement_overview};
 
 /// Lets the held edits of every target of the workspace reach running shares, and says what each edit is.
 ///
@@ -103,7 +103,15 @@ pub async fn acknowledge_placement(
     notes: Notes<'_>,
 ) -> Result<(), Error> {
     let api = Api::of(hub);
-    let stored = api.require(PLACEMENT, namespace, name).await?;
+    let stored = match api.require(PLACEMENT, namespace, name).await {
+        Ok(stored) => stored,
+        Err(error) => {
+            // One that went with its CRD is held all the same.
+            let orphaned = placement_overview(hub, Some(namespace), name).await;
+            let held = orphaned.ok().and_then(|it| it.held_back().pop());
+            return Err(held.map_or(error, Error::Declined));
+        }
+    };
     let (reason, what) = releasable(&stored, options.remove)?;
     let effect = if options.remove { ". Once this is acknowledged, that is removed" } else { "" };
     notes(Note::Warning(format!("{namespace}/{name} is held: {reason}: {what}{effect}")));

@@ -119,23 +119,50 @@ impl Differences {
         let api = Api::of(hub);
         for target in &self.targets {
             let name = target.metadata.name.as_deref().unwrap_or_default();
-            // The controller cannot tell that all of these are unwanted. They come first, or it would keep them.
-            let mut unknown = Vec::new();
-            for it in self.shares.iter().filter(|it| it.target == name && it.allocated.is_none()) {
-                if is_unknown(hub, &it.share).await? {
-                    unknown.push(withdrawal(target, &it.share.share));
-                }
-            }
-            let added = pages::add(&api, name, unknown.clone()).await?;
+            // They come first, or the controller would keep them.
+            self.withdraw_unknown(hub, target, notes).await?;
             if let Some(restore) = &target.status.restore_detected {
                 let patch =
                     json!({"metadata": {"annotations": {RESTORE_ACCEPTED_ANNOTATION: restore}}});
                 api.patch(TARGET, "", name, &patch).await?;
                 notes(Note::Changed(api.describe(TARGET, "", name), Change::Acknowledged));
             }
-            for share in unknown.iter().filter(|it| added.contains(&it.name)) {
-                notes(Note::Changed(format!("{share} on {name}"), Change::Withdrawn));
+        }
+        Ok(())
+    }
+
+    /// Whether a syncer has found the hub to be older than what it runs.
+    pub fn is_hub_restored(&self) -> bool {
+        self.targets.iter().any(|it| it.status.restore_detected.is_some())
+    }
+
+    /// Removes the shares whose placements the hub has lost, but from no cluster that is held after a restore. No data is deleted.
+    ///
+    /// # Errors
+    /// If the hub refuses.
+    pub async fn remove_orphans(&self, hub: &Hub, notes: Notes<'_>) -> Result<(), Error> {
+        for target in self.targets.iter().filter(|it| it.status.restore_detected.is_none()) {
+            self.withdraw_unknown(hub, target, notes).await?;
+        }
+        Ok(())
+    }
+
+    /// The controller cannot tell that these are unwanted.
+    async fn withdraw_unknown(
+        &self,
+        hub: &Hub,
+        target: &SyncTarget,
+        notes: Notes<'_>,
+    ) -> Result<(), Error> {
+        let (name, mut unknown) = (target.metadata.name.as_deref().unwrap_or_default(), Vec::new());
+        for it in self.shares.iter().filter(|it| it.target == name && it.allocated.is_none()) {
+            if is_unknown(hub, &it.share).await? {
+                unknown.push(withdrawal(target, &it.share.share));
             }
+        }
+        let added = pages::add(&Api::of(hub), name, unknown.clone()).await?;
+        for share in unknown.iter().filter(|it| added.contains(&it.name)) {
+            notes(Note::Changed(format!("{share} on {name}"), Change::Withdrawn));
         }
         Ok(())
     }

@@ -69,7 +69,11 @@ pub async fn acknowledge(
     notes: Notes<'_>,
 ) -> Result<(), Error> {
     let api = Api::of(hub);
-    let stored = api.require(POLICY, "", policy).await?;
+    let stored = api.get(POLICY, "", policy).await?.ok_or_else(|| {
+        Error::Declined(format!(
+            "there is no PlacementPolicy {policy}: for a placement, run `berth acknowledge --placement {policy}`"
+        ))
+    })?;
     for words in consequences(&stored) {
         notes(Note::Warning(words));
     }

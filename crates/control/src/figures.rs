@@ -1,9 +1,9 @@
-//! What the controller tells its surroundings about itparts.
+//! What the controller tells its surroundings about itself.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::conditions::{HELD, find};
-use berth_placement_api::{DivisionMode, HoldReason, PlacementPhase, WorkspacePath};
+use berth_placement_api::{DivisionMode, HoldReason, PlacementKey, PlacementPhase, WorkspacePath};
 
 use crate::parts::Parts;
 use crate::records::Record;
@@ -74,7 +74,9 @@ impl Figures {
         let statuses = records.filter_map(|(key, it)| Some((key, &it.placement.as_ref()?.status)));
         let stuck = parts.tallies.stuck.look(statuses, parts.store.now);
         let mut held = BTreeMap::from(HoldReason::ALL.map(|reason| (reason.to_string(), 0)));
-        held.extend(tally(parts.records.by_key.values().filter_map(hold_reason)));
+        held.extend(tally(
+            parts.records.by_key.iter().filter_map(|(key, it)| hold_reason(parts, key, it)),
+        ));
         let placements = parts.records.by_key.values().filter_map(|it| it.placement.as_ref());
         Self {
             planner: parts.planner.counters(),
@@ -91,9 +93,11 @@ impl Figures {
     }
 }
 
-fn hold_reason(record: &Record) -> Option<HoldReason> {
+fn hold_reason(parts: &Parts, key: &PlacementKey, record: &Record) -> Option<HoldReason> {
     let Some(placement) = &record.placement else {
-        return record.on_hub.as_ref()?.is_orphaned.then_some(HoldReason::Orphaned);
+        let is_orphaned = record.on_hub.as_ref().is_some_and(|it| it.is_orphaned)
+            || parts.allocations.shares_of(key).any(|(_, share)| share.is_orphaned);
+        return is_orphaned.then_some(HoldReason::Orphaned);
     };
     let held = find(&placement.status.conditions, HELD).filter(|it| it.status == "True")?;
     HoldReason::named(&held.reason)

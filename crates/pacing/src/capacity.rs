@@ -17,11 +17,6 @@ pub fn lacking<'a>(
     })
 }
 
-/// Each amount of one, or that of the other if it is less.
-pub fn least(a: &Resources, b: &Resources) -> Resources {
-    a.iter().map(|(name, amount)| (name, amount.min(b.get(name)))).collect()
-}
-
 /// Each amount times a fraction, rounded up.
 pub(crate) fn scaled(resources: &Resources, times: u32, over: u32) -> Resources {
     let scale = |amount: i64| {

@@ -3,7 +3,7 @@
 use berth_placement_api::Resources;
 use berth_scheduler_core::share_size;
 
-use crate::capacity::{lacking, least, scaled};
+use crate::capacity::{lacking, scaled};
 use crate::rollout::{Admission, Rollout, Start};
 use crate::{Cluster, Commitment, Context, Goal, WaitReason};
 
@@ -201,7 +201,7 @@ pub(crate) fn release(context: &Context<'_>, cluster: &mut Cluster<'_>) {
     };
     if let Some(size) = size {
         let commitment = &mut cluster.commitment;
-        commitment.resources = least(&commitment.resources, &size);
+        commitment.resources = commitment.resources.least(&size);
         (commitment.sized_for, commitment.mixed) = (0, false);
         // A suspended victim has not been cut yet.
         commitment.preempted &= cluster.wait == Some(WaitReason::Suspended);

@@ -35,7 +35,7 @@ use berth_placement_api::{
 };
 use berth_scheduler_core::{Fleet, Slot};
 
-pub use crate::capacity::{lacking, least};
+pub use crate::capacity::lacking;
 pub use crate::cluster::{Cluster, Eviction, Goal};
 pub use crate::commitment::Commitment;
 pub use crate::observation::{Health, Observation, Observed, Running};
@@ -133,8 +133,10 @@ pub fn pace(context: &Context<'_>, clusters: &mut [Cluster<'_>]) -> Paced {
 /// Withdraws a placement that is deleted from every cluster, but for those where its successor still needs it to run.
 pub fn withdraw(clusters: &mut [Cluster<'_>], is_needed: impl Fn(Slot) -> bool) {
     for cluster in clusters {
-        let serves = cluster.commitment.revision.is_some() && !cluster.commitment.is_retained();
-        if serves && cluster.eviction.is_none() && is_needed(cluster.slot) {
+        if cluster.commitment.revision.is_some()
+            && cluster.eviction.is_none()
+            && is_needed(cluster.slot)
+        {
             cluster.wait_for(WaitReason::Replacement);
         } else {
             cluster.commitment.withdraw();

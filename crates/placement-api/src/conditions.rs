@@ -25,6 +25,8 @@ pub const FAILOVER_PAUSED: &str = "FailoverPaused";
 pub const NO_READY_NODES: &str = "NoReadyNodes";
 /// The reason of a leaving cluster on which only Jobs that have ended are left. It is no move, and no trouble.
 pub const RETAINED: &str = "Retained";
+/// The reason of a share whose allocation has been deleted, so that its cluster cannot report on it.
+pub const ALLOCATION_LOST: &str = "AllocationLost";
 /// The reason of a placement's conditions while the controller does not reach its workspace.
 pub const NOT_DISCOVERED: &str = "WorkspaceNotDiscovered";
 

@@ -47,7 +47,7 @@ pub enum HoldReason {
     HubRestored,
     /// A target's namespace on the hub was deleted, with its syncer's account.
     TargetNamespaceLost,
-    /// The placement went with its CRD, and its workloads keep running.
+    /// The hub has lost the placement, as with its CRD, and its workloads keep running.
     Orphaned,
     /// Objects that it runs went with the Workload CRD.
     ManifestsLost,

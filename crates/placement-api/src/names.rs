@@ -25,6 +25,8 @@ pub const ACKNOWLEDGED_ANNOTATION: &str = "berth.dev/acknowledged";
 pub const RESTORE_ACCEPTED_ANNOTATION: &str = "berth.dev/restore-accepted";
 /// The annotation of a SyncTarget that holds the uid of its cluster's namespace `kube-system`.
 pub const CLUSTER_ID_ANNOTATION: &str = "berth.dev/cluster-id";
+/// The annotation of a SyncTarget that holds the last `berth join --hub-server`, so that a renewal keeps it.
+pub const HUB_SERVER_ANNOTATION: &str = "berth.dev/hub-server";
 /// The label of the Secrets that berth reads on a hub. It is [`SECRET_SOURCE`], [`SECRET_COPY`] or [`SECRET_REVISION`].
 pub const SECRET_LABEL: &str = "berth.dev/secret";
 /// A tenant's Secret, which placements may deliver.

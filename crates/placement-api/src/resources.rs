@@ -146,6 +146,11 @@ impl Resources {
         self.merge(other, |mine, theirs| (mine - theirs).max(0));
     }
 
+    /// Each amount, or that of the other if it is less.
+    pub fn least(&self, other: &Self) -> Self {
+        self.iter().map(|(name, amount)| (name, amount.min(other.get(name)))).collect()
+    }
+
     /// Raises each amount to that of `other`, and lowers none.
     pub fn raise_to(&mut self, other: &Self) {
         self.merge(other, i64::max);

@@ -82,6 +82,11 @@ impl Receiver {
         self.accepted.get(name)
     }
 
+    /// The capacity that the hub counts as taken by a share, if the member has recorded that.
+    pub fn reserved(&self, name: &str) -> Option<&Resources> {
+        self.accepted(name).filter(|it| it.is_recorded()).map(|it| &it.share.resources)
+    }
+
     /// The names of the shares that have been accepted.
     pub fn accepted_names(&self) -> impl Iterator<Item = &String> {
         self.accepted.keys()

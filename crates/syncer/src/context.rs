@@ -106,9 +106,9 @@ impl World {
         self.ledger.records.values()
     }
 
-    /// The uids of the objects that shares hold.
-    pub(crate) fn managed(&self) -> HashSet<&str> {
-        self.records().flat_map(Record::uids).collect()
+    /// By uid, the name of the share that holds each object.
+    pub(crate) fn managed(&self) -> HashMap<&str, &str> {
+        self.records().flat_map(|record| record.uids().map(|uid| (uid, &*record.name))).collect()
     }
 
     /// The kind, if the member is known to serve it.

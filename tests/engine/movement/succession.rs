@@ -61,16 +61,19 @@ fn a_successor_that_cannot_run_keeps_the_old_replicas_until_it_is_deleted() {
 }
 
 #[test]
-fn a_job_that_has_ended_does_not_run_under_the_new_name() {
+fn a_job_that_has_ended_stays_under_the_new_name_and_does_not_run_again() {
     let job = "Job web | spec: {template: {spec: {containers: [{name: main, image: v1}]}}}\n";
     let of_job = |text: String| text.replace("Deployment", "Job");
     let mut live = Live::running(&[&target("a", 4), job, &of_job(placement("web", 1, ""))]);
     live.report("web", "a", |it| it.health = Health::Completed);
     rename(&mut live, &of_job(renamed(1, "")));
-    live.converge();
-    assert_eq!([live.runs("web"), live.runs("www")], ["", ""]);
+    assert_eq!([live.runs("web"), live.runs("www")], ["a=1", "a=1"]);
+    live.report("www", "a", |it| it.health = Health::Completed);
+    assert_eq!([live.runs("web"), live.waits("www")], ["", "a:Retained"]);
     assert_eq!(live.state("www"), "Completed");
     live.restart();
+    live.pass(24 * 3600 + 1);
+    assert_eq!(live.runs("www"), "");
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn a_failed_job_leaves_a_target_that_is_applied_again() {
 }
 
 #[test]
-fn a_running_job_goes_on_when_its_placement_is_renamed() {
+fn a_job_goes_on_and_then_stays_when_its_placement_is_renamed() {
     scenario("renamed-job", async |fleet| {
         let code = "sandbox.berth.dev/exit-code";
         let slow = documents("work", "8", "one", &json!({}), json!({}))
@@ -102,11 +102,20 @@ fn a_running_job_goes_on_when_its_placement_is_renamed() {
         let uids = running().await;
 
         let own = json!({"kind": "Job", "name": "work"});
-        let renamed = stream(&[placement("task", json!({"workloads": [own], "scaleTarget": own}))]);
-        fleet.kubectl("apply -f -").input(&renamed).ok().await;
-        fleet.kubectl("delete workloadplacement work").ok().await;
-        until_phase(fleet, "task", "Completed", &Value::Null).await;
-        assert_eq!(running().await, uids);
+        for (old, new) in [("work", "task"), ("task", "done")] {
+            let renamed =
+                stream(&[placement(new, json!({"workloads": [own], "scaleTarget": own}))]);
+            fleet.kubectl("apply -f -").input(&renamed).ok().await;
+            fleet.kubectl(&format!("delete workloadplacement {old}")).ok().await;
+            until_phase(fleet, new, "Completed", &Value::Null).await;
+            assert_eq!(running().await, uids, "as {new}");
+        }
+
+        fleet.kubectl("delete workloadplacement done").ok().await;
+        eventually("it goes with its last placement", async || {
+            same(running().await.iter().all(Value::is_null), true)
+        })
+        .await;
     });
 }
 

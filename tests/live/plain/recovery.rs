@@ -41,7 +41,7 @@ impl<'a> Site<'a> {
                 .client()
                 .create("/apis/storage.k8s.io/v1/storageclasses", &class)
                 .await;
-            site.join(index, "").await;
+            site.join(index).await;
             site.processes.push(site.syncer(index));
         }
         site.until_targets_are_ready().await;
@@ -73,10 +73,10 @@ impl<'a> Site<'a> {
         self.processes.insert(0, self.lab.daemon("controller", "berth-controller", &line));
     }
 
-    async fn join(&self, index: usize, flags: &str) {
+    async fn join(&self, index: usize) {
         let name = NAMES[index];
         let line = format!(
-            "join {name} {flags} --label name={name} --hub-kubeconfig-out {name}.hub --cluster-kubeconfig"
+            "join {name} --label name={name} --hub-kubeconfig-out {name}.hub --cluster-kubeconfig"
         );
         self.berth(&line).arg(self.members[index].kubeconfig()).ok().await;
     }
@@ -224,11 +224,11 @@ fn nothing_that_the_hub_loses_is_an_order() {
 
         site.delete("crd placementdecisions.placement.kcp.io targetallocations.placement.kcp.io")
             .await;
-        eventually("the status shows what runs without an allocation", async || {
-            mentions(
-                site.berth("status").outcome().await.stdout,
-                "runs 3 shares without an allocation",
-            )
+        eventually("the status says that nothing is known of the replicas", async || {
+            let status = site.berth("status").outcome().await.stdout;
+            ["AllocationLost", "berth init", "b (?/1)"]
+                .iter()
+                .try_for_each(|it| mentions(&status, it))
         })
         .await;
         site.berth("init").ok().await;
@@ -249,14 +249,17 @@ fn nothing_that_the_hub_loses_is_an_order() {
         check(&site).await;
 
         site.delete("namespace berth-target-b").await;
+        let renew = "join b --renew --cluster-kubeconfig";
         eventually("the status names the command", async || {
-            mentions(site.berth("status").outcome().await.stdout, "berth join b --renew")
+            mentions(site.berth("status").outcome().await.stdout, &format!("berth {renew} FILE"))
         })
         .await;
-        site.join(1, "--renew").await;
+        site.berth(renew).arg(site.members[1].kubeconfig()).ok().await;
         check(&site).await;
 
         site.delete("namespace berth-system berth-revisions").await;
+        mentions(site.berth("status").ok().await, "berth-controller does not exist").unwrap();
+        mentions(site.berth("init").outcome().await.stderr, "no earlier token").unwrap();
         site.init_and_start_controller().await;
         check(&site).await;
 
@@ -264,15 +267,34 @@ fn nothing_that_the_hub_loses_is_an_order() {
         let crds = site.berth("crds").ok().await;
         lab.kubectl(site.hub.kubeconfig(), "delete -f -").input(&crds).ok().await;
         site.init_and_start_controller().await;
-        tokio::join!(site.join(0, ""), site.join(1, ""));
+        tokio::join!(site.join(0), site.join(1));
         eventually("berth recover lists every share", async || {
             same(site.berth("recover").ok().await.matches("does not allocate it").count(), 4)
         })
         .await;
         site.until_targets("the targets are Ready", |it| same(&it["status"]["phase"], "Ready"))
             .await;
+        eventually("the status and an event say that they are held", async || {
+            let status = site.berth("status").outcome().await.stdout;
+            mentions(&status, "The cluster a is held: Orphaned")?;
+            mentions(&status, "berth recover --remove-orphans")?;
+            let events = site.hub.client().items(paths::EVENTS).await;
+            same(
+                events
+                    .iter()
+                    .any(|it| it["reason"] == "Orphaned" && it["regarding"]["name"] == "a"),
+                true,
+            )
+        })
+        .await;
         site.apply(&[on_b, web(1).into()].concat()).await;
         check(&site).await;
+        assert!(!site.berth("status").ok().await.contains("is held"));
+        mentions(
+            lab.berth(site.members[0].kubeconfig(), "migrate").fails().await,
+            "check that it is the hub",
+        )
+        .unwrap();
 
         // What is given up while its member is away is withdrawn when that returns.
         site.processes[2].kill().await;
@@ -295,6 +317,20 @@ fn nothing_that_the_hub_loses_is_an_order() {
         let [pods, claims] = site.pods_and_claims().await;
         assert!(pods.iter().all(|it| before[0].contains(it) && !it.contains("solo")), "{pods:?}");
         assert_eq!(claims, before[1]);
+
+        // What nobody applies again runs until it is removed by hand.
+        site.delete("crd workloadplacements.placement.kcp.io").await;
+        site.delete("crd placementdecisions.placement.kcp.io").await;
+        site.init_and_start_controller().await;
+        site.until_targets("both are held", |it| {
+            same(&condition(it, "Held")["reason"], "Orphaned")
+        })
+        .await;
+        assert_eq!(site.pods_and_claims().await[0], pods);
+        site.berth("recover --remove-orphans").ok().await;
+        site.until_pods(0).await;
+        site.until_targets("nothing is held", |it| same(condition(it, "Held"), &Value::Null)).await;
+        assert_eq!(site.on_members(CLAIMS).await, before[1]);
     });
 }
 

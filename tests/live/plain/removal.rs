@@ -82,6 +82,9 @@ fn what_goes_with_its_crd_keeps_running_and_is_taken_up_again() {
         fleet.berth("apply --wait -f -").input(&application("web")).ok().await;
         assert_eq!(fleet.history.pod_churn("crds", before).await, [(0, 0); 3]);
 
+        mentions(fleet.berth("acknowledge --placement old").fails().await, "kubectl patch")
+            .unwrap();
+        mentions(fleet.berth("acknowledge old").fails().await, "--placement old").unwrap();
         let status = fleet.berth("status old").outcome().await.stdout;
         let command = &status[status.find("kubectl patch").unwrap()..];
         fleet.release("Orphaned", command.lines().next().unwrap()).await;

@@ -30,6 +30,18 @@ fn a_drain_during_a_stuck_rollout_starts_the_stable_revision() {
         fleet.apply(&good.replace("web:1", "web:missing")).await;
         fleet.until_held("web", "RevisionFailed").await;
 
+        // A new leader that finds no decision holds it too.
+        fleet.controller.stop().await;
+        fleet
+            .kubectl("delete placementdecisions.placement.kcp.io -n berth-system --all")
+            .ok()
+            .await;
+        fleet.restart_controller("").await;
+        eventually("the decision is back", async || {
+            same(fleet.client().items(paths::DECISIONS).await.len(), 1)
+        })
+        .await;
+
         fleet.berth("drain a --force").ok().await;
         fleet.until_pods("web", [0, 2, 2]).await;
         assert_eq!(tags(fleet).await, ["", "1", "1"]);

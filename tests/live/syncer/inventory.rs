@@ -29,7 +29,9 @@ fn the_inventory_tells_berths_pods_from_others_and_then_rests() {
             .client()
             .merge(&format!("{TARGET}/status"), &json!({"status": {"phase": "NotReady"}}))
             .await;
-        rig.allocate("app", &[on("one", web(2))], json!({})).await;
+        rig.allocate("app", &[on("one", web(2))], json!({"resources": {"cpu": "200m"}})).await;
+        until_cpu(rig, [Some("8"), Some("1"), Some("200m")]).await;
+        rig.allocate("app", &[on("one", web(2))], json!({"resources": {"cpu": "2"}})).await;
         let status = until_cpu(rig, [Some("8"), Some("1"), Some("1")]).await;
         assert_eq!(
             (&status["nodeGroups"][0]["count"], &status["nodeGroups"][0]["free"]["cpu"]),

@@ -97,7 +97,8 @@ fn a_target_that_is_made_again_is_the_same_target() {
     with_rig("abandoned", async |rig| {
         let mut target = rig.hub.client().read(TARGET).await;
         let earlier = target["metadata"]["uid"].take();
-        rig.allocate("app", &[web(1)], json!({"clusterUid": earlier})).await;
+        rig.allocate("app", &[web(1)], json!({"clusterUid": earlier, "resources": {"cpu": "1"}}))
+            .await;
         rig.allocate("old", &[config("old", "1")], json!({"clusterUid": earlier})).await;
         rig.until_ready("app").await;
         rig.until_ready("old").await;
@@ -138,7 +139,7 @@ fn a_target_that_is_made_again_is_the_same_target() {
 fn an_orphaned_share_keeps_running_and_is_no_longer_berths() {
     with_rig("orphaned", async |rig| {
         let manifests = [web(2), config("settings", "1"), config("common", "1")];
-        rig.allocate("app", &manifests, json!({})).await;
+        rig.allocate("app", &manifests, json!({"resources": {"cpu": "1"}})).await;
         rig.allocate("other", &manifests[2..], json!({})).await;
         rig.until_ready("app").await;
         rig.until_ready("other").await;

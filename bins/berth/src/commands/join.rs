@@ -42,10 +42,10 @@ pub(crate) struct Join {
     /// Give a target that has joined a new token
     #[arg(long)]
     renew: bool,
-    /// An image that has berth-syncer. Required, unless the cluster runs one already or the syncer runs outside
+    /// An image that has berth-syncer. Required, unless the syncer runs outside or has been set up already
     #[arg(long)]
     image: Option<String>,
-    /// Where the syncer reaches the hub [default: where you do]
+    /// Where the syncer reaches the hub [default: as in the last join, or else where you do]
     #[arg(long, value_name = "URL")]
     hub_server: Option<String>,
     /// Wait until the target is Ready

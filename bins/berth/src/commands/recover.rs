@@ -14,12 +14,17 @@ Examples:
   berth recover --adopt && berth apply -f app/
   berth recover --accept-hub";
 
-const CHOICES: &str = "
+const AFTER_RESTORE: &str = "
 To keep what runs, run `berth recover --adopt`, and apply your newest files.
 To roll the clusters back to what the hub has, run `berth recover --accept-hub`.
 ";
 
-/// Show where the clusters differ from a hub that was restored from a backup, and resolve that
+const AFTER_LOSS: &str = "
+To keep what runs, apply its placements again. If the hub has them already, run `berth init`.
+To remove what no placement is left for, run `berth recover --remove-orphans`.
+";
+
+/// Show where the clusters differ from a hub that was restored or has lost objects, and resolve that
 #[derive(Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Recover {
@@ -29,6 +34,9 @@ pub(crate) struct Recover {
     /// Roll back what is newer than the hub, and remove what it does not know. Volumes are kept
     #[arg(long, conflicts_with = "adopt")]
     accept_hub: bool,
+    /// Remove the workloads whose placements the hub has lost, and roll nothing back. Volumes are kept
+    #[arg(long, conflicts_with_all = ["adopt", "accept_hub"])]
+    remove_orphans: bool,
     #[command(flatten)]
     hub: HubFlags,
 }
@@ -49,8 +57,10 @@ impl Recover {
             );
         } else if self.accept_hub {
             live.run(differences.accept_hub(&live.hub, &notes))?;
+        } else if self.remove_orphans {
+            live.run(differences.remove_orphans(&live.hub, &notes))?;
         } else {
-            Console::text(CHOICES)?;
+            Console::text(if differences.is_hub_restored() { AFTER_RESTORE } else { AFTER_LOSS })?;
         }
         Ok(Status::Fine)
     }

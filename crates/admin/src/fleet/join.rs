@@ -9,7 +9,7 @@ use berth_placement_api::conditions::READY;
 use berth_placement_api::layout::{
     CONTENT_NAMESPACE, HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace,
 };
-use berth_placement_api::names::CLUSTER_ID_ANNOTATION;
+use berth_placement_api::names::{CLUSTER_ID_ANNOTATION, HUB_SERVER_ANNOTATION};
 use berth_placement_api::{Labels, Object, SyncTarget, SyncTargetSpec};
 use serde_json::Value;
 
@@ -41,9 +41,9 @@ pub struct JoinOptions {
     pub outside: bool,
     /// Gives a target that has joined a new token.
     pub renew: bool,
-    /// The syncer's image. It is required, unless the syncer runs `outside` or the `member` has one already.
+    /// The syncer's image. It is required, unless the syncer runs `outside` or has been set up already.
     pub image: Option<String>,
-    /// The URL at which the syncer reaches the hub. The default is that of the kubeconfig.
+    /// The URL at which the syncer reaches the hub. The default is the one given before, or else that of the kubeconfig.
     pub hub_server: Option<String>,
     /// Checks, and writes nothing.
     pub dry_run: bool,
@@ -88,12 +88,13 @@ pub async fn join(
 ) -> Result<Joined, Error> {
     check_name_and_labels(name, &options.labels)?;
     let (api, namespace) = (Api::of(hub), target_namespace(name));
-    let endpoint = Endpoint::of(hub, options.hub_server.as_deref(), notes)?;
     let member = options.member.clone().map(Api::member);
     let owner = objects::owner(hub.workspace(), name);
 
     let targets = api.list(TARGET, "", "").await?;
     let present = targets.iter().find(|it| it.name() == name);
+    let earlier_server = present.and_then(|it| it.annotation(HUB_SERVER_ANNOTATION));
+    let endpoint = Endpoint::of(hub, options.hub_server.as_deref().or(earlier_server), notes)?;
     let has_account = api.get(ACCOUNT, &namespace, SYNCER).await?.is_some();
     check_repeat(name, present.is_some(), has_account, options.renew)?;
     if has_account {
@@ -112,18 +113,21 @@ pub async fn join(
         );
         patience.wait_for(&what).await?;
     }
-    let (mut cluster_id, mut image) = (None, options.image.clone());
+    let (mut cluster_id, mut image, mut has_syncer) = (None, options.image.clone(), options.renew);
     if let Some(member) = &member {
         let id = member.require(NAMESPACE, "", "kube-system").await?.uid().to_owned();
         let secret = member.get(SECRET, SYSTEM_NAMESPACE, HUB_CREDENTIALS).await?;
         check_cluster(name, &id, &targets)?;
         check_credentials(&owner, secret.as_ref())?;
+        has_syncer &= secret.is_some();
         let running = member.get(DEPLOYMENT, SYSTEM_NAMESPACE, SYNCER).await?.unwrap_or_default();
         let running = running["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
         (cluster_id, image) = (Some(id), image.or(running.map(str::to_owned)));
     }
-    let image = (!options.outside).then(|| required_image(image)).transpose()?;
-    if !options.outside && endpoint.is_loopback() {
+    // A syncer takes a new token from its Secret, wherever it runs.
+    let needs_deployment = !options.outside && (image.is_some() || !has_syncer);
+    let image = needs_deployment.then(|| required_image(image)).transpose()?;
+    if needs_deployment && endpoint.is_loopback() {
         let advice = "a pod cannot reach the hub at a loopback address: give --hub-server";
         notes(Note::Warning(advice.to_owned()));
     }

@@ -6,7 +6,7 @@ use berth_placement_api::WorkspacePath;
 use berth_placement_api::layout::{
     CONTROLLER, HEARTBEAT, HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace,
 };
-use berth_placement_api::names::{CLUSTER_ID_ANNOTATION, HEARTBEAT_LABEL};
+use berth_placement_api::names::{CLUSTER_ID_ANNOTATION, HEARTBEAT_LABEL, HUB_SERVER_ANNOTATION};
 use serde_json::{Value, json};
 
 use crate::api::kinds::{ACCOUNT, ALLOCATION, DEPLOYMENT, LEASE, NAMESPACE, SECRET, TARGET};
@@ -28,6 +28,9 @@ pub(super) fn target(name: &str, options: &JoinOptions, cluster_id: Option<&str>
     }
     if let Some(id) = cluster_id {
         target["metadata"]["annotations"][CLUSTER_ID_ANNOTATION] = id.into();
+    }
+    if let Some(server) = &options.hub_server {
+        target["metadata"]["annotations"][HUB_SERVER_ANNOTATION] = server.as_str().into();
     }
     if options.cordoned {
         target["spec"]["unschedulable"] = true.into();

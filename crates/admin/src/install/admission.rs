@@ -7,6 +7,8 @@
 use berth_placement_api::names::FINALIZER;
 use serde_json::{Value, json};
 
+use crate::Error;
+use crate::api::Api;
 use crate::api::kinds::{ADMISSION_BINDING, ADMISSION_POLICY, PLACEMENT};
 
 const NAME: &str = "berth-keep-orphan-finalizer";
@@ -41,7 +43,13 @@ pub(super) fn objects() -> Vec<Value> {
     vec![ADMISSION_POLICY.object("", NAME, policy), ADMISSION_BINDING.object("", NAME, binding)]
 }
 
-/// Whether an object is the policy or its binding.
-pub(super) fn is_one(object: &Value) -> bool {
-    ADMISSION_POLICY.is_of(object) || ADMISSION_BINDING.is_of(object)
+/// Refuses a hub on which that command could remove the workloads that it is meant to keep.
+pub(super) async fn check_is_served(api: &Api) -> Result<(), Error> {
+    if api.serves(ADMISSION_POLICY).await? {
+        return Ok(());
+    }
+    Err(Error::Declined(format!(
+        "the hub does not serve {} in {}, so nothing was installed: berth needs Kubernetes 1.30 or later",
+        ADMISSION_POLICY.name, ADMISSION_POLICY.api_version
+    )))
 }

@@ -18,7 +18,7 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use self::exports::{EXPORTS, GOVERNANCE};
-use crate::api::kinds::{CRD, EXPORT, SCHEMA, SECRET, WORKSPACE};
+use crate::api::kinds::{ACCOUNT, CRD, DECISION, EXPORT, SCHEMA, SECRET, WORKSPACE};
 use crate::api::{Api, Kind};
 use crate::credentials::Endpoint;
 use crate::error::if_allowed;
@@ -96,24 +96,25 @@ pub async fn init_objects(hub: &Hub, options: &InitOptions) -> Result<Vec<Value>
 /// On kcp, the kubeconfig's workspace becomes berth's own. It is safe to repeat.
 ///
 /// # Errors
-/// If the hub refuses an object, or does not come to serve a kind.
+/// If the hub is older than Kubernetes 1.30, refuses an object, or does not come to serve a kind.
 pub async fn init(hub: &Hub, options: &InitOptions, notes: Notes<'_>) -> Result<(), Error> {
     let (api, objects) = (Api::of(hub), init_objects(hub, options).await?);
+    admission::check_is_served(&api).await?;
+    let is_reinstalled = api.serves(DECISION).await?
+        && api.get(ACCOUNT, SYSTEM_NAMESPACE, CONTROLLER).await?.is_none();
     for object in &objects {
         // A schema cannot be changed, and its name says what it holds.
         if SCHEMA.is_of(object) && api.get(SCHEMA, "", object.name()).await?.is_some() {
             notes(Note::Changed(api.describe(SCHEMA, "", object.name()), Change::Unchanged));
             continue;
         }
-        match api.ensure(std::slice::from_ref(object), notes).await {
-            Err(Error::NotServed { kind, .. }) if admission::is_one(object) => {
-                notes(Note::Warning(format!(
-                    "the hub does not serve {kind}, which needs Kubernetes 1.30: to keep a deleted \
-                     placement's workloads, set its spec.deletionPolicy, and do not rely on --cascade=orphan"
-                )));
-            }
-            other => other?,
-        }
+        api.ensure(std::slice::from_ref(object), notes).await?;
+    }
+    if is_reinstalled {
+        notes(Note::Warning(format!(
+            "the account {SYSTEM_NAMESPACE}/{CONTROLLER} was missing, so no earlier token of the controller is \
+             valid: install its chart again, or restart it with a kubeconfig from --controller-kubeconfig-out"
+        )));
     }
     if !hub.is_kcp() {
         content::admit_syncers(&api, notes).await?;

@@ -13,6 +13,7 @@ use super::contents::look_for_garbage;
 use super::entry::{Step, as_it_runs};
 use super::state::{Allocation, Knowledge};
 use super::{Allocator, Obstacle};
+use crate::records::Record;
 use crate::store::{Ending, Notice, Urgency, Work};
 use crate::{Address, Resource, after};
 
@@ -154,6 +155,7 @@ impl Allocator<'_> {
                 }
                 Step::Leave => None,
             };
+            self.note_orphan(&key, target, change.is_none());
             let share = self.allocations.open_share(&key, target);
             if had_content.is_some_and(|it| !share.contents().any(|kept| *kept == it)) {
                 look_for_garbage(self.store, &key, target);
@@ -170,6 +172,21 @@ impl Allocator<'_> {
             }
         }
         batch
+    }
+
+    /// Has the target's status tell of a share that is left as it runs, and of which the hub has nothing.
+    fn note_orphan(&mut self, key: &PlacementKey, target: &TargetKey, is_left: bool) {
+        let is_unknown = self.records.get(key).is_none_or(Record::is_empty)
+            && !self.store.doubts.contains(&Address::of_placement(key));
+        let share = self.allocations.open_share(key, target);
+        let is_orphaned = is_left
+            && is_unknown
+            && share.entry.is_none()
+            && share.running().is_some()
+            && !share.is_held();
+        if std::mem::replace(&mut share.is_orphaned, is_orphaned) != is_orphaned {
+            self.store.queue.add(Work::Target(target.clone()));
+        }
     }
 
     /// A share's next step, as far as it can be taken now and changes anything.

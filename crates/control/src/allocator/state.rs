@@ -73,6 +73,8 @@ pub(crate) struct Share {
     pub(super) unmatched: Option<Box<Unmatched>>,
     pub(super) is_due: bool,
     pub(super) is_being_written: bool,
+    /// Whether only its syncer knows of it, so that it runs until it is applied again or removed by hand.
+    pub(crate) is_orphaned: bool,
     /// Whether its entry holds more than its decision does, until the syncer has answered.
     pub(super) is_oversized: bool,
     /// The content that it is about to get.
@@ -217,6 +219,12 @@ impl Allocations {
     /// The placements that have a share on a target.
     pub(crate) fn holders(&self, target: &TargetKey) -> impl Iterator<Item = &PlacementKey> {
         self.by_target.get(target).into_iter().flat_map(|it| it.shares.keys())
+    }
+
+    /// The placements that a target runs, and that the hub does not have.
+    pub(crate) fn orphans(&self, target: &TargetKey) -> impl Iterator<Item = &PlacementKey> {
+        let shares = self.by_target.get(target).into_iter().flat_map(|it| &it.shares);
+        shares.filter(|(_, share)| share.is_orphaned).map(|(key, _)| key)
     }
 
     /// Whether a target is known to run nothing that has no share here.

@@ -75,8 +75,11 @@ impl EditGate {
             return;
         }
         // The status remembers the brake for a new leader.
-        let held =
-            find(&target.status.conditions, HELD).and_then(|it| HoldReason::named(&it.reason));
+        let held = find(&target.status.conditions, HELD)
+            .and_then(|it| HoldReason::named(&it.reason))
+            .filter(|it| {
+                matches!(it, HoldReason::TooManyTargetEdits | HoldReason::TargetEditsSettling)
+            });
         let (since, verdict) =
             (old.map_or(now, |old| old.since), held.map_or(Verdict::Settling, Verdict::Held));
         provider.edits.insert(key.clone(), Edit { digest, since, verdict });

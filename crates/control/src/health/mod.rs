@@ -129,11 +129,11 @@ impl Targets {
                  running, and does not fail over",
                 target_namespace(&key.name)
             );
-            let command = format!("berth join {} --renew FLAGS", key.name);
+            let command = format!("berth join {} --renew --cluster-kubeconfig FILE", key.name);
             return Some(HeldBack::new(
                 HoldReason::TargetNamespaceLost,
                 what,
-                "reconnect its syncer, with the FLAGS of its first join",
+                "reconnect its syncer, with that cluster's kubeconfig as FILE",
                 command,
             ));
         }

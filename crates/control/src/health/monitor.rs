@@ -6,8 +6,8 @@ use std::time::Duration;
 use berth_decision::Planner;
 use berth_placement_api::conditions::{FAILOVER_PAUSED, HELD, READY, find, stamp};
 use berth_placement_api::{
-    Condition, HeldBack, Kind, Object, ObjectId, SyncTarget, TargetKey, TargetPhase, Time,
-    WorkspacePath,
+    Condition, HeldBack, HoldReason, Kind, Object, ObjectId, SyncTarget, TargetKey, TargetPhase,
+    Time, WorkspacePath,
 };
 use serde_json::{Value, json};
 
@@ -302,6 +302,23 @@ impl HealthMonitor<'_> {
         }
     }
 
+    /// The hold of the shares that a target runs, and whose placements the hub does not have.
+    fn orphan_hold(&self, key: &TargetKey) -> Option<HeldBack> {
+        let mut orphans = self.allocations.orphans(key);
+        let (first, more) = (orphans.next()?, orphans.count());
+        let others = if more > 0 { format!(" and {more} more") } else { String::new() };
+        let what = format!(
+            "The hub has lost the placements of workloads that still run on {key}: {first}{others}. \
+             Apply those placements again to manage them"
+        );
+        Some(HeldBack::new(
+            HoldReason::Orphaned,
+            what,
+            "remove them",
+            "berth recover --remove-orphans",
+        ))
+    }
+
     /// Writes the parts of a target's status that are the controller's, if they have changed.
     fn report_target(&mut self, work: &Work, key: &TargetKey) {
         let Some(watched) = self.targets.watched.get(key) else { return };
@@ -313,7 +330,9 @@ impl HealthMonitor<'_> {
         let mut new = SyncTarget::clone(old);
         watched.write_health(&mut new, self.targets.heartbeat(watched), self.store.now);
         self.edits.write(key, &mut new, self.store.now);
-        if let Some(HeldBack { reason, message, .. }) = self.targets.hold(key) {
+        let orphans = find(&new.status.conditions, HELD).is_none().then(|| self.orphan_hold(key));
+        if let Some(HeldBack { reason, message, .. }) = self.targets.hold(key).or(orphans.flatten())
+        {
             let mut held = [Condition::new(HELD, Some(true), &reason.to_string(), message)];
             stamp(&mut held, &old.status.conditions, old.metadata.generation, self.store.now);
             new.status.conditions.retain(|it| it.type_ != HELD);

@@ -1,11 +1,11 @@
 //! The decision that a placement must have had, going by what runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::conditions::{SCHEDULED, find};
 use berth_placement_api::names::{ACKNOWLEDGED_ANNOTATION, REBALANCE_ANNOTATION};
 use berth_placement_api::{
-    AllocatedShare, ClusterShare, PlacementDecisionSpec, PlacementKey, PlacementPhase,
+    AllocatedShare, ClusterShare, Interim, PlacementDecisionSpec, PlacementKey, PlacementPhase,
     PlacementRef, TargetKey,
 };
 
@@ -72,6 +72,7 @@ pub(super) fn decision<'a>(
         return None;
     }
     spec.clusters = shares.into_values().collect();
+    put_on_trial(&mut spec);
     // Without these, what is held back would go ahead.
     (spec.selection, spec.rollout) = (status.selection.clone(), status.rollout.clone());
     // These requests were acted on by the decision that was lost.
@@ -80,4 +81,22 @@ pub(super) fn decision<'a>(
         (annotation(REBALANCE_ANNOTATION), annotation(ACKNOWLEDGED_ANNOTATION));
     spec.placement_ref.insert(PlacementRef::from(key)).uid = uid.map(str::to_owned);
     Some(spec)
+}
+
+/// Clusters that run different revisions were in a rollout. Which had been given the new one is lost, so each must prove its own.
+fn put_on_trial(spec: &mut PlacementDecisionSpec) {
+    let revisions: BTreeSet<_> =
+        spec.clusters.iter().filter_map(|it| it.revision.as_ref()).collect();
+    if revisions.len() < 2 {
+        return;
+    }
+    for share in &mut spec.clusters {
+        let Some(resources) = share.resources.clone() else { continue };
+        let mut interim = Interim::default();
+        (interim.replicas, interim.revision) = (share.replicas, share.revision.clone());
+        (interim.resources, interim.on_trial) = (resources, true);
+        let known = spec.interim.iter().position(|it| *it == interim);
+        share.interim = i32::try_from(known.unwrap_or(spec.interim.len())).ok();
+        spec.interim.extend(known.is_none().then_some(interim));
+    }
 }

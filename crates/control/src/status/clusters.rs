@@ -1,7 +1,7 @@
 //! How a placement fares on each of its targets.
 
 use berth_decision::{Cluster, Outcome, Wait};
-use berth_placement_api::conditions::{FAILOVER_PAUSED, READY, find};
+use berth_placement_api::conditions::{ALLOCATION_LOST, FAILOVER_PAUSED, READY, find};
 use berth_placement_api::{
     AllocatedShare, ClusterSummary, ObjectState, PlacementKey, ShareReport, TargetKey,
 };
@@ -160,7 +160,15 @@ impl StatusWriter<'_> {
                 return None;
             }
         }
+        let share = self.allocations.share(key, &target);
+        let is_lost = share.is_some_and(|it| it.listed().is_none() && it.running().is_some());
         match self.allocations.obstacle(key, &target) {
+            Some(Obstacle::Refused(cause)) if is_lost => {
+                let message = format!(
+                    "it runs on, but the hub has lost its allocation and refuses a new one, which berth init may fix: {cause}"
+                );
+                standing.note(Trouble::Refused, ALLOCATION_LOST, &message);
+            }
             Some(Obstacle::Undeliverable(cause)) => {
                 standing.note(Trouble::Held, "Undeliverable", &cause);
             }
@@ -174,7 +182,7 @@ impl StatusWriter<'_> {
             None => {}
         }
         if self.is_in_touch(&target) {
-            let share = self.allocations.share(key, &target)?;
+            let share = share?;
             let last =
                 share.last_report().filter(|_| share.listed().is_some_and(|it| !it.is_ending()));
             standing.summary.ready_replicas = last.map_or(0, |it| it.ready_replicas.max(0));

@@ -141,8 +141,13 @@ impl StatusWriter<'_> {
     ) -> WorkloadPlacementStatus {
         let leaving = self.leaving(key, &[], &[]);
         let policy = self.records.get(key).and_then(|it| it.placement.as_ref()?.deletion_policy());
-        let fate =
-            if policy == Some(DeletionPolicy::Orphan) { "left running on" } else { "removed from" };
+        let fate = match policy {
+            Some(DeletionPolicy::Orphan) => "left running on",
+            _ if self.planner.has_successor(key) => {
+                "handed to the placement that selects them now, on"
+            }
+            _ => "removed from",
+        };
         let message =
             format!("Its workloads are being {fate} {}.", counted(leaving.len(), "cluster"));
         status.conditions = vec![Condition::new(READY, Some(false), "Deleting", message)];

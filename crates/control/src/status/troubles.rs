@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use berth_placement_api::conditions::{FAILOVER_PAUSED, READY, RETAINED, SCHEDULED, find, holds};
+use berth_placement_api::conditions::{
+    ALLOCATION_LOST, FAILOVER_PAUSED, READY, RETAINED, SCHEDULED, find, holds,
+};
 use berth_placement_api::{HoldReason, PlacementPhase, WorkloadPlacementStatus};
 
 const NOT_SCHEDULED: &str = "NotScheduled";
@@ -18,6 +20,7 @@ const LABELS: [(&str, &[&str]); 17] = [
     (
         "Refused",
         &[
+            ALLOCATION_LOST,
             "AllocationRefused",
             "Conflict",
             "Contested",

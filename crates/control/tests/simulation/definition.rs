@@ -30,6 +30,15 @@ impl World {
         self.after(delay, Happening::Reinstall(kept.collect()));
     }
 
+    /// Has nobody apply the placements again once their CRD is back.
+    pub(crate) fn forget_files(&mut self) {
+        for happening in self.agenda.values_mut() {
+            if let Happening::Reinstall(placements) = happening {
+                placements.clear();
+            }
+        }
+    }
+
     /// Once the last placement has gone, installs the CRD and applies the users' files.
     pub(crate) fn reinstall(&mut self, placements: Vec<(Address, Value)>) {
         self.last_activity = self.clock;

@@ -74,18 +74,23 @@ fn a_failover_during_a_bad_rollout_restores_the_stable_revision() {
 }
 
 #[test]
-fn a_failed_revision_stays_held_when_its_decision_is_lost() {
-    let mut world = fleet(2);
-    world.create(&web(), 1, &json!({"replicas": 2, "constraints": {"minClusters": 2}}));
-    world.settle();
-    set_image(&mut world, BAD_IMAGE);
-    world.settle();
-    world.end_leader();
-    world.hub.delete(&of_decision(&web()));
-    world.note_deletion(of_decision(&web()));
-    world.settle();
-    assert_eq!(runs(&world), ["t0 app:missing 2", "t1 app:1 2"]);
-    assert_eq!(held(&world), "RevisionFailed");
+fn a_failed_revision_stays_held_when_its_decision_is_lost_even_with_its_placement() {
+    for loses_placement in [false, true] {
+        let mut world = fleet(2);
+        world.create(&web(), 1, &json!({"replicas": 2, "constraints": {"minClusters": 2}}));
+        world.settle();
+        set_image(&mut world, BAD_IMAGE);
+        world.settle();
+        world.end_leader();
+        world.hub.delete(&of_decision(&web()));
+        world.note_deletion(of_decision(&web()));
+        if loses_placement {
+            world.delete_placement_crd();
+        }
+        world.settle();
+        assert_eq!(runs(&world), ["t0 app:missing 2", "t1 app:1 2"]);
+        assert_eq!(held(&world), "RevisionFailed");
+    }
 }
 
 #[test]

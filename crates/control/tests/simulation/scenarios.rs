@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::objects::{
     condition, of_decision, of_page, of_target, of_tenant, path, shares, workload,
 };
-use crate::revisions::runs;
+use crate::revisions::{held, runs};
 use crate::world::World;
 
 pub(crate) fn target(index: usize) -> TargetKey {
@@ -136,6 +136,37 @@ fn mass_silence_pauses_failover_until_some_target_has_been_heard_for_a_while() {
     assert_eq!(places(&world, &web()), ["t0"]);
     world.run_for(10_000);
     assert_eq!(places(&world, &web()), ["t3"]);
+}
+
+#[test]
+fn a_pinned_placement_is_not_told_to_leave_its_data_while_failover_is_paused() {
+    for (silent, expected) in [(0..3, Value::Null), (0..1, "Pinned".into())] {
+        let mut world = fleet(4);
+        world.create(&web(), 1, &json!({"movement": "Pinned"}));
+        world.settle();
+        silence(&mut world, silent, true);
+        world.run_for(12_000);
+        assert_eq!(*held(&world), expected);
+    }
+}
+
+#[test]
+fn a_share_that_only_its_syncer_knows_is_held_and_counted() {
+    let mut world = running(1);
+    world.end_leader();
+    world.hub.delete(&of_decision(&web()));
+    world.note_deletion(of_decision(&web()));
+    world.delete_placement_crd();
+    world.forget_files();
+    world.settle();
+    let held =
+        |world: &World| condition(world.hub.get(&of_target(&target(0))).unwrap(), "Held").clone();
+    let figures = world.processes.first_entry().unwrap().get_mut().controller.figures();
+    assert_eq!((&held(&world)["reason"], figures.held["Orphaned"]), (&json!("Orphaned"), 1));
+
+    world.create(&web(), 1, &json!({"replicas": 2}));
+    world.settle();
+    assert_eq!((held(&world), runs(&world)), (Value::Null, vec!["t0 app:1 2".to_owned()]));
 }
 
 #[test]

@@ -27,8 +27,9 @@ impl World {
     pub(crate) fn check_settled(&self) {
         // A plan shows what a policy or an edit of targets will do once it is acknowledged.
         let policy = self.hub.get(&policy_address());
-        let is_accepted =
-            self.hub.all(Resource::Target).all(|(_, it)| condition(it, "Held").is_null());
+        let is_accepted = self.hub.all(Resource::Target).all(|(_, it)| {
+            condition(it, "Held")["reason"].as_str().is_none_or(|it| it == "Orphaned")
+        });
         if is_accepted && policy.is_none_or(|policy| condition(policy, "Braked").is_null()) {
             self.check_plan();
         }

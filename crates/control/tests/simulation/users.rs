@@ -341,6 +341,7 @@ impl World {
         let held = self.hub.objects.iter().filter_map(|(address, object)| {
             let reason = HoldReason::named(condition(object, "Held")["reason"].as_str()?)?;
             let value = match address.resource {
+                Resource::Target if reason == HoldReason::Orphaned => return None,
                 Resource::Target => SyncTarget::deserialize(&**object).unwrap().terms_digest(),
                 _ if reason.is_released_on_placement() => format!("{reason}/{}", self.clock),
                 _ => return None,

@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 use berth_placement_api::matching::labels_of;
 use berth_placement_api::names::{
     ACKNOWLEDGED_ANNOTATION, ALLOW_ANNOTATION, CLUSTER_ID_ANNOTATION, FORCE_DRAIN_ANNOTATION,
-    HOME_ANNOTATION, MEMORY, PHASE_ANNOTATION, REBALANCE_ANNOTATION, SECRET_TOKEN_ANNOTATION,
-    SECRET_TYPE_ANNOTATION, STORED_FOR_ANNOTATION, WORKSPACE_ANNOTATION,
+    HOME_ANNOTATION, HUB_SERVER_ANNOTATION, MEMORY, PHASE_ANNOTATION, REBALANCE_ANNOTATION,
+    RESTORE_ACCEPTED_ANNOTATION, SECRET_TOKEN_ANNOTATION, SECRET_TYPE_ANNOTATION,
+    STORED_FOR_ANNOTATION, WORKSPACE_ANNOTATION,
 };
 use berth_placement_api::{
     FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
@@ -15,13 +16,15 @@ use berth_placement_api::{
 
 const PREFIX: &str = "berth.dev/";
 /// berth's annotations, each with the only kinds that it counts on, unless those are all.
-const ANNOTATIONS: [(&str, &[&str]); 11] = [
+const ANNOTATIONS: [(&str, &[&str]); 13] = [
     (WORKSPACE_ANNOTATION, &[]),
     (ALLOW_ANNOTATION, &["Workspace"]),
     (PHASE_ANNOTATION, &[]),
     (REBALANCE_ANNOTATION, &["WorkloadPlacement"]),
     (FORCE_DRAIN_ANNOTATION, &["SyncTarget"]),
     (CLUSTER_ID_ANNOTATION, &["SyncTarget"]),
+    (HUB_SERVER_ANNOTATION, &["SyncTarget"]),
+    (RESTORE_ACCEPTED_ANNOTATION, &["SyncTarget"]),
     (ACKNOWLEDGED_ANNOTATION, &["PlacementPolicy", "SyncTarget", "WorkloadPlacement"]),
     (SECRET_TOKEN_ANNOTATION, &["Secret"]),
     (STORED_FOR_ANNOTATION, &["Secret"]),

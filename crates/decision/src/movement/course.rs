@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use berth_manifests::SavedRevision;
 use berth_pacing::{
-    Cluster, Commitment, Context, Desired, Eviction, Observation, Paced, WaitReason, lacking, least,
+    Cluster, Commitment, Context, Desired, Eviction, Observation, Paced, WaitReason, lacking,
 };
 use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementSpec};
 use berth_scheduler_core::{Fleet, Share, Slot};
@@ -187,7 +187,9 @@ impl Planner {
             .iter()
             .filter(|(_, it)| it.running().is_some_and(|it| it.allocated.is_some()));
         runs.extend(allocated.map(|(&slot, _)| (slot, None)));
-        runs.extend(stored.runs().into_iter().map(|run| (run.target, Some(run))));
+        let inherited = self.inherited_jobs(movement, id).into_iter();
+        let inherited = inherited.filter(|it| wanted.share(it.target).is_none());
+        runs.extend(inherited.chain(stored.runs()).map(|run| (run.target, Some(run))));
         let clusters = runs.into_iter().map(|(slot, run)| {
             let mut occupied_by_others =
                 movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
@@ -263,7 +265,7 @@ fn without_growth(wanted: &Record, stored: &Record) -> Record {
         }
         let mut kept = old.clone();
         kept.replicas = old.replicas.min(share.replicas);
-        kept.resources = least(&old.resources, &share.resources);
+        kept.resources = old.resources.least(&share.resources);
         Some((kept, old_detail.clone()))
     }))
 }

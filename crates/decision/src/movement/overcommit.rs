@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_pacing::{lacking, least};
+use berth_pacing::lacking;
 use berth_placement_api::Resources;
 use berth_scheduler_core::{Share, Slot};
 
@@ -82,7 +82,7 @@ impl Planner {
             (grows && commitment.revision.is_some()).then(|| {
                 let mut cut = share.clone();
                 cut.replicas = commitment.replicas.min(share.replicas);
-                cut.resources = least(&commitment.resources, &share.resources);
+                cut.resources = commitment.resources.least(&share.resources);
                 (
                     id,
                     (

@@ -6,14 +6,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_pacing::{Running, least};
+use berth_pacing::{Commitment, Running};
 use berth_placement_api::{ManifestId, ManifestRef, PlacementKey, Resources, Selection};
 use berth_scheduler_core::{Share, Slot, share_size};
 
 use super::Movement;
-use crate::ledger::{Detail, Record};
+use crate::ledger::{Detail, Record, Run};
 use crate::planner::{List, Presence, Standing};
-use crate::{Id, Planner};
+use crate::{Id, Planner, jobs};
 
 /// One placement's part in a succession.
 #[derive(Debug, Default)]
@@ -107,7 +107,7 @@ impl Planner {
         let parts = running.map(|run| {
             let replicas = run.commitment.replicas.min(application.demand.replicas);
             let size = share_size(self.fleet(), &application.demand, run.target, replicas);
-            let share = Share::new(run.target, replicas, least(&size, &run.commitment.resources));
+            let share = Share::new(run.target, replicas, size.least(&run.commitment.resources));
             (share, Detail { target_uid: run.uid, ..Detail::default() })
         });
         let mut record = Record::default().with_parts(parts);
@@ -117,6 +117,28 @@ impl Planner {
             notes.history.jobs.clone_from(&stored.history().jobs);
         });
         Some(record)
+    }
+
+    /// The ended Jobs that a placement's predecessors keep on their clusters for their logs, at its own revision.
+    pub(super) fn inherited_jobs(&self, movement: &Movement, id: Id) -> Vec<Run> {
+        let both =
+            self.entries[id].application().zip(self.ledger.record(id).history().jobs.as_ref());
+        let Some((application, _)) = both.filter(|(it, runs)| jobs::are_current(runs, it)) else {
+            return Vec::new();
+        };
+        let stored =
+            movement.predecessors(id).filter_map(|it| movement.track(it).booked[0].as_ref());
+        let retained = stored.flat_map(|it| it.runs()).filter(|run| {
+            let is_open = self.fleet().target(run.target).is_some_and(|it| !it.spec.draining);
+            run.commitment.is_retained() && run.commitment.until > Some(self.now) && is_open
+        });
+        let revision = &application.revision;
+        retained
+            .map(|run| Run {
+                commitment: Commitment { revision: revision.clone(), ..run.commitment },
+                ..run
+            })
+            .collect()
     }
 
     /// Has a deleted placement visited whenever one of its successors is, or hears from a cluster.
@@ -146,8 +168,9 @@ impl Planner {
     pub(super) fn has_taken_over(&self, movement: &Movement, id: Id, slot: Slot) -> bool {
         let report = |slot| movement.track(id).seen.get(&slot).and_then(|it| it.running());
         let record = self.ledger.record(id);
+        let keeps_jobs = || self.inherited_jobs(movement, id).iter().any(|it| it.target == slot);
         match self.agenda.state(id).standing {
-            _ if record.share(slot).is_some() => report(slot).is_some(),
+            _ if record.share(slot).is_some() || keeps_jobs() => report(slot).is_some(),
             Standing::Completed => true,
             Standing::Scheduled => {
                 record.slots().all(|it| report(it).is_some_and(Running::is_well))

@@ -41,6 +41,11 @@ pub fn status(overview: &Overview, view: View) -> String {
     );
     page.bullets("Moves under way", BULLETS, overview.placements.iter().flat_map(moves).collect());
     page.bullets("Policies and quotas", BULLETS, governance(overview));
+    page.bullets(
+        "Warnings",
+        BULLETS,
+        overview.placements.iter().flat_map(placement_warnings).collect(),
+    );
     page.bullets("Not shown", BULLETS, overview.unread.iter().map(Text::from).collect());
 
     let ready = overview.placements.iter().filter(|it| is_ready(&it.object)).count();
@@ -263,6 +268,13 @@ fn placement_trouble(
         _ => "the controller has not seen this generation".to_owned(),
     };
     Some(Tone::Strong.of(name(workspace, &placement.metadata)).then(": ").then(why))
+}
+
+fn placement_warnings(
+    Kept { workspace, object: placement }: &Kept<WorkloadPlacement>,
+) -> Vec<Text> {
+    let line = |it| Tone::Strong.of(name(workspace, &placement.metadata)).then(": ").then(it);
+    placement.status.warnings.iter().map(line).collect()
 }
 
 fn moves(Kept { workspace, object: placement }: &Kept<WorkloadPlacement>) -> Vec<Text> {

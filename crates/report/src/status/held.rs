@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use berth_placement_api::conditions::{BRAKED, FAILOVER_PAUSED, HELD, find};
 use berth_placement_api::remove_orphaned_command;
-use berth_placement_api::{Condition, HoldReason, PlacementDecision, SyncTarget, TargetKey};
+use berth_placement_api::{Condition, HoldReason, PlacementDecision, TargetKey};
 
 use super::{BULLETS, Kept, Overview, cause_of, entries, name};
 use crate::layout::{Page, Text, Tone};
@@ -69,7 +69,6 @@ fn all(overview: &Overview) -> Vec<Held> {
         .into_iter()
         .chain(braked)
         .chain(targets)
-        .chain(overview.targets.iter().filter_map(unallocated))
         .chain(placements)
         .chain(orphans)
         .collect();
@@ -116,25 +115,18 @@ fn paused(overview: &Overview) -> Option<Held> {
     Some(Held { subject: "Failover".to_owned(), words, is_timed: false })
 }
 
-fn unallocated(Kept { workspace, object }: &Kept<SyncTarget>) -> Option<Held> {
-    let status = Some(&object.status).filter(|it| it.restore_detected.is_none())?;
-    let words = format!(
-        "runs {} without an allocation, such as {}. The controller lists or withdraws those that it knows \
-         of. To see them all, run: berth recover",
-        count(status.unmatched_shares.len(), "share"),
-        status.unmatched_shares.first()?.share,
-    );
-    let subject = format!("The cluster {}", name(workspace, &object.metadata));
-    Some(Held { subject, words, is_timed: false })
-}
-
 fn orphaned(decision: &PlacementDecision) -> Option<Held> {
     let of = decision.spec.placement_ref.as_ref()?;
+    let what = match decision.spec.targets().len() {
+        0 => "Nothing of it runs. Apply it again to go on. To forget it".to_owned(),
+        clusters => format!(
+            "Its workloads are still on {}. Apply it again to manage them. To remove them",
+            count(clusters, "cluster")
+        ),
+    };
     let words = format!(
-        "is held: {}: Its placement went with its CRD, and its workloads still run on {}. Apply the \
-         placement again to manage them. To remove them, run: {}",
+        "is held: {}: The placement went with its CRD. {what}, run: {}",
         HoldReason::Orphaned,
-        count(decision.spec.clusters.len(), "cluster"),
         remove_orphaned_command(decision.metadata.name.as_ref()?),
     );
     Some(Held { subject: of.key().to_string(), words, is_timed: false })

@@ -159,6 +159,8 @@ fn replicas_on(
 ) -> Option<Text> {
     match (only_decides(placement), is_leaving) {
         _ if is_retained(cluster) => None,
+        // What it was last told to run says nothing of what is still there.
+        (false, true) if unknown.contains(cluster) => None,
         (false, _) if unknown.contains(cluster) => Some(unknown_of(cluster.replicas)),
         (true, false) => Some(cluster.replicas.into()),
         (true, true) if cluster.replicas == 0 => None,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_placement_api::conditions::FAILOVER_PAUSED;
+use berth_placement_api::conditions::{ALLOCATION_LOST, FAILOVER_PAUSED};
 use berth_placement_api::{
     ClusterSummary, TargetAllocation, TargetKey, TargetPhase, Timestamp, WorkloadPlacement,
 };
@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::{Kept, Overview, entries, only_decides};
 
 /// The reasons by which a placement's status says so, for users who may not read the target.
-const REASONS: [&str; 4] = ["TargetNotReady", "TargetUnknown", "TargetGone", FAILOVER_PAUSED];
+const REASONS: [&str; 5] =
+    [ALLOCATION_LOST, "TargetNotReady", "TargetUnknown", "TargetGone", FAILOVER_PAUSED];
 
 pub(super) struct Unknown {
     /// The clusters whose own status says so. Only that holds for every placement on them.

@@ -146,8 +146,8 @@ fn take_stock(world: &World, target: &SyncTarget) -> Option<SyncTargetStatus> {
     let pods = world
         .pods
         .all()
-        .map(|pod| (&**pod, world.pods.lineage(pod).any(|uid| managed.contains(uid))));
-    sums::count(&mut status, world.nodes.as_ref()?, pods);
+        .map(|pod| (&**pod, world.pods.lineage(pod).find_map(|uid| managed.get(uid).copied())));
+    sums::count(&mut status, world.nodes.as_ref()?, pods, |share| world.receiver.reserved(share));
     Some(status)
 }
 

@@ -43,14 +43,17 @@ impl Node {
     }
 }
 
-/// Fills in the count of nodes, the resources and the node groups. Each pod comes with whether it is berth's.
+/// Fills in the count of nodes, the resources and the node groups. Each of berth's pods comes with the name of its share.
+///
+/// What a share's pods request beyond what is `reserved` for it counts as somebody else's, so that it is not promised again.
 pub(super) fn count<'a>(
     status: &mut SyncTargetStatus,
     nodes: &BTreeMap<String, Node>,
-    pods: impl Iterator<Item = (&'a Pod, bool)>,
+    pods: impl Iterator<Item = (&'a Pod, Option<&'a str>)>,
+    reserved: impl Fn(&str) -> Option<&'a Resources>,
 ) {
     let [mut available, mut allocated, mut managed] = <[Resources; 3]>::default();
-    let mut free = BTreeMap::new();
+    let (mut free, mut by_share) = (BTreeMap::new(), BTreeMap::<_, Resources>::new());
     let mut count = NodeCount::default();
     for node in nodes.values() {
         count.total += 1;
@@ -61,14 +64,16 @@ pub(super) fn count<'a>(
         available.add(&node.allocatable, 1);
         free.insert(name, (node, node.allocatable.clone()));
     }
-    for (pod, is_managed) in pods {
+    for (pod, share) in pods {
         let Some((_, free)) = free.get_mut(&pod.node) else { continue };
         allocated.add(&pod.requests, 1);
-        if is_managed {
-            managed.add(&pod.requests, 1);
-        } else {
-            free.subtract(&pod.requests);
+        match share {
+            Some(share) => by_share.entry(share).or_default().add(&pod.requests, 1),
+            None => free.subtract(&pod.requests),
         }
+    }
+    for (share, requested) in by_share {
+        managed.add(&requested.least(reserved(share).unwrap_or(&requested)), 1);
     }
     status.available_resources = Some(with_zeros(&available));
     status.allocated_resources = allocated.to_list();
@@ -110,7 +115,12 @@ mod tests {
             ..Pod::default()
         });
         let mut status = SyncTargetStatus::default();
-        count(&mut status, &nodes, pods.iter().map(|pod| (pod, pod.node != "b")));
+        count(
+            &mut status,
+            &nodes,
+            pods.iter().map(|pod| (pod, (pod.node != "b").then_some("web"))),
+            |_| None,
+        );
         let expected = json!({
             "nodes": {"total": 4, "ready": 3},
             "availableResources": {"cpu": "8", "memory": "16Gi", "pods": "2"},
@@ -122,5 +132,16 @@ mod tests {
             ],
         });
         assert_eq!(json!(status), expected);
+    }
+
+    #[test]
+    fn what_a_share_takes_beyond_its_reservation_is_not_managed() {
+        let cpu = |amount| Resources::from_iter([(CPU, amount)]);
+        let pod = Pod { node: "a".into(), requests: cpu(1000), ..Pod::default() };
+        let pods = ["small", "small", "large"].into_iter().map(|share| (&pod, Some(share)));
+        let (reserved, mut status) = ([cpu(500), cpu(3000)], SyncTargetStatus::default());
+        let nodes = [("a".to_owned(), node("True", false))].into();
+        count(&mut status, &nodes, pods, |share| Some(&reserved[usize::from(share == "large")]));
+        assert_eq!(json!(status.managed_resources), json!({"cpu": "1500m"}));
     }
 }

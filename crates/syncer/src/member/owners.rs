@@ -42,7 +42,7 @@ pub(crate) fn to_look_up(world: &World, again: bool) -> HashSet<(String, Owner)>
     let managed = world.managed();
     let namespaces: HashSet<_> = world.records().map(|record| &record.namespace).collect();
     let pods = namespaces.into_iter().flat_map(|namespace| world.pods.within(namespace));
-    pods.filter(|pod| !world.pods.lineage(pod).any(|uid| managed.contains(uid)))
+    pods.filter(|pod| !world.pods.lineage(pod).any(|uid| managed.contains_key(uid)))
         .flat_map(|pod| world.pods.ancestors(pod.owner.as_ref()).map(move |owner| (pod, owner)))
         .filter(|(_, owner)| again || !world.pods.is_looked_up(owner))
         .map(|(pod, owner)| (pod.namespace.clone(), owner.clone()))
