@@ -7,9 +7,9 @@ use berth_placement_api::{
 };
 use serde_json::Value;
 
+use crate::definition::PlacementCrd;
 use crate::intake::pass_on;
 use crate::parts::Parts;
-use crate::records::PlacementCrd;
 use crate::store::{Conclusion, Ending, News, Notice, Urgency, Version, Work};
 use crate::{
     Address, Answer, Event, Figures, Interests, Request, RequestId, Resource, Settings, Sight,

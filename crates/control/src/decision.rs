@@ -8,7 +8,7 @@ use berth_placement_api::{
     RolloutProgress, Selection, TargetKey,
 };
 
-use crate::records::PlacementCrd;
+use crate::definition::PlacementCrd;
 use crate::sorted::SortedMap;
 use crate::{Address, as_text};
 
@@ -21,8 +21,8 @@ pub(crate) struct Decision {
     pub(crate) targets: SortedMap<TargetKey, Option<String>>,
     /// Those from which all is to be removed.
     withdrawn: SortedMap<TargetKey, ()>,
-    /// Those whose shares give no resources.
-    without_size: SortedMap<TargetKey, ()>,
+    /// Those that it is leaving, and those whose shares give no resources yet.
+    unstartable: SortedMap<TargetKey, ()>,
     pub(crate) jobs: Option<Box<JobRuns>>,
     pub(crate) selection: Option<Box<Selection>>,
     pub(crate) rollout: Option<Box<RolloutProgress>>,
@@ -50,6 +50,13 @@ impl Decision {
     pub(crate) fn new(spec: &PlacementDecisionSpec) -> Self {
         let without_size =
             spec.clusters.iter().filter(|it| it.resources.is_none() && it.interim.is_none());
+        let without_size = without_size.map(|it| (&it.workspace, &it.cluster_name));
+        // Ended Jobs reserve nothing, and a placement that is renamed takes them over.
+        let leaving = spec
+            .leaving
+            .iter()
+            .filter(|it| spec.interim_at(it.interim).is_none_or(|it| it.until.is_none()));
+        let unstartable = without_size.chain(leaving.map(|it| (&it.workspace, &it.cluster_name)));
         Self {
             placement: spec.placement_ref.clone().unwrap_or_default(),
             deliveries: spec.deliveries().into_iter().map(|it| (it.target.clone(), it)).collect(),
@@ -62,8 +69,8 @@ impl Decision {
             previous_uids: spec.previous_uids.as_slice().into(),
             term: spec.term,
             withdrawn: spec.withdrawn().map(|target| (target, ())).collect(),
-            without_size: without_size
-                .map(|it| (TargetKey::new(&it.workspace, &it.cluster_name), ()))
+            unstartable: unstartable
+                .map(|(workspace, name)| (TargetKey::new(workspace, name), ()))
                 .collect(),
             spec: as_text(spec),
         }
@@ -71,10 +78,8 @@ impl Decision {
 
     /// Whether a share is the decision's own, or was left to it by a placement that went with its CRD.
     pub(crate) fn owns(&self, share: &AllocatedShare, crd: &PlacementCrd) -> bool {
-        let (placement, definition) = (&share.placement_ref, share.definition_uid.as_deref());
-        let is_inherited = !share.is_ending()
-            && self.definition_uid.as_deref().is_some_and(|it| crd.uid() == Some(it))
-            && crd.has_replaced(definition);
+        let placement = &share.placement_ref;
+        let is_inherited = crd.left(share) && self.definition_uid.is_some();
         is_inherited
             || placement.uid == self.placement.uid
             || placement.uid.as_ref().is_some_and(|uid| self.previous_uids.contains(uid))
@@ -84,8 +89,9 @@ impl Decision {
         self.withdrawn.contains_key(target)
     }
 
-    pub(crate) fn is_unsized(&self, target: &TargetKey) -> bool {
-        self.without_size.contains_key(target)
+    /// Whether a target that runs nothing of it may be given its delivery.
+    pub(crate) fn may_start_on(&self, target: &TargetKey) -> bool {
+        !self.unstartable.contains_key(target)
     }
 
     pub(crate) fn are_same(a: Option<&Self>, b: Option<&Self>) -> bool {

@@ -35,6 +35,7 @@
 mod allocator;
 mod controller;
 mod decision;
+mod definition;
 mod event;
 mod figures;
 mod health;

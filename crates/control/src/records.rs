@@ -9,6 +9,7 @@ use berth_placement_api::{
 };
 
 use crate::decision::{Decision, Writing};
+use crate::definition::PlacementCrd;
 use crate::store::Work;
 
 #[derive(Debug, Default)]
@@ -27,33 +28,6 @@ pub(crate) struct Record {
     pub(crate) is_gone: bool,
     /// Whether it went with its CRD, which is no order to remove anything.
     pub(crate) is_orphaned: bool,
-}
-
-/// What is known of the WorkloadPlacement CRD.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) enum PlacementCrd {
-    /// As on kcp, which has none.
-    #[default]
-    Unknown,
-    /// With its uid.
-    Present(String),
-    /// It is being deleted or is missing, which takes every placement with it.
-    Gone,
-}
-
-impl PlacementCrd {
-    pub(crate) fn is_gone(&self) -> bool {
-        *self == Self::Gone
-    }
-
-    pub(crate) fn uid(&self) -> Option<&str> {
-        if let Self::Present(uid) = self { Some(uid) } else { None }
-    }
-
-    /// Whether the CRD that had this uid has been deleted.
-    pub(crate) fn has_replaced(&self, uid: Option<&str>) -> bool {
-        self.is_gone() || self.uid().zip(uid).is_some_and(|(now, then)| now != then)
-    }
 }
 
 #[derive(Debug)]
@@ -107,10 +81,10 @@ impl Record {
     }
 
     /// Whether a share is not ending, and is this very placement's or one that it may yet take up.
-    pub(crate) fn is_running_as(&self, share: &AllocatedShare) -> bool {
+    pub(crate) fn is_running_as(&self, share: &AllocatedShare, crd: &PlacementCrd) -> bool {
         let decided = self.decision.as_ref().map(|it| it.placement.uid.as_deref());
         let uid = decided.or_else(|| self.placement.as_ref().map(Placement::uid));
-        let may_take_up = decided.is_none() && share.unverified;
+        let may_take_up = decided.is_none() && (share.unverified || crd.left(share));
         (uid == Some(share.placement_ref.uid.as_deref()) || may_take_up) && !share.is_ending()
     }
 
@@ -191,7 +165,7 @@ impl Records {
         };
         let definition = decision.definition_uid.as_deref();
         definition.is_some()
-            && self.placement_crd.has_replaced(definition)
+            && self.placement_crd.took(definition)
             && record
                 .placement
                 .as_ref()

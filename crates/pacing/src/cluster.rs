@@ -111,6 +111,13 @@ impl<'a> Cluster<'a> {
             {
                 running.given.min(old.replicas)
             }
+            Some(revision)
+                if *revision != running.revision && !allocated.fits_in(&old.resources) =>
+            {
+                self.commitment.resources.raise_to(allocated);
+                self.commitment.mixed = true;
+                return;
+            }
             Some(_) => return,
         };
         self.commitment = Commitment {

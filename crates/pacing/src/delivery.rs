@@ -20,6 +20,7 @@ pub(crate) fn deliver(
         return clusters.iter_mut().for_each(|cluster| deliver_to(context, cluster, admission));
     };
     let is_new = |it: &Cluster<'_>| it.commitment.revision.is_none() && it.deliverable().is_some();
+    rollout.reopen_first_wave(clusters);
     let mut start = rollout.start(clusters);
     for cluster in clusters.iter_mut().filter(|it| is_new(it)) {
         // A stable revision that is larger than the share may never find its capacity.

@@ -210,6 +210,12 @@ impl<'a> Rollout<'a> {
         }
     }
 
+    /// If the first cluster was taken away with nothing against the revision, another may take its place.
+    pub(crate) fn reopen_first_wave(&mut self, clusters: &[Cluster<'_>]) {
+        let is_replaceable = self.had_trial && !clusters.iter().any(|it| self.is_on_trial(it));
+        self.state.take_if(|state| *state == RolloutState::Started && is_replaceable);
+    }
+
     fn weigh_reports(&mut self, clusters: &mut [Cluster<'_>]) {
         let Context { fleet, now, .. } = *self.context;
         for cluster in clusters.iter_mut().filter(|it| it.commitment.was_unhealthy && is_well(it)) {
@@ -335,9 +341,7 @@ impl<'a> Rollout<'a> {
     /// Takes what the clusters are to be given, and says what is to be committed of the revision.
     pub(crate) fn conclude(mut self, clusters: &mut [Cluster<'_>]) -> Paced {
         self.note_first_wave(clusters);
-        // If the first cluster was taken away with nothing against the revision, another takes its place.
-        let is_replaceable = self.had_trial && !clusters.iter().any(|it| self.is_on_trial(it));
-        self.state.take_if(|state| *state == RolloutState::Started && is_replaceable);
+        self.reopen_first_wave(clusters);
         if !self.is_under_way(clusters) {
             // Nothing waits for the last wave, so its end needs no write.
             clusters.iter_mut().for_each(|cluster| cluster.commitment.end_trial());

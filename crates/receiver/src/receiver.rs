@@ -294,7 +294,8 @@ impl Receiver {
             self.last_report(&listed)
                 .is_some_and(|it| it.answers(share) && it.replicas <= share.replicas)
         };
-        (share.resources != *held
+        (!share.is_ending()
+            && share.resources != *held
             && share.resources.fits_in(held)
             && accepted.runs(share)
             && has_shrunk())

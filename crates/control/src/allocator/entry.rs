@@ -12,7 +12,8 @@ use super::fate::Fate;
 use super::state::Allocation;
 use super::{Allocator, Share};
 use crate::Address;
-use crate::records::{Placement, PlacementCrd, Record};
+use crate::definition::PlacementCrd;
+use crate::records::{Placement, Record};
 use crate::store::Work;
 
 const RETRIED_AFTER: Duration = Duration::from_secs(5);
@@ -178,8 +179,7 @@ impl Allocator<'_> {
             &self.records.placement_crd,
         ) {
             Some(entry) => entry,
-            // Only a status has listed it. Nothing starts until the Planner has sized it.
-            None if decision.is_unsized(target) => return Ok(None),
+            None if !decision.may_start_on(target) => return Ok(None),
             None if placement.is_some_and(|it| it.has_finalizer() && it.deleted_at.is_none()) => {
                 self.new_entry(key, target)?
             }
@@ -200,8 +200,10 @@ impl Allocator<'_> {
         entry.replicas = delivery.replicas.cast_signed();
         if let Some(spec) = placement.and_then(Placement::spec) {
             (entry.deletion_policy, entry.delete_data) = (spec.deletion_policy, spec.delete_data);
-            entry.definition_uid =
-                records.placement_crd.uid().map(str::to_owned).or(entry.definition_uid);
+            if entry.definition_uid.is_none() || !records.placement_crd.is_gone() {
+                entry.definition_uid =
+                    records.placement_crd.uid().map(str::to_owned).or(entry.definition_uid);
+            }
             if let Some(it) = self.planner.contents(key) {
                 entry.mobility = Mobility::of(&it.placement.spec, it.application.pinned);
             }

@@ -3,7 +3,8 @@
 use berth_placement_api::{SyncTarget, TargetKey};
 
 use super::Share;
-use crate::records::{PlacementCrd, Record};
+use crate::definition::PlacementCrd;
+use crate::records::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fate {
@@ -20,9 +21,7 @@ pub(super) enum Fate {
 impl Fate {
     /// Whether its placement went with its CRD, and there is no decision to say so.
     pub(super) fn is_unclaimed(record: &Record, share: &Share, crd: &PlacementCrd) -> bool {
-        let running = share.last().filter(|it| !it.is_ending());
-        record.decision.is_none()
-            && running.is_some_and(|it| crd.has_replaced(it.definition_uid.as_deref()))
+        record.decision.is_none() && share.last().is_some_and(|it| crd.left(it))
     }
 
     /// That of a share whose SyncTarget is deleted. While the cluster is still joined, that may be applied again.

@@ -278,8 +278,12 @@ impl Allocator<'_> {
             return;
         };
         if let Some(share) = allocation.shares.get(key).filter(|_| self.store.term.is_some()) {
-            let observed =
-                observe::observed(allocation.knowledge, share, record, self.targets.target(target));
+            let observed = observe::observed(
+                allocation.knowledge,
+                share,
+                (record, &self.records.placement_crd),
+                self.targets.target(target),
+            );
             self.planner.observe(key, target, observed);
         }
     }

@@ -4,12 +4,13 @@ use berth_decision::{Health, Observed, Running};
 use berth_placement_api::{AllocatedShare, ObjectState, ShareReport, ShareState, SyncTarget};
 
 use super::state::{Knowledge, Share};
+use crate::definition::PlacementCrd;
 use crate::records::Record;
 
 pub(super) fn observed(
     knowledge: Knowledge,
     share: &Share,
-    record: &Record,
+    (record, crd): (&Record, &PlacementCrd),
     target: Option<&SyncTarget>,
 ) -> Observed {
     if knowledge == Knowledge::Unclaimed || share.is_being_written {
@@ -23,7 +24,7 @@ pub(super) fn observed(
         // Its syncer does not answer for it. It keeps its capacity, counts as unready, and may get a new revision.
         return Observed::Running(given(last));
     }
-    match share.answered().filter(|(entry, _)| record.is_running_as(entry)) {
+    match share.answered().filter(|(entry, _)| record.is_running_as(entry, crd)) {
         Some((entry, report)) => {
             let mut running = reported(entry, report);
             let is_followed = target.is_some_and(|it| it.metadata.uid == entry.cluster_uid);

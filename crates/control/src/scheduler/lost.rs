@@ -82,7 +82,7 @@ impl Scheduler<'_> {
             // On a plain hub, only the controller writes allocations.
             let is_allocated = share.listed().is_some_and(|it| {
                 it.placement_ref.uid.as_deref() == placement.uid()
-                    || self.records.placement_crd.has_replaced(it.definition_uid.as_deref())
+                    || self.records.placement_crd.left(it)
             });
             listed.contains(target)
                 || (is_allocated && !share.is_unverified() && !self.settings.kcp)

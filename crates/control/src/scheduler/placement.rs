@@ -118,7 +118,15 @@ impl Scheduler<'_> {
         if self.store.term.is_none() {
             return;
         }
-        let is_crd_gone = self.records.placement_crd.is_gone();
+        let went_with_crd = self.records.get(key).is_some_and(|record| {
+            let written = record.writing.as_ref().map(|it| it.decision.as_ref());
+            let decision = written.flatten().or(record.decision.as_ref());
+            (decision.is_some() || written.is_some())
+                && self
+                    .records
+                    .placement_crd
+                    .took(decision.and_then(|it| it.definition_uid.as_deref()))
+        });
         let record = self.records.open(key);
         let is_marked = record.decision.as_ref().is_some_and(|decision| {
             decision.is_orphaned
@@ -127,8 +135,7 @@ impl Scheduler<'_> {
                     .as_ref()
                     .is_none_or(|it| it.uid() == decision.placement.uid.as_deref())
         });
-        let has_decision = record.decision.is_some() || record.writing.is_some();
-        if !record.is_gone && (is_marked || record.is_orphaned || (is_crd_gone && has_decision)) {
+        if !record.is_gone && (is_marked || record.is_orphaned || went_with_crd) {
             record.is_orphaned = true;
             self.planner.orphan(key);
             self.store.queue.add(Work::Decision(key.clone()));

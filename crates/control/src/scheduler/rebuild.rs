@@ -48,8 +48,8 @@ pub(super) fn decision<'a>(
     for it in status.decision.iter().flat_map(|it| &it.clusters) {
         let target = TargetKey::new(&it.workspace, &it.cluster_name);
         // The status also shows a decision that the hub has refused, of which nothing was delivered.
-        let was_never_given = is_refused && it.reason == DELIVERING;
-        if only_decides || (is_untold(&target) && !was_never_given) {
+        let was_never_given = is_refused && (only_decides || it.reason == DELIVERING);
+        if (only_decides || is_untold(&target)) && !was_never_given {
             let mut share = share_on(&target, it.replicas);
             share.revision =
                 stable.map(str::to_owned).or(status.revision.clone()).filter(|_| !only_decides);

@@ -187,7 +187,9 @@ impl StatusWriter<'_> {
                 share.last_report().filter(|_| share.listed().is_some_and(|it| !it.is_ending()));
             standing.summary.ready_replicas = last.map_or(0, |it| it.ready_replicas.max(0));
             let record = self.records.get(key)?;
-            return share.answered().filter(|(entry, _)| record.is_running_as(entry));
+            return share
+                .answered()
+                .filter(|(entry, _)| record.is_running_as(entry, &self.records.placement_crd));
         }
         let ready = self.targets.target(&target).and_then(|it| find(&it.status.conditions, READY));
         match ready.filter(|_| self.store.sees(&target.workspace, |sight| sight.provider)) {

@@ -74,6 +74,9 @@ impl World {
                 self.trace(format_args!("controller {id} stands still for {duration}"));
                 self.count("standstill");
                 self.processes.get_mut(&id).unwrap().stopped_until = self.clock + duration;
+                if self.clock < self.unnoticed_until {
+                    self.allow_for_unnoticed_deletions();
+                }
             }
             (4, Some(id)) => {
                 self.trace(format_args!("the reviews fail for {duration}"));

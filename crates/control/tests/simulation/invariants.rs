@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::allocated::PageChange;
 use crate::hub::Change;
 use crate::member::Member;
-use crate::objects::{cpu_of, given, path, placement_of, shares};
+use crate::objects::{given, millicpu_of, path, placement_of, shares};
 use crate::users::policy_address;
 use crate::world::World;
 
@@ -53,7 +53,7 @@ impl World {
             has_unknown_promises: self
                 .members
                 .keys()
-                .any(|it| self.promised(it) > self.members[it].cpu),
+                .any(|it| self.promised(it, |_| true) > self.members[it].cpu * 1000),
             ..Watchdog::default()
         };
         for (address, object) in self.hub.objects.clone() {
@@ -92,6 +92,7 @@ impl World {
         let replicas = spec.get("replicas").map_or(1, |it| it.as_u64().unwrap());
         let is_copied = spec.get("division").is_none_or(|it| it["mode"] == "Duplicate");
         if replicas == 0
+            || spec["workloads"].as_array().is_some_and(Vec::is_empty)
             || placement.is_some_and(|it| !it["metadata"]["deletionTimestamp"].is_null())
         {
             self.excuse(|other| *other == key);
@@ -204,21 +205,21 @@ impl World {
                 self.check_permitted(&key, target);
             }
             // This is more than is guaranteed. Capacity is committed in the pages, which are always checked.
-            let (promised, cpu) = (self.promised(target), self.members[target].cpu);
-            let fits = promised <= cpu || self.watchdog.has_unknown_promises;
-            assert!(fits, "seed {seed}: {target} has {cpu} cpu, and is promised {promised}");
+            let (promised, cpu) = (self.promised(target, |_| true), self.members[target].cpu);
+            let fits = promised <= cpu * 1000 || self.watchdog.has_unknown_promises;
+            assert!(fits, "seed {seed}: {target} has {cpu} cpu, and is promised {promised}m");
         }
     }
 
-    /// The cpu that the stored decisions reserve on a member.
-    fn promised(&self, target: &TargetKey) -> u64 {
+    /// The thousandths of a cpu that some of the stored decisions' shares reserve on a member.
+    pub(crate) fn promised(&self, target: &TargetKey, counts: fn(&Value) -> bool) -> u64 {
         let member: &Member = &self.members[target];
         let decisions = self.hub.all(Resource::Decision);
         let all = decisions.filter_map(|(_, it)| it["spec"]["clusters"].as_array()).flatten();
         let own = all.filter(|it| {
             it["clusterName"] == *target.name && member.has_served(it["clusterUid"].as_str())
         });
-        own.map(cpu_of).sum()
+        own.filter(|it| counts(it)).map(millicpu_of).sum()
     }
 
     fn check_permitted(&self, key: &PlacementKey, target: &TargetKey) {

@@ -124,7 +124,7 @@ pub(crate) fn placement_of(decision: &Value) -> PlacementKey {
 pub(crate) fn shares(decision: &Value) -> impl Iterator<Item = (TargetKey, u64, u64)> {
     decision["spec"]["clusters"].as_array().into_iter().flatten().map(|share| {
         let text = |field: &str| share[field].as_str().unwrap();
-        let cpu = cpu_of(share);
+        let cpu = millicpu_of(share);
         (
             TargetKey::new(&path(text("workspace")), text("clusterName")),
             share["replicas"].as_u64().unwrap(),
@@ -138,11 +138,11 @@ pub(crate) fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
     all.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
 }
 
-/// The whole cpus in the `resources` of a share or a commitment. One that was scaled can have a fraction more.
-pub(crate) fn cpu_of(holder: &Value) -> u64 {
+/// The thousandths of a cpu in the `resources` of a share or a commitment.
+pub(crate) fn millicpu_of(holder: &Value) -> u64 {
     let text = holder["resources"]["cpu"].as_str().unwrap_or("0");
     match text.strip_suffix('m') {
-        Some(milli) => milli.parse::<u64>().unwrap() / 1000,
-        None => text.parse().unwrap(),
+        Some(milli) => milli.parse().unwrap(),
+        None => text.parse::<u64>().unwrap() * 1000,
     }
 }

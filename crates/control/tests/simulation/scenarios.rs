@@ -106,6 +106,8 @@ fn the_progress_of_very_many_clusters_is_written_less_often_and_their_readiness_
         world.run_for(1300);
     }
     assert_eq!(ready(&world)["status"], "True");
+    // One for each of the conditions Applied and Ready.
+    assert_eq!(world.writes[&Resource::Placement], 2);
 }
 
 #[test]

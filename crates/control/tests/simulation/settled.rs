@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::hub::uid;
 use crate::objects::{
-    Pod, condition, cpu_of, given, of_decision, of_target, of_tenant, placement_of,
+    Pod, condition, given, millicpu_of, of_decision, of_target, of_tenant, placement_of,
 };
 use crate::users::policy_address;
 use crate::world::World;
@@ -35,6 +35,7 @@ impl World {
         }
         if self.members.values().all(|it| !it.is_silent) && !self.awaits_recovery() {
             self.check_statuses();
+            self.check_promises();
             self.check_nothing_is_left_over();
         }
     }
@@ -94,6 +95,19 @@ impl World {
                 "seed {}: {}",
                 self.seed,
                 outcome.placement
+            );
+        }
+    }
+
+    /// Whatever decisions were lost or came late, the shares that are to be delivered fit in the end.
+    fn check_promises(&self) {
+        for (target, member) in &self.members {
+            let (promised, cpu) =
+                (self.promised(target, |it| it.get("revision").is_some()), member.cpu);
+            assert!(
+                promised <= cpu * 1000,
+                "seed {}: at rest, {target} has {cpu} cpu, and is promised {promised}m",
+                self.seed
             );
         }
     }
@@ -185,7 +199,8 @@ impl World {
         let mut all = ["clusters", "leaving"].iter().filter_map(|it| spec[it].as_array()).flatten();
         all.any(|share| {
             let index = share["interim"].as_u64();
-            index.map_or(0, |index| cpu_of(&spec["interim"][index as usize])) > cpu_of(share)
+            index.map_or(0, |index| millicpu_of(&spec["interim"][index as usize]))
+                > millicpu_of(share)
         })
     }
 

@@ -244,7 +244,7 @@ impl World {
         for address in all.filter(|_| deletes_all || self.rng.bool()).collect::<Vec<_>>() {
             self.trace(format_args!("somebody deletes {address}"));
             self.count("lost object");
-            self.unnoticed_until = self.clock + 20_000;
+            self.allow_for_unnoticed_deletions();
             self.hub.delete(&address);
             self.note_deletion(address);
         }

@@ -174,6 +174,12 @@ impl World {
         self.settle();
     }
 
+    /// A controller reads an object again half a minute after it has written it, if no watch has told of that.
+    pub(crate) fn allow_for_unnoticed_deletions(&mut self) {
+        let awake = self.processes.values().map(|it| it.stopped_until).fold(self.clock, u64::max);
+        self.unnoticed_until = self.unnoticed_until.max(awake + 20_000);
+    }
+
     /// Runs until nothing but heartbeats has happened for a while, and checks the state that is reached.
     pub(crate) fn settle(&mut self) {
         let start = self.clock;

@@ -24,7 +24,11 @@ impl Planner {
                 self.take_back(vec![slot]);
                 self.absent_from(slot).into_iter().for_each(|id| self.give_way(id, slot, None));
                 for (id, delivered) in self.growing_on(slot) {
-                    self.give_way(id, slot, Some(&delivered));
+                    self.give_way(
+                        id,
+                        slot,
+                        Some(&delivered).filter(|(share, _)| share.replicas > 0),
+                    );
                 }
             }
             let claim = self.movement.as_ref().and_then(|movement| movement.books.on(slot));
@@ -77,7 +81,7 @@ impl Planner {
             let grows = if commitment.revision == detail.revision {
                 commitment.replicas < share.replicas
             } else {
-                commitment.replicas > 0 && !share.resources.fits_in(&commitment.resources)
+                !share.resources.fits_in(&commitment.resources)
             };
             (grows && commitment.revision.is_some()).then(|| {
                 let mut cut = share.clone();
