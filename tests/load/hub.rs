@@ -28,6 +28,7 @@ const WARM_UP_WRITES: usize = 100;
 const BASELINE_WRITES: usize = 3000;
 const LATENCY_SAMPLES: usize = 200;
 const LONGEST_WAIT: Duration = Duration::from_mins(20);
+const NOTE_EVERY: Duration = Duration::from_secs(20);
 
 struct Rig<'a> {
     lab: &'a Lab,
@@ -89,19 +90,23 @@ pub(crate) fn fan_out(targets: usize, placements: usize) {
         let (kinds, start) = (rig.samples("berth_writes_total"), rig.mark());
         let everywhere =
             |index| placement(&name(index), json!({"division": {"mode": "Everywhere"}}));
-        create_all(
-            &rig.client,
-            &paths::within(paths::PLACEMENTS, "default"),
-            0..placements,
-            everywhere,
-        )
-        .await;
-        rig.until(|| {
-            rig.metric("berth_placements{phase=\"Scheduled\"", "") == placements
-                && rig.metric("berth_placements_not_ready", "") == 0
-        })
-        .await;
-        let (end, deliveries) = (rig.mark(), targets * placements);
+        let deliver = async {
+            create_all(
+                &rig.client,
+                &paths::within(paths::PLACEMENTS, "default"),
+                0..placements,
+                everywhere,
+            )
+            .await;
+            rig.until(|| {
+                rig.metric("berth_placements{phase=\"Scheduled\"", "") == placements
+                    && rig.metric("berth_placements_not_ready", "") == 0
+            })
+            .await;
+            rig.mark()
+        };
+        let (end, ()) = tokio::join!(deliver, profile(&rig.client));
+        let deliveries = targets * placements;
         let stored = rig.client.items(paths::PLACEMENTS).await;
         assert!(
             stored.iter().all(|it| it["status"]["readyReplicas"] == 2 * targets),
@@ -177,6 +182,7 @@ impl<'a> Rig<'a> {
         let rig = Self { lab, crowd: Crowd::start(&client, targets), client, controller, metrics };
         rig.until(|| rig.metric("berth_targets{phase=\"Ready\"", "") == targets).await;
         rig.until_still().await;
+        println!("== {targets} targets are Ready");
         rig
     }
 
@@ -220,9 +226,13 @@ impl<'a> Rig<'a> {
     }
 
     async fn until(&self, is_done: impl Fn() -> bool) {
-        let start = Instant::now();
+        let (start, mut next_note) = (Instant::now(), NOTE_EVERY);
         while !is_done() {
             assert!(start.elapsed() < LONGEST_WAIT && self.controller.exited().is_none());
+            if start.elapsed() > next_note {
+                next_note += NOTE_EVERY;
+                println!("   so far: {:?}", self.samples("berth_writes_total"));
+            }
             sleep(Duration::from_millis(200)).await;
         }
     }

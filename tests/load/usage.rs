@@ -41,10 +41,10 @@ fn milliseconds(process: u32) -> f64 {
     user_and_system.map(|ticks| ticks.parse::<f64>().unwrap() * MILLISECONDS_A_TICK).sum()
 }
 
-/// Saves an API server's CPU profile of the next 15 seconds, if `BERTH_PROFILE` names a file.
+/// Saves an API server's CPU profile of the next 30 seconds, if `BERTH_PROFILE` names a file.
 pub(crate) async fn profile(server: &Client) {
     let Some(file) = std::env::var_os("BERTH_PROFILE") else { return };
-    let request = http::Request::get("/debug/pprof/profile?seconds=15").body(Vec::new()).unwrap();
+    let request = http::Request::get("/debug/pprof/profile?seconds=30").body(Vec::new()).unwrap();
     let mut answer = std::pin::pin!(server.request_stream(request).await.unwrap());
     let mut bytes = Vec::new();
     answer.read_to_end(&mut bytes).await.unwrap();

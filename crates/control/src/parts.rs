@@ -13,7 +13,7 @@ use crate::publish::{Publications, Publisher};
 use crate::records::Records;
 use crate::revisions::{RevisionKeeper, Revisions};
 use crate::scheduler::Scheduler;
-use crate::status::{Governance, StatusWriter, Tallies};
+use crate::status::{Governance, StatusWriter, Tallies, WidePlacements};
 use crate::store::{Store, Work};
 use crate::{Address, Settings};
 
@@ -33,6 +33,7 @@ pub(crate) struct Parts {
     pub(crate) publications: Publications,
     pub(crate) governance: Governance,
     pub(crate) tallies: Tallies,
+    wide: WidePlacements,
 }
 
 impl Parts {
@@ -53,6 +54,7 @@ impl Parts {
             publications: Publications::default(),
             governance: Governance::default(),
             tallies: Tallies::default(),
+            wide: WidePlacements::default(),
         }
     }
 
@@ -88,6 +90,7 @@ impl Parts {
             planner: &mut self.planner,
             records: &mut self.records,
             tallies: &mut self.tallies,
+            wide: &mut self.wide,
             settings: &self.settings,
             allocations: &self.allocations,
             targets: &self.targets,
@@ -142,6 +145,7 @@ impl Parts {
             && self.publications.outlets_of(key).next().is_none()
         {
             self.records.by_key.remove(key);
+            self.wide.forget(key);
             self.store.doubts.remove(&Address::of_placement(key));
             self.store.queue.forgive(&work);
         }

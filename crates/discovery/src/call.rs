@@ -48,7 +48,13 @@ impl Call {
         let (method, path, body) = match action {
             Action::Get => (Method::GET, own, None),
             Action::Create(object) => (Method::POST, objects.path(), Some(object)),
-            Action::Replace(object) => (Method::PUT, own, Some(object)),
+            Action::Replace(mut object) => {
+                // This stops the server from tracking who owns each field, in this write and in the later ones.
+                if matches!(resource, Resource::Allocation | Resource::Decision) {
+                    object["metadata"]["managedFields"] = json!([{}]);
+                }
+                (Method::PUT, own, Some(object))
+            }
             Action::Patch(patch) => (Method::PATCH, own, Some(patch)),
             Action::PatchStatus(patch) => (Method::PATCH, own + "/status", Some(patch)),
             Action::Delete { uid, resource_version } => {

@@ -80,7 +80,9 @@ impl Fate {
             _ if delivery.is_some() => Self::Deliver,
             _ if last.is_ending() => Self::Withdraw,
             // What an earlier SyncTarget was given may be unknown because this is a new hub.
-            None if is_only_reported && is_earlier(&last.cluster_uid) => Self::Leave,
+            None if is_only_reported && is_earlier(&last.cluster_uid) && live.is_none() => {
+                Self::Leave
+            }
             _ if record.is_gone => Self::Withdraw,
             Some(it) if !is_own || it.withdraws(key) => Self::Withdraw,
             // A restored hub lists it, its member runs nothing of it, and `berth recover --adopt` has decided so.

@@ -55,10 +55,8 @@ impl Scheduler<'_> {
         }
         let needs_finalizer = new.needs_finalizer();
         record.placement = Some(new);
-        if is_changed {
-            self.feed_placement(&key);
-        }
         if is_changed || gained_finalizer {
+            self.feed_placement(&key);
             self.store.notify(Notice::Placement(key.clone()));
         }
         self.store.restate(&key, if needs_finalizer { Urgency::Now } else { Urgency::Later });
@@ -99,6 +97,9 @@ impl Scheduler<'_> {
         if !placement.is_fed {
             // The flag may be left from an earlier placement of this name.
             self.records.open(key).is_gone = false;
+            if self.records.awaits_finalizer(key, self.allocations) {
+                return self.store.restate(key, Urgency::Now);
+            }
             if !self.take_up_allocations(key) {
                 return;
             }

@@ -7,6 +7,7 @@ mod placement;
 mod stuck;
 mod summary;
 mod troubles;
+mod wide;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +21,7 @@ pub(crate) use self::governance::Governance;
 pub use self::stuck::StuckSeconds;
 use self::stuck::StuckTimers;
 pub use self::troubles::Troubles;
+pub(crate) use self::wide::WidePlacements;
 use crate::allocator::Allocations;
 use crate::health::Targets;
 use crate::publish::Publications;
@@ -37,6 +39,7 @@ pub(crate) struct StatusWriter<'a> {
     pub(crate) planner: &'a mut Planner,
     pub(crate) records: &'a mut Records,
     pub(crate) tallies: &'a mut Tallies,
+    pub(crate) wide: &'a mut WidePlacements,
     pub(crate) settings: &'a Settings,
     pub(crate) allocations: &'a Allocations,
     pub(crate) targets: &'a Targets,

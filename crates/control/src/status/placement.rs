@@ -1,7 +1,5 @@
 //! The writes to a placement: its finalizer and its status.
 
-use std::time::Duration;
-
 use berth_decision::Rejections;
 use berth_placement_api::conditions::HELD;
 use berth_placement_api::conditions::stamp;
@@ -15,10 +13,6 @@ use crate::allocator::Share;
 use crate::records::{Placement, Record};
 use crate::store::{Ending, Urgency, Work};
 use crate::{Action, Address, after};
-
-/// A status lists every cluster, so with more than this many, writing it each second would slow their delivery.
-const WIDE: u32 = 100;
-const QUIET_PER_CLUSTER: Duration = Duration::from_millis(20);
 
 impl StatusWriter<'_> {
     pub(crate) fn tend_placement(&mut self, work: &Work, key: &PlacementKey) {
@@ -55,12 +49,18 @@ impl StatusWriter<'_> {
             } else if self.store.now < patience {
                 self.store.queue.add_at(work.clone(), patience);
             }
-        } else if placement.needs_finalizer() && placement.is_fed {
+        } else if (placement.needs_finalizer() && placement.is_fed)
+            || self.records.awaits_finalizer(key, self.allocations)
+        {
             finalizers.push(FINALIZER.to_owned());
         }
         if finalizers != placement.finalizers {
             let patch = json!({"metadata": {"finalizers": finalizers}});
             return self.store.patch(work, address, patch, Action::Patch);
+        }
+        let clusters = record.decision.as_ref().map_or(0, |it| it.targets.len());
+        if let Some(turn) = self.wide.next_turn(key, clusters, self.store.now) {
+            return self.store.queue.add_at(work.clone(), turn);
         }
         let is_held =
             placement.deleted_at.is_none() || (placement.has_finalizer() && !record.is_orphaned);
@@ -115,13 +115,13 @@ impl StatusWriter<'_> {
             self.store.now,
         );
         let now = self.store.now;
-        let quiet_until = placement.quiet_until.filter(|until| now < *until);
+        let quiet_until = self.wide.quiet_until(placement.quiet_until).filter(|until| now < *until);
         if let Some(until) = quiet_until.filter(|_| is_only_progress(&placement.status, &new)) {
             return self.store.queue.add_at(work.clone(), until);
         }
         let Some(patch) = status_patch(&placement.status, &new) else { return };
-        let clusters = new.clusters.and_then(|it| u32::try_from(it).ok()).filter(|it| *it > WIDE);
-        placement.quiet_until = clusters.map(|it| after(now, QUIET_PER_CLUSTER * it));
+        let clusters = new.decision.as_ref().map_or(0, |it| it.clusters.len());
+        placement.quiet_until = self.wide.note_write(clusters, now);
         placement.replaced_status = Some(Box::new(placement.status.clone()));
         for rejections in rejected {
             *self.tallies.rejections.entry(rejections.reason.to_string()).or_default() +=

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_control::{Address, Request, Resource};
 use berth_placement_api::layout::record_name;
-use berth_placement_api::{AllocatedShare, PlacementKey, TargetKey, WorkspacePath};
+use berth_placement_api::{
+    AllocatedShare, PlacementDecisionSpec, PlacementKey, TargetKey, WorkspacePath,
+};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::allocated::PageChange;
@@ -33,6 +36,8 @@ pub(crate) struct Watchdog {
     admitted: Option<BTreeSet<String>>,
     /// The shares that decisions had when the round began.
     held_before: BTreeSet<(PlacementKey, TargetKey)>,
+    /// Those that they had withdrawn by then, on an order of an earlier round. A syncer that is held hears of that late.
+    withdrawn_before: BTreeSet<(PlacementKey, TargetKey)>,
     /// The objects of berth's own that a user is deleting.
     deleted: BTreeSet<Address>,
     /// Whether a decision has landed late or been lost, so that a leader may not know all that is promised.
@@ -64,6 +69,10 @@ impl World {
                     self.note_decision(&object);
                     let held = shares(&object).map(|(target, ..)| (placement_of(&object), target));
                     self.watchdog.held_before.extend(held);
+                    let spec = PlacementDecisionSpec::deserialize(&object["spec"]).unwrap();
+                    self.watchdog
+                        .withdrawn_before
+                        .extend(spec.withdrawn().map(|it| (placement_of(&object), it)));
                 }
                 _ => {}
             }
@@ -268,7 +277,10 @@ impl World {
             return;
         };
         let (old, new) = (given(last), given(share));
-        if new < old && !self.watchdog.excused.contains(&key) {
+        let is_ordered = self.watchdog.excused.contains(&key)
+            || (self.members[target].has_held
+                && self.watchdog.withdrawn_before.contains(&(key.clone(), target.clone())));
+        if new < old && !is_ordered {
             let ready = |given_here| self.ready_replicas(&key, (target, given_here));
             let (was, is, wanted) = (ready(old), ready(new), self.wanted(&key));
             assert!(

@@ -78,11 +78,8 @@ impl Planner {
             let (entry, (share, detail)) = (&self.entries[id], self.ledger.record(id).part(slot)?);
             let stored = entry.stored.as_ref().filter(|_| entry.write.is_none())?;
             let commitment = stored.runs().into_iter().find(|run| run.target == slot)?.commitment;
-            let grows = if commitment.revision == detail.revision {
-                commitment.replicas < share.replicas
-            } else {
-                !share.resources.fits_in(&commitment.resources)
-            };
+            let grows = !share.resources.fits_in(&commitment.resources)
+                || (commitment.revision == detail.revision && commitment.replicas < share.replicas);
             (grows && commitment.revision.is_some()).then(|| {
                 let mut cut = share.clone();
                 cut.replicas = commitment.replicas.min(share.replicas);

@@ -12,6 +12,10 @@ const LONGEST_LABEL_KEY: usize = 253 + 1 + 63;
 
 /// Adds the bounds that the types do not state. `path` is dotted, with `*` for an item or a map's value.
 pub(super) fn tighten(path: &str, schema: &mut Value) {
+    if is_bulk(path) {
+        *schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        return;
+    }
     // The server does not enforce the format, and berth could not read a larger number.
     if schema["format"] == "int32" || schema["x-kubernetes-int-or-string"] == true {
         for (bound, value) in [("minimum", i32::MIN), ("maximum", i32::MAX)] {
@@ -57,6 +61,12 @@ fn has_one_writer(path: &str) -> bool {
             | "TargetAllocation.spec"
             | "TargetAllocation.status"
     )
+}
+
+/// There is one of these for each share, and only berth's programs write them. Checking their fields takes half of the
+/// server's time in a fan-out, and whoever reads them trusts none anyway.
+fn is_bulk(path: &str) -> bool {
+    matches!(path, "TargetAllocation.spec.shares.*" | "TargetAllocation.status.shares.*")
 }
 
 fn is_users(path: &str) -> bool {

@@ -159,7 +159,7 @@ fn what_users_write_is_checked_and_what_berth_writes_is_let_through() {
     assert!(rule["rule"].as_str().unwrap().contains("'Secret'"));
     assert!(schema("SyncTarget", "spec.taints.*.key")["pattern"].is_string());
     assert!(schema("SyncTarget", "status.nodeGroups.*.taints.*.key")["pattern"].is_null());
-    assert!(schema("TargetAllocation", "spec.shares.*.scaled.name")["minLength"].is_null());
+    assert!(schema("TargetAllocation", "spec.shares.*")["properties"].is_null());
 }
 
 #[test]

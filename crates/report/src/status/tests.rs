@@ -53,7 +53,7 @@ fn the_fleet_shows_all_that_holds_something_back() {
 a        NotReady,Draining  ?       13% of 8  -       -
 
 PLACEMENT  PHASE      READY  REPLICAS  CLUSTERS
-shop/web   Scheduled  No     2/3       b (1/2), a (?/1, leaving)
+shop/web   Scheduled  No     2/3       b (1/2), a (leaving)
 
 Held back
   * The policy eu is braked: why\u{1b}[2J
