@@ -8,7 +8,6 @@ use berth_placement_api::{
     Timestamp, WorkloadPlacementStatus, WorkspacePath,
 };
 
-use crate::allocator::Allocations;
 use crate::decision::{Decision, Writing};
 use crate::definition::PlacementCrd;
 use crate::store::Work;
@@ -22,6 +21,8 @@ pub(crate) struct Record {
     pub(crate) on_hub: Option<Arc<Decision>>,
     /// Whether it has lost its decision, and what runs of it is not known yet.
     pub(crate) awaits_allocations: bool,
+    /// Whether the Planner gets it only once it has its finalizer.
+    pub(crate) awaits_finalizer: bool,
     pub(crate) writing: Option<Writing>,
     /// Why the hub refused the last decision.
     pub(crate) refusal: Option<String>,
@@ -156,16 +157,6 @@ impl Records {
     pub(crate) fn definition_of(&self, key: &PlacementKey) -> Option<String> {
         self.get(key)?.placement.as_ref().filter(|it| it.deleted_at.is_none())?;
         self.placement_crd.uid().map(str::to_owned)
-    }
-
-    /// Whether a placement is to take over what runs, and has no finalizer yet. Without one, it may have gone with its
-    /// CRD unnoticed, and its decision would then pass for that of a placement which was deleted.
-    pub(crate) fn awaits_finalizer(&self, key: &PlacementKey, allocations: &Allocations) -> bool {
-        self.get(key).is_some_and(|record| {
-            self.placement_crd.uid().is_some()
-                && record.placement.as_ref().is_some_and(Placement::needs_finalizer)
-                && (record.decision.is_some() || allocations.shares_of(key).next().is_some())
-        })
     }
 
     /// Whether the hub's decision is for a placement that its CRD took with it, as a late write's can be.

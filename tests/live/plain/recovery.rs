@@ -258,7 +258,7 @@ fn nothing_that_the_hub_loses_is_an_order() {
         check(&site).await;
 
         site.delete("namespace berth-system berth-revisions").await;
-        mentions(site.berth("status").ok().await, "berth-controller does not exist").unwrap();
+        mentions(site.berth("status").ok().await, "No controller seems to run").unwrap();
         mentions(site.berth("init").outcome().await.stderr, "no earlier token").unwrap();
         site.init_and_start_controller().await;
         check(&site).await;

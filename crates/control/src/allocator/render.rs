@@ -4,7 +4,7 @@ use berth_manifests::{Application, Catalog, Content, Destination, PackedContent}
 use berth_placement_api::matching::{labels_of, selects};
 use berth_placement_api::{
     AllocatedShare, ContentRef, Delivery, Labels, ManifestRef, NegotiatedApi, PlacementKey,
-    TargetKey, WorkloadPlacementSpec,
+    Resources, TargetKey, WorkloadPlacementSpec,
 };
 
 use super::Allocator;
@@ -80,6 +80,14 @@ impl Allocator<'_> {
         };
 
         let runs = record.and_then(|it| it.decision.as_ref()?.jobs.as_deref());
+        // A rebuilt decision may have guessed the size. Jobs that have ended need none.
+        let mut needed = Resources::default();
+        needed.add(&source.application.demand.replica.requests, delivery.replicas);
+        let has_ended =
+            runs.and_then(|it| it.share(target)).is_some_and(|it| it.ended_at.is_some());
+        if entry.revision.is_empty() && !has_ended && !needed.fits_in(&delivery.resources) {
+            return Err("its decision reserves less than its pods request".to_owned());
+        }
         let assigned = runs.and_then(|it| it.share(target)?.completions);
         // A share that is leaving has handed its completions on, and goes on with them until it is withdrawn.
         let completions = assigned.or(entry.completions.filter(|_| runs.is_some()));

@@ -209,6 +209,16 @@ impl Scheduler<'_> {
         self.records.deciding -= usize::from(writing.is_counted);
         self.planner
             .settle(writing.ticket, if has_landed { Write::Stored } else { Write::Refused });
+        if self
+            .records
+            .open(key)
+            .placement
+            .as_ref()
+            .is_some_and(|it| !it.is_fed && it.deleted_at.is_none())
+        {
+            // It may have waited for the decision that has just been replaced.
+            self.feed_placement(key);
+        }
         self.follow_decision(key);
     }
 

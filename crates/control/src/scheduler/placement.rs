@@ -97,7 +97,8 @@ impl Scheduler<'_> {
         if !placement.is_fed {
             // The flag may be left from an earlier placement of this name.
             self.records.open(key).is_gone = false;
-            if self.records.awaits_finalizer(key, self.allocations) {
+            self.records.open(key).awaits_finalizer = self.is_unguarded_heir(key);
+            if self.records.open(key).awaits_finalizer {
                 return self.store.restate(key, Urgency::Now);
             }
             if !self.take_up_allocations(key) {
@@ -112,6 +113,16 @@ impl Scheduler<'_> {
         (record.is_gone, record.is_orphaned) = (false, false);
         record.placement.iter_mut().for_each(|placement| placement.is_fed = true);
         self.store.restate(key, Urgency::Later);
+    }
+
+    /// Whether a placement is to take over what runs, and has no finalizer yet. Without one, it may have gone with its
+    /// CRD unnoticed, and its decision would then pass for that of a placement which was deleted.
+    fn is_unguarded_heir(&self, key: &PlacementKey) -> bool {
+        self.records.get(key).is_some_and(|record| {
+            self.records.placement_crd.uid().is_some()
+                && record.placement.as_ref().is_some_and(Placement::needs_finalizer)
+                && (record.decision.is_some() || self.allocations.shares_of(key).next().is_some())
+        })
     }
 
     /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD.
@@ -130,11 +141,11 @@ impl Scheduler<'_> {
         });
         let record = self.records.open(key);
         let is_marked = record.decision.as_ref().is_some_and(|decision| {
-            decision.is_orphaned
-                && record
-                    .placement
-                    .as_ref()
-                    .is_none_or(|it| it.uid() == decision.placement.uid.as_deref())
+            let is_heir = |it: &Placement| {
+                it.uid() != decision.placement.uid.as_deref()
+                    && (it.is_fed || it.deleted_at.is_some())
+            };
+            decision.is_orphaned && !record.placement.as_ref().is_some_and(is_heir)
         });
         if !record.is_gone && (is_marked || record.is_orphaned || went_with_crd) {
             record.is_orphaned = true;

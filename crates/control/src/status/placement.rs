@@ -49,9 +49,7 @@ impl StatusWriter<'_> {
             } else if self.store.now < patience {
                 self.store.queue.add_at(work.clone(), patience);
             }
-        } else if (placement.needs_finalizer() && placement.is_fed)
-            || self.records.awaits_finalizer(key, self.allocations)
-        {
+        } else if placement.needs_finalizer() && (placement.is_fed || record.awaits_finalizer) {
             finalizers.push(FINALIZER.to_owned());
         }
         if finalizers != placement.finalizers {

@@ -206,7 +206,12 @@ impl World {
             self.watchdog.excused.insert(key.clone());
         }
         after.into_iter().for_each(|decision| self.note_decision(decision));
-        for (target, ..) in &new {
+        let listed = after.and_then(|it| it["spec"]["clusters"].as_array()).into_iter().flatten();
+        for ((target, ..), share) in new.iter().zip(listed) {
+            // Another cluster has taken the name of that one.
+            if !self.members[target].has_served(share["clusterUid"].as_str()) {
+                continue;
+            }
             let is_written_again = before.is_none()
                 && self.watchdog.held_before.contains(&(key.clone(), target.clone()));
             let runs_there = self.members[target].apps.contains_key(&record_name(&key));
