@@ -9,7 +9,7 @@ use berth_scheduler_core::{Surroundings, TargetSet};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
 /// Finds the placements that a term may match, and the terms that may match a placement.
 /// Both are kept by a hash of the namespace and one label, so every hit is checked.
@@ -67,7 +67,7 @@ impl Peers {
     }
 }
 
-impl Planner {
+impl Placer {
     /// Enters a placement's object in the index of peers, or takes it out.
     pub(crate) fn index_peer(&mut self, id: Id, member: bool) {
         let Some(placement) = self.entries[id].object() else { return };

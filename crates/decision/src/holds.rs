@@ -7,8 +7,9 @@ use berth_placement_api::{DivisionMode, HeldBack, HoldReason, PlacementKey, Work
 use berth_scheduler_core::Reason;
 
 use crate::ledger::Record;
-use crate::planner::Standing;
-use crate::{Id, Planner};
+use crate::movement::Movement;
+use crate::placer::Standing;
+use crate::{Id, Placer};
 
 /// A hold that `movement: Free` releases.
 fn pinned(reason: HoldReason, key: &PlacementKey, what: impl Display) -> HeldBack {
@@ -43,71 +44,71 @@ pub(crate) fn acknowledged_reason(value: &str) -> Option<HoldReason> {
     HoldReason::named(value.split_once('/')?.0)
 }
 
-impl Planner {
-    /// What is held back of a placement, the most urgent first.
-    pub fn held_back(&self, placement: &PlacementKey) -> Vec<HeldBack> {
-        let Some(id) =
-            self.entries.find(placement).filter(|&id| self.entries[id].object().is_some())
-        else {
-            return Vec::new();
-        };
-        let mut all =
-            self.movement.as_ref().map(|it| it.held_back(id, self.fleet())).unwrap_or_default();
-        all.extend(self.entries[id].retained().map(|retained| {
-            let what = format_args!("So far, {}", retained.message());
-            HeldBack::of_placement(retained.reason, placement, what, "remove it from the clusters")
-        }));
-        all.extend(self.held_in_place(id));
-        all.sort_by_key(|it| it.reason);
-        all
-    }
+pub(crate) fn held_back(
+    placer: &Placer,
+    movement: Option<&Movement>,
+    placement: &PlacementKey,
+) -> Vec<HeldBack> {
+    let Some(id) =
+        placer.entries.find(placement).filter(|&id| placer.entries[id].object().is_some())
+    else {
+        return Vec::new();
+    };
+    let mut all = movement.map(|it| it.held_back(id, placer.fleet())).unwrap_or_default();
+    all.extend(placer.entries[id].retained().map(|retained| {
+        let what = format_args!("So far, {}", retained.message());
+        HeldBack::of_placement(retained.reason, placement, what, "remove it from the clusters")
+    }));
+    all.extend(held_in_place(placer, id));
+    all.sort_by_key(|it| it.reason);
+    all
+}
 
-    /// Why a placement stays on a cluster that others would leave.
-    fn held_in_place(&self, id: Id) -> Option<HeldBack> {
-        let (entry, fleet) = (&self.entries[id], self.fleet());
-        let (key, spec, application) = (entry.key(), &entry.object()?.spec, entry.application()?);
-        if self.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere) {
-            let what = "It is pinned, and the cluster that holds its data cannot take it. It starts there once that cluster is Ready, uncordoned and selected";
-            return Some(pinned(HoldReason::DataElsewhere, key, what));
-        }
-        let is_singleton = application.singleton && spec.failover.enabled.is_none();
-        if spec.division.mode == DivisionMode::Everywhere || !(application.pinned || is_singleton) {
-            return None;
-        }
-        let troubled = self.ledger.record(id).parts().filter_map(|(share, detail)| {
-            let state = match fleet.target(share.slot) {
-                _ if self.has_lost_target(share, detail) => "gone",
-                // The hub is at fault, so giving up its data is no remedy.
-                Some(target) if application.pinned && target.is_failover_paused() => return None,
-                Some(target) if !target.is_ready() => "not Ready",
-                Some(target) if target.spec.draining && application.pinned => "draining",
-                _ => return None,
-            };
-            Some((fleet.key(share.slot), state, share.slot))
-        });
-        let (target, state, slot) = troubled.min()?;
-        if application.pinned {
-            let remedy = match state {
-                "gone" => "Apply that SyncTarget again to go on there",
-                "draining" => "It runs on there",
-                _ => "It goes on there when the cluster returns",
-            };
-            let what = format_args!(
-                "It is pinned to {target}, which is {state}, because berth moves no data. {remedy}"
-            );
-            return Some(pinned(HoldReason::Pinned, key, what));
-        }
-        fleet.target(slot).is_some_and(|it| !it.spec.draining).then(|| {
-            let what = format_args!(
-                "It must not run twice, and {target} is {state} but may still be running it"
-            );
-            let command = format_args!("berth drain {}", target.name);
-            HeldBack::new(
-                HoldReason::SingletonUnreachable,
-                what,
-                "move it once that cluster has stopped",
-                command,
-            )
-        })
+/// Why a placement stays on a cluster that others would leave.
+fn held_in_place(placer: &Placer, id: Id) -> Option<HeldBack> {
+    let (entry, fleet) = (&placer.entries[id], placer.fleet());
+    let (key, spec, application) = (entry.key(), &entry.object()?.spec, entry.application()?);
+    if placer.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere) {
+        let what = "It is pinned, and the cluster that holds its data cannot take it. It starts there once that cluster is Ready, uncordoned and selected";
+        return Some(pinned(HoldReason::DataElsewhere, key, what));
     }
+    let is_singleton = application.singleton && spec.failover.enabled.is_none();
+    if spec.division.mode == DivisionMode::Everywhere || !(application.pinned || is_singleton) {
+        return None;
+    }
+    let troubled = placer.ledger.record(id).parts().filter_map(|(share, detail)| {
+        let state = match fleet.target(share.slot) {
+            _ if placer.has_lost_target(share, detail) => "gone",
+            // The hub is at fault, so giving up its data is no remedy.
+            Some(target) if application.pinned && target.is_failover_paused() => return None,
+            Some(target) if !target.is_ready() => "not Ready",
+            Some(target) if target.spec.draining && application.pinned => "draining",
+            _ => return None,
+        };
+        Some((fleet.key(share.slot), state, share.slot))
+    });
+    let (target, state, slot) = troubled.min()?;
+    if application.pinned {
+        let remedy = match state {
+            "gone" => "Apply that SyncTarget again to go on there",
+            "draining" => "It runs on there",
+            _ => "It goes on there when the cluster returns",
+        };
+        let what = format_args!(
+            "It is pinned to {target}, which is {state}, because berth moves no data. {remedy}"
+        );
+        return Some(pinned(HoldReason::Pinned, key, what));
+    }
+    fleet.target(slot).is_some_and(|it| !it.spec.draining).then(|| {
+        let what = format_args!(
+            "It must not run twice, and {target} is {state} but may still be running it"
+        );
+        let command = format_args!("berth drain {}", target.name);
+        HeldBack::new(
+            HoldReason::SingletonUnreachable,
+            what,
+            "move it once that cluster has stopped",
+            command,
+        )
+    })
 }

@@ -8,7 +8,7 @@ use berth_scheduler_core::{Slot, by_preference};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Planner;
+use crate::Placer;
 use crate::policy::Scene;
 
 /// The kinds that the targets of one workspace serve.
@@ -50,76 +50,61 @@ pub struct Evaluation {
     pub result: Result<Value, EvalError>,
 }
 
-impl Planner {
-    /// The APIs of the fleet, by workspace.
-    pub fn apis(&self) -> Vec<WorkspaceApis> {
-        type Servers<'a> = BTreeMap<&'a str, BTreeSet<Slot>>;
-        let mut by_workspace: BTreeMap<_, (usize, BTreeMap<_, Servers<'_>>)> = BTreeMap::new();
-        for (slot, target) in
-            self.fleet().slots().filter_map(|it| Some((it, self.fleet().target(it)?)))
-        {
-            let (listing, kinds) =
-                by_workspace.entry(&self.fleet().key(slot).workspace).or_default();
-            *listing += usize::from(!target.status.apis.is_empty());
-            for api in &target.status.apis {
-                let servers = kinds.entry((&api.group, &api.kind)).or_default();
-                api.versions.iter().for_each(|it| _ = servers.entry(it).or_default().insert(slot));
-            }
+pub(crate) fn apis(placer: &Placer) -> Vec<WorkspaceApis> {
+    type Servers<'a> = BTreeMap<&'a str, BTreeSet<Slot>>;
+    let mut by_workspace: BTreeMap<_, (usize, BTreeMap<_, Servers<'_>>)> = BTreeMap::new();
+    for (slot, target) in
+        placer.fleet().slots().filter_map(|it| Some((it, placer.fleet().target(it)?)))
+    {
+        let (listing, kinds) = by_workspace.entry(&placer.fleet().key(slot).workspace).or_default();
+        *listing += usize::from(!target.status.apis.is_empty());
+        for api in &target.status.apis {
+            let servers = kinds.entry((&api.group, &api.kind)).or_default();
+            api.versions.iter().for_each(|it| _ = servers.entry(it).or_default().insert(slot));
         }
-        let workspaces = by_workspace.into_iter().map(|(workspace, (targets, kinds))| {
-            let apis = kinds.into_iter().map(|((group, kind), servers)| {
-                let mut versions: Vec<String> = servers.keys().map(|&it| it.to_owned()).collect();
-                versions.sort_by(|a, b| by_preference(a, b));
-                ServedKind {
-                    group: group.clone(),
-                    kind: kind.clone(),
-                    common_version: versions
-                        .iter()
-                        .find(|it| servers[it.as_str()].len() == targets)
-                        .cloned(),
-                    targets: servers.values().flatten().collect::<BTreeSet<_>>().len(),
-                    versions,
-                }
-            });
-            WorkspaceApis { workspace: workspace.clone(), targets, apis: apis.collect() }
-        });
-        workspaces.collect()
     }
+    let workspaces = by_workspace.into_iter().map(|(workspace, (targets, kinds))| {
+        let apis = kinds.into_iter().map(|((group, kind), servers)| {
+            let mut versions: Vec<String> = servers.keys().map(|&it| it.to_owned()).collect();
+            versions.sort_by(|a, b| by_preference(a, b));
+            ServedKind {
+                group: group.clone(),
+                kind: kind.clone(),
+                common_version: versions
+                    .iter()
+                    .find(|it| servers[it.as_str()].len() == targets)
+                    .cloned(),
+                targets: servers.values().flatten().collect::<BTreeSet<_>>().len(),
+                versions,
+            }
+        });
+        WorkspaceApis { workspace: workspace.clone(), targets, apis: apis.collect() }
+    });
+    workspaces.collect()
+}
 
-    /// Evaluates a CEL expression of any type on each target, in order, with the load that is reserved now.
-    ///
-    /// With a placement that exists, the expression sees it, and only the targets that it may use are
-    /// listed, without its own shares. Otherwise `placement` is an empty one in `root`.
-    ///
-    /// # Errors
-    /// If the expression does not compile.
-    pub fn evaluate(
-        &mut self,
-        expression: &str,
-        placement: Option<&PlacementKey>,
-    ) -> Result<Vec<Evaluation>, CompileError> {
-        let program = self.compiler.compile_any(expression)?;
-        self.place(self.now, crate::Budget::steps(0));
-        let id = placement.and_then(|key| self.entries.find(key));
-        id.into_iter().for_each(|id| self.ledger.lift(id));
-        let (fleet, root, nobody) =
-            (self.ledger.fleet(), WorkspacePath::root(), WorkloadPlacement::default());
-        let entry = id.map(|id| &self.entries[id]);
-        let workspace = entry.map_or(&root, |entry| &entry.key().workspace);
-        let targets = if id.is_some() {
-            self.workspaces.usable(fleet, workspace)
-        } else {
-            fleet.all().clone()
-        };
-        let placement = entry.and_then(|entry| entry.object()).map_or(&nobody, |object| &**object);
-        let scene = Scene { fleet, workspaces: &self.workspaces, placement, workspace };
-        let results = targets.iter().filter_map(|slot| {
-            let result = scene.bind(slot, |bindings| program.evaluate(bindings))?;
-            Some(Evaluation { target: fleet.key(slot).clone(), result })
-        });
-        let mut results: Vec<Evaluation> = results.collect();
-        id.into_iter().for_each(|id| self.ledger.put_down(id, None));
-        results.sort_by(|a, b| a.target.cmp(&b.target));
-        Ok(results)
-    }
+pub(crate) fn evaluate(
+    placer: &mut Placer,
+    expression: &str,
+    placement: Option<&PlacementKey>,
+) -> Result<Vec<Evaluation>, CompileError> {
+    let program = placer.compiler.compile_any(expression)?;
+    let id = placement.and_then(|key| placer.entries.find(key));
+    id.into_iter().for_each(|id| placer.ledger.lift(id));
+    let (fleet, root, nobody) =
+        (placer.ledger.fleet(), WorkspacePath::root(), WorkloadPlacement::default());
+    let entry = id.map(|id| &placer.entries[id]);
+    let workspace = entry.map_or(&root, |entry| &entry.key().workspace);
+    let targets =
+        if id.is_some() { placer.workspaces.usable(fleet, workspace) } else { fleet.all().clone() };
+    let placement = entry.and_then(|entry| entry.object()).map_or(&nobody, |object| &**object);
+    let scene = Scene { fleet, workspaces: &placer.workspaces, placement, workspace };
+    let results = targets.iter().filter_map(|slot| {
+        let result = scene.bind(slot, |bindings| program.evaluate(bindings))?;
+        Some(Evaluation { target: fleet.key(slot).clone(), result })
+    });
+    let mut results: Vec<Evaluation> = results.collect();
+    id.into_iter().for_each(|id| placer.ledger.put_down(id, None));
+    results.sort_by(|a, b| a.target.cmp(&b.target));
+    Ok(results)
 }

@@ -58,6 +58,7 @@ mod ledger;
 mod load;
 mod movement;
 mod parallel;
+mod placer;
 mod plan;
 mod planner;
 mod policy;
@@ -89,12 +90,12 @@ pub use crate::explain::{Explanation, Fix, Obstacle, TargetVerdict, Verdict};
 pub use crate::inspect::{Evaluation, ServedKind, WorkspaceApis};
 pub use crate::load::{BadInput, Problem};
 pub use crate::movement::{Brake, Counters, Wait};
+use crate::placer::Placer;
+pub use crate::placer::{Budget, Change, Invalid, Progress, Step, Ticket, Trial, Write};
 pub use crate::plan::{
     Breach, Cluster, Diff, Hold, Outcome, Phase, Plan, Rejections, RuleRef, Scores, TargetLoad,
 };
-pub use crate::planner::{
-    Budget, Builder, Change, Invalid, Planner, Progress, Step, Ticket, Trial, Write,
-};
+pub use crate::planner::{Builder, Planner};
 pub use crate::survive::{Scenario, Survival};
 pub use crate::workspaces::Access;
 

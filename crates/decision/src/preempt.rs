@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use berth_placement_api::{Demand, DivisionMode, Resources};
 use berth_scheduler_core::{Choice, Freed, Share, Slot, TargetSet, Turn, share_size};
 
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
 /// What is left of a victim's share: fewer replicas, or nothing.
 pub(crate) struct Eviction {
@@ -22,7 +22,7 @@ struct Prey {
     slot: Slot,
 }
 
-impl Planner {
+impl Placer {
     /// The placement's choice once some others are evicted, and those evictions.
     pub(crate) fn preempt(&self, id: Id, turn: &Turn<'_>) -> Option<(Choice, Vec<Eviction>)> {
         let entry = &self.entries[id];

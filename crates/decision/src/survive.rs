@@ -6,8 +6,8 @@ use berth_placement_api::{DivisionMode, LabelSelector, PlacementKey, TargetKey, 
 use berth_scheduler_core::TargetSet;
 use serde::Serialize;
 
-use crate::planner::Standing;
-use crate::{Budget, Id, Planner};
+use crate::placer::Standing;
+use crate::{Id, Placer};
 
 /// What the loss of some targets would do.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -30,32 +30,31 @@ pub struct Scenario {
 /// The scenarios in order of their domains. Each is planned and rolled back when it is asked for.
 #[derive(Debug)]
 pub struct Survival<'a> {
-    planner: &'a mut Planner,
+    placer: &'a mut Placer,
     now: Timestamp,
     domains: std::vec::IntoIter<(String, Vec<TargetKey>)>,
 }
 
-impl Planner {
-    /// Places what is due by `now`, for real, and then fails each value of a label in turn, or with no label each target.
-    /// A target without the label never fails.
-    pub fn survive(&mut self, now: Timestamp, label: Option<&str>) -> Survival<'_> {
-        self.place(now, Budget::UNLIMITED);
-        let targets = self.targets(&LabelSelector::default()).into_iter();
-        let domains: Vec<(String, Vec<TargetKey>)> = if let Some(label) = label {
-            let mut by_value: BTreeMap<String, Vec<TargetKey>> = BTreeMap::new();
-            for key in targets {
-                if let Some(value) =
-                    self.fleet().slot(&key).and_then(|it| self.fleet().label(it, label))
-                {
-                    by_value.entry(value.to_owned()).or_default().push(key);
-                }
+pub(crate) fn survive<'a>(
+    placer: &'a mut Placer,
+    now: Timestamp,
+    label: Option<&str>,
+) -> Survival<'a> {
+    let targets = placer.targets(&LabelSelector::default()).into_iter();
+    let domains: Vec<(String, Vec<TargetKey>)> = if let Some(label) = label {
+        let mut by_value: BTreeMap<String, Vec<TargetKey>> = BTreeMap::new();
+        for key in targets {
+            if let Some(value) =
+                placer.fleet().slot(&key).and_then(|it| placer.fleet().label(it, label))
+            {
+                by_value.entry(value.to_owned()).or_default().push(key);
             }
-            by_value.into_iter().collect()
-        } else {
-            targets.map(|key| (key.to_string(), vec![key])).collect()
-        };
-        Survival { planner: self, now, domains: domains.into_iter() }
-    }
+        }
+        by_value.into_iter().collect()
+    } else {
+        targets.map(|key| (key.to_string(), vec![key])).collect()
+    };
+    Survival { placer: placer, now, domains: domains.into_iter() }
 }
 
 impl Iterator for Survival<'_> {
@@ -63,38 +62,37 @@ impl Iterator for Survival<'_> {
 
     fn next(&mut self) -> Option<Scenario> {
         let (domain, targets) = self.domains.next()?;
-        let mut trial = self.planner.trial();
+        let mut trial = self.placer.trial();
         targets.iter().for_each(|target| trial.fail(target));
         let mut affected = trial.run(self.now);
 
-        let planner = &*trial.planner;
-        let failed: TargetSet =
-            targets.iter().filter_map(|key| planner.fleet().slot(key)).collect();
-        affected.extend(failed.iter().flat_map(|slot| planner.ledger.holders(slot)));
-        let is_suspended = |id: Id| planner.entries[id].object().is_some_and(|it| it.spec.suspend);
+        let placer = &*trial.placer;
+        let failed: TargetSet = targets.iter().filter_map(|key| placer.fleet().slot(key)).collect();
+        affected.extend(failed.iter().flat_map(|slot| placer.ledger.holders(slot)));
+        let is_suspended = |id: Id| placer.entries[id].object().is_some_and(|it| it.spec.suspend);
         // A suspended placement is decided as usual, but its new shares are never delivered.
-        let replaced = planner.ledger.replaced();
+        let replaced = placer.ledger.replaced();
         let suspended: BTreeSet<Id> = (replaced.iter())
             .filter(|&(&id, old)| is_suspended(id) && old.slots().any(|slot| failed.contains(slot)))
             .map(|(&id, _)| id)
             .collect();
         affected.extend(&suspended);
         let is_stranded = |&id: &Id| {
-            let mode = planner.entries[id].object().map(|placement| placement.spec.division.mode);
-            let stays = planner.ledger.record(id).slots().any(|slot| failed.contains(slot))
+            let mode = placer.entries[id].object().map(|placement| placement.spec.division.mode);
+            let stays = placer.ledger.record(id).slots().any(|slot| failed.contains(slot))
                 || suspended.contains(&id);
             trial.before.state(id).standing == Standing::Scheduled
-                && (planner.agenda.state(id).standing != Standing::Scheduled
+                && (placer.agenda.state(id).standing != Standing::Scheduled
                     || (stays && mode != Some(DivisionMode::Everywhere)))
         };
         let stranded = affected.into_iter().filter(is_stranded);
-        let mut stranded: Vec<_> = stranded.map(|id| planner.entries[id].key().clone()).collect();
+        let mut stranded: Vec<_> = stranded.map(|id| placer.entries[id].key().clone()).collect();
         stranded.sort();
         stranded.dedup();
 
         let (mut moved_replicas, mut moved_placements) = (0, 0);
         for (id, old) in replaced.into_iter().filter(|(id, _)| !is_suspended(*id)) {
-            let shares = planner.ledger.record(id).shares.iter();
+            let shares = placer.ledger.record(id).shares.iter();
             let gains = shares.map(|it| {
                 it.replicas.saturating_sub(old.share(it.slot).map_or(0, |old| old.replicas))
             });

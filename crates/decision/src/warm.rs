@@ -7,24 +7,22 @@ use std::hint::black_box;
 
 use berth_placement_api::{LabelSelector, Object, ResourceList, WorkloadPlacement};
 
-use crate::Planner;
-use crate::planner::Entry;
+use crate::Placer;
+use crate::placer::Entry;
 
 /// So many objects are fetched at a time.
 pub(crate) const AT_ONCE: usize = 16;
 
-impl Planner {
-    pub(crate) fn warm_upcoming(&self) {
-        let entries = || self.agenda.upcoming(AT_ONCE).iter().map(|&id| &self.entries[id]);
-        let placements = || entries().filter_map(Entry::object);
-        entries().for_each(entry);
-        placements().for_each(|placement| fields(placement));
-        placements().filter_map(|it| it.spec.cluster_selector.as_ref()).for_each(selector);
-        for spec in placements().map(|placement| &placement.spec) {
-            let spread = spec.constraints.as_ref().and_then(|it| it.spread.first());
-            spread.iter().for_each(|entry| text(&entry.topology_key));
-            black_box(spec.rules.first().map(|rule| rule.effect));
-        }
+pub(crate) fn upcoming(placer: &Placer) {
+    let entries = || placer.agenda.upcoming(AT_ONCE).iter().map(|&id| &placer.entries[id]);
+    let placements = || entries().filter_map(Entry::object);
+    entries().for_each(entry);
+    placements().for_each(|placement| fields(placement));
+    placements().filter_map(|it| it.spec.cluster_selector.as_ref()).for_each(selector);
+    for spec in placements().map(|placement| &placement.spec) {
+        let spread = spec.constraints.as_ref().and_then(|it| it.spread.first());
+        spread.iter().for_each(|entry| text(&entry.topology_key));
+        black_box(spec.rules.first().map(|rule| rule.effect));
     }
 }
 

@@ -6,7 +6,7 @@ use berth_placement_api::{PlacementKey, Timestamp, WorkloadPlacement};
 
 use super::knobs::Knob;
 use super::{Fix, patch};
-use crate::{Budget, Id, Phase, Planner};
+use crate::{Budget, Id, Phase, Placer};
 
 /// With more knobs than this, pairs are not tried one by one.
 const KNOBS_FOR_PAIRS: usize = 14;
@@ -19,19 +19,19 @@ const KNOBS: usize = 48;
 type Setting = Vec<(usize, u64)>;
 
 struct Search<'a> {
-    planner: &'a mut Planner,
+    placer: &'a mut Placer,
     id: Id,
     now: Timestamp,
     original: WorkloadPlacement,
     knobs: &'a [Knob],
 }
 
-pub(super) fn search(planner: &mut Planner, id: Id, now: Timestamp, knobs: &[Knob]) -> Vec<Fix> {
-    let Some(original) = planner.entries[id].object().map(|it| (**it).clone()) else {
+pub(super) fn search(placer: &mut Placer, id: Id, now: Timestamp, knobs: &[Knob]) -> Vec<Fix> {
+    let Some(original) = placer.entries[id].object().map(|it| (**it).clone()) else {
         return Vec::new();
     };
     let knobs = &knobs[..knobs.len().min(KNOBS)];
-    let mut search = Search { planner, id, now, original, knobs };
+    let mut search = Search { placer, id, now, original, knobs };
     let fully = |index: usize| (index, knobs[index].steps);
 
     let singles = (0..knobs.len()).map(|index| vec![fully(index)]);
@@ -64,23 +64,23 @@ impl Search<'_> {
     }
 
     /// Plans with a setting, and looks at the result.
-    fn planned<T>(&mut self, setting: &[(usize, u64)], see: impl FnOnce(&Planner) -> T) -> T {
+    fn planned<T>(&mut self, setting: &[(usize, u64)], see: impl FnOnce(&Placer) -> T) -> T {
         let (placement, _) = self.edited(setting);
-        let workspace = self.planner.entries[self.id].key().workspace.clone();
-        let mut trial = self.planner.trial();
+        let workspace = self.placer.entries[self.id].key().workspace.clone();
+        let mut trial = self.placer.trial();
         trial.edit(&workspace, placement);
-        trial.planner.place(self.now, Budget::UNLIMITED);
-        see(trial.planner)
+        trial.placer.place(self.now, Budget::UNLIMITED);
+        see(trial.placer)
     }
 
     fn phase(&mut self, setting: &[(usize, u64)]) -> Phase {
         let id = self.id;
-        self.planned(setting, |planner| planner.phase(id))
+        self.planned(setting, |placer| placer.phase(id))
     }
 
     fn not_scheduled(&mut self, setting: &[(usize, u64)]) -> BTreeSet<PlacementKey> {
-        self.planned(setting, |planner| {
-            let short = planner.entries.iter().filter(|&(id, _)| !planner.phase(id).is_success());
+        self.planned(setting, |placer| {
+            let short = placer.entries.iter().filter(|&(id, _)| !placer.phase(id).is_success());
             short.map(|(_, entry)| entry.key().clone()).collect()
         })
     }
@@ -126,7 +126,7 @@ impl Search<'_> {
 
     fn fix(&mut self, setting: &Setting, short_anyway: &BTreeSet<PlacementKey>) -> Fix {
         let ((edited, words), short) = (self.edited(setting), self.not_scheduled(setting));
-        let workspace = &self.planner.entries[self.id].key().workspace;
+        let workspace = &self.placer.entries[self.id].key().workspace;
         let (displaces, elsewhere): (Vec<_>, Vec<_>) =
             short.difference(short_anyway).cloned().partition(|key| key.workspace == *workspace);
         Fix {

@@ -13,7 +13,7 @@ use berth_placement_api::{
 };
 use berth_scheduler_core::{Fleet, TargetSet};
 
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
 /// The most combinations of taints that are tried.
 const TAINT_SETS: usize = 8;
@@ -46,8 +46,8 @@ impl Knobs {
     }
 }
 
-pub(super) fn find(planner: &Planner, id: Id, visible: &TargetSet) -> Vec<Knob> {
-    let (entry, fleet, mut knobs) = (&planner.entries[id], planner.fleet(), Knobs::default());
+pub(super) fn find(placer: &Placer, id: Id, visible: &TargetSet) -> Vec<Knob> {
+    let (entry, fleet, mut knobs) = (&placer.entries[id], placer.fleet(), Knobs::default());
     if let Some((placement, application)) = entry.object().zip(entry.application()) {
         let (spec, replicas) = (&placement.spec, i64::from(application.demand.replicas));
         knobs.size(spec, replicas);

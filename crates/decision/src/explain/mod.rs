@@ -11,7 +11,7 @@ use berth_scheduler_core::{Reason, Rejection, Slot, Turn};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::{Id, Outcome, Phase, Planner, RuleRef, Scores};
+use crate::{Id, Outcome, Phase, Placer, RuleRef, Scores};
 
 /// One placement in full. It serialises as `berth explain -o json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -116,23 +116,23 @@ impl Obstacle {
     }
 }
 
-impl Planner {
-    /// Explains a placement as it would stand once all that is due is placed. It changes nothing.
-    ///
-    /// Each fix is planned from the Planner's present state. So on a Planner that has only been
-    /// loaded, a fix is what `plan` would schedule if the inputs were edited that way.
-    pub fn explain(&mut self, now: Timestamp, placement: &PlacementKey) -> Option<Explanation> {
+impl Placer {
+    pub(crate) fn explain(
+        &mut self,
+        now: Timestamp,
+        placement: &PlacementKey,
+    ) -> Option<Explanation> {
         let id = self.entries.find(placement).filter(|&id| self.entries[id].object().is_some())?;
         let mut trial = self.trial();
         trial.run(now);
-        let outcome = trial.planner.report_against_stored(id);
+        let outcome = trial.placer.report_against_stored(id);
         let is_short = matches!(outcome.phase, Phase::Degraded | Phase::Unschedulable);
-        let seen = trial.planner.look(id, |planner, turn, surroundings| {
+        let seen = trial.placer.look(id, |placer, turn, surroundings| {
             let mut obstacles = policies_in_the_way(&outcome);
-            let quotas = is_short.then(|| planner.binding_quotas(id, turn));
+            let quotas = is_short.then(|| placer.binding_quotas(id, turn));
             obstacles.extend(quotas.into_iter().flatten());
-            let knobs = is_short.then(|| knobs::find(planner, id, &surroundings.visible));
-            (planner.verdicts_on_targets(id, turn, &outcome), obstacles, knobs.unwrap_or_default())
+            let knobs = is_short.then(|| knobs::find(placer, id, &surroundings.visible));
+            (placer.verdicts_on_targets(id, turn, &outcome), obstacles, knobs.unwrap_or_default())
         });
         drop(trial);
 

@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use self::slips::{Inspector, Slips};
 use crate::applications::wrapped_at;
-use crate::{Access, Id, Planner, parallel, policy, warm};
+use crate::{Access, Id, Placer, parallel, policy, warm};
 
 /// Something that is wrong with one input.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +48,7 @@ pub struct BadInput {
 }
 
 struct Loader<'a> {
-    planner: &'a mut Planner,
+    placer: &'a mut Placer,
     inputs: &'a [Input],
     found: BadInput,
     /// By row: the index of each placement, and of its decision.
@@ -61,22 +61,12 @@ struct Loader<'a> {
     unreadable: bool,
 }
 
-impl Planner {
-    /// Gives a new Planner all the objects that there are, and returns the warnings.
-    ///
-    /// Whatever a decision names and the inputs lack is gone. Every workspace may use every target,
-    /// unless the target's Workspace lists its tenants in the annotation `berth.dev/allow`, or the
-    /// default access is denied.
-    ///
-    /// # Errors
-    /// If an object is invalid or given twice, or a limit is passed. An invalid object that has a
-    /// uid came from a hub, and draws only a warning, unless it is a decision. After an error
-    /// the Planner holds a part of the world, and should be dropped.
-    pub fn load(&mut self, inputs: &[Input]) -> Result<Vec<Problem>, BadInput> {
+impl Placer {
+    pub(crate) fn load(&mut self, inputs: &[Input]) -> Result<Vec<Problem>, BadInput> {
         let (placements, others, slips, manifests) = Default::default();
         let found = BadInput { errors: Vec::new(), warnings: Vec::new() };
         let mut loader = Loader {
-            planner: self,
+            placer: self,
             inputs,
             found,
             placements,
@@ -167,8 +157,8 @@ impl<'a> Loader<'a> {
     }
 
     fn admit_all(&mut self) {
-        if self.planner.workspaces.default_access() == Access::Unknown {
-            self.planner.workspaces.set_default_access(Access::Allowed);
+        if self.placer.workspaces.default_access() == Access::Unknown {
+            self.placer.workspaces.set_default_access(Access::Allowed);
         }
         // Placements come last, so that no other object has any to wake.
         let is_late = |input: &Input| {
@@ -179,12 +169,12 @@ impl<'a> Loader<'a> {
         let count = |among: &[(usize, &Input)], kind| {
             among.iter().filter(|(_, input)| kind_of(input) == Some(kind)).count()
         };
-        self.planner
+        self.placer
             .preallocate(count(&all, Kind::SyncTarget), count(&late, Kind::WorkloadPlacement));
         self.others.reserve(all.len());
         let first_late = late.first().map(|&(index, _)| index);
         all.extend(late);
-        let (inspector, mut rivals) = (Inspector::new(self.inputs, &self.planner.home), Vec::new());
+        let (inspector, mut rivals) = (Inspector::new(self.inputs, &self.placer.home), Vec::new());
         let mut upcoming = all.chunks(warm::AT_ONCE).peekable();
         parallel::ahead(
             &all,
@@ -194,15 +184,15 @@ impl<'a> Loader<'a> {
                     warm::objects(next.iter().map(|(_, input)| &input.object));
                 }
                 if Some(index) == first_late {
-                    self.planner.resolve_all();
+                    self.placer.resolve_all();
                 }
                 self.admit(index, input, errors);
-                self.planner.resolve_latest(&mut rivals);
+                self.placer.resolve_latest(&mut rivals);
                 self.slips.extend(slips.map(|slips| (index, slips)));
             },
         );
-        self.planner.declare_complete();
-        self.planner.resolve_rest(rivals);
+        self.placer.declare_complete();
+        self.placer.resolve_rest(rivals);
     }
 
     fn report_slips(&mut self) {
@@ -214,7 +204,7 @@ impl<'a> Loader<'a> {
 
     fn admit(&mut self, index: usize, input: &'a Input, errors: Vec<FieldError>) {
         let Input { workspace, object, .. } = input;
-        let (placement, errors) = self.planner.admit(workspace, object, errors);
+        let (placement, errors) = self.placer.admit(workspace, object, errors);
         errors.into_iter().for_each(|error| self.fault(index, error));
         self.unreadable |= matches!(object, Object::Malformed(_)) && !self.is_excused(index);
 
@@ -232,7 +222,7 @@ impl<'a> Loader<'a> {
         match placement {
             _ if first == index => {}
             Some(id) if identity(input) != identity(&self.inputs[first]) => {
-                let what = format!("the decision for {}", self.planner.entries[id].key());
+                let what = format!("the decision for {}", self.placer.entries[id].key());
                 self.repeated(index, first, FieldPath::default(), &what);
             }
             _ => self.repeated(index, first, FieldPath::default(), &object.id()),
@@ -245,12 +235,12 @@ impl<'a> Loader<'a> {
             }
             Object::PlacementPolicy(it) => {
                 let name = it.metadata.name.as_deref().unwrap_or_default();
-                let policy = self.planner.policies.get(workspace, name).cloned();
+                let policy = self.placer.policies.get(workspace, name).cloned();
                 let warnings = policy.iter().flat_map(|it| policy::warnings(it.rules()));
                 warnings.for_each(|warning| self.warn(index, warning));
             }
-            Object::PlacementPriorityClass(_) if *workspace != self.planner.home => {
-                let cause = format!("a priority class counts only in {}", self.planner.home);
+            Object::PlacementPriorityClass(_) if *workspace != self.placer.home => {
+                let cause = format!("a priority class counts only in {}", self.placer.home);
                 self.warn(index, FieldError::new(FieldPath::default(), cause));
             }
             _ => {}
@@ -267,11 +257,11 @@ impl<'a> Loader<'a> {
         };
         let name = metadata.name.as_deref().unwrap_or_default();
         let Ok(provider) = self.inputs[index].workspace.child(name) else { return };
-        self.planner.workspaces.grant(None, &provider, Access::Denied);
+        self.placer.workspaces.grant(None, &provider, Access::Denied);
         for tenant in tenants.split(',').map(str::trim).filter(|tenant| !tenant.is_empty()) {
             match tenant.parse::<WorkspacePath>() {
                 Ok(tenant) => {
-                    self.planner.workspaces.grant(Some(&tenant), &provider, Access::Allowed);
+                    self.placer.workspaces.grant(Some(&tenant), &provider, Access::Allowed);
                 }
                 Err(error) => {
                     let path = FieldPath::of("metadata.annotations").key(ALLOW_ANNOTATION);
@@ -285,7 +275,7 @@ impl<'a> Loader<'a> {
         for (id, [index, decision]) in (0..).map(Id).zip(std::mem::take(&mut self.placements)) {
             let Some(index) = index else { continue };
             decision.into_iter().for_each(|decision| self.check_size(id, index, decision));
-            let entry = &self.planner.entries[id];
+            let entry = &self.placer.entries[id];
             let mut warnings: Vec<FieldError> = policy::warnings(entry.rules()).collect();
             warnings
                 .extend(entry.application().into_iter().flat_map(|it| it.warnings.iter().cloned()));
@@ -300,9 +290,9 @@ impl<'a> Loader<'a> {
 
     /// A share without `resources` takes its size from its placement, which an invalid one may not give.
     fn check_size(&mut self, id: Id, placement: usize, decision: usize) {
-        let is_unsized = self.planner.ledger.record(id).parts().any(|(_, it)| it.is_unsized);
+        let is_unsized = self.placer.ledger.record(id).parts().any(|(_, it)| it.is_unsized);
         if is_unsized
-            && self.planner.entries[id].application().is_none()
+            && self.placer.entries[id].application().is_none()
             && self.is_excused(placement)
         {
             let cause = "a share has no resources and its placement is invalid, so it may take more than is counted";
@@ -317,8 +307,7 @@ impl<'a> Loader<'a> {
         let mut selected: HashSet<(WorkspacePath, ManifestId)> = HashSet::default();
         // What an invalid placement would have selected is unknown.
         let mut uncertain: HashSet<WorkspacePath> = HashSet::default();
-        for (_, entry) in self.planner.entries.iter().filter(|(_, entry)| entry.object().is_some())
-        {
+        for (_, entry) in self.placer.entries.iter().filter(|(_, entry)| entry.object().is_some()) {
             let workspace = &entry.key().workspace;
             match entry.application() {
                 Some(it) => selected.extend(
@@ -334,7 +323,7 @@ impl<'a> Loader<'a> {
         for (index, path, id) in std::mem::take(&mut self.manifests) {
             let workspace = &self.inputs[index].workspace;
             let identity =
-                (workspace.clone(), self.planner.applications.catalog(workspace).canonical(&id));
+                (workspace.clone(), self.placer.applications.catalog(workspace).canonical(&id));
             let is_idle = !selected.contains(&identity) && !uncertain.contains(workspace);
             match seen.entry(identity) {
                 Entry::Occupied(first) if self.are_stored_apart(index, *first.get()) => {

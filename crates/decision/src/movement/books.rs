@@ -6,9 +6,10 @@ use std::sync::Arc;
 use berth_placement_api::Resources;
 use berth_scheduler_core::Slot;
 
+use super::Movement;
 use crate::ledger::{Detail, Record};
-use crate::planner::List;
-use crate::{Id, Planner};
+use crate::placer::List;
+use crate::{Id, Placer};
 
 /// By slot, the sum of the claims of all placements.
 #[derive(Debug, Default)]
@@ -54,58 +55,49 @@ fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Claim> {
     claims
 }
 
-impl Planner {
-    /// A placement's stored record, with the ledger's size for each share that has none.
-    pub(super) fn baseline(&self, id: Id) -> Option<Arc<Record>> {
-        let stored = self.entries[id].stored.as_ref()?;
-        if !stored.parts().any(|(_, detail)| detail.is_unsized) {
-            return Some(stored.clone());
-        }
-        let mut sized = stored.with_parts(stored.parts().map(|(share, detail)| {
-            let known = self.ledger.record(id).share(share.slot).filter(|_| detail.is_unsized);
-            let mut share = share.clone();
-            known.iter().for_each(|known| share.resources.raise_to(&known.resources));
-            (share, Detail { is_unsized: false, ..detail.clone() })
-        }));
-        sized.edit_notes(|notes| notes.clone_from(stored.notes()));
-        Some(Arc::new(sized))
+/// A placement's stored record, with the ledger's size for each share that has none.
+pub(super) fn baseline(placer: &Placer, id: Id) -> Option<Arc<Record>> {
+    let stored = placer.entries[id].stored.as_ref()?;
+    if !stored.parts().any(|(_, detail)| detail.is_unsized) {
+        return Some(stored.clone());
     }
+    let mut sized = stored.with_parts(stored.parts().map(|(share, detail)| {
+        let known = placer.ledger.record(id).share(share.slot).filter(|_| detail.is_unsized);
+        let mut share = share.clone();
+        known.iter().for_each(|known| share.resources.raise_to(&known.resources));
+        (share, Detail { is_unsized: false, ..detail.clone() })
+    }));
+    sized.edit_notes(|notes| notes.clone_from(stored.notes()));
+    Some(Arc::new(sized))
+}
 
-    /// Brings the books up to date with a placement's writes, and wakes those that wait for what it frees.
-    pub(crate) fn rebook(&mut self, id: Id) {
-        if self.movement.is_none() {
-            return;
+/// Brings the books up to date with a placement's writes, and wakes those that wait for what it frees.
+pub(crate) fn rebook(placer: &mut Placer, movement: &mut Movement, id: Id) {
+    let written = placer.entries[id].write.as_ref().and_then(|write| write.record.clone());
+    let records = [baseline(placer, id), written];
+    let (old, new) = (claims(&movement.track(id).booked), claims(&records));
+    if placer.entries[id].write.is_none() {
+        movement.to_audit.extend(new.keys());
+    }
+    movement.track_mut(id).booked = records;
+    for (&slot, claim) in &old {
+        let total = movement.books.on_mut(slot);
+        total.promised.subtract(&claim.promised);
+        total.occupied.subtract(&claim.occupied);
+        total.victims -= claim.victims;
+        let frees = new.get(&slot).is_none_or(|now| {
+            !claim.promised.fits_in(&now.promised)
+                || !claim.occupied.fits_in(&now.occupied)
+                || now.victims < claim.victims
+        });
+        if frees {
+            movement.waits.for_room_on(slot).for_each(|id| placer.agenda.add(List::Unwritten, id));
         }
-        let written = self.entries[id].write.as_ref().and_then(|write| write.record.clone());
-        let records = [self.baseline(id), written];
-        let Some(movement) = &mut self.movement else { return };
-        let (old, new) = (claims(&movement.track(id).booked), claims(&records));
-        if self.entries[id].write.is_none() {
-            movement.to_audit.extend(new.keys());
-        }
-        movement.track_mut(id).booked = records;
-        for (&slot, claim) in &old {
-            let total = movement.books.on_mut(slot);
-            total.promised.subtract(&claim.promised);
-            total.occupied.subtract(&claim.occupied);
-            total.victims -= claim.victims;
-            let frees = new.get(&slot).is_none_or(|now| {
-                !claim.promised.fits_in(&now.promised)
-                    || !claim.occupied.fits_in(&now.occupied)
-                    || now.victims < claim.victims
-            });
-            if frees {
-                movement
-                    .waits
-                    .for_room_on(slot)
-                    .for_each(|id| self.agenda.add(List::Unwritten, id));
-            }
-        }
-        for (&slot, claim) in &new {
-            let total = movement.books.on_mut(slot);
-            total.promised.add(&claim.promised, 1);
-            total.occupied.add(&claim.occupied, 1);
-            total.victims += claim.victims;
-        }
+    }
+    for (&slot, claim) in &new {
+        let total = movement.books.on_mut(slot);
+        total.promised.add(&claim.promised, 1);
+        total.occupied.add(&claim.occupied, 1);
+        total.victims += claim.victims;
     }
 }

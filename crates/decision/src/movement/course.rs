@@ -10,11 +10,11 @@ use berth_pacing::{
 use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementSpec};
 use berth_scheduler_core::{Fleet, Share, Slot};
 
-use super::Movement;
 use super::stable::fallback;
+use super::{Movement, succession};
 use crate::holds::acknowledged_reason;
 use crate::ledger::{Detail, Record, Run};
-use crate::{Access, HeldBack, Id, Planner, jobs};
+use crate::{Access, HeldBack, Id, Placer, jobs};
 
 pub(super) struct Course {
     /// `None` if there is to be no decision.
@@ -69,191 +69,184 @@ impl Course {
     }
 }
 
-impl Planner {
-    /// The course of a placement that has no write under way.
-    pub(super) fn course(&self, movement: &Movement, id: Id) -> Course {
-        let (entry, nothing) = (&self.entries[id], self.ledger.nothing());
-        let booked = movement.track(id).booked[0].as_ref();
-        let (mut stored, wanted) = (booked.unwrap_or(nothing), self.ledger.record(id));
-        let Some(placement) = entry.object() else { return self.farewell(movement, id, stored) };
-        if self.is_replaced(id, stored)
-            && !stored.history().orphaned
-            && !self.may_succeed(id, stored)
-        {
-            let course = self.farewell(movement, id, stored);
-            if course.record.is_some() {
-                return course;
-            }
-            stored = nothing;
+/// The course of a placement that has no write under way.
+pub(super) fn course(placer: &Placer, movement: &Movement, id: Id) -> Course {
+    let (entry, nothing) = (&placer.entries[id], placer.ledger.nothing());
+    let booked = movement.track(id).booked[0].as_ref();
+    let (mut stored, wanted) = (booked.unwrap_or(nothing), placer.ledger.record(id));
+    let Some(placement) = entry.object() else { return farewell(placer, movement, id, stored) };
+    if placer.is_replaced(id, stored)
+        && !stored.history().orphaned
+        && !may_succeed(placer, id, stored)
+    {
+        let course = farewell(placer, movement, id, stored);
+        if course.record.is_some() {
+            return course;
         }
-
-        let contested = self.contested(movement, booked.unwrap_or(nothing), wanted);
-        let mut next =
-            if contested.is_empty() { (**wanted).clone() } else { without_growth(wanted, stored) };
-        next.placement_uid = placement.metadata.uid.clone().or(stored.placement_uid.clone());
-        let current = entry.application().and_then(|it| it.revision.as_ref());
-        let stable =
-            movement.track(id).stable.as_deref().filter(|it| Some(it.revision()) != current);
-        let context = Context {
-            fleet: self.fleet(),
-            now: self.now,
-            settings: &movement.pacing,
-            desired: self.desired(id, &placement.spec, stored, stable),
-            rollout: stored.history().rollout.as_ref(),
-        };
-        let mut clusters = self.paced_clusters(movement, id, [stored, &next, wanted]);
-        let runs_nothing =
-            |it: &&mut Cluster<'_>| it.commitment.revision.is_none() || it.observation.is_absent();
-        for cluster in clusters.iter_mut().filter(runs_nothing) {
-            let both = stable.zip(cluster.goal);
-            cluster.fallback =
-                both.and_then(|(stable, goal)| fallback(self.fleet(), stable, cluster.slot, goal));
-        }
-        let paced = berth_pacing::pace(&context, &mut clusters);
-        let mut course = Course::new(self.fleet(), stored, next.clone(), clusters, paced);
-        if booked.is_none() {
-            course.record.take_if(|it| {
-                it.shares.is_empty()
-                    && it.notes().transit.is_empty()
-                    && it.notes().completed.is_none()
-            });
-        }
-        Course { contested, ..course }
+        stored = nothing;
     }
 
-    /// The course of a stored decision whose placement is gone. A later placement of its name waits for that.
-    fn farewell(&self, movement: &Movement, id: Id, stored: &Record) -> Course {
-        let nothing = self.ledger.nothing();
-        let mut clusters = self.paced_clusters(movement, id, [stored, nothing, nothing]);
-        let (successors, mut last) = (self.successors(id), Record::default());
-        berth_pacing::withdraw(&mut clusters, |slot| {
-            !successors.iter().all(|&it| self.has_taken_over(movement, it, slot))
+    let contested = contested(placer, movement, booked.unwrap_or(nothing), wanted);
+    let mut next =
+        if contested.is_empty() { (**wanted).clone() } else { without_growth(wanted, stored) };
+    next.placement_uid = placement.metadata.uid.clone().or(stored.placement_uid.clone());
+    let current = entry.application().and_then(|it| it.revision.as_ref());
+    let stable = movement.track(id).stable.as_deref().filter(|it| Some(it.revision()) != current);
+    let context = Context {
+        fleet: placer.fleet(),
+        now: placer.now,
+        settings: &movement.pacing,
+        desired: desired(placer, id, &placement.spec, stored, stable),
+        rollout: stored.history().rollout.as_ref(),
+    };
+    let mut clusters = paced_clusters(placer, movement, id, [stored, &next, wanted]);
+    let runs_nothing =
+        |it: &&mut Cluster<'_>| it.commitment.revision.is_none() || it.observation.is_absent();
+    for cluster in clusters.iter_mut().filter(runs_nothing) {
+        let both = stable.zip(cluster.goal);
+        cluster.fallback =
+            both.and_then(|(stable, goal)| fallback(placer.fleet(), stable, cluster.slot, goal));
+    }
+    let paced = berth_pacing::pace(&context, &mut clusters);
+    let mut course = Course::new(placer.fleet(), stored, next.clone(), clusters, paced);
+    if booked.is_none() {
+        course.record.take_if(|it| {
+            it.shares.is_empty() && it.notes().transit.is_empty() && it.notes().completed.is_none()
         });
-        if !successors.is_empty() {
-            self.remember_succession(id, stored, &mut last);
-        }
-        last.placement_uid.clone_from(&stored.placement_uid);
-        let mut course = Course::new(self.fleet(), stored, last, clusters, Paced::default());
-        course.record.take_if(|record| record.notes().transit.is_empty());
-        course
-            .waits
-            .extend(self.ledger.record(id).slots().map(|slot| (slot, WaitReason::Predecessor)));
-        course.waits.sort_by_key(|&(slot, _)| slot);
-        course.waits.dedup_by_key(|&mut (slot, _)| slot);
-        course
     }
+    Course { contested, ..course }
+}
 
-    fn desired<'a>(
-        &'a self,
-        id: Id,
-        spec: &'a WorkloadPlacementSpec,
-        stored: &Record,
-        stable: Option<&'a SavedRevision>,
-    ) -> Desired<'a> {
-        let (entry, record) = (&self.entries[id], self.ledger.record(id));
-        let (application, history) = (entry.class().and(entry.application()), record.history());
-        let acknowledged = history
-            .acknowledged
+/// The course of a stored decision whose placement is gone. A later placement of its name waits for that.
+fn farewell(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> Course {
+    let nothing = placer.ledger.nothing();
+    let mut clusters = paced_clusters(placer, movement, id, [stored, nothing, nothing]);
+    let (successors, mut last) = (succession::successors(placer, movement, id), Record::default());
+    berth_pacing::withdraw(&mut clusters, |slot| {
+        !successors.iter().all(|&it| succession::has_taken_over(placer, movement, it, slot))
+    });
+    if !successors.is_empty() {
+        succession::remember_succession(placer, movement, id, stored, &mut last);
+    }
+    last.placement_uid.clone_from(&stored.placement_uid);
+    let mut course = Course::new(placer.fleet(), stored, last, clusters, Paced::default());
+    course.record.take_if(|record| record.notes().transit.is_empty());
+    course
+        .waits
+        .extend(placer.ledger.record(id).slots().map(|slot| (slot, WaitReason::Predecessor)));
+    course.waits.sort_by_key(|&(slot, _)| slot);
+    course.waits.dedup_by_key(|&mut (slot, _)| slot);
+    course
+}
+
+fn desired<'a>(
+    placer: &'a Placer,
+    id: Id,
+    spec: &'a WorkloadPlacementSpec,
+    stored: &Record,
+    stable: Option<&'a SavedRevision>,
+) -> Desired<'a> {
+    let (entry, record) = (&placer.entries[id], placer.ledger.record(id));
+    let (application, history) = (entry.class().and(entry.application()), record.history());
+    let acknowledged = history
+        .acknowledged
+        .as_ref()
+        .filter(|&it| Some(it) != stored.history().acknowledged.as_ref());
+    Desired {
+        key: entry.key(),
+        spec,
+        application,
+        stable: stable.map(SavedRevision::revision),
+        is_being_decided: placer.agenda.is_due(id),
+        has_ended: record.notes().completed.is_some(),
+        jobs: history
+            .jobs
             .as_ref()
-            .filter(|&it| Some(it) != stored.history().acknowledged.as_ref());
-        Desired {
-            key: entry.key(),
-            spec,
-            application,
-            stable: stable.map(SavedRevision::revision),
-            is_being_decided: self.agenda.is_due(id),
-            has_ended: record.notes().completed.is_some(),
-            jobs: history
-                .jobs
-                .as_ref()
-                .filter(|runs| application.is_none_or(|it| jobs::are_current(runs, it))),
-            replacement: history.replacement.as_ref(),
-            acknowledged: acknowledged.and_then(|it| acknowledged_reason(it)),
+            .filter(|runs| application.is_none_or(|it| jobs::are_current(runs, it))),
+        replacement: history.replacement.as_ref(),
+        acknowledged: acknowledged.and_then(|it| acknowledged_reason(it)),
+    }
+}
+
+/// The clusters of the stored and the wanted record, and those that are allocated something, by slot. The next record has those wanted shares that can be reserved.
+fn paced_clusters<'a>(
+    placer: &Placer,
+    movement: &'a Movement,
+    id: Id,
+    [stored, next, wanted]: [&'a Record; 3],
+) -> Vec<Cluster<'a>> {
+    let (fleet, track, tenant) =
+        (placer.fleet(), movement.track(id), &placer.entries[id].key().workspace);
+    let mut runs: BTreeMap<Slot, Option<Run>> = wanted.slots().map(|it| (it, None)).collect();
+    let allocated =
+        track.seen.iter().filter(|(_, it)| it.running().is_some_and(|it| it.allocated.is_some()));
+    runs.extend(allocated.map(|(&slot, _)| (slot, None)));
+    let inherited = succession::inherited_jobs(placer, movement, id).into_iter();
+    let inherited = inherited.filter(|it| wanted.share(it.target).is_none());
+    runs.extend(inherited.chain(stored.runs()).map(|run| (run.target, Some(run))));
+    let clusters = runs.into_iter().map(|(slot, run)| {
+        let mut occupied_by_others =
+            movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
+        run.iter().for_each(|run| occupied_by_others.subtract(&run.commitment.resources));
+        occupied_by_others.subtract(&movement.inherited_occupancy(id, slot));
+        let run = run.filter(|run| !placer.is_lost(slot, run.uid.as_ref()));
+        let goal = wanted.part(slot);
+        let is_lost = goal.is_some_and(|(share, detail)| placer.has_lost_target(share, detail));
+        let is_reserved = !is_lost && goal.is_some() && goal == next.part(slot);
+        let unreserved = if is_lost { WaitReason::TargetGone } else { WaitReason::Promised };
+        let is_denied =
+            placer.workspaces.access(tenant, &fleet.key(slot).workspace) == Access::Denied;
+        Cluster {
+            slot,
+            is_reachable: fleet.is_ready(slot),
+            goal: goal.map(|(share, detail)| detail.goal(share)),
+            fallback: None,
+            is_reserved,
+            is_barred: track.barred.contains(slot),
+            eviction: is_denied
+                .then_some(Eviction::Expelled)
+                .or(track.evictions.get(&slot).copied()),
+            last_decided: stored.share(slot).map_or(0, |share| share.replicas),
+            commitment: run.map(|run| run.commitment).unwrap_or_default(),
+            occupied_by_others,
+            observation: track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref),
+            wait: (goal.is_some() && !is_reserved).then_some(unreserved),
         }
-    }
+    });
+    clusters.collect()
+}
 
-    /// The clusters of the stored and the wanted record, and those that are allocated something, by slot. The next record has those wanted shares that can be reserved.
-    fn paced_clusters<'a>(
-        &self,
-        movement: &'a Movement,
-        id: Id,
-        [stored, next, wanted]: [&'a Record; 3],
-    ) -> Vec<Cluster<'a>> {
-        let (fleet, track, tenant) =
-            (self.fleet(), movement.track(id), &self.entries[id].key().workspace);
-        let mut runs: BTreeMap<Slot, Option<Run>> = wanted.slots().map(|it| (it, None)).collect();
-        let allocated = track
-            .seen
-            .iter()
-            .filter(|(_, it)| it.running().is_some_and(|it| it.allocated.is_some()));
-        runs.extend(allocated.map(|(&slot, _)| (slot, None)));
-        let inherited = self.inherited_jobs(movement, id).into_iter();
-        let inherited = inherited.filter(|it| wanted.share(it.target).is_none());
-        runs.extend(inherited.chain(stored.runs()).map(|run| (run.target, Some(run))));
-        let clusters = runs.into_iter().map(|(slot, run)| {
-            let mut occupied_by_others =
-                movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
-            run.iter().for_each(|run| occupied_by_others.subtract(&run.commitment.resources));
-            occupied_by_others.subtract(&movement.inherited_occupancy(id, slot));
-            let run = run.filter(|run| !self.is_lost(slot, run.uid.as_ref()));
-            let goal = wanted.part(slot);
-            let is_lost = goal.is_some_and(|(share, detail)| self.has_lost_target(share, detail));
-            let is_reserved = !is_lost && goal.is_some() && goal == next.part(slot);
-            let unreserved = if is_lost { WaitReason::TargetGone } else { WaitReason::Promised };
-            let is_denied =
-                self.workspaces.access(tenant, &fleet.key(slot).workspace) == Access::Denied;
-            Cluster {
-                slot,
-                is_reachable: fleet.is_ready(slot),
-                goal: goal.map(|(share, detail)| detail.goal(share)),
-                fallback: None,
-                is_reserved,
-                is_barred: track.barred.contains(slot),
-                eviction: is_denied
-                    .then_some(Eviction::Expelled)
-                    .or(track.evictions.get(&slot).copied()),
-                last_decided: stored.share(slot).map_or(0, |share| share.replicas),
-                commitment: run.map(|run| run.commitment).unwrap_or_default(),
-                occupied_by_others,
-                observation: track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref),
-                wait: (goal.is_some() && !is_reserved).then_some(unreserved),
-            }
-        });
-        clusters.collect()
-    }
+/// Whether all that is left of an earlier placement of this name is withdrawn from silent targets, and this one
+/// would fail over from those anyway. It then takes on the wait for them.
+fn may_succeed(placer: &Placer, id: Id, earlier: &Record) -> bool {
+    let entry = &placer.entries[id];
+    let runs = earlier.runs();
+    entry.object().zip(entry.application()).is_some_and(|(placement, application)| {
+        // An add-on that waited for one dead cluster would be missing from all the others.
+        let is_add_on = placement.spec.division.mode == DivisionMode::Everywhere
+            && !application.pinned
+            && placement.spec.failover.enabled != Some(false);
+        is_add_on || application.fails_over(&placement.spec)
+    }) && !runs.is_empty()
+        && runs.iter().all(|run| run.commitment.withdrawn && !placer.fleet().is_ready(run.target))
+}
 
-    /// Whether all that is left of an earlier placement of this name is withdrawn from silent targets, and this one
-    /// would fail over from those anyway. It then takes on the wait for them.
-    fn may_succeed(&self, id: Id, earlier: &Record) -> bool {
-        let entry = &self.entries[id];
-        let runs = earlier.runs();
-        entry.object().zip(entry.application()).is_some_and(|(placement, application)| {
-            // An add-on that waited for one dead cluster would be missing from all the others.
-            let is_add_on = placement.spec.division.mode == DivisionMode::Everywhere
-                && !application.pinned
-                && placement.spec.failover.enabled != Some(false);
-            is_add_on || application.fails_over(&placement.spec)
-        }) && !runs.is_empty()
-            && runs.iter().all(|run| run.commitment.withdrawn && !self.fleet().is_ready(run.target))
-    }
-
-    /// The targets on which a record would promise too much, if no other write landed.
-    fn contested(&self, movement: &Movement, stored: &Record, wanted: &Record) -> Vec<Slot> {
-        let none = Resources::default();
-        let is_contested = |share: &&Share| {
-            let own = stored.share(share.slot).map_or(&none, |it| &it.resources);
-            let others = || {
-                let mut promised =
-                    movement.books.on(share.slot).map(|it| it.promised.clone()).unwrap_or_default();
-                promised.subtract(own);
-                promised
-            };
-            !share.resources.fits_in(own)
-                && lacking(self.fleet(), share.slot, &others(), &share.resources)
-                    .any(|name| share.resources.get(name) > own.get(name))
+/// The targets on which a record would promise too much, if no other write landed.
+fn contested(placer: &Placer, movement: &Movement, stored: &Record, wanted: &Record) -> Vec<Slot> {
+    let none = Resources::default();
+    let is_contested = |share: &&Share| {
+        let own = stored.share(share.slot).map_or(&none, |it| &it.resources);
+        let others = || {
+            let mut promised =
+                movement.books.on(share.slot).map(|it| it.promised.clone()).unwrap_or_default();
+            promised.subtract(own);
+            promised
         };
-        wanted.shares.iter().filter(is_contested).map(|share| share.slot).collect()
-    }
+        !share.resources.fits_in(own)
+            && lacking(placer.fleet(), share.slot, &others(), &share.resources)
+                .any(|name| share.resources.get(name) > own.get(name))
+    };
+    wanted.shares.iter().filter(is_contested).map(|share| share.slot).collect()
 }
 
 /// A record that gives up all that `wanted` does, and takes nothing. So two placements can swap places.

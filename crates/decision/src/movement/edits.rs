@@ -12,10 +12,10 @@ use berth_placement_api::{SyncTarget, TargetKey, WorkloadPlacementSpec};
 use berth_scheduler_core::{Slot, TargetSet, Turn};
 
 use crate::ledger::Record;
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
 #[derive(Debug, Default)]
-pub(super) struct TargetEdits {
+pub(crate) struct TargetEdits {
     /// Each target with an edit that waits, as it would be without that edit.
     unedited: BTreeMap<Slot, Arc<SyncTarget>>,
     /// The digest of each such edit, and the placements that the target had when it was made.
@@ -93,97 +93,93 @@ fn evicts_in_time(spec: &WorkloadPlacementSpec, target: &SyncTarget) -> bool {
     evicting.any(|taint| !lasting().any(|it| tolerates(it, taint)))
 }
 
-impl Planner {
-    /// How many shares the waiting edit of a target's labels or taints would drive off it, or give other overrides.
-    ///
-    /// It is `None` while some placement on that target has yet to have its turn.
-    pub fn shares_at_stake(&self, target: &TargetKey) -> Option<usize> {
-        let (movement, slot) = self.movement.as_ref().zip(self.fleet().slot(target))?;
-        let holders = self.ledger.holders(slot);
-        let is_at_stake = |&&id: &&Id| {
-            movement.edits.spared.get(&id).is_some_and(|it| it.binary_search(&slot).is_ok())
-        };
-        (!holders.iter().any(|&id| self.agenda.is_due(id)))
-            .then(|| holders.iter().filter(is_at_stake).count())
-    }
+pub(crate) fn shares_at_stake(
+    placer: &Placer,
+    edits: &TargetEdits,
+    target: &TargetKey,
+) -> Option<usize> {
+    let slot = placer.fleet().slot(target)?;
+    let holders = placer.ledger.holders(slot);
+    let is_at_stake =
+        |&&id: &&Id| edits.spared.get(&id).is_some_and(|it| it.binary_search(&slot).is_ok());
+    (!holders.iter().any(|&id| placer.agenda.is_due(id)))
+        .then(|| holders.iter().filter(is_at_stake).count())
+}
 
-    /// Takes back, for one turn, the edits that would cost a placement replicas.
-    pub(super) fn defer_edits(&mut self, id: Id) -> Deferral {
-        let Some(edits) =
-            self.movement.as_ref().map(|it| &it.edits).filter(|it| !it.unedited.is_empty())
-        else {
-            return Deferral::default();
-        };
-        let record = self.ledger.record(id).clone();
-        let mut unedited: Vec<_> = record
-            .slots()
-            .filter_map(|slot| Some((slot, edits.unedited.get(&slot)?.clone())))
-            .collect();
-        let spec = self.entries[id].object().map(|it| &it.spec);
-        let overridden = unedited.iter().filter(|(slot, old)| {
-            // One that came later has had the edit's overrides from its start.
-            let is_resident = edits.residents.get(slot).is_some_and(|(_, all)| all.contains(&id));
-            spec.filter(|_| is_resident)
-                .zip(self.fleet().target(*slot))
-                .is_some_and(|(spec, new)| changes_overrides(spec, old, new))
-        });
-        let mut deferral = Deferral {
-            at_stake: overridden.map(|&(slot, _)| slot).collect(),
-            ..Deferral::default()
-        };
-        let slots = unedited.iter().map(|&(slot, _)| slot).collect();
-        let mut now = self.outlook(id, &slots).into_iter();
-        let mut lost = TargetSet::default();
-        unedited.retain(|&(slot, _)| {
-            let kept = now.next().flatten();
-            lost.set(slot, kept.is_none());
-            kept < record.share(slot).map(|share| share.replicas)
-        });
-        let slots: TargetSet = unedited.iter().map(|&(slot, _)| slot).collect();
-        let edited = unedited
-            .into_iter()
-            .filter_map(|(slot, it)| Some((slot, self.install_target(slot, Some(it))?)));
-        let edited: Vec<_> = edited.collect();
-        for ((slot, target), kept) in edited.into_iter().zip(self.outlook(id, &slots)) {
-            if kept.is_none() && !lost.contains(slot) {
-                // It came after the edit, and needs that.
-                self.install_target(slot, Some(target));
-                continue;
-            }
-            deferral.at_stake.extend((kept.is_some() && lost.contains(slot)).then_some(slot));
-            deferral.edited.push((slot, target));
-        }
-        deferral.at_stake.sort_unstable();
-        deferral.at_stake.dedup();
-        deferral
+/// Takes back, for one turn, the edits that would cost a placement replicas.
+pub(super) fn defer_edits(placer: &mut Placer, edits: &TargetEdits, id: Id) -> Deferral {
+    if edits.unedited.is_empty() {
+        return Deferral::default();
     }
+    let record = placer.ledger.record(id).clone();
+    let mut unedited: Vec<_> = record
+        .slots()
+        .filter_map(|slot| Some((slot, edits.unedited.get(&slot)?.clone())))
+        .collect();
+    let spec = placer.entries[id].object().map(|it| &it.spec);
+    let overridden = unedited.iter().filter(|(slot, old)| {
+        // One that came later has had the edit's overrides from its start.
+        let is_resident = edits.residents.get(slot).is_some_and(|(_, all)| all.contains(&id));
+        spec.filter(|_| is_resident)
+            .zip(placer.fleet().target(*slot))
+            .is_some_and(|(spec, new)| changes_overrides(spec, old, new))
+    });
+    let mut deferral =
+        Deferral { at_stake: overridden.map(|&(slot, _)| slot).collect(), ..Deferral::default() };
+    let slots = unedited.iter().map(|&(slot, _)| slot).collect();
+    let mut now = outlook_on(placer, id, &slots).into_iter();
+    let mut lost = TargetSet::default();
+    unedited.retain(|&(slot, _)| {
+        let kept = now.next().flatten();
+        lost.set(slot, kept.is_none());
+        kept < record.share(slot).map(|share| share.replicas)
+    });
+    let slots: TargetSet = unedited.iter().map(|&(slot, _)| slot).collect();
+    let edited = unedited
+        .into_iter()
+        .filter_map(|(slot, it)| Some((slot, placer.install_target(slot, Some(it))?)));
+    let edited: Vec<_> = edited.collect();
+    for ((slot, target), kept) in edited.into_iter().zip(outlook_on(placer, id, &slots)) {
+        if kept.is_none() && !lost.contains(slot) {
+            // It came after the edit, and needs that.
+            placer.install_target(slot, Some(target));
+            continue;
+        }
+        deferral.at_stake.extend((kept.is_some() && lost.contains(slot)).then_some(slot));
+        deferral.edited.push((slot, target));
+    }
+    deferral.at_stake.sort_unstable();
+    deferral.at_stake.dedup();
+    deferral
+}
 
-    pub(super) fn end_deferral(&mut self, id: Id, Deferral { edited, at_stake }: Deferral) {
-        for (slot, target) in edited {
-            self.install_target(slot, Some(target));
-        }
-        self.movement.iter_mut().for_each(|it| it.edits.set_spared(id, at_stake.clone()));
+pub(super) fn end_deferral(
+    placer: &mut Placer,
+    edits: &mut TargetEdits,
+    id: Id,
+    Deferral { edited, at_stake }: Deferral,
+) {
+    for (slot, target) in edited {
+        placer.install_target(slot, Some(target));
     }
+    edits.set_spared(id, at_stake);
+}
 
-    fn outlook(&mut self, id: Id, slots: &TargetSet) -> Vec<Option<u32>> {
-        if slots.is_empty() {
-            return Vec::new();
-        }
-        let (record, evicted) = (self.ledger.record(id).clone(), self.evicted_by_rules(id));
-        let seen = self.look(id, |planner, turn, _| {
-            let entry = &planner.entries[id];
-            let movable =
-                entry.object().filter(|_| entry.application().is_some_and(|it| !it.pinned));
-            outlook(turn, &record, slots, |slot| {
-                let pair = movable.zip(planner.fleet().target(slot));
-                evicted.contains(slot)
-                    || pair
-                        .is_some_and(|(placement, target)| evicts_in_time(&placement.spec, target))
-            })
-        });
-        // An invalid placement has no turn, and only a rule can evict it.
-        let kept =
-            |slot| record.share(slot).filter(|_| !evicted.contains(slot)).map(|it| it.replicas);
-        seen.unwrap_or_else(|| slots.iter().map(kept).collect())
+fn outlook_on(placer: &mut Placer, id: Id, slots: &TargetSet) -> Vec<Option<u32>> {
+    if slots.is_empty() {
+        return Vec::new();
     }
+    let (record, evicted) = (placer.ledger.record(id).clone(), placer.evicted_by_rules(id));
+    let seen = placer.look(id, |placer, turn, _| {
+        let entry = &placer.entries[id];
+        let movable = entry.object().filter(|_| entry.application().is_some_and(|it| !it.pinned));
+        outlook(turn, &record, slots, |slot| {
+            let pair = movable.zip(placer.fleet().target(slot));
+            evicted.contains(slot)
+                || pair.is_some_and(|(placement, target)| evicts_in_time(&placement.spec, target))
+        })
+    });
+    // An invalid placement has no turn, and only a rule can evict it.
+    let kept = |slot| record.share(slot).filter(|_| !evicted.contains(slot)).map(|it| it.replicas);
+    seen.unwrap_or_else(|| slots.iter().map(kept).collect())
 }

@@ -1,26 +1,29 @@
 //! How a live fleet gets from one result to the next.
 //!
-//! The ledger holds where everything should be. [`step`] visits each placement for which something
+//! The [`Placer`](crate::Placer) holds where everything should be, and knows nothing of this module: it leaves [`notices`].
+//! Each function here borrows the two, and its signature says which it may change.
+//!
+//! [`step`] visits each placement for which something
 //! has changed, and [`course`] works out the next decision that is safe to store: its shares, and by
 //! [`berth_pacing`] what each target may run meanwhile. Both check against the [`books`], which count
 //! what the hub may hold. All that must outlast the process is in the decisions.
 
 mod barred;
 mod books;
-mod brake;
+pub(crate) mod brake;
 mod completion;
 mod course;
-mod edits;
-mod failback;
-mod fuel;
-mod observe;
+pub(crate) mod edits;
+pub(crate) mod notices;
+pub(crate) mod observe;
 mod overcommit;
 mod replace;
-mod stable;
-mod step;
-mod succession;
+pub(crate) mod stable;
+pub(crate) mod step;
+pub(crate) mod succession;
 mod terms;
-mod waits;
+pub(crate) mod turn;
+pub(crate) mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -34,18 +37,14 @@ use foldhash::HashMap;
 
 use self::books::Books;
 use self::brake::Brakes;
-pub(crate) use self::brake::Ration;
 use self::edits::TargetEdits;
-pub(crate) use self::failback::Failback;
-pub(crate) use self::fuel::Fuel;
 use self::succession::Succession;
 pub use self::terms::{Brake, Counters, Wait};
 use self::waits::Waits;
 use crate::holds::listed;
 use crate::ledger::Record;
-use crate::planner::Rota;
-use crate::preempt::Eviction;
-use crate::{HeldBack, Id, Planner};
+use crate::placer::{Failback, Rota};
+use crate::{HeldBack, Id};
 
 /// What a paced Planner knows besides the objects.
 #[derive(Debug)]
@@ -57,7 +56,7 @@ pub(crate) struct Movement {
     books: Books,
     waits: Waits,
     brakes: Brakes,
-    edits: TargetEdits,
+    pub(crate) edits: TargetEdits,
     /// The placements whose next decision is to be worked out.
     to_visit: Rota,
     alarms: BTreeSet<(Timestamp, Id)>,
@@ -117,7 +116,7 @@ impl Movement {
         &mut self.tracks[id.index()]
     }
 
-    pub(crate) fn open(&mut self, id: Id, key: &PlacementKey) {
+    fn open(&mut self, id: Id, key: &PlacementKey) {
         self.tracks.resize_with(self.tracks.len().max(id.index() + 1), Track::default);
         self.to_visit.remove(id);
         self.tenants.entry(key.workspace.clone()).or_default().insert(id);
@@ -134,7 +133,7 @@ impl Movement {
     }
 
     /// Whether a placement keeps a share only because of a brake, or of an edit that waits.
-    pub(crate) fn spares(&self, id: Id) -> bool {
+    fn spares(&self, id: Id) -> bool {
         self.brakes.holds(id) || self.edits.spared(id).next().is_some()
     }
 
@@ -165,43 +164,11 @@ impl Movement {
         all
     }
 
-    pub(crate) fn placements_of(&self, tenant: &WorkspacePath) -> Vec<Id> {
-        self.tenants.get(tenant).into_iter().flatten().copied().collect()
-    }
-
     fn set_alarm(&mut self, id: Id, time: Option<Timestamp>) {
         if let Some(old) = std::mem::replace(&mut self.track_mut(id).alarm, time) {
             self.alarms.remove(&(old, id));
         }
         self.alarms.extend(time.map(|time| (time, id)));
-    }
-
-    pub(crate) fn note_write(&mut self, id: Id, landed: bool) {
-        let refusals = &mut self.track_mut(id).refusals;
-        *refusals = if landed { 0 } else { refusals.saturating_add(1) };
-    }
-
-    pub(crate) fn note_preemption(&mut self, victim: Id, losses: &[Eviction]) {
-        for Eviction { slot, left, .. } in losses {
-            let left = left.as_ref().map_or(0, |share| share.replicas);
-            self.track_mut(victim).evictions.insert(*slot, berth_pacing::Eviction::Preempted(left));
-        }
-    }
-
-    pub(crate) fn note_failback(&mut self, id: Id, failback: Failback) {
-        self.track_mut(id).failback = failback;
-    }
-
-    pub(crate) fn forget_evictions(&mut self, id: Id) {
-        self.track_mut(id).evictions.clear();
-    }
-}
-
-impl Planner {
-    /// Running totals of the work done.
-    pub fn counters(&self) -> Counters {
-        let meter = &self.verdicts.meter;
-        Counters { rule_evaluations: meter.evaluations, rule_errors: meter.errors, ..self.counters }
     }
 }
 

@@ -4,98 +4,92 @@ use berth_pacing::{Health, Observed, Running};
 use berth_placement_api::{PlacementKey, TargetKey};
 use berth_scheduler_core::Slot;
 
-use crate::planner::List;
-use crate::{Id, Planner};
+use super::Movement;
+use crate::placer::List;
+use crate::{Id, Placer};
 
-impl Planner {
-    /// Says what a target reports of a placement. Only a [paced](crate::Builder::paced) Planner listens.
-    ///
-    /// It ignores a placement or a target that it does not know, and it does not remember
-    /// [`Observed::Absent`] for a target that the decision does not name. So observe every target
-    /// of a decision after that is stored. To repeat an observation costs nothing.
-    pub fn observe(&mut self, placement: &PlacementKey, target: &TargetKey, seen: Observed) {
-        let Some((id, slot)) = self.entries.find(placement).zip(self.fleet().slot(target)) else {
-            return;
-        };
-        let is_named = self.names(id, slot);
-        let stored = self.entries[id].stored.as_ref().and_then(|it| it.part(slot));
-        let is_as_stored = |running: &Running| {
-            stored.is_some_and(|(share, detail)| {
-                (share.replicas, detail.revision.as_ref())
-                    == (running.given, Some(&running.revision))
-            })
-        };
-        let Some(movement) = &mut self.movement else { return };
-        let all = &mut movement.tracks[id.index()].seen;
-        let is_telling = match &seen {
-            Observed::Running(it) => it.health != Health::Ready || !is_as_stored(it),
-            Observed::Absent => true,
-            _ => false,
-        };
-        if !is_named && !matches!(seen, Observed::Running(_)) {
-            all.remove(&slot);
-            return;
-        }
-        let known = all.entry(slot).or_default();
-        let was_troubled = known.last().is_some_and(|it| !it.is_well());
-        if !known.take(seen) {
-            return;
-        }
-        movement.to_date.insert((id, slot));
-        if known.is_absent() {
-            movement.to_audit.insert(slot);
-        }
-        // Nothing follows from a healthy share of a placement that runs as decided.
-        let stored = self.entries[id].stored.as_ref();
-        let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
-        let is_awaited = movement.predecessors(id).next().is_some();
-        if is_telling || was_troubled || is_under_way || is_awaited {
-            self.agenda.add(List::Unwritten, id);
-        }
+pub(crate) fn observe(
+    placer: &mut Placer,
+    movement: &mut Movement,
+    placement: &PlacementKey,
+    target: &TargetKey,
+    seen: Observed,
+) {
+    let Some((id, slot)) = placer.entries.find(placement).zip(placer.fleet().slot(target)) else {
+        return;
+    };
+    let is_named = names(placer, id, slot);
+    let stored = placer.entries[id].stored.as_ref().and_then(|it| it.part(slot));
+    let is_as_stored = |running: &Running| {
+        stored.is_some_and(|(share, detail)| {
+            (share.replicas, detail.revision.as_ref()) == (running.given, Some(&running.revision))
+        })
+    };
+    let all = &mut movement.tracks[id.index()].seen;
+    let is_telling = match &seen {
+        Observed::Running(it) => it.health != Health::Ready || !is_as_stored(it),
+        Observed::Absent => true,
+        _ => false,
+    };
+    if !is_named && !matches!(seen, Observed::Running(_)) {
+        all.remove(&slot);
+        return;
     }
-
-    /// Starts the clocks of what has been observed since the last step.
-    pub(super) fn date_observations(&mut self) {
-        let Some(movement) = &mut self.movement else { return };
-        for (id, slot) in std::mem::take(&mut movement.to_date) {
-            if let Some(seen) = movement.track_mut(id).seen.get_mut(&slot) {
-                seen.date(self.now);
-            }
-        }
+    let known = all.entry(slot).or_default();
+    let was_troubled = known.last().is_some_and(|it| !it.is_well());
+    if !known.take(seen) {
+        return;
     }
-
-    /// Whether a placement's decision names a target, or is about to.
-    fn names(&self, id: Id, slot: Slot) -> bool {
-        let entry = &self.entries[id];
-        let written = entry.write.iter().flat_map(|write| &write.record);
-        entry.stored.iter().chain(written).chain([self.ledger.record(id)]).any(|it| it.names(slot))
-    }
-
-    /// Forgets what was seen on the targets that a placement has left.
-    pub(super) fn forget_left(&mut self, id: Id) {
-        let Some(mut movement) = self.movement.take() else { return };
-        movement.track_mut(id).seen.retain(|&slot, seen| {
-            self.names(id, slot) || (seen.running().is_some() && !self.is_lost(slot, None))
-        });
-        self.movement = Some(movement);
-    }
-
-    /// To be called when a target has changed, which may be that it is gone or is another.
-    pub(crate) fn note_target(&mut self, slot: Slot, is_lost: bool) {
-        let Some(movement) = &mut self.movement else { return };
+    movement.to_date.insert((id, slot));
+    if known.is_absent() {
         movement.to_audit.insert(slot);
-        movement.edits.set_target(
-            slot,
-            self.ledger.fleet().target(slot).map(|it| &**it),
-            self.ledger.holders(slot),
-        );
-        let mut ids: Vec<Id> = movement.waits.involved_in(slot).collect();
-        ids.iter().for_each(|&id| self.agenda.add(List::Unwritten, id));
-        if is_lost {
-            ids.extend(self.ledger.holders(slot));
-            for id in ids {
-                movement.track_mut(id).seen.remove(&slot);
-            }
+    }
+    // Nothing follows from a healthy share of a placement that runs as decided.
+    let stored = placer.entries[id].stored.as_ref();
+    let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
+    let is_awaited = movement.predecessors(id).next().is_some();
+    if is_telling || was_troubled || is_under_way || is_awaited {
+        placer.agenda.add(List::Unwritten, id);
+    }
+}
+
+/// Starts the clocks of what has been observed since the last step.
+pub(super) fn date_observations(placer: &Placer, movement: &mut Movement) {
+    for (id, slot) in std::mem::take(&mut movement.to_date) {
+        if let Some(seen) = movement.track_mut(id).seen.get_mut(&slot) {
+            seen.date(placer.now);
+        }
+    }
+}
+
+/// Whether a placement's decision names a target, or is about to.
+fn names(placer: &Placer, id: Id, slot: Slot) -> bool {
+    let entry = &placer.entries[id];
+    let written = entry.write.iter().flat_map(|write| &write.record);
+    entry.stored.iter().chain(written).chain([placer.ledger.record(id)]).any(|it| it.names(slot))
+}
+
+/// Forgets what was seen on the targets that a placement has left.
+pub(super) fn forget_left(placer: &Placer, movement: &mut Movement, id: Id) {
+    movement.track_mut(id).seen.retain(|&slot, seen| {
+        names(placer, id, slot) || (seen.running().is_some() && !placer.is_lost(slot, None))
+    });
+}
+
+/// To be called when a target has changed, which may be that it is gone or is another.
+pub(crate) fn note_target(placer: &mut Placer, movement: &mut Movement, slot: Slot, is_lost: bool) {
+    movement.to_audit.insert(slot);
+    movement.edits.set_target(
+        slot,
+        placer.ledger.fleet().target(slot).map(|it| &**it),
+        placer.ledger.holders(slot),
+    );
+    let mut ids: Vec<Id> = movement.waits.involved_in(slot).collect();
+    ids.iter().for_each(|&id| placer.agenda.add(List::Unwritten, id));
+    if is_lost {
+        ids.extend(placer.ledger.holders(slot));
+        for id in ids {
+            movement.track_mut(id).seen.remove(&slot);
         }
     }
 }

@@ -8,8 +8,9 @@ use berth_placement_api::PlacementKey;
 use berth_placement_api::matching::{labels_of, selects};
 use berth_scheduler_core::{Fleet, Slot, negotiate, share_size};
 
-use crate::Planner;
-use crate::planner::List;
+use super::Movement;
+use crate::Placer;
+use crate::placer::List;
 
 /// What a share would be at the stable revision, if that can run on its target.
 pub(super) fn fallback(
@@ -34,42 +35,35 @@ pub(super) fn fallback(
     (is_meant && is_served).then(|| Goal { resources, revision, apis: &apis, ..goal }.into())
 }
 
-impl Planner {
-    /// Whether a placement's current revision has been rolled out, and is Ready on a cluster. Jobs are never stable.
-    pub fn is_stable(&mut self, placement: &PlacementKey) -> bool {
-        self.resolve_all();
-        let Some((id, movement)) = self.entries.find(placement).zip(self.movement.as_ref()) else {
-            return false;
-        };
-        let entry = &self.entries[id];
-        let application = entry.application().filter(|it| !it.runs_to_completion);
-        let Some((application, stored)) = application.zip(entry.stored.as_ref()) else {
-            return false;
-        };
-        let mut reports = movement.track(id).seen.values().filter_map(|it| it.running());
-        stored.history().rollout.is_none()
-            && reports.any(|it| {
-                it.is_well()
-                    && application.revision.as_ref() == Some(&it.revision)
-                    && (it.given > 0 || application.scaled.is_none())
-            })
-    }
+pub(crate) fn is_stable(placer: &Placer, movement: &Movement, placement: &PlacementKey) -> bool {
+    let Some(id) = placer.entries.find(placement) else {
+        return false;
+    };
+    let entry = &placer.entries[id];
+    let application = entry.application().filter(|it| !it.runs_to_completion);
+    let Some((application, stored)) = application.zip(entry.stored.as_ref()) else {
+        return false;
+    };
+    let mut reports = movement.track(id).seen.values().filter_map(|it| it.running());
+    stored.history().rollout.is_none()
+        && reports.any(|it| {
+            it.is_well()
+                && application.revision.as_ref() == Some(&it.revision)
+                && (it.given > 0 || application.scaled.is_none())
+        })
+}
 
-    /// Gives a paced Planner the last revision of a placement that [was stable](Self::is_stable). It ignores a placement
-    /// that it does not know.
-    ///
-    /// While a later revision is unproven, a new share then gets this one, so you must be able to deliver it.
-    pub fn set_stable_revision(
-        &mut self,
-        placement: &PlacementKey,
-        revision: Option<Arc<SavedRevision>>,
-    ) {
-        let Some((id, movement)) = self.entries.find(placement).zip(self.movement.as_mut()) else {
-            return;
-        };
-        movement.track_mut(id).stable = revision;
-        if self.entries[id].stored.as_ref().is_some_and(|it| it.history().rollout.is_some()) {
-            self.agenda.add(List::Unwritten, id);
-        }
+pub(crate) fn set_stable_revision(
+    placer: &mut Placer,
+    movement: &mut Movement,
+    placement: &PlacementKey,
+    revision: Option<Arc<SavedRevision>>,
+) {
+    let Some(id) = placer.entries.find(placement) else {
+        return;
+    };
+    movement.track_mut(id).stable = revision;
+    if placer.entries[id].stored.as_ref().is_some_and(|it| it.history().rollout.is_some()) {
+        placer.agenda.add(List::Unwritten, id);
     }
 }

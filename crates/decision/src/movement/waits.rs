@@ -7,8 +7,9 @@ use berth_placement_api::PlacementKey;
 use berth_scheduler_core::Slot;
 use foldhash::HashMap;
 
+use super::Movement;
 use super::{Wait, unlist};
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
 const CYCLE: (&str, &str) = (
     "Cycle",
@@ -130,32 +131,25 @@ impl Waits {
     }
 }
 
-impl Planner {
-    /// What holds back each target of a placement that does not run what was decided, in order.
-    ///
-    /// The reasons are `WaitingForRoom`, `WaitingForReplacement`, `WaitingForRemoval`, `Cycle`,
-    /// `Rollout`, `Suspended`, `Stopping`, `Overlap`, `PolicyDenied`, `RevisionFailed`, `Retained` and `TargetGone`.
-    pub fn waits(&self, placement: &PlacementKey) -> Vec<Wait> {
-        let Some((movement, id)) = self.movement.as_ref().zip(self.entries.find(placement)) else {
-            return Vec::new();
-        };
-        let waits = movement.waits.causes(id).iter().map(|&(slot, cause)| {
-            let is_deadlocked = movement.waits.deadlocked.contains(&(id, slot));
-            let (reason, message) = if is_deadlocked { CYCLE } else { cause.words() };
-            Wait { target: self.fleet().key(slot).clone(), reason, message: message.to_owned() }
-        });
-        let mut waits: Vec<Wait> = waits.collect();
-        waits.sort_by(|a, b| a.target.cmp(&b.target));
-        waits
-    }
+pub(crate) fn waits(placer: &Placer, movement: &Movement, placement: &PlacementKey) -> Vec<Wait> {
+    let Some(id) = placer.entries.find(placement) else {
+        return Vec::new();
+    };
+    let waits = movement.waits.causes(id).iter().map(|&(slot, cause)| {
+        let is_deadlocked = movement.waits.deadlocked.contains(&(id, slot));
+        let (reason, message) = if is_deadlocked { CYCLE } else { cause.words() };
+        Wait { target: placer.fleet().key(slot).clone(), reason, message: message.to_owned() }
+    });
+    let mut waits: Vec<Wait> = waits.collect();
+    waits.sort_by(|a, b| a.target.cmp(&b.target));
+    waits
+}
 
-    /// Whether a placement waits for room in which victims of preemption still run.
-    pub(crate) fn awaits_victims(&self, id: Id) -> bool {
-        let Some(movement) = &self.movement else { return false };
-        movement.waits.causes(id).iter().any(|&(slot, cause)| {
-            cause.is_for_capacity()
-                && self.fleet().is_ready(slot)
-                && movement.books.on(slot).is_some_and(|claim| claim.victims > 0)
-        })
-    }
+/// Whether a placement waits for room in which victims of preemption still run.
+pub(crate) fn awaits_victims(placer: &Placer, movement: &Movement, id: Id) -> bool {
+    movement.waits.causes(id).iter().any(|&(slot, cause)| {
+        cause.is_for_capacity()
+            && placer.fleet().is_ready(slot)
+            && movement.books.on(slot).is_some_and(|claim| claim.victims > 0)
+    })
 }

@@ -3,23 +3,21 @@
 use std::sync::Arc;
 
 use berth_placement_api::names::{CPU, MEMORY, PODS};
-use berth_placement_api::{PlacementKey, PolicyMode, Timestamp, WorkspacePath};
+use berth_placement_api::{PolicyMode, Timestamp, WorkspacePath};
 use berth_scheduler_core::{Reason, Share, Slot, TargetSet};
 
 use super::clusters::{Draft, mode_of};
 use super::{Cluster, Diff, Outcome, Phase, Plan, TargetLoad};
 use crate::ledger::{Detail, Notes, Record};
-use crate::planner::{Presence, Standing};
-use crate::{Id, Planner, Progress, parallel};
+use crate::placer::{Presence, Standing};
+use crate::{Id, Placer, Progress, parallel};
 
-impl Planner {
-    /// Places to the end, and compares everything with the decisions that are stored.
-    pub fn plan(&mut self, now: Timestamp) -> Plan {
-        self.plan_with_progress(now, &mut drop)
-    }
-
-    /// The same, and says now and then how far placing has got.
-    pub fn plan_with_progress(&mut self, now: Timestamp, report: &mut dyn FnMut(Progress)) -> Plan {
+impl Placer {
+    pub(crate) fn plan_with_progress(
+        &mut self,
+        now: Timestamp,
+        report: &mut dyn FnMut(Progress),
+    ) -> Plan {
         let mut drafts = self.place_and_draft(now, report);
         let listed =
             self.entries.iter().filter(|(_, it)| it.object().is_some() || it.stored.is_some());
@@ -61,17 +59,6 @@ impl Planner {
         slots
     }
 
-    /// One placement as it stands, compared with its stored decision. Its reasons are those of this moment.
-    pub fn outcome(&mut self, placement: &PlacementKey) -> Option<Outcome> {
-        self.resolve_all();
-        let id = self.entries.find(placement)?;
-        if self.movement.is_some() {
-            let stored = self.entries[id].stored.clone();
-            return Some(self.report_within_limit(id, stored.as_deref()));
-        }
-        Some(self.report_against_stored(id))
-    }
-
     pub(crate) fn report_against_stored(&mut self, id: Id) -> Outcome {
         let stored = self.entries[id].stored.clone();
         self.report(id, stored.as_deref())
@@ -95,7 +82,7 @@ impl Planner {
             // Only these can stay on a target that a rule rejects.
             if outcome.reason.is_some()
                 || entry.application().is_some_and(|it| it.pinned)
-                || self.movement.as_ref().is_some_and(|it| it.spares(id))
+                || self.agenda.state(id).is_spared
             {
                 outcome.violations = self.breaches(id, PolicyMode::Enforce);
             }

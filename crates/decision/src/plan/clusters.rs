@@ -9,8 +9,8 @@ use berth_scheduler_core::Slot;
 
 use super::{Cluster, Scores};
 use crate::ledger::Record;
-use crate::planner::{Entry, List};
-use crate::{Budget, Id, Planner, Progress, parallel};
+use crate::placer::{Entry, List};
+use crate::{Budget, Id, Placer, Progress, parallel};
 
 /// Few enough that a progress bar moves, and enough that stopping costs nothing.
 const TURNS_AT_A_TIME: usize = 256;
@@ -22,7 +22,7 @@ pub(super) fn mode_of(entry: &Entry) -> DivisionMode {
     entry.object().map_or(DivisionMode::Duplicate, |it| it.spec.division.mode)
 }
 
-impl Planner {
+impl Placer {
     /// Places to the end, and returns by row the drafts that were done meanwhile.
     pub(super) fn place_and_draft(
         &mut self,
@@ -34,12 +34,10 @@ impl Planner {
         let (fleet, scorers) = (self.fleet(), self.scorer_names.clone());
         let slots = fleet.slots().filter(|_| is_shared);
         let names: Vec<_> = slots.map(|it| (fleet.position(it), fleet.key(it).clone())).collect();
-        // A paced Planner's turns depend on how its work is cut up.
-        let turns = if self.movement.is_some() { usize::MAX } else { TURNS_AT_A_TIME };
         let mut place = |hand_over: &dyn Fn(Vec<_>)| {
             while all.due > 0 {
                 let listed = self.agenda.peek(List::Unwritten).len();
-                let Progress { taken, due } = self.place(now, Budget::steps(turns));
+                let Progress { taken, due } = self.place(now, Budget::steps(TURNS_AT_A_TIME));
                 all = Progress { taken: all.taken + taken, due };
                 let changed = self.agenda.peek(List::Unwritten).iter().skip(listed);
                 let job =

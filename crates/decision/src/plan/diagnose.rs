@@ -8,8 +8,8 @@ use berth_scheduler_core::{
 };
 
 use super::{Cluster, Hold, Outcome, Rejections, RuleRef};
-use crate::planner::{Amendment, Whereabouts};
-use crate::{Id, Obstacle, Planner, parallel};
+use crate::placer::{Amendment, Whereabouts};
+use crate::{Id, Obstacle, Placer, parallel};
 
 /// The most groups of rejections that a message spells out.
 const SPELLED_OUT: usize = 6;
@@ -19,7 +19,7 @@ const AT_A_TIME: usize = 2048;
 /// The reason, the headline and the rejections.
 type Diagnosis = (Reason, String, Vec<Rejections>);
 
-impl Planner {
+impl Placer {
     /// Looks at the fleet as a valid placement would in a turn now, and changes nothing.
     pub(crate) fn look<T>(
         &mut self,
@@ -37,7 +37,7 @@ impl Planner {
     /// Adds the words to the sketch of a placement that is not scheduled.
     pub(super) fn diagnose(&mut self, id: Id, outcome: &mut Outcome) {
         let Some(reason) = outcome.reason else { return };
-        let seen = self.look(id, |planner, turn, _| planner.examine(id, reason, turn));
+        let seen = self.look(id, |placer, turn, _| placer.examine(id, reason, turn));
         self.write_up(id, reason, seen, outcome);
     }
 
@@ -98,12 +98,12 @@ impl Planner {
 
     /// Tells each of a placement's shares, which are in order, what holds it.
     pub(super) fn note_holds(&mut self, id: Id, clusters: &mut [Cluster]) {
-        self.look(id, |planner, turn, _| {
+        self.look(id, |placer, turn, _| {
             for group in turn.survey().held {
                 for slot in group.targets.and(turn.eligible()).iter() {
-                    let target = planner.fleet().key(slot);
+                    let target = placer.fleet().key(slot);
                     if let Ok(index) = clusters.binary_search_by(|it| it.target.cmp(target)) {
-                        let (_, message) = planner.describe(id, turn, &group, slot);
+                        let (_, message) = placer.describe(id, turn, &group, slot);
                         clusters[index].held.push(Hold { reason: group.reason.clone(), message });
                     }
                 }

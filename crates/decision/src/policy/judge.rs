@@ -5,9 +5,9 @@ use berth_scheduler_core::{RuleVerdicts, Slot, Surroundings, TargetSet};
 
 use super::{Bound, Policies, Scene, Verdicts};
 use crate::ledger::Edition;
-use crate::planner::{Entry, Interests};
+use crate::placer::{Entry, Interests};
 use crate::workspaces::Workspaces;
-use crate::{Breach, Id, Planner, RuleRef};
+use crate::{Breach, Id, Placer, RuleRef};
 
 /// The rules of the policies in one mode, followed under Enforce by the placement's own.
 fn rules_of<'a>(policies: &'a Policies, entry: &'a Entry, mode: PolicyMode) -> Vec<Bound<'a>> {
@@ -63,7 +63,7 @@ impl Court<'_> {
     }
 }
 
-impl Planner {
+impl Placer {
     fn convene(&mut self, id: Id, mode: PolicyMode) -> (Vec<Bound<'_>>, Court<'_>) {
         self.verdicts.forget_load(&mut self.ledger.touched);
         let Self { policies, entries, ledger, workspaces, verdicts, .. } = self;
@@ -80,7 +80,7 @@ impl Planner {
         if self.policies.is_empty() && self.entries[id].rules().is_empty() {
             return interests;
         }
-        let (record, rations) = (self.ledger.record(id).clone(), self.rations(id));
+        let (record, rations) = (self.ledger.record(id).clone(), super::ration::rations(self, id));
         let (rules, mut court) = self.convene(id, PolicyMode::Enforce);
         if rules.is_empty() {
             return interests;

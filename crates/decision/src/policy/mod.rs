@@ -1,6 +1,7 @@
 //! Which rules bind a placement, and what they make of the fleet.
 
 mod judge;
+pub(crate) mod ration;
 mod verdicts;
 
 use std::collections::BTreeMap;

@@ -6,9 +6,9 @@ use berth_scheduler_core::{Share, Slot, negotiate, share_size};
 use crate::holds::{acknowledged_reason, new_acknowledgement};
 use crate::jobs::{Resize, Runs};
 use crate::ledger::{Detail, Record};
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
-impl Planner {
+impl Placer {
     /// What a decision with these shares is to remember of its Jobs.
     fn next_job_runs(&self, id: Id, shares: &[Share]) -> Option<JobRuns> {
         let (entry, old) = (&self.entries[id], self.ledger.record(id));

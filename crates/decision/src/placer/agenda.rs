@@ -64,6 +64,8 @@ pub(crate) struct State {
     pub(crate) rebalance: bool,
     /// Whether its last turn held a share where a newcomer would be rejected.
     pub(crate) is_held: bool,
+    /// Whether it keeps a share only because of a brake, or of an edit that waits.
+    pub(crate) is_spared: bool,
     /// The last run in which it lost all its shares, and the last in which it was a victim.
     pub(crate) bereft_in: u32,
     pub(crate) displaced_in: u32,
@@ -151,7 +153,8 @@ impl Agenda {
         self.states.resize_with(self.states.len().max(id.index() + 1), State::default);
         let state = self.state_mut(id);
         (state.standing, state.rebalance) = (Standing::Undecided, false);
-        (state.bereft_in, state.displaced_in, state.is_held) = (0, 0, false);
+        (state.bereft_in, state.displaced_in, state.is_held, state.is_spared) =
+            (0, 0, false, false);
     }
 
     /// The number of this run, from 1.

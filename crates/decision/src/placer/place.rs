@@ -10,11 +10,11 @@ use berth_scheduler_core::{
 };
 
 use super::agenda::News;
-use super::{Amendment, Interests, List, Standing, Whereabouts};
+use super::{Amendment, Failback, Interests, List, Notice, Standing, Whereabouts};
 use crate::ledger::Record;
-use crate::movement::{Failback, Fuel, Ration};
+use crate::policy::ration::{self, Ration};
 use crate::preempt::Eviction;
-use crate::{Access, Id, Planner, jobs, warm};
+use crate::{Access, Id, Placer, jobs, warm};
 
 /// With news from more targets than this, deciding again is cheaper than looking at each.
 const NEWS_WORTH_READING: usize = 16;
@@ -44,6 +44,17 @@ pub struct Progress {
     pub taken: usize,
     /// The turns that are due. More may follow from them.
     pub due: usize,
+}
+
+/// What pacing adds to a turn. The default is nothing.
+#[derive(Default)]
+pub(crate) struct TurnTerms<'a> {
+    /// What it loses counts against these.
+    pub(crate) rations: &'a [Ration],
+    /// How far it was from failing back, if it may at all.
+    pub(crate) failback: Option<Failback>,
+    /// Whether its last victims have yet to leave, so that it may preempt no more.
+    pub(crate) awaits_victims: bool,
 }
 
 /// How a turn ends.
@@ -80,28 +91,40 @@ impl Ruling {
     }
 }
 
-impl Planner {
-    /// Gives turns until none is due or the budget is spent. What it decides is reserved at once.
-    ///
-    /// [`plan`](Self::plan) and [`step`](Self::step) call it.
-    pub fn place(&mut self, now: Timestamp, budget: Budget) -> Progress {
+impl Placer {
+    pub(crate) fn place(&mut self, now: Timestamp, budget: Budget) -> Progress {
+        self.prepare(now);
+        self.give_turns(budget, |placer, id| {
+            placer.take_turn(id, &TurnTerms::default());
+            true
+        })
+    }
+
+    /// Works out what follows from the changes since the last turns.
+    pub(crate) fn prepare(&mut self, now: Timestamp) {
         (self.now, self.has_placed) = (now, true);
         self.resolve_all();
         self.agenda.wake_overdue(now, &self.entries);
         self.check_shares();
-        let (mut taken, mut fuel) = (0_usize, Fuel::of(budget));
-        while taken < budget.0 && !fuel.is_spent() {
+    }
+
+    /// Has `take_turn` called for those that are due, for as long as it returns true.
+    pub(crate) fn give_turns(
+        &mut self,
+        budget: Budget,
+        mut take_turn: impl FnMut(&mut Self, Id) -> bool,
+    ) -> Progress {
+        let (mut taken, mut goes_on) = (0_usize, true);
+        while taken < budget.0 && goes_on {
             if taken.is_multiple_of(warm::AT_ONCE) {
-                self.warm_upcoming();
+                warm::upcoming(self);
             }
             let Some((id, news)) = self.agenda.next(&self.entries) else { break };
             let news = news.filter(|news| news.len() <= NEWS_WORTH_READING).map(<[Slot]>::to_vec);
             if news.is_some_and(|news| !self.is_concerned(id, &news)) {
                 self.agenda.keep_waiting(id);
-            } else if self.movement.is_some() {
-                self.take_paced_turn(id, &mut fuel);
             } else {
-                self.take_turn(id, &[]);
+                goes_on = take_turn(self, id);
             }
             taken += 1;
         }
@@ -261,32 +284,33 @@ impl Planner {
         annotations.get(REBALANCE_ANNOTATION).filter(|&value| Some(value) != done)
     }
 
-    /// Decides a placement, unless its rules run out of fuel. What it loses counts against `rations`.
-    pub(crate) fn take_turn(&mut self, id: Id, rations: &[Ration]) {
+    /// Decides a placement, unless its rules run out of fuel. If it did, returns how far that is from failing back.
+    pub(crate) fn take_turn(&mut self, id: Id, terms: &TurnTerms<'_>) -> Option<Failback> {
         // Reading its decision back gives it another turn.
         if self.entries[id].is_in_doubt() {
-            return;
+            return None;
         }
         let rebalance = std::mem::take(&mut self.agenda.state_mut(id).rebalance);
         if let Some(standing) = self.impediment(id) {
-            return self.agenda.conclude(id, standing, Interests::default(), None);
+            self.agenda.conclude(id, standing, Interests::default(), None);
+            return None;
         }
         self.ledger.lift(id);
         let (surroundings, reads) = self.surroundings(id);
         let turn = self.turn(id, &surroundings).filter(|_| !self.verdicts.ran_dry());
         let Some(turn) = turn else {
             self.agenda.state_mut(id).rebalance = rebalance;
-            return self.ledger.put_down(id, None);
+            self.ledger.put_down(id, None);
+            return None;
         };
-        let (failback, back) = self.weigh_failback(id, &turn);
+        let (failback, back) = self.weigh_failback(id, &turn, terms.failback);
         let mut ruling = match back {
             Some(choice) => Ruling::of(choice, Vec::new()),
-            None => self.rule(id, &turn, rebalance || self.asks_to_rebalance(id).is_some()),
+            None => self.rule(id, &turn, rebalance || self.asks_to_rebalance(id).is_some(), terms),
         };
-        let replenished = rations.iter().filter_map(|ration| ration.replenished_at);
+        let replenished = terms.rations.iter().filter_map(|ration| ration.replenished_at);
         let deadline = replenished.chain(turn.deadline()).chain(failback.deadline()).min();
         self.agenda.state_mut(id).is_held = turn.holds_any();
-        self.movement.iter_mut().for_each(|movement| movement.note_failback(id, failback));
         self.counters.turns += 1;
 
         let old = self.ledger.record(id).clone();
@@ -296,7 +320,7 @@ impl Planner {
         }
         let mut new =
             self.next_record(id, ruling.shares, moves && ruling.standing == Standing::Scheduled);
-        new.iter_mut().for_each(|new| self.count_losses(new, rations));
+        new.iter_mut().for_each(|new| ration::count_losses(self, new, terms.rations));
         self.ledger.put_down(id, new.map(Arc::new));
         // The victims' decisions are handed out before their preemptor's.
         self.evict(id, ruling.evictions);
@@ -316,9 +340,10 @@ impl Planner {
             self.agenda.wake(id, &self.entries);
         }
         tracing::trace!(placement = %self.entries[id].key(), standing = ?ruling.standing, moves, "took a turn");
+        Some(failback)
     }
 
-    fn rule(&self, id: Id, turn: &Turn<'_>, rebalance: bool) -> Ruling {
+    fn rule(&self, id: Id, turn: &Turn<'_>, rebalance: bool, terms: &TurnTerms<'_>) -> Ruling {
         if !self.amendments.is_empty() && self.is_cut_off_from_data(id, turn) {
             return Ruling::waiting(Reason::DataElsewhere, None);
         }
@@ -330,7 +355,7 @@ impl Planner {
             choice.shares.clone_from(&self.ledger.record(id).shares);
         }
         if !decided.as_ref().is_ok_and(|choice| choice.shortfall.is_none())
-            && !self.awaits_victims(id)
+            && !terms.awaits_victims
             && let Some((choice, evictions)) = self.preempt(id, turn)
         {
             return Ruling::of(choice, evictions);
@@ -385,7 +410,10 @@ impl Planner {
             new.preempted_by.dedup();
             tracing::debug!(victim = %self.entries[victim].key(), by = %self.entries[preemptor].key(), "preempted");
             self.counters.preemptions += 1;
-            self.movement.iter_mut().for_each(|it| it.note_preemption(victim, losses));
+            for Eviction { slot, left, .. } in losses {
+                let left = left.as_ref().map_or(0, |share| share.replicas);
+                self.notify(Notice::Preempted { victim, slot: *slot, left });
+            }
             self.commit(victim, Arc::new(new));
             self.agenda.wake(victim, &self.entries);
         }

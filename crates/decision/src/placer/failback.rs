@@ -6,7 +6,7 @@ use berth_pacing::after;
 use berth_placement_api::Timestamp;
 use berth_scheduler_core::{Choice, Turn};
 
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
 /// How far a placement is from returning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,11 +30,16 @@ impl Failback {
     }
 }
 
-impl Planner {
+impl Placer {
     /// How far a placement is from returning to an earlier tier, and its choice if the time has come.
     #[inline]
-    pub(crate) fn weigh_failback(&self, id: Id, turn: &Turn<'_>) -> (Failback, Option<Choice>) {
-        let Some(movement) = &self.movement else { return (Failback::Unwanted, None) };
+    pub(crate) fn weigh_failback(
+        &self,
+        id: Id,
+        turn: &Turn<'_>,
+        before: Option<Failback>,
+    ) -> (Failback, Option<Choice>) {
+        let Some(before) = before else { return (Failback::Unwanted, None) };
         let seconds =
             self.entries[id].object().and_then(|it| it.spec.failover.failback_after_seconds);
         let Some(seconds) = seconds else { return (Failback::Unwanted, None) };
@@ -42,7 +47,7 @@ impl Planner {
             return (Failback::Needless, None);
         }
         let Some(choice) = turn.failback() else { return (Failback::Impossible, None) };
-        let since = match movement.track(id).failback {
+        let since = match before {
             Failback::Possible { since, .. } => since,
             _ => self.now,
         };

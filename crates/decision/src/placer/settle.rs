@@ -6,9 +6,9 @@ use berth_scheduler_core::{Share, Slot};
 
 use super::agenda::News;
 use super::entries::PendingWrite;
-use super::{List, Standing, Ticket};
+use super::{List, Notice, Standing, Ticket};
 use crate::ledger::Record;
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
 /// What became of a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,15 +23,14 @@ pub enum Write {
     Unknown,
 }
 
-impl Planner {
-    /// Says what became of a change. A ticket that the decision's arrival has overtaken is ignored.
-    pub fn settle(&mut self, Ticket(id, sequence): Ticket, outcome: Write) {
+impl Placer {
+    pub(crate) fn settle(&mut self, Ticket(id, sequence): Ticket, outcome: Write) {
         let write = self.entries.get(id).and_then(|entry| entry.write.clone());
         let Some(write) = write.filter(|write| write.sequence == sequence) else { return };
         match outcome {
             Write::Stored => self.confirm(id, write),
             Write::Refused => {
-                self.movement.iter_mut().for_each(|it| it.note_write(id, false));
+                self.notify(Notice::Written { id, has_landed: false });
                 self.adopt(id, self.entries[id].stored.clone());
             }
             Write::Unknown if write.doubt.is_some() => {}
@@ -89,14 +88,14 @@ impl Planner {
 
     fn confirm(&mut self, id: Id, write: PendingWrite) {
         self.entries[id].sequence = write.sequence;
-        self.movement.iter_mut().for_each(|it| it.note_write(id, true));
+        self.notify(Notice::Written { id, has_landed: true });
         if write.doubt.is_some() {
             return self.adopt(id, write.record);
         }
         (self.entries[id].stored, self.entries[id].write) = (write.record, None);
         self.writing.remove(&id);
         self.agenda.add(List::Unwritten, id);
-        self.rebook(id);
+        self.notify(Notice::Stored(id));
     }
 
     /// Drops what was decided and not stored, and starts again from this decision.
@@ -112,7 +111,7 @@ impl Planner {
         }
         let regained = self.restore(id, stored.unwrap_or_else(|| self.ledger.nothing().clone()));
         self.take_back(regained);
-        self.rebook(id);
+        self.notify(Notice::Stored(id));
     }
 
     /// Puts an earlier record back, and returns the targets on which that takes more.
@@ -127,7 +126,7 @@ impl Planner {
             self.unresolved.push(id);
         }
         self.commit(id, record);
-        self.movement.iter_mut().for_each(|it| it.forget_evictions(id));
+        self.notify(Notice::Restored(id));
         let state = self.agenda.state_mut(id);
         (state.bereft_in, state.standing) = (0, Standing::Undecided);
         self.disturb(id);

@@ -9,12 +9,12 @@ use foldhash::HashMap;
 use super::entries::PendingWrite;
 use super::{List, Presence};
 use crate::ledger::Record;
-use crate::{Budget, Id, Planner};
+use crate::{Budget, Id, Placer};
 
 /// Changes are listed much as they were decided, so they need no more sweeps than there are passes.
 const SWEEPS: usize = 10;
 
-/// What one call of [`Planner::step`] did.
+/// What one call of [`Planner::step`](crate::Planner::step) did.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[must_use = "each change must be stored and settled"]
@@ -24,7 +24,7 @@ pub struct Step {
     ///
     /// Those of a [paced](crate::Builder::paced) Planner are independent: any of them may land, in any order.
     pub changes: Vec<Change>,
-    /// The placements whose [`outcome`](Planner::outcome) or [`waits`](Planner::waits) may have changed, in order.
+    /// The placements whose [`outcome`](crate::Planner::outcome) or [`waits`](crate::Planner::waits) may have changed, in order.
     pub reconsidered: Vec<PlacementKey>,
     /// Whether the budget ran out before the work did.
     pub more: bool,
@@ -36,7 +36,7 @@ pub struct Step {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Change {
-    /// To be given to [`Planner::settle`]. Until then, this placement has no further change.
+    /// To be given to [`Planner::settle`](crate::Planner::settle). Until then, this placement has no further change.
     pub ticket: Ticket,
     /// The placement.
     pub placement: PlacementKey,
@@ -48,15 +48,8 @@ pub struct Change {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket(pub(super) Id, pub(super) i64);
 
-impl Planner {
-    /// Places within a budget, and hands out the decisions that have changed.
-    ///
-    /// Step again after settling, since a change waits for its placement's last one, and for any
-    /// that is to free its room.
-    pub fn step(&mut self, now: Timestamp, budget: Budget) -> Step {
-        if self.movement.is_some() {
-            return self.step_paced(now, budget);
-        }
+impl Placer {
+    pub(crate) fn step(&mut self, now: Timestamp, budget: Budget) -> Step {
         let more = self.place(now, budget).due > 0;
         let mut ids = self.agenda.take(List::Restated);
         ids.extend(self.agenda.peek(List::Unwritten));

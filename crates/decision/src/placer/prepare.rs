@@ -12,13 +12,13 @@ use berth_scheduler_core::{Share, Slot, TargetSet, share_size};
 
 use super::agenda::News;
 use super::entries::Resolved;
-use super::{List, Presence, Whereabouts};
+use super::{List, Notice, Presence, Whereabouts};
 use crate::holds::{acknowledged_reason, new_acknowledgement};
 use crate::ledger::{Detail, Record};
 use crate::priority::Class;
-use crate::{Access, Id, Planner};
+use crate::{Access, Id, Placer};
 
-impl Planner {
+impl Placer {
     /// Works out what follows from the objects that have changed. It touches no share.
     pub(crate) fn resolve_all(&mut self) {
         self.resolve_rest(Vec::new());
@@ -102,7 +102,7 @@ impl Planner {
         };
         let (old, new) = (claims(&entry.resolved), claims(&resolved));
         if entry.object().is_none() && !old.is_empty() {
-            self.movement.iter_mut().for_each(|it| it.note_former_claims(id, &old));
+            self.notices.iter_mut().for_each(|it| it.push_back(Notice::Unclaimed(id, old.clone())));
         }
         let mut others = self.applications.reclaim(&key.workspace, id, &old, &new);
         let reordered = (entry.order.priority.0, entry.order.created) != (class.priority, created);
@@ -208,7 +208,7 @@ impl Planner {
     /// Drops the shares that are void, and sizes those whose decision gave no resources.
     pub(crate) fn check_shares(&mut self) {
         for id in self.agenda.take(List::Suspect) {
-            self.recheck_bars(id);
+            self.notify(Notice::Checked(id));
             let record = self.ledger.record(id);
             let entry = &self.entries[id];
             let is_gone = matches!(entry.presence, Presence::Gone);
@@ -224,7 +224,7 @@ impl Planner {
                 self.commit(id, self.ledger.nothing().clone());
                 // A new placement of the same name has never held anything.
                 self.agenda.state_mut(id).bereft_in = 0;
-                self.bequeath(id);
+                self.notify(Notice::Ended(id));
             } else if !record.shares.is_empty()
                 && let Some(checked) = self.checked(id)
             {
@@ -250,7 +250,7 @@ impl Planner {
     fn checked(&mut self, id: Id) -> Option<Record> {
         // A paced Planner runs no rule outside a turn, where the work is counted.
         let evicted =
-            if self.movement.is_some() { TargetSet::default() } else { self.evicted_by_rules(id) };
+            if self.is_paced() { TargetSet::default() } else { self.evicted_by_rules(id) };
         let (entry, record) = (&self.entries[id], self.ledger.record(id));
         // Whether a placement that cannot be resolved is pinned is unknown.
         let may_be_pinned = entry.application().is_none_or(|application| application.pinned);

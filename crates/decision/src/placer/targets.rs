@@ -5,9 +5,10 @@ use std::sync::Arc;
 use berth_placement_api::{LabelSelector, SyncTarget, TargetKey, TargetPhase, WorkspacePath};
 use berth_scheduler_core::{Fleet, Slot};
 
+use super::Notice;
 use super::agenda::News;
 use super::input::means_the_same;
-use crate::{Access, Planner};
+use crate::{Access, Placer};
 
 /// What is known of the target of a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,14 +20,12 @@ pub(crate) enum Whereabouts {
     Gone,
 }
 
-impl Planner {
-    /// The targets, with what is reserved on each.
-    pub fn fleet(&self) -> &Fleet {
+impl Placer {
+    pub(crate) fn fleet(&self) -> &Fleet {
         self.ledger.fleet()
     }
 
-    /// The targets that a selector matches, in order.
-    pub fn targets(&self, selector: &LabelSelector) -> Vec<TargetKey> {
+    pub(crate) fn targets(&self, selector: &LabelSelector) -> Vec<TargetKey> {
         let (fleet, matching) = (self.fleet(), self.fleet().select(self.fleet().all(), selector));
         let mut keys: Vec<TargetKey> =
             matching.iter().map(|slot| fleet.key(slot).clone()).collect();
@@ -34,8 +33,12 @@ impl Planner {
         keys
     }
 
-    /// Says whether one workspace may use the targets of another.
-    pub fn set_access(&mut self, tenant: &WorkspacePath, provider: &WorkspacePath, access: Access) {
+    pub(crate) fn set_access(
+        &mut self,
+        tenant: &WorkspacePath,
+        provider: &WorkspacePath,
+        access: Access,
+    ) {
         let before = self.workspaces.access(tenant, provider);
         self.workspaces.grant(Some(tenant), provider, access);
         if self.workspaces.access(tenant, provider) != before {
@@ -44,22 +47,22 @@ impl Planner {
     }
 
     pub(super) fn reconsider_tenant(&mut self, tenant: &WorkspacePath) {
-        match self.movement.as_ref().map(|movement| movement.placements_of(tenant)) {
-            Some(ids) => ids.into_iter().for_each(|id| self.reconsider(id)),
-            None => self.reconsider_where(|entry| entry.key().workspace == *tenant),
+        // Whoever paces it keeps an index, since grants come and go on a live hub.
+        if self.is_paced() {
+            self.notify(Notice::Tenant(tenant.clone()));
+        } else {
+            self.reconsider_where(|entry| entry.key().workspace == *tenant);
         }
     }
 
-    /// Takes a target to have been NotReady for long, until it is next given. An unknown one is ignored.
-    pub fn fail(&mut self, target: &TargetKey) {
+    pub(crate) fn fail(&mut self, target: &TargetKey) {
         self.edit_target(target, |target| {
             target.status.phase = Some(TargetPhase::NotReady);
             target.status.conditions.retain(|condition| condition.type_ != "Ready");
         });
     }
 
-    /// Takes a target to be draining, until it is next given. An unknown one is ignored.
-    pub fn drain(&mut self, target: &TargetKey) {
+    pub(crate) fn drain(&mut self, target: &TargetKey) {
         self.edit_target(target, |target| target.spec.draining = true);
     }
 
@@ -96,7 +99,10 @@ impl Planner {
         let old = self.install_target(slot, new.clone());
         let is_replaced =
             old.as_ref().zip(new.as_ref()).is_some_and(|(a, b)| a.metadata.uid != b.metadata.uid);
-        self.note_target(slot, is_replaced || whereabouts == Whereabouts::Gone);
+        self.notify(Notice::Target {
+            slot,
+            is_lost: is_replaced || whereabouts == Whereabouts::Gone,
+        });
         let only_figures =
             old.zip(new).is_some_and(|(old, new)| differ_only_in_figures(&old, &new));
 

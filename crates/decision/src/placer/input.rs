@@ -13,7 +13,7 @@ use super::{Presence, Whereabouts};
 use crate::applications::{Definition, selects_objects};
 use crate::ledger::{Quota, Record};
 use crate::policy::{self, Policy};
-use crate::{Id, Planner};
+use crate::{Id, Placer};
 
 /// What is wrong with an object. The Planner has taken note of it all the same.
 ///
@@ -36,13 +36,8 @@ pub(super) fn means_the_same(a: &ObjectMeta, b: &ObjectMeta) -> bool {
         == (&b.uid, &b.creation_timestamp, &b.labels, &b.annotations)
 }
 
-impl Planner {
-    /// Adds an object, or replaces the one with its identity.
-    ///
-    /// # Errors
-    /// If the object is invalid in itself. That affects only what depends on it. A placement that
-    /// refers to something missing is no error here: it is `Invalid` until that arrives.
-    pub fn upsert(
+impl Placer {
+    pub(crate) fn upsert(
         &mut self,
         workspace: &WorkspacePath,
         object: impl Into<Object>,
@@ -115,11 +110,7 @@ impl Planner {
         (placement, errors)
     }
 
-    /// Deletes an object. Call it only when the object is known to be gone.
-    ///
-    /// A placement's shares are freed, and those on a target are dropped. A decision frees its
-    /// shares, and its placement is decided anew.
-    pub fn remove(&mut self, workspace: &WorkspacePath, object: &ObjectId) {
+    pub(crate) fn remove(&mut self, workspace: &WorkspacePath, object: &ObjectId) {
         let (name, key) =
             (&object.name, PlacementKey::new(workspace, &object.namespace, &object.name));
         match object.own_kind() {
@@ -154,8 +145,7 @@ impl Planner {
         }
     }
 
-    /// Takes a placement to have gone without an order, as with its CRD. Its shares stay as they are.
-    pub fn orphan(&mut self, placement: &PlacementKey) {
+    pub(crate) fn orphan(&mut self, placement: &PlacementKey) {
         let id = self.entries.find(placement);
         if let Some(id) = id.filter(|&id| self.entries[id].object().is_some()) {
             // With nothing stored or on its way, there is nothing to keep.
@@ -164,16 +154,11 @@ impl Planner {
         }
     }
 
-    /// Gives the uid of the Workload CRD, or `None` while that is being deleted or is missing.
-    ///
-    /// Manifests that go with the CRD are no order to remove anything.
-    pub fn set_workload_definition(&mut self, uid: Option<String>) {
+    pub(crate) fn set_workload_definition(&mut self, uid: Option<String>) {
         self.applications.set_definition(uid.map_or(Definition::Missing, Definition::Present));
     }
 
-    /// Says that every object has been given. So the placements and the targets that only a
-    /// decision names are gone, unless the decision is marked as orphaned.
-    pub fn declare_complete(&mut self) {
+    pub(crate) fn declare_complete(&mut self) {
         let is_gone = |entry: &super::Entry| {
             matches!(entry.presence, Presence::Unknown)
                 && !entry.stored.as_ref().is_some_and(|it| it.history().orphaned)
@@ -188,16 +173,14 @@ impl Planner {
         }
     }
 
-    /// In its next turn, treats a placement as a newcomer on every target that does not hold it.
-    pub fn rebalance(&mut self, placement: &PlacementKey) {
+    pub(crate) fn rebalance(&mut self, placement: &PlacementKey) {
         if let Some(id) = self.entries.find(placement) {
             self.agenda.state_mut(id).rebalance = true;
             self.reconsider(id);
         }
     }
 
-    /// The placements that exist, in order.
-    pub fn placements(&self) -> Vec<PlacementKey> {
+    pub(crate) fn placements(&self) -> Vec<PlacementKey> {
         let present = self.entries.iter().filter(|(_, entry)| entry.object().is_some());
         let mut keys: Vec<PlacementKey> = present.map(|(_, entry)| entry.key().clone()).collect();
         keys.sort();
@@ -241,9 +224,8 @@ impl Planner {
 
     pub(super) fn set_presence(&mut self, id: Id, presence: Presence) -> Presence {
         self.agenda.restart();
-        let selecting = |planner: &Self| {
-            planner.entries[id].object().is_some_and(|it| selects_objects(&it.spec))
-        };
+        let selecting =
+            |placer: &Self| placer.entries[id].object().is_some_and(|it| selects_objects(&it.spec));
         let (was_selecting, holds) = (selecting(self), !self.ledger.record(id).shares.is_empty());
         if holds {
             self.wake_peers(id);

@@ -1,0 +1,39 @@
+//! Takes in what the Placer has done.
+
+use berth_pacing::Eviction;
+
+use super::{Movement, barred, books, observe, succession};
+use crate::Placer;
+use crate::placer::Notice;
+
+/// To be called after anything that may have changed the Placer, before anything else is asked of the two.
+pub(crate) fn catch_up(placer: &mut Placer, movement: &mut Movement) {
+    while let Some(notice) = placer.next_notice() {
+        match notice {
+            Notice::Opened(id) => movement.open(id, placer.entries[id].key()),
+            Notice::Checked(id) => barred::recheck_bars(placer, movement, id),
+            Notice::Unclaimed(id, claims) => movement.note_former_claims(id, &claims),
+            Notice::Ended(id) => succession::bequeath(placer, movement, id),
+            Notice::Preempted { victim, slot, left } => {
+                movement.track_mut(victim).evictions.insert(slot, Eviction::Preempted(left));
+            }
+            Notice::Written { id, has_landed } => {
+                let refusals = &mut movement.track_mut(id).refusals;
+                *refusals = if has_landed { 0 } else { refusals.saturating_add(1) };
+            }
+            Notice::Restored(id) => movement.track_mut(id).evictions.clear(),
+            Notice::Stored(id) => books::rebook(placer, movement, id),
+            Notice::Target { slot, is_lost } => {
+                observe::note_target(placer, movement, slot, is_lost)
+            }
+            Notice::Tenant(tenant) => {
+                movement
+                    .tenants
+                    .get(&tenant)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|&id| placer.reconsider(id));
+            }
+        }
+    }
+}
