@@ -6,7 +6,7 @@ use berth_hub::Hub;
 use berth_placement_api::conditions::HELD;
 use berth_placement_api::matching::labels_of;
 use berth_placement_api::names::{ACKNOWLEDGED_ANNOTATION, UNJOINING_TAINT};
-use berth_placement_api::{HoldReason, SyncTarget, Taint, Timestamp};
+use berth_placement_api::{HeldBack, HoldReason, SyncTarget, Taint, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -136,13 +136,9 @@ fn releasable(placement: &Value, remove: bool) -> Result<(HoldReason, String), E
             "nothing of {name} is held back: see `berth status {name}`"
         )));
     };
-    // Each further line is another hold, and starts with its reason.
-    let mut lines = held.text("/message").lines();
-    let first = lines.next().map(|message| (held.text("/reason"), message));
-    let mut all = first.into_iter().chain(lines.filter_map(|it| it.split_once(": ")));
-    let found = all.find_map(|(reason, message)| {
-        let reason = HoldReason::named(reason)?;
-        let what = message.rsplit_once(". To ").map_or(message, |it| it.0);
+    let all = HeldBack::listed_in(held.text("/reason"), held.text("/message"));
+    let found = all.iter().find_map(|&HeldBack { reason, ref message, .. }| {
+        let what = message.rsplit_once(". To ").map_or(&**message, |it| it.0);
         (reason.is_released_on_placement() && reason.removes_workloads() == remove)
             .then(|| (reason, what.to_owned()))
     });

@@ -71,7 +71,8 @@ pub async fn acknowledge(
     let api = Api::of(hub);
     let stored = api.get(POLICY, "", policy).await?.ok_or_else(|| {
         Error::Declined(format!(
-            "there is no PlacementPolicy {policy}: for a placement, run `berth acknowledge --placement {policy}`"
+            "there is no PlacementPolicy {policy}: for a placement, run `berth acknowledge --placement NAMESPACE/NAME`, \
+             and for edits of targets, `berth acknowledge`"
         ))
     })?;
     for words in consequences(&stored) {

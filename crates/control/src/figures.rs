@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_placement_api::conditions::{HELD, find};
-use berth_placement_api::{DivisionMode, HoldReason, PlacementKey, PlacementPhase, WorkspacePath};
+use berth_placement_api::{
+    DivisionMode, HeldBack, HoldReason, PlacementKey, PlacementPhase, WorkspacePath,
+};
 
 use crate::parts::Parts;
 use crate::records::Record;
@@ -75,7 +76,7 @@ impl Figures {
         let stuck = parts.tallies.stuck.look(statuses, parts.store.now);
         let mut held = BTreeMap::from(HoldReason::ALL.map(|reason| (reason.to_string(), 0)));
         held.extend(tally(
-            parts.records.by_key.iter().filter_map(|(key, it)| hold_reason(parts, key, it)),
+            parts.records.by_key.iter().flat_map(|(key, it)| hold_reasons(parts, key, it)),
         ));
         let placements = parts.records.by_key.values().filter_map(|it| it.placement.as_ref());
         Self {
@@ -93,14 +94,13 @@ impl Figures {
     }
 }
 
-fn hold_reason(parts: &Parts, key: &PlacementKey, record: &Record) -> Option<HoldReason> {
+fn hold_reasons(parts: &Parts, key: &PlacementKey, record: &Record) -> BTreeSet<HoldReason> {
     let Some(placement) = &record.placement else {
         let is_orphaned = record.on_hub.as_ref().is_some_and(|it| it.is_orphaned)
             || parts.allocations.shares_of(key).any(|(_, share)| share.is_orphaned);
-        return is_orphaned.then_some(HoldReason::Orphaned);
+        return is_orphaned.then_some(HoldReason::Orphaned).into_iter().collect();
     };
-    let held = find(&placement.status.conditions, HELD).filter(|it| it.status == "True")?;
-    HoldReason::named(&held.reason)
+    HeldBack::among(&placement.status.conditions).iter().map(|it| it.reason).collect()
 }
 
 fn tally<P: Ord + std::fmt::Debug>(phases: impl Iterator<Item = P>) -> BTreeMap<String, u64> {

@@ -157,7 +157,11 @@ fn fits(context: &Context<'_>, cluster: &Cluster<'_>, needed: &Resources) -> boo
 }
 
 /// What so many replicas of the current revision need.
-fn size_today(context: &Context<'_>, cluster: &Cluster<'_>, replicas: u32) -> Option<Resources> {
+pub(crate) fn size_today(
+    context: &Context<'_>,
+    cluster: &Cluster<'_>,
+    replicas: u32,
+) -> Option<Resources> {
     Some(share_size(context.fleet, &context.desired.application?.demand, cluster.slot, replicas))
 }
 

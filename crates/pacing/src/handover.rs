@@ -3,6 +3,7 @@
 use berth_placement_api::Timestamp;
 use berth_placement_api::names::FORCE_DRAIN_ANNOTATION;
 
+use crate::delivery::size_today;
 use crate::rollout::Rollout;
 use crate::{Cluster, Commitment, Context, Desired, Running, WaitReason, after};
 
@@ -30,6 +31,18 @@ fn has_surplus(cluster: &Cluster<'_>) -> bool {
     commitment.revision.is_some()
         && !commitment.is_retained()
         && cluster.wanted().is_none_or(|wanted| commitment.replicas > wanted)
+}
+
+/// Whether a whole copy may be leaving only because an unproven revision is larger. It may get no replacement at all.
+fn is_outgrown(context: &Context<'_>, rollout: &Rollout<'_>, cluster: &Cluster<'_>) -> bool {
+    let Commitment { replicas, resources, .. } = &cluster.commitment;
+    !context.desired.spec.division.mode.divides()
+        && cluster.goal.is_none()
+        && cluster.is_reachable
+        && rollout.is_behind(cluster)
+        && !rollout.is_proven()
+        && context.fleet.target(cluster.slot).is_some_and(|it| !it.spec.draining)
+        && size_today(context, cluster, *replicas).is_some_and(|it| !it.fits_in(resources))
 }
 
 /// The replicas that should be ready on all clusters together, even if there is too little capacity for them.
@@ -92,7 +105,8 @@ pub(crate) fn stop_surplus(
     let only_decides = desired.application.is_some_and(|it| it.revision.is_none());
     let mut budget = AvailabilityBudget::of(&desired, rollout, clusters);
     let mut old: Vec<_> = clusters.iter_mut().filter(|it| has_surplus(it)).collect();
-    old.sort_by_key(|it| (surely_ready(it, false) == 0, fleet.position(it.slot)));
+    let is_unproven = |cluster: &Cluster<'_>| rollout.is_some_and(|it| it.is_unproven_on(cluster));
+    old.sort_by_key(|it| (surely_ready(it, false) == 0, is_unproven(it), fleet.position(it.slot)));
     for cluster in old {
         let (wanted, floor) = (cluster.wanted(), cluster.wanted().unwrap_or(0));
         let serving = if only_decides || is_forced(context, cluster) {
@@ -104,7 +118,11 @@ pub(crate) fn stop_surplus(
             perhaps_ready(cluster, now)
         };
         let is_behind = rollout.is_some_and(|it| it.is_behind(cluster));
-        let missing = if is_behind { budget.missing_proven } else { budget.missing };
+        let missing = match rollout {
+            Some(rollout) if is_outgrown(context, rollout, cluster) => u64::MAX,
+            _ if is_behind => budget.missing_proven,
+            _ => budget.missing,
+        };
         let mut kept = serving.saturating_sub(floor).min(missing.try_into().unwrap_or(u32::MAX));
         if kept == 0 {
             cluster.commitment.shrink_to(wanted);
@@ -113,7 +131,10 @@ pub(crate) fn stop_surplus(
         if !desired.spec.division.mode.divides() && wanted.is_none() {
             kept = cluster.commitment.replicas;
         }
-        budget.count(surely_ready(cluster, false).saturating_sub(floor).min(kept), is_behind);
+        budget.count(
+            surely_ready(cluster, false).saturating_sub(floor).min(kept),
+            !is_unproven(cluster),
+        );
         cluster.commitment.shrink_to(Some(floor + kept));
         cluster.wait_for(WaitReason::Replacement);
     }

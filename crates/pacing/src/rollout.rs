@@ -191,9 +191,13 @@ impl<'a> Rollout<'a> {
         self.state == Some(RolloutState::Failed)
     }
 
+    pub(crate) fn is_proven(&self) -> bool {
+        self.state == Some(RolloutState::Proven)
+    }
+
     /// Whether a cluster's replicas are too new for older ones to stop on their account.
     pub(crate) fn is_unproven_on(&self, cluster: &Cluster<'_>) -> bool {
-        self.has_it(cluster) && self.state != Some(RolloutState::Proven)
+        self.has_it(cluster) && !self.is_proven()
     }
 
     /// Takes an operator's word that the revision is good. What is unhealthy now no longer counts against it.
@@ -227,7 +231,7 @@ impl<'a> Rollout<'a> {
         if let Some(target) = failed.map(|it| fleet.key(it.slot)).min() {
             self.state = Some(RolloutState::Failed);
             self.failed_on.get_or_insert_with(|| target.to_string());
-        } else if self.state != Some(RolloutState::Proven) {
+        } else if !self.is_proven() {
             // Only the cluster on which it failed can show that it has recovered.
             let may_prove = |it: &&Cluster<'_>| {
                 self.has_it(it)
@@ -328,7 +332,7 @@ impl<'a> Rollout<'a> {
             self.context.desired.spec.rollout.as_ref().and_then(|it| it.max_unavailable.as_ref());
         let percent = match stated {
             _ if self.state.is_none() => return 1,
-            _ if self.state != Some(RolloutState::Proven) || is_waiting => return 0,
+            _ if !self.is_proven() || is_waiting => return 0,
             Some(IntOrString::Int(count)) => return count.unsigned_abs().max(1) as usize,
             Some(IntOrString::String(text)) => {
                 text.trim_end_matches('%').parse().unwrap_or(DEFAULT_PERCENT)

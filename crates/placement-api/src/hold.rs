@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::PlacementKey;
+use crate::conditions::{HELD, find};
+use crate::{Condition, PlacementKey};
 
 /// A change that berth holds back.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +24,23 @@ impl HeldBack {
         command: impl fmt::Display,
     ) -> Self {
         Self { reason, message: format!("{what}. To {purpose}, run: {command}") }
+    }
+
+    /// The holds that a Held condition lists. Its reason is that of its first line, and each further line starts with its own.
+    pub fn listed_in(reason: &str, message: &str) -> Vec<Self> {
+        let mut lines = message.lines();
+        let first = (reason, lines.next().unwrap_or_default());
+        let all = std::iter::once(first).chain(lines.filter_map(|it| it.split_once(": ")));
+        all.filter_map(|(reason, message)| {
+            Some(Self { reason: HoldReason::named(reason)?, message: message.to_owned() })
+        })
+        .collect()
+    }
+
+    /// The holds that these conditions list.
+    pub fn among(conditions: &[Condition]) -> Vec<Self> {
+        let held = find(conditions, HELD).filter(|it| it.status == "True");
+        held.map(|it| Self::listed_in(&it.reason, &it.message)).unwrap_or_default()
     }
 
     /// One that an acknowledgement on the placement releases.

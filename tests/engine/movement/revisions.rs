@@ -140,3 +140,18 @@ fn bad_revisions_in_a_row_break_no_further_cluster() {
         assert_eq!(live.updated("web"), "a");
     }
 }
+
+#[test]
+fn a_copy_that_a_larger_revision_outgrows_runs_until_that_has_soaked() {
+    let fleet = [target("a", 8), target("b", 8), target("c", 1)].concat();
+    let mut live = Live::running(&[&fleet, &app("web", 1, "constraints: {maxClusters: 3}")]);
+    live.apply(&deployment("web", "bad", 2));
+    live.failing("web", "a", 0, false);
+    live.pass(600);
+    assert_eq!([live.runs("web"), live.held("web")], ["a=1 b=1 c=1", "RevisionFailed"]);
+    live.restart();
+
+    live.apply(&deployment("web", "v3", 2));
+    live.converge();
+    assert_eq!([live.runs("web"), live.updated("web")], ["a=1 b=1", "a b"]);
+}

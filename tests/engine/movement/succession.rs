@@ -3,7 +3,7 @@
 use berth_decision::Health;
 
 use super::live::Live;
-use super::{EVEN, app, on, placement, target, target_with};
+use super::{EVEN, app, deployment, on, placement, target, target_with};
 use crate::world::key;
 
 fn renamed(replicas: u32, spec: &str) -> String {
@@ -88,4 +88,61 @@ fn of_two_placements_made_in_one_second_the_one_that_runs_keeps_the_workload() {
     live.apply(&stamped(placement("web", 2, ""), "first"));
     live.restart();
     assert_eq!([live.runs("web"), live.runs("first")], ["a=2", ""]);
+}
+
+const TWO: &str = "constraints: {minClusters: 2}";
+
+fn on_a_and_b() -> Live {
+    Live::running(&[&target("a", 8), &target("b", 8), &app("web", 2, TWO)])
+}
+
+#[test]
+fn a_failed_revision_stays_on_its_cluster_under_the_new_name_whoever_leads() {
+    for restarts in [false, true] {
+        let mut live = on_a_and_b();
+        live.apply(&deployment("web", "bad", 1));
+        live.failing("web", "a", 0, false);
+        rename(&mut live, &renamed(2, TWO));
+        if restarts {
+            live.elect();
+            live.settle();
+        }
+        assert_eq!([live.runs("www"), live.held("www")], ["a=2", "RevisionFailed"]);
+        live.failing("www", "a", 0, false);
+        live.pass(600);
+        assert_eq!([live.runs("web"), live.runs("www")], ["b=2", "a=2"]);
+        assert_eq!(live.waits("www"), "b:Rollout");
+
+        live.apply(&deployment("web", "v3", 1));
+        live.converge();
+        assert_eq!([live.runs("web"), live.updated("www"), live.held("www")], ["", "a b", ""]);
+        live.restart();
+    }
+}
+
+#[test]
+fn a_revision_that_comes_with_the_new_name_is_rolled_out_in_waves() {
+    let mut live = on_a_and_b();
+    live.feed(&(deployment("web", "v2", 1) + &renamed(2, TWO)));
+    live.renamed.insert(key("web"));
+    live.delete("WorkloadPlacement web");
+    assert_eq!([live.runs("web"), live.runs("www")], ["a=2 b=2", "a=2"]);
+    live.done("www", "a");
+    live.pass(59);
+    assert_eq!([live.runs("web"), live.runs("www"), live.held("www")], ["b=2", "a=2", "Soaking"]);
+    live.pass(1);
+    assert_eq!(live.updated("www"), "a b");
+}
+
+#[test]
+fn old_replicas_outlast_the_soak_of_a_new_name_and_revision_on_another_cluster() {
+    let mut live = Live::running(&[&target("a", 4), &target("b", 4), &app("web", 2, &on("a"))]);
+    live.feed(&(deployment("web", "v2", 1) + &renamed(2, &on("b"))));
+    live.renamed.insert(key("web"));
+    live.delete("WorkloadPlacement web");
+    live.done("www", "b");
+    live.pass(59);
+    assert_eq!([live.runs("web"), live.runs("www")], ["a=2", "b=2"]);
+    live.pass(1);
+    assert_eq!(live.runs("web"), "");
 }

@@ -55,6 +55,48 @@ fn a_drain_during_a_stuck_rollout_starts_the_stable_revision() {
 }
 
 #[test]
+fn a_rename_during_a_stuck_rollout_keeps_the_revision_held_and_the_stable_one_at_hand() {
+    scenario("stuck-rename", async |fleet| {
+        fleet.berth("apply --wait -f -").input(&placed("web", 1, on_a_and_b())).ok().await;
+        let before = fleet.history.now().await;
+        fleet.apply(&placed("web", 1, on_a_and_b()).replace("web:1", "web:missing")).await;
+        fleet.until_held("web", "RevisionFailed").await;
+
+        let mut renamed = placement("web", on_a_and_b());
+        renamed["metadata"]["name"] = "www".into();
+        fleet.kubectl("apply -f -").input(&renamed.to_string()).ok().await;
+        fleet.kubectl("delete workloadplacement web --wait=false").ok().await;
+        fleet.until_held("www", "RevisionFailed").await;
+        fleet.berth("drain a --force").ok().await;
+        fleet.until_pods("web", [0, 1, 1]).await;
+        assert_eq!(tags(fleet).await, ["", "1", "1"]);
+        assert_eq!(fleet.history.pod_churn("stuck-rename", before).await[1], (0, 0));
+
+        fleet.apply(&stream(&[deployment("web", 1, "example.com/web:2")])).await;
+        eventually("the new name has both", async || same(tags(fleet).await, ["", "2", "2"])).await;
+        fleet.berth("uncordon a").ok().await;
+        fleet.until_controller_has_seen("a").await;
+    });
+}
+
+#[test]
+fn a_cluster_keeps_its_revision_and_says_why_while_a_larger_one_cannot_be_scheduled() {
+    scenario("too-large", async |fleet| {
+        fleet.berth("apply --wait -f -").input(&placed("web", 1, on_a_and_b())).ok().await;
+        let mut large = deployment("web", 1, "example.com/web:2");
+        large["spec"]["template"]["spec"]["containers"][0]["resources"] =
+            json!({"requests": {"cpu": "10000"}});
+        fleet.apply(&stream(&[large])).await;
+        eventually("the status says so", async || {
+            let placement = fleet.placement("web").await;
+            same(&placement["status"]["decision"]["clusters"][0]["reason"], "EarlierRevision")
+        })
+        .await;
+        assert_eq!(tags(fleet).await, ["1", "1", ""]);
+    });
+}
+
+#[test]
 fn a_revision_that_crashes_after_it_was_ready_stays_on_one_cluster() {
     scenario("soak", async |fleet| {
         let mut spec = on_a_and_b();

@@ -206,7 +206,9 @@ fn check_name_and_labels(name: &str, labels: &Labels) -> Result<(), Error> {
 
 fn check_repeat(name: &str, exists: bool, has_account: bool, renew: bool) -> Result<(), Error> {
     let refusal = match (exists, has_account, renew) {
-        (false, _, true) => format!("there is no SyncTarget {name} to renew: leave out --renew"),
+        (false, _, true) => format!(
+            "there is no SyncTarget {name} to renew: to make it again, leave out --renew and give its labels"
+        ),
         (true, true, false) => {
             format!("{name} has joined already: --renew gives it a new token and mends its objects")
         }

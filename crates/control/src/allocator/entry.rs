@@ -137,11 +137,7 @@ impl Allocator<'_> {
                 ) {
                     // Its syncer then reports it, so that `berth recover` lists it and can remove it.
                     Fate::Withdraw | Fate::Keep if is_unclaimed && record.placement.is_none() => {
-                        if share.entry.is_some() {
-                            Fate::Discard
-                        } else {
-                            Fate::Leave
-                        }
+                        Fate::of_orphan(share)
                     }
                     Fate::Withdraw if is_unclaimed => Fate::Keep,
                     fate => fate,

@@ -24,6 +24,17 @@ impl Fate {
         record.decision.is_none() && share.last().is_some_and(|it| crd.left(it))
     }
 
+    /// That of a share of which the hub has nothing else. Its entry holds its capacity until the syncer's word does.
+    pub(super) fn of_orphan(share: &Share) -> Self {
+        let may_run =
+            share.report.as_ref().is_some_and(|it| it.state.is_applied() || it.accepted.is_some());
+        let is_known = match share.listed() {
+            Some(_) => share.answered().is_some(),
+            None => share.is_unmatched() || !may_run,
+        };
+        if share.entry.is_some() && is_known { Self::Discard } else { Self::Leave }
+    }
+
     /// That of a share whose SyncTarget is deleted. While the cluster is still joined, that may be applied again.
     pub(super) fn without_target(record: &Record, key: &TargetKey, is_joined: bool) -> Self {
         match (record.names(key), is_joined) {

@@ -51,7 +51,7 @@ impl RevisionKeeper<'_> {
     /// Saves a placement's current revision if that has become stable.
     pub(crate) fn save_if_stable(&mut self, key: &PlacementKey) {
         if !self.planner.is_stable(key) {
-            return;
+            return self.inherit(key);
         }
         let known = self.revisions.stable(key, self.records.get(key));
         let Some(contents) = self.planner.contents(key) else { return };
@@ -75,6 +75,25 @@ impl RevisionKeeper<'_> {
         let placement_uid = placement.metadata.uid.clone();
         let stable =
             Stable { placement_uid, manifests: Arc::new(saved), secrets: secrets.collect(), lost };
+        self.keep(key, stable);
+    }
+
+    /// Gives a renamed placement that has no stable revision the one of its old name.
+    fn inherit(&mut self, key: &PlacementKey) {
+        let bequeathed = self.planner.predecessors(key).find_map(|it| self.revisions.newest(it));
+        let record = self.records.get(key);
+        let Some((bequeathed, placement)) =
+            bequeathed.zip(record.and_then(|it| it.placement.as_ref()))
+        else {
+            return;
+        };
+        if self.revisions.stable(key, record).is_none() {
+            let placement_uid = placement.uid().map(str::to_owned);
+            self.keep(key, Stable { placement_uid, ..bequeathed.clone() });
+        }
+    }
+
+    fn keep(&mut self, key: &PlacementKey, stable: Stable) {
         self.revisions.replace(key, stable);
         self.feed_stable_revision(key);
         self.store.queue.add(Work::Revision(key.clone()));

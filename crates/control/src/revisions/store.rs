@@ -49,7 +49,7 @@ impl Revisions {
             && !placement.into_iter().chain(decided).any(|uid| saved.is_none_or(|it| it == uid))
     }
 
-    fn newest(&self, key: &PlacementKey) -> Option<&Stable> {
+    pub(super) fn newest(&self, key: &PlacementKey) -> Option<&Stable> {
         self.0.get(key)?.stable.as_ref().map(|(_, stable)| stable)
     }
 

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::intake::SecretData;
 
 /// One placement's stable revision.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Stable {
     pub(crate) placement_uid: Option<String>,

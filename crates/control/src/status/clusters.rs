@@ -3,11 +3,12 @@
 use berth_decision::{Cluster, Outcome, Wait};
 use berth_placement_api::conditions::{ALLOCATION_LOST, FAILOVER_PAUSED, READY, find};
 use berth_placement_api::{
-    AllocatedShare, ClusterSummary, ObjectState, PlacementKey, ShareReport, TargetKey,
+    AllocatedShare, ClusterSummary, HeldBack, HoldReason, ObjectState, PlacementKey, ShareReport,
+    TargetKey,
 };
 
 use super::{DELIVERING, StatusWriter};
-use crate::allocator::Obstacle;
+use crate::allocator::{Obstacle, Share};
 use crate::clipped;
 
 const LONGEST_MESSAGE: usize = 1024;
@@ -100,6 +101,10 @@ impl StatusWriter<'_> {
                 if self.targets.target(target).is_some_and(|it| it.spec.no_syncer) {
                     standing.note(Trouble::Refused, "NoSyncer", "it has no syncer to deliver this");
                 }
+                if answer.is_some_and(|(entry, _)| self.is_as_decided(outcome, target, entry)) {
+                    let message = "it keeps an earlier revision until the new one can be scheduled";
+                    standing.note(Trouble::Held, "EarlierRevision", message);
+                }
                 standing.note(
                     Trouble::Undelivered,
                     DELIVERING,
@@ -110,6 +115,16 @@ impl StatusWriter<'_> {
             standing
         };
         outcome.clusters.iter().map(standing).collect()
+    }
+
+    /// Whether a placement that is not scheduled asks no more of a target than this.
+    fn is_as_decided(&self, outcome: &Outcome, target: &TargetKey, entry: &AllocatedShare) -> bool {
+        let decision = self.records.get(&outcome.placement).and_then(|it| it.decision.as_ref());
+        let delivery = decision.and_then(|it| it.deliveries.get(target));
+        outcome.reason.is_some()
+            && delivery.is_some_and(|it| {
+                *it.revision == *entry.revision && it.replicas.cast_signed() == entry.replicas
+            })
     }
 
     /// The targets that hold no share any more, and may still run replicas.
@@ -132,7 +147,7 @@ impl StatusWriter<'_> {
                 if self.is_in_touch(target) {
                     standing.note(Trouble::Held, "WaitingForReplacement", "its old replicas stay until the new ones are ready");
                 } else {
-                    standing.note(Trouble::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied again");
+                    standing.note(Trouble::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied or joined again");
                 }
                 return Some(standing);
             }
@@ -164,9 +179,19 @@ impl StatusWriter<'_> {
         let is_lost = share.is_some_and(|it| it.listed().is_none() && it.running().is_some());
         match self.allocations.obstacle(key, &target) {
             Some(Obstacle::Refused(cause)) if is_lost => {
-                let message = format!(
-                    "it runs on, but the hub has lost its allocation and refuses a new one, which berth init may fix: {cause}"
-                );
+                let holds =
+                    self.targets.target(&target).map(|it| HeldBack::among(&it.status.conditions));
+                let message = if holds
+                    .iter()
+                    .flatten()
+                    .any(|it| it.reason == HoldReason::TargetNamespaceLost)
+                {
+                    "it runs on, but its allocation went with its target's namespace".to_owned()
+                } else {
+                    format!(
+                        "it runs on, but the hub has lost its allocation and refuses a new one, which berth init may fix: {cause}"
+                    )
+                };
                 standing.note(Trouble::Refused, ALLOCATION_LOST, &message);
             }
             Some(Obstacle::Undeliverable(cause)) => {
@@ -182,11 +207,16 @@ impl StatusWriter<'_> {
             None => {}
         }
         if self.is_in_touch(&target) {
-            let share = share?;
-            let last =
-                share.last_report().filter(|_| share.listed().is_some_and(|it| !it.is_ending()));
-            standing.summary.ready_replicas = last.map_or(0, |it| it.ready_replicas.max(0));
-            let record = self.records.get(key)?;
+            // Until a renamed placement takes a cluster over, its pods run under the old name.
+            let former =
+                self.planner.predecessors(key).filter_map(|it| self.allocations.share(it, &target));
+            let serving = share
+                .into_iter()
+                .chain(former)
+                .find(|it| it.listed().is_some_and(|it| !it.is_ending()));
+            standing.summary.ready_replicas =
+                serving.and_then(Share::last_report).map_or(0, |it| it.ready_replicas.max(0));
+            let (share, record) = (share?, self.records.get(key)?);
             return share
                 .answered()
                 .filter(|(entry, _)| record.is_running_as(entry, &self.records.placement_crd));

@@ -1,7 +1,7 @@
 //! The events that follow from a change of a placement's status.
 
 use berth_placement_api::conditions::{HELD, READY, SCHEDULED, find};
-use berth_placement_api::{HoldReason, WorkloadPlacementStatus};
+use berth_placement_api::{HeldBack, WorkloadPlacementStatus};
 
 use super::DELIVERING;
 use crate::Address;
@@ -30,9 +30,9 @@ pub(super) fn announce_change(
         clusters.map(|it| format!("{} ({})", it.cluster_name, it.replicas)).collect()
     };
     let held = find(&new.conditions, HELD);
-    if let Some(held) = held.filter(|it| reason(old, HELD) != Some(&it.reason)) {
-        let is_routine = HoldReason::named(&held.reason).is_some_and(HoldReason::is_timed);
-        store.announce(placement, is_routine, &held.reason, &held.message);
+    let known: Vec<_> = HeldBack::among(&old.conditions).iter().map(|it| it.reason).collect();
+    for hold in HeldBack::among(&new.conditions).iter().filter(|it| !known.contains(&it.reason)) {
+        store.announce(placement, hold.reason.is_timed(), &hold.reason.to_string(), &hold.message);
     }
     let Some(scheduled) = find(&new.conditions, SCHEDULED) else { return };
     let is_scheduled = scheduled.status == "True";

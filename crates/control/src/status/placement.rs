@@ -1,7 +1,7 @@
 //! The writes to a placement: its finalizer and its status.
 
 use berth_decision::Rejections;
-use berth_placement_api::conditions::HELD;
+use berth_placement_api::HeldBack;
 use berth_placement_api::conditions::stamp;
 use berth_placement_api::names::FINALIZER;
 use berth_placement_api::{DeletionPolicy, PlacementKey, TargetPhase, WorkloadPlacementStatus};
@@ -148,12 +148,11 @@ impl StatusWriter<'_> {
 /// Whether nothing has changed for which somebody may wait, or from which a decision is rebuilt.
 fn is_only_progress(old: &WorkloadPlacementStatus, new: &WorkloadPlacementStatus) -> bool {
     fn outline(status: &WorkloadPlacementStatus) -> impl PartialEq {
-        let conditions = status
-            .conditions
-            .iter()
-            .map(|it| (&it.type_, &it.status, (it.type_ == HELD).then_some(&it.reason)));
+        let conditions = status.conditions.iter().map(|it| (&it.type_, &it.status));
+        let holds: Vec<_> =
+            HeldBack::among(&status.conditions).iter().map(|it| it.reason).collect();
         let decided = (status.phase, status.observed_generation, &status.revision, status.clusters);
-        (decided, &status.selection, &status.rollout, conditions.collect::<Vec<_>>())
+        (decided, &status.selection, &status.rollout, holds, conditions.collect::<Vec<_>>())
     }
     outline(old) == outline(new)
 }

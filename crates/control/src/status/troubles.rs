@@ -69,7 +69,7 @@ const LABELS: [(&str, &[&str]); 17] = [
     ("TargetNotReady", &[FAILOVER_PAUSED, "TargetGone", "TargetUnknown"]),
     ("Overlap", &[]),
     ("Suspended", &[]),
-    (NOT_SCHEDULED, &[]),
+    (NOT_SCHEDULED, &["EarlierRevision"]),
 ];
 
 /// How many placements are in trouble. Every reason is listed, also with a count of 0.

@@ -10,8 +10,9 @@ use berth_pacing::{
 use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementSpec};
 use berth_scheduler_core::{Fleet, Share, Slot};
 
+use super::Movement;
 use super::stable::fallback;
-use super::{Movement, succession};
+use super::succession::{self, Legacy};
 use crate::holds::acknowledged_reason;
 use crate::ledger::{Detail, Record, Run};
 use crate::{Access, HeldBack, Id, Placer, jobs};
@@ -92,14 +93,15 @@ pub(super) fn course(placer: &Placer, movement: &Movement, id: Id) -> Course {
     next.placement_uid = placement.metadata.uid.clone().or(stored.placement_uid.clone());
     let current = entry.application().and_then(|it| it.revision.as_ref());
     let stable = movement.track(id).stable.as_deref().filter(|it| Some(it.revision()) != current);
+    let legacy = Legacy::of(placer, movement, id, stored);
     let context = Context {
         fleet: placer.fleet(),
         now: placer.now,
         settings: &movement.pacing,
         desired: desired(placer, id, &placement.spec, stored, stable),
-        rollout: stored.history().rollout.as_ref(),
+        rollout: stored.history().rollout.as_ref().or(legacy.rollout),
     };
-    let mut clusters = paced_clusters(placer, movement, id, [stored, &next, wanted]);
+    let mut clusters = paced_clusters(placer, movement, id, [stored, &next, wanted], &legacy);
     let runs_nothing =
         |it: &&mut Cluster<'_>| it.commitment.revision.is_none() || it.observation.is_absent();
     for cluster in clusters.iter_mut().filter(runs_nothing) {
@@ -108,6 +110,7 @@ pub(super) fn course(placer: &Placer, movement: &Movement, id: Id) -> Course {
             both.and_then(|(stable, goal)| fallback(placer.fleet(), stable, cluster.slot, goal));
     }
     let paced = berth_pacing::pace(&context, &mut clusters);
+    legacy.leave_the_rest(&mut clusters, placement.spec.suspend);
     let mut course = Course::new(placer.fleet(), stored, next.clone(), clusters, paced);
     if booked.is_none() {
         course.record.take_if(|it| {
@@ -120,16 +123,19 @@ pub(super) fn course(placer: &Placer, movement: &Movement, id: Id) -> Course {
 /// The course of a stored decision whose placement is gone. A later placement of its name waits for that.
 fn farewell(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> Course {
     let nothing = placer.ledger.nothing();
-    let mut clusters = paced_clusters(placer, movement, id, [stored, nothing, nothing]);
+    let mut clusters =
+        paced_clusters(placer, movement, id, [stored, nothing, nothing], &Legacy::default());
     let (successors, mut last) = (succession::successors(placer, movement, id), Record::default());
     berth_pacing::withdraw(&mut clusters, |slot| {
         !successors.iter().all(|&it| succession::has_taken_over(placer, movement, it, slot))
     });
+    let mut paced = Paced::default();
     if !successors.is_empty() {
+        paced.rollout.clone_from(&stored.history().rollout);
         succession::remember_succession(placer, movement, id, stored, &mut last);
     }
     last.placement_uid.clone_from(&stored.placement_uid);
-    let mut course = Course::new(placer.fleet(), stored, last, clusters, Paced::default());
+    let mut course = Course::new(placer.fleet(), stored, last, clusters, paced);
     course.record.take_if(|record| record.notes().transit.is_empty());
     course
         .waits
@@ -174,6 +180,7 @@ fn paced_clusters<'a>(
     movement: &'a Movement,
     id: Id,
     [stored, next, wanted]: [&'a Record; 3],
+    legacy: &Legacy<'a>,
 ) -> Vec<Cluster<'a>> {
     let (fleet, track, tenant) =
         (placer.fleet(), movement.track(id), &placer.entries[id].key().workspace);
@@ -184,11 +191,17 @@ fn paced_clusters<'a>(
     let inherited = succession::inherited_jobs(placer, movement, id).into_iter();
     let inherited = inherited.filter(|it| wanted.share(it.target).is_none());
     runs.extend(inherited.chain(stored.runs()).map(|run| (run.target, Some(run))));
+    for &slot in legacy.runs.keys() {
+        runs.entry(slot).or_default();
+    }
     let clusters = runs.into_iter().map(|(slot, run)| {
         let mut occupied_by_others =
             movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
         run.iter().for_each(|run| occupied_by_others.subtract(&run.commitment.resources));
         occupied_by_others.subtract(&movement.inherited_occupancy(id, slot));
+        let seen = track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
+        let (run, observation) =
+            legacy.runs.get(&slot).map_or((run, seen), |(run, seen)| (Some(run.clone()), seen));
         let run = run.filter(|run| !placer.is_lost(slot, run.uid.as_ref()));
         let goal = wanted.part(slot);
         let is_lost = goal.is_some_and(|(share, detail)| placer.has_lost_target(share, detail));
@@ -209,7 +222,7 @@ fn paced_clusters<'a>(
             last_decided: stored.share(slot).map_or(0, |share| share.replicas),
             commitment: run.map(|run| run.commitment).unwrap_or_default(),
             occupied_by_others,
-            observation: track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref),
+            observation,
             wait: (goal.is_some() && !is_reserved).then_some(unreserved),
         }
     });

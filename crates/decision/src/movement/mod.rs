@@ -59,6 +59,8 @@ pub(crate) struct Movement {
     pub(crate) edits: TargetEdits,
     /// The placements whose next decision is to be worked out.
     to_visit: Rota,
+    /// Those that gave up nothing at their last visit, because their turn was due. It may then be found needless.
+    visited_early: BTreeSet<Id>,
     alarms: BTreeSet<(Timestamp, Id)>,
     /// The targets that may have been promised more than they have.
     to_audit: BTreeSet<Slot>,
@@ -102,6 +104,7 @@ impl Movement {
             brakes: Brakes::default(),
             edits: TargetEdits::default(),
             to_visit: Rota::default(),
+            visited_early: BTreeSet::new(),
             alarms: BTreeSet::new(),
             to_audit: BTreeSet::new(),
             to_date: BTreeSet::new(),
@@ -125,6 +128,7 @@ impl Movement {
     /// Forgets a placement that has nothing in the books.
     fn close(&mut self, id: Id, key: &PlacementKey) {
         self.set_alarm(id, None);
+        self.visited_early.remove(&id);
         self.waits.set(id, Vec::new(), Vec::new());
         self.brakes.set_held(id, Vec::new());
         self.edits.set_spared(id, Vec::new());

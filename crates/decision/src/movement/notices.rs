@@ -22,7 +22,10 @@ pub(crate) fn catch_up(placer: &mut Placer, movement: &mut Movement) {
                 *refusals = if has_landed { 0 } else { refusals.saturating_add(1) };
             }
             Notice::Restored(id) => movement.track_mut(id).evictions.clear(),
-            Notice::Stored(id) => books::rebook(placer, movement, id),
+            Notice::Stored(id) => {
+                books::rebook(placer, movement, id);
+                succession::wake_successors(placer, movement, id);
+            }
             Notice::Target { slot, is_lost } => {
                 observe::note_target(placer, movement, slot, is_lost)
             }

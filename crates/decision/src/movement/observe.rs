@@ -4,7 +4,7 @@ use berth_pacing::{Health, Observed, Running};
 use berth_placement_api::{PlacementKey, TargetKey};
 use berth_scheduler_core::Slot;
 
-use super::Movement;
+use super::{Movement, succession};
 use crate::placer::List;
 use crate::{Id, Placer};
 
@@ -44,6 +44,7 @@ pub(crate) fn observe(
     if known.is_absent() {
         movement.to_audit.insert(slot);
     }
+    succession::wake_successors(placer, movement, id);
     // Nothing follows from a healthy share of a placement that runs as decided.
     let stored = placer.entries[id].stored.as_ref();
     let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());

@@ -62,7 +62,8 @@ fn has_work(placer: &Placer, movement: &Movement) -> bool {
 }
 
 fn queue_visits(placer: &mut Placer, movement: &mut Movement, touched: &mut Vec<Id>) {
-    for id in placer.agenda.take(List::Unwritten) {
+    let decided = movement.visited_early.extract_if(.., |&id| !placer.agenda.is_due(id));
+    for id in decided.collect::<Vec<_>>().into_iter().chain(placer.agenda.take(List::Unwritten)) {
         movement.to_visit.push(id, &placer.entries[id].order);
         touched.push(id);
     }
@@ -99,6 +100,9 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
     barred::find_bars(placer, movement, id);
     let Course { record, waits, lingers, contested, alarm, held_back } =
         course::course(placer, movement, id);
+    if placer.agenda.is_due(id) && !lingers.is_empty() {
+        movement.visited_early.insert(id);
+    }
     let wanted = placer.ledger.record(id).clone();
     // If it is not just a matter of time, the target has shrunk since the turn.
     placer.take_back(contested);

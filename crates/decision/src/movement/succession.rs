@@ -1,13 +1,15 @@
 //! A deleted placement whose workloads another one selects, as when it is renamed.
 //!
 //! The successor starts from the deleted placement's shares and ended Jobs, and those shares run on until it has taken
-//! them over. So a rename restarts nothing.
+//! them over. So a rename restarts nothing. It takes over an earlier revision only in that cluster's wave.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berth_pacing::{Commitment, Running};
-use berth_placement_api::{ManifestId, ManifestRef, PlacementKey, Resources, Selection};
+use berth_pacing::{Cluster, Commitment, Observation, Running};
+use berth_placement_api::{
+    ManifestId, ManifestRef, PlacementKey, Resources, RolloutProgress, RolloutState, Selection,
+};
 use berth_scheduler_core::{Share, Slot, share_size};
 
 use super::Movement;
@@ -22,6 +24,58 @@ pub(super) struct Succession {
     former_claims: Vec<ManifestRef>,
     /// The deleted placements that wait for it.
     predecessors: BTreeSet<Id>,
+}
+
+/// What a placement's predecessors run where it runs nothing yet. It is paced as if that were its own.
+#[derive(Default)]
+pub(super) struct Legacy<'a> {
+    pub(super) runs: BTreeMap<Slot, (Run, &'a Observation)>,
+    /// What they knew of its revision, until it runs something itself.
+    pub(super) rollout: Option<&'a RolloutProgress>,
+}
+
+impl<'a> Legacy<'a> {
+    pub(super) fn of(placer: &Placer, movement: &'a Movement, id: Id, stored: &Record) -> Self {
+        let (entry, mut legacy) = (&placer.entries[id], Self::default());
+        let serving = entry.application().filter(|it| !it.runs_to_completion);
+        let Some(revision) = serving.and_then(|it| it.revision.as_ref()) else { return legacy };
+        if movement.predecessors(id).next().is_none() {
+            return legacy;
+        }
+        let own = stored.runs().into_iter().filter(|it| it.commitment != Commitment::default());
+        let own: BTreeSet<Slot> = own.map(|it| it.target).collect();
+        for track in movement.predecessors(id).map(|it| movement.track(it)) {
+            let Some(record) = &track.booked[0] else { continue };
+            let progress = record.history().rollout.as_ref();
+            let progress = progress.filter(|it| own.is_empty() && *it.revision == **revision);
+            legacy.rollout = legacy.rollout.or(progress);
+            for run in record.runs() {
+                let slot = run.target;
+                let is_its_own = own.contains(&slot)
+                    || movement.track(id).seen.get(&slot).is_some_and(|it| it.running().is_some());
+                let is_newest = run.commitment.revision.as_ref() == Some(revision)
+                    || !legacy.runs.contains_key(&slot);
+                let serves = run.commitment.revision.is_some() && !run.commitment.is_retained();
+                if serves && is_newest && !is_its_own {
+                    let seen = track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
+                    legacy.runs.insert(slot, (run, seen));
+                }
+            }
+        }
+        legacy
+    }
+
+    /// Leaves to the predecessors each cluster that pacing has not given the placement's own revision.
+    pub(super) fn leave_the_rest(&self, clusters: &mut [Cluster<'_>], is_suspended: bool) {
+        for cluster in clusters.iter_mut().filter(|it| self.runs.contains_key(&it.slot)) {
+            let is_deliverable = cluster.is_reserved && !cluster.is_barred && !is_suspended;
+            let revision = cluster.goal.filter(|_| is_deliverable).and_then(|it| it.revision);
+            if revision.is_none() || cluster.commitment.revision.as_ref() != revision {
+                cluster.commitment = Commitment::default();
+                cluster.wait = cluster.wait.filter(|_| cluster.goal.is_some());
+            }
+        }
+    }
 }
 
 impl Movement {
@@ -153,6 +207,13 @@ pub(super) fn link_successors(placer: &mut Placer, movement: &mut Movement, id: 
     }
 }
 
+/// To be called when what a deleted placement runs has changed, since its successors are paced by that.
+pub(super) fn wake_successors(placer: &mut Placer, movement: &Movement, id: Id) {
+    for successor in successors(placer, movement, id) {
+        placer.agenda.add(List::Unwritten, successor);
+    }
+}
+
 /// Has the deleted placements that wait for this one visited, and forgets those that are done.
 pub(super) fn wake_predecessors(placer: &mut Placer, movement: &mut Movement, id: Id) {
     for predecessor in movement.predecessors(id).collect::<Vec<_>>() {
@@ -169,10 +230,14 @@ pub(super) fn has_taken_over(placer: &Placer, movement: &Movement, id: Id, slot:
     let report = |slot| movement.track(id).seen.get(&slot).and_then(|it| it.running());
     let record = placer.ledger.record(id);
     let keeps_jobs = || inherited_jobs(placer, movement, id).iter().any(|it| it.target == slot);
+    let rollout = placer.entries[id].stored.as_ref().and_then(|it| it.history().rollout.as_ref());
+    let is_proven = rollout.is_none_or(|it| it.state == RolloutState::Proven);
     match placer.agenda.state(id).standing {
         _ if record.share(slot).is_some() || keeps_jobs() => report(slot).is_some(),
         Standing::Completed => true,
-        Standing::Scheduled => record.slots().all(|it| report(it).is_some_and(Running::is_well)),
+        Standing::Scheduled => {
+            is_proven && record.slots().all(|it| report(it).is_some_and(Running::is_well))
+        }
         _ => false,
     }
 }
