@@ -106,6 +106,10 @@ fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admis
     };
     if !fits(context, cluster, &new.resources) {
         cluster.wait = Some(WaitReason::Capacity);
+        // More replicas do not wait for the rollout.
+        if is_updated {
+            deliver_to(context, cluster, Admission::Wait);
+        }
         return;
     }
     new.resources.raise_to(&old.resources);
@@ -195,7 +199,12 @@ pub(crate) fn release(context: &Context<'_>, cluster: &mut Cluster<'_>) {
     {
         Some(goal.resources.clone())
     } else if context.desired.application.is_some_and(|it| it.revision.as_ref() == revision) {
-        size_today(context, cluster, replicas)
+        // A share that was kept for want of better can reserve more than it needs, and would be given that again.
+        let reserved = cluster.goal.filter(|it| it.revision == revision).map(|it| it.resources);
+        size_today(context, cluster, replicas).map(|mut size| {
+            reserved.inspect(|it| size.raise_to(it));
+            size
+        })
     } else if commitment.preempted && commitment.sized_for > replicas {
         // The preemptor must not wait for a rollout, so this is reckoned as preemption does.
         let mut size = scaled(&commitment.resources, replicas, commitment.sized_for);

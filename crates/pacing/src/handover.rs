@@ -1,7 +1,7 @@
 //! Make before break: which old replicas may stop.
 
-use berth_placement_api::Timestamp;
 use berth_placement_api::names::FORCE_DRAIN_ANNOTATION;
+use berth_placement_api::{DivisionMode, Timestamp};
 
 use crate::delivery::size_today;
 use crate::rollout::Rollout;
@@ -56,7 +56,9 @@ fn wanted_in_all(desired: &Desired<'_>, clusters: &[Cluster<'_>]) -> u64 {
         desired.spec.constraints.as_ref().filter(|_| !desired.spec.division.mode.divides());
     let copies = constraints.and_then(|it| it.min_clusters).map_or(1, i32::unsigned_abs);
     let decided = clusters.iter().filter_map(|it| it.goal).map(|goal| u64::from(goal.replicas));
-    decided.sum::<u64>().max(asked * u64::from(copies))
+    let is_duplicated = desired.spec.division.mode == DivisionMode::Duplicate;
+    let chosen = if is_duplicated { decided.clone().count() as u64 } else { 0 };
+    decided.sum::<u64>().max(asked * u64::from(copies).max(chosen))
 }
 
 /// How many ready replicas the goals lack, which old ones must make up for.

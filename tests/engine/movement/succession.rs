@@ -146,3 +146,16 @@ fn old_replicas_outlast_the_soak_of_a_new_name_and_revision_on_another_cluster()
     live.pass(1);
     assert_eq!(live.runs("web"), "");
 }
+
+#[test]
+fn the_old_name_leaves_a_cluster_that_is_drained_by_force_while_the_revision_is_held() {
+    let mut live = on_a_and_b();
+    live.apply(&(target("c", 8) + &deployment("web", "v2", 1)));
+    rename(&mut live, &renamed(2, TWO));
+    live.starting("www", "a", 0);
+    let forced = "annotations: {berth.dev/force-drain: 'true'}";
+    live.apply(&target_with("b", 8, "", "draining: true"));
+    assert_eq!(live.runs("web"), "b=2");
+    live.apply(&target_with("b", 8, forced, "draining: true"));
+    assert_eq!(live.runs("web"), "");
+}

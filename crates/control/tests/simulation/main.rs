@@ -58,6 +58,18 @@ fn run(seed: u64, is_traced: bool) -> World {
     world
 }
 
+/// Each of these reaches a state that fewer than one seed in 10,000 does.
+#[test]
+fn every_rare_state_that_a_long_run_has_found_is_safe() {
+    let seeds = [
+        448_150, 456_188, 459_454, 475_298, 498_450, 504_681, 508_307, 512_662, 545_139, 546_072,
+        557_478, 585_903,
+    ];
+    for seed in seeds {
+        assert!(!run(seed, false).tally.is_empty(), "seed {seed} did nothing");
+    }
+}
+
 #[test]
 fn every_invariant_holds_under_faults_and_the_fleet_settles() {
     let seeds = seeds();

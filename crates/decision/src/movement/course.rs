@@ -25,6 +25,8 @@ pub(super) struct Course {
     pub(super) lingers: Vec<Slot>,
     /// The targets whose room other decisions have yet to give up.
     pub(super) contested: Vec<Slot>,
+    /// The targets that its predecessors may leave.
+    pub(super) released: Vec<Slot>,
     pub(super) alarm: Option<Timestamp>,
     pub(super) held_back: Option<HeldBack>,
 }
@@ -65,8 +67,16 @@ impl Course {
             }
         }
         next.edit_notes(|notes| (notes.transit, notes.history.rollout) = (transit, paced.rollout));
-        let (record, contested) = (Some(Arc::new(next)), Vec::new());
-        Self { record, waits, lingers, contested, alarm: paced.wake_at, held_back: paced.held_back }
+        let (record, contested, released) = (Some(Arc::new(next)), Vec::new(), Vec::new());
+        Self {
+            record,
+            waits,
+            lingers,
+            contested,
+            released,
+            alarm: paced.wake_at,
+            held_back: paced.held_back,
+        }
     }
 }
 
@@ -110,14 +120,14 @@ pub(super) fn course(placer: &Placer, movement: &Movement, id: Id) -> Course {
             both.and_then(|(stable, goal)| fallback(placer.fleet(), stable, cluster.slot, goal));
     }
     let paced = berth_pacing::pace(&context, &mut clusters);
-    legacy.leave_the_rest(&mut clusters, placement.spec.suspend);
+    let released = legacy.leave_the_rest(&mut clusters, placement.spec.suspend);
     let mut course = Course::new(placer.fleet(), stored, next.clone(), clusters, paced);
     if booked.is_none() {
         course.record.take_if(|it| {
             it.shares.is_empty() && it.notes().transit.is_empty() && it.notes().completed.is_none()
         });
     }
-    Course { contested, ..course }
+    Course { contested, released, ..course }
 }
 
 /// The course of a stored decision whose placement is gone. A later placement of its name waits for that.

@@ -86,7 +86,10 @@ pub(crate) fn note_target(placer: &mut Placer, movement: &mut Movement, slot: Sl
         placer.ledger.holders(slot),
     );
     let mut ids: Vec<Id> = movement.waits.involved_in(slot).collect();
-    ids.iter().for_each(|&id| placer.agenda.add(List::Unwritten, id));
+    for &id in &ids {
+        placer.agenda.add(List::Unwritten, id);
+        succession::wake_successors(placer, movement, id);
+    }
     if is_lost {
         ids.extend(placer.ledger.holders(slot));
         for id in ids {

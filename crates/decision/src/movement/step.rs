@@ -98,7 +98,7 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
     }
     observe::forget_left(placer, movement, id);
     barred::find_bars(placer, movement, id);
-    let Course { record, waits, lingers, contested, alarm, held_back } =
+    let Course { record, waits, lingers, contested, released, alarm, held_back } =
         course::course(placer, movement, id);
     if placer.agenda.is_due(id) && !lingers.is_empty() {
         movement.visited_early.insert(id);
@@ -112,6 +112,7 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
 
     movement.set_alarm(id, alarm.into_iter().chain(limits.alarm()).min());
     movement.track_mut(id).evictions.clear();
+    movement.track_mut(id).succession.released = released;
     limits.held_back.extend(held_back);
     let was_held_back = std::mem::replace(&mut movement.track_mut(id).held_back, limits.held_back);
     if movement.waits.set(id, waits, lingers) || was_held_back != movement.track(id).held_back {

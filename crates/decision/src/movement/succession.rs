@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use berth_pacing::{Cluster, Commitment, Observation, Running};
 use berth_placement_api::{
-    ManifestId, ManifestRef, PlacementKey, Resources, RolloutProgress, RolloutState, Selection,
+    ManifestId, ManifestRef, PlacementKey, Resources, RolloutProgress, Selection,
 };
 use berth_scheduler_core::{Share, Slot, share_size};
 
@@ -24,6 +24,8 @@ pub(super) struct Succession {
     former_claims: Vec<ManifestRef>,
     /// The deleted placements that wait for it.
     predecessors: BTreeSet<Id>,
+    /// The targets on which, as of its last visit, it needs nothing that they run.
+    pub(super) released: Vec<Slot>,
 }
 
 /// What a placement's predecessors run where it runs nothing yet. It is paced as if that were its own.
@@ -32,14 +34,15 @@ pub(super) struct Legacy<'a> {
     pub(super) runs: BTreeMap<Slot, (Run, &'a Observation)>,
     /// What they knew of its revision, until it runs something itself.
     pub(super) rollout: Option<&'a RolloutProgress>,
+    is_paced: bool,
 }
 
 impl<'a> Legacy<'a> {
     pub(super) fn of(placer: &Placer, movement: &'a Movement, id: Id, stored: &Record) -> Self {
-        let (entry, mut legacy) = (&placer.entries[id], Self::default());
-        let serving = entry.application().filter(|it| !it.runs_to_completion);
-        let Some(revision) = serving.and_then(|it| it.revision.as_ref()) else { return legacy };
-        if movement.predecessors(id).next().is_none() {
+        let mut legacy = Self::default();
+        let Some(revision) = served_revision(placer, id) else { return legacy };
+        legacy.is_paced = movement.predecessors(id).next().is_some();
+        if !legacy.is_paced {
             return legacy;
         }
         let own = stored.runs().into_iter().filter(|it| it.commitment != Commitment::default());
@@ -66,7 +69,16 @@ impl<'a> Legacy<'a> {
     }
 
     /// Leaves to the predecessors each cluster that pacing has not given the placement's own revision.
-    pub(super) fn leave_the_rest(&self, clusters: &mut [Cluster<'_>], is_suspended: bool) {
+    /// Returns those from which it has taken everything.
+    pub(super) fn leave_the_rest(
+        &self,
+        clusters: &mut [Cluster<'_>],
+        is_suspended: bool,
+    ) -> Vec<Slot> {
+        let is_released = |it: &&Cluster<'_>| {
+            self.is_paced && it.goal.is_none() && it.commitment.revision.is_none()
+        };
+        let released = clusters.iter().filter(is_released).map(|it| it.slot).collect();
         for cluster in clusters.iter_mut().filter(|it| self.runs.contains_key(&it.slot)) {
             let is_deliverable = cluster.is_reserved && !cluster.is_barred && !is_suspended;
             let revision = cluster.goal.filter(|_| is_deliverable).and_then(|it| it.revision);
@@ -75,7 +87,13 @@ impl<'a> Legacy<'a> {
                 cluster.wait = cluster.wait.filter(|_| cluster.goal.is_some());
             }
         }
+        released
     }
+}
+
+/// A placement's revision, unless it only decides, or runs only Jobs. Those have no rollout.
+fn served_revision(placer: &Placer, id: Id) -> Option<&Arc<str>> {
+    placer.entries[id].application().filter(|it| !it.runs_to_completion)?.revision.as_ref()
 }
 
 impl Movement {
@@ -230,14 +248,13 @@ pub(super) fn has_taken_over(placer: &Placer, movement: &Movement, id: Id, slot:
     let report = |slot| movement.track(id).seen.get(&slot).and_then(|it| it.running());
     let record = placer.ledger.record(id);
     let keeps_jobs = || inherited_jobs(placer, movement, id).iter().any(|it| it.target == slot);
-    let rollout = placer.entries[id].stored.as_ref().and_then(|it| it.history().rollout.as_ref());
-    let is_proven = rollout.is_none_or(|it| it.state == RolloutState::Proven);
     match placer.agenda.state(id).standing {
         _ if record.share(slot).is_some() || keeps_jobs() => report(slot).is_some(),
         Standing::Completed => true,
-        Standing::Scheduled => {
-            is_proven && record.slots().all(|it| report(it).is_some_and(Running::is_well))
+        Standing::Scheduled if served_revision(placer, id).is_some() => {
+            report(slot).is_some() || movement.track(id).succession.released.contains(&slot)
         }
+        Standing::Scheduled => record.slots().all(|it| report(it).is_some_and(Running::is_well)),
         _ => false,
     }
 }
