@@ -13,6 +13,7 @@ use crate::definition::PlacementCrd;
 use crate::store::Work;
 
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Record {
     pub(crate) placement: Option<Placement>,
     /// The decision that the Planner takes to be stored. The allocator follows this one.

@@ -54,7 +54,7 @@ pub(crate) fn survive<'a>(
     } else {
         targets.map(|key| (key.to_string(), vec![key])).collect()
     };
-    Survival { placer: placer, now, domains: domains.into_iter() }
+    Survival { placer, now, domains: domains.into_iter() }
 }
 
 impl Iterator for Survival<'_> {

@@ -150,6 +150,13 @@ impl Fleet {
         self.controller = self.start_controller("controller", &format!("{PATIENT} {flags}"));
     }
 
+    /// Deletes every decision while no controller runs, so that the next one remembers none.
+    pub(crate) async fn lose_decisions_and_leader(&mut self) {
+        self.controller.stop().await;
+        self.kubectl("delete placementdecisions.placement.kcp.io -n berth-system --all").ok().await;
+        self.restart_controller("").await;
+    }
+
     /// The hub's administrator.
     pub(crate) fn client(&self) -> Client {
         self.hub.client()

@@ -205,6 +205,35 @@ fn database(claims: &[&str]) -> Vec<Value> {
         .collect()
 }
 
+async fn until_orphans_are_held(site: &Site<'_>) {
+    eventually("the status and an event say that they are held", async || {
+        let status = site.berth("status").outcome().await.stdout;
+        mentions(&status, "The cluster a is held: Orphaned")?;
+        mentions(&status, "berth recover --remove-orphans")?;
+        let events = site.hub.client().items(paths::EVENTS).await;
+        same(
+            events.iter().any(|it| it["reason"] == "Orphaned" && it["regarding"]["name"] == "a"),
+            true,
+        )
+    })
+    .await;
+}
+
+/// What nobody applies again runs until it is removed by hand, and even then its volumes stay.
+async fn remove_orphans_by_hand(site: &mut Site<'_>) {
+    let [pods, claims] = site.pods_and_claims().await;
+    site.delete("crd workloadplacements.placement.kcp.io").await;
+    site.delete("crd placementdecisions.placement.kcp.io").await;
+    site.init_and_start_controller().await;
+    site.until_targets("both are held", |it| same(&condition(it, "Held")["reason"], "Orphaned"))
+        .await;
+    assert_eq!(site.pods_and_claims().await[0], pods);
+    site.berth("recover --remove-orphans").ok().await;
+    site.until_pods(0).await;
+    site.until_targets("nothing is held", |it| same(condition(it, "Held"), &Value::Null)).await;
+    assert_eq!(site.on_members(CLAIMS).await, claims);
+}
+
 #[test]
 fn nothing_that_the_hub_loses_is_an_order() {
     alone(async |lab| {
@@ -274,19 +303,7 @@ fn nothing_that_the_hub_loses_is_an_order() {
         .await;
         site.until_targets("the targets are Ready", |it| same(&it["status"]["phase"], "Ready"))
             .await;
-        eventually("the status and an event say that they are held", async || {
-            let status = site.berth("status").outcome().await.stdout;
-            mentions(&status, "The cluster a is held: Orphaned")?;
-            mentions(&status, "berth recover --remove-orphans")?;
-            let events = site.hub.client().items(paths::EVENTS).await;
-            same(
-                events
-                    .iter()
-                    .any(|it| it["reason"] == "Orphaned" && it["regarding"]["name"] == "a"),
-                true,
-            )
-        })
-        .await;
+        until_orphans_are_held(&site).await;
         site.apply(&[on_b, web(1).into()].concat()).await;
         check(&site).await;
         assert!(!site.berth("status").ok().await.contains("is held"));
@@ -318,19 +335,7 @@ fn nothing_that_the_hub_loses_is_an_order() {
         assert!(pods.iter().all(|it| before[0].contains(it) && !it.contains("solo")), "{pods:?}");
         assert_eq!(claims, before[1]);
 
-        // What nobody applies again runs until it is removed by hand.
-        site.delete("crd workloadplacements.placement.kcp.io").await;
-        site.delete("crd placementdecisions.placement.kcp.io").await;
-        site.init_and_start_controller().await;
-        site.until_targets("both are held", |it| {
-            same(&condition(it, "Held")["reason"], "Orphaned")
-        })
-        .await;
-        assert_eq!(site.pods_and_claims().await[0], pods);
-        site.berth("recover --remove-orphans").ok().await;
-        site.until_pods(0).await;
-        site.until_targets("nothing is held", |it| same(condition(it, "Held"), &Value::Null)).await;
-        assert_eq!(site.on_members(CLAIMS).await, before[1]);
+        remove_orphans_by_hand(&mut site).await;
     });
 }
 

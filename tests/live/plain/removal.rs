@@ -29,12 +29,7 @@ fn a_misspelt_label_removes_nothing_until_that_is_acknowledged() {
         mentions(&condition(&placement, "Ready")["message"], "Deployment web").unwrap();
 
         // A new leader that finds no decision holds it too.
-        fleet.controller.stop().await;
-        fleet
-            .kubectl("delete placementdecisions.placement.kcp.io -n berth-system --all")
-            .ok()
-            .await;
-        fleet.restart_controller("").await;
+        fleet.lose_decisions_and_leader().await;
         eventually("the decision is back", async || {
             let all = fleet.client().items(paths::DECISIONS).await;
             same(all.iter().any(|it| it["spec"]["placementRef"]["namespace"] == "typo"), true)

@@ -31,12 +31,7 @@ fn a_drain_during_a_stuck_rollout_starts_the_stable_revision() {
         fleet.until_held("web", "RevisionFailed").await;
 
         // A new leader that finds no decision holds it too.
-        fleet.controller.stop().await;
-        fleet
-            .kubectl("delete placementdecisions.placement.kcp.io -n berth-system --all")
-            .ok()
-            .await;
-        fleet.restart_controller("").await;
+        fleet.lose_decisions_and_leader().await;
         eventually("the decision is back", async || {
             same(fleet.client().items(paths::DECISIONS).await.len(), 1)
         })

@@ -62,6 +62,7 @@ pub(super) struct Page {
 
 /// One placement on one target.
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Share {
     /// The page that lists it.
     pub(super) page: Option<u32>,

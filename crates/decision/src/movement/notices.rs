@@ -27,7 +27,7 @@ pub(crate) fn catch_up(placer: &mut Placer, movement: &mut Movement) {
                 succession::wake_successors(placer, movement, id);
             }
             Notice::Target { slot, is_lost } => {
-                observe::note_target(placer, movement, slot, is_lost)
+                observe::note_target(placer, movement, slot, is_lost);
             }
             Notice::Tenant(tenant) => {
                 movement
