@@ -12,7 +12,7 @@ use crate::placer::Standing;
 use crate::{Id, Placer};
 
 /// A hold that `movement: Free` releases.
-fn pinned(reason: HoldReason, key: &PlacementKey, what: impl Display) -> HeldBack {
+pub(crate) fn pinned(reason: HoldReason, key: &PlacementKey, what: impl Display) -> HeldBack {
     let command = format_args!(
         r#"kubectl patch workloadplacement {} --namespace {} --type merge --patch '{{"spec":{{"movement":"Free"}}}}'"#,
         key.name, key.namespace

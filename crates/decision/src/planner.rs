@@ -350,8 +350,10 @@ impl Planner {
 
     /// The deleted placements whose workloads this one takes over.
     pub fn predecessors(&self, placement: &PlacementKey) -> impl Iterator<Item = &PlacementKey> {
-        let all =
-            self.movement.as_ref().map(|it| succession::predecessors(&self.placer, it, placement));
+        let all = self
+            .movement
+            .as_ref()
+            .map(|it| succession::predecessor_keys(&self.placer, it, placement));
         all.into_iter().flatten()
     }
 }

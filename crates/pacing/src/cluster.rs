@@ -43,6 +43,7 @@ pub enum Eviction {
 
 /// A cluster that has a goal or a commitment.
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Cluster<'a> {
     /// Its target.
     pub slot: Slot,
@@ -56,6 +57,8 @@ pub struct Cluster<'a> {
     pub is_reserved: bool,
     /// Whether a rule rejects the target, so that its share may not grow.
     pub is_barred: bool,
+    /// Whether it keeps its revision, because a workload has yet to pass from one placement to another.
+    pub awaits_handover: bool,
     /// What must stop at once.
     pub eviction: Option<Eviction>,
     /// The replicas of its share when it was last committed.

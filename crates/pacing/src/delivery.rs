@@ -79,7 +79,10 @@ fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admis
         return;
     }
     let is_outdated = old.revision.is_some() && old.revision.as_ref() != goal.revision;
-    let is_updated = is_outdated && admission != Admission::Wait;
+    if cluster.awaits_handover {
+        cluster.wait_for(WaitReason::Handover);
+    }
+    let is_updated = is_outdated && admission != Admission::Wait && !cluster.awaits_handover;
     let mut new = if is_updated {
         updated(context, cluster, goal, admission)
     } else if is_outdated {

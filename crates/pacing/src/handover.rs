@@ -111,6 +111,10 @@ pub(crate) fn stop_surplus(
     old.sort_by_key(|it| (surely_ready(it, false) == 0, is_unproven(it), fleet.position(it.slot)));
     for cluster in old {
         let (wanted, floor) = (cluster.wanted(), cluster.wanted().unwrap_or(0));
+        if cluster.awaits_handover && !is_forced(context, cluster) {
+            cluster.wait_for(WaitReason::Handover);
+            continue;
+        }
         let serving = if only_decides || is_forced(context, cluster) {
             0
         } else if desired.replacement.is_some_and(|it| it.is_on(fleet.key(cluster.slot))) {

@@ -311,6 +311,7 @@ impl<'a> Rollout<'a> {
         let due = clusters.iter().enumerate().filter(|(_, it)| {
             self.is_behind(it)
                 && it.is_reachable
+                && !it.awaits_handover
                 && it.deliverable().is_some_and(|goal| goal.revision == Some(self.revision))
         });
         let due = due.map(|(index, cluster)| {

@@ -11,6 +11,8 @@ pub enum WaitReason {
     Replacement,
     /// It keeps an earlier revision until its wave.
     Rollout,
+    /// It keeps an earlier revision until a workload has passed from one placement to another.
+    Handover,
     /// The placement is suspended.
     Suspended,
     /// It has not reported its replicas gone.
@@ -37,7 +39,7 @@ impl WaitReason {
 
     /// Whether old replicas stay until their placement gets further.
     pub fn holds_on(self) -> bool {
-        matches!(self, Self::Replacement | Self::Rollout | Self::Capacity)
+        matches!(self, Self::Replacement | Self::Rollout | Self::Handover | Self::Capacity)
     }
 
     /// The reason in a status, and its message.
@@ -52,6 +54,10 @@ impl WaitReason {
             Self::Rollout => {
                 ("Rollout", "it keeps an earlier revision until the clusters before it are ready")
             }
+            Self::Handover => (
+                "WaitingForHandover",
+                "it keeps an earlier revision until a workload has passed from one placement to another",
+            ),
             Self::Suspended => ("Suspended", "nothing changes while spec.suspend is set"),
             Self::Stopping => ("Stopping", "the cluster has not reported its replicas gone"),
             Self::Overlap => ("Overlap", "it stays listed for a while beside its replacement"),

@@ -1,12 +1,14 @@
 //! A hub, a binder and members, which do only what a test tells them to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use berth_decision::api::{
     HoldReason, Input, PlacementDecision, PlacementDecisionSpec, PlacementKey, ResourceList,
     Resources, TargetKey, Timestamp, WorkspacePath,
 };
 use berth_decision::{Access, Budget, Change, Health, Observed, Pacing, Planner, Running, Write};
+use berth_manifests::SavedRevision;
 use serde_json::json;
 
 use crate::world::{at, key, objects, state};
@@ -31,6 +33,7 @@ pub(super) struct Live {
     pub(super) wake_at: Option<Timestamp>,
     /// The deleted placements whose pods are also those of their successors.
     pub(super) renamed: BTreeSet<PlacementKey>,
+    stable: BTreeMap<PlacementKey, Arc<SavedRevision>>,
 }
 
 pub(super) fn paced() -> Planner {
@@ -44,13 +47,14 @@ fn pair(name: &str, target: &str) -> Pair {
 impl Live {
     /// A world in which all runs as decided.
     pub(super) fn running(lines: &[&str]) -> Self {
-        let (objects, stored, bindings, renamed) = Default::default();
+        let (objects, stored, bindings, renamed, stable) = Default::default();
         let mut live = Self {
             planner: paced(),
             objects,
             stored,
             bindings,
             renamed,
+            stable,
             now: 0,
             writes: 0,
             wake_at: None,
@@ -228,6 +232,19 @@ impl Live {
         decisions.chain(self.objects.iter().cloned()).collect()
     }
 
+    /// Saves each revision that is stable now, as a controller does.
+    pub(super) fn save_stable_revisions(&mut self) {
+        for key in self.stored.keys() {
+            if self.planner.is_stable(key) {
+                let it = self.planner.contents(key).unwrap();
+                let saved = it.catalog.save(&key.namespace, &it.placement.spec, it.application);
+                let saved = Arc::new(saved.unwrap());
+                self.planner.set_stable_revision(key, Some(saved.clone()));
+                self.stable.insert(key.clone(), saved);
+            }
+        }
+    }
+
     /// Starts a new Planner from what the hub holds.
     pub(super) fn elect(&mut self) {
         self.planner = paced();
@@ -235,6 +252,9 @@ impl Live {
             self.planner.upsert(&input.workspace, input.object).unwrap();
         }
         self.planner.declare_complete();
+        for (placement, stable) in &self.stable {
+            self.planner.set_stable_revision(placement, Some(stable.clone()));
+        }
         let placements: Vec<PlacementKey> = self.stored.keys().cloned().collect();
         placements.iter().for_each(|placement| self.bind(placement));
     }

@@ -13,6 +13,7 @@ mod revisions;
 mod rollouts;
 mod selection;
 mod succession;
+mod transfers;
 mod writes;
 
 /// A target with so many CPUs, and with its name as a label.

@@ -159,3 +159,33 @@ fn the_old_name_leaves_a_cluster_that_is_drained_by_force_while_the_revision_is_
     live.apply(&target_with("b", 8, forced, "draining: true"));
     assert_eq!(live.runs("web"), "");
 }
+
+#[test]
+fn a_second_rename_during_a_failed_rollout_spreads_nothing() {
+    let mut live = on_a_and_b();
+    live.apply(&deployment("web", "bad", 1));
+    live.failing("web", "a", 0, false);
+    rename(&mut live, &renamed(2, TWO));
+    live.failing("www", "a", 0, false);
+    live.apply(&renamed(2, TWO).replace("www", "again"));
+    live.renamed.insert(key("www"));
+    live.delete("WorkloadPlacement www");
+    live.failing("again", "a", 0, false);
+    live.pass(600);
+    assert_eq!([live.runs("web"), live.runs("www"), live.runs("again")], ["b=2", "", "a=2"]);
+    assert_eq!(live.held("again"), "RevisionFailed");
+}
+
+#[test]
+fn the_old_name_runs_on_while_the_manifests_are_lost_whoever_leads() {
+    let mut live = on_a_and_b();
+    live.apply(&deployment("web", "bad", 1));
+    rename(&mut live, &renamed(2, TWO));
+    live.delete("Deployment web");
+    assert_eq!(live.runs("web"), "a=2 b=2");
+    live.elect();
+    live.settle();
+    assert_eq!(live.runs("web"), "a=2 b=2");
+    live.delete("WorkloadPlacement www");
+    assert_eq!(live.runs("web"), "");
+}

@@ -19,4 +19,5 @@ mod publish;
 mod recovery;
 mod removal;
 mod revisions;
+mod transfers;
 mod upgrade;

@@ -195,7 +195,9 @@ impl Allocator<'_> {
         entry.placement_ref.uid.clone_from(&decision.placement.uid);
         entry.replicas = delivery.replicas.cast_signed();
         if let Some(spec) = placement.and_then(Placement::spec) {
-            (entry.deletion_policy, entry.delete_data) = (spec.deletion_policy, spec.delete_data);
+            entry.deletion_policy = spec.deletion_policy;
+            // A workload that passes to another placement has not been deleted.
+            entry.delete_data = spec.delete_data && !self.planner.has_successor(key);
             if entry.definition_uid.is_none() || !records.placement_crd.is_gone() {
                 entry.definition_uid =
                     records.placement_crd.uid().map(str::to_owned).or(entry.definition_uid);

@@ -78,9 +78,16 @@ impl RevisionKeeper<'_> {
         self.keep(key, stable);
     }
 
-    /// Gives a renamed placement that has no stable revision the one of its old name.
+    /// Gives a renamed placement that has no stable revision the one of its old name, if that has the same workloads.
     fn inherit(&mut self, key: &PlacementKey) {
-        let bequeathed = self.planner.predecessors(key).find_map(|it| self.revisions.newest(it));
+        let predecessors: Vec<_> = self.planner.predecessors(key).cloned().collect();
+        let bequeathed =
+            predecessors.iter().filter_map(|it| self.revisions.newest(it)).find(|it| {
+                let both = it.manifests.open().zip(self.planner.contents(key));
+                both.is_some_and(|(old, new)| {
+                    old.application.exclusive == new.application.exclusive
+                })
+            });
         let record = self.records.get(key);
         let Some((bequeathed, placement)) =
             bequeathed.zip(record.and_then(|it| it.placement.as_ref()))

@@ -8,13 +8,14 @@ use crate::Address;
 use crate::store::Store;
 
 /// The reasons of a Ready condition that are the usual way to readiness.
-const ROUTINE: [&str; 7] = [
+const ROUTINE: [&str; 8] = [
     DELIVERING,
     "Starting",
     "Progressing",
     "Deleting",
     "Rollout",
     "WaitingForReplacement",
+    "WaitingForHandover",
     "Suspended",
 ];
 

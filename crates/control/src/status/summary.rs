@@ -139,7 +139,7 @@ impl StatusWriter<'_> {
         key: &PlacementKey,
         mut status: WorkloadPlacementStatus,
     ) -> WorkloadPlacementStatus {
-        let leaving = self.leaving(key, &[], &[]);
+        let leaving = self.leaving(key, &[], &self.planner.waits(key));
         let policy = self.records.get(key).and_then(|it| it.placement.as_ref()?.deletion_policy());
         let fate = match policy {
             Some(DeletionPolicy::Orphan) => "left running on",

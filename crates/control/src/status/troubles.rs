@@ -51,7 +51,7 @@ const LABELS: [(&str, &[&str]); 17] = [
     (HELD, &[]),
     (OTHER, &[]),
     ("WaitingForRoom", &[]),
-    ("WaitingForReplacement", &[]),
+    ("WaitingForReplacement", &["WaitingForHandover"]),
     (ROLLOUT, &[]),
     (
         "Starting",

@@ -81,7 +81,12 @@ impl Course {
 }
 
 /// The course of a placement that has no write under way.
-pub(super) fn course(placer: &Placer, movement: &Movement, id: Id) -> Course {
+pub(super) fn course(
+    placer: &Placer,
+    movement: &Movement,
+    id: Id,
+    awaits_successor: bool,
+) -> Course {
     let (entry, nothing) = (&placer.entries[id], placer.ledger.nothing());
     let booked = movement.track(id).booked[0].as_ref();
     let (mut stored, wanted) = (booked.unwrap_or(nothing), placer.ledger.record(id));
@@ -112,6 +117,13 @@ pub(super) fn course(placer: &Placer, movement: &Movement, id: Id) -> Course {
         rollout: stored.history().rollout.as_ref().or(legacy.rollout),
     };
     let mut clusters = paced_clusters(placer, movement, id, [stored, &next, wanted], &legacy);
+    let successors = succession::successors(placer, movement, id);
+    for cluster in &mut clusters {
+        let is_taken = |&it| succession::has_taken_over(placer, movement, it, cluster.slot);
+        let is_behind = cluster.commitment.revision.as_ref().is_some_and(|it| Some(it) != current);
+        cluster.awaits_handover = is_behind
+            && (awaits_successor || legacy.held_back.is_some() || !successors.iter().all(is_taken));
+    }
     let runs_nothing =
         |it: &&mut Cluster<'_>| it.commitment.revision.is_none() || it.observation.is_absent();
     for cluster in clusters.iter_mut().filter(runs_nothing) {
@@ -127,7 +139,7 @@ pub(super) fn course(placer: &Placer, movement: &Movement, id: Id) -> Course {
             it.shares.is_empty() && it.notes().transit.is_empty() && it.notes().completed.is_none()
         });
     }
-    Course { contested, released, ..course }
+    Course { contested, released, held_back: legacy.held_back.or(course.held_back), ..course }
 }
 
 /// The course of a stored decision whose placement is gone. A later placement of its name waits for that.
@@ -142,7 +154,7 @@ fn farewell(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> Co
     let mut paced = Paced::default();
     if !successors.is_empty() {
         paced.rollout.clone_from(&stored.history().rollout);
-        succession::remember_succession(placer, movement, id, stored, &mut last);
+        succession::remember_succession(movement, id, stored, &mut last);
     }
     last.placement_uid.clone_from(&stored.placement_uid);
     let mut course = Course::new(placer.fleet(), stored, last, clusters, paced);
@@ -208,7 +220,7 @@ fn paced_clusters<'a>(
         let mut occupied_by_others =
             movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
         run.iter().for_each(|run| occupied_by_others.subtract(&run.commitment.resources));
-        occupied_by_others.subtract(&movement.inherited_occupancy(id, slot));
+        legacy.occupied.get(&slot).inspect(|it| occupied_by_others.subtract(it));
         let seen = track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
         let (run, observation) =
             legacy.runs.get(&slot).map_or((run, seen), |(run, seen)| (Some(run.clone()), seen));
@@ -225,6 +237,7 @@ fn paced_clusters<'a>(
             goal: goal.map(|(share, detail)| detail.goal(share)),
             fallback: None,
             is_reserved,
+            awaits_handover: false,
             is_barred: track.barred.contains(slot),
             eviction: is_denied
                 .then_some(Eviction::Expelled)

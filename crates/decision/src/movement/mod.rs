@@ -38,7 +38,7 @@ use foldhash::HashMap;
 use self::books::Books;
 use self::brake::Brakes;
 use self::edits::TargetEdits;
-use self::succession::Succession;
+use self::succession::{Succession, Successions};
 pub use self::terms::{Brake, Counters, Wait};
 use self::waits::Waits;
 use crate::holds::listed;
@@ -56,6 +56,7 @@ pub(crate) struct Movement {
     books: Books,
     waits: Waits,
     brakes: Brakes,
+    successions: Successions,
     pub(crate) edits: TargetEdits,
     /// The placements whose next decision is to be worked out.
     to_visit: Rota,
@@ -102,6 +103,7 @@ impl Movement {
             books: Books::default(),
             waits: Waits::default(),
             brakes: Brakes::default(),
+            successions: Successions::default(),
             edits: TargetEdits::default(),
             to_visit: Rota::default(),
             visited_early: BTreeSet::new(),

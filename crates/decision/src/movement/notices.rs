@@ -12,8 +12,7 @@ pub(crate) fn catch_up(placer: &mut Placer, movement: &mut Movement) {
         match notice {
             Notice::Opened(id) => movement.open(id, placer.entries[id].key()),
             Notice::Checked(id) => barred::recheck_bars(placer, movement, id),
-            Notice::Unclaimed(id, claims) => movement.note_former_claims(id, &claims),
-            Notice::Ended(id) => succession::bequeath(placer, movement, id),
+            Notice::Resolved(id) | Notice::Ended(id) => succession::refresh(placer, movement, id),
             Notice::Preempted { victim, slot, left } => {
                 movement.track_mut(victim).evictions.insert(slot, Eviction::Preempted(left));
             }
@@ -24,7 +23,7 @@ pub(crate) fn catch_up(placer: &mut Placer, movement: &mut Movement) {
             Notice::Restored(id) => movement.track_mut(id).evictions.clear(),
             Notice::Stored(id) => {
                 books::rebook(placer, movement, id);
-                succession::wake_successors(placer, movement, id);
+                succession::refresh(placer, movement, id);
             }
             Notice::Target { slot, is_lost } => {
                 observe::note_target(placer, movement, slot, is_lost);

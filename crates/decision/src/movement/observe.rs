@@ -48,7 +48,7 @@ pub(crate) fn observe(
     // Nothing follows from a healthy share of a placement that runs as decided.
     let stored = placer.entries[id].stored.as_ref();
     let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
-    let is_awaited = movement.predecessors(id).next().is_some();
+    let is_awaited = !succession::predecessors(placer, movement, id).is_empty();
     if is_telling || was_troubled || is_under_way || is_awaited {
         placer.agenda.add(List::Unwritten, id);
     }

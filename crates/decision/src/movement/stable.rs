@@ -8,7 +8,7 @@ use berth_placement_api::PlacementKey;
 use berth_placement_api::matching::{labels_of, selects};
 use berth_scheduler_core::{Fleet, Slot, negotiate, share_size};
 
-use super::Movement;
+use super::{Movement, succession};
 use crate::Placer;
 use crate::placer::List;
 
@@ -63,7 +63,10 @@ pub(crate) fn set_stable_revision(
         return;
     };
     movement.track_mut(id).stable = revision;
-    if placer.entries[id].stored.as_ref().is_some_and(|it| it.history().rollout.is_some()) {
+    succession::refresh(placer, movement, id);
+    if placer.entries[id].stored.as_ref().is_some_and(|it| it.history().rollout.is_some())
+        || !succession::predecessors(placer, movement, id).is_empty()
+    {
         placer.agenda.add(List::Unwritten, id);
     }
 }

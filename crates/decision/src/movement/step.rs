@@ -72,7 +72,6 @@ fn queue_visits(placer: &mut Placer, movement: &mut Movement, touched: &mut Vec<
 /// Hands out a placement's next decision, if it differs from the stored one.
 fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change> {
     succession::wake_predecessors(placer, movement, id);
-    succession::link_successors(placer, movement, id);
     let entry = &placer.entries[id];
     // Settling the write brings it back.
     if entry.write.is_some() {
@@ -80,7 +79,8 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
     }
     if entry.object().is_none() && entry.stored.is_none() {
         placer.verdicts.drop_set_aside(id);
-        movement.close(id, entry.key());
+        succession::refresh(placer, movement, id);
+        movement.close(id, placer.entries[id].key());
         placer.agenda.add(List::Restated, id);
         placer.entries.retire(id);
         return None;
@@ -98,8 +98,9 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
     }
     observe::forget_left(placer, movement, id);
     barred::find_bars(placer, movement, id);
+    let awaited_until = succession::await_successor(placer, movement, id);
     let Course { record, waits, lingers, contested, released, alarm, held_back } =
-        course::course(placer, movement, id);
+        course::course(placer, movement, id, awaited_until.is_some());
     if placer.agenda.is_due(id) && !lingers.is_empty() {
         movement.visited_early.insert(id);
     }
@@ -110,7 +111,7 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
         return None;
     }
 
-    movement.set_alarm(id, alarm.into_iter().chain(limits.alarm()).min());
+    movement.set_alarm(id, alarm.into_iter().chain(limits.alarm()).chain(awaited_until).min());
     movement.track_mut(id).evictions.clear();
     movement.track_mut(id).succession.released = released;
     limits.held_back.extend(held_back);

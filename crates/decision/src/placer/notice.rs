@@ -1,6 +1,6 @@
 //! What the Placer tells whoever paces it.
 
-use berth_placement_api::{ManifestId, WorkspacePath};
+use berth_placement_api::WorkspacePath;
 use berth_scheduler_core::Slot;
 
 use crate::Id;
@@ -11,8 +11,8 @@ pub(crate) enum Notice {
     Opened(Id),
     /// A placement's shares have been checked, since its rules or its targets have changed.
     Checked(Id),
-    /// A deleted placement has given up these workloads.
-    Unclaimed(Id, Vec<ManifestId>),
+    /// What it selects, or whether it is valid, has changed.
+    Resolved(Id),
     /// A placement is gone, or another has its name. Its shares are free.
     Ended(Id),
     /// A placement keeps only so many replicas on a target.

@@ -101,9 +101,6 @@ impl Placer {
             resolved.application.as_ref().map(|it| it.exclusive.clone()).unwrap_or_default()
         };
         let (old, new) = (claims(&entry.resolved), claims(&resolved));
-        if entry.object().is_none() && !old.is_empty() {
-            self.notices.iter_mut().for_each(|it| it.push_back(Notice::Unclaimed(id, old.clone())));
-        }
         let mut others = self.applications.reclaim(&key.workspace, id, &old, &new);
         let reordered = (entry.order.priority.0, entry.order.created) != (class.priority, created);
         others.extend(new.iter().flat_map(|it| self.applications.claimants(&key.workspace, it)));
@@ -121,6 +118,7 @@ impl Placer {
 
         if reordered || resolved != self.entries[id].resolved {
             self.entries.set_resolved(id, resolved);
+            self.notify(Notice::Resolved(id));
             self.disturb(id);
         }
     }

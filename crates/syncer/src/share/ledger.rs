@@ -91,11 +91,22 @@ impl Ledger {
         namespaced: bool,
         allocation: &Allocation,
     ) -> Result<(), Why> {
-        let held = self.records.get(name).and_then(|record| record.entry(&item.id));
+        let Some(own) = self.records.get(name) else { return Ok(()) };
+        let succeeds = |successor: &Record, predecessor: &Record| {
+            let wanted = allocation.wanted(&successor.name, &own.target_uid);
+            successor.owner == predecessor.owner
+                && matches!(wanted, Wanted::Share(it) if !it.share.is_ending() && it.share.succeeds.contains(&predecessor.name))
+        };
+        let is_taken = |(other, entry): (&Record, &Entry)| {
+            entry.content != item.content && succeeds(other, own)
+        };
+        if self.others(name, &item.id, namespaced).any(is_taken) {
+            return Err(Why::new(Why::CONFLICT, "another placement has taken it over"));
+        }
+        let held = own.entry(&item.id);
         if held.is_some_and(|it| it.content == item.content && it.namespaced == namespaced) {
             return Ok(());
         }
-        let Some(own) = self.records.get(name) else { return Ok(()) };
         let owner = Some(&own.owner);
         let mut inherited = false;
         for (other, entry) in self.others(name, &item.id, namespaced) {
@@ -114,7 +125,7 @@ impl Ledger {
                 Wanted::Gone => other.target_uid == own.target_uid,
                 Wanted::Unknown => true,
             };
-            if insists && entry.content != item.content {
+            if insists && entry.content != item.content && !succeeds(own, other) {
                 let holder = match wanted {
                     Wanted::Share(listed) if Some(&other.owner) == owner => {
                         format!("the placement {}", listed.share.placement_ref.name)
