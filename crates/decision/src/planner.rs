@@ -341,14 +341,14 @@ impl Planner {
         }
     }
 
-    /// Whether a deleted placement's workloads go on under another, so that their data must stay.
+    /// Whether a workload that a placement has given up goes on under another, so that its data must stay.
     pub fn has_successor(&self, placement: &PlacementKey) -> bool {
         self.movement
             .as_ref()
             .is_some_and(|it| succession::has_successor(&self.placer, it, placement))
     }
 
-    /// The deleted placements whose workloads this one takes over.
+    /// The placements whose workloads this one takes over. They are deleted, or no longer select those.
     pub fn predecessors(&self, placement: &PlacementKey) -> impl Iterator<Item = &PlacementKey> {
         let all = self
             .movement

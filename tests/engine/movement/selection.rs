@@ -39,6 +39,7 @@ fn it_leaves_when_it_is_deleted_or_taken_or_the_selector_is_edited_or_on_an_ackn
     let orders: [fn(&mut Live); 4] = [
         |live| live.delete("Deployment web"),
         |live| {
+            live.apply(&target("a", 8));
             live.apply(
                 "WorkloadPlacement other | spec: {workloadSelector: {matchLabels: {app: wbe}}}",
             );
@@ -55,6 +56,7 @@ fn it_leaves_when_it_is_deleted_or_taken_or_the_selector_is_edited_or_on_an_ackn
         assert_eq!(kinds(&mut live), "Service Deployment");
         live.feed(PLACEMENT);
         order(&mut live);
+        live.pass(5);
         live.converge();
         live.restart();
         assert_eq!([kinds(&mut live), live.held("web")], ["Service", ""]);

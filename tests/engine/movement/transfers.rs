@@ -18,9 +18,13 @@ fn holding(name: &str, workloads: &[&str], spec: &str) -> String {
 }
 
 /// The Deployments `api`, `cart` and `shop` on the clusters `a` and `b`, under these placements.
-fn running(placements: &str) -> Live {
+fn never_saved(placements: &str) -> Live {
     let workloads = ["api", "cart", "shop"].map(|name| deployment(name, "v1", 1)).concat();
-    let mut live = Live::running(&[&target("a", 16), &target("b", 16), &workloads, placements]);
+    Live::running(&[&target("a", 16), &target("b", 16), &workloads, placements])
+}
+
+fn running(placements: &str) -> Live {
+    let mut live = never_saved(placements);
     live.save_stable_revisions();
     live
 }
@@ -101,7 +105,8 @@ fn a_workload_that_nobody_takes_is_removed_and_two_that_are_swapped_wait_for_not
 fn a_workload_with_data_does_not_move_to_a_placement_on_another_cluster() {
     let volumes = "volumes: [{name: data, hostPath: {path: /data}}], containers: [{volumeMounts: [{name: data, mountPath: /data}], ";
     let database = deployment("db", "v1", 1).replace("containers: [{", volumes);
-    let mut live = running(
+    // It has no stable revision, as if it had never been Ready.
+    let mut live = never_saved(
         &(database
             + &holding("one", &["api", "db"], &on("a"))
             + &holding("two", &["shop"], &on("b"))),

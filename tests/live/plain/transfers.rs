@@ -52,7 +52,8 @@ fn a_split_and_a_merge_with_a_bad_image_stop_at_one_cluster_and_remove_nothing()
         fleet.wait_ready("two").await;
         fleet.wait_ready("one").await;
 
-        fleet.apply(&stream(&[holding("one", &["api", "cart"])])).await;
+        let merged = holding("one", &["api", "cart"]).to_string();
+        fleet.kubectl("apply -f -").input(&merged).ok().await;
         fleet.kubectl("delete workloadplacement two --wait=false").ok().await;
         fleet.apply(&stream(&[cart("missing")])).await;
         fleet.until_held("one", "RevisionFailed").await;

@@ -97,6 +97,7 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
         return None;
     }
     observe::forget_left(placer, movement, id);
+    succession::forget_removed(placer, movement, id);
     barred::find_bars(placer, movement, id);
     let awaited_until = succession::await_successor(placer, movement, id);
     let Course { record, waits, lingers, contested, released, alarm, held_back } =

@@ -59,19 +59,34 @@ fn claims(placer: &Placer, id: Id) -> &[ManifestId] {
 fn find_given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<ManifestId> {
     let (entry, track) = (&placer.entries[id], movement.track(id));
     let Some(stored) = &entry.stored else { return Vec::new() };
+    let Succession { claims, given_up, .. } = &track.succession;
+    let mut all = [&**claims, given_up].concat();
     if let Some(application) = entry.application() {
-        let stable = track.stable.as_ref();
-        let earlier = stable.filter(|it| Some(it.revision()) != application.revision.as_ref());
-        let had = earlier.and_then(|it| it.open()).into_iter();
-        let had = had.flat_map(|it| &it.application.exclusive);
-        return had.filter(|it| !application.exclusive.contains(it)).cloned().collect();
-    }
-    if !matches!(entry.presence, Presence::Gone) {
+        let is_earlier = |revision: &Arc<str>| Some(revision) != application.revision.as_ref();
+        let mut reports = track.seen.values().filter_map(|it| it.last());
+        let may_run_them = !all.iter().all(|it| application.exclusive.contains(it))
+            && !placer.is_replaced(id, stored)
+            && (stored
+                .runs()
+                .iter()
+                .any(|it| it.commitment.revision.as_ref().is_some_and(is_earlier))
+                || reports.any(|it| is_earlier(&it.revision)));
+        if !may_run_them {
+            all.clear();
+        }
+        // A new leader knows only what the stable revision had.
+        let stable = track.stable.as_ref().filter(|it| is_earlier(it.revision()));
+        all.extend(
+            stable
+                .and_then(|it| it.open())
+                .into_iter()
+                .flat_map(|it| it.application.exclusive.clone()),
+        );
+        all.retain(|it| !application.exclusive.contains(it));
+    } else if !matches!(entry.presence, Presence::Gone) {
         // Until it is valid again, what it has given up stays so.
-        return track.succession.given_up.clone();
-    }
-    let mut all = [&*track.succession.claims, &track.succession.given_up].concat();
-    if all.is_empty() {
+        return given_up.clone();
+    } else if all.is_empty() {
         let remembered = stored.history().selection.iter().flat_map(|it| &it.objects);
         all.extend(remembered.cloned().map(|ManifestRef { group, kind, name, .. }| ManifestId {
             namespace: entry.key().namespace.to_string(),
@@ -123,6 +138,14 @@ pub(super) fn refresh(placer: &mut Placer, movement: &mut Movement, id: Id) {
     wake_successors(placer, movement, id);
     for successor in successors(placer, movement, id).into_iter().chain([id]) {
         inheritance::inherit(placer, movement, successor);
+    }
+}
+
+/// Forgets the workloads that no cluster runs any more.
+pub(super) fn forget_removed(placer: &mut Placer, movement: &mut Movement, id: Id) {
+    let given_up = &movement.track(id).succession.given_up;
+    if !given_up.is_empty() && *given_up != find_given_up(placer, movement, id) {
+        refresh(placer, movement, id);
     }
 }
 
@@ -219,7 +242,9 @@ pub(super) fn await_successor(
     id: Id,
 ) -> Option<Timestamp> {
     let given_up = &movement.track(id).succession.given_up;
-    let is_unclaimed = |it| claimants(placer, movement, id, it).is_empty();
+    let catalog = placer.applications.catalog(&placer.entries[id].key().workspace);
+    let is_unclaimed =
+        |it| catalog.get(it).is_some() && claimants(placer, movement, id, it).is_empty();
     if placer.entries[id].object().is_none() || !given_up.iter().any(is_unclaimed) {
         return None;
     }
