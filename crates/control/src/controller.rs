@@ -240,6 +240,7 @@ impl Controller {
                 for outlet in parts.publisher().outlets(key) {
                     self.work_on(&Work::Publication(outlet));
                 }
+                self.parts.scheduler().orphan_if_abandoned(key);
                 self.parts.revision_keeper().save_if_stable(key);
                 self.parts.status_writer().tend_placement(work, key);
             }

@@ -106,6 +106,8 @@ impl Decision {
     pub(crate) fn orphaned(&self, term: Option<i64>) -> Self {
         let mut spec = self.spec();
         (spec.orphaned, spec.definition_uid, spec.term) = (true, None, term);
+        // Or its release would orphan it again.
+        spec.selection.take_if(|it| it.is_bequest());
         Self::new(&spec)
     }
 

@@ -348,6 +348,16 @@ impl Planner {
             .is_some_and(|it| succession::has_successor(&self.placer, it, placement))
     }
 
+    /// [Orphans](Self::orphan) a deleted placement whose successor no longer takes its workloads, and says whether it did.
+    ///
+    /// Until then it keeps them running. Its decision is to be marked as orphaned, without its `selection`.
+    pub fn orphan_if_abandoned(&mut self, placement: &PlacementKey) -> bool {
+        let Some(movement) = &mut self.movement else { return false };
+        let is_orphaned = succession::orphan_if_abandoned(&mut self.placer, movement, placement);
+        notices::catch_up(&mut self.placer, movement);
+        is_orphaned
+    }
+
     /// The placements whose workloads this one takes over. They are deleted, or no longer select those.
     pub fn predecessors(&self, placement: &PlacementKey) -> impl Iterator<Item = &PlacementKey> {
         let all = self

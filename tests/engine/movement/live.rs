@@ -245,6 +245,11 @@ impl Live {
         }
     }
 
+    pub(super) fn inherit_stable_revision(&mut self, old: &str, new: &str) {
+        self.planner.set_stable_revision(&key(new), self.stable.get(&key(old)).cloned());
+        self.settle();
+    }
+
     /// Starts a new Planner from what the hub holds.
     pub(super) fn elect(&mut self) {
         self.planner = paced();

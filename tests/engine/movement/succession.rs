@@ -1,6 +1,7 @@
 //! A placement that is renamed restarts nothing.
 
-use berth_decision::Health;
+use berth_decision::{Health, Observed};
+use berth_placement_api::{TargetKey, WorkspacePath};
 
 use super::live::Live;
 use super::{EVEN, app, deployment, on, placement, target, target_with};
@@ -52,12 +53,15 @@ fn what_the_new_name_does_not_keep_stays_until_its_replacement_is_ready() {
 }
 
 #[test]
-fn a_successor_that_cannot_run_keeps_the_old_replicas_until_it_is_deleted() {
+fn a_successor_that_cannot_run_keeps_the_old_replicas_and_orphans_them_if_it_is_deleted() {
     let mut live = Live::running(&[&target("a", 4), &app("web", 2, "")]);
     rename(&mut live, &renamed(2, "priorityClassName: missing"));
     assert_eq!([live.runs("web"), live.runs("www")], ["a=2", ""]);
     live.delete("WorkloadPlacement www");
-    assert_eq!(live.runs("web"), "");
+    assert!(!live.planner.orphan_if_abandoned(&key("web")));
+    live.pass(5);
+    assert_eq!(live.runs("web"), "a=2");
+    assert!(live.planner.orphan_if_abandoned(&key("web")));
 }
 
 #[test]
@@ -188,4 +192,20 @@ fn the_old_name_runs_on_while_the_manifests_are_lost_whoever_leads() {
     assert_eq!(live.runs("web"), "a=2 b=2");
     live.delete("WorkloadPlacement www");
     assert_eq!(live.runs("web"), "");
+}
+
+#[test]
+fn a_cluster_that_the_new_name_has_yet_to_reach_does_not_pass_for_a_new_one() {
+    let mut live = on_a_and_b();
+    live.save_stable_revisions();
+    live.apply(&deployment("web", "v2", 1));
+    rename(&mut live, &renamed(2, TWO));
+    live.done("www", "a");
+    live.inherit_stable_revision("web", "www");
+    assert_eq!([live.runs("www"), live.updated("www")], ["a=2 b=2", "a"]);
+    // Its allocation is written a moment after its decision.
+    let b = TargetKey::new(&WorkspacePath::root(), "b");
+    live.planner.observe(&key("www"), &b, Observed::Absent);
+    live.settle();
+    assert_eq!([live.updated("www"), live.held("www")], ["a", "Soaking"]);
 }

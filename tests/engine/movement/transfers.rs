@@ -122,3 +122,15 @@ fn a_workload_with_data_does_not_move_to_a_placement_on_another_cluster() {
     live.converge();
     assert_eq!([live.updated("one"), live.updated("two")], ["a", "b"]);
 }
+
+#[test]
+fn a_failed_revision_is_still_held_after_the_manifests_were_lost_during_a_split() {
+    let mut live = running(&holding("one", &["api", "cart"], TWO));
+    let bad = deployment("cart", "bad", 1);
+    live.apply(&(holding("one", &["api"], TWO) + &holding("two", &["cart"], TWO) + &bad));
+    live.failing("two", "a", 0, false);
+    live.delete("Deployment cart");
+    assert_eq!(live.runs("two"), "a=1");
+    live.apply(&bad);
+    assert_eq!([live.runs("two"), live.held("two")], ["a=1", "RevisionFailed"]);
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::application::{IMAGE, field};
 use super::revisions::on_a_and_b;
 use crate::harness::documents::{deployment, placement, stream};
-use crate::harness::{Fleet, eventually, paths, same, scenario};
+use crate::harness::{Fleet, Rest, eventually, mentions, paths, same, scenario};
 
 /// A placement of some Deployments. The first is the one that is scaled.
 fn holding(name: &str, workloads: &[&str]) -> Value {
@@ -60,6 +60,43 @@ fn a_split_and_a_merge_with_a_bad_image_stop_at_one_cluster_and_remove_nothing()
         until_cart_is(fleet, ["missing", "2"]).await;
         fleet.apply(&stream(&[cart("3")])).await;
         until_cart_is(fleet, ["3", "3"]).await;
+        eventually("the merged placement has gone", async || {
+            same(
+                fleet.client().items(&paths::within(paths::PLACEMENTS, "transfers")).await.len(),
+                1,
+            )
+        })
+        .await;
         assert_eq!(field(fleet, paths::DEPLOYMENTS, "cart", "/metadata/uid").await, uids);
+    });
+}
+
+#[test]
+fn a_merge_that_is_taken_back_leaves_the_deleted_placement_running_until_it_is_applied_again() {
+    scenario("taken-back", async |fleet| {
+        let api = deployment("api", 1, "example.com/api:1");
+        let apart = stream(&[api, cart("1"), holding("one", &["api"]), holding("two", &["cart"])]);
+        fleet.berth("apply --wait -f -").input(&apart).ok().await;
+        let uids = field(fleet, paths::DEPLOYMENTS, "cart", "/metadata/uid").await;
+        fleet.apply(&stream(&[cart("missing")])).await;
+        fleet.until_held("two", "RevisionFailed").await;
+        let merged = holding("one", &["api", "cart"]).to_string();
+        fleet.kubectl("apply -f -").input(&merged).ok().await;
+        fleet.kubectl("delete workloadplacement two --wait=false").ok().await;
+        fleet.until_held("one", "RevisionFailed").await;
+
+        let refusal = fleet.berth("apply -f -").input(&apart).fails().await;
+        mentions(refusal, "taken-back/two is being deleted").unwrap();
+        eventually("it is orphaned", async || {
+            mentions(fleet.berth("status").outcome().await.stdout, "Orphaned")?;
+            same(
+                fleet.client().items(&paths::within(paths::PLACEMENTS, "taken-back")).await.len(),
+                1,
+            )
+        })
+        .await;
+        fleet.berth("apply --wait -f -").input(&apart).ok().await;
+        until_cart_is(fleet, ["1", "1"]).await;
+        assert_eq!(field(fleet, paths::DEPLOYMENTS, "cart", "/metadata/uid").await[1], uids[1]);
     });
 }

@@ -238,6 +238,7 @@ impl Changeset {
         }
         if !options.dry_run {
             brakes::hand_over(hub, &draft.items, &survey.state).await?;
+            rename::check_none_is_being_deleted(&changes, &survey.state)?;
             rename::until_seen(hub, &renames, options.timeout, notes).await?;
         }
 

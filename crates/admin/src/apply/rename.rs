@@ -19,7 +19,7 @@ use crate::api::kinds::PLACEMENT;
 use crate::json::Parts;
 use crate::patience::{Patience, some_of};
 use crate::state::{Address, State, catalogs_of};
-use crate::{Error, Notes, Problem};
+use crate::{Change, Error, Notes, Problem};
 
 /// A placement of the files selects workloads that one on the hub runs, which the files do not have.
 pub(super) struct Rename {
@@ -105,6 +105,24 @@ pub(super) async fn until_seen(
         )),
         other => other,
     })
+}
+
+/// A deletion cannot be taken back, so a placement that is applied meanwhile goes all the same.
+pub(super) fn check_none_is_being_deleted(
+    applied: &BTreeMap<Address, Change>,
+    state: &State,
+) -> Result<(), Error> {
+    let doomed = state
+        .of_kind(PLACEMENT)
+        .filter(|(address, it)| applied.contains_key(address) && it.is_being_deleted());
+    let names: Vec<_> = doomed.map(|(it, _)| format!("{}/{}", it.namespace, it.name)).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Unfinished(format!(
+        "{} is being deleted, which cannot be taken back: apply the files again once it has gone",
+        some_of(&names)
+    )))
 }
 
 /// Gives the new placements a moment to stop saying that the old ones claim their workloads.

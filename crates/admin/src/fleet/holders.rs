@@ -94,7 +94,7 @@ pub(super) async fn holders(
             None => match orphans.get(&address) {
                 Some(decision) => (
                     Obstacle::Orphaned(decision.clone()),
-                    "its placement went with its CRD".to_owned(),
+                    "its placement went with its CRD, or lost its successor".to_owned(),
                 ),
                 None => (
                     Obstacle::Unreadable,

@@ -125,6 +125,15 @@ impl Scheduler<'_> {
         })
     }
 
+    /// Frees the name of a deleted placement that has lost its successor, so that it can be applied again.
+    pub(crate) fn orphan_if_abandoned(&mut self, key: &PlacementKey) {
+        let Some(record) = self.records.get_mut(key).filter(|it| it.is_gone) else { return };
+        if self.planner.orphan_if_abandoned(key) {
+            (record.is_gone, record.is_orphaned) = (false, true);
+            self.store.queue.add(Work::Decision(key.clone()));
+        }
+    }
+
     /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD.
     pub(crate) fn drop_placement(&mut self, key: &PlacementKey) {
         if self.store.term.is_none() {

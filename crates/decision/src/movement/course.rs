@@ -7,7 +7,9 @@ use berth_manifests::SavedRevision;
 use berth_pacing::{
     Cluster, Commitment, Context, Desired, Eviction, Observation, Paced, WaitReason, lacking,
 };
-use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementSpec};
+use berth_placement_api::{
+    DivisionMode, Resources, RolloutState, Timestamp, WorkloadPlacementSpec,
+};
 use berth_scheduler_core::{Fleet, Share, Slot};
 
 use super::Movement;
@@ -124,6 +126,14 @@ pub(super) fn course(
         cluster.awaits_handover = is_behind
             && (awaits_successor || legacy.held_back.is_some() || !successors.iter().all(is_taken));
     }
+    // While it is invalid there are no waves, and nothing says that a new share's revision is good.
+    let is_unproven = context.rollout.is_some_and(|it| it.state != RolloutState::Proven);
+    if context.desired.application.is_none() && (is_unproven || !legacy.occupied.is_empty()) {
+        for cluster in clusters.iter_mut().filter(|it| it.commitment.revision.is_none()) {
+            cluster.is_reserved = false;
+            cluster.wait = cluster.wait.or(cluster.goal.map(|_| WaitReason::Rollout));
+        }
+    }
     let runs_nothing =
         |it: &&mut Cluster<'_>| it.commitment.revision.is_none() || it.observation.is_absent();
     for cluster in clusters.iter_mut().filter(runs_nothing) {
@@ -148,11 +158,13 @@ fn farewell(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> Co
     let mut clusters =
         paced_clusters(placer, movement, id, [stored, nothing, nothing], &Legacy::default());
     let (successors, mut last) = (succession::successors(placer, movement, id), Record::default());
+    let is_abandoned = succession::has_lost_successor(placer, movement, id);
     berth_pacing::withdraw(&mut clusters, |slot| {
-        !successors.iter().all(|&it| succession::has_taken_over(placer, movement, it, slot))
+        is_abandoned
+            || !successors.iter().all(|&it| succession::has_taken_over(placer, movement, it, slot))
     });
     let mut paced = Paced::default();
-    if !successors.is_empty() {
+    if is_abandoned || !successors.is_empty() {
         paced.rollout.clone_from(&stored.history().rollout);
         succession::remember_succession(movement, id, stored, &mut last);
     }

@@ -222,7 +222,7 @@ impl Placer {
         id
     }
 
-    pub(super) fn set_presence(&mut self, id: Id, presence: Presence) -> Presence {
+    pub(crate) fn set_presence(&mut self, id: Id, presence: Presence) -> Presence {
         self.agenda.restart();
         let selecting =
             |placer: &Self| placer.entries[id].object().is_some_and(|it| selects_objects(&it.spec));

@@ -1,6 +1,6 @@
 //! What a placement's predecessors run, as pacing sees it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_pacing::{Cluster, Commitment, Observation};
@@ -42,7 +42,7 @@ impl<'a> Legacy<'a> {
             && own.iter().filter_map(|it| it.commitment.revision.as_ref()).all(is_whole);
         let stable = movement.track(id).stable.as_ref().map(|it| it.revision());
         legacy.stable = stable.filter(|it| is_whole(it));
-        let own: BTreeSet<Slot> = own.iter().map(|it| it.target).collect();
+        let own: BTreeMap<Slot, Run> = own.into_iter().map(|it| (it.target, it)).collect();
         for predecessor in predecessors {
             let track = movement.track(predecessor);
             let progress = track.booked[0].as_ref().and_then(|it| it.history().rollout.as_ref());
@@ -62,8 +62,15 @@ impl<'a> Legacy<'a> {
                 if legacy.held_back.is_none() {
                     legacy.held_back = parted_from_data(placer, movement, [predecessor, id], slot);
                 }
-                let is_its_own = own.contains(&slot)
-                    || movement.track(id).seen.get(&slot).is_some_and(|it| it.running().is_some());
+                let seen = movement.track(id).seen.get(&slot);
+                if let Some(run) = own.get(&slot).filter(|it| it.commitment.revision.is_some())
+                    && seen.is_some_and(|it| it.is_absent())
+                {
+                    // Its own share has yet to arrive. Pods run there, so it must not pass for a new cluster.
+                    legacy.runs.insert(slot, (run.clone(), Observation::UNKNOWN));
+                }
+                let is_its_own =
+                    own.contains_key(&slot) || seen.is_some_and(|it| it.running().is_some());
                 let is_newest = run.commitment.revision.as_ref() == revision
                     || !legacy.runs.contains_key(&slot);
                 if is_newest && !is_its_own {

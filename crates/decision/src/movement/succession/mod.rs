@@ -40,7 +40,7 @@ pub(super) struct Succession {
     /// What it claimed when it was last resolved.
     claims: Vec<ManifestId>,
     given_up: Vec<ManifestId>,
-    /// When a visit first found those.
+    /// Since when one of those has had no successor.
     given_up_at: Option<Timestamp>,
     /// The targets on which, as of its last visit, it needs nothing that its predecessors run.
     pub(super) released: Vec<Slot>,
@@ -235,21 +235,54 @@ fn bequest(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
     runs
 }
 
+/// Whether a placement has given up a workload that is still on the hub, and that nobody claims.
+fn has_unclaimed(placer: &Placer, movement: &Movement, id: Id) -> bool {
+    let catalog = placer.applications.catalog(&placer.entries[id].key().workspace);
+    let mut given_up = movement.track(id).succession.given_up.iter();
+    given_up.any(|it| catalog.get(it).is_some() && claimants(placer, movement, id, it).is_empty())
+}
+
+/// Whether a placement was deleted in favour of another, which no longer takes its workloads. That is no order to remove them.
+pub(super) fn has_lost_successor(placer: &Placer, movement: &Movement, id: Id) -> bool {
+    let entry = &placer.entries[id];
+    let runs = || entry.stored.iter().flat_map(|it| it.runs());
+    let selection = entry.stored.as_ref().and_then(|it| it.history().selection.as_ref());
+    matches!(entry.presence, Presence::Gone)
+        && selection.is_some_and(|it| it.is_bequest())
+        && runs().any(|it| it.commitment.revision.is_some())
+        && successors(placer, movement, id).is_empty()
+        && has_unclaimed(placer, movement, id)
+}
+
 /// Starts the wait for a successor, and says when that ends if it is under way.
 pub(super) fn await_successor(
     placer: &Placer,
     movement: &mut Movement,
     id: Id,
 ) -> Option<Timestamp> {
-    let given_up = &movement.track(id).succession.given_up;
-    let catalog = placer.applications.catalog(&placer.entries[id].key().workspace);
-    let is_unclaimed =
-        |it| catalog.get(it).is_some() && claimants(placer, movement, id, it).is_empty();
-    if placer.entries[id].object().is_none() || !given_up.iter().any(is_unclaimed) {
-        return None;
-    }
-    let since = *movement.track_mut(id).succession.given_up_at.get_or_insert(placer.now);
-    Some(after(since, SUCCESSOR_AWAITED_FOR)).filter(|&until| placer.now < until)
+    let is_awaited = match placer.entries[id].object() {
+        Some(_) => has_unclaimed(placer, movement, id),
+        None => has_lost_successor(placer, movement, id),
+    };
+    let since = &mut movement.track_mut(id).succession.given_up_at;
+    *since = is_awaited.then(|| since.unwrap_or(placer.now));
+    since.map(|it| after(it, SUCCESSOR_AWAITED_FOR)).filter(|&until| placer.now < until)
+}
+
+/// Orphans a deleted placement that has waited in vain for another successor, and says whether it did.
+pub(crate) fn orphan_if_abandoned(
+    placer: &mut Placer,
+    movement: &Movement,
+    key: &PlacementKey,
+) -> bool {
+    let is_abandoned = |&id: &Id| {
+        let since = movement.track(id).succession.given_up_at;
+        since.is_some_and(|it| after(it, SUCCESSOR_AWAITED_FOR) <= placer.now)
+            && placer.entries[id].write.is_none()
+            && has_lost_successor(placer, movement, id)
+    };
+    let id = placer.entries.find(key).filter(is_abandoned);
+    id.map(|id| placer.set_presence(id, Presence::Unknown)).is_some()
 }
 
 /// To be called when what a placement runs has changed, since its successors are paced by that.
