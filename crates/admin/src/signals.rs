@@ -71,7 +71,7 @@ pub async fn acknowledge(
     let api = Api::of(hub);
     let stored = api.get(POLICY, "", policy).await?.ok_or_else(|| {
         Error::Declined(format!(
-            "there is no PlacementPolicy {policy}: for a placement, run `berth acknowledge --placement NAMESPACE/NAME`, \
+            "there is no PlacementPolicy {policy}: for a placement, run `berth acknowledge --placement {policy}` in its namespace, \
              and for edits of targets, `berth acknowledge`"
         ))
     })?;
