@@ -107,7 +107,7 @@ impl Decision {
         let mut spec = self.spec();
         (spec.orphaned, spec.definition_uid, spec.term) = (true, None, term);
         // Or its release would orphan it again.
-        spec.selection.take_if(|it| it.is_bequest());
+        spec.has_successor = false;
         Self::new(&spec)
     }
 

@@ -2,8 +2,11 @@
 
 use std::fmt::Display;
 
+use berth_placement_api::matching::{labels_of, selects};
 use berth_placement_api::names::ACKNOWLEDGED_ANNOTATION;
-use berth_placement_api::{DivisionMode, HeldBack, HoldReason, PlacementKey, WorkloadPlacement};
+use berth_placement_api::{
+    DivisionMode, HeldBack, HoldReason, PlacementKey, SyncTarget, WorkloadPlacement,
+};
 use berth_scheduler_core::Reason;
 
 use crate::ledger::Record;
@@ -49,12 +52,12 @@ pub(crate) fn held_back(
     movement: Option<&Movement>,
     placement: &PlacementKey,
 ) -> Vec<HeldBack> {
-    let Some(id) =
-        placer.entries.find(placement).filter(|&id| placer.entries[id].object().is_some())
-    else {
-        return Vec::new();
-    };
+    let Some(id) = placer.entries.find(placement) else { return Vec::new() };
     let mut all = movement.map(|it| it.held_back(id, placer.fleet())).unwrap_or_default();
+    if placer.entries[id].object().is_none() {
+        all.retain(|it| it.reason == HoldReason::HandoverBlocked);
+        return all;
+    }
     all.extend(placer.entries[id].retained().map(|retained| {
         let what = format_args!("So far, {}", retained.message());
         HeldBack::of_placement(retained.reason, placement, what, "remove it from the clusters")
@@ -76,6 +79,9 @@ fn held_in_place(placer: &Placer, id: Id) -> Option<HeldBack> {
     if spec.division.mode == DivisionMode::Everywhere || !(application.pinned || is_singleton) {
         return None;
     }
+    let is_selected = |target: &SyncTarget| {
+        spec.cluster_selector.as_ref().is_none_or(|it| selects(it, labels_of(&target.metadata)))
+    };
     let troubled = placer.ledger.record(id).parts().filter_map(|(share, detail)| {
         let state = match fleet.target(share.slot) {
             _ if placer.has_lost_target(share, detail) => "gone",
@@ -83,6 +89,9 @@ fn held_in_place(placer: &Placer, id: Id) -> Option<HeldBack> {
             Some(target) if application.pinned && target.is_failover_paused() => return None,
             Some(target) if !target.is_ready() => "not Ready",
             Some(target) if target.spec.draining && application.pinned => "draining",
+            Some(target) if application.pinned && !is_selected(target) => {
+                "not selected by its clusterSelector"
+            }
             _ => return None,
         };
         Some((fleet.key(share.slot), state, share.slot))
@@ -91,8 +100,8 @@ fn held_in_place(placer: &Placer, id: Id) -> Option<HeldBack> {
     if application.pinned {
         let remedy = match state {
             "gone" => "Apply that SyncTarget again to go on there",
-            "draining" => "It runs on there",
-            _ => "It goes on there when the cluster returns",
+            "not Ready" => "It goes on there when the cluster returns",
+            _ => "It runs on there",
         };
         let what = format_args!(
             "It is pinned to {target}, which is {state}, because berth moves no data. {remedy}"

@@ -358,6 +358,13 @@ impl Planner {
         is_orphaned
     }
 
+    /// Takes the annotation `berth.dev/acknowledged` of a placement that is being deleted. It can release a blocked handover.
+    pub fn acknowledge_deleted(&mut self, placement: &PlacementKey, value: &str) {
+        if let Some(movement) = &mut self.movement {
+            succession::acknowledge_deleted(&mut self.placer, movement, placement, value);
+        }
+    }
+
     /// The placements whose workloads this one takes over. They are deleted, or no longer select those.
     pub fn predecessors(&self, placement: &PlacementKey) -> impl Iterator<Item = &PlacementKey> {
         let all = self

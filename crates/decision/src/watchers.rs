@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash};
 
-use berth_manifests::Application;
-use berth_placement_api::{Manifest, WorkloadPlacementSpec};
+use berth_placement_api::{Manifest, ManifestId, WorkloadPlacementSpec};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
@@ -47,25 +46,24 @@ impl Watchers {
         }
     }
 
-    /// Takes a placement that has just been resolved.
-    pub(crate) fn set(
+    /// Takes a placement that has just been resolved, and the objects that it has `found` besides those that it selects.
+    pub(crate) fn set<'a>(
         &mut self,
         id: Id,
         spec: &WorkloadPlacementSpec,
-        found: Option<&Application>,
+        found: impl Iterator<Item = &'a ManifestId>,
     ) {
         self.remove(id);
         let overridden = spec.overrides.iter().map(|it| &it.object);
         let listed = spec.workloads.iter().chain(&spec.scale_target).chain(overridden);
-        let referred = found.into_iter().flat_map(|it| it.dependencies.iter().chain(&it.absent));
-        let names = listed.map(|it| &it.name).chain(referred.map(|it| &it.name));
+        let names = listed.map(|it| digest(&it.name)).chain(found.map(|it| digest(&it.name)));
         // What a selector matches has each of its labels, so the least watched one will do.
         let selectors = spec.workload_selector.iter().chain(&spec.cluster_scoped_selector);
         let labels = selectors.map(|selector| {
             let labels = selector.match_labels.iter().flatten().map(digest);
             labels.min_by_key(|it| self.by_trait.get(it).map_or(0, BTreeSet::len)).unwrap_or(ANY)
         });
-        let traits: Vec<Trait> = names.map(digest).chain(labels).collect();
+        let traits: Vec<Trait> = names.chain(labels).collect();
         for &new in &traits {
             self.by_trait.entry(new).or_default().insert(id);
         }

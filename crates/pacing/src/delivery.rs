@@ -1,6 +1,6 @@
 //! Taking capacity for a share, and giving it back.
 
-use berth_placement_api::Resources;
+use berth_placement_api::{Resources, RolloutState};
 use berth_scheduler_core::share_size;
 
 use crate::capacity::{lacking, scaled};
@@ -45,6 +45,18 @@ pub(crate) fn deliver(
     let wave = rollout.next_wave(clusters, |cluster| can_update(context, cluster));
     for (cluster, admission) in clusters.iter_mut().zip(wave).filter(|(it, _)| !is_new(it)) {
         deliver_to(context, cluster, admission);
+    }
+}
+
+/// Starts no new share of an invalid placement whose revision may be bad. It has no waves that could show that.
+pub(crate) fn withhold_unproven(context: &Context<'_>, clusters: &mut [Cluster<'_>]) {
+    let is_unproven = context.rollout.is_some_and(|it| it.state != RolloutState::Proven);
+    if context.desired.application.is_some() || !(is_unproven || context.desired.is_taking_over) {
+        return;
+    }
+    for cluster in clusters.iter_mut().filter(|it| it.commitment.revision.is_none()) {
+        cluster.is_reserved = false;
+        cluster.wait = cluster.wait.or(cluster.goal.map(|_| WaitReason::Rollout));
     }
 }
 

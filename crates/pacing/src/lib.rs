@@ -56,6 +56,8 @@ pub struct Desired<'a> {
     pub stable: Option<&'a Arc<str>>,
     /// Whether its shares may be about to change, so that none may be given up yet.
     pub is_being_decided: bool,
+    /// Whether another placement still runs workloads that it is taking over.
+    pub is_taking_over: bool,
     /// Whether its Jobs have ended everywhere.
     pub has_ended: bool,
     /// Where its Jobs have ended.
@@ -98,6 +100,7 @@ pub fn pace(context: &Context<'_>, clusters: &mut [Cluster<'_>]) -> Paced {
     clusters.iter_mut().for_each(|cluster| cluster.recall(context.fleet));
     clusters.iter_mut().for_each(|cluster| removal::evict(cluster, desired.spec.suspend));
     clusters.iter_mut().for_each(|cluster| removal::retain_ended_jobs(context, cluster));
+    delivery::withhold_unproven(context, clusters);
     let mut rollout = Rollout::judge(context, clusters);
     if desired.spec.suspend {
         clusters.iter_mut().for_each(delivery::stand_still);

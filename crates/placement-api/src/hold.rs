@@ -71,6 +71,8 @@ pub enum HoldReason {
     ManifestsLost,
     /// Objects that it runs are still on the hub, and no placement selects them any more.
     ObjectsUnselected,
+    /// It has given up a workload, and the placement that selects that now cannot take it over.
+    HandoverBlocked,
     /// The newest revision has failed on a cluster.
     RevisionFailed,
     /// The cluster that was to prove the newest revision has gone.
@@ -83,7 +85,7 @@ pub enum HoldReason {
     TooManyEvictions,
     /// Its data is on a cluster that cannot take it.
     DataElsewhere,
-    /// It is pinned to a cluster that is draining, unreachable or gone.
+    /// It is pinned to a cluster that is draining, unreachable, gone or no longer selected.
     Pinned,
     /// It must not run twice, and its cluster is unreachable.
     SingletonUnreachable,
@@ -99,12 +101,13 @@ pub enum HoldReason {
 
 impl HoldReason {
     /// Every reason, the most urgent first.
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::HubRestored,
         Self::TargetNamespaceLost,
         Self::Orphaned,
         Self::ManifestsLost,
         Self::ObjectsUnselected,
+        Self::HandoverBlocked,
         Self::RevisionFailed,
         Self::RevisionUnproven,
         Self::ReplacementFailed,
@@ -131,19 +134,23 @@ impl HoldReason {
 
     /// Whether its release removes what runs.
     pub fn removes_workloads(self) -> bool {
-        matches!(self, Self::Orphaned | Self::ManifestsLost | Self::ObjectsUnselected)
+        matches!(
+            self,
+            Self::Orphaned | Self::ManifestsLost | Self::ObjectsUnselected | Self::HandoverBlocked
+        )
     }
 
     /// Whether an acknowledgement on the placement releases it.
     pub fn is_released_on_placement(self) -> bool {
         use HoldReason::{
-            ManifestsLost, NoReplacement, ObjectsUnselected, ReplacementFailed, RevisionFailed,
-            RevisionUnproven, Soaking,
+            HandoverBlocked, ManifestsLost, NoReplacement, ObjectsUnselected, ReplacementFailed,
+            RevisionFailed, RevisionUnproven, Soaking,
         };
         matches!(
             self,
             ManifestsLost
                 | ObjectsUnselected
+                | HandoverBlocked
                 | RevisionFailed
                 | RevisionUnproven
                 | ReplacementFailed

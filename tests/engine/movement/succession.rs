@@ -65,6 +65,35 @@ fn a_successor_that_cannot_run_keeps_the_old_replicas_and_orphans_them_if_it_is_
 }
 
 #[test]
+fn a_new_name_that_misspells_the_workload_removes_nothing_until_that_is_acknowledged() {
+    let named = "workloads: [{kind: Deployment, name: web}]";
+    let slips = [
+        "workloads: [{kind: Deployment, name: wbe}]",
+        "workloads: [{kind: Deploymnet, name: web}]",
+        "workloadSelector: {matchLabels: {app: wbe}}",
+        "workloadSelector: {matchLabels: {ap: web}}",
+    ];
+    for slip in slips {
+        let labelled = deployment("web", "v1", 1).replace("web |", "web, labels: {app: web} |");
+        let mut live = Live::running(&[&target("a", 4), &labelled, &placement("web", 2, "")]);
+        rename(&mut live, &renamed(2, "").replace(named, slip));
+        live.pass(600);
+        assert_eq!([live.runs("web"), live.held("web")], ["a=2", "HandoverBlocked"], "{slip}");
+
+        live.planner.acknowledge_deleted(&key("web"), "HandoverBlocked/1");
+        live.settle();
+        assert_eq!([live.runs("web"), live.held("web")], ["", ""]);
+    }
+}
+
+#[test]
+fn an_invalid_placement_of_something_else_delays_no_removal() {
+    let mut live = Live::running(&[&target("a", 4), &app("web", 2, "")]);
+    rename(&mut live, &placement("search", 2, ""));
+    assert_eq!(live.runs("web"), "");
+}
+
+#[test]
 fn a_job_that_has_ended_stays_under_the_new_name_and_does_not_run_again() {
     let job = "Job web | spec: {template: {spec: {containers: [{name: main, image: v1}]}}}\n";
     let of_job = |text: String| text.replace("Deployment", "Job");

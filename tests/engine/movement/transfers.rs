@@ -89,25 +89,121 @@ fn a_workload_that_moves_to_another_cluster_is_replaced_before_it_stops() {
 }
 
 #[test]
-fn a_workload_that_nobody_takes_is_removed_and_two_that_are_swapped_wait_for_nothing() {
+fn a_workload_that_nobody_takes_is_removed() {
     let mut live = running(&holding("one", &["api", "cart"], &on("a")));
     live.apply(&holding("one", &["api"], &on("a")));
     live.pass(5);
     assert_eq!(live.updated("one"), "a");
+}
 
+/// A placement with an acknowledgement of its blocked handover.
+fn acknowledged(placement: &str) -> String {
+    placement.replacen(" |", ", annotations: {berth.dev/acknowledged: HandoverBlocked/1} |", 1)
+}
+
+#[test]
+fn two_workloads_that_are_swapped_run_on_until_one_is_let_go() {
+    let (one, two) = (holding("one", &["cart"], &on("a")), holding("two", &["api"], &on("a")));
     let mut live =
         running(&(holding("one", &["api"], &on("a")) + &holding("two", &["cart"], &on("a"))));
-    live.apply(&(holding("one", &["cart"], &on("a")) + &holding("two", &["api"], &on("a"))));
-    assert_eq!([live.updated("one"), live.updated("two")], ["a", "a"]);
+    live.apply(&(one.clone() + &two));
+    live.pass(600);
+    assert_eq!([live.updated("one"), live.updated("two")], ["", ""]);
+    assert_eq!([live.held("one"), live.held("two")], ["HandoverBlocked", "HandoverBlocked"]);
+
+    live.apply(&acknowledged(&one));
+    assert_eq!([live.updated("one"), live.updated("two")], ["a", ""]);
+    assert_eq!([live.held("one"), live.held("two")], ["", ""]);
+    live.converge();
+    assert_eq!(live.updated("two"), "a");
+    live.save_stable_revisions();
+
+    live.apply(
+        &(acknowledged(&holding("one", &["api"], &on("a"))) + &holding("two", &["cart"], &on("a"))),
+    );
+    assert_eq!(live.held("one"), "HandoverBlocked", "the next swap is held again");
+}
+
+#[test]
+fn a_chain_of_workloads_passes_from_its_far_end() {
+    let mut live = running(
+        &(holding("one", &["api", "cart"], &on("a")) + &holding("two", &["shop"], &on("a"))),
+    );
+    let after = [("one", "api"), ("two", "cart"), ("three", "shop")];
+    live.apply(&after.map(|(name, workload)| holding(name, &[workload], &on("a"))).concat());
+    let updated = |live: &mut Live| after.map(|(name, _)| live.updated(name) + &live.held(name));
+    assert_eq!(updated(&mut live), ["", "", "a"]);
+    live.done("three", "a");
+    assert_eq!(updated(&mut live), ["", "a", "a"]);
+    live.done("two", "a");
+    assert_eq!(updated(&mut live), ["a", "a", "a"]);
+}
+
+#[test]
+fn a_workload_waits_for_a_placement_that_has_misspelt_it_whoever_leads() {
+    let mut live = never_saved(&holding("one", &["api", "cart"], &on("a")));
+    live.feed(&(holding("one", &["api"], &on("a")) + &holding("two", &["carts"], &on("a"))));
+    // No leader has seen the edit of a placement that was never Ready.
+    live.elect();
+    live.settle();
+    live.pass(600);
+    assert_eq!([live.updated("one"), live.held("one")], ["", "HandoverBlocked"]);
+    assert!(live.planner.has_successor(&key("one")));
+
+    live.apply(&holding("two", &["cart"], &on("a")));
+    assert_eq!([live.updated("one"), live.held("one")], ["", ""]);
+    live.done("two", "a");
+    assert_eq!(live.updated("one"), "a");
+}
+
+#[test]
+fn a_placement_keeps_a_workload_that_it_runs_though_an_older_one_claims_it() {
+    let mut live =
+        running(&(holding("one", &["api"], &on("a")) + &holding("two", &["cart"], &on("a"))));
+    let revision = |live: &Live| live.spec("one").deliveries()[0].revision.clone();
+    let before = revision(&live);
+    live.apply(&holding("one", &["api", "cart"], &on("a")));
+    assert_eq!(revision(&live), before);
+    assert!(live.state("one").starts_with("Invalid") && !live.state("two").starts_with("Invalid"));
+    live.elect();
+    live.settle();
+    assert_eq!(revision(&live), before);
+
+    live.renamed.insert(key("two"));
+    live.delete("WorkloadPlacement two");
+    assert_eq!([live.updated("one"), live.runs("two")], ["a", "a=1"]);
+}
+
+fn database() -> String {
+    let volumes = "volumes: [{name: data, hostPath: {path: /data}}], containers: [{volumeMounts: [{name: data, mountPath: /data}], ";
+    deployment("db", "v1", 1).replace("containers: [{", volumes)
+}
+
+#[test]
+fn a_workload_with_data_that_is_split_off_says_that_it_is_not_where_it_was_asked_to_be() {
+    let mut live = running(&(database() + &holding("one", &["api", "db"], &on("a"))));
+    live.apply(&(holding("one", &["api"], &on("a")) + &holding("two", &["db"], &on("b"))));
+    live.converge();
+    assert_eq!([live.runs("two"), live.held("two")], ["a=1", "Pinned"]);
+}
+
+#[test]
+fn a_workload_whose_data_was_left_on_another_cluster_does_not_start_empty_in_a_running_placement() {
+    let kept = "volumes: [{workspace: root, namespace: default, object: {group: apps, kind: Deployment, name: db}}], ";
+    let mut live = running(&(database() + &holding("two", &["shop"], &on("b"))));
+    live.apply(&target("a", 16).replace("status: {", &format!("status: {{{kept}")));
+    live.apply(&holding("two", &["shop", "db"], &on("b")));
+    assert_eq!([live.updated("two"), live.held("two")], ["", "DataElsewhere"]);
+
+    live.apply(&target("a", 16));
+    assert_eq!([live.updated("two"), live.held("two")], ["b", ""]);
 }
 
 #[test]
 fn a_workload_with_data_does_not_move_to_a_placement_on_another_cluster() {
-    let volumes = "volumes: [{name: data, hostPath: {path: /data}}], containers: [{volumeMounts: [{name: data, mountPath: /data}], ";
-    let database = deployment("db", "v1", 1).replace("containers: [{", volumes);
     // It has no stable revision, as if it had never been Ready.
     let mut live = never_saved(
-        &(database
+        &(database()
             + &holding("one", &["api", "db"], &on("a"))
             + &holding("two", &["shop"], &on("b"))),
     );

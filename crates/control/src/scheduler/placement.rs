@@ -1,5 +1,6 @@
 //! Placements coming, changing and going.
 
+use berth_placement_api::names::ACKNOWLEDGED_ANNOTATION;
 use berth_placement_api::{
     FieldError, FieldPath, Kind, Malformed, ObjectId, PlacementKey, WorkloadPlacement,
 };
@@ -76,6 +77,10 @@ impl Scheduler<'_> {
                 // The Planner must know what it selected, to find a placement that takes that over.
                 let _ = self.planner.upsert(&key.workspace, placement.object.clone());
                 self.planner.is_decided(key);
+            }
+            let annotations = placement.metadata().and_then(|it| it.annotations.as_ref());
+            if let Some(value) = annotations.and_then(|it| it.get(ACKNOWLEDGED_ANNOTATION)) {
+                self.planner.acknowledge_deleted(key, value);
             }
             return self.drop_placement(key);
         }

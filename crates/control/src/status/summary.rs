@@ -151,6 +151,7 @@ impl StatusWriter<'_> {
         let message =
             format!("Its workloads are being {fate} {}.", counted(leaving.len(), "cluster"));
         status.conditions = vec![Condition::new(READY, Some(false), "Deleting", message)];
+        status.conditions.extend(held(&self.planner.held_back(key)));
         list(&mut status, Vec::new(), leaving);
         status
     }

@@ -38,6 +38,8 @@ pub(crate) struct Watchdog {
     held_before: BTreeSet<(PlacementKey, TargetKey)>,
     /// Those that they had withdrawn by then, on an order of an earlier round. A syncer that is held hears of that late.
     withdrawn_before: BTreeSet<(PlacementKey, TargetKey)>,
+    /// The Deployments that must have a ready pod somewhere, and keep their data.
+    pub(crate) must_serve: BTreeSet<String>,
     /// The objects of berth's own that a user is deleting.
     deleted: BTreeSet<Address>,
     /// Whether a decision has landed late or been lost, so that a leader may not know all that is promised.
@@ -309,6 +311,17 @@ impl World {
             })
         });
         on_member.sum()
+    }
+
+    pub(crate) fn check_workloads(&self) {
+        for name in &self.watchdog.must_serve {
+            let (seed, mut members) = (self.seed, self.members.values());
+            assert!(
+                members.clone().any(|it| it.serving.contains(name)),
+                "seed {seed}: {name} stops"
+            );
+            assert!(!members.any(|it| it.erased.contains(name)), "seed {seed}: {name} loses data");
+        }
     }
 
     /// What a member runs fits it, and so does that together with what it has been told to run.

@@ -21,6 +21,7 @@ mod restore;
 mod revisions;
 mod scenarios;
 mod settled;
+mod transfers;
 mod users;
 mod world;
 
@@ -70,8 +71,8 @@ fn every_rare_state_that_a_long_run_has_found_is_safe() {
     }
 }
 
-#[test]
-fn every_invariant_holds_under_faults_and_the_fleet_settles() {
+/// Runs the chosen seeds on all cores. The usual ones must come to each of the `exercised` often enough.
+fn run_seeds(run: fn(u64, bool) -> World, exercised: &[&str]) {
     let seeds = seeds();
     let (next, is_traced) = (AtomicU64::new(seeds.start), seeds.end - seeds.start == 1);
     let (failed, tally) = (Mutex::new(Vec::new()), Mutex::new(Tally::new()));
@@ -95,24 +96,33 @@ fn every_invariant_holds_under_faults_and_the_fleet_settles() {
     let (failed, tally) = (failed.into_inner().unwrap(), tally.into_inner().unwrap());
     println!("seeds {seeds:?}: {tally:#?}");
     assert!(failed.is_empty(), "replay these with BERTH_SEEDS: {failed:?}");
-    if seeds == USUAL_SEEDS {
-        for exercised in [
-            "crash",
-            "late write",
-            "lost object",
-            "lost watch",
-            "mass edit",
-            "move",
-            "preemption",
-            "restore",
-            "target made again",
-            "lost CRD",
-            "lost placement CRD",
-            "unknown outcome",
-        ] {
-            assert!(tally.get(exercised).is_some_and(|&n| n >= 10), "too few of: {exercised}");
-        }
+    for what in exercised.iter().filter(|_| seeds == USUAL_SEEDS) {
+        assert!(tally.get(what).is_some_and(|&n| n >= 10), "too few of: {what}");
     }
+}
+
+#[test]
+fn every_invariant_holds_under_faults_and_the_fleet_settles() {
+    let exercised = [
+        "crash",
+        "late write",
+        "lost object",
+        "lost watch",
+        "mass edit",
+        "move",
+        "preemption",
+        "restore",
+        "target made again",
+        "lost CRD",
+        "lost placement CRD",
+        "unknown outcome",
+    ];
+    run_seeds(run, &exercised);
+}
+
+#[test]
+fn no_workload_stops_or_loses_data_while_it_passes_between_placements() {
+    run_seeds(transfers::run, &["crash", "misspelt rename", "rename", "swap", "transfer"]);
 }
 
 #[test]

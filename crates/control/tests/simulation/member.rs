@@ -25,6 +25,10 @@ pub(crate) struct Member {
     pub(crate) is_sync_due: bool,
     /// By the name of the share.
     pub(crate) apps: BTreeMap<String, App>,
+    /// The Deployments that have a ready pod. One stays for as long as any share has it.
+    pub(crate) serving: BTreeSet<String>,
+    /// Those whose data has been deleted.
+    pub(crate) erased: BTreeSet<String>,
     pub(crate) receiver: Receiver,
     /// Whether its syncer has ever found the hub to be restored.
     pub(crate) has_held: bool,
@@ -45,6 +49,7 @@ pub(crate) struct App {
     pub(crate) ready: u64,
     /// Of each pod.
     pub(crate) cpu: u64,
+    workloads: Vec<String>,
     /// The content that all its pods run, once they do.
     runs: Option<ContentRef>,
     /// The last revision at which it was Ready.
@@ -58,6 +63,7 @@ impl App {
             pods: 0,
             ready: 0,
             cpu: 0,
+            workloads: Vec::new(),
             runs: None,
             ready_revision: None,
         }
@@ -110,6 +116,8 @@ impl Member {
             is_silent: false,
             is_sync_due: false,
             apps: BTreeMap::new(),
+            serving: BTreeSet::new(),
+            erased: BTreeSet::new(),
             receiver: Receiver::default(),
             has_held: false,
             watch: None,
@@ -255,12 +263,31 @@ impl Member {
         };
         let app = self.apps.entry(share.name.clone()).or_insert_with(|| App::new(share));
         app.advance(share, &pod);
+        if app.ready > 0 && app.runs == share.content {
+            self.serving.extend(pod.workloads.iter().cloned());
+        }
         self.receiver.report(listed, app.report(share, Some(&pod)));
+        self.keep_only(share, &pod.workloads);
         self.contents.insert(share.name.clone(), (content, pod));
+    }
+
+    /// Removes the other Deployments of a share, unless another share has them.
+    fn keep_only(&mut self, share: &AllocatedShare, workloads: &[String]) {
+        let Some(app) = self.apps.get_mut(&share.name).filter(|it| it.workloads != workloads)
+        else {
+            return;
+        };
+        for name in std::mem::replace(&mut app.workloads, workloads.to_vec()) {
+            if !self.apps.values().any(|it| it.workloads.contains(&name)) {
+                self.serving.remove(&name);
+                self.erased.extend(share.delete_data.then_some(name));
+            }
+        }
     }
 
     fn remove(&mut self, listed: &Listed) {
         let share = &listed.share;
+        self.keep_only(share, &[]);
         let mut report = ShareReport::default();
         (report.state, report.observed_generation) = (ShareState::Removed, share.generation);
         if let Some(app) = self.apps.get_mut(&share.name).filter(|it| it.pods > 0) {

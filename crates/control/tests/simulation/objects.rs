@@ -74,7 +74,10 @@ pub(crate) fn secret(data: &str) -> Value {
 /// One replica of a Workload, or of some content.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pod {
+    /// That of its first Deployment, or a bad one of any other.
     pub(crate) image: String,
+    /// The names of the Deployments.
+    pub(crate) workloads: Vec<String>,
     pub(crate) cpu: u64,
     /// The data of the Secret that it reads, if that is delivered with it.
     pub(crate) secret: Option<SecretData>,
@@ -84,9 +87,16 @@ pub(crate) struct Pod {
 
 impl Pod {
     pub(crate) fn of(manifests: &[Value]) -> Self {
-        let container = manifests.iter().find_map(|manifest| manifest.pointer(CONTAINER)).unwrap();
-        let cpu = container["resources"]["requests"]["cpu"].as_u64().unwrap();
-        Self { image: container["image"].as_str().unwrap().to_owned(), cpu, ..Self::default() }
+        let deployments = || manifests.iter().filter(|it| it["kind"] == "Deployment");
+        let containers = || deployments().map(|it| it.pointer(CONTAINER).unwrap());
+        let container = containers().min_by_key(|it| it["image"] != BAD_IMAGE).unwrap();
+        let text = |it: &Value| it.as_str().unwrap().to_owned();
+        Self {
+            image: text(&container["image"]),
+            workloads: deployments().map(|it| text(&it["metadata"]["name"])).collect(),
+            cpu: container["resources"]["requests"]["cpu"].as_u64().unwrap(),
+            ..Self::default()
+        }
     }
 
     /// That of the content in this Secret. None here is so large as to need two.

@@ -250,7 +250,7 @@ impl World {
         }
     }
 
-    fn fall_silent(&mut self, key: &TargetKey) {
+    pub(crate) fn fall_silent(&mut self, key: &TargetKey) {
         let duration = self.rng.u64(2000..20_000);
         self.trace(format_args!("{key} falls silent for {duration}"));
         self.count("silent member");

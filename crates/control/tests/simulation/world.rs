@@ -180,8 +180,14 @@ impl World {
         self.unnoticed_until = self.unnoticed_until.max(awake + 20_000);
     }
 
-    /// Runs until nothing but heartbeats has happened for a while, and checks the state that is reached.
+    /// Runs until all is still, and checks the state that is reached.
     pub(crate) fn settle(&mut self) {
+        self.run_until_still();
+        self.check_settled();
+    }
+
+    /// Runs until nothing but heartbeats has happened for a while.
+    pub(crate) fn run_until_still(&mut self) {
         let start = self.clock;
         self.last_activity = start;
         let quiet_at = |world: &Self| world.last_activity.max(world.unnoticed_until) + QUIET;
@@ -189,7 +195,6 @@ impl World {
             assert!(self.clock < start + LONGEST_SETTLING, "seed {}: it never settles", self.seed);
             self.run_for(left);
         }
-        self.check_settled();
     }
 
     pub(crate) fn run_for(&mut self, duration: u64) {
@@ -375,6 +380,7 @@ impl World {
         }
         self.publish();
         self.check_capacity(target);
+        self.check_workloads();
     }
 
     /// Checks each change of the hub, and gives it to the watches and the syncers.

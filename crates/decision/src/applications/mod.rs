@@ -6,7 +6,7 @@ mod sources;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use berth_manifests::{Application, Catalog};
+use berth_manifests::Catalog;
 use berth_placement_api::{
     FieldError, FieldPath, Manifest, ManifestId, PlacementKey, Selection, WorkloadPlacementSpec,
     WorkspacePath,
@@ -87,12 +87,12 @@ impl Applications {
     }
 
     /// Notes what a placement read when it was resolved.
-    pub(crate) fn watch(
+    pub(crate) fn watch<'a>(
         &mut self,
         id: Id,
         workspace: &WorkspacePath,
         spec: Option<&WorkloadPlacementSpec>,
-        found: Option<&Application>,
+        found: impl Iterator<Item = &'a ManifestId>,
     ) {
         if self.changed_traits.is_none() {
             return;

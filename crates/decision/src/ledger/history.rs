@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use berth_placement_api::{
-    JobRuns, PlacementDecisionSpec, Replacement, RolloutProgress, Selection,
+    JobRuns, ManifestRef, PlacementDecisionSpec, Replacement, RolloutProgress, Selection,
 };
 
 /// The fields of the same names in a [`PlacementDecisionSpec`].
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct History {
     pub(crate) selection: Option<Arc<Selection>>,
+    pub(crate) workloads: Vec<ManifestRef>,
+    pub(crate) released_workloads: Vec<ManifestRef>,
+    pub(crate) has_successor: bool,
     pub(crate) rollout: Option<RolloutProgress>,
     pub(crate) replacement: Option<Replacement>,
     pub(crate) jobs: Option<JobRuns>,
@@ -21,6 +24,9 @@ pub(crate) struct History {
 impl History {
     pub(super) const NONE: Self = Self {
         selection: None,
+        workloads: Vec::new(),
+        released_workloads: Vec::new(),
+        has_successor: false,
         rollout: None,
         replacement: None,
         jobs: None,
@@ -32,6 +38,9 @@ impl History {
     pub(super) fn read(spec: &PlacementDecisionSpec) -> Self {
         Self {
             selection: spec.selection.clone().map(Arc::new),
+            workloads: spec.workloads.clone(),
+            released_workloads: spec.released_workloads.clone(),
+            has_successor: spec.has_successor,
             rollout: spec.rollout.clone(),
             replacement: spec.replacement.clone(),
             jobs: spec.jobs.clone(),
@@ -42,11 +51,11 @@ impl History {
     }
 
     pub(super) fn write(&self, spec: &mut PlacementDecisionSpec) {
-        let Self { selection, rollout, replacement, jobs, acknowledged, orphaned, previous_uids } =
-            self.clone();
-        spec.selection = selection.map(Arc::unwrap_or_clone);
-        (spec.rollout, spec.replacement, spec.jobs) = (rollout, replacement, jobs);
-        (spec.acknowledged, spec.orphaned, spec.previous_uids) =
-            (acknowledged, orphaned, previous_uids);
+        let own = self.clone();
+        spec.selection = own.selection.map(Arc::unwrap_or_clone);
+        (spec.workloads, spec.released_workloads) = (own.workloads, own.released_workloads);
+        (spec.rollout, spec.replacement, spec.jobs) = (own.rollout, own.replacement, own.jobs);
+        (spec.acknowledged, spec.previous_uids) = (own.acknowledged, own.previous_uids);
+        (spec.has_successor, spec.orphaned) = (own.has_successor, own.orphaned);
     }
 }

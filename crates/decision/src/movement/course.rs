@@ -7,14 +7,12 @@ use berth_manifests::SavedRevision;
 use berth_pacing::{
     Cluster, Commitment, Context, Desired, Eviction, Observation, Paced, WaitReason, lacking,
 };
-use berth_placement_api::{
-    DivisionMode, Resources, RolloutState, Timestamp, WorkloadPlacementSpec,
-};
+use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementSpec};
 use berth_scheduler_core::{Fleet, Share, Slot};
 
 use super::Movement;
 use super::stable::fallback;
-use super::succession::{self, Legacy};
+use super::succession::{self, Handover, Takeover};
 use crate::holds::acknowledged_reason;
 use crate::ledger::{Detail, Record, Run};
 use crate::{Access, HeldBack, Id, Placer, jobs};
@@ -28,9 +26,9 @@ pub(super) struct Course {
     /// The targets whose room other decisions have yet to give up.
     pub(super) contested: Vec<Slot>,
     /// The targets that its predecessors may leave.
-    pub(super) released: Vec<Slot>,
+    pub(super) replaced: Vec<Slot>,
     pub(super) alarm: Option<Timestamp>,
-    pub(super) held_back: Option<HeldBack>,
+    pub(super) held_back: Vec<HeldBack>,
 }
 
 impl Course {
@@ -69,15 +67,27 @@ impl Course {
             }
         }
         next.edit_notes(|notes| (notes.transit, notes.history.rollout) = (transit, paced.rollout));
-        let (record, contested, released) = (Some(Arc::new(next)), Vec::new(), Vec::new());
+        let (record, contested, replaced) = (Some(Arc::new(next)), Vec::new(), Vec::new());
         Self {
             record,
             waits,
             lingers,
             contested,
-            released,
+            replaced,
             alarm: paced.wake_at,
-            held_back: paced.held_back,
+            held_back: Vec::from_iter(paced.held_back),
+        }
+    }
+
+    fn remember_workloads(
+        &mut self,
+        placer: &Placer,
+        movement: &Movement,
+        id: Id,
+        stored: &Record,
+    ) {
+        if let Some(next) = &mut self.record {
+            succession::remember_workloads(placer, movement, id, stored, Arc::make_mut(next));
         }
     }
 }
@@ -87,6 +97,19 @@ pub(super) fn course(
     placer: &Placer,
     movement: &Movement,
     id: Id,
+    awaits_successor: bool,
+) -> Course {
+    let handover = &movement.track(id).succession.handover;
+    let mut course = paced_course(placer, movement, id, handover, awaits_successor);
+    course.held_back.extend(handover.held_back(placer, movement, id));
+    course
+}
+
+fn paced_course(
+    placer: &Placer,
+    movement: &Movement,
+    id: Id,
+    handover: &Handover,
     awaits_successor: bool,
 ) -> Course {
     let (entry, nothing) = (&placer.entries[id], placer.ledger.nothing());
@@ -110,29 +133,23 @@ pub(super) fn course(
     next.placement_uid = placement.metadata.uid.clone().or(stored.placement_uid.clone());
     let current = entry.application().and_then(|it| it.revision.as_ref());
     let stable = movement.track(id).stable.as_deref().filter(|it| Some(it.revision()) != current);
-    let legacy = Legacy::of(placer, movement, id, stored);
+    let takeover = Takeover::of(placer, movement, id, stored);
     let context = Context {
         fleet: placer.fleet(),
         now: placer.now,
         settings: &movement.pacing,
-        desired: desired(placer, id, &placement.spec, stored, stable),
-        rollout: stored.history().rollout.as_ref().or(legacy.rollout),
+        desired: Desired {
+            is_taking_over: !takeover.occupied.is_empty(),
+            ..desired(placer, id, &placement.spec, stored, stable)
+        },
+        rollout: stored.history().rollout.as_ref().or(takeover.rollout),
     };
-    let mut clusters = paced_clusters(placer, movement, id, [stored, &next, wanted], &legacy);
-    let successors = succession::successors(placer, movement, id);
+    let mut clusters = paced_clusters(placer, movement, id, [stored, &next, wanted], &takeover);
+    let keeps_revision = awaits_successor || takeover.held_back.is_some();
     for cluster in &mut clusters {
-        let is_taken = |&it| succession::has_taken_over(placer, movement, it, cluster.slot);
         let is_behind = cluster.commitment.revision.as_ref().is_some_and(|it| Some(it) != current);
-        cluster.awaits_handover = is_behind
-            && (awaits_successor || legacy.held_back.is_some() || !successors.iter().all(is_taken));
-    }
-    // While it is invalid there are no waves, and nothing says that a new share's revision is good.
-    let is_unproven = context.rollout.is_some_and(|it| it.state != RolloutState::Proven);
-    if context.desired.application.is_none() && (is_unproven || !legacy.occupied.is_empty()) {
-        for cluster in clusters.iter_mut().filter(|it| it.commitment.revision.is_none()) {
-            cluster.is_reserved = false;
-            cluster.wait = cluster.wait.or(cluster.goal.map(|_| WaitReason::Rollout));
-        }
+        cluster.awaits_handover =
+            is_behind && (keeps_revision || handover.is_awaited(cluster.slot));
     }
     let runs_nothing =
         |it: &&mut Cluster<'_>| it.commitment.revision.is_none() || it.observation.is_absent();
@@ -142,34 +159,44 @@ pub(super) fn course(
             both.and_then(|(stable, goal)| fallback(placer.fleet(), stable, cluster.slot, goal));
     }
     let paced = berth_pacing::pace(&context, &mut clusters);
-    let released = legacy.leave_the_rest(&mut clusters, placement.spec.suspend);
+    let replaced = takeover.leave_the_rest(&mut clusters, placement.spec.suspend);
     let mut course = Course::new(placer.fleet(), stored, next.clone(), clusters, paced);
+    course.remember_workloads(placer, movement, id, stored);
     if booked.is_none() {
         course.record.take_if(|it| {
             it.shares.is_empty() && it.notes().transit.is_empty() && it.notes().completed.is_none()
         });
     }
-    Course { contested, released, held_back: legacy.held_back.or(course.held_back), ..course }
+    let held_back = takeover.held_back.map_or(course.held_back, |it| vec![it]);
+    Course { contested, replaced, held_back, ..course }
 }
 
 /// The course of a stored decision whose placement is gone. A later placement of its name waits for that.
 fn farewell(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> Course {
     let nothing = placer.ledger.nothing();
     let mut clusters =
-        paced_clusters(placer, movement, id, [stored, nothing, nothing], &Legacy::default());
-    let (successors, mut last) = (succession::successors(placer, movement, id), Record::default());
+        paced_clusters(placer, movement, id, [stored, nothing, nothing], &Takeover::default());
+    let handover = &movement.track(id).succession.handover;
     let is_abandoned = succession::has_lost_successor(placer, movement, id);
-    berth_pacing::withdraw(&mut clusters, |slot| {
-        is_abandoned
-            || !successors.iter().all(|&it| succession::has_taken_over(placer, movement, it, slot))
-    });
-    let mut paced = Paced::default();
-    if is_abandoned || !successors.is_empty() {
+    berth_pacing::withdraw(&mut clusters, |slot| is_abandoned || handover.is_awaited(slot));
+    let (mut paced, mut last) = (Paced::default(), Record::default());
+    if is_abandoned || !succession::successors(placer, movement, id).is_empty() {
+        // A successor goes on from these, under a new leader too.
         paced.rollout.clone_from(&stored.history().rollout);
-        succession::remember_succession(movement, id, stored, &mut last);
+        let acknowledged = succession::new_release(placer, movement, id);
+        last.edit_notes(|notes| {
+            notes.completed.clone_from(&stored.notes().completed);
+            notes.history.jobs.clone_from(&stored.history().jobs);
+            notes.history.has_successor = true;
+            notes.history.acknowledged =
+                acknowledged.or(stored.history().acknowledged.as_ref()).cloned();
+        });
     }
     last.placement_uid.clone_from(&stored.placement_uid);
     let mut course = Course::new(placer.fleet(), stored, last, clusters, paced);
+    if placer.entries[id].object().is_none() {
+        course.remember_workloads(placer, movement, id, stored);
+    }
     course.record.take_if(|record| record.notes().transit.is_empty());
     course
         .waits
@@ -198,6 +225,7 @@ fn desired<'a>(
         application,
         stable: stable.map(SavedRevision::revision),
         is_being_decided: placer.agenda.is_due(id),
+        is_taking_over: false,
         has_ended: record.notes().completed.is_some(),
         jobs: history
             .jobs
@@ -214,7 +242,7 @@ fn paced_clusters<'a>(
     movement: &'a Movement,
     id: Id,
     [stored, next, wanted]: [&'a Record; 3],
-    legacy: &Legacy<'a>,
+    takeover: &Takeover<'a>,
 ) -> Vec<Cluster<'a>> {
     let (fleet, track, tenant) =
         (placer.fleet(), movement.track(id), &placer.entries[id].key().workspace);
@@ -225,17 +253,17 @@ fn paced_clusters<'a>(
     let inherited = succession::inherited_jobs(placer, movement, id).into_iter();
     let inherited = inherited.filter(|it| wanted.share(it.target).is_none());
     runs.extend(inherited.chain(stored.runs()).map(|run| (run.target, Some(run))));
-    for &slot in legacy.runs.keys() {
+    for &slot in takeover.runs.keys() {
         runs.entry(slot).or_default();
     }
     let clusters = runs.into_iter().map(|(slot, run)| {
         let mut occupied_by_others =
             movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
         run.iter().for_each(|run| occupied_by_others.subtract(&run.commitment.resources));
-        legacy.occupied.get(&slot).inspect(|it| occupied_by_others.subtract(it));
+        takeover.occupied.get(&slot).inspect(|it| occupied_by_others.subtract(it));
         let seen = track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
         let (run, observation) =
-            legacy.runs.get(&slot).map_or((run, seen), |(run, seen)| (Some(run.clone()), seen));
+            takeover.runs.get(&slot).map_or((run, seen), |(run, seen)| (Some(run.clone()), seen));
         let run = run.filter(|run| !placer.is_lost(slot, run.uid.as_ref()));
         let goal = wanted.part(slot);
         let is_lost = goal.is_some_and(|(share, detail)| placer.has_lost_target(share, detail));

@@ -67,6 +67,8 @@ pub(crate) struct Movement {
     to_audit: BTreeSet<Slot>,
     /// The shares that have been observed since the last step.
     to_date: BTreeSet<(Id, Slot)>,
+    /// The placements to visit when any target changes, because that may have held their data.
+    parted_from_data: BTreeSet<Id>,
 }
 
 /// The same for one placement.
@@ -110,6 +112,7 @@ impl Movement {
             alarms: BTreeSet::new(),
             to_audit: BTreeSet::new(),
             to_date: BTreeSet::new(),
+            parted_from_data: BTreeSet::new(),
         }
     }
 
@@ -131,6 +134,7 @@ impl Movement {
     fn close(&mut self, id: Id, key: &PlacementKey) {
         self.set_alarm(id, None);
         self.visited_early.remove(&id);
+        self.parted_from_data.remove(&id);
         self.waits.set(id, Vec::new(), Vec::new());
         self.brakes.set_held(id, Vec::new());
         self.edits.set_spared(id, Vec::new());

@@ -85,6 +85,9 @@ pub(crate) fn note_target(placer: &mut Placer, movement: &mut Movement, slot: Sl
         placer.ledger.fleet().target(slot).map(|it| &**it),
         placer.ledger.holders(slot),
     );
+    for id in std::mem::take(&mut movement.parted_from_data) {
+        placer.agenda.add(List::Unwritten, id);
+    }
     let mut ids: Vec<Id> = movement.waits.involved_in(slot).collect();
     for &id in &ids {
         placer.agenda.add(List::Unwritten, id);

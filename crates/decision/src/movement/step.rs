@@ -1,8 +1,9 @@
 //! One step of a paced Planner.
 
-use berth_placement_api::Timestamp;
+use berth_placement_api::{HoldReason, Timestamp};
 
 use super::course::{self, Course};
+use super::succession::Handover;
 use super::{
     Movement, barred, books, completion, notices, observe, overcommit, replace, succession, turn,
     waits,
@@ -100,7 +101,8 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
     succession::forget_removed(placer, movement, id);
     barred::find_bars(placer, movement, id);
     let awaited_until = succession::await_successor(placer, movement, id);
-    let Course { record, waits, lingers, contested, released, alarm, held_back } =
+    movement.track_mut(id).succession.handover = Handover::of(placer, movement, id);
+    let Course { record, waits, lingers, contested, replaced, alarm, held_back } =
         course::course(placer, movement, id, awaited_until.is_some());
     if placer.agenda.is_due(id) && !lingers.is_empty() {
         movement.visited_early.insert(id);
@@ -114,8 +116,12 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
 
     movement.set_alarm(id, alarm.into_iter().chain(limits.alarm()).chain(awaited_until).min());
     movement.track_mut(id).evictions.clear();
-    movement.track_mut(id).succession.released = released;
+    movement.track_mut(id).succession.replaced = replaced;
+    succession::wake_predecessors(placer, movement, id);
     limits.held_back.extend(held_back);
+    if limits.held_back.iter().any(|it| it.reason == HoldReason::DataElsewhere) {
+        movement.parted_from_data.insert(id);
+    }
     let was_held_back = std::mem::replace(&mut movement.track_mut(id).held_back, limits.held_back);
     if movement.waits.set(id, waits, lingers) || was_held_back != movement.track(id).held_back {
         placer.agenda.add(List::Restated, id);

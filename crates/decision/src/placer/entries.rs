@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use berth_cel_policy::CompiledRule;
 use berth_manifests::Application;
-use berth_placement_api::{FieldError, PlacementKey, Selection, WorkloadPlacement};
+use berth_placement_api::{FieldError, ManifestId, PlacementKey, Selection, WorkloadPlacement};
 use berth_scheduler_core::Share;
 use foldhash::HashMap;
 
@@ -55,6 +55,8 @@ pub(super) struct Resolved {
     pub(super) retained: Option<Box<Retained>>,
     /// What its decision is to remember of what it selects.
     pub(super) selection: Option<Arc<Selection>>,
+    /// If it has no application, and is paced: the objects that it means to run.
+    pub(super) sought: Vec<ManifestId>,
 }
 
 /// A change that was handed out and not settled.
@@ -101,6 +103,11 @@ impl Entry {
     /// The objects that it keeps running though it no longer selects them.
     pub(crate) fn retained(&self) -> Option<&Retained> {
         self.resolved.retained.as_deref()
+    }
+
+    /// The objects that it means to run, if it cannot be resolved. Their API group may be missing.
+    pub(crate) fn sought(&self) -> &[ManifestId] {
+        &self.resolved.sought
     }
 
     /// Its class, if it is valid.

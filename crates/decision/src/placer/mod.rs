@@ -69,7 +69,7 @@ pub(crate) struct Placer {
     pub(crate) compiler: Compiler,
     pub(crate) classes: Classes,
     pub(crate) peers: Peers,
-    volumes: Volumes,
+    pub(crate) volumes: Volumes,
     /// As of each placement's last surroundings. Few have one.
     pub(crate) amendments: HashMap<Id, Amendment>,
     /// By slot.

@@ -71,7 +71,7 @@ impl Placer {
                     self.keep_pinned(id, spec, &mut application);
                     resolved.application = Some(application);
                 }
-                Err(errors) => resolved.errors = errors,
+                Err(errors) => (resolved.errors, resolved.sought) = (errors, self.sought(id, spec)),
             }
             match spec
                 .priority_class_name
@@ -83,7 +83,9 @@ impl Placer {
                 None => {}
             }
         }
-        self.applications.watch(id, &key.workspace, read.as_deref(), resolved.application.as_ref());
+        let found =
+            resolved.application.iter().flat_map(|it| it.dependencies.iter().chain(&it.absent));
+        self.applications.watch(id, &key.workspace, read.as_deref(), found.chain(&resolved.sought));
         drop(read);
         if resolved.retained.is_some() != entry.retained().is_some() {
             self.applications.set_retaining(&key.workspace, id, resolved.retained.is_some());
@@ -121,6 +123,26 @@ impl Placer {
             self.notify(Notice::Resolved(id));
             self.disturb(id);
         }
+    }
+
+    /// What a placement that cannot be resolved names, has selected, or may have misspelt. Only a handover needs that.
+    #[cold]
+    fn sought(&self, id: Id, spec: &WorkloadPlacementSpec) -> Vec<ManifestId> {
+        if !self.is_paced() {
+            return Vec::new();
+        }
+        let key = self.entries[id].key();
+        let named = spec.workloads.iter().map(|it| (&it.kind, &it.name));
+        let selected = self.ledger.record(id).history().selection.iter().flat_map(|it| &it.objects);
+        let all = named.chain(selected.map(|it| (&it.kind, &it.name)));
+        let all = all.map(|(kind, name)| ManifestId {
+            namespace: key.namespace.to_string(),
+            group: String::new(),
+            kind: kind.clone(),
+            name: name.clone(),
+        });
+        all.chain(self.applications.catalog(&key.workspace).meant_by(&key.namespace, spec))
+            .collect()
     }
 
     /// Pins an application whose clusters report data in use for it, even if its manifests no longer show that.
@@ -163,7 +185,7 @@ impl Placer {
         })
     }
 
-    /// The older placement keeps a workload that two claim. One that no hub has yet is the newer.
+    /// Of two placements that claim a workload, the one that runs it keeps it, and else the older. One that no hub has yet is the newer.
     fn prior_claim(&self, id: Id, workload: &ManifestId) -> Option<FieldError> {
         let age = |id: Id| {
             let entry = &self.entries[id];
@@ -171,11 +193,20 @@ impl Placer {
             // A hub's times are whole seconds.
             let runs = entry.order.created != Timestamp::MAX
                 && (entry.stored.is_some() || entry.write.is_some());
-            (is_new, entry.order.created, !runs, entry.key())
+            let own =
+                entry.stored.iter().filter(|it| it.history().orphaned || !self.is_replaced(id, it));
+            let runs_it = own.flat_map(|it| &it.history().workloads).any(|it| {
+                (&it.group, &it.kind, &it.name) == (&workload.group, &workload.kind, &workload.name)
+            });
+            (!runs_it, is_new, entry.order.created, !runs, entry.key())
         };
         let entry = &self.entries[id];
-        let first = self.applications.claimants(&entry.key().workspace, workload).iter();
-        let first = first.copied().min_by_key(|&id| age(id)).filter(|&first| first != id)?;
+        let claimants = self.applications.claimants(&entry.key().workspace, workload);
+        if claimants.len() < 2 {
+            return None;
+        }
+        let first =
+            claimants.iter().copied().min_by_key(|&id| age(id)).filter(|&first| first != id)?;
         let spec = &entry.object()?.spec;
         let named = spec
             .workloads
@@ -189,6 +220,15 @@ impl Placer {
         let cause =
             format!("{workload} is claimed by the placement {other} too, and only one can run it");
         Some(FieldError::new(path, cause))
+    }
+
+    /// To be called when a placement's stored decision has changed, which may change who keeps a workload that two claim.
+    pub(super) fn review_claims(&mut self, id: Id) {
+        let entry = &self.entries[id];
+        let mut claims = entry.application().into_iter().flat_map(|it| &it.exclusive);
+        if claims.any(|it| self.applications.claimants(&entry.key().workspace, it).len() > 1) {
+            self.unresolved.push(id);
+        }
     }
 
     /// Gives a changed placement a turn, and also those that may need it, shun it or displace it.

@@ -95,6 +95,7 @@ impl Placer {
         (self.entries[id].stored, self.entries[id].write) = (write.record, None);
         self.writing.remove(&id);
         self.agenda.add(List::Unwritten, id);
+        self.review_claims(id);
         self.notify(Notice::Stored(id));
     }
 
@@ -111,6 +112,7 @@ impl Placer {
         }
         let regained = self.restore(id, stored.unwrap_or_else(|| self.ledger.nothing().clone()));
         self.take_back(regained);
+        self.review_claims(id);
         self.notify(Notice::Stored(id));
     }
 

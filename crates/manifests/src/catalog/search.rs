@@ -1,6 +1,8 @@
 //! Finds the objects that a placement means, and says what it may have meant.
 
-use berth_placement_api::{FieldError, FieldPath, LabelSelector, nearest};
+use berth_placement_api::{
+    FieldError, FieldPath, LabelSelector, ManifestId, WorkloadPlacementSpec, nearest,
+};
 
 use super::{Catalog, Entry, NEIGHBOURS, neighbours};
 use crate::kinds;
@@ -81,19 +83,48 @@ impl Catalog {
         error.suggesting(name, names)
     }
 
-    /// The key or the value that a selector which matches nothing may have misspelt.
-    pub(crate) fn nearest_label(
-        &self,
+    /// The label that a selector which matches nothing may have misspelt: the key that it has, and the right key and value.
+    pub(crate) fn nearest_label<'a>(
+        &'a self,
         namespace: &str,
-        selector: &LabelSelector,
-    ) -> Option<String> {
+        selector: &'a LabelSelector,
+    ) -> Option<(&'a str, (&'a str, &'a str))> {
         let index = self.labels.get(namespace)?;
         selector.match_labels.iter().flatten().find_map(|(key, value)| {
-            match index.values_near(key, value) {
-                None => Some(format!("{}: {value}", nearest(key, index.keys())?)),
-                Some(values) if values.contains(&value.as_str()) => None,
-                Some(values) => Some(format!("{key}: {}", nearest(value, values)?)),
-            }
+            let label = match index.values_near(key, value) {
+                None => (nearest(key, index.keys())?, value.as_str()),
+                Some(values) if values.contains(&value.as_str()) => return None,
+                Some(values) => (key.as_str(), nearest(value, values)?),
+            };
+            Some((key.as_str(), label))
         })
+    }
+
+    /// The objects that a placement selects, or would if a misspelt kind, name or label were corrected.
+    ///
+    /// Unlike [`resolve`](Self::resolve), it answers for a placement that is invalid.
+    pub fn meant_by(&self, namespace: &str, spec: &WorkloadPlacementSpec) -> Vec<ManifestId> {
+        let mut found = Vec::new();
+        for object in &spec.workloads {
+            let wanted = Wanted { group: None, kind: &object.kind, name: &object.name };
+            found.extend(self.find(namespace, wanted));
+            if self.find(namespace, wanted).next().is_none()
+                && let Some(word) =
+                    &self.missing(FieldPath::default(), namespace, wanted).suggestion
+            {
+                found.extend(self.find(namespace, Wanted { name: word, ..wanted }));
+                found.extend(self.find(namespace, Wanted { kind: word, ..wanted }));
+            }
+        }
+        if let Some(selector) = &spec.workload_selector {
+            let mut corrected = selector.clone();
+            if let Some((misspelt, (key, value))) = self.nearest_label(namespace, selector) {
+                let labels = corrected.match_labels.get_or_insert_default();
+                labels.remove(misspelt);
+                labels.insert(key.to_owned(), value.to_owned());
+            }
+            found.extend(self.matching(namespace, &corrected));
+        }
+        found.into_iter().map(|entry| entry.id.clone()).collect()
     }
 }

@@ -93,7 +93,8 @@ impl<'a> Selection<'a> {
                 return findings.warn(field, message);
             }
             let mut error = FieldError::new(FieldPath::of(field), message);
-            error.suggestion = self.catalog.nearest_label(namespace, selector);
+            let nearest = self.catalog.nearest_label(namespace, selector);
+            error.suggestion = nearest.map(|(_, (key, value))| format!("{key}: {value}"));
             findings.errors.push(error);
             self.is_complete = false;
         }

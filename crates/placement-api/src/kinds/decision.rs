@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::resource::{is_default, parts, resource};
-use crate::{JobRuns, Replacement, RolloutProgress, Selection};
+use crate::{JobRuns, ManifestRef, Replacement, RolloutProgress, Selection};
 use crate::{PlacementKey, ResourceList, Time, WorkspacePath};
 
 resource! {
@@ -64,6 +64,15 @@ parts! {
         /// What its selectors have selected, so that an object which drops out by mistake keeps running.
         #[serde(default, skip_serializing_if = "is_default")]
         pub selection: Option<Selection>,
+        /// The workloads with pods that its clusters may be running, so that one which passes to another placement is known.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub workloads: Vec<ManifestRef>,
+        /// Those of them that it has given up, and that an acknowledgement lets stop before another placement runs them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub released_workloads: Vec<ManifestRef>,
+        /// Whether its placement was deleted in favour of another, which is to take over its workloads.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub has_successor: bool,
         /// How far the newest revision has proven itself, while some cluster runs another.
         #[serde(default, skip_serializing_if = "is_default")]
         pub rollout: Option<RolloutProgress>,

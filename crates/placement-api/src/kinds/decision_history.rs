@@ -143,10 +143,3 @@ words! {
         Failed,
     }
 }
-
-impl Selection {
-    /// Whether it lists what a deleted placement is handing to its successors. No selector goes with that.
-    pub fn is_bequest(&self) -> bool {
-        self.digest.is_empty()
-    }
-}

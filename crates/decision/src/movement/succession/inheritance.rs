@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use berth_pacing::Commitment;
-use berth_placement_api::Selection;
 use berth_scheduler_core::{Share, share_size};
 
-use super::{bequest, predecessors};
+use super::{earlier_runs, predecessors};
 use crate::ledger::{Detail, Record, Run};
 use crate::movement::Movement;
 use crate::{Id, Placer, jobs};
@@ -56,7 +55,7 @@ pub(crate) fn inherited_jobs(placer: &Placer, movement: &Movement, id: Id) -> Ve
         return Vec::new();
     };
     let all = predecessors(placer, movement, id).into_iter();
-    let retained = all.flat_map(|it| bequest(placer, movement, it)).filter(|run| {
+    let retained = all.flat_map(|it| earlier_runs(placer, movement, it)).filter(|run| {
         let is_open = placer.fleet().target(run.target).is_some_and(|it| !it.spec.draining);
         run.commitment.is_retained() && run.commitment.until > Some(placer.now) && is_open
     });
@@ -67,15 +66,4 @@ pub(crate) fn inherited_jobs(placer: &Placer, movement: &Movement, id: Id) -> Ve
             ..run
         })
         .collect()
-}
-
-/// Adds to a deleted placement's last record what a new leader needs to go on with its succession.
-pub(crate) fn remember_succession(movement: &Movement, id: Id, stored: &Record, last: &mut Record) {
-    let mut selection = Selection::default();
-    selection.objects = movement.track(id).succession.given_up.iter().map(Into::into).collect();
-    last.edit_notes(|notes| {
-        notes.completed.clone_from(&stored.notes().completed);
-        notes.history.jobs.clone_from(&stored.history().jobs);
-        notes.history.selection = Some(Arc::new(selection));
-    });
 }

@@ -2,36 +2,61 @@
 //!
 //! The **predecessor** has been deleted, or no longer selects them. It keeps running them on each cluster until their
 //! **successor** has taken them over there, or has replaced them. So nothing restarts, and a rollout keeps its waves.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `workloads` | Which workloads a placement may be running, and which of those it has given up |
+//! | here | Who succeeds whom |
+//! | `handover` | The predecessor's side: where it waits, and what blocks that |
+//! | `takeover`, `inheritance` | The successor's side: what it paces as its own, and what it starts from |
 
+mod handover;
 mod inheritance;
-mod legacy;
+mod takeover;
+mod workloads;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
-use berth_pacing::{Running, after};
-use berth_placement_api::{ManifestId, ManifestRef, PlacementKey, Timestamp, WorkspacePath};
+use berth_placement_api::{ManifestId, PlacementKey, Timestamp, WorkspacePath};
 use berth_scheduler_core::Slot;
 use foldhash::HashMap;
 
-pub(super) use self::inheritance::{inherited_jobs, remember_succession};
-pub(super) use self::legacy::Legacy;
+pub(super) use self::handover::{
+    Handover, await_successor, has_lost_successor, new_release, wake_predecessors,
+};
+pub(crate) use self::handover::{acknowledge_deleted, orphan_if_abandoned};
+pub(super) use self::inheritance::inherited_jobs;
+pub(super) use self::takeover::Takeover;
+pub(super) use self::workloads::remember_workloads;
 use super::{Movement, unlist};
 use crate::ledger::Run;
-use crate::placer::{List, Presence, Standing};
+use crate::placer::List;
 use crate::{Id, Placer};
 
-/// How long a workload that an edit drops waits for a successor. Two placements are never edited at the same moment.
-const SUCCESSOR_AWAITED_FOR: Duration = Duration::from_secs(5);
+/// A workload as a placement names it, which needs no API group.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct WorkloadName {
+    workspace: WorkspacePath,
+    namespace: String,
+    kind: String,
+    name: String,
+}
+
+impl WorkloadName {
+    fn of(placer: &Placer, id: Id, workload: &ManifestId) -> Self {
+        let ManifestId { namespace, kind, name, .. } = workload.clone();
+        Self { workspace: placer.entries[id].key().workspace.clone(), namespace, kind, name }
+    }
+}
 
 /// What finds the two sides of a succession.
 #[derive(Debug, Default)]
 pub(super) struct Successions {
     /// The placements that have given up a workload, and may still run it.
-    givers: HashMap<(WorkspacePath, ManifestId), BTreeSet<Id>>,
-    /// The placements that claim nothing because they cannot be resolved.
-    unresolved: BTreeSet<Id>,
+    giving_up: HashMap<WorkloadName, BTreeSet<Id>>,
+    /// The placements that mean to run it, and claim nothing because they cannot be resolved.
+    seeking: HashMap<WorkloadName, BTreeSet<Id>>,
 }
 
 /// One placement's part in a succession.
@@ -39,11 +64,16 @@ pub(super) struct Successions {
 pub(super) struct Succession {
     /// What it claimed when it was last resolved.
     claims: Vec<ManifestId>,
+    sought: Vec<ManifestId>,
     given_up: Vec<ManifestId>,
     /// Since when one of those has had no successor.
     given_up_at: Option<Timestamp>,
+    /// The acknowledgement on a placement that has been deleted.
+    acknowledgement: Option<String>,
+    /// How far its successors were when that was last worked out.
+    pub(super) handover: Handover,
     /// The targets on which, as of its last visit, it needs nothing that its predecessors run.
-    pub(super) released: Vec<Slot>,
+    pub(super) replaced: Vec<Slot>,
 }
 
 /// A placement's revision, unless it only decides, or runs only Jobs. Those have no rollout.
@@ -55,86 +85,47 @@ fn claims(placer: &Placer, id: Id) -> &[ManifestId] {
     placer.entries[id].application().map_or(&[], |it| &it.exclusive)
 }
 
-/// The workloads that a placement's clusters may run, and that it no longer claims.
-fn find_given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<ManifestId> {
-    let (entry, track) = (&placer.entries[id], movement.track(id));
-    let Some(stored) = &entry.stored else { return Vec::new() };
-    let Succession { claims, given_up, .. } = &track.succession;
-    let mut all = [&**claims, given_up].concat();
-    if let Some(application) = entry.application() {
-        let is_earlier = |revision: &Arc<str>| Some(revision) != application.revision.as_ref();
-        let mut reports = track.seen.values().filter_map(|it| it.last());
-        let may_run_them = !all.iter().all(|it| application.exclusive.contains(it))
-            && !placer.is_replaced(id, stored)
-            && (stored
-                .runs()
-                .iter()
-                .any(|it| it.commitment.revision.as_ref().is_some_and(is_earlier))
-                || reports.any(|it| is_earlier(&it.revision)));
-        if !may_run_them {
-            all.clear();
-        }
-        // A new leader knows only what the stable revision had.
-        let stable = track.stable.as_ref().filter(|it| is_earlier(it.revision()));
-        all.extend(
-            stable
-                .and_then(|it| it.open())
-                .into_iter()
-                .flat_map(|it| it.application.exclusive.clone()),
-        );
-        all.retain(|it| !application.exclusive.contains(it));
-    } else if !matches!(entry.presence, Presence::Gone) {
-        // Until it is valid again, what it has given up stays so.
-        return given_up.clone();
-    } else if all.is_empty() {
-        let remembered = stored.history().selection.iter().flat_map(|it| &it.objects);
-        all.extend(remembered.cloned().map(|ManifestRef { group, kind, name, .. }| ManifestId {
-            namespace: entry.key().namespace.to_string(),
-            group,
-            kind,
-            name,
-        }));
+/// Moves a placement in an index, from the entries of its old workloads to those of the new.
+fn reindex(
+    index: &mut HashMap<WorkloadName, BTreeSet<Id>>,
+    (placer, id): (&Placer, Id),
+    old: &mut Vec<ManifestId>,
+    new: Vec<ManifestId>,
+) {
+    old.iter().for_each(|it| unlist(index, &WorkloadName::of(placer, id, it), id));
+    for workload in &new {
+        index.entry(WorkloadName::of(placer, id, workload)).or_default().insert(id);
     }
-    all.sort();
-    all.dedup();
-    all
+    *old = new;
 }
 
 /// To be called when a placement has been resolved or has ended, or has another decision or stable revision.
 pub(super) fn refresh(placer: &mut Placer, movement: &mut Movement, id: Id) {
     wake_successors(placer, movement, id);
-    let entry = &placer.entries[id];
-    let workspace = entry.key().workspace.clone();
-    let is_unresolved = entry.object().is_some() && entry.application().is_none();
-    let has_flipped = if is_unresolved {
-        movement.successions.unresolved.insert(id)
-    } else {
-        movement.successions.unresolved.remove(&id)
-    };
-    let given_up = find_given_up(placer, movement, id);
-    let own = &mut movement.tracks[id.index()].succession;
-    let givers = &mut movement.successions.givers;
-    let mut affected = Vec::new();
+    let given_up = workloads::given_up(placer, movement, id);
+    let (entry, own) = (&placer.entries[id], &mut movement.tracks[id.index()].succession);
+    let Successions { giving_up, seeking } = &mut movement.successions;
+    // The predecessors of what it no longer asks for have lost a successor.
+    let mut concerned = Vec::new();
     if entry.application().is_some() && own.claims != claims(placer, id) {
-        affected = std::mem::replace(&mut own.claims, claims(placer, id).to_vec());
+        concerned = std::mem::replace(&mut own.claims, claims(placer, id).to_vec());
+    }
+    if own.sought != entry.sought() {
+        concerned.extend_from_slice(&own.sought);
+        reindex(seeking, (placer, id), &mut own.sought, entry.sought().to_vec());
     }
     if own.given_up != given_up {
-        for workload in std::mem::replace(&mut own.given_up, given_up) {
-            unlist(givers, &(workspace.clone(), workload), id);
-        }
-        for workload in &own.given_up {
-            givers.entry((workspace.clone(), workload.clone())).or_default().insert(id);
-        }
+        reindex(giving_up, (placer, id), &mut own.given_up, given_up);
         own.given_up_at = None;
         placer.agenda.add(List::Unwritten, id);
     }
-    if givers.is_empty() {
+    if giving_up.is_empty() {
         return;
     }
-    affected.extend_from_slice(&own.claims);
-    let of_claims = affected.into_iter().filter_map(|it| givers.get(&(workspace.clone(), it)));
-    let of_any = givers.values().filter(|_| has_flipped);
-    of_claims.chain(of_any).flatten().for_each(|&it| placer.agenda.add(List::Unwritten, it));
+    for workload in concerned.iter().chain(&own.claims).chain(&own.sought) {
+        let all = giving_up.get(&WorkloadName::of(placer, id, workload)).into_iter().flatten();
+        all.for_each(|&predecessor| placer.agenda.add(List::Unwritten, predecessor));
+    }
     wake_successors(placer, movement, id);
     for successor in successors(placer, movement, id).into_iter().chain([id]) {
         inheritance::inherit(placer, movement, successor);
@@ -144,73 +135,37 @@ pub(super) fn refresh(placer: &mut Placer, movement: &mut Movement, id: Id) {
 /// Forgets the workloads that no cluster runs any more.
 pub(super) fn forget_removed(placer: &mut Placer, movement: &mut Movement, id: Id) {
     let given_up = &movement.track(id).succession.given_up;
-    if !given_up.is_empty() && *given_up != find_given_up(placer, movement, id) {
+    if !given_up.is_empty() && *given_up != workloads::given_up(placer, movement, id) {
         refresh(placer, movement, id);
     }
 }
 
-/// Whether a placement that cannot be resolved asks for a workload, or selected it when it could.
-fn would_claim(placer: &Placer, id: Id, workspace: &WorkspacePath, workload: &ManifestId) -> bool {
-    let (entry, history) = (&placer.entries[id], placer.ledger.record(id).history());
-    let named = entry.object().into_iter().flat_map(|it| &it.spec.workloads);
-    let selected = history.selection.iter().flat_map(|it| &it.objects);
-    let mut all =
-        named.map(|it| (&it.kind, &it.name)).chain(selected.map(|it| (&it.kind, &it.name)));
-    entry.key().workspace == *workspace
-        && *entry.key().namespace == *workload.namespace
-        && all.any(|it| it == (&workload.kind, &workload.name))
-}
-
-fn givers_to(placer: &Placer, movement: &Movement, id: Id) -> BTreeSet<Id> {
-    let Successions { givers, unresolved } = &movement.successions;
-    if givers.is_empty() || placer.entries[id].object().is_none() {
+pub(super) fn predecessors(placer: &Placer, movement: &Movement, id: Id) -> BTreeSet<Id> {
+    let (entry, giving_up) = (&placer.entries[id], &movement.successions.giving_up);
+    if giving_up.is_empty() || entry.object().is_none() {
         return BTreeSet::new();
     }
-    let workspace = &placer.entries[id].key().workspace;
-    let mut all: BTreeSet<Id> = if unresolved.contains(&id) {
-        let wanted = givers.iter().filter(|((of, it), _)| would_claim(placer, id, of, it));
-        wanted.flat_map(|(_, ids)| ids).copied().collect()
-    } else {
-        let found = claims(placer, id).iter().map(|it| (workspace.clone(), it.clone()));
-        found.filter_map(|it| givers.get(&it)).flatten().copied().collect()
-    };
-    all.remove(&id);
-    all
+    let wanted = claims(placer, id).iter().chain(entry.sought());
+    let all = wanted.filter_map(|it| giving_up.get(&WorkloadName::of(placer, id, it))).flatten();
+    all.copied().filter(|&it| it != id).collect()
 }
 
-/// Whether a placement waits for its successors. Two that swap workloads would wait for each other.
-fn may_wait(placer: &Placer, movement: &Movement, id: Id) -> bool {
-    givers_to(placer, movement, id).iter().all(|&it| placer.entries[it].object().is_none())
-}
-
-pub(super) fn predecessors(placer: &Placer, movement: &Movement, id: Id) -> BTreeSet<Id> {
-    let mut all = givers_to(placer, movement, id);
-    all.retain(|&it| may_wait(placer, movement, it));
-    all
-}
-
+/// The other placements that claim a workload of this one, or would if they were valid.
 fn claimants(placer: &Placer, movement: &Movement, id: Id, workload: &ManifestId) -> Vec<Id> {
-    let workspace = &placer.entries[id].key().workspace;
-    let unresolved = movement.successions.unresolved.iter();
-    let unresolved = unresolved.filter(|&&it| would_claim(placer, it, workspace, workload));
-    let all = placer.applications.claimants(workspace, workload).iter().chain(unresolved);
-    all.copied().filter(|&it| it != id && placer.entries[it].object().is_some()).collect()
+    let claiming = placer.applications.claimants(&placer.entries[id].key().workspace, workload);
+    let seeking = movement.successions.seeking.get(&WorkloadName::of(placer, id, workload));
+    let all = claiming.iter().chain(seeking.into_iter().flatten()).copied();
+    all.filter(|&it| it != id && placer.entries[it].object().is_some()).collect()
 }
 
 pub(super) fn successors(placer: &Placer, movement: &Movement, id: Id) -> BTreeSet<Id> {
     let given_up = &movement.track(id).succession.given_up;
-    if given_up.is_empty() || !may_wait(placer, movement, id) {
-        return BTreeSet::new();
-    }
     given_up.iter().flat_map(|it| claimants(placer, movement, id, it)).collect()
 }
 
 /// Whether another placement claims a workload that this one has given up.
 pub(crate) fn has_successor(placer: &Placer, movement: &Movement, key: &PlacementKey) -> bool {
-    placer.entries.find(key).is_some_and(|id| {
-        let mut given_up = movement.track(id).succession.given_up.iter();
-        given_up.any(|it| !claimants(placer, movement, id, it).is_empty())
-    })
+    placer.entries.find(key).is_some_and(|id| !successors(placer, movement, id).is_empty())
 }
 
 pub(crate) fn predecessor_keys<'a>(
@@ -223,7 +178,7 @@ pub(crate) fn predecessor_keys<'a>(
 }
 
 /// What a predecessor runs on the clusters that may still have what it has given up.
-fn bequest(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
+fn earlier_runs(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
     let current = placer.entries[id].application().and_then(|it| it.revision.as_ref());
     let mut runs: Vec<Run> = movement.track(id).booked[0].iter().flat_map(|it| it.runs()).collect();
     runs.retain(|it| current.is_none() || it.commitment.revision.as_ref() != current);
@@ -235,56 +190,6 @@ fn bequest(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
     runs
 }
 
-/// Whether a placement has given up a workload that is still on the hub, and that nobody claims.
-fn has_unclaimed(placer: &Placer, movement: &Movement, id: Id) -> bool {
-    let catalog = placer.applications.catalog(&placer.entries[id].key().workspace);
-    let mut given_up = movement.track(id).succession.given_up.iter();
-    given_up.any(|it| catalog.get(it).is_some() && claimants(placer, movement, id, it).is_empty())
-}
-
-/// Whether a placement was deleted in favour of another, which no longer takes its workloads. That is no order to remove them.
-pub(super) fn has_lost_successor(placer: &Placer, movement: &Movement, id: Id) -> bool {
-    let entry = &placer.entries[id];
-    let runs = || entry.stored.iter().flat_map(|it| it.runs());
-    let selection = entry.stored.as_ref().and_then(|it| it.history().selection.as_ref());
-    matches!(entry.presence, Presence::Gone)
-        && selection.is_some_and(|it| it.is_bequest())
-        && runs().any(|it| it.commitment.revision.is_some())
-        && successors(placer, movement, id).is_empty()
-        && has_unclaimed(placer, movement, id)
-}
-
-/// Starts the wait for a successor, and says when that ends if it is under way.
-pub(super) fn await_successor(
-    placer: &Placer,
-    movement: &mut Movement,
-    id: Id,
-) -> Option<Timestamp> {
-    let is_awaited = match placer.entries[id].object() {
-        Some(_) => has_unclaimed(placer, movement, id),
-        None => has_lost_successor(placer, movement, id),
-    };
-    let since = &mut movement.track_mut(id).succession.given_up_at;
-    *since = is_awaited.then(|| since.unwrap_or(placer.now));
-    since.map(|it| after(it, SUCCESSOR_AWAITED_FOR)).filter(|&until| placer.now < until)
-}
-
-/// Orphans a deleted placement that has waited in vain for another successor, and says whether it did.
-pub(crate) fn orphan_if_abandoned(
-    placer: &mut Placer,
-    movement: &Movement,
-    key: &PlacementKey,
-) -> bool {
-    let is_abandoned = |&id: &Id| {
-        let since = movement.track(id).succession.given_up_at;
-        since.is_some_and(|it| after(it, SUCCESSOR_AWAITED_FOR) <= placer.now)
-            && placer.entries[id].write.is_none()
-            && has_lost_successor(placer, movement, id)
-    };
-    let id = placer.entries.find(key).filter(is_abandoned);
-    id.map(|id| placer.set_presence(id, Presence::Unknown)).is_some()
-}
-
 /// To be called when what a placement runs has changed, since its successors are paced by that.
 pub(super) fn wake_successors(placer: &mut Placer, movement: &Movement, id: Id) {
     for successor in successors(placer, movement, id) {
@@ -292,13 +197,7 @@ pub(super) fn wake_successors(placer: &mut Placer, movement: &Movement, id: Id) 
     }
 }
 
-pub(super) fn wake_predecessors(placer: &mut Placer, movement: &Movement, id: Id) {
-    for predecessor in predecessors(placer, movement, id) {
-        placer.agenda.add(List::Unwritten, predecessor);
-    }
-}
-
-/// Whether a revision of a successor has all its workloads: the current one, or a stable one that came with them.
+/// Whether a revision of a placement has all its workloads: the current one, or a stable one that came with them.
 fn is_whole(placer: &Placer, movement: &Movement, id: Id, revision: &Arc<str>) -> bool {
     let stable = movement.track(id).stable.as_ref().filter(|it| it.revision() == revision);
     placer.entries[id].application().is_some_and(|application| {
@@ -307,21 +206,4 @@ fn is_whole(placer: &Placer, movement: &Movement, id: Id, revision: &Arc<str>) -
                 .and_then(|it| it.open())
                 .is_some_and(|it| it.application.exclusive == application.exclusive)
     })
-}
-
-/// Whether a successor no longer needs what its predecessors run on a target.
-pub(super) fn has_taken_over(placer: &Placer, movement: &Movement, id: Id, slot: Slot) -> bool {
-    let report = |slot| movement.track(id).seen.get(&slot).and_then(|it| it.running());
-    let runs_it = report(slot).is_some_and(|it| is_whole(placer, movement, id, &it.revision));
-    let record = placer.ledger.record(id);
-    let keeps_jobs = || inherited_jobs(placer, movement, id).iter().any(|it| it.target == slot);
-    match placer.agenda.state(id).standing {
-        _ if record.share(slot).is_some() || keeps_jobs() => runs_it,
-        Standing::Completed => true,
-        Standing::Scheduled if served_revision(placer, id).is_some() => {
-            runs_it || movement.track(id).succession.released.contains(&slot)
-        }
-        Standing::Scheduled => record.slots().all(|it| report(it).is_some_and(Running::is_well)),
-        _ => false,
-    }
 }

@@ -1,20 +1,20 @@
-//! What a placement's predecessors run, as pacing sees it.
+//! A successor's side of a succession: what its predecessors run, as pacing sees it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_pacing::{Cluster, Commitment, Observation};
-use berth_placement_api::{HeldBack, HoldReason, Resources, RolloutProgress};
+use berth_placement_api::{DivisionMode, HeldBack, HoldReason, Resources, RolloutProgress};
 use berth_scheduler_core::Slot;
 
-use super::{bequest, is_whole, predecessors, served_revision};
+use super::{earlier_runs, is_whole, predecessors, served_revision};
 use crate::holds::pinned;
 use crate::ledger::{Record, Run};
 use crate::movement::Movement;
-use crate::{Id, Placer};
+use crate::{Access, Id, Placer};
 
 #[derive(Default)]
-pub(crate) struct Legacy<'a> {
+pub(crate) struct Takeover<'a> {
     /// What they run where it runs nothing yet. It is paced as if that were its own.
     pub(crate) runs: BTreeMap<Slot, (Run, &'a Observation)>,
     /// What they take of each target for the same pods as its own.
@@ -29,57 +29,59 @@ pub(crate) struct Legacy<'a> {
     can_replace: bool,
 }
 
-impl<'a> Legacy<'a> {
+impl<'a> Takeover<'a> {
     pub(crate) fn of(placer: &Placer, movement: &'a Movement, id: Id, stored: &Record) -> Self {
-        let (mut legacy, predecessors) = (Self::default(), predecessors(placer, movement, id));
+        let (mut takeover, predecessors) = (Self::default(), predecessors(placer, movement, id));
+        takeover.held_back = parted_from_reported_data(placer, id, stored);
         if predecessors.is_empty() {
-            return legacy;
+            return takeover;
         }
         let (revision, mut own) = (served_revision(placer, id), stored.runs());
         own.retain(|it| it.commitment != Commitment::default());
         let is_whole = |revision: &Arc<str>| is_whole(placer, movement, id, revision);
-        legacy.can_replace = revision.is_some()
+        takeover.can_replace = revision.is_some()
             && own.iter().filter_map(|it| it.commitment.revision.as_ref()).all(is_whole);
         let stable = movement.track(id).stable.as_ref().map(|it| it.revision());
-        legacy.stable = stable.filter(|it| is_whole(it));
+        takeover.stable = stable.filter(|it| is_whole(it));
         let own: BTreeMap<Slot, Run> = own.into_iter().map(|it| (it.target, it)).collect();
         for predecessor in predecessors {
             let track = movement.track(predecessor);
             let progress = track.booked[0].as_ref().and_then(|it| it.history().rollout.as_ref());
             let is_about_it =
                 |it: &&RolloutProgress| revision.is_some_and(|own| **own == *it.revision);
-            legacy.rollout =
-                legacy.rollout.or(progress.filter(|it| own.is_empty() && is_about_it(it)));
-            for run in bequest(placer, movement, predecessor) {
+            takeover.rollout =
+                takeover.rollout.or(progress.filter(|it| own.is_empty() && is_about_it(it)));
+            for run in earlier_runs(placer, movement, predecessor) {
                 let slot = run.target;
-                legacy.occupied.entry(slot).or_default().add(&run.commitment.resources, 1);
+                takeover.occupied.entry(slot).or_default().add(&run.commitment.resources, 1);
                 if revision.is_none()
                     || run.commitment.revision.is_none()
                     || run.commitment.is_retained()
                 {
                     continue;
                 }
-                if legacy.held_back.is_none() {
-                    legacy.held_back = parted_from_data(placer, movement, [predecessor, id], slot);
+                if takeover.held_back.is_none() {
+                    takeover.held_back =
+                        parted_from_data(placer, movement, [predecessor, id], slot);
                 }
                 let seen = movement.track(id).seen.get(&slot);
                 if let Some(run) = own.get(&slot).filter(|it| it.commitment.revision.is_some())
                     && seen.is_some_and(|it| it.is_absent())
                 {
                     // Its own share has yet to arrive. Pods run there, so it must not pass for a new cluster.
-                    legacy.runs.insert(slot, (run.clone(), Observation::UNKNOWN));
+                    takeover.runs.insert(slot, (run.clone(), Observation::UNKNOWN));
                 }
                 let is_its_own =
                     own.contains_key(&slot) || seen.is_some_and(|it| it.running().is_some());
                 let is_newest = run.commitment.revision.as_ref() == revision
-                    || !legacy.runs.contains_key(&slot);
+                    || !takeover.runs.contains_key(&slot);
                 if is_newest && !is_its_own {
                     let seen = track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
-                    legacy.runs.insert(slot, (run, seen));
+                    takeover.runs.insert(slot, (run, seen));
                 }
             }
         }
-        legacy
+        takeover
     }
 
     /// Leaves to the predecessors each cluster that pacing has given no revision of the placement's own.
@@ -89,11 +91,11 @@ impl<'a> Legacy<'a> {
         clusters: &mut [Cluster<'_>],
         is_suspended: bool,
     ) -> Vec<Slot> {
-        let may_release = self.can_replace && self.held_back.is_none();
-        let is_released = |it: &&Cluster<'_>| {
-            may_release && it.goal.is_none() && it.commitment.revision.is_none()
+        let may_replace = self.can_replace && self.held_back.is_none();
+        let is_replaced = |it: &&Cluster<'_>| {
+            may_replace && it.goal.is_none() && it.commitment.revision.is_none()
         };
-        let released = clusters.iter().filter(is_released).map(|it| it.slot).collect();
+        let replaced = clusters.iter().filter(is_replaced).map(|it| it.slot).collect();
         for cluster in clusters.iter_mut().filter(|it| self.runs.contains_key(&it.slot)) {
             let is_deliverable = cluster.is_reserved && !cluster.is_barred && !is_suspended;
             let is_own = cluster.commitment.revision.as_ref().is_some_and(|given| {
@@ -105,7 +107,7 @@ impl<'a> Legacy<'a> {
                 cluster.wait = cluster.wait.filter(|_| cluster.goal.is_some());
             }
         }
-        released
+        replaced
     }
 }
 
@@ -126,4 +128,33 @@ fn parted_from_data(
         "{workload} has its data on {target}, where this placement does not run. It runs on there under {other}"
     );
     Some(pinned(HoldReason::DataElsewhere, entry.key(), what))
+}
+
+/// The same where nothing runs the workload any more, and a cluster has kept its data.
+fn parted_from_reported_data(placer: &Placer, id: Id, stored: &Record) -> Option<HeldBack> {
+    let (entry, record) = (&placer.entries[id], placer.ledger.record(id));
+    let application = entry.application().filter(|it| it.pinned && !placer.volumes.is_empty())?;
+    let (key, fleet) = (entry.key(), placer.fleet());
+    let is_behind = |run: &Run| {
+        run.commitment.revision.is_some() && run.commitment.revision != application.revision
+    };
+    if entry.object()?.spec.division.mode == DivisionMode::Everywhere
+        || !stored.runs().iter().any(is_behind)
+    {
+        return None;
+    }
+    application.data_holders.iter().find_map(|holder| {
+        let sites = placer.volumes.sites(fleet, key, std::slice::from_ref(holder));
+        if sites.iter().any(|&slot| record.share(slot).is_some()) {
+            return None;
+        }
+        // Any member can report any volume, so only those count that the tenant may use.
+        let mut targets = sites.iter().map(|&slot| fleet.key(slot));
+        let target = targets.find(|it| {
+            placer.workspaces.access(&key.workspace, &it.workspace) == Access::Allowed
+        })?;
+        let what =
+            format_args!("{holder} has its data on {target}, where this placement does not run");
+        Some(pinned(HoldReason::DataElsewhere, key, what))
+    })
 }
