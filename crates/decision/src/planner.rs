@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_manifests::SavedRevision;
 use berth_placement_api::{
-    Input, LabelSelector, Object, ObjectId, PlacementKey, TargetKey, Timestamp, WorkspacePath,
+    Input, LabelSelector, Object, ObjectId, PlacementKey, TargetKey, Timestamp, WorkloadPlacement, WorkspacePath,
 };
 use berth_scheduler_core::{Filter, Fleet, Scheduler, Scorer, Strategy};
 
@@ -356,6 +356,15 @@ impl Planner {
         let is_orphaned = succession::orphan_if_abandoned(&mut self.placer, movement, placement);
         notices::catch_up(&mut self.placer, movement);
         is_orphaned
+    }
+
+    /// Says that a placement exists which is not to be [upserted](Self::upsert) yet, or with `None` that this is over.
+    ///
+    /// Meanwhile no other placement removes a workload that it may be about to take over.
+    pub fn set_pending(&mut self, key: &PlacementKey, placement: Option<Arc<WorkloadPlacement>>) {
+        if let Some(movement) = &mut self.movement {
+            succession::set_pending(&mut self.placer, movement, key, placement);
+        }
     }
 
     /// Takes the annotation `berth.dev/acknowledged` of a placement that is being deleted. It can release a blocked handover.

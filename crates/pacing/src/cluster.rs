@@ -59,6 +59,8 @@ pub struct Cluster<'a> {
     pub is_barred: bool,
     /// Whether it keeps its revision, because a workload has yet to pass from one placement to another.
     pub awaits_handover: bool,
+    /// Whether its commitment is another placement's, and may lack some of the workloads. Its replicas then replace none.
+    pub is_partial: bool,
     /// What must stop at once.
     pub eviction: Option<Eviction>,
     /// The replicas of its share when it was last committed.

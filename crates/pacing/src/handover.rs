@@ -15,13 +15,14 @@ fn is_forced(context: &Context<'_>, cluster: &Cluster<'_>) -> bool {
 
 /// The replicas of a cluster that may be serving.
 fn perhaps_ready(cluster: &Cluster<'_>, now: Timestamp) -> u32 {
-    let report = cluster.report().filter(|_| !cluster.observation.is_starting(now));
+    let report = cluster.report().filter(|_| !cluster.observation.is_starting(now) && !cluster.is_partial);
     report.map_or(u32::MAX, Running::serving).min(cluster.commitment.replicas)
 }
 
 /// Those that others may stop for.
 fn surely_ready(cluster: &Cluster<'_>, trusts_unreachable: bool) -> u32 {
-    let report = cluster.report().filter(|_| cluster.is_reachable || trusts_unreachable);
+    let counts = !cluster.is_partial && (cluster.is_reachable || trusts_unreachable);
+    let report = cluster.report().filter(|_| counts);
     let given = cluster.commitment.revision.as_ref().map_or(0, |_| cluster.commitment.replicas);
     report.map_or(0, Running::serving).min(given)
 }

@@ -2,7 +2,7 @@
 
 use berth_placement_api::names::ACKNOWLEDGED_ANNOTATION;
 use berth_placement_api::{
-    FieldError, FieldPath, Kind, Malformed, ObjectId, PlacementKey, WorkloadPlacement,
+    FieldError, FieldPath, Kind, Malformed, Object, ObjectId, PlacementKey, WorkloadPlacement,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,6 +22,7 @@ impl Scheduler<'_> {
         let (now, record) = (self.store.now, self.records.open(&key));
         let old = record.placement.take();
         let Some(mut object) = object else {
+            self.planner.set_pending(&key, None);
             if !self.store.doubts.contains(address) {
                 self.drop_placement(&key);
             }
@@ -65,6 +66,17 @@ impl Scheduler<'_> {
 
     /// Gives the Planner a placement, once all that bears on it is known.
     pub(crate) fn feed_placement(&mut self, key: &PlacementKey) {
+        self.feed_if_ready(key);
+        let placement = self.records.get(key).and_then(|it| it.placement.as_ref());
+        let pending = placement.filter(|it| !it.is_fed && it.deleted_at.is_none() && self.store.term.is_some());
+        let object = pending.and_then(|it| match &it.object {
+            Object::WorkloadPlacement(object) => Some(object.clone()),
+            _ => None,
+        });
+        self.planner.set_pending(key, object);
+    }
+
+    fn feed_if_ready(&mut self, key: &PlacementKey) {
         let address = Address::of_placement(key);
         let Some(placement) = self.records.get(key).and_then(|it| it.placement.as_ref()) else {
             return;

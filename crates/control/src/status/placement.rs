@@ -82,7 +82,9 @@ impl StatusWriter<'_> {
         let is_untold = |share: &Share| {
             share.last().is_some() && share.listed().is_none_or(|it| !it.is_ending())
         };
+        let is_handing_over = record.decision.as_ref().is_some_and(|it| !it.deliveries.is_empty());
         !(targets.any(|target| self.is_in_touch(target))
+            || is_handing_over
             || is_orphaning && self.allocations.shares_of(key).any(|(_, it)| is_untold(it)))
     }
 

@@ -86,13 +86,13 @@ impl Story {
             0..3 => self.rename(&one),
             3 | 4 => self.free_name().into_iter().for_each(|new| self.transfer(&one, &new)),
             5 | 6 if one != other => self.transfer(&one, &other),
-            7 if one != other => self.swap(&one, &other),
+            7 if one != other && !self.is_deleting() => self.swap(&one, &other),
             8 => {
                 self.world.hub.merge(&of_target(&cluster), &json!({"spec": {"draining": true}}));
             }
             9 => self.world.fall_silent(&cluster),
             _ => {
-                let image = rng.choice(["app:2", "app:3", BAD_IMAGE]).unwrap();
+                let image = self.world.rng.choice(["app:2", "app:3", BAD_IMAGE]).unwrap();
                 self.set_image(name, image);
             }
         }
@@ -138,8 +138,8 @@ impl Story {
         self.world.count("transfer");
         self.placements.entry(to.to_owned()).or_default().push(name);
         self.placements.retain(|_, workloads| !workloads.is_empty());
-        // Deleting a placement is an order to remove its workloads, unless its successor is there.
-        let may_come_first = self.placements.contains_key(from) && self.world.rng.bool();
+        let may_come_first =
+            self.placements.contains_key(from) && !self.is_deleting() && self.world.rng.bool();
         self.apply_both(if may_come_first { [from, to] } else { [to, from] });
     }
 
@@ -150,6 +150,12 @@ impl Story {
         self.placements.get_mut(one).unwrap().push(second);
         self.placements.get_mut(other).unwrap().push(first);
         self.apply_both([one, other]);
+    }
+
+    /// A deletion is an order to remove the workloads that nobody selects, so none may be without a placement meanwhile.
+    fn is_deleting(&self) -> bool {
+        let mut all = self.world.hub.all(Resource::Placement);
+        all.any(|(_, it)| it["metadata"].get("deletionTimestamp").is_some())
     }
 
     fn take_one(&mut self, from: &str) -> &'static str {

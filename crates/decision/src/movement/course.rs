@@ -183,20 +183,18 @@ fn farewell(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> Co
     if is_abandoned || !succession::successors(placer, movement, id).is_empty() {
         // A successor goes on from these, under a new leader too.
         paced.rollout.clone_from(&stored.history().rollout);
-        let acknowledged = succession::new_release(placer, movement, id);
         last.edit_notes(|notes| {
             notes.completed.clone_from(&stored.notes().completed);
             notes.history.jobs.clone_from(&stored.history().jobs);
             notes.history.has_successor = true;
-            notes.history.acknowledged =
-                acknowledged.or(stored.history().acknowledged.as_ref()).cloned();
         });
     }
+    let acknowledged = succession::new_release(placer, movement, id);
+    let acknowledged = acknowledged.or(stored.history().acknowledged.as_ref()).cloned();
+    last.edit_notes(|notes| notes.history.acknowledged = acknowledged);
     last.placement_uid.clone_from(&stored.placement_uid);
     let mut course = Course::new(placer.fleet(), stored, last, clusters, paced);
-    if placer.entries[id].object().is_none() {
-        course.remember_workloads(placer, movement, id, stored);
-    }
+    course.remember_workloads(placer, movement, id, stored);
     course.record.take_if(|record| record.notes().transit.is_empty());
     course
         .waits
@@ -278,6 +276,7 @@ fn paced_clusters<'a>(
             fallback: None,
             is_reserved,
             awaits_handover: false,
+            is_partial: takeover.is_partial(slot),
             is_barred: track.barred.contains(slot),
             eviction: is_denied
                 .then_some(Eviction::Expelled)

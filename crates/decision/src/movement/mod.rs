@@ -135,6 +135,7 @@ impl Movement {
         self.set_alarm(id, None);
         self.visited_early.remove(&id);
         self.parted_from_data.remove(&id);
+        self.successions.forget(id);
         self.waits.set(id, Vec::new(), Vec::new());
         self.brakes.set_held(id, Vec::new());
         self.edits.set_spared(id, Vec::new());

@@ -3,7 +3,6 @@
 use berth_placement_api::{HoldReason, Timestamp};
 
 use super::course::{self, Course};
-use super::succession::Handover;
 use super::{
     Movement, barred, books, completion, notices, observe, overcommit, replace, succession, turn,
     waits,
@@ -101,7 +100,7 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
     succession::forget_removed(placer, movement, id);
     barred::find_bars(placer, movement, id);
     let awaited_until = succession::await_successor(placer, movement, id);
-    movement.track_mut(id).succession.handover = Handover::of(placer, movement, id);
+    succession::review_handover(placer, movement, id);
     let Course { record, waits, lingers, contested, replaced, alarm, held_back } =
         course::course(placer, movement, id, awaited_until.is_some());
     if placer.agenda.is_due(id) && !lingers.is_empty() {

@@ -7,7 +7,7 @@ use berth_pacing::{Running, after};
 use berth_placement_api::{HeldBack, HoldReason, ManifestId, PlacementKey, Timestamp};
 use berth_scheduler_core::{Reason, Slot};
 
-use super::{claimants, earlier_runs, inherited_jobs, is_whole, predecessors, served_revision};
+use super::{claimants, earlier_runs, inherited_jobs, is_whole, may_be_claimed, predecessors, served_revision};
 use crate::holds::{acknowledged_reason, listed, new_acknowledgement};
 use crate::movement::Movement;
 use crate::placer::{List, Presence, Standing};
@@ -24,6 +24,8 @@ pub(crate) struct Handover {
     /// The successors that can take one of those over only by changing what they run themselves.
     updating: BTreeSet<Id>,
     obstacle: Option<(Id, Obstacle)>,
+    /// Whether it may have a successor that is not known yet.
+    is_uncertain: bool,
 }
 
 /// Why a successor will not take over by itself.
@@ -37,9 +39,11 @@ enum Obstacle {
 }
 
 impl Handover {
-    pub(crate) fn of(placer: &Placer, movement: &Movement, id: Id) -> Self {
+    fn of(placer: &Placer, movement: &Movement, id: Id) -> Self {
         let mut handover = Self::default();
         let successors = awaited_successors(placer, movement, id);
+        handover.is_uncertain =
+            awaited_workloads(placer, movement, id).any(|it| may_be_claimed(placer, movement, id, it));
         if successors.is_empty() {
             return handover;
         }
@@ -73,7 +77,7 @@ impl Handover {
     }
 
     pub(crate) fn is_awaited(&self, slot: Slot) -> bool {
-        self.awaited.binary_search(&slot).is_ok()
+        self.is_uncertain || self.awaited.binary_search(&slot).is_ok()
     }
 
     pub(crate) fn held_back(
@@ -156,12 +160,20 @@ fn taken_over(placer: &Placer, movement: &Movement, id: Id, slots: &[Slot]) -> B
     slots.iter().copied().filter(is_taken_over).collect()
 }
 
+/// Works out how far a placement's successors are, and says whether that has changed.
+pub(crate) fn review_handover(placer: &Placer, movement: &mut Movement, id: Id) -> bool {
+    let handover = Handover::of(placer, movement, id);
+    if handover.is_uncertain {
+        movement.successions.awaiting_pending.insert(id);
+    }
+    let known = &mut movement.track_mut(id).succession.handover;
+    std::mem::replace(known, handover) != *known
+}
+
 /// To be called when a placement is visited. Those that it succeeds are visited too if they can get further.
 pub(crate) fn wake_predecessors(placer: &mut Placer, movement: &mut Movement, id: Id) {
     for predecessor in predecessors(placer, movement, id) {
-        let handover = Handover::of(placer, movement, predecessor);
-        if movement.track(predecessor).succession.handover != handover {
-            movement.track_mut(predecessor).succession.handover = handover;
+        if review_handover(placer, movement, predecessor) {
             placer.agenda.add(List::Unwritten, predecessor);
         }
     }
@@ -237,15 +249,16 @@ fn awaited_successors(placer: &Placer, movement: &Movement, id: Id) -> BTreeSet<
 /// Whether a placement has given up a workload that is still on the hub, and that nobody claims.
 fn has_unclaimed(placer: &Placer, movement: &Movement, id: Id) -> bool {
     let catalog = placer.applications.catalog(&placer.entries[id].key().workspace);
-    awaited_workloads(placer, movement, id)
-        .any(|it| catalog.get(it).is_some() && claimants(placer, movement, id, it).is_empty())
+    awaited_workloads(placer, movement, id).any(|it| {
+        catalog.get(it).is_some() && claimants(placer, movement, id, it).is_empty() && !may_be_claimed(placer, movement, id, it)
+    })
 }
 
 /// Whether a placement was deleted in favour of another, which no longer takes its workloads. That is no order to remove them.
 pub(crate) fn has_lost_successor(placer: &Placer, movement: &Movement, id: Id) -> bool {
     let entry = &placer.entries[id];
     matches!(entry.presence, Presence::Gone)
-        && entry.stored.as_ref().is_some_and(|it| it.history().has_successor)
+        && (movement.track(id).succession.had_successor || entry.stored.as_ref().is_some_and(|it| it.history().has_successor))
         && !earlier_slots(placer, movement, id).is_empty()
         && awaited_successors(placer, movement, id).is_empty()
         && has_unclaimed(placer, movement, id)
@@ -269,7 +282,7 @@ pub(crate) fn await_successor(
 /// Orphans a deleted placement that has waited in vain for another successor, and says whether it did.
 pub(crate) fn orphan_if_abandoned(
     placer: &mut Placer,
-    movement: &Movement,
+    movement: &mut Movement,
     key: &PlacementKey,
 ) -> bool {
     let is_abandoned = |&id: &Id| {
@@ -279,5 +292,9 @@ pub(crate) fn orphan_if_abandoned(
             && has_lost_successor(placer, movement, id)
     };
     let id = placer.entries.find(key).filter(is_abandoned);
-    id.map(|id| placer.set_presence(id, Presence::Unknown)).is_some()
+    let Some(id) = id else { return false };
+    // Or its release would orphan it again.
+    movement.track_mut(id).succession.had_successor = false;
+    placer.set_presence(id, Presence::Unknown);
+    true
 }

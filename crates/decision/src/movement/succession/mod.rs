@@ -15,10 +15,10 @@ mod inheritance;
 mod takeover;
 mod workloads;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berth_placement_api::{ManifestId, PlacementKey, Timestamp, WorkspacePath};
+use berth_placement_api::{ManifestId, PlacementKey, Timestamp, WorkloadPlacement, WorkspacePath};
 use berth_scheduler_core::Slot;
 use foldhash::HashMap;
 
@@ -27,11 +27,12 @@ pub(super) use self::handover::{
 };
 pub(crate) use self::handover::{acknowledge_deleted, orphan_if_abandoned};
 pub(super) use self::inheritance::inherited_jobs;
+pub(super) use self::handover::review_handover;
 pub(super) use self::takeover::Takeover;
 pub(super) use self::workloads::remember_workloads;
 use super::{Movement, unlist};
 use crate::ledger::Run;
-use crate::placer::List;
+use crate::placer::{List, Presence};
 use crate::{Id, Placer};
 
 /// A workload as a placement names it, which needs no API group.
@@ -57,6 +58,17 @@ pub(super) struct Successions {
     giving_up: HashMap<WorkloadName, BTreeSet<Id>>,
     /// The placements that mean to run it, and claim nothing because they cannot be resolved.
     seeking: HashMap<WorkloadName, BTreeSet<Id>>,
+    /// The placements that exist, and that the Placer has yet to be given.
+    pending: BTreeMap<PlacementKey, Arc<WorkloadPlacement>>,
+    /// Those that wait to see whether one of these succeeds them.
+    awaiting_pending: BTreeSet<Id>,
+}
+
+impl Successions {
+    /// To be called when a placement's row is freed.
+    pub(super) fn forget(&mut self, id: Id) {
+        self.awaiting_pending.remove(&id);
+    }
 }
 
 /// One placement's part in a succession.
@@ -68,6 +80,8 @@ pub(super) struct Succession {
     given_up: Vec<ManifestId>,
     /// Since when one of those has had no successor.
     given_up_at: Option<Timestamp>,
+    /// Whether it has been deleted, and has had a successor since. Its decision may not say so yet.
+    had_successor: bool,
     /// The acknowledgement on a placement that has been deleted.
     acknowledgement: Option<String>,
     /// How far its successors were when that was last worked out.
@@ -104,17 +118,19 @@ pub(super) fn refresh(placer: &mut Placer, movement: &mut Movement, id: Id) {
     wake_successors(placer, movement, id);
     let given_up = workloads::given_up(placer, movement, id);
     let (entry, own) = (&placer.entries[id], &mut movement.tracks[id.index()].succession);
-    let Successions { giving_up, seeking } = &mut movement.successions;
+    let Successions { giving_up, seeking, .. } = &mut movement.successions;
     // The predecessors of what it no longer asks for have lost a successor.
     let mut concerned = Vec::new();
     if entry.application().is_some() && own.claims != claims(placer, id) {
         concerned = std::mem::replace(&mut own.claims, claims(placer, id).to_vec());
+        own.replaced.clear();
     }
     if own.sought != entry.sought() {
         concerned.extend_from_slice(&own.sought);
         reindex(seeking, (placer, id), &mut own.sought, entry.sought().to_vec());
     }
-    if own.given_up != given_up {
+    let has_given_up_others = own.given_up != given_up;
+    if has_given_up_others {
         reindex(giving_up, (placer, id), &mut own.given_up, given_up);
         own.given_up_at = None;
         placer.agenda.add(List::Unwritten, id);
@@ -127,9 +143,43 @@ pub(super) fn refresh(placer: &mut Placer, movement: &mut Movement, id: Id) {
         all.for_each(|&predecessor| placer.agenda.add(List::Unwritten, predecessor));
     }
     wake_successors(placer, movement, id);
-    for successor in successors(placer, movement, id).into_iter().chain([id]) {
+    let successors = successors(placer, movement, id);
+    let (is_gone, own) =
+        (matches!(placer.entries[id].presence, Presence::Gone), &mut movement.track_mut(id).succession);
+    own.had_successor = is_gone && (own.had_successor || !successors.is_empty());
+    for &successor in successors.iter().filter(|_| has_given_up_others) {
+        movement.track_mut(successor).succession.replaced.clear();
+    }
+    for successor in successors.into_iter().chain([id]) {
         inheritance::inherit(placer, movement, successor);
     }
+}
+
+pub(crate) fn set_pending(
+    placer: &mut Placer,
+    movement: &mut Movement,
+    key: &PlacementKey,
+    placement: Option<Arc<WorkloadPlacement>>,
+) {
+    let Successions { pending, awaiting_pending, .. } = &mut movement.successions;
+    let old = match placement {
+        Some(placement) => pending.insert(key.clone(), placement),
+        None => pending.remove(key),
+    };
+    if old.is_some() {
+        std::mem::take(awaiting_pending).iter().for_each(|&id| placer.agenda.add(List::Unwritten, id));
+    }
+}
+
+/// Whether a placement that the Placer has yet to be given may select a workload of this one.
+fn may_be_claimed(placer: &Placer, movement: &Movement, id: Id, workload: &ManifestId) -> bool {
+    let key = placer.entries[id].key();
+    let pending = movement.successions.pending.range(PlacementKey::new(&key.workspace, &key.namespace, "")..);
+    let mut others = pending
+        .take_while(|(it, _)| (&it.workspace, &it.namespace) == (&key.workspace, &key.namespace))
+        .filter(|(it, _)| *it != key);
+    let catalog = placer.applications.catalog(&key.workspace);
+    others.any(|(_, placement)| catalog.meant_by(&key.namespace, &placement.spec).contains(workload))
 }
 
 /// Forgets the workloads that no cluster runs any more.
@@ -182,11 +232,6 @@ fn earlier_runs(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
     let current = placer.entries[id].application().and_then(|it| it.revision.as_ref());
     let mut runs: Vec<Run> = movement.track(id).booked[0].iter().flat_map(|it| it.runs()).collect();
     runs.retain(|it| current.is_none() || it.commitment.revision.as_ref() != current);
-    for run in &mut runs {
-        // What it goes on running there keeps its own capacity.
-        let kept = placer.ledger.record(id).share(run.target);
-        kept.inspect(|it| run.commitment.resources.subtract(&it.resources));
-    }
     runs
 }
 

@@ -1,6 +1,6 @@
 //! A successor's side of a succession: what its predecessors run, as pacing sees it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use berth_pacing::{Cluster, Commitment, Observation};
@@ -17,6 +17,8 @@ use crate::{Access, Id, Placer};
 pub(crate) struct Takeover<'a> {
     /// What they run where it runs nothing yet. It is paced as if that were its own.
     pub(crate) runs: BTreeMap<Slot, (Run, &'a Observation)>,
+    /// The targets on which one of them runs a revision that may lack some of its workloads, or is about to stop.
+    partial: BTreeSet<Slot>,
     /// What they take of each target for the same pods as its own.
     pub(crate) occupied: BTreeMap<Slot, Resources>,
     /// What they knew of its revision, until it runs something itself.
@@ -27,6 +29,8 @@ pub(crate) struct Takeover<'a> {
     stable: Option<&'a Arc<str>>,
     /// Whether all that it runs has their workloads, so that its ready replicas can replace theirs.
     can_replace: bool,
+    /// Whether each of its shares is Ready.
+    is_ready: bool,
 }
 
 impl<'a> Takeover<'a> {
@@ -36,52 +40,92 @@ impl<'a> Takeover<'a> {
         if predecessors.is_empty() {
             return takeover;
         }
-        let (revision, mut own) = (served_revision(placer, id), stored.runs());
-        own.retain(|it| it.commitment != Commitment::default());
+        let (track, revision) = (movement.track(id), served_revision(placer, id));
         let is_whole = |revision: &Arc<str>| is_whole(placer, movement, id, revision);
-        takeover.can_replace = revision.is_some()
-            && own.iter().filter_map(|it| it.commitment.revision.as_ref()).all(is_whole);
-        let stable = movement.track(id).stable.as_ref().map(|it| it.revision());
-        takeover.stable = stable.filter(|it| is_whole(it));
-        let own: BTreeMap<Slot, Run> = own.into_iter().map(|it| (it.target, it)).collect();
+        let own = stored.runs().into_iter().filter(|it| it.commitment != Commitment::default());
+        let own: BTreeMap<Slot, Run> = own.map(|it| (it.target, it)).collect();
+        let report = |slot: Slot| track.seen.get(&slot).and_then(|it| it.running());
+        let runs_whole = |run: &Run| {
+            let Some(committed) = &run.commitment.revision else { return true };
+            is_whole(committed) && report(run.target).is_none_or(|it| is_whole(&it.revision))
+        };
+        takeover.can_replace = revision.is_some() && own.values().all(runs_whole);
+        takeover.is_ready = (placer.ledger.record(id).slots())
+            .all(|slot| report(slot).is_some_and(|it| it.is_well() && is_whole(&it.revision)));
+        takeover.stable = track.stable.as_ref().map(|it| it.revision()).filter(|it| is_whole(it));
         for predecessor in predecessors {
-            let track = movement.track(predecessor);
-            let progress = track.booked[0].as_ref().and_then(|it| it.history().rollout.as_ref());
+            let progress = movement.track(predecessor).booked[0].as_ref();
+            let progress = progress.and_then(|it| it.history().rollout.as_ref());
             let is_about_it =
                 |it: &&RolloutProgress| revision.is_some_and(|own| **own == *it.revision);
             takeover.rollout =
                 takeover.rollout.or(progress.filter(|it| own.is_empty() && is_about_it(it)));
+            let next = movement.track(predecessor).booked[1].as_ref().map(|it| it.runs());
             for run in earlier_runs(placer, movement, predecessor) {
-                let slot = run.target;
-                takeover.occupied.entry(slot).or_default().add(&run.commitment.resources, 1);
-                if revision.is_none()
-                    || run.commitment.revision.is_none()
-                    || run.commitment.is_retained()
-                {
-                    continue;
-                }
-                if takeover.held_back.is_none() {
-                    takeover.held_back =
-                        parted_from_data(placer, movement, [predecessor, id], slot);
-                }
-                let seen = movement.track(id).seen.get(&slot);
-                if let Some(run) = own.get(&slot).filter(|it| it.commitment.revision.is_some())
-                    && seen.is_some_and(|it| it.is_absent())
-                {
-                    // Its own share has yet to arrive. Pods run there, so it must not pass for a new cluster.
-                    takeover.runs.insert(slot, (run.clone(), Observation::UNKNOWN));
-                }
-                let is_its_own =
-                    own.contains_key(&slot) || seen.is_some_and(|it| it.running().is_some());
-                let is_newest = run.commitment.revision.as_ref() == revision
-                    || !takeover.runs.contains_key(&slot);
-                if is_newest && !is_its_own {
-                    let seen = track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
-                    takeover.runs.insert(slot, (run, seen));
-                }
+                let goes_on = |next: &Vec<Run>| {
+                    let index = next.binary_search_by_key(&run.target, |it| it.target);
+                    index.is_ok_and(|it| next[it].commitment.revision == run.commitment.revision)
+                };
+                takeover.partial.extend((!next.as_ref().is_none_or(goes_on)).then_some(run.target));
+                takeover.add(placer, movement, [predecessor, id], run, &own);
             }
         }
         takeover
+    }
+
+    /// Takes in what one predecessor runs on one target.
+    fn add(
+        &mut self,
+        placer: &Placer,
+        movement: &'a Movement,
+        [predecessor, id]: [Id; 2],
+        mut run: Run,
+        own: &BTreeMap<Slot, Run>,
+    ) {
+        let (slot, theirs) = (run.target, movement.track(predecessor));
+        let their_report = theirs.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
+        let reported = their_report.running().map(|it| &it.revision);
+        let commitment = &mut run.commitment;
+        if placer.entries[predecessor].object().is_none()
+            && let Some((committed, reported)) = commitment.revision.as_mut().zip(reported)
+            && committed != reported
+        {
+            // Nothing is rendered for a placement that has been deleted, so that revision never arrives.
+            (*committed, commitment.on_trial) = (reported.clone(), false);
+        }
+        let is_whole = |revision: &Arc<str>| is_whole(placer, movement, id, revision);
+        let is_whole = commitment.revision.as_ref().is_some_and(is_whole) && reported.is_none_or(is_whole);
+        if let Some(kept) = placer.ledger.record(predecessor).share(slot).filter(|_| !is_whole) {
+            // What it goes on running there keeps its own capacity.
+            commitment.resources.subtract(&kept.resources);
+        }
+        self.occupied.entry(slot).or_default().add(&commitment.resources, 1);
+        let revision = served_revision(placer, id);
+        if revision.is_none() || commitment.revision.is_none() || commitment.is_retained() {
+            return;
+        }
+        if self.held_back.is_none() {
+            self.held_back = parted_from_data(placer, movement, [predecessor, id], slot);
+        }
+        if !is_whole {
+            self.partial.insert(slot);
+        }
+        let seen = movement.track(id).seen.get(&slot);
+        if let Some(run) = own.get(&slot).filter(|it| it.commitment.revision.is_some())
+            && seen.is_some_and(|it| it.is_absent())
+        {
+            // Its own share has yet to arrive. Pods run there, so it must not pass for a new cluster.
+            self.runs.insert(slot, (run.clone(), Observation::UNKNOWN));
+        }
+        let is_its_own = own.contains_key(&slot) || seen.is_some_and(|it| it.running().is_some());
+        let is_newest = commitment.revision.as_ref() == revision || !self.runs.contains_key(&slot);
+        if is_newest && !is_its_own {
+            self.runs.insert(slot, (run, their_report));
+        }
+    }
+
+    pub(crate) fn is_partial(&self, slot: Slot) -> bool {
+        self.partial.contains(&slot) && self.runs.contains_key(&slot)
     }
 
     /// Leaves to the predecessors each cluster that pacing has given no revision of the placement's own.
@@ -93,7 +137,9 @@ impl<'a> Takeover<'a> {
     ) -> Vec<Slot> {
         let may_replace = self.can_replace && self.held_back.is_none();
         let is_replaced = |it: &&Cluster<'_>| {
-            may_replace && it.goal.is_none() && it.commitment.revision.is_none()
+            // Where it has a commitment of its own to end, pacing has not weighed what they run.
+            let is_weighed = self.runs.contains_key(&it.slot) || self.is_ready;
+            may_replace && is_weighed && it.goal.is_none() && it.commitment.revision.is_none()
         };
         let replaced = clusters.iter().filter(is_replaced).map(|it| it.slot).collect();
         for cluster in clusters.iter_mut().filter(|it| self.runs.contains_key(&it.slot)) {

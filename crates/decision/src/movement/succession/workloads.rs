@@ -14,14 +14,10 @@ use crate::{Id, Placer};
 pub(super) fn given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<ManifestId> {
     let (entry, track) = (&placer.entries[id], movement.track(id));
     let Some(stored) = &entry.stored else { return Vec::new() };
-    let is_orphaned = stored.history().orphaned;
-    let has_left = is_orphaned || matches!(entry.presence, Presence::Gone);
+    let has_left = stored.history().orphaned || matches!(entry.presence, Presence::Gone);
     if !entry.is_readable() && !has_left {
         // What it asks for is unknown.
         return track.succession.given_up.clone();
-    }
-    if placer.is_replaced(id, stored) && !is_orphaned {
-        return Vec::new();
     }
     let is_wanted = |kind: &str, name: &str| {
         let mut wanted = claims(placer, id).iter().chain(entry.sought());
