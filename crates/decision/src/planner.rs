@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use berth_manifests::SavedRevision;
 use berth_placement_api::{
-    Input, LabelSelector, Object, ObjectId, PlacementKey, TargetKey, Timestamp, WorkloadPlacement, WorkspacePath,
+    Input, LabelSelector, Object, ObjectId, PlacementKey, TargetKey, Timestamp, WorkloadPlacement,
+    WorkspacePath,
 };
 use berth_scheduler_core::{Filter, Fleet, Scheduler, Scorer, Strategy};
 

@@ -15,7 +15,8 @@ fn is_forced(context: &Context<'_>, cluster: &Cluster<'_>) -> bool {
 
 /// The replicas of a cluster that may be serving.
 fn perhaps_ready(cluster: &Cluster<'_>, now: Timestamp) -> u32 {
-    let report = cluster.report().filter(|_| !cluster.observation.is_starting(now) && !cluster.is_partial);
+    let report =
+        cluster.report().filter(|_| !cluster.observation.is_starting(now) && !cluster.is_partial);
     report.map_or(u32::MAX, Running::serving).min(cluster.commitment.replicas)
 }
 

@@ -157,10 +157,14 @@ impl Receiver {
         {
             return Order::Wait;
         }
+        let is_known = accepted.is_some();
+        if self.lacking(&listed.share, target).is_some() {
+            self.give_back_freed(target);
+        }
         if let Some(lacking) = self.lacking(&listed.share, target) {
             return Order::Refuse { lacking: lacking.to_owned(), listed: listed.clone() };
         }
-        if accepted.is_some() || !listed.share.is_ending() {
+        if is_known || !listed.share.is_ending() {
             self.accept(&listed, target);
         }
         Order::Follow(listed)
@@ -274,13 +278,19 @@ impl Receiver {
         let is_other = |it: &&Accepted| {
             it.share.name != share.name && !share.succeeds.contains(&it.share.name)
         };
-        for accepted in self.accepted.values().filter(is_other) {
-            others.add(
-                self.freed_to(accepted, target).as_ref().unwrap_or(&accepted.share.resources),
-                1,
-            );
-        }
+        self.accepted.values().filter(is_other).for_each(|it| others.add(&it.share.resources, 1));
         target.lacks(held, &share.resources, &others)
+    }
+
+    /// Lowers what the shares that have shrunk hold. Once another share has that capacity, they cannot grow back into it.
+    fn give_back_freed(&mut self, target: &SyncTarget) {
+        let freed = self
+            .accepted
+            .iter()
+            .filter_map(|(name, it)| Some((name.clone(), self.freed_to(it, target)?)));
+        for (name, resources) in freed.collect::<Vec<_>>() {
+            self.accepted.entry(name).and_modify(|it| it.share.resources = resources);
+        }
     }
 
     /// The less that a share takes now, if the hub says so and no replica of it is still stopping.

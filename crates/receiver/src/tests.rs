@@ -82,6 +82,20 @@ fn capacity_is_free_only_once_the_replicas_have_stopped() {
 }
 
 #[test]
+fn a_share_does_not_grow_back_into_capacity_that_another_has_taken() {
+    let mut receiver = receiving(&[share("a", 1, 3)]);
+    assert_eq!(order(&mut receiver, "a"), "follow");
+    receiver.allocation_mut().put("page-0", page(&[share("a", 2, 2), share("b", 2, 2)]));
+    let Order::Follow(listed) = receiver.order("a", &target(), NOW) else { panic!() };
+    let mut report = ShareReport::default();
+    (report.observed_generation, report.replicas) = (2, 2);
+    receiver.report(&listed, report);
+    assert_eq!(order(&mut receiver, "b"), "follow");
+    receiver.allocation_mut().put("page-0", page(&[share("a", 3, 3)]));
+    assert_eq!(order(&mut receiver, "a"), "refuse");
+}
+
+#[test]
 fn a_share_is_not_counted_against_its_successor() {
     let mut receiver =
         receiving(&[share("a", 1, 3), with(share("b", 1, 3), "succeeds", json!(["a"]))]);

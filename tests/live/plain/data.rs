@@ -17,17 +17,20 @@ async fn database(fleet: &Fleet) -> String {
     for member in &fleet.members {
         member.client().create("/apis/storage.k8s.io/v1/storageclasses", &class).await;
     }
-    let claim = json!({
+    stream(&[deployment("db", 1, "example.com/db:1"), claim(fleet, "data")])
+}
+
+fn claim(fleet: &Fleet, name: &str) -> Value {
+    json!({
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
-        "metadata": {"name": "data", "labels": {"app": "db"}},
+        "metadata": {"name": name, "labels": {"app": "db"}},
         "spec": {
             "storageClassName": fleet.namespace,
             "accessModes": ["ReadWriteOnce"],
             "resources": {"requests": {"storage": "1Gi"}},
         },
-    });
-    stream(&[deployment("db", 1, "example.com/db:1"), claim])
+    })
 }
 
 fn of_database(name: &str, mut spec: Value) -> String {
@@ -99,6 +102,42 @@ fn a_placement_that_is_renamed_restarts_nothing_even_on_a_cordoned_cluster() {
         assert_eq!(claims(fleet).await, volumes);
         fleet.berth("uncordon c").ok().await;
         fleet.until_controller_has_seen("c").await;
+    });
+}
+
+#[test]
+fn delete_data_spares_a_claim_that_an_edit_drops_and_deletes_one_that_is_deleted() {
+    scenario("dropped-claim", async |fleet| {
+        let naming = |claims: &[&str]| {
+            let named =
+                claims.iter().map(|it| json!({"kind": "PersistentVolumeClaim", "name": it}));
+            let mut placement = placement("db", only_on("c"));
+            placement["spec"]["deleteData"] = true.into();
+            placement["spec"]["workloads"].as_array_mut().unwrap().extend(named);
+            stream(&[placement])
+        };
+        let files = database(fleet).await;
+        fleet
+            .apply(&(files.clone() + &stream(&[claim(fleet, "logs")]) + &naming(&["data", "logs"])))
+            .await;
+        fleet.wait_ready("db").await;
+        let volumes = claims(fleet).await;
+
+        fleet.kubectl("apply -f -").input(&naming(&["logs"])).ok().await;
+        eventually("the claim has been let go, and deleteData holds again", async || {
+            let placement = fleet.placement("db").await;
+            let shares = fleet.shares().await;
+            same(&placement["status"]["observedGeneration"], 2)?;
+            same(&shares[0]["revision"], &placement["status"]["revision"])?;
+            same(&shares[0]["deleteData"], true)
+        })
+        .await;
+        fleet.apply(&(files + &naming(&[]))).await;
+        eventually("the claim that was deleted is gone", async || {
+            same(&fleet.on_members(&fleet.path(CLAIMS, "logs")).await[2], &Value::Null)
+        })
+        .await;
+        assert_eq!(claims(fleet).await, volumes);
     });
 }
 

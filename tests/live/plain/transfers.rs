@@ -100,3 +100,25 @@ fn a_merge_that_is_taken_back_leaves_the_deleted_placement_running_until_it_is_a
         assert_eq!(field(fleet, paths::DEPLOYMENTS, "cart", "/metadata/uid").await[1], uids[1]);
     });
 }
+
+#[test]
+fn a_swap_and_a_misspelt_rename_remove_nothing_until_that_is_acknowledged() {
+    scenario("blocked", async |fleet| {
+        let api = deployment("api", 1, "example.com/api:1");
+        let files = stream(&[api, cart("1"), holding("one", &["api"]), holding("two", &["cart"])]);
+        fleet.berth("apply --wait -f -").input(&files).ok().await;
+        let before = fleet.history.now().await;
+
+        let swapped = stream(&[holding("one", &["cart"]), holding("two", &["api"])]);
+        fleet.kubectl("apply -f -").input(&swapped).ok().await;
+        fleet.until_held("one", "HandoverBlocked").await;
+        fleet.berth("apply --wait -f -").input(&files).ok().await;
+
+        fleet.kubectl("apply -f -").input(&holding("three", &["crat"]).to_string()).ok().await;
+        fleet.kubectl("delete workloadplacement two --wait=false").ok().await;
+        let command = fleet.until_held("two", "HandoverBlocked").await;
+        assert_eq!(fleet.history.pod_churn("blocked", before).await, [(0, 0); 3]);
+        fleet.release("HandoverBlocked", &command).await;
+        fleet.until_pods("cart", [0, 0, 0]).await;
+    });
+}

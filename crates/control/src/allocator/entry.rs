@@ -95,6 +95,8 @@ impl Allocator<'_> {
                 &self.records.placement_crd,
             )
             .into()),
+            // Nothing of it is left, so it starts afresh, and gives way if its capacity has gone meanwhile.
+            Fate::Deliver if share.is_removed() => Ok(Step::Drop),
             Fate::Deliver => self.delivery(key, target).map(Step::from),
             Fate::Withdraw => Ok(self.withdrawal(key, target, record, share)),
             Fate::Discard => Ok(Step::Drop),
@@ -190,6 +192,10 @@ impl Allocator<'_> {
         }
         let has_shrunk =
             share.answered().is_some_and(|(entry, report)| report.replicas <= entry.replicas);
+        // Until its syncer has answered, it may not know that what was dropped is to keep its data.
+        let may_delete_data = is_new
+            || entry.delete_data
+            || share.answered().is_some_and(|(_, report)| report.state.is_applied());
         let before = entry.clone();
         (entry.withdrawn, entry.unverified) = (false, false);
         entry.placement_ref.uid.clone_from(&decision.placement.uid);
@@ -197,7 +203,8 @@ impl Allocator<'_> {
         if let Some(spec) = placement.and_then(Placement::spec) {
             entry.deletion_policy = spec.deletion_policy;
             // A workload that passes to another placement has not been deleted.
-            entry.delete_data = spec.delete_data && !self.planner.has_successor(key);
+            entry.delete_data =
+                spec.delete_data && may_delete_data && !self.planner.has_successor(key);
             if entry.definition_uid.is_none() || !records.placement_crd.is_gone() {
                 entry.definition_uid =
                     records.placement_crd.uid().map(str::to_owned).or(entry.definition_uid);
@@ -208,6 +215,11 @@ impl Allocator<'_> {
         }
         entry.succeeds = self.planner.predecessors(key).map(record_name).collect();
         let autoscaled = self.render(key, (target, delivery), &mut entry)?;
+        if entry.delete_data && self.drops_undeleted_object(key, target, [&before, &entry]) {
+            entry.delete_data = false;
+        }
+        let awaits_answer = !entry.delete_data
+            && placement.and_then(Placement::spec).is_some_and(|it| it.delete_data);
         if is_new {
             entry.initial_replicas = self.initial_replicas(key, &autoscaled);
         }
@@ -215,9 +227,35 @@ impl Allocator<'_> {
         if !(has_shrunk && covers(delivery, &before)) {
             entry.resources.raise_to(&before.resources);
         }
-        self.allocations.open_share(key, target).is_oversized =
-            entry.resources != delivery.resources;
+        self.allocations.open_share(key, target).awaits_answer =
+            awaits_answer || entry.resources != delivery.resources;
         Ok(Some(entry))
+    }
+
+    /// Whether an entry's new content lacks an object that may hold data, and that nobody has deleted from the hub.
+    fn drops_undeleted_object(
+        &mut self,
+        key: &PlacementKey,
+        target: &TargetKey,
+        [old, new]: [&AllocatedShare; 2],
+    ) -> bool {
+        if old.content.is_none() || old.content == new.content {
+            return false;
+        }
+        let objects = |entry: &AllocatedShare| -> Option<Vec<ManifestRef>> {
+            let content = self.contents.packed(key, &target.workspace, entry.content.as_ref()?)?;
+            Some(content.unpack()?.manifests.iter().map(ManifestRef::of).collect())
+        };
+        let (Some(old), Some(new), Some(hub)) =
+            (objects(old), objects(new), self.planner.contents(key))
+        else {
+            return true;
+        };
+        // These come along with the pods that refer to them, and so go without being deleted.
+        let is_configuration =
+            |it: &ManifestRef| matches!(&*it.kind, "ConfigMap" | "Secret" | "ServiceAccount");
+        let mut dropped = old.into_iter().filter(|it| !new.contains(it) && !is_configuration(it));
+        dropped.any(|it| hub.catalog.get(&it.within(&key.namespace)).is_some())
     }
 
     /// What never changes in an entry. Above all, a running workload keeps its namespace.
@@ -282,11 +320,7 @@ impl Allocator<'_> {
         else {
             return Step::Leave;
         };
-        let is_removed = share
-            .report
-            .as_ref()
-            .is_some_and(|it| it.answers(&entry) && it.state == ShareState::Removed);
-        if entry.is_ending() && is_removed {
+        if share.is_removed() {
             return Step::Drop;
         }
         // It waits for a SyncTarget that may never return, and removal needs no Secret.

@@ -134,7 +134,7 @@ impl Allocator<'_> {
         let share = self.allocations.open_share(key, target);
         let (is_new_entry, is_new_report) =
             (share.listed() != Some(&entry), share.report != report);
-        let awaits_report = entry.is_ending() || share.is_oversized;
+        let awaits_report = entry.is_ending() || share.awaits_answer;
         if share.entry.as_ref().is_some_and(|old| old.content != entry.content) {
             contents::look_for_garbage(self.store, key, target);
         }

@@ -138,7 +138,7 @@ impl Allocator<'_> {
             };
             let Some(share) = allocation.shares.get_mut(&key) else { continue };
             let (is_listed, had_content) = (share.page.is_some(), share.next_content.take());
-            (share.is_due, share.is_oversized) = (false, false);
+            (share.is_due, share.awaits_answer) = (false, false);
             if share.is_refused() {
                 allocation.blocked.insert(key.clone());
             }

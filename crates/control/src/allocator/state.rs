@@ -76,8 +76,8 @@ pub(crate) struct Share {
     pub(super) is_being_written: bool,
     /// Whether only its syncer knows of it, so that it runs until it is applied again or removed by hand.
     pub(crate) is_orphaned: bool,
-    /// Whether its entry holds more than its decision does, until the syncer has answered.
-    pub(super) is_oversized: bool,
+    /// Whether its entry is to change again once the syncer has answered, as when it holds more than its decision does.
+    pub(super) awaits_answer: bool,
     /// The content that it is about to get.
     pub(super) next_content: Option<ContentRef>,
     /// The target's labels by which its overrides were last chosen.
@@ -128,6 +128,13 @@ impl Share {
     /// Its entry and the report on that, if the syncer has answered.
     pub(crate) fn answered(&self) -> Option<(&AllocatedShare, &ShareReport)> {
         self.listed().zip(self.report.as_ref()).filter(|(entry, report)| report.answers(entry))
+    }
+
+    /// Whether its last entry ends it, and its syncer has answered that nothing of it is left.
+    pub(super) fn is_removed(&self) -> bool {
+        self.last().zip(self.report.as_ref()).is_some_and(|(entry, report)| {
+            entry.is_ending() && report.answers(entry) && report.state == ShareState::Removed
+        })
     }
 
     /// Whether its syncer has found too little capacity for it.

@@ -68,7 +68,8 @@ impl Scheduler<'_> {
     pub(crate) fn feed_placement(&mut self, key: &PlacementKey) {
         self.feed_if_ready(key);
         let placement = self.records.get(key).and_then(|it| it.placement.as_ref());
-        let pending = placement.filter(|it| !it.is_fed && it.deleted_at.is_none() && self.store.term.is_some());
+        let pending = placement
+            .filter(|it| !it.is_fed && it.deleted_at.is_none() && self.store.term.is_some());
         let object = pending.and_then(|it| match &it.object {
             Object::WorkloadPlacement(object) => Some(object.clone()),
             _ => None,

@@ -119,13 +119,7 @@ impl Resolver<'_> {
         let (mut unselected, mut lost) = (Vec::new(), Vec::new());
         let is_replaced = self.definition.has_replaced(remembered.definition_uid.as_ref());
         for object in &remembered.objects {
-            let ManifestRef { group, kind, name, .. } = object.clone();
-            let id = self.catalog.canonical(&ManifestId {
-                namespace: self.namespace.to_owned(),
-                group,
-                kind,
-                name,
-            });
+            let id = self.catalog.canonical(&object.within(self.namespace));
             let is_delivered = resolution.application.as_ref().is_ok_and(|it| {
                 [&it.objects, &it.dependencies].iter().any(|ids| ids.binary_search(&id).is_ok())
             });

@@ -48,8 +48,7 @@ pub(crate) fn observe(
     // Nothing follows from a healthy share of a placement that runs as decided.
     let stored = placer.entries[id].stored.as_ref();
     let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
-    let is_awaited = !succession::predecessors(placer, movement, id).is_empty();
-    if is_telling || was_troubled || is_under_way || is_awaited {
+    if is_telling || was_troubled || is_under_way || succession::concerns(placer, movement, id) {
         placer.agenda.add(List::Unwritten, id);
     }
 }

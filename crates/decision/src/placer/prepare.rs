@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use berth_manifests::Application;
 use berth_placement_api::{
-    Demand, DivisionMode, FieldError, FieldPath, HoldReason, ManifestId, Selection, Timestamp,
-    WorkloadPlacementSpec,
+    Demand, DivisionMode, FieldError, FieldPath, HoldReason, ManifestId, ManifestRef, Selection,
+    Timestamp, WorkloadPlacementSpec,
 };
 use berth_scheduler_core::{Share, Slot, TargetSet, share_size};
 
@@ -135,12 +135,7 @@ impl Placer {
         let named = spec.workloads.iter().map(|it| (&it.kind, &it.name));
         let selected = self.ledger.record(id).history().selection.iter().flat_map(|it| &it.objects);
         let all = named.chain(selected.map(|it| (&it.kind, &it.name)));
-        let all = all.map(|(kind, name)| ManifestId {
-            namespace: key.namespace.to_string(),
-            group: String::new(),
-            kind: kind.clone(),
-            name: name.clone(),
-        });
+        let all = all.map(|(kind, name)| ManifestRef::new("", kind, name).within(&key.namespace));
         all.chain(self.applications.catalog(&key.workspace).meant_by(&key.namespace, spec))
             .collect()
     }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::resource::{is_default, parts};
+use crate::ManifestId;
 
 parts! {
     /// One of the manifests of a share.
@@ -22,6 +23,12 @@ impl ManifestRef {
     /// The manifest of this group, kind and name.
     pub fn new(group: &str, kind: &str, name: &str) -> Self {
         Self { group: group.to_owned(), kind: kind.to_owned(), name: name.to_owned() }
+    }
+
+    /// Its identity among the manifests of a namespace.
+    pub fn within(&self, namespace: &str) -> ManifestId {
+        let Self { group, kind, name } = self.clone();
+        ManifestId { namespace: namespace.to_owned(), group, kind, name }
     }
 
     /// The identity of a whole object.

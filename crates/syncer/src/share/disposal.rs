@@ -23,9 +23,9 @@ impl Disposal {
         }
     }
 
-    /// What a restored hub does not know of was not deleted by any user.
+    /// A later `deleteData` is no word on what was given up without it, or on what a restored hub does not know of.
     pub(crate) fn for_entry(self, entry: &Entry) -> Self {
-        if self == Self::DeleteData && entry.predates_restore { Self::KeepData } else { self }
+        if self == Self::DeleteData && entry.keeps_data { Self::KeepData } else { self }
     }
 }
 

@@ -75,11 +75,11 @@ impl Ledger {
         self.contents.forget(name);
     }
 
-    /// Notes that the hub asks for these objects of a share, whatever it has lost.
+    /// Notes which objects of a share the hub asks for, and which it gives up without their data.
     pub(crate) fn reaffirm(&mut self, name: &str, share: &Share) {
-        let entries = self.records.get_mut(name).into_iter().flat_map(|it| &mut it.entries);
-        for entry in entries.filter(|it| it.predates_restore) {
-            entry.predates_restore = share.spec().is_ending() || share.item(&entry.id).is_none();
+        for entry in self.records.get_mut(name).into_iter().flat_map(|it| &mut it.entries) {
+            let is_given_up = share.spec().is_ending() || share.item(&entry.id).is_none();
+            entry.keeps_data = is_given_up && (entry.keeps_data || !share.spec().delete_data);
         }
     }
 

@@ -56,9 +56,9 @@ pub(crate) struct Entry {
     /// Whether it was taken over from a share of an earlier SyncTarget that was no longer allocated.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) inherited: bool,
-    /// Whether the hub has been restored from a backup, and has not asked for this object since.
+    /// Whether it was given up without `deleteData`, or the hub was restored from a backup, and it has not been asked for since.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) predates_restore: bool,
+    pub(crate) keeps_data: bool,
     /// When the member first made it, by the member's clock.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) since: String,
@@ -171,7 +171,7 @@ impl Record {
 
     /// Keeps the data of its objects from being deleted on the word of a restored hub.
     pub(crate) fn note_restore(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.predates_restore = true);
+        self.entries.iter_mut().for_each(|entry| entry.keeps_data = true);
     }
 }
 

@@ -7,7 +7,10 @@ use berth_pacing::{Running, after};
 use berth_placement_api::{HeldBack, HoldReason, ManifestId, PlacementKey, Timestamp};
 use berth_scheduler_core::{Reason, Slot};
 
-use super::{claimants, earlier_runs, inherited_jobs, is_whole, may_be_claimed, predecessors, served_revision};
+use super::{
+    claimants, earlier_runs, inherited_jobs, is_whole, may_be_claimed, predecessors,
+    served_revision,
+};
 use crate::holds::{acknowledged_reason, listed, new_acknowledgement};
 use crate::movement::Movement;
 use crate::placer::{List, Presence, Standing};
@@ -42,8 +45,8 @@ impl Handover {
     fn of(placer: &Placer, movement: &Movement, id: Id) -> Self {
         let mut handover = Self::default();
         let successors = awaited_successors(placer, movement, id);
-        handover.is_uncertain =
-            awaited_workloads(placer, movement, id).any(|it| may_be_claimed(placer, movement, id, it));
+        handover.is_uncertain = awaited_workloads(placer, movement, id)
+            .any(|it| may_be_claimed(placer, movement, id, it));
         if successors.is_empty() {
             return handover;
         }
@@ -250,7 +253,9 @@ fn awaited_successors(placer: &Placer, movement: &Movement, id: Id) -> BTreeSet<
 fn has_unclaimed(placer: &Placer, movement: &Movement, id: Id) -> bool {
     let catalog = placer.applications.catalog(&placer.entries[id].key().workspace);
     awaited_workloads(placer, movement, id).any(|it| {
-        catalog.get(it).is_some() && claimants(placer, movement, id, it).is_empty() && !may_be_claimed(placer, movement, id, it)
+        catalog.get(it).is_some()
+            && claimants(placer, movement, id, it).is_empty()
+            && !may_be_claimed(placer, movement, id, it)
     })
 }
 
@@ -258,7 +263,8 @@ fn has_unclaimed(placer: &Placer, movement: &Movement, id: Id) -> bool {
 pub(crate) fn has_lost_successor(placer: &Placer, movement: &Movement, id: Id) -> bool {
     let entry = &placer.entries[id];
     matches!(entry.presence, Presence::Gone)
-        && (movement.track(id).succession.had_successor || entry.stored.as_ref().is_some_and(|it| it.history().has_successor))
+        && (movement.track(id).succession.had_successor
+            || entry.stored.as_ref().is_some_and(|it| it.history().has_successor))
         && !earlier_slots(placer, movement, id).is_empty()
         && awaited_successors(placer, movement, id).is_empty()
         && has_unclaimed(placer, movement, id)

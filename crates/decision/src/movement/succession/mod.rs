@@ -22,12 +22,12 @@ use berth_placement_api::{ManifestId, PlacementKey, Timestamp, WorkloadPlacement
 use berth_scheduler_core::Slot;
 use foldhash::HashMap;
 
+pub(super) use self::handover::review_handover;
 pub(super) use self::handover::{
     Handover, await_successor, has_lost_successor, new_release, wake_predecessors,
 };
 pub(crate) use self::handover::{acknowledge_deleted, orphan_if_abandoned};
 pub(super) use self::inheritance::inherited_jobs;
-pub(super) use self::handover::review_handover;
 pub(super) use self::takeover::Takeover;
 pub(super) use self::workloads::remember_workloads;
 use super::{Movement, unlist};
@@ -144,8 +144,10 @@ pub(super) fn refresh(placer: &mut Placer, movement: &mut Movement, id: Id) {
     }
     wake_successors(placer, movement, id);
     let successors = successors(placer, movement, id);
-    let (is_gone, own) =
-        (matches!(placer.entries[id].presence, Presence::Gone), &mut movement.track_mut(id).succession);
+    let (is_gone, own) = (
+        matches!(placer.entries[id].presence, Presence::Gone),
+        &mut movement.track_mut(id).succession,
+    );
     own.had_successor = is_gone && (own.had_successor || !successors.is_empty());
     for &successor in successors.iter().filter(|_| has_given_up_others) {
         movement.track_mut(successor).succession.replaced.clear();
@@ -167,19 +169,23 @@ pub(crate) fn set_pending(
         None => pending.remove(key),
     };
     if old.is_some() {
-        std::mem::take(awaiting_pending).iter().for_each(|&id| placer.agenda.add(List::Unwritten, id));
+        std::mem::take(awaiting_pending)
+            .iter()
+            .for_each(|&id| placer.agenda.add(List::Unwritten, id));
     }
 }
 
 /// Whether a placement that the Placer has yet to be given may select a workload of this one.
 fn may_be_claimed(placer: &Placer, movement: &Movement, id: Id, workload: &ManifestId) -> bool {
     let key = placer.entries[id].key();
-    let pending = movement.successions.pending.range(PlacementKey::new(&key.workspace, &key.namespace, "")..);
+    let pending =
+        movement.successions.pending.range(PlacementKey::new(&key.workspace, &key.namespace, "")..);
     let mut others = pending
         .take_while(|(it, _)| (&it.workspace, &it.namespace) == (&key.workspace, &key.namespace))
         .filter(|(it, _)| *it != key);
     let catalog = placer.applications.catalog(&key.workspace);
-    others.any(|(_, placement)| catalog.meant_by(&key.namespace, &placement.spec).contains(workload))
+    others
+        .any(|(_, placement)| catalog.meant_by(&key.namespace, &placement.spec).contains(workload))
 }
 
 /// Forgets the workloads that no cluster runs any more.
@@ -200,6 +206,12 @@ pub(super) fn predecessors(placer: &Placer, movement: &Movement, id: Id) -> BTre
     all.copied().filter(|&it| it != id).collect()
 }
 
+/// Whether a placement is on either side of a succession.
+pub(super) fn concerns(placer: &Placer, movement: &Movement, id: Id) -> bool {
+    !movement.track(id).succession.given_up.is_empty()
+        || !predecessors(placer, movement, id).is_empty()
+}
+
 /// The other placements that claim a workload of this one, or would if they were valid.
 fn claimants(placer: &Placer, movement: &Movement, id: Id, workload: &ManifestId) -> Vec<Id> {
     let claiming = placer.applications.claimants(&placer.entries[id].key().workspace, workload);
@@ -213,9 +225,13 @@ pub(super) fn successors(placer: &Placer, movement: &Movement, id: Id) -> BTreeS
     given_up.iter().flat_map(|it| claimants(placer, movement, id, it)).collect()
 }
 
-/// Whether another placement claims a workload that this one has given up.
+/// Whether another placement claims a workload that this one has given up, or may be about to.
 pub(crate) fn has_successor(placer: &Placer, movement: &Movement, key: &PlacementKey) -> bool {
-    placer.entries.find(key).is_some_and(|id| !successors(placer, movement, id).is_empty())
+    placer.entries.find(key).is_some_and(|id| {
+        let mut given_up = movement.track(id).succession.given_up.iter();
+        !successors(placer, movement, id).is_empty()
+            || given_up.any(|it| may_be_claimed(placer, movement, id, it))
+    })
 }
 
 pub(crate) fn predecessor_keys<'a>(

@@ -17,7 +17,7 @@ use crate::{Access, Id, Placer};
 pub(crate) struct Takeover<'a> {
     /// What they run where it runs nothing yet. It is paced as if that were its own.
     pub(crate) runs: BTreeMap<Slot, (Run, &'a Observation)>,
-    /// The targets on which one of them runs a revision that may lack some of its workloads, or is about to stop.
+    /// The targets on which what they run is no replacement: it may lack some of its workloads, or is about to stop.
     partial: BTreeSet<Slot>,
     /// What they take of each target for the same pods as its own.
     pub(crate) occupied: BTreeMap<Slot, Resources>,
@@ -94,20 +94,24 @@ impl<'a> Takeover<'a> {
             (*committed, commitment.on_trial) = (reported.clone(), false);
         }
         let is_whole = |revision: &Arc<str>| is_whole(placer, movement, id, revision);
-        let is_whole = commitment.revision.as_ref().is_some_and(is_whole) && reported.is_none_or(is_whole);
+        let is_whole =
+            commitment.revision.as_ref().is_some_and(is_whole) && reported.is_none_or(is_whole);
         if let Some(kept) = placer.ledger.record(predecessor).share(slot).filter(|_| !is_whole) {
             // What it goes on running there keeps its own capacity.
             commitment.resources.subtract(&kept.resources);
         }
         self.occupied.entry(slot).or_default().add(&commitment.resources, 1);
         let revision = served_revision(placer, id);
-        if revision.is_none() || commitment.revision.is_none() || commitment.is_retained() {
+        let serves =
+            commitment.revision.is_some() && !commitment.is_retained() && !their_report.is_absent();
+        if revision.is_none() || !serves {
             return;
         }
         if self.held_back.is_none() {
             self.held_back = parted_from_data(placer, movement, [predecessor, id], slot);
         }
-        if !is_whole {
+        // Pacing sees one commitment for each target, so it cannot go by that of one predecessor if there are two.
+        if !is_whole || self.runs.contains_key(&slot) {
             self.partial.insert(slot);
         }
         let seen = movement.track(id).seen.get(&slot);

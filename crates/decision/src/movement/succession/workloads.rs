@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_placement_api::{ManifestId, ManifestRef};
 
 use super::{claims, handover, is_whole};
-use crate::ledger::Record;
+use crate::ledger::{Record, Run};
 use crate::movement::Movement;
 use crate::placer::Presence;
 use crate::{Id, Placer};
@@ -33,10 +33,18 @@ pub(super) fn given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<Mani
     }
     let current = entry.application().and_then(|it| it.revision.as_ref());
     let is_earlier = |revision: &Arc<str>| Some(revision) != current;
+    // Until a cluster is Ready without them, they may still be there, and so may the order to remove them.
+    let has_moved_on = |run: &Run| {
+        let report = track.seen.get(&run.target).and_then(|it| it.running());
+        !run.commitment.withdrawn
+            && run.commitment.revision.as_ref().is_none_or(|committed| {
+                !is_earlier(committed)
+                    && report.is_some_and(|it| it.is_well() && it.revision == *committed)
+            })
+    };
     let runs_earlier = || {
         let mut reports = track.seen.values().filter_map(|it| it.last());
-        stored.runs().iter().any(|it| it.commitment.revision.as_ref().is_some_and(is_earlier))
-            || reports.any(|it| is_earlier(&it.revision))
+        !stored.runs().iter().all(has_moved_on) || reports.any(|it| is_earlier(&it.revision))
     };
     all.retain(|it| !is_wanted(&it.kind, &it.name));
     if !all.is_empty() && entry.application().is_some() && !runs_earlier() {
@@ -53,9 +61,8 @@ pub(super) fn given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<Mani
 }
 
 fn identify(placer: &Placer, id: Id, workload: &ManifestRef) -> ManifestId {
-    let (key, ManifestRef { group, kind, name, .. }) = (placer.entries[id].key(), workload.clone());
-    let workload = ManifestId { namespace: key.namespace.to_string(), group, kind, name };
-    placer.applications.catalog(&key.workspace).canonical(&workload)
+    let key = placer.entries[id].key();
+    placer.applications.catalog(&key.workspace).canonical(&workload.within(&key.namespace))
 }
 
 /// Lists in a placement's next record the workloads that its clusters may then run, and those that wait for no successor.
