@@ -132,7 +132,7 @@ fn delete_data_spares_a_claim_that_an_edit_drops_and_deletes_one_that_is_deleted
             same(&shares[0]["deleteData"], true)
         })
         .await;
-        fleet.apply(&(files + &naming(&[]))).await;
+        fleet.berth("apply --prune --yes -f -").input(&(files + &naming(&[]))).ok().await;
         eventually("the claim that was deleted is gone", async || {
             same(&fleet.on_members(&fleet.path(CLAIMS, "logs")).await[2], &Value::Null)
         })

@@ -11,7 +11,7 @@ use berth_placement_api::{
 use super::fate::Fate;
 use super::state::Allocation;
 use super::{Allocator, Share};
-use crate::Address;
+use crate::{Address, after};
 use crate::definition::PlacementCrd;
 use crate::records::{Placement, Record};
 use crate::store::Work;
@@ -216,8 +216,12 @@ impl Allocator<'_> {
         entry.succeeds = self.planner.predecessors(key).map(record_name).collect();
         let autoscaled = self.render(key, (target, delivery), &mut entry)?;
         if entry.delete_data && self.drops_undeleted_object(key, target, [&before, &entry]) {
+            if self.awaits_deletion(key, target) {
+                return Ok(Some(before));
+            }
             entry.delete_data = false;
         }
+        self.allocations.open_share(key, target).dropping_since = None;
         let awaits_answer = !entry.delete_data
             && placement.and_then(Placement::spec).is_some_and(|it| it.delete_data);
         if is_new {
@@ -230,6 +234,17 @@ impl Allocator<'_> {
         self.allocations.open_share(key, target).awaits_answer =
             awaits_answer || entry.resources != delivery.resources;
         Ok(Some(entry))
+    }
+
+    /// Whether a share waits to see if what it drops is being deleted. `berth apply --prune` edits first, and deletes afterwards.
+    fn awaits_deletion(&mut self, key: &PlacementKey, target: &TargetKey) -> bool {
+        let now = self.store.now;
+        let since = *self.allocations.open_share(key, target).dropping_since.get_or_insert(now);
+        let waits = now < after(since, RETRIED_AFTER);
+        if waits {
+            self.retry_later(key, target);
+        }
+        waits
     }
 
     /// Whether an entry's new content lacks an object that may hold data, and that nobody has deleted from the hub.

@@ -78,6 +78,8 @@ pub(crate) struct Share {
     pub(crate) is_orphaned: bool,
     /// Whether its entry is to change again once the syncer has answered, as when it holds more than its decision does.
     pub(super) awaits_answer: bool,
+    /// Since when its next content lacks an object that may hold data, and is still on the hub.
+    pub(super) dropping_since: Option<Timestamp>,
     /// The content that it is about to get.
     pub(super) next_content: Option<ContentRef>,
     /// The target's labels by which its overrides were last chosen.
