@@ -36,7 +36,8 @@ impl Unreserved<'_> {
     fn foreign(&self, resource: &str) -> i64 {
         let amount = |list| listed(list, resource).unwrap_or(0);
         let status = &self.0.status;
-        (amount(&status.allocated_resources) - amount(&status.managed_resources)).max(0)
+        let others = amount(&status.allocated_resources) - amount(&status.managed_resources);
+        others.max(0).saturating_add(amount(&status.orphaned_resources))
     }
 }
 

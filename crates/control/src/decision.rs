@@ -27,6 +27,8 @@ pub(crate) struct Decision {
     pub(crate) selection: Option<Box<Selection>>,
     pub(crate) rollout: Option<Box<RolloutProgress>>,
     pub(crate) is_orphaned: bool,
+    /// Whether its placement was deleted in favour of another.
+    pub(crate) has_successor: bool,
     pub(crate) definition_uid: Option<String>,
     /// The placements from which it was taken over.
     previous_uids: Box<[String]>,
@@ -65,6 +67,7 @@ impl Decision {
             selection: spec.selection.clone().map(Box::new),
             rollout: spec.rollout.clone().map(Box::new),
             is_orphaned: spec.orphaned,
+            has_successor: spec.has_successor,
             definition_uid: spec.definition_uid.clone(),
             previous_uids: spec.previous_uids.as_slice().into(),
             term: spec.term,

@@ -49,6 +49,8 @@ pub(crate) struct Placement {
     pub(crate) quiet_until: Option<Timestamp>,
     /// Whether the Planner has been given it.
     pub(crate) is_fed: bool,
+    /// Of one that is being deleted: whether the Planner has been told what it selects.
+    pub(crate) is_selection_told: bool,
 }
 
 impl Record {

@@ -157,6 +157,17 @@ fn a_workload_waits_for_a_placement_that_has_misspelt_it_whoever_leads() {
 }
 
 #[test]
+fn a_placement_whose_workload_was_deleted_does_not_hold_up_one_with_a_like_name() {
+    let carts = deployment("carts", "v1", 1) + &holding("two", &["carts"], &on("a"));
+    let mut live = running(&(holding("one", &["api", "cart"], &on("a")) + &carts));
+    live.delete("Deployment carts");
+    live.apply(&holding("one", &["api"], &on("a")));
+    live.pass(6);
+    assert_eq!([live.updated("one"), live.held("one")], ["a", ""]);
+    assert_eq!(live.runs("two"), "a=1");
+}
+
+#[test]
 fn a_placement_keeps_a_workload_that_it_runs_though_an_older_one_claims_it() {
     let mut live =
         running(&(holding("one", &["api"], &on("a")) + &holding("two", &["cart"], &on("a"))));

@@ -11,10 +11,10 @@ use berth_placement_api::{
 use super::fate::Fate;
 use super::state::Allocation;
 use super::{Allocator, Share};
-use crate::{Address, after};
 use crate::definition::PlacementCrd;
 use crate::records::{Placement, Record};
 use crate::store::Work;
+use crate::{Address, after};
 
 const RETRIED_AFTER: Duration = Duration::from_secs(5);
 
@@ -357,6 +357,7 @@ impl Allocator<'_> {
                 && (own.is_some() || record.decision.is_some())
                 && entry.withdrawn
                 && !self.planner.has_successor(key)
+                && !record.decision.as_ref().is_some_and(|it| it.has_successor)
                 && own.and_then(Placement::spec).map_or(entry.delete_data, |it| it.delete_data);
         }
         Step::List(Box::new(entry))

@@ -237,6 +237,14 @@ impl Allocations {
         shares.filter(|(_, share)| share.is_orphaned).map(|(key, _)| key)
     }
 
+    /// The capacity that those take.
+    pub(crate) fn orphaned_resources(&self, target: &TargetKey) -> Resources {
+        let mut taken = Resources::default();
+        let shares = self.orphans(target).filter_map(|key| self.share(key, target));
+        shares.for_each(|share| taken.add(&share.held(), 1));
+        taken
+    }
+
     /// Whether a target is known to run nothing that has no share here.
     pub(crate) fn is_complete(&self, target: &TargetKey) -> bool {
         self.get(target).is_some_and(|it| it.knowledge == Knowledge::Complete)

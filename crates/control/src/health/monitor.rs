@@ -330,6 +330,7 @@ impl HealthMonitor<'_> {
         let mut new = SyncTarget::clone(old);
         watched.write_health(&mut new, self.targets.heartbeat(watched), self.store.now);
         self.edits.write(key, &mut new, self.store.now);
+        new.status.orphaned_resources = self.allocations.orphaned_resources(key).to_list();
         let orphans = find(&new.status.conditions, HELD).is_none().then(|| self.orphan_hold(key));
         if let Some(HeldBack { reason, message, .. }) = self.targets.hold(key).or(orphans.flatten())
         {
@@ -350,6 +351,7 @@ impl HealthMonitor<'_> {
             "conditions": new.status.conditions,
             "observedGeneration": new.status.observed_generation,
             "accepted": replacing(&json!(old.status.accepted), json!(new.status.accepted)),
+            "orphanedResources": replacing(&json!(old.status.orphaned_resources), json!(new.status.orphaned_resources)),
         });
         let address = Address::of_target(key);
         self.store.patch(work, address.clone(), json!({"status": status}), Action::PatchStatus);

@@ -40,6 +40,7 @@ impl Scheduler<'_> {
             replaced_status: None,
             quiet_until: None,
             is_fed: false,
+            is_selection_told: false,
         };
         let mut is_changed = true;
         let gained_finalizer =
@@ -48,7 +49,7 @@ impl Scheduler<'_> {
             new.deleted_at = old.deleted_at.or(new.deleted_at);
             new.orphans_dependents |= old.orphans_dependents;
             (new.replaced_status, new.is_fed) = (old.replaced_status, old.is_fed);
-            new.quiet_until = old.quiet_until;
+            (new.quiet_until, new.is_selection_told) = (old.quiet_until, old.is_selection_told);
             is_changed = old.object != new.object;
             if !is_changed {
                 // The Planner holds this one, and one copy is enough.
@@ -68,13 +69,20 @@ impl Scheduler<'_> {
     pub(crate) fn feed_placement(&mut self, key: &PlacementKey) {
         self.feed_if_ready(key);
         let placement = self.records.get(key).and_then(|it| it.placement.as_ref());
+        // Without its governance, the Planner is given only that it cannot be read.
+        let is_given = |it: &Placement| it.is_fed && self.is_governed(key);
         let pending = placement
-            .filter(|it| !it.is_fed && it.deleted_at.is_none() && self.store.term.is_some());
+            .filter(|it| !is_given(it) && it.deleted_at.is_none() && self.store.term.is_some());
         let object = pending.and_then(|it| match &it.object {
             Object::WorkloadPlacement(object) => Some(object.clone()),
             _ => None,
         });
         self.planner.set_pending(key, object);
+    }
+
+    fn is_governed(&self, key: &PlacementKey) -> bool {
+        let workspace = self.store.workspaces.get(&key.workspace);
+        workspace.is_some_and(|it| it.sight.governed && it.has_listed_tenant)
     }
 
     fn feed_if_ready(&mut self, key: &PlacementKey) {
@@ -86,7 +94,9 @@ impl Scheduler<'_> {
             return;
         }
         if placement.deleted_at.is_some() {
-            if !placement.is_fed && self.store.sees(&key.workspace, |sight| sight.tenant) {
+            let was_told = placement.is_fed || placement.is_selection_told;
+            let is_told = was_told || self.store.sees(&key.workspace, |it| it.tenant);
+            if is_told && !was_told {
                 // The Planner must know what it selected, to find a placement that takes that over.
                 let _ = self.planner.upsert(&key.workspace, placement.object.clone());
                 self.planner.is_decided(key);
@@ -95,14 +105,19 @@ impl Scheduler<'_> {
             if let Some(value) = annotations.and_then(|it| it.get(ACKNOWLEDGED_ANNOTATION)) {
                 self.planner.acknowledge_deleted(key, value);
             }
+            // Told again, it would claim its workloads for a moment, and so seem to have no successor.
+            self.records
+                .open(key)
+                .placement
+                .iter_mut()
+                .for_each(|it| it.is_selection_told = is_told);
             return self.drop_placement(key);
         }
         // Until the mark is stored, the Planner would take the decision for that of a placement that was deleted.
         if self.records.get(key).is_some_and(Record::awaits_orphan_mark) {
             return;
         }
-        let workspace = self.store.workspaces.get(&key.workspace);
-        let object = if workspace.is_some_and(|it| it.sight.governed && it.has_listed_tenant) {
+        let object = if self.is_governed(key) {
             placement.object.clone()
         } else if placement.is_fed {
             let cause = "the policies and the quotas above its workspace cannot be read";

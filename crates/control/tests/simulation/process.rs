@@ -1,6 +1,6 @@
 //! One running controller, with a model of its watches.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use berth_control::{Address, Controller, Event, Resource, Settings, Sight};
@@ -44,6 +44,8 @@ pub(crate) struct Process {
     pub(crate) controller: Controller,
     pub(crate) watches: BTreeMap<Stream, Watch>,
     sights: BTreeMap<WorkspacePath, Sight>,
+    /// The tenants and providers whose review it has been told.
+    pub(crate) reviewed: BTreeSet<(WorkspacePath, WorkspacePath)>,
     /// While it is stopped, nothing reaches it and it does nothing.
     pub(crate) stopped_until: u64,
     pub(crate) tick_at: Option<u64>,
@@ -63,6 +65,7 @@ impl Process {
             controller: Controller::new(settings),
             watches: streams(shards).map(|stream| (stream, Watch::default())).collect(),
             sights: BTreeMap::new(),
+            reviewed: BTreeSet::new(),
             stopped_until: 0,
             tick_at: None,
         }

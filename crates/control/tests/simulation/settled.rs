@@ -87,6 +87,9 @@ impl World {
                 );
                 continue;
             };
+            if is_deletion_held(stored) {
+                continue;
+            }
             let is_unchanged = outcome.change == Diff::None && !outcome.manifests_changed;
             assert!(is_unchanged, "seed {}: berth plan would change {outcome:?}", self.seed);
             assert_eq!(
@@ -116,7 +119,8 @@ impl World {
         for (address, placement) in self.hub.all(Resource::Placement) {
             let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
             let (status, about) = (&placement["status"], format!("seed {}: {key}", self.seed));
-            assert_eq!(placement["metadata"].get("deletionTimestamp"), None, "{about}");
+            let is_deleted = placement["metadata"].get("deletionTimestamp").is_some();
+            assert!(!is_deleted || is_deletion_held(placement), "{about} is never deleted");
             assert_eq!(
                 status["observedGeneration"], placement["metadata"]["generation"],
                 "{about}"
@@ -230,4 +234,10 @@ impl World {
             self.count("held for good");
         }
     }
+}
+
+/// Whether a deleted placement says that it waits for an acknowledgement. A snapshot leaves it out.
+fn is_deletion_held(placement: &Value) -> bool {
+    placement["metadata"].get("deletionTimestamp").is_some()
+        && condition(placement, "Held")["reason"] == "HandoverBlocked"
 }

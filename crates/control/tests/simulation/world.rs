@@ -293,7 +293,12 @@ impl World {
             let (tenant, provider) = (path(tenant), path(provider));
             let is_granted = self.grants.contains(&(tenant.clone(), provider.clone()));
             let access = answer(is_granted);
-            process.controller.handle(Event::Access { tenant, provider, access }, now);
+            // Before the first answer, a controller hears nothing of a pair.
+            let pair = (tenant.clone(), provider.clone());
+            if access != Access::Unknown || process.reviewed.contains(&pair) {
+                process.reviewed.insert(pair);
+                process.controller.handle(Event::Access { tenant, provider, access }, now);
+            }
         }
     }
 

@@ -13,7 +13,7 @@ use berth_placement_api::{
 };
 use foldhash::HashMap;
 
-pub(crate) use self::retention::{Definition, Resolution, Resolver, Retained};
+pub(crate) use self::retention::{Definition, Resolution, Resolver, Retained, selection_digest};
 use self::sources::Sources;
 use crate::Id;
 use crate::watchers::{Trait, Watchers, traits_of};

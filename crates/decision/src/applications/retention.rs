@@ -71,6 +71,12 @@ pub(crate) struct Resolution<'a> {
     pub(crate) selection: Option<Arc<Selection>>,
 }
 
+/// A digest of the fields that select objects.
+pub(crate) fn selection_digest(spec: &WorkloadPlacementSpec) -> String {
+    let fields = (&spec.workloads, &spec.workload_selector, &spec.cluster_scoped_selector);
+    hashed("", &[&serde_json::to_string(&fields).unwrap_or_default()])
+}
+
 /// Resolves the placements of one namespace.
 pub(crate) struct Resolver<'a> {
     pub(crate) catalog: &'a Catalog,
@@ -92,8 +98,7 @@ impl Resolver<'_> {
         if spec.workload_selector.is_none() && spec.cluster_scoped_selector.is_none() {
             return resolution;
         }
-        let fields = (&spec.workloads, &spec.workload_selector, &spec.cluster_scoped_selector);
-        let digest = hashed("", &[&serde_json::to_string(&fields).unwrap_or_default()]);
+        let digest = selection_digest(spec);
         if let Some(remembered) = remembered.filter(|it| it.digest == digest) {
             self.retain(&mut resolution, remembered, is_taken);
         }

@@ -18,7 +18,8 @@ pub(super) fn capacity(target: &SyncTarget, resource: &str) -> Option<i128> {
     let (offered, status) = (cells.reduce(|a, b| a + b), &target.status);
     let total = status.available_resources.as_ref().map_or(offered, |it| listed(it, resource));
     let amount = |list| listed(list, resource).unwrap_or(0);
-    let foreign = (amount(&status.allocated_resources) - amount(&status.managed_resources)).max(0);
+    let foreign = (amount(&status.allocated_resources) - amount(&status.managed_resources)).max(0)
+        + amount(&status.orphaned_resources);
     or_unlisted(total, resource).map(|total| total - foreign).into_iter().chain(offered).min()
 }
 

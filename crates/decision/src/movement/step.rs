@@ -78,6 +78,11 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
         return None;
     }
     if entry.object().is_none() && entry.stored.is_none() {
+        if !placer.ledger.record(id).shares.is_empty() {
+            // It went with its CRD before these were stored. Freeing them brings it back.
+            placer.commit(id, placer.ledger.nothing().clone());
+            return None;
+        }
         placer.verdicts.drop_set_aside(id);
         succession::refresh(placer, movement, id);
         movement.close(id, placer.entries[id].key());

@@ -150,6 +150,7 @@ pub(crate) fn awaits_victims(placer: &Placer, movement: &Movement, id: Id) -> bo
     movement.waits.causes(id).iter().any(|&(slot, cause)| {
         cause.is_for_capacity()
             && placer.fleet().is_ready(slot)
+            && placer.fleet().target(slot).is_some_and(|it| !it.spec.draining)
             && movement.books.on(slot).is_some_and(|claim| claim.victims > 0)
     })
 }

@@ -13,6 +13,7 @@ use berth_scheduler_core::{Share, Slot, TargetSet, share_size};
 use super::agenda::News;
 use super::entries::Resolved;
 use super::{List, Notice, Presence, Whereabouts};
+use crate::applications::selection_digest;
 use crate::holds::{acknowledged_reason, new_acknowledgement};
 use crate::ledger::{Detail, Record};
 use crate::priority::Class;
@@ -131,12 +132,23 @@ impl Placer {
         if !self.is_paced() {
             return Vec::new();
         }
-        let key = self.entries[id].key();
+        let (key, history) = (self.entries[id].key(), self.ledger.record(id).history());
         let named = spec.workloads.iter().map(|it| (&it.kind, &it.name));
-        let selected = self.ledger.record(id).history().selection.iter().flat_map(|it| &it.objects);
+        let selected = history.selection.iter().flat_map(|it| &it.objects);
         let all = named.chain(selected.map(|it| (&it.kind, &it.name)));
         let all = all.map(|(kind, name)| ManifestRef::new("", kind, name).within(&key.namespace));
-        all.chain(self.applications.catalog(&key.workspace).meant_by(&key.namespace, spec))
+        // A name or a selector that has found what the placement runs is not misspelt: its object has been deleted.
+        let mut unproven = spec.clone();
+        let running = || self.entries[id].stored.iter().flat_map(|it| &it.history().workloads);
+        unproven
+            .workloads
+            .retain(|named| !running().any(|it| it.kind == named.kind && it.name == named.name));
+        if history.selection.as_ref().is_some_and(|it| it.digest == selection_digest(spec)) {
+            unproven.workload_selector = None;
+        }
+        let catalog = self.applications.catalog(&key.workspace);
+        all.chain(catalog.selected_by(&key.namespace, spec))
+            .chain(catalog.misspelt_by(&key.namespace, &unproven))
             .collect()
     }
 

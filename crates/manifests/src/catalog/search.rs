@@ -100,14 +100,20 @@ impl Catalog {
         })
     }
 
-    /// The objects that a placement selects, or would if a misspelt kind, name or label were corrected.
-    ///
-    /// Unlike [`resolve`](Self::resolve), it answers for a placement that is invalid.
-    pub fn meant_by(&self, namespace: &str, spec: &WorkloadPlacementSpec) -> Vec<ManifestId> {
+    /// The objects that a placement names or selects. Unlike [`resolve`](Self::resolve), it answers for one that is invalid.
+    pub fn selected_by(&self, namespace: &str, spec: &WorkloadPlacementSpec) -> Vec<ManifestId> {
+        let named = spec.workloads.iter().flat_map(|object| {
+            self.find(namespace, Wanted { group: None, kind: &object.kind, name: &object.name })
+        });
+        let selected = spec.workload_selector.iter().flat_map(|it| self.matching(namespace, it));
+        named.chain(selected).map(|entry| entry.id.clone()).collect()
+    }
+
+    /// The further objects that it would select if a misspelt kind, name or label were corrected.
+    pub fn misspelt_by(&self, namespace: &str, spec: &WorkloadPlacementSpec) -> Vec<ManifestId> {
         let mut found = Vec::new();
         for object in &spec.workloads {
             let wanted = Wanted { group: None, kind: &object.kind, name: &object.name };
-            found.extend(self.find(namespace, wanted));
             if self.find(namespace, wanted).next().is_none()
                 && let Some(word) =
                     &self.missing(FieldPath::default(), namespace, wanted).suggestion
@@ -116,13 +122,13 @@ impl Catalog {
                 found.extend(self.find(namespace, Wanted { kind: word, ..wanted }));
             }
         }
-        if let Some(selector) = &spec.workload_selector {
+        if let Some(selector) = &spec.workload_selector
+            && let Some((misspelt, (key, value))) = self.nearest_label(namespace, selector)
+        {
             let mut corrected = selector.clone();
-            if let Some((misspelt, (key, value))) = self.nearest_label(namespace, selector) {
-                let labels = corrected.match_labels.get_or_insert_default();
-                labels.remove(misspelt);
-                labels.insert(key.to_owned(), value.to_owned());
-            }
+            let labels = corrected.match_labels.get_or_insert_default();
+            labels.remove(misspelt);
+            labels.insert(key.to_owned(), value.to_owned());
             found.extend(self.matching(namespace, &corrected));
         }
         found.into_iter().map(|entry| entry.id.clone()).collect()

@@ -157,6 +157,9 @@ parts! {
         /// The part of allocatedResources that berth placed.
         #[serde(default, skip_serializing_if = "is_default")]
         pub managed_resources: ResourceList,
+        /// What is taken by shares whose placements and decisions the hub has lost. The controller writes it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub orphaned_resources: ResourceList,
         /// Its nodes, with like ones counted together.
         #[serde(default, skip_serializing_if = "is_default")]
         pub node_groups: Vec<NodeGroup>,

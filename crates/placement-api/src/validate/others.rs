@@ -44,6 +44,7 @@ fn target_status(check: &mut Check, status: &SyncTargetStatus) {
     check.some("availableResources", status.available_resources.as_ref(), resources);
     check.at("allocatedResources", |check| resources(check, &status.allocated_resources));
     check.at("managedResources", |check| resources(check, &status.managed_resources));
+    check.at("orphanedResources", |check| resources(check, &status.orphaned_resources));
     check.each("nodeGroups", &status.node_groups, |check, group| {
         check.range("count", Some(group.count), 0..=i64::MAX);
         check.at("free", |check| resources(check, &group.free));

@@ -37,6 +37,7 @@ struct Listed {
     available: Option<i64>,
     allocated: i64,
     managed: i64,
+    orphaned: i64,
 }
 
 /// Every list by slot has whole blocks of rows.
@@ -151,6 +152,7 @@ impl Capacity {
         }
         read(&target.status.allocated_resources, |it, n| it.allocated = n);
         read(&target.status.managed_resources, |it, n| it.managed = n);
+        read(&target.status.orphaned_resources, |it, n| it.orphaned = n);
         all
     }
 
@@ -159,7 +161,8 @@ impl Capacity {
         let (row, reports) = (slot.index(), target.status.available_resources.is_some());
         for (column, listed) in self.read(target).iter().enumerate() {
             let total = if reports { listed.available } else { listed.in_cells };
-            let foreign = (listed.allocated - listed.managed).max(0);
+            let foreign =
+                (listed.allocated - listed.managed).max(0).saturating_add(listed.orphaned);
             let unused = match total {
                 None if &*self.columns[column].name == PODS => UNLIMITED,
                 total => total.unwrap_or(0) - foreign,

@@ -445,6 +445,21 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              orphanedResources:
+                additionalProperties:
+                  maxItems: 0
+                  maxProperties: 0
+                  minItems: 1
+                  minProperties: 1
+                  minimum: 0
+                  not:
+                    enum:
+                    - true
+                    - false
+                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  x-kubernetes-preserve-unknown-fields: true
+                description: What is taken by shares whose placements and decisions the hub has lost. The controller writes it.
+                type: object
               phase:
                 description: Whether a cluster can be reached.
                 enum:
@@ -2346,6 +2361,9 @@ spec:
                   - policy
                   type: object
                 type: array
+              hasSuccessor:
+                description: Whether its placement was deleted in favour of another, which is to take over its workloads.
+                type: boolean
               interim:
                 description: What targets run on their way to what was decided. Those in the same state share an entry.
                 items:
@@ -2621,6 +2639,25 @@ spec:
                 description: The value of the annotation berth.dev/rebalance that was last acted on.
                 nullable: true
                 type: string
+              releasedWorkloads:
+                description: Those of them that it has given up, and that an acknowledgement lets stop before another placement runs them.
+                items:
+                  description: One of the manifests of a share.
+                  properties:
+                    group:
+                      description: The API group, which is empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                    name:
+                      description: The name.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
               replacement:
                 description: The cluster whose unready replicas are being replaced elsewhere.
                 nullable: true
@@ -2734,6 +2771,25 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              workloads:
+                description: The workloads with pods that its clusters may be running, so that one which passes to another placement is known.
+                items:
+                  description: One of the manifests of a share.
+                  properties:
+                    group:
+                      description: The API group, which is empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                    name:
+                      description: The name.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
             type: object
             x-kubernetes-map-type: atomic
         title: PlacementDecision

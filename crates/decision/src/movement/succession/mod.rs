@@ -184,8 +184,10 @@ fn may_be_claimed(placer: &Placer, movement: &Movement, id: Id, workload: &Manif
         .take_while(|(it, _)| (&it.workspace, &it.namespace) == (&key.workspace, &key.namespace))
         .filter(|(it, _)| *it != key);
     let catalog = placer.applications.catalog(&key.workspace);
-    others
-        .any(|(_, placement)| catalog.meant_by(&key.namespace, &placement.spec).contains(workload))
+    others.any(|(_, it)| {
+        catalog.selected_by(&key.namespace, &it.spec).contains(workload)
+            || catalog.misspelt_by(&key.namespace, &it.spec).contains(workload)
+    })
 }
 
 /// Forgets the workloads that no cluster runs any more.

@@ -86,11 +86,12 @@ impl<'a> Takeover<'a> {
         let their_report = theirs.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
         let reported = their_report.running().map(|it| &it.revision);
         let commitment = &mut run.commitment;
-        if placer.entries[predecessor].object().is_none()
-            && let Some((committed, reported)) = commitment.revision.as_mut().zip(reported)
+        let stable = placer.entries[predecessor].object().and(theirs.stable.as_ref());
+        if let Some((committed, reported)) = commitment.revision.as_mut().zip(reported)
             && committed != reported
+            && stable.is_none_or(|it| it.revision() != committed)
         {
-            // Nothing is rendered for a placement that has been deleted, so that revision never arrives.
+            // It never arrives: of earlier revisions only the stable one is rendered, and none once a placement is deleted.
             (*committed, commitment.on_trial) = (reported.clone(), false);
         }
         let is_whole = |revision: &Arc<str>| is_whole(placer, movement, id, revision);
