@@ -11,16 +11,16 @@ use std::time::{Duration, Instant};
 
 use berth_admin::InitOptions;
 use berth_hub::Hub;
-use berth_sandbox::{ApiServer, Etcd, Port, Process, Programs, Sandbox, Signal};
+use berth_sandbox::{ApiServer, Etcd, Port, Process, Signal};
 use futures::{StreamExt, stream};
 use kube::Client;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::crowd::{self, AT_ONCE, Crowd};
-use crate::harness::documents::{deployment, placement};
+use crate::harness::documents::{self, placement};
 use crate::harness::{Lab, PATIENT, Rest, block_on, paths};
-use crate::usage::{Cpu, mebibytes, profile};
+use crate::usage::{Cpu, mebibytes, profile, untuned_lab};
 
 const WIDGETS: &str = "/apis/example.com/v1/namespaces/default/widgets";
 const WORKLOADS: &str = "/apis/workload.kcp.io/v1alpha1/namespaces/default/workloads";
@@ -69,18 +69,13 @@ pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
         rig.restart().await;
         rig.print_memory("after a restart");
     });
-    for (when, peer) in [("before", before), ("after", suite_baseline())] {
-        let Some(peer) = peer else { continue };
-        let share = 100.0 * rate / peer;
-        println!(
-            "== the first burst had {share:.0}% of kube-baseline's {peer:.0} writes a second {when} it"
-        );
-    }
+    compare_with_suite(rate, before);
 }
 
 /// Puts so many placements of one Deployment each on every target, and compares the deliveries with the hub's bare writes.
 pub(crate) fn fan_out(targets: usize, placements: usize) {
-    block_on(async {
+    let before = suite_baseline();
+    let rate = block_on(async {
         let lab = &untuned_lab().await;
         let (_etcd, _server, client) = start_hub(lab, targets).await;
         create_all(&client, WORKLOADS, 0..placements, workload).await;
@@ -125,12 +120,9 @@ pub(crate) fn fan_out(targets: usize, placements: usize) {
         println!("   {}", end.cpu.since(&start.cpu, deliveries));
         rig.print_writes_since(&kinds);
         rig.print_memory("at the end");
+        rate
     });
-}
-
-/// The peer's servers have their default settings too.
-async fn untuned_lab() -> Lab {
-    Lab { sandbox: Sandbox::untuned(&Programs::find().await.unwrap()).unwrap() }
+    compare_with_suite(rate, before);
 }
 
 /// A hub with so many targets, and the credentials for its controller.
@@ -155,6 +147,14 @@ fn suite_baseline() -> Option<f64> {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
     Some(result["cr_creates_per_s"].as_f64().unwrap())
+}
+
+fn compare_with_suite(rate: f64, before: Option<f64>) {
+    for (when, peer) in [("before", before), ("after", suite_baseline())] {
+        let Some(peer) = peer else { continue };
+        let ratio = rate / peer;
+        println!("== {rate:.0} a second is {ratio:.2} times kube-baseline's {peer:.0} {when} it");
+    }
 }
 
 /// How many small objects the hub stores in a second, with no controller and no heartbeats.
@@ -331,10 +331,7 @@ fn name(index: usize) -> String {
 }
 
 fn workload(index: usize) -> Value {
-    json!({
-        "apiVersion": "workload.kcp.io/v1alpha1", "kind": "Workload", "metadata": {"name": name(index)},
-        "spec": {"manifests": [deployment(&name(index), 2, "example.com/web:1")]},
-    })
+    documents::workload(&name(index))
 }
 
 fn placed(index: usize) -> Value {

@@ -2,12 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use berth_sandbox::{Process, Sandbox};
+use berth_sandbox::{Process, Programs, Sandbox};
 use futures::AsyncReadExt;
 use kube::Client;
 
+use crate::harness::Lab;
+
 /// Linux counts CPU time in hundredths of a second.
 const MILLISECONDS_A_TICK: f64 = 10.0;
+
+/// The peers' servers have their default settings too.
+pub(crate) async fn untuned_lab() -> Lab {
+    Lab { sandbox: Sandbox::untuned(&Programs::find().await.unwrap()).unwrap() }
+}
 
 /// A figure of `/proc/PID/status` in MiB: `VmRSS` for the resident memory, and `VmHWM` for its peak.
 pub(crate) fn mebibytes(process: &Process, figure: &str) -> f64 {

@@ -19,6 +19,14 @@ pub(crate) fn deployment(name: &str, replicas: u32, image: &str) -> Value {
     })
 }
 
+/// A Workload that holds a Deployment of two replicas.
+pub(crate) fn workload(name: &str) -> Value {
+    json!({
+        "apiVersion": "workload.kcp.io/v1alpha1", "kind": "Workload", "metadata": {"name": name},
+        "spec": {"manifests": [deployment(name, 2, "example.com/web:1")]},
+    })
+}
+
 /// A placement of the Deployment of the same name, unless `spec` selects something else.
 pub(crate) fn placement(name: &str, mut spec: Value) -> Value {
     if spec.get("workloadSelector").is_none() && spec.get("workloads").is_none() {
