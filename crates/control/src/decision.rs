@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use berth_decision::Ticket;
 use berth_placement_api::{
-    AllocatedShare, Delivery, JobRuns, PlacementDecision, PlacementDecisionSpec, PlacementRef,
-    RolloutProgress, Selection, TargetKey,
+    AllocatedShare, Delivery, HoldReason, JobRuns, PlacementDecision, PlacementDecisionSpec,
+    PlacementRef, RolloutProgress, Selection, TargetKey,
 };
 
 use crate::definition::PlacementCrd;
@@ -29,6 +29,8 @@ pub(crate) struct Decision {
     pub(crate) is_orphaned: bool,
     /// Whether its placement was deleted in favour of another.
     pub(crate) has_successor: bool,
+    /// Whether it last gave up objects that went with the Workload CRD. Nobody has deleted those.
+    pub(crate) has_lost_manifests: bool,
     pub(crate) definition_uid: Option<String>,
     /// The placements from which it was taken over.
     previous_uids: Box<[String]>,
@@ -68,6 +70,8 @@ impl Decision {
             rollout: spec.rollout.clone().map(Box::new),
             is_orphaned: spec.orphaned,
             has_successor: spec.has_successor,
+            has_lost_manifests: spec.acknowledged.as_deref().and_then(HoldReason::acknowledged_by)
+                == Some(HoldReason::ManifestsLost),
             definition_uid: spec.definition_uid.clone(),
             previous_uids: spec.previous_uids.as_slice().into(),
             term: spec.term,

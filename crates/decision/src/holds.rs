@@ -42,11 +42,6 @@ pub(crate) fn new_acknowledgement<'a>(
     value.filter(|&value| Some(value) != record.history().acknowledged.as_ref())
 }
 
-/// The hold that an acknowledgement is for.
-pub(crate) fn acknowledged_reason(value: &str) -> Option<HoldReason> {
-    HoldReason::named(value.split_once('/')?.0)
-}
-
 pub(crate) fn held_back(
     placer: &Placer,
     movement: Option<&Movement>,
@@ -59,7 +54,7 @@ pub(crate) fn held_back(
         return all;
     }
     all.extend(placer.entries[id].retained().map(|retained| {
-        let what = format_args!("So far, {}", retained.message());
+        let what = format_args!("It is not Ready, because {}", retained.message());
         HeldBack::of_placement(retained.reason, placement, what, "remove it from the clusters")
     }));
     all.extend(held_in_place(placer, id));
@@ -72,7 +67,7 @@ fn held_in_place(placer: &Placer, id: Id) -> Option<HeldBack> {
     let (entry, fleet) = (&placer.entries[id], placer.fleet());
     let (key, spec, application) = (entry.key(), &entry.object()?.spec, entry.application()?);
     if placer.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere) {
-        let what = "It is pinned, and the cluster that holds its data cannot take it. It starts there once that cluster is Ready, uncordoned and selected";
+        let what = "It is pinned, and the cluster that holds its data cannot take it. It starts there once that cluster has a SyncTarget that is Ready, uncordoned and selected";
         return Some(pinned(HoldReason::DataElsewhere, key, what));
     }
     let is_singleton = application.singleton && spec.failover.enabled.is_none();

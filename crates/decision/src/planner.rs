@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use berth_manifests::SavedRevision;
 use berth_placement_api::{
-    Input, LabelSelector, Object, ObjectId, PlacementKey, TargetKey, Timestamp, WorkloadPlacement,
-    WorkspacePath,
+    Input, KeptVolume, LabelSelector, Object, ObjectId, PlacementKey, TargetKey, Timestamp,
+    WorkloadPlacement, WorkspacePath,
 };
 use berth_scheduler_core::{Filter, Fleet, Scheduler, Scorer, Strategy};
 
@@ -105,6 +105,13 @@ impl Planner {
     /// Manifests that go with the CRD are no order to remove anything.
     pub fn set_workload_definition(&mut self, uid: Option<String>) {
         self.change(|placer| placer.set_workload_definition(uid));
+    }
+
+    /// Gives the volumes that a cluster last reported, for as long as its SyncTarget is deleted or has no report yet.
+    ///
+    /// A pinned placement then waits for that cluster, and does not start empty on another. An empty list ends that.
+    pub fn remember_volumes(&mut self, target: &TargetKey, volumes: &[KeptVolume]) {
+        self.change(|placer| placer.remember_volumes(target, volumes));
     }
 
     /// Says that every object has been given. So the placements and the targets that only a

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use berth_placement_api::{
-    ManifestId, ManifestRef, PlacementKey, SyncTarget, Timestamp, WorkspacePath,
+    KeptVolume, ManifestId, ManifestRef, PlacementKey, SyncTarget, Timestamp, WorkspacePath,
 };
 use berth_scheduler_core::{Fleet, Slot};
 use foldhash::HashMap;
@@ -15,6 +15,12 @@ type Owner = (WorkspacePath, String, ManifestRef);
 pub(crate) struct Volumes {
     /// Each target with the time until which the data was in use there.
     by_owner: HashMap<Owner, Vec<(Slot, Timestamp)>>,
+    /// What counts in place of the reports of targets that have been deleted.
+    remembered: HashMap<Slot, Vec<KeptVolume>>,
+}
+
+fn reported(target: Option<&SyncTarget>) -> &[KeptVolume] {
+    target.map_or(&[], |it| &it.status.volumes)
 }
 
 impl Volumes {
@@ -25,13 +31,31 @@ impl Volumes {
         old: Option<&SyncTarget>,
         new: Option<&SyncTarget>,
     ) -> bool {
-        let [old, new] = [old, new].map(|it| it.map_or(&[][..], |it| &it.status.volumes));
+        !self.remembered.contains_key(&slot) && self.reindex(slot, reported(old), reported(new))
+    }
+
+    /// Has these count in place of a target's report, unless there are none. Says whether that changes anything.
+    pub(crate) fn remember(
+        &mut self,
+        slot: Slot,
+        target: Option<&SyncTarget>,
+        volumes: &[KeptVolume],
+    ) -> bool {
+        let earlier = self.remembered.remove(&slot);
+        let old = earlier.as_deref().unwrap_or(reported(target));
+        if volumes.is_empty() {
+            return self.reindex(slot, old, reported(target));
+        }
+        self.remembered.insert(slot, volumes.to_vec());
+        self.reindex(slot, old, volumes)
+    }
+
+    fn reindex(&mut self, slot: Slot, old: &[KeptVolume], new: &[KeptVolume]) -> bool {
         if old == new {
             return false;
         }
-        let owner = |it: &berth_placement_api::KeptVolume| {
-            (it.workspace.clone(), it.namespace.clone(), it.object.clone())
-        };
+        let owner =
+            |it: &KeptVolume| (it.workspace.clone(), it.namespace.clone(), it.object.clone());
         for owner in old.iter().map(owner) {
             let mut sites = self.by_owner.remove(&owner).unwrap_or_default();
             sites.retain(|&(site, _)| site != slot);

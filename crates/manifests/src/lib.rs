@@ -44,7 +44,7 @@ mod workload;
 pub use crate::application::{Application, RunOnce};
 pub use crate::catalog::Catalog;
 pub use crate::content::{Content, PackedContent, SecretData, content_names, content_part};
-pub use crate::kinds::{Role, group_of, is_stateless, is_workload, may_hide_pods};
+pub use crate::kinds::{Role, group_of, is_data, is_stateless, is_workload, may_hide_pods};
 pub use crate::misreading::misreadings;
 pub use crate::read::{has_writable_host_path, pod_requests};
 pub use crate::render::{Destination, rescale};

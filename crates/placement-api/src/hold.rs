@@ -127,6 +127,11 @@ impl HoldReason {
         Self::ALL.into_iter().find(|reason| reason.to_string() == name)
     }
 
+    /// The hold that a value of a placement's annotation `berth.dev/acknowledged` is for.
+    pub fn acknowledged_by(value: &str) -> Option<Self> {
+        Self::named(value.split_once('/')?.0)
+    }
+
     /// Whether the hold ends by itself after a short time.
     pub fn is_timed(self) -> bool {
         matches!(self, Self::TargetEditsSettling | Self::Soaking)

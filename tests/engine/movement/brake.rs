@@ -126,3 +126,12 @@ fn what_has_nowhere_else_to_go_is_evicted_only_once_that_is_acknowledged() {
     live.converge();
     assert_eq!(left_on_a(&live), 0);
 }
+
+#[test]
+fn a_placement_on_several_clusters_that_are_all_rejected_has_nowhere_to_go() {
+    let web = app("web", 1, "constraints: {minClusters: 2}");
+    let mut live = Live::running(&[&target("a", 4), &target("c", 4), &web]);
+    live.apply(&law(1, 0, "Evict"));
+    live.converge();
+    assert_eq!([live.runs("web"), live.held("web")], ["a=1 c=1", "TooManyEvictions"]);
+}

@@ -168,6 +168,16 @@ fn a_revision_that_comes_with_the_new_name_is_rolled_out_in_waves() {
 }
 
 #[test]
+fn a_revision_that_the_old_name_never_delivered_is_tried_under_the_new_one() {
+    let mut live = on_a_and_b();
+    let delivered = live.spec("web").deliveries()[0].revision.clone();
+    live.apply(&deployment("web", "v2", 1));
+    live.report("web", "a", |it| it.revision = delivered.into());
+    rename(&mut live, &renamed(2, TWO));
+    assert_eq!([live.updated("www"), live.held("www")], ["a", ""]);
+}
+
+#[test]
 fn old_replicas_outlast_the_soak_of_a_new_name_and_revision_on_another_cluster() {
     let mut live = Live::running(&[&target("a", 4), &target("b", 4), &app("web", 2, &on("a"))]);
     live.feed(&(deployment("web", "v2", 1) + &renamed(2, &on("b"))));

@@ -241,3 +241,26 @@ fn a_failed_revision_is_still_held_after_the_manifests_were_lost_during_a_split(
     live.apply(&bad);
     assert_eq!([live.runs("two"), live.held("two")], ["a=1", "RevisionFailed"]);
 }
+
+#[test]
+fn a_workload_that_a_rename_leaves_out_runs_until_it_is_selected_deleted_or_let_go() {
+    for ending in ["selected", "deleted", "let go"] {
+        let mut live = running(&holding("one", &["api", "cart"], &on("a")));
+        live.feed(&holding("two", &["api"], &on("a")));
+        live.renamed.insert(key("one"));
+        live.delete("WorkloadPlacement one");
+        live.converge();
+        live.elect();
+        live.pass(600);
+        assert_eq!([live.runs("one"), live.held("one")], ["a=1", "HandoverBlocked"]);
+
+        match ending {
+            "selected" => live.apply(&holding("three", &["cart"], &on("a"))),
+            "deleted" => live.delete("Deployment cart"),
+            _ => live.planner.acknowledge_deleted(&key("one"), "HandoverBlocked/1"),
+        }
+        live.pass(5);
+        live.converge();
+        assert_eq!([live.runs("one"), live.runs("two")], ["", "a=1"], "{ending}");
+    }
+}

@@ -179,7 +179,7 @@ fn why(placement: &Value, workspace: &WorkspacePath, target: &str) -> (Obstacle,
         _ if matches!(reason, "Stopping" | "Removing" | "Overlap") => here.words(),
         (Some(new), _) => {
             format!(
-                "{reason}, and its replacement on {} has {}",
+                "{reason}, and its replacement on {} is not Ready ({})",
                 new.text("/clusterName"),
                 new.words()
             )
@@ -261,7 +261,8 @@ mod tests {
             }}))
         };
         for reason in ["WaitingForReplacement", "TargetNotReady"] {
-            let words = format!("{reason}, and its replacement on d has ImagePullBackOff: m");
+            let words =
+                format!("{reason}, and its replacement on d is not Ready (ImagePullBackOff: m)");
             assert_eq!(with(reason), (Obstacle::Replacement("d".to_owned()), words));
         }
         assert_eq!(with("Cycle").0, Obstacle::Cycle);

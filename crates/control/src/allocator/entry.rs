@@ -44,6 +44,8 @@ pub(super) fn as_it_runs(
         // Data is deleted only on a user's word, and this is the member's.
         (entry.unverified, entry.delete_data) = (true, false);
     }
+    // To release an orphaned placement is not to delete it.
+    entry.delete_data &= !record.is_orphaned;
     if let Some(decision) = record.decision.as_ref().filter(|it| it.owns(&entry, crd)) {
         entry.placement_ref.uid.clone_from(&decision.placement.uid);
     }
@@ -215,13 +217,13 @@ impl Allocator<'_> {
         }
         entry.succeeds = self.planner.predecessors(key).map(record_name).collect();
         let autoscaled = self.render(key, (target, delivery), &mut entry)?;
-        if entry.delete_data && self.drops_undeleted_object(key, target, [&before, &entry]) {
-            if self.awaits_deletion(key, target) {
-                return Ok(Some(before));
-            }
+        if !(entry.delete_data && self.drops_undeleted_data(key, target, [&before, &entry])) {
+            self.allocations.open_share(key, target).dropping_since = None;
+        } else if self.awaits_deletion(key, target) {
+            return Ok(Some(before));
+        } else {
             entry.delete_data = false;
         }
-        self.allocations.open_share(key, target).dropping_since = None;
         let awaits_answer = !entry.delete_data
             && placement.and_then(Placement::spec).is_some_and(|it| it.delete_data);
         if is_new {
@@ -247,8 +249,8 @@ impl Allocator<'_> {
         waits
     }
 
-    /// Whether an entry's new content lacks an object that may hold data, and that nobody has deleted from the hub.
-    fn drops_undeleted_object(
+    /// Whether an entry's new content lacks a claim, a volume or a CRD that nobody has deleted from the hub.
+    fn drops_undeleted_data(
         &mut self,
         key: &PlacementKey,
         target: &TargetKey,
@@ -266,11 +268,11 @@ impl Allocator<'_> {
         else {
             return true;
         };
-        // These come along with the pods that refer to them, and so go without being deleted.
-        let is_configuration =
-            |it: &ManifestRef| matches!(&*it.kind, "ConfigMap" | "Secret" | "ServiceAccount");
-        let mut dropped = old.into_iter().filter(|it| !new.contains(it) && !is_configuration(it));
-        dropped.any(|it| hub.catalog.get(&it.within(&key.namespace)).is_some())
+        let is_data = |it: &ManifestRef| berth_manifests::is_data(&it.group, &it.kind);
+        let decision = self.records.get(key).and_then(|it| it.decision.as_ref());
+        let may_be_lost = decision.is_some_and(|it| it.has_lost_manifests);
+        let mut dropped = old.into_iter().filter(|it| is_data(it) && !new.contains(it));
+        dropped.any(|it| may_be_lost || hub.catalog.get(&it.within(&key.namespace)).is_some())
     }
 
     /// What never changes in an entry. Above all, a running workload keeps its namespace.
@@ -352,7 +354,9 @@ impl Allocator<'_> {
             entry.orphaned = is_deleted && entry.deletion_policy == DeletionPolicy::Orphan;
             entry.withdrawn = !entry.orphaned;
             // A move, a failover or a rename leaves the data behind, and so does a lost page or decision.
+            // Without its SyncTarget no successor can take a share over, so a rename looks like a deletion.
             entry.delete_data = is_deleted
+                && self.targets.target(target).is_some()
                 && share.listed().is_some()
                 && (own.is_some() || record.decision.is_some())
                 && entry.withdrawn

@@ -10,6 +10,7 @@
 //! | here | Takes in pages, targets and decisions, and tells the Planner what runs |
 //! | `fate`, `entry` | What one share's entry should say |
 //! | `pages` | The next write of a target's pages |
+//! | `volumes` | What is remembered of a cluster's data while its SyncTarget is deleted |
 //! | `render`, `contents` | The manifests, which are stored once for all that get them |
 
 mod contents;
@@ -19,6 +20,7 @@ mod observe;
 mod pages;
 mod render;
 mod state;
+mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -102,6 +104,9 @@ impl Allocator<'_> {
             shares: BTreeSet::new(),
             has_strays: false,
         };
+        if index == 0 {
+            self.allocations.open(target).volumes.take_stored(object.spec.volumes);
+        }
         let mut reports: BTreeMap<_, _> =
             object.status.shares.into_iter().map(|it| (it.name.clone(), it)).collect();
         for entry in object.spec.shares {
@@ -234,6 +239,8 @@ impl Allocator<'_> {
         } else {
             Knowledge::Claimed
         };
+        allocation.volumes.follow(cluster, self.targets.is_joined(target));
+        self.planner.remember_volumes(target, allocation.volumes.remembered());
         allocation.unblock();
         if std::mem::replace(&mut allocation.knowledge, knowledge) != knowledge || concerns_shares {
             for key in allocation.shares.keys().cloned().collect::<Vec<_>>() {

@@ -291,6 +291,9 @@ impl Allocator<'_> {
         let mut spec = TargetAllocationSpec::default();
         (spec.cluster_name, spec.term) =
             (target.name.to_string(), self.store.term.unwrap_or_default());
+        if index == 0 {
+            spec.volumes = allocation.volumes.remembered().to_vec();
+        }
         let unchanged =
             page.iter().flat_map(|it| &it.shares).filter(|key| !changes.contains_key(key));
         spec.shares =
@@ -323,14 +326,15 @@ impl Allocator<'_> {
         let is_joined = self.targets.is_joined(target);
         let has_syncer =
             is_joined && self.targets.target(target).is_some_and(|it| !it.spec.no_syncer);
-        let pages = &self.allocations.open(target).pages;
+        let Allocation { pages, volumes, .. } = self.allocations.open(target);
+        let is_first_due = if pages.contains_key(&0) { !volumes.is_stored() } else { has_syncer };
         let unneeded =
             pages.iter().find(|(index, it)| it.shares.is_empty() && (**index > 0 || !is_joined));
         if let Some((&index, _)) = unneeded {
             self.store.delete(work, address(target, index));
         } else if let Some((&index, _)) = pages.iter().find(|(_, it)| it.has_strays) {
             self.write(work, target, index, BTreeMap::new());
-        } else if has_syncer && !pages.contains_key(&0) {
+        } else if is_first_due {
             self.write(work, target, 0, BTreeMap::new());
         }
     }

@@ -9,6 +9,8 @@ use berth_placement_api::{
 };
 use foldhash::HashMap;
 
+use super::volumes::LastVolumes;
+
 /// Every target's allocation.
 #[derive(Debug, Default)]
 pub(crate) struct Allocations {
@@ -31,6 +33,7 @@ pub(super) struct Allocation {
     pub(super) blocked: BTreeSet<PlacementKey>,
     /// Those that the target's status lists.
     pub(super) unmatched: BTreeSet<PlacementKey>,
+    pub(super) volumes: LastVolumes,
     /// In a burst, until when changes are gathered for the next write.
     pub(super) gathers_until: Option<Timestamp>,
     /// Why the hub refused the last call.
@@ -78,7 +81,7 @@ pub(crate) struct Share {
     pub(crate) is_orphaned: bool,
     /// Whether its entry is to change again once the syncer has answered, as when it holds more than its decision does.
     pub(super) awaits_answer: bool,
-    /// Since when its next content lacks an object that may hold data, and is still on the hub.
+    /// Since when its next content lacks a claim, a volume or a CRD that is still on the hub.
     pub(super) dropping_since: Option<Timestamp>,
     /// The content that it is about to get.
     pub(super) next_content: Option<ContentRef>,

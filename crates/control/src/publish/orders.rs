@@ -76,7 +76,7 @@ pub(super) fn orphaning() -> Value {
 pub(super) fn acknowledgement(record: &Record) -> Option<&str> {
     let annotations = record.placement.as_ref()?.metadata()?.annotations.as_ref()?;
     let value = annotations.get(ACKNOWLEDGED_ANNOTATION)?;
-    (HoldReason::named(value.split_once('/')?.0)? == HoldReason::NoReplacement).then_some(value)
+    (HoldReason::acknowledged_by(value)? == HoldReason::NoReplacement).then_some(value)
 }
 
 /// Whether a copy was last written before this acknowledgement, which so has not been used up.

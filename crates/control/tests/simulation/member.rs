@@ -280,7 +280,7 @@ impl Member {
         for name in std::mem::replace(&mut app.workloads, workloads.to_vec()) {
             if !self.apps.values().any(|it| it.workloads.contains(&name)) {
                 self.serving.remove(&name);
-                self.erased.extend(share.delete_data.then_some(name));
+                self.erased.extend((share.withdrawn && share.delete_data).then_some(name));
             }
         }
     }

@@ -51,11 +51,11 @@ impl Retained {
         let objects = listed(&self.objects);
         if self.reason == HoldReason::ManifestsLost {
             format!(
-                "what went with the Workload CRD keeps running until it is applied again: {objects}"
+                "objects were deleted with the Workload CRD. They keep running until they are applied again: {objects}"
             )
         } else {
             format!(
-                "what no placement selects any more keeps running until its labels are fixed or it is deleted: {objects}"
+                "objects have stopped matching its selector. They keep running until their labels are fixed or they are deleted: {objects}"
             )
         }
     }

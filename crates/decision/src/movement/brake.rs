@@ -62,10 +62,11 @@ pub(crate) fn brakes(placer: &Placer, movement: &Movement) -> Vec<Brake> {
     brakes.collect()
 }
 
-/// Whether a placement could start on no other target, so that to evict it would be an outage.
-fn has_nowhere_to_go(placer: &mut Placer, id: Id) -> bool {
+/// Whether a placement could run on no target but these, so that to evict it would be an outage.
+fn has_nowhere_to_go(placer: &mut Placer, id: Id, rejected: &TargetSet) -> bool {
+    // What a brake spares counts as eligible.
     placer.entries[id].application().is_none_or(|it| it.pinned)
-        || placer.look(id, |_, turn, _| turn.eligible().is_empty()) != Some(false)
+        || placer.look(id, |_, turn, _| turn.eligible().without(rejected).is_empty()) != Some(false)
 }
 
 /// Drops what rules with `onViolation: Evict` reject, as far as their brakes allow. Returns their rations.
@@ -86,7 +87,8 @@ pub(super) fn expel(placer: &mut Placer, movement: &mut Movement, id: Id) -> Vec
             expelled.union_with(&rejected);
             continue;
         };
-        let may_evict = allowance(placer, &edition).0 > 0 && !has_nowhere_to_go(placer, id);
+        let may_evict =
+            allowance(placer, &edition).0 > 0 && !has_nowhere_to_go(placer, id, &rejected);
         let mut ration = ration(placer, edition, &rejected.and(&held));
         if may_evict {
             // Replicas that are leaving anyway cost nothing, but they too wait once the brake is on.

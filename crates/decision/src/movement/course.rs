@@ -7,13 +7,12 @@ use berth_manifests::SavedRevision;
 use berth_pacing::{
     Cluster, Commitment, Context, Desired, Eviction, Observation, Paced, WaitReason, lacking,
 };
-use berth_placement_api::{DivisionMode, Resources, Timestamp, WorkloadPlacementSpec};
+use berth_placement_api::{DivisionMode, HoldReason, Resources, Timestamp, WorkloadPlacementSpec};
 use berth_scheduler_core::{Fleet, Share, Slot};
 
 use super::Movement;
 use super::stable::fallback;
 use super::succession::{self, Handover, Takeover};
-use crate::holds::acknowledged_reason;
 use crate::ledger::{Detail, Record, Run};
 use crate::{Access, HeldBack, Id, Placer, jobs};
 
@@ -230,7 +229,7 @@ fn desired<'a>(
             .as_ref()
             .filter(|runs| application.is_none_or(|it| jobs::are_current(runs, it))),
         replacement: history.replacement.as_ref(),
-        acknowledged: acknowledged.and_then(|it| acknowledged_reason(it)),
+        acknowledged: acknowledged.and_then(|it| HoldReason::acknowledged_by(it)),
     }
 }
 

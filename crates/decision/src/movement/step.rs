@@ -118,7 +118,9 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
         return None;
     }
 
-    movement.set_alarm(id, alarm.into_iter().chain(limits.alarm()).chain(awaited_until).min());
+    let review_at = movement.track(id).succession.handover.alarm(placer.now);
+    let alarms = [alarm, limits.alarm(), awaited_until, review_at];
+    movement.set_alarm(id, alarms.into_iter().flatten().min());
     movement.track_mut(id).evictions.clear();
     movement.track_mut(id).succession.replaced = replaced;
     succession::wake_predecessors(placer, movement, id);

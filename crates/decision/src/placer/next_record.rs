@@ -3,7 +3,7 @@
 use berth_placement_api::{HoldReason, JobRuns};
 use berth_scheduler_core::{Share, Slot, negotiate, share_size};
 
-use crate::holds::{acknowledged_reason, new_acknowledgement};
+use crate::holds::new_acknowledgement;
 use crate::jobs::{Resize, Runs};
 use crate::ledger::{Detail, Record};
 use crate::{Id, Placer};
@@ -54,9 +54,9 @@ impl Placer {
             (history.selection, history.jobs) = (selection.cloned(), jobs);
             if let Some(value) = acknowledged {
                 history.acknowledged = Some(value.clone());
-                history
-                    .replacement
-                    .take_if(|_| acknowledged_reason(value) == Some(HoldReason::ReplacementFailed));
+                history.replacement.take_if(|_| {
+                    HoldReason::acknowledged_by(value) == Some(HoldReason::ReplacementFailed)
+                });
             }
         });
     }

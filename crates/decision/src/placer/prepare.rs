@@ -14,7 +14,7 @@ use super::agenda::News;
 use super::entries::Resolved;
 use super::{List, Notice, Presence, Whereabouts};
 use crate::applications::selection_digest;
-use crate::holds::{acknowledged_reason, new_acknowledgement};
+use crate::holds::new_acknowledgement;
 use crate::ledger::{Detail, Record};
 use crate::priority::Class;
 use crate::{Access, Id, Placer};
@@ -175,7 +175,8 @@ impl Placer {
         let record = self.ledger.record(id);
         let (selection, placement) =
             (record.history().selection.as_deref()?, self.entries[id].object()?);
-        let reason = new_acknowledgement(placement, record).and_then(|it| acknowledged_reason(it));
+        let reason =
+            new_acknowledgement(placement, record).and_then(|it| HoldReason::acknowledged_by(it));
         let is_released =
             matches!(reason, Some(HoldReason::ObjectsUnselected | HoldReason::ManifestsLost));
         let is_own = record.history().orphaned || !self.is_replaced(id, record);

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use berth_placement_api::{LabelSelector, SyncTarget, TargetKey, TargetPhase, WorkspacePath};
+use berth_placement_api::{
+    KeptVolume, LabelSelector, SyncTarget, TargetKey, TargetPhase, WorkspacePath,
+};
 use berth_scheduler_core::{Fleet, Slot};
 
 use super::Notice;
@@ -118,6 +120,20 @@ impl Placer {
         }
         self.agenda.announce(News::Room, slot, &self.entries);
         if !only_figures {
+            self.agenda.announce(News::Target, slot, &self.entries);
+        }
+    }
+
+    pub(crate) fn remember_volumes(&mut self, target: &TargetKey, volumes: &[KeptVolume]) {
+        if volumes.is_empty() && self.fleet().slot(target).is_none() {
+            return;
+        }
+        let slot = self.slot_for(target);
+        let target = self.ledger.fleet().target(slot).map(Arc::as_ref);
+        if self.volumes.remember(slot, target, volumes) {
+            self.unresolved.extend(self.ledger.holders(slot));
+            self.notify(Notice::Target { slot, is_lost: false });
+            self.agenda.restart();
             self.agenda.announce(News::Target, slot, &self.entries);
         }
     }

@@ -185,11 +185,19 @@ impl Placer {
                         .map(|slot| (fleet.key(slot), &group.reason))
                         .collect::<Vec<_>>()
                 });
-                match barred.next() {
-                    Some((target, why)) => format!(
+                let tenant = &self.entries[id].key().workspace;
+                let gone = sites.iter().filter(|&slot| fleet.target(slot).is_none());
+                let gone = gone.map(|slot| fleet.key(slot)).find(|target| {
+                    self.workspaces.access(tenant, &target.workspace) == crate::Access::Allowed
+                });
+                match (barred.next(), gone) {
+                    (Some((target, why)), _) => format!(
                         "it is pinned to {target}, which holds its data and rejects it: {why}"
                     ),
-                    None => {
+                    (None, Some(target)) => format!(
+                        "it is pinned to {target}, which holds its data and is gone: apply that SyncTarget again"
+                    ),
+                    (None, None) => {
                         "it is pinned to a cluster that holds its data, and that it may not use"
                             .to_owned()
                     }

@@ -160,6 +160,12 @@ pub fn is_stateless(group: &str, kind: &str) -> bool {
     }
 }
 
+/// Whether deleting an object of a kind itself destroys data, as with a claim, a volume, a snapshot or a CRD.
+pub fn is_data(group: &str, kind: &str) -> bool {
+    matches!(Role::of_kind(group, kind), Role::Claim | Role::Definition)
+        || !(is_stateless(group, kind) || may_hide_pods(group, kind))
+}
+
 /// Further kinds of add-ons that only configure something. Their role stays [`Role::Custom`].
 fn is_configuration(group: &str, kind: &str) -> bool {
     let kinds = match group {

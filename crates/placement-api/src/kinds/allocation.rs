@@ -5,8 +5,8 @@ use crate::layout::record_name;
 use crate::matching::{NO_EXECUTE, tolerates};
 use crate::names::UNJOINING_TAINT;
 use crate::{
-    DeletionPolicy, DivisionMode, ManifestRef, NamespaceMode, PlacementRef, ResourceList,
-    Resources, ShareReport, Taint, Time, WorkloadPlacementSpec,
+    DeletionPolicy, DivisionMode, KeptVolume, ManifestRef, NamespaceMode, PlacementRef,
+    ResourceList, Resources, ShareReport, Taint, Time, WorkloadPlacementSpec,
 };
 
 resource! {
@@ -38,6 +38,9 @@ parts! {
         /// The shares, by name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub shares: Vec<AllocatedShare>,
+        /// On the first page, while the SyncTarget is deleted: the volumes that the cluster last reported.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub volumes: Vec<KeptVolume>,
     }
 
     /// How the shares of one page fare.

@@ -78,8 +78,11 @@ impl Ledger {
     /// Notes which objects of a share the hub asks for, and which it gives up without their data.
     pub(crate) fn reaffirm(&mut self, name: &str, share: &Share) {
         for entry in self.records.get_mut(name).into_iter().flat_map(|it| &mut it.entries) {
-            let is_given_up = share.spec().is_ending() || share.item(&entry.id).is_none();
-            entry.keeps_data = is_given_up && (entry.keeps_data || !share.spec().delete_data);
+            let is_ending = share.spec().is_ending();
+            let is_given_up = is_ending || share.item(&entry.id).is_none();
+            // A workload that is dropped or renamed is no word on its claims.
+            let may_delete = share.spec().delete_data && (is_ending || entry.is_data());
+            entry.keeps_data = is_given_up && (entry.keeps_data || !may_delete);
         }
     }
 

@@ -184,12 +184,8 @@ impl Entry {
             || !berth_manifests::is_stateless(&self.id.group, &self.id.kind)
     }
 
-    /// Whether deleting the object itself destroys data, as with a claim, a volume, a snapshot or a CRD.
     pub(crate) fn is_data(&self) -> bool {
-        let ManifestRef { group, kind, .. } = &self.id;
-        matches!(Role::of(&self.id), Role::Claim | Role::Definition)
-            || !(berth_manifests::is_stateless(group, kind)
-                || berth_manifests::may_hide_pods(group, kind))
+        berth_manifests::is_data(&self.id.group, &self.id.kind)
     }
 
     pub(crate) fn uid(&self) -> Option<&str> {

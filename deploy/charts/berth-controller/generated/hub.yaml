@@ -2863,6 +2863,45 @@ spec:
                 description: The term of the leader that has claimed it. No earlier leader's write can land after that.
                 format: int64
                 type: integer
+              volumes:
+                description: "On the first page, while the SyncTarget is deleted: the volumes that the cluster last reported."
+                items:
+                  description: Data that a cluster holds for one object of a tenant.
+                  properties:
+                    namespace:
+                      description: The tenant's namespace on the hub.
+                      type: string
+                    object:
+                      description: The volume claim, or the workload or custom object that the data belongs to.
+                      properties:
+                        group:
+                          description: The API group, which is empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    unusedSince:
+                      description: When the object was removed from the cluster. It is absent while a share holds the object.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    workspace:
+                      description: The tenant's workspace. The default is root.
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                  required:
+                  - namespace
+                  - object
+                  type: object
+                type: array
             required:
             - clusterName
             type: object

@@ -11,7 +11,7 @@ use super::{
     claimants, earlier_runs, inherited_jobs, is_whole, may_be_claimed, predecessors,
     served_revision,
 };
-use crate::holds::{acknowledged_reason, listed, new_acknowledgement};
+use crate::holds::{listed, new_acknowledgement};
 use crate::movement::Movement;
 use crate::placer::{List, Presence, Standing};
 use crate::{Id, Placer};
@@ -37,6 +37,8 @@ enum Obstacle {
     Invalid,
     Suspended,
     Unscheduled,
+    /// It does not select all the workloads of this placement, which has been deleted.
+    Incomplete,
     /// It waits for this placement in turn, as in a swap.
     Cycle,
 }
@@ -51,6 +53,13 @@ impl Handover {
             return handover;
         }
         let slots = earlier_slots(placer, movement, id);
+        let is_incomplete = placer.entries[id].object().is_none()
+            && !slots.is_empty()
+            && unclaimed(placer, movement, id).next().is_some();
+        if is_incomplete {
+            handover.awaited.clone_from(&slots);
+            handover.obstacle = successors.first().map(|&it| (it, Obstacle::Incomplete));
+        }
         for successor in successors {
             let taken_over = taken_over(placer, movement, successor, &slots);
             let awaited = || slots.iter().copied().filter(|it| !taken_over.contains(it));
@@ -70,7 +79,8 @@ impl Handover {
             } else {
                 obstacle_of(placer, successor, must_replace).map(|it| (successor, it))
             };
-            handover.obstacle = handover.obstacle.or(obstacle.filter(|it| it.1 != Obstacle::Cycle));
+            let is_its_own = |it: &(Id, _)| !matches!(it.1, Obstacle::Cycle | Obstacle::Incomplete);
+            handover.obstacle = handover.obstacle.or(obstacle.filter(is_its_own));
         }
         handover.awaited.sort_unstable();
         handover.awaited.dedup();
@@ -81,6 +91,12 @@ impl Handover {
 
     pub(crate) fn is_awaited(&self, slot: Slot) -> bool {
         self.is_uncertain || self.awaited.binary_search(&slot).is_ok()
+    }
+
+    /// When to look again. Nothing tells a deleted placement that a workload has been deleted too.
+    pub(crate) fn alarm(&self, now: Timestamp) -> Option<Timestamp> {
+        matches!(self.obstacle, Some((_, Obstacle::Incomplete)))
+            .then(|| after(now, SUCCESSOR_AWAITED_FOR))
     }
 
     pub(crate) fn held_back(
@@ -94,10 +110,17 @@ impl Handover {
         if entry.object().is_some() && entry.class().is_none() {
             return None;
         }
-        let passing: Vec<_> = awaited_workloads(placer, movement, id)
-            .filter(|it| claimants(placer, movement, id, it).contains(&successor))
-            .collect();
+        let passing: Vec<_> = if obstacle == Obstacle::Incomplete {
+            unclaimed(placer, movement, id).collect()
+        } else {
+            awaited_workloads(placer, movement, id)
+                .filter(|it| claimants(placer, movement, id, it).contains(&successor))
+                .collect()
+        };
         let cause = match obstacle {
+            Obstacle::Incomplete => {
+                "That has left it out: select it there or in another placement, or delete it"
+            }
             Obstacle::Invalid => "That is invalid: its status says what to fix",
             Obstacle::Suspended => "That is suspended",
             Obstacle::Unscheduled => "That is not fully scheduled: its status says why",
@@ -197,7 +220,7 @@ pub(crate) fn new_release<'a>(
             .as_ref()
             .filter(|&it| Some(it) != stored.history().acknowledged.as_ref()),
     };
-    value.filter(|it| acknowledged_reason(it) == Some(HoldReason::HandoverBlocked))
+    value.filter(|it| HoldReason::acknowledged_by(it) == Some(HoldReason::HandoverBlocked))
 }
 
 pub(crate) fn acknowledge_deleted(
@@ -249,10 +272,14 @@ fn awaited_successors(placer: &Placer, movement: &Movement, id: Id) -> BTreeSet<
     workloads.flat_map(|it| claimants(placer, movement, id, it)).collect()
 }
 
-/// Whether a placement has given up a workload that is still on the hub, and that nobody claims.
-fn has_unclaimed(placer: &Placer, movement: &Movement, id: Id) -> bool {
+/// The workloads that a placement has given up, that are still on the hub, and that nobody claims.
+fn unclaimed<'a>(
+    placer: &'a Placer,
+    movement: &'a Movement,
+    id: Id,
+) -> impl Iterator<Item = &'a ManifestId> {
     let catalog = placer.applications.catalog(&placer.entries[id].key().workspace);
-    awaited_workloads(placer, movement, id).any(|it| {
+    awaited_workloads(placer, movement, id).filter(move |it| {
         catalog.get(it).is_some()
             && claimants(placer, movement, id, it).is_empty()
             && !may_be_claimed(placer, movement, id, it)
@@ -267,7 +294,7 @@ pub(crate) fn has_lost_successor(placer: &Placer, movement: &Movement, id: Id) -
             || entry.stored.as_ref().is_some_and(|it| it.history().has_successor))
         && !earlier_slots(placer, movement, id).is_empty()
         && awaited_successors(placer, movement, id).is_empty()
-        && has_unclaimed(placer, movement, id)
+        && unclaimed(placer, movement, id).next().is_some()
 }
 
 /// Starts the wait for a successor, and says when that ends if it is under way.
@@ -277,7 +304,7 @@ pub(crate) fn await_successor(
     id: Id,
 ) -> Option<Timestamp> {
     let is_awaited = match placer.entries[id].object() {
-        Some(_) => has_unclaimed(placer, movement, id),
+        Some(_) => unclaimed(placer, movement, id).next().is_some(),
         None => has_lost_successor(placer, movement, id),
     };
     let since = &mut movement.track_mut(id).succession.given_up_at;

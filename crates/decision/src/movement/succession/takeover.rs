@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use berth_pacing::{Cluster, Commitment, Observation};
-use berth_placement_api::{DivisionMode, HeldBack, HoldReason, Resources, RolloutProgress};
+use berth_placement_api::{
+    DivisionMode, HeldBack, HoldReason, Resources, RolloutProgress, RolloutState,
+};
 use berth_scheduler_core::Slot;
 
 use super::{earlier_runs, is_whole, predecessors, served_revision};
@@ -92,7 +94,11 @@ impl<'a> Takeover<'a> {
             && stable.is_none_or(|it| it.revision() != committed)
         {
             // It never arrives: of earlier revisions only the stable one is rendered, and none once a placement is deleted.
-            (*committed, commitment.on_trial) = (reported.clone(), false);
+            *committed = reported.clone();
+            if std::mem::take(&mut commitment.on_trial) {
+                // Its first wave was never tried, which is not the same as lost.
+                self.rollout.take_if(|it| it.state == RolloutState::Started);
+            }
         }
         let is_whole = |revision: &Arc<str>| is_whole(placer, movement, id, revision);
         let is_whole =
