@@ -111,8 +111,11 @@ fn a_database_that_is_renamed_while_its_target_is_deleted_waits_for_its_data_who
 
         fleet.kubectl("apply -f -").input(&of_database("postgres", json!({}))).ok().await;
         fleet.until_held("postgres", "DataElsewhere").await;
-        mentions(fleet.placement("postgres").await, "root/c, which holds its data and is gone")
-            .unwrap();
+        mentions(
+            fleet.placement("postgres").await,
+            "pinned to c, which holds its data and is gone",
+        )
+        .unwrap();
         assert_eq!(fleet.pods("db").await, [(0, 0), (0, 0), (1, 1)]);
 
         apply_target_c_again(fleet).await;
