@@ -44,8 +44,6 @@ pub(super) fn as_it_runs(
         // Data is deleted only on a user's word, and this is the member's.
         (entry.unverified, entry.delete_data) = (true, false);
     }
-    // To release an orphaned placement is not to delete it.
-    entry.delete_data &= !record.is_orphaned;
     if let Some(decision) = record.decision.as_ref().filter(|it| it.owns(&entry, crd)) {
         entry.placement_ref.uid.clone_from(&decision.placement.uid);
     }
@@ -353,16 +351,16 @@ impl Allocator<'_> {
                 own.and_then(Placement::deletion_policy).unwrap_or(entry.deletion_policy);
             entry.orphaned = is_deleted && entry.deletion_policy == DeletionPolicy::Orphan;
             entry.withdrawn = !entry.orphaned;
-            // A move, a failover or a rename leaves the data behind, and so does a lost page or decision.
+            // Only the placement's own word deletes data. One that is missing may have gone with its CRD, or its workspace.
+            // A move, a failover or a rename leaves the data behind, and so does a lost page.
             // Without its SyncTarget no successor can take a share over, so a rename looks like a deletion.
             entry.delete_data = is_deleted
+                && own.and_then(Placement::spec).is_some_and(|it| it.delete_data)
                 && self.targets.target(target).is_some()
                 && share.listed().is_some()
-                && (own.is_some() || record.decision.is_some())
                 && entry.withdrawn
                 && !self.planner.has_successor(key)
-                && !record.decision.as_ref().is_some_and(|it| it.has_successor)
-                && own.and_then(Placement::spec).map_or(entry.delete_data, |it| it.delete_data);
+                && !record.decision.as_ref().is_some_and(|it| it.has_successor);
         }
         Step::List(Box::new(entry))
     }

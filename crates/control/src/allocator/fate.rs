@@ -29,7 +29,8 @@ impl Fate {
         let may_run =
             share.report.as_ref().is_some_and(|it| it.state.is_applied() || it.accepted.is_some());
         let is_known = match share.listed() {
-            Some(_) => share.answered().is_some(),
+            // A status from before it was listed would pass for that word, and the next one would take it back.
+            Some(_) => share.answered().is_some() && !share.is_unmatched(),
             None => share.is_unmatched() || !may_run,
         };
         if share.entry.is_some() && is_known { Self::Discard } else { Self::Leave }

@@ -9,7 +9,7 @@ use berth_placement_api::{AllocatedShare, ContentRef, TargetAllocation, TargetKe
 use serde::Deserialize;
 
 use crate::hub::Change;
-use crate::objects::Pod;
+use crate::objects::{Pod, given};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Allocated {
@@ -58,6 +58,11 @@ impl Allocated {
         let pages =
             self.pages.iter().flat_map(|(target, all)| all.values().map(move |it| (target, &**it)));
         pages.flat_map(|(target, page)| page.spec.shares.iter().map(move |it| (target, page, it)))
+    }
+
+    /// What all the pods of a share take.
+    pub(crate) fn cpu(&self, share: &AllocatedShare) -> u64 {
+        given(share) * self.pod(share).map_or(0, |it| it.cpu)
     }
 
     /// The pod of a share that has content.

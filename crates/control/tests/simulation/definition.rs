@@ -1,9 +1,9 @@
 //! The WorkloadPlacement CRD is deleted, which takes every placement with it, and is then installed again.
 
-use berth_control::{Address, Resource};
-use serde_json::Value;
+use berth_control::{Address, Answer, Resource};
+use serde_json::{Value, json};
 
-use crate::objects::{object, of_decision};
+use crate::objects::{object, of_decision, of_tenant};
 use crate::revisions::runs;
 use crate::scenarios::{running, web};
 use crate::world::{Happening, World};
@@ -90,4 +90,27 @@ fn a_placement_takes_up_its_shares_though_its_decision_could_not_be_marked_as_or
     world.delete_placement_crd();
     world.settle();
     assert_eq!(runs(&world), ["t0 app:1 2"]);
+}
+
+#[test]
+fn a_release_deletes_no_data_even_before_the_allocation_says_so() {
+    for has_leader in [true, false] {
+        let mut world = running(2);
+        let patch = json!({"spec": {"deleteData": true}});
+        world.hub.merge(&of_tenant(Resource::Placement, &web()), &patch);
+        world.settle();
+        world.webhook = Some(Answer::Refused("forbidden".to_owned()));
+        world.delete_placement_crd();
+        world.forget_files();
+        world.run_for(10_000);
+        if !has_leader {
+            world.end_leader();
+        }
+        assert!(world.recover());
+        world.run_for(100);
+        world.webhook = None;
+        world.settle();
+        assert_eq!(runs(&world), [""; 0]);
+        assert!(world.members.values().all(|it| it.erased.is_empty()));
+    }
 }

@@ -36,16 +36,16 @@ pub(crate) struct Watchdog {
     admitted: Option<BTreeSet<String>>,
     /// The shares that decisions had when the round began.
     held_before: BTreeSet<(PlacementKey, TargetKey)>,
-    /// Those that they had withdrawn by then, on an order of an earlier round. A syncer that is held hears of that late.
-    withdrawn_before: BTreeSet<(PlacementKey, TargetKey)>,
+    /// Those that a user's order of an earlier round has withdrawn, and that are still to be removed.
+    ordered_away: BTreeSet<(PlacementKey, TargetKey)>,
     /// The Deployments that must have a ready pod somewhere, and keep their data.
     pub(crate) must_serve: BTreeSet<String>,
     /// The objects of berth's own that a user is deleting.
     deleted: BTreeSet<Address>,
     /// Whether a decision has landed late or been lost, so that a leader may not know all that is promised.
     has_unknown_promises: bool,
-    /// Whether the hub has been restored, so that its pages need not be what the members follow.
-    is_restored: bool,
+    /// The cpu of each entry that a backup has brought back, by target and share. That is no order of a controller.
+    restored: BTreeMap<(TargetKey, String), u64>,
 }
 
 impl World {
@@ -53,14 +53,16 @@ impl World {
         let pairs =
             ["root:a", "root:b"].into_iter().flat_map(|it| [(it, "root:edge"), (it, "root:fleet")]);
         let denied = pairs.map(|(tenant, provider)| (path(tenant), path(provider)));
+        let earlier = std::mem::take(&mut self.watchdog);
         self.watchdog = Watchdog {
             is_calm,
+            restored: earlier.restored,
             denied: denied.filter(|pair| !self.grants.contains(pair)).collect(),
             admitted: self.hub.get(&policy_address()).map(|it| [admitted_by(it)].into()),
-            has_unknown_promises: self
-                .members
-                .keys()
-                .any(|it| self.promised(it, |_| true) > self.members[it].cpu * 1000),
+            has_unknown_promises: self.members.iter().any(|(target, member)| {
+                self.promised(target, |_| true) > member.cpu * 1000
+                    || member.receiver.is_hub_restored()
+            }),
             ..Watchdog::default()
         };
         for (address, object) in self.hub.objects.clone() {
@@ -72,9 +74,11 @@ impl World {
                     let held = shares(&object).map(|(target, ..)| (placement_of(&object), target));
                     self.watchdog.held_before.extend(held);
                     let spec = PlacementDecisionSpec::deserialize(&object["spec"]).unwrap();
-                    self.watchdog
-                        .withdrawn_before
-                        .extend(spec.withdrawn().map(|it| (placement_of(&object), it)));
+                    let withdrawn = spec.withdrawn().map(|it| (placement_of(&object), it));
+                    let is_ordered = |share: &(PlacementKey, TargetKey)| {
+                        earlier.excused.contains(&share.0) || earlier.ordered_away.contains(share)
+                    };
+                    self.watchdog.ordered_away.extend(withdrawn.filter(is_ordered));
                 }
                 _ => {}
             }
@@ -83,15 +87,6 @@ impl World {
             |target: &Value| target["metadata"]["annotations"]["berth.dev/force-drain"] == "true";
         if self.is_evicting() || self.hub.all(Resource::Target).any(|(_, it)| is_forced(it)) {
             self.excuse(|_| true);
-        }
-    }
-
-    /// Begins a round in which users undo their mistakes, among them a restore.
-    pub(crate) fn begin_mending(&mut self) {
-        let is_restored = self.watchdog.is_restored;
-        self.begin_round(false);
-        if is_restored {
-            self.note_restore();
         }
     }
 
@@ -154,10 +149,11 @@ impl World {
         self.watchdog.has_unknown_promises |= request.address.resource == Resource::Decision;
     }
 
-    /// A restore is the operator's order to go back, as far as the syncers let it.
     pub(crate) fn note_restore(&mut self) {
-        self.excuse(|_| true);
-        (self.watchdog.is_restored, self.watchdog.has_unknown_promises) = (true, true);
+        let entries = self.allocated.all().map(|(target, _, share)| {
+            ((target.clone(), share.name.clone()), self.allocated.cpu(share))
+        });
+        (self.watchdog.restored, self.watchdog.has_unknown_promises) = (entries.collect(), true);
     }
 
     pub(crate) fn check_change(
@@ -276,6 +272,12 @@ impl World {
         let (seed, key) = (self.seed, share.placement_ref.key());
         let keeps_secret = self.allocated.pod(share).is_none_or(|pod| pod.keeps_secret);
         assert!(keeps_secret, "seed {seed}: {key} loses its Secret");
+        let is_deleted =
+            share.placement_ref.uid.as_ref().is_some_and(|it| self.deleted_placements.contains(it));
+        assert!(
+            is_deleted || !(share.withdrawn && share.delete_data),
+            "seed {seed}: {key} loses its data, and nobody has deleted it"
+        );
         let Some(last) = last else {
             let was_held = self.watchdog.held_before.contains(&(key.clone(), target.clone()));
             if !share.is_ending() && !was_held {
@@ -285,9 +287,8 @@ impl World {
         };
         let (old, new) = (given(last), given(share));
         let is_ordered = self.watchdog.excused.contains(&key)
-            || (self.members[target].has_held
-                && self.watchdog.withdrawn_before.contains(&(key.clone(), target.clone())));
-        if new < old && !is_ordered {
+            || self.watchdog.ordered_away.contains(&(key.clone(), target.clone()));
+        if new < old && !is_ordered && self.is_followed(target) {
             let ready = |given_here| self.ready_replicas(&key, (target, given_here));
             let (was, is, wanted) = (ready(old), ready(new), self.wanted(&key));
             assert!(
@@ -300,11 +301,18 @@ impl World {
         }
     }
 
+    /// Whether a member follows its pages. One that is ahead of a restored hub does not.
+    fn is_followed(&self, target: &TargetKey) -> bool {
+        let member = &self.members[target];
+        !member.receiver.is_hub_restored() && !member.is_ahead_of_the_hub
+    }
+
     /// The ready replicas that have not been told to stop, with one target's count replaced.
     fn ready_replicas(&self, key: &PlacementKey, replaced: (&TargetKey, u64)) -> u64 {
         let on_member = self.members.iter().flat_map(|(target, member)| {
             member.apps.iter().filter(|(_, app)| app.placement == *key).map(move |(name, app)| {
                 let listed = self.allocated.on(target).find(|it| it.name == *name);
+                let listed = listed.filter(|_| self.is_followed(target));
                 let told =
                     listed.or(member.receiver.accepted(name).map(|it| &it.share)).map_or(0, given);
                 app.ready.min(if target == replaced.0 { replaced.1 } else { told })
@@ -331,9 +339,15 @@ impl World {
             member.apps.iter().map(|(name, app)| (&**name, app.pods * app.cpu)).collect();
         let told =
             self.allocated.on(target).filter(|it| member.has_served(it.cluster_uid.as_deref()));
-        for share in told.filter(|_| !self.watchdog.is_restored) {
+        let is_restored = |share: &&AllocatedShare| {
+            let restored = self.watchdog.restored.get(&(target.clone(), share.name.clone()));
+            restored.is_some_and(|&cpu| self.allocated.cpu(share) <= cpu)
+        };
+        let accepted = member.receiver.accepted_names();
+        let accepted = accepted.filter_map(|name| Some(&member.receiver.accepted(name)?.share));
+        for share in told.filter(|it| !is_restored(it)).chain(accepted) {
             let most = taken.entry(&share.name).or_default();
-            *most = (given(share) * self.allocated.pod(share).map_or(0, |it| it.cpu)).max(*most);
+            *most = self.allocated.cpu(share).max(*most);
         }
         assert!(
             taken.values().sum::<u64>() <= member.cpu,

@@ -32,6 +32,8 @@ pub(crate) struct Member {
     pub(crate) receiver: Receiver,
     /// Whether its syncer has ever found the hub to be restored.
     pub(crate) has_held: bool,
+    /// Whether the hub has lost a change of it, and its syncer has yet to look.
+    pub(crate) is_ahead_of_the_hub: bool,
     /// The changes of its pages that its watch has yet to tell, or `None` if they must be listed.
     watch: Option<VecDeque<(String, Option<Rc<TargetAllocation>>)>>,
     /// The content that it has read for each share.
@@ -120,6 +122,7 @@ impl Member {
             erased: BTreeSet::new(),
             receiver: Receiver::default(),
             has_held: false,
+            is_ahead_of_the_hub: false,
             watch: None,
             contents: BTreeMap::new(),
             target: None,
@@ -176,6 +179,7 @@ impl Member {
             self.receiver.check_for_restore(&self.receiver.before_reading_target(), &target, now);
         }
         self.has_held |= self.receiver.is_hub_restored();
+        self.is_ahead_of_the_hub = false;
         self.receiver.resolve_restore(&target);
         let before = self.apps.clone();
         let names: BTreeSet<_> =

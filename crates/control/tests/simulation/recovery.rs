@@ -22,7 +22,7 @@ impl World {
             let mut page = self.hub.get(&of_page(&target, 0)).unwrap().clone();
             self.excuse(|key| *key == placement_of(&json!({"spec": share})));
             share["generation"] = (page["metadata"]["generation"].as_i64().unwrap() + 1).into();
-            share["withdrawn"] = true.into();
+            (share["withdrawn"], share["deleteData"]) = (true.into(), false.into());
             let others = page["spec"]["shares"].as_array().cloned().unwrap_or_default();
             page["spec"]["shares"] = others.into_iter().chain([share]).collect();
             self.hub.put(&of_page(&target, 0), page);
@@ -43,6 +43,8 @@ impl World {
         });
         for (address, restore) in held.collect::<Vec<_>>() {
             self.trace(format_args!("the hub's state is accepted for {address}"));
+            // That is the order to go back, whatever it costs.
+            self.excuse(|_| true);
             self.hub.merge(
                 &address,
                 &json!({"metadata": {"annotations": {"berth.dev/restore-accepted": restore}}}),

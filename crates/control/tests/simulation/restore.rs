@@ -39,6 +39,9 @@ impl World {
         }
         self.begin_round(false);
         self.note_restore();
+        for (_, key) in &ahead {
+            self.members.get_mut(key).unwrap().is_ahead_of_the_hub = true;
+        }
         self.wake_members();
         self.run_for(5000);
         for (pods, key) in ahead {

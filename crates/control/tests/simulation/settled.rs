@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::hub::uid;
 use crate::objects::{
-    Pod, condition, given, millicpu_of, of_decision, of_target, of_tenant, placement_of,
+    condition, given, millicpu_of, of_decision, of_target, of_tenant, placement_of,
 };
 use crate::users::policy_address;
 use crate::world::World;
@@ -174,18 +174,10 @@ impl World {
             );
         }
         for (target, member) in &self.members {
-            // Without its content, a share can only run on as it is.
-            let can_follow = |name: &String| {
-                let share = self.allocated.on(target).find(|it| it.name == *name);
-                share.is_none_or(|it| {
-                    Pod::stored(&self.hub, &target.workspace, it.content.as_ref().unwrap())
-                        .is_some()
-                })
-            };
-            let asked = self.allocated.on(target).map(|it| (&it.name, given(it)));
-            let asked: BTreeSet<_> = asked.filter(|(name, _)| can_follow(name)).collect();
-            let running = member.apps.iter().map(|(name, app)| (name, app.pods));
-            let running: BTreeSet<_> = running.filter(|(name, _)| can_follow(name)).collect();
+            let asked: BTreeSet<_> =
+                self.allocated.on(target).map(|it| (&it.name, given(it))).collect();
+            let running: BTreeSet<_> =
+                member.apps.iter().map(|(name, app)| (name, app.pods)).collect();
             assert_eq!(running, asked, "seed {seed}: on {target}");
             assert_eq!(
                 self.hub.get(&of_target(target)).unwrap()["status"]["phase"],

@@ -172,7 +172,9 @@ impl Story {
     /// Has the hub say of a placement what the files do.
     fn apply(&mut self, name: &str) {
         let (address, world) = (of_tenant(Resource::Placement, &key(name)), &mut self.world);
-        let Some(workloads) = self.placements.get(name) else { return world.hub.delete(&address) };
+        let Some(workloads) = self.placements.get(name) else {
+            return world.delete_placement(&address);
+        };
         let named: Vec<_> = workloads.iter().map(|it| deployment(it)).collect();
         let mut spec = json!({"workloads": named, "scaleTarget": named[0]});
         if world.hub.get(&address).is_some() {

@@ -93,6 +93,7 @@ impl World {
             "clusterSelector": self.selector(),
             "priorityClassName": (self.rng.u32(..4) == 0).then_some("high"),
             "failover": {"afterSeconds": self.rng.u64(..3)},
+            "deleteData": cpu == 1,
         });
         if self.rng.u32(..10) == 0 {
             let only_decides =
@@ -148,7 +149,7 @@ impl World {
                 );
             }
             11 => return self.hub.delete(if self.rng.bool() { &wrapper } else { &source }),
-            12 => return self.hub.delete(&placement),
+            12 => return self.delete_placement(&placement),
             _ => {
                 // Somebody removes the finalizer, and makes another of the same name.
                 self.hub.set(&placement, None);
@@ -156,6 +157,12 @@ impl World {
             }
         };
         self.hub.merge(&placement, &patch);
+    }
+
+    /// As its user, which is the only order to delete its data.
+    pub(crate) fn delete_placement(&mut self, address: &Address) {
+        self.deleted_placements.extend(self.hub.get(address).map(|it| uid(it).to_owned()));
+        self.hub.delete(address);
     }
 
     fn edit_target(&mut self) {
@@ -311,7 +318,7 @@ impl World {
     pub(crate) fn mend(&mut self) {
         self.trace(format_args!("== the users mend what they broke"));
         self.publish();
-        self.begin_mending();
+        self.begin_round(false);
         let placements: Vec<Address> =
             self.hub.all(Resource::Placement).map(|(it, _)| it.clone()).collect();
         for address in placements {

@@ -76,6 +76,8 @@ pub(crate) struct World {
     pub(crate) unnoticed_until: u64,
     /// The uid of the CRD of placements, unless that has been deleted.
     pub(crate) placement_crd: Option<String>,
+    /// The uids of the placements that their users have deleted.
+    pub(crate) deleted_placements: BTreeSet<String>,
     /// What the hub answers to every write of a page, without storing it.
     pub(crate) webhook: Option<Answer>,
     /// The kind that a new leader cannot list.
@@ -116,6 +118,7 @@ impl World {
             last_activity: 0,
             unnoticed_until: 0,
             placement_crd: Some("crd".to_owned()),
+            deleted_placements: BTreeSet::new(),
             webhook: None,
             unlisted: None,
             watchdog: Watchdog::default(),
