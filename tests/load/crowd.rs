@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use berth_admin::JoinOptions;
@@ -31,6 +31,8 @@ pub(crate) struct Crowd {
     pub(crate) writes: Arc<AtomicUsize>,
     /// When each placement's first share was seen.
     pub(crate) bound: Arc<Mutex<HashMap<String, Instant>>>,
+    /// The target whose syncer has stopped.
+    dead: Arc<OnceLock<String>>,
 }
 
 const PAGES: &str = "/apis/placement.kcp.io/v1alpha1/targetallocations";
@@ -50,7 +52,7 @@ struct Answered {
     reports: Vec<Value>,
 }
 
-fn name(index: usize) -> String {
+pub(crate) fn name(index: usize) -> String {
     format!("t{index:04}")
 }
 
@@ -86,6 +88,25 @@ impl Crowd {
         crowd
     }
 
+    /// Stops one target's syncer, with a last heartbeat that runs out soon.
+    pub(crate) async fn kill(&self, client: &Client, target: &str) {
+        self.dead.set(target.to_owned()).unwrap();
+        // A heartbeat may be on its way.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        self.send_heartbeat(client, target, 2).await;
+    }
+
+    fn is_dead(&self, target: &str) -> bool {
+        self.dead.get().is_some_and(|it| it == target)
+    }
+
+    async fn send_heartbeat(&self, client: &Client, target: &str, seconds: u64) {
+        let path = paths::named(paths::LEASES, &target_namespace(target), HEARTBEAT);
+        let now = format!("{:.6}", Timestamp::now());
+        let body = json!({"spec": {"renewTime": now, "leaseDurationSeconds": seconds}});
+        self.patch(client, &path, &body).await;
+    }
+
     async fn patch(&self, client: &Client, path: &str, body: &Value) {
         let is_stored = client.call(Method::PATCH, path, body).await.is_ok();
         self.writes.fetch_add(usize::from(is_stored), Ordering::Relaxed);
@@ -98,12 +119,11 @@ impl Crowd {
             clock.tick().await;
             // Without a bound, they would pile up until a slow hub refuses everybody.
             let turn = turns.clone().acquire_owned().await;
-            let path = paths::named(paths::LEASES, &target_namespace(&name(index)), HEARTBEAT);
-            let now = format!("{:.6}", Timestamp::now());
-            let body = json!({"spec": {"renewTime": now, "leaseDurationSeconds": SILENCE_SECONDS}});
-            let (crowd, client) = (self.clone(), client.clone());
+            let (crowd, client, target) = (self.clone(), client.clone(), name(index));
             tokio::spawn(async move {
-                crowd.patch(&client, &path, &body).await;
+                if !crowd.is_dead(&target) {
+                    crowd.send_heartbeat(&client, &target, SILENCE_SECONDS).await;
+                }
                 drop(turn);
             });
         }
@@ -122,6 +142,9 @@ impl Crowd {
                 continue;
             }
             let object: TargetAllocation = serde_json::from_value(object).unwrap();
+            if self.is_dead(&object.spec.cluster_name) {
+                continue;
+            }
             let mut bound = self.bound.lock().unwrap();
             for share in &object.spec.shares {
                 bound.entry(share.placement_ref.name.clone()).or_insert_with(Instant::now);

@@ -125,6 +125,64 @@ pub(crate) fn fan_out(targets: usize, placements: usize) {
     compare_with_suite(rate, before);
 }
 
+/// Lets a target die that runs so many placements, and times their delivery to ten others.
+pub(crate) fn failover(placements: usize) {
+    const TARGETS: usize = 11;
+    let before = suite_baseline();
+    let rate = block_on(async {
+        let lab = &untuned_lab().await;
+        let (_etcd, _server, client) = start_hub(lab, TARGETS).await;
+        create_all(&client, WORKLOADS, 0..placements, workload).await;
+        let baseline = baseline(lab, &client).await;
+        let rig = Rig::start(lab, client, TARGETS).await;
+        let path = |index| format!("{}/{}", paths::TARGETS, crowd::name(index));
+        let cordon_others = async |is_cordoned: bool| {
+            for index in 1..TARGETS {
+                let patch = json!({"spec": {"unschedulable": is_cordoned}});
+                rig.client.merge(&path(index), &patch).await;
+            }
+            rig.until_still().await;
+        };
+        let bound = || rig.crowd.bound.lock().unwrap();
+
+        cordon_others(true).await;
+        let impatient = |index| {
+            placement(&name(index), json!({"replicas": 1, "failover": {"afterSeconds": 0}}))
+        };
+        let collection = paths::within(paths::PLACEMENTS, "default");
+        create_all(&rig.client, &collection, 0..placements, impatient).await;
+        rig.until(|| bound().len() == placements).await;
+        cordon_others(false).await;
+        bound().clear();
+
+        rig.crowd.kill(&rig.client, &crowd::name(0)).await;
+        let kinds = rig.samples("berth_writes_total");
+        let mut start = Instant::now();
+        // The last moment at which it is known to have been Ready is no later than the end of its grace period.
+        while let (asked, "Ready") = (Instant::now(), phase(&rig.client.read(&path(0)).await)) {
+            start = asked;
+            sleep(Duration::from_millis(20)).await;
+        }
+        let cpu = Cpu::of(&lab.sandbox);
+        rig.until(|| bound().len() == placements).await;
+        let seconds = (*bound().values().max().unwrap() - start).as_secs_f64();
+        let rate = placements as f64 / seconds;
+        println!(
+            "== {placements} placements were allocated elsewhere in {seconds:.2} s, \
+             which is {:.2} times the bare hub's rate",
+            rate / baseline
+        );
+        println!("   {}", Cpu::of(&lab.sandbox).since(&cpu, placements));
+        rig.print_writes_since(&kinds);
+        rate
+    });
+    compare_with_suite(rate, before);
+}
+
+fn phase(target: &Value) -> &str {
+    target["status"]["phase"].as_str().unwrap()
+}
+
 /// A hub with so many targets, and the credentials for its controller.
 async fn start_hub(lab: &Lab, targets: usize) -> (Etcd, ApiServer, Client) {
     let etcd = lab.sandbox.etcd().await.unwrap();

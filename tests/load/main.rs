@@ -15,7 +15,7 @@ mod soak;
 mod usage;
 mod writes;
 
-const USAGE: &str = "give one of: writes, members [FOLDER], hub [TARGETS BURST PLACEMENTS], fan-out [TARGETS PLACEMENTS], soak [MINUTES]";
+const USAGE: &str = "give one of: writes, members [FOLDER], hub [TARGETS BURST PLACEMENTS], fan-out [TARGETS PLACEMENTS], failover [PLACEMENTS], soak [MINUTES]";
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).collect();
@@ -26,6 +26,7 @@ fn main() {
         Some("members") => members::compare(words.get(1).map(Into::into)),
         Some("hub") => hub::measure(number(1, 1000), number(2, 2000), number(3, 10_000)),
         Some("fan-out") => hub::fan_out(number(1, 2000), number(2, 50)),
+        Some("failover") => hub::failover(number(1, 1000)),
         Some("soak") => soak::run(number(1, 20)),
         _ => panic!("{USAGE}"),
     }

@@ -20,6 +20,8 @@ use crate::harness::documents::{placement, workload};
 use crate::harness::{Lab, MEMBERS, PATIENT, Rest, binary, block_on, eventually, paths, same};
 use crate::usage::{Cpu, untuned_lab};
 
+/// The syncers make it on the members.
+const NAMESPACE: &str = "shop";
 const SAMPLES: usize = 50;
 const BURST: usize = 1000;
 const FAN_OUT: usize = 300;
@@ -71,6 +73,7 @@ impl Rig {
             lab.sandbox.spawn(name, lab.command(&binaries.join(program), line)).unwrap()
         };
         berth("init --controller-kubeconfig-out controller.kubeconfig").ok().await;
+        hub.client().create("/api/v1/namespaces", &json!({"metadata": {"name": NAMESPACE}})).await;
         let flags = format!("--kubeconfig controller.kubeconfig {PATIENT}");
         let mut daemons = vec![daemon("controller", "berth-controller", &flags)];
         for (name, server) in MEMBERS.into_iter().zip(&servers) {
@@ -98,7 +101,7 @@ impl Rig {
     }
 
     async fn place(&self, name: &str, spec: &Value) {
-        let (client, within) = (self.hub.client(), |it| paths::within(it, "default"));
+        let (client, within) = (self.hub.client(), |it| paths::within(it, NAMESPACE));
         client.create(&within(paths::WORKLOADS), &workload(name)).await;
         client.create(&within(paths::PLACEMENTS), &placement(name, spec.clone())).await;
     }

@@ -140,6 +140,9 @@ impl Controller {
             return Tick::default();
         }
         self.parts.store.check_echoes();
+        while let Some(key) = self.parts.store.burst.release(now) {
+            self.parts.store.restate(&key, Urgency::Now);
+        }
         if self.parts.health_monitor().check_if_due() {
             self.parts.governance.check(&mut self.parts.store, &self.parts.planner);
         }
@@ -159,9 +162,11 @@ impl Controller {
         let next_step = if self.pass_on_notices() { Some(now) } else { next_step };
         let parts = &mut self.parts;
         let next_work = parts.store.queue.wake_at(now).filter(|_| has_room(parts));
+        let alarms =
+            [parts.targets.next_check(), parts.store.burst.wake_at(), next_step, next_work];
         Tick {
             requests: std::mem::take(&mut parts.store.calls.outbox),
-            wake_at: [parts.targets.next_check(), next_step, next_work].into_iter().flatten().min(),
+            wake_at: alarms.into_iter().flatten().min(),
             turns: (parts.planner.counters().turns - turns) as usize,
         }
     }

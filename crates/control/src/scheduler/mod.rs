@@ -113,12 +113,17 @@ impl Scheduler<'_> {
             return self.take_up(&key, rebuilt);
         }
         let definition_uid = self.records.definition_of(&key);
-        let record = self.records.open(&key);
         let decision = decision.map(|PlacementDecision { mut spec, .. }| {
             (spec.term, spec.definition_uid) = (self.store.term, definition_uid);
             spec.placement_ref.get_or_insert_with(|| PlacementRef::from(&key));
             Arc::new(Decision::new(&spec))
         });
+        let is_hub_busy = self.store.calls.unanswered() > self.settings.concurrency / 4 + 1;
+        // A placement that only decides has its status for a result.
+        if is_hub_busy && decision.as_ref().is_some_and(|it| !it.deliveries.is_empty()) {
+            self.store.burst.join(&key, self.store.now);
+        }
+        let record = self.records.open(&key);
         let old =
             record.writing.replace(Writing { ticket, decision, is_sent: false, is_counted: true });
         self.records.deciding += usize::from(!old.is_some_and(|old| old.is_counted));

@@ -56,6 +56,9 @@ impl StatusWriter<'_> {
             let patch = json!({"metadata": {"finalizers": finalizers}});
             return self.store.patch(work, address, patch, Action::Patch);
         }
+        if self.store.burst.delays(key) {
+            return;
+        }
         let clusters = record.decision.as_ref().map_or(0, |it| it.targets.len());
         if let Some(turn) = self.wide.next_turn(key, clusters, self.store.now) {
             return self.store.queue.add_at(work.clone(), turn);

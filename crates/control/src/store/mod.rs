@@ -1,5 +1,6 @@
 //! What every part of the controller shares: what is known of the hub, the calls under way, and the work that is due.
 
+mod burst;
 mod calls;
 mod doubts;
 mod events;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use berth_placement_api::{PlacementKey, TargetKey, Timestamp, WorkspacePath};
 use foldhash::HashMap;
 
+use self::burst::Burst;
 use self::calls::Calls;
 pub(crate) use self::calls::{Conclusion, Ending};
 use self::doubts::Doubts;
@@ -30,6 +32,7 @@ pub(crate) struct Store {
     /// `None` in a standby.
     pub(crate) term: Option<i64>,
     pub(crate) queue: Queue,
+    pub(crate) burst: Burst,
     pub(crate) calls: Calls,
     pub(crate) versions: Versions,
     pub(crate) workspaces: BTreeMap<WorkspacePath, Workspace>,
@@ -74,6 +77,7 @@ impl Store {
             now: Timestamp::MIN,
             term: None,
             queue: Queue::default(),
+            burst: Burst::default(),
             calls: Calls::default(),
             versions: Versions::default(),
             workspaces: BTreeMap::new(),

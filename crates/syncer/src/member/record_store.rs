@@ -4,9 +4,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use berth_placement_api::layout::hashed;
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
 
 use super::records::{KEY, collection, config_map, list, put};
 use crate::client::{Fault, Server, text};
@@ -15,6 +17,10 @@ use crate::share::Record;
 const LABEL: &str = "berth.dev/record";
 const LARGEST_SHARED: usize = 8 << 10;
 const RECORDS_PER_MAP: usize = 32;
+/// If another share's record is due so soon after a write, that is a burst, and the next write waits this long for more.
+const BURST_PAUSE: Duration = Duration::from_millis(100);
+/// A write that carries so many records needs no such help.
+const FULL_BATCH: usize = RECORDS_PER_MAP / 2;
 
 /// By the share's name, the text of its record, or `None` to delete that.
 type Changes = BTreeMap<String, Option<String>>;
@@ -33,6 +39,8 @@ struct Places {
     alone: BTreeSet<String>,
     /// The names of the shares, by the name of their ConfigMap.
     shared: BTreeMap<String, BTreeSet<String>>,
+    /// When the last write ended, and whose records it carried.
+    last_write: Option<(Instant, Vec<String>)>,
 }
 
 impl RecordStore {
@@ -76,9 +84,17 @@ impl RecordStore {
         if !self.pending().contains_key(name) {
             return Ok(());
         }
+        if let Some((ended, written)) = places.last_write.take()
+            && written.iter().any(|other| other != name)
+            && self.pending().len() < FULL_BATCH
+        {
+            sleep_until(ended + BURST_PAUSE).await;
+        }
         let mut changes = std::mem::take(&mut *self.pending());
         let result = self.write(member, &mut places, &changes).await;
-        if result.is_err() {
+        if result.is_ok() {
+            places.last_write = Some((Instant::now(), changes.into_keys().collect()));
+        } else {
             // Each of the others finds its record still pending, and tries by itself.
             changes.remove(name);
             self.pending().extend(changes);

@@ -28,7 +28,7 @@ use crate::context::{Context, World};
 use crate::member::{owners, watches};
 
 /// The more passes are under way, the more records one write covers.
-const CONCURRENCY: usize = 24;
+const CONCURRENCY: usize = 48;
 /// Changes come in bursts, so all but the first wait this long for more.
 const GATHER: Duration = Duration::from_millis(20);
 

@@ -1,0 +1,74 @@
+//! In a burst of decisions, the hub's capacity goes to delivering them first.
+//!
+//! Statuses and their events are a third of a placement's writes, and no workload waits for them. Only the placements
+//! that were decided in the burst are kept waiting, so the status of any other is as prompt as ever.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use berth_placement_api::{PlacementKey, Timestamp};
+use foldhash::HashSet;
+
+use crate::after;
+
+/// A burst is over when no decision has joined it for so long.
+const LULL: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Default)]
+pub(crate) struct Burst {
+    ends_at: Timestamp,
+    /// The placements whose statuses wait, each with the latest time at which that ends. The oldest is first.
+    waiting: VecDeque<(Timestamp, PlacementKey)>,
+    members: HashSet<PlacementKey>,
+}
+
+impl Burst {
+    /// Notes a decision that is made while the hub is busy.
+    pub(crate) fn join(&mut self, key: &PlacementKey, now: Timestamp) {
+        self.ends_at = after(now, LULL);
+        if self.members.insert(key.clone()) {
+            self.waiting.push_back((after(now, LONGEST_WAIT), key.clone()));
+        }
+    }
+
+    pub(crate) fn delays(&self, key: &PlacementKey) -> bool {
+        self.members.contains(key)
+    }
+
+    /// When the next status has waited enough.
+    pub(crate) fn wake_at(&self) -> Option<Timestamp> {
+        self.waiting.front().map(|&(until, _)| until.min(self.ends_at))
+    }
+
+    /// The next placement whose status has waited enough.
+    pub(crate) fn release(&mut self, now: Timestamp) -> Option<PlacementKey> {
+        let (_, key) = self.waiting.pop_front_if(|(until, _)| self.ends_at.min(*until) <= now)?;
+        self.members.remove(&key);
+        Some(key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_placement_api::WorkspacePath;
+
+    use super::*;
+
+    #[test]
+    fn a_status_waits_until_the_burst_ends_and_for_five_seconds_at_most() {
+        let [first, last, other] =
+            ["first", "last", "other"].map(|it| PlacementKey::new(&WorkspacePath::root(), "a", it));
+        let (mut burst, at) = (Burst::default(), |it| Timestamp::from_millisecond(it).unwrap());
+        burst.join(&first, at(0));
+        for time in [400, 4900] {
+            burst.join(&first, at(time));
+            burst.join(&last, at(time));
+        }
+        assert!(burst.delays(&first) && !burst.delays(&other));
+        assert_eq!((burst.release(at(4999)), burst.wake_at()), (None, Some(at(5000))));
+        assert_eq!((burst.release(at(5000)), burst.release(at(5000))), (Some(first), None));
+        assert_eq!(burst.release(at(5400)), Some(last.clone()));
+        assert!(!burst.delays(&last) && burst.wake_at().is_none());
+    }
+}
