@@ -145,6 +145,11 @@ pub(crate) fn failover(placements: usize) {
         };
         let bound = || rig.crowd.bound.lock().unwrap();
 
+        let free =
+            json!({"cpu": placements.to_string(), "memory": "1Ti", "pods": placements.to_string()});
+        let status =
+            json!({"availableResources": free, "nodeGroups": [{"count": 1, "free": free}]});
+        rig.client.merge(&(path(0) + "/status"), &json!({"status": status})).await;
         cordon_others(true).await;
         let impatient = |index| {
             placement(&name(index), json!({"replicas": 1, "failover": {"afterSeconds": 0}}))

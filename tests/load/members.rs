@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use berth_hub::{Change, Collection};
-use berth_sandbox::{ApiServer, Process};
+use berth_sandbox::{ApiServer, Process, Signal};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use kube::Client;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
@@ -36,32 +36,34 @@ struct Rig {
     lab: Lab,
     hub: ApiServer,
     members: Vec<(ApiServer, Arrivals)>,
-    _daemons: Vec<Process>,
+    daemons: Vec<Process>,
 }
 
 /// Measures this build, and then the binaries in the folder `other`.
 pub(crate) fn compare(other: Option<PathBuf>) {
-    let own = block_on(measure(binary("berth").parent().unwrap()));
-    let Some(folder) = other else { return };
-    let other = block_on(measure(&folder.canonicalize().unwrap()));
-    for (index, work) in ["one at a time", "the burst", "the fan-out"].into_iter().enumerate() {
-        let ratio = other[index].div_duration_f64(own[index]);
-        println!("== in {work}, this build is {ratio:.2} times as fast as {}", folder.display());
+    let own = block_on(async {
+        let mut rig = Rig::start(binary("berth").parent().unwrap()).await;
+        let own = rig.measure().await;
+        print_ratios(own, rig.measure_without_berth().await, "the same writes with no berth");
+        own
+    });
+    if let Some(folder) = other {
+        let other =
+            block_on(async { Rig::start(&folder.canonicalize().unwrap()).await.measure().await });
+        print_ratios(own, other, &folder.to_string_lossy());
     }
 }
 
-async fn measure(binaries: &Path) -> [Duration; 3] {
-    println!("== {}", binaries.display());
-    let rig = Rig::start(binaries).await;
-    [
-        rig.one_at_a_time().await,
-        rig.burst("burst", BURST, &json!({}), 1).await,
-        rig.burst("fan-out", FAN_OUT, &json!({"division": {"mode": "Everywhere"}}), 3).await,
-    ]
+fn print_ratios(own: [Duration; 3], other: [Duration; 3], name: &str) {
+    for (index, work) in ["one at a time", "the burst", "the fan-out"].into_iter().enumerate() {
+        let ratio = other[index].div_duration_f64(own[index]);
+        println!("== in {work}, this build is {ratio:.2} times as fast as {name}");
+    }
 }
 
 impl Rig {
     async fn start(binaries: &Path) -> Self {
+        println!("== {}", binaries.display());
         let lab = untuned_lab().await;
         let server = async |name| {
             let etcd = lab.sandbox.shared_etcd().await.unwrap();
@@ -97,13 +99,41 @@ impl Rig {
         // The server delays creates while a definition is under five seconds old.
         sleep(Duration::from_secs(6)).await;
         let members = servers.into_iter().map(|it| (it.clone(), arrivals(it.client()))).collect();
-        Self { lab, hub, members, _daemons: daemons }
+        Self { lab, hub, members, daemons }
     }
 
-    async fn place(&self, name: &str, spec: &Value) {
+    async fn measure(&self) -> [Duration; 3] {
+        let round = if self.daemons.is_empty() { "bare-" } else { "" };
+        [
+            self.one_at_a_time(&format!("{round}lone")).await,
+            self.burst(&format!("{round}burst"), BURST, 1).await,
+            self.burst(&format!("{round}fan-out"), FAN_OUT, MEMBERS.len()).await,
+        ]
+    }
+
+    /// The limit for any program: the user's writes on the hub, and one create for each delivery.
+    async fn measure_without_berth(&mut self) -> [Duration; 3] {
+        for daemon in std::mem::take(&mut self.daemons) {
+            daemon.signal(Signal::TERM);
+            daemon.wait().await;
+        }
+        self.measure().await
+    }
+
+    /// Places an application on one member or on all. With no berth running, it also delivers it.
+    async fn place(&self, name: &str, index: usize, copies: usize) {
         let (client, within) = (self.hub.client(), |it| paths::within(it, NAMESPACE));
-        client.create(&within(paths::WORKLOADS), &workload(name)).await;
-        client.create(&within(paths::PLACEMENTS), &placement(name, spec.clone())).await;
+        let spec = if copies > 1 { json!({"division": {"mode": "Everywhere"}}) } else { json!({}) };
+        let workload = workload(name);
+        client.create(&within(paths::WORKLOADS), &workload).await;
+        client.create(&within(paths::PLACEMENTS), &placement(name, spec)).await;
+        if self.daemons.is_empty() {
+            let members = self.members.iter().cycle().skip(index % MEMBERS.len()).take(copies);
+            let (path, deployment) =
+                (within(paths::DEPLOYMENTS), &workload["spec"]["manifests"][0]);
+            join_all(members.map(async |(it, _)| it.client().create(&path, deployment).await))
+                .await;
+        }
     }
 
     /// When the last of so many Deployments whose names start with `prefix` arrived.
@@ -123,24 +153,24 @@ impl Rig {
         arrived().into_iter().max().unwrap()
     }
 
-    async fn one_at_a_time(&self) -> Duration {
+    async fn one_at_a_time(&self, prefix: &str) -> Duration {
         let mut times = Vec::new();
         for index in 0..SAMPLES {
-            let (name, start) = (format!("lone-{index:02}"), Instant::now());
-            self.place(&name, &json!({})).await;
+            let (name, start) = (format!("{prefix}-{index:02}"), Instant::now());
+            self.place(&name, index, 1).await;
             times.push(self.arrival(&name, 1).await - start);
             sleep(Duration::from_millis(300)).await;
         }
         times.sort();
-        println!("== one at a time: {:.1?} at the median", times[SAMPLES / 2]);
+        println!("== {prefix}: {:.1?} at the median", times[SAMPLES / 2]);
         times[SAMPLES / 2]
     }
 
     /// Places applications as fast as the hub takes them, and gives the time until all exist on their members.
-    async fn burst(&self, prefix: &str, count: usize, spec: &Value, copies: usize) -> Duration {
+    async fn burst(&self, prefix: &str, count: usize, copies: usize) -> Duration {
         let before = self.writes_when_still().await;
         let (start, cpu, deliveries) = (Instant::now(), Cpu::of(&self.lab.sandbox), count * copies);
-        let place = async |index| self.place(&format!("{prefix}-{index}"), spec).await;
+        let place = async |index| self.place(&format!("{prefix}-{index}"), index, copies).await;
         stream::iter(0..count).for_each_concurrent(AT_ONCE, place).await;
         let created = start.elapsed();
         let took = self.arrival(prefix, deliveries).await - start;

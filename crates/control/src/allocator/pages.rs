@@ -19,8 +19,10 @@ use crate::{Address, Resource, after};
 
 /// If more is due as soon as a write is answered, that is a burst, and this wait lets the next write carry more of it.
 const BURST_PAUSE: Duration = Duration::from_millis(100);
+/// While decisions keep coming, it waits again, until this long after the last write. A full page costs the hub as much as ten decisions.
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// A write that carries so many changes needs no such help.
-const FULL_BATCH: usize = SHARES_PER_PAGE / 4;
+const FULL_BATCH: usize = SHARES_PER_PAGE / 2;
 
 /// The changes of one page.
 struct Batch {
@@ -82,6 +84,13 @@ impl Allocator<'_> {
             return self.store.queue.add_at(work.clone(), until);
         }
         let batch = self.gather(target);
+        if self.awaits_more(target, &batch) {
+            let (allocation, until) =
+                (self.allocations.open(target), after(self.store.now, BURST_PAUSE));
+            batch.changes.keys().for_each(|key| allocation.mark_due(key));
+            allocation.gathers_until = Some(until);
+            return self.store.queue.add_at(work.clone(), until);
+        }
         let allocation = self.allocations.open(target);
         let unclaimed = allocation.pages.iter().find(|(_, it)| Some(it.term) != self.store.term);
         match (unclaimed.map(|(&index, _)| index), batch.page) {
@@ -101,10 +110,19 @@ impl Allocator<'_> {
         }
     }
 
+    fn awaits_more(&mut self, target: &TargetKey, batch: &Batch) -> bool {
+        let (now, allocation) = (self.store.now, self.allocations.open(target));
+        !batch.changes.is_empty()
+            && batch.changes.len() + allocation.due.len() < FULL_BATCH
+            && now < after(allocation.written_at, LONGEST_PAUSE)
+            && self.store.burst.has_grown_within(BURST_PAUSE, now)
+    }
+
     pub(crate) fn page_answered(&mut self, target: &TargetKey, ending: Ending) {
         match ending {
             Ending::Done(_) => {
                 let allocation = self.allocations.open(target);
+                allocation.written_at = self.store.now;
                 let is_other =
                     |key| allocation.shares.get(key).is_some_and(|it| !it.is_being_written);
                 if (1..FULL_BATCH).contains(&allocation.writing.len())

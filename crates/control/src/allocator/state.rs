@@ -36,6 +36,7 @@ pub(super) struct Allocation {
     pub(super) volumes: LastVolumes,
     /// In a burst, until when changes are gathered for the next write.
     pub(super) gathers_until: Option<Timestamp>,
+    pub(super) written_at: Timestamp,
     /// Why the hub refused the last call.
     pub(super) refusal: Option<String>,
 }

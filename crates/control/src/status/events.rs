@@ -8,10 +8,12 @@ use crate::Address;
 use crate::store::Store;
 
 /// The reasons of a Ready condition that are the usual way to readiness.
-const ROUTINE: [&str; 8] = [
+const ROUTINE: [&str; 10] = [
     DELIVERING,
     "Starting",
     "Progressing",
+    "NotObserved",
+    "RollingOut",
     "Deleting",
     "Rollout",
     "WaitingForReplacement",

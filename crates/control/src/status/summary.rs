@@ -130,6 +130,7 @@ impl StatusWriter<'_> {
         );
         status.phase = Some(PlacementPhase::Pending);
         status.conditions = vec![Condition::new(READY, Some(false), WAITING_FOR_REMOVAL, message)];
+        status.conditions.extend(held(&self.planner.held_back(key)));
         list(&mut status, Vec::new(), leaving);
         status
     }

@@ -12,12 +12,12 @@ use foldhash::HashSet;
 use crate::after;
 
 /// A burst is over when no decision has joined it for so long.
-const LULL: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const LULL: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub(crate) struct Burst {
-    ends_at: Timestamp,
+    last_joined: Timestamp,
     /// The placements whose statuses wait, each with the latest time at which that ends. The oldest is first.
     waiting: VecDeque<(Timestamp, PlacementKey)>,
     members: HashSet<PlacementKey>,
@@ -26,10 +26,15 @@ pub(crate) struct Burst {
 impl Burst {
     /// Notes a decision that is made while the hub is busy.
     pub(crate) fn join(&mut self, key: &PlacementKey, now: Timestamp) {
-        self.ends_at = after(now, LULL);
+        self.last_joined = now;
         if self.members.insert(key.clone()) {
             self.waiting.push_back((after(now, LONGEST_WAIT), key.clone()));
         }
+    }
+
+    /// Whether a decision has joined within this time, so that more are likely.
+    pub(crate) fn has_grown_within(&self, time: Duration, now: Timestamp) -> bool {
+        now < after(self.last_joined, time)
     }
 
     pub(crate) fn delays(&self, key: &PlacementKey) -> bool {
@@ -38,12 +43,13 @@ impl Burst {
 
     /// When the next status has waited enough.
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
-        self.waiting.front().map(|&(until, _)| until.min(self.ends_at))
+        self.waiting.front().map(|&(until, _)| until.min(after(self.last_joined, LULL)))
     }
 
     /// The next placement whose status has waited enough.
     pub(crate) fn release(&mut self, now: Timestamp) -> Option<PlacementKey> {
-        let (_, key) = self.waiting.pop_front_if(|(until, _)| self.ends_at.min(*until) <= now)?;
+        self.wake_at().filter(|due| *due <= now)?;
+        let (_, key) = self.waiting.pop_front()?;
         self.members.remove(&key);
         Some(key)
     }
@@ -56,19 +62,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_status_waits_until_the_burst_ends_and_for_five_seconds_at_most() {
+    fn a_status_waits_until_the_burst_ends_and_for_ten_seconds_at_most() {
         let [first, last, other] =
             ["first", "last", "other"].map(|it| PlacementKey::new(&WorkspacePath::root(), "a", it));
         let (mut burst, at) = (Burst::default(), |it| Timestamp::from_millisecond(it).unwrap());
         burst.join(&first, at(0));
-        for time in [400, 4900] {
+        for time in [400, 9900] {
             burst.join(&first, at(time));
             burst.join(&last, at(time));
         }
         assert!(burst.delays(&first) && !burst.delays(&other));
-        assert_eq!((burst.release(at(4999)), burst.wake_at()), (None, Some(at(5000))));
-        assert_eq!((burst.release(at(5000)), burst.release(at(5000))), (Some(first), None));
-        assert_eq!(burst.release(at(5400)), Some(last.clone()));
+        assert_eq!((burst.release(at(9999)), burst.wake_at()), (None, Some(at(10_000))));
+        assert_eq!((burst.release(at(10_000)), burst.release(at(10_000))), (Some(first), None));
+        assert_eq!(burst.release(at(10_900)), Some(last.clone()));
         assert!(!burst.delays(&last) && burst.wake_at().is_none());
     }
 }

@@ -44,8 +44,6 @@ pub(crate) struct Watchdog {
     deleted: BTreeSet<Address>,
     /// Whether a decision has landed late or been lost, so that a leader may not know all that is promised.
     has_unknown_promises: bool,
-    /// The cpu of each entry that a backup has brought back, by target and share. That is no order of a controller.
-    restored: BTreeMap<(TargetKey, String), u64>,
 }
 
 impl World {
@@ -56,7 +54,6 @@ impl World {
         let earlier = std::mem::take(&mut self.watchdog);
         self.watchdog = Watchdog {
             is_calm,
-            restored: earlier.restored,
             denied: denied.filter(|pair| !self.grants.contains(pair)).collect(),
             admitted: self.hub.get(&policy_address()).map(|it| [admitted_by(it)].into()),
             has_unknown_promises: self.members.iter().any(|(target, member)| {
@@ -150,10 +147,7 @@ impl World {
     }
 
     pub(crate) fn note_restore(&mut self) {
-        let entries = self.allocated.all().map(|(target, _, share)| {
-            ((target.clone(), share.name.clone()), self.allocated.cpu(share))
-        });
-        (self.watchdog.restored, self.watchdog.has_unknown_promises) = (entries.collect(), true);
+        self.watchdog.has_unknown_promises = true;
     }
 
     pub(crate) fn check_change(
@@ -286,7 +280,8 @@ impl World {
             return;
         };
         let (old, new) = (given(last), given(share));
-        let is_ordered = self.watchdog.excused.contains(&key)
+        let is_ordered = is_deleted
+            || self.watchdog.excused.contains(&key)
             || self.watchdog.ordered_away.contains(&(key.clone(), target.clone()));
         if new < old && !is_ordered && self.is_followed(target) {
             let ready = |given_here| self.ready_replicas(&key, (target, given_here));
@@ -339,13 +334,11 @@ impl World {
             member.apps.iter().map(|(name, app)| (&**name, app.pods * app.cpu)).collect();
         let told =
             self.allocated.on(target).filter(|it| member.has_served(it.cluster_uid.as_deref()));
-        let is_restored = |share: &&AllocatedShare| {
-            let restored = self.watchdog.restored.get(&(target.clone(), share.name.clone()));
-            restored.is_some_and(|&cpu| self.allocated.cpu(share) <= cpu)
-        };
+        // The syncer is the last gate. It must never be needed, unless the hub has lost what this member did.
+        let told = told.filter(|_| !member.has_held && !member.is_ahead_of_the_hub);
         let accepted = member.receiver.accepted_names();
         let accepted = accepted.filter_map(|name| Some(&member.receiver.accepted(name)?.share));
-        for share in told.filter(|it| !is_restored(it)).chain(accepted) {
+        for share in told.chain(accepted) {
             let most = taken.entry(&share.name).or_default();
             *most = self.allocated.cpu(share).max(*most);
         }

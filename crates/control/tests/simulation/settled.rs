@@ -6,13 +6,15 @@ use berth_control::Resource;
 use berth_decision::Diff;
 use berth_files::{Options, Source};
 use berth_manifests::{content_part, vault};
-use berth_placement_api::{Delivery, PlacementDecisionSpec, PlacementKey};
+use berth_placement_api::{
+    AllocatedShare, Delivery, PlacementDecisionSpec, PlacementKey, TargetKey,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::hub::uid;
 use crate::objects::{
-    condition, given, millicpu_of, of_decision, of_target, of_tenant, placement_of,
+    Pod, condition, given, millicpu_of, of_decision, of_target, of_tenant, placement_of,
 };
 use crate::users::policy_address;
 use crate::world::World;
@@ -174,10 +176,13 @@ impl World {
             );
         }
         for (target, member) in &self.members {
-            let asked: BTreeSet<_> =
-                self.allocated.on(target).map(|it| (&it.name, given(it))).collect();
-            let running: BTreeSet<_> =
-                member.apps.iter().map(|(name, app)| (name, app.pods)).collect();
+            let lost: BTreeSet<_> = self.lost_for_good(target).collect();
+            let asked = self.allocated.on(target).map(|it| (&it.name, given(it)));
+            let running = member.apps.iter().map(|(name, app)| (name, app.pods));
+            let [asked, running]: [BTreeSet<_>; 2] = [
+                asked.filter(|it| !lost.contains(it.0)).collect(),
+                running.filter(|it| !lost.contains(it.0)).collect(),
+            ];
             assert_eq!(running, asked, "seed {seed}: on {target}");
             assert_eq!(
                 self.hub.get(&of_target(target)).unwrap()["status"]["phase"],
@@ -185,6 +190,17 @@ impl World {
                 "seed {seed}: {target}"
             );
         }
+    }
+
+    /// The shares of an earlier revision whose manifests somebody has deleted. They can only run on as they are.
+    fn lost_for_good(&self, target: &TargetKey) -> impl Iterator<Item = &String> {
+        let is_lost = |share: &&AllocatedShare| {
+            let placement = of_tenant(Resource::Placement, &share.placement_ref.key());
+            self.hub.get(&placement).unwrap()["status"]["revision"] != share.revision
+                && Pod::stored(&self.hub, &target.workspace, share.content.as_ref().unwrap())
+                    .is_none()
+        };
+        self.allocated.on(target).filter(is_lost).map(|it| &it.name)
     }
 
     /// Whether a placement's decision lets it take more room on some target than its share.
@@ -228,8 +244,10 @@ impl World {
     }
 }
 
-/// Whether a deleted placement says that it waits for an acknowledgement. A snapshot leaves it out.
+/// Whether the removal of a placement, or of an earlier one of its name, waits for an acknowledgement. A plan does not wait.
 fn is_deletion_held(placement: &Value) -> bool {
-    placement["metadata"].get("deletionTimestamp").is_some()
-        && condition(placement, "Held")["reason"] == "HandoverBlocked"
+    matches!(
+        condition(placement, "Ready")["reason"].as_str(),
+        Some("Deleting" | "WaitingForRemoval")
+    ) && condition(placement, "Held")["reason"] == "HandoverBlocked"
 }

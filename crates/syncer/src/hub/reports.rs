@@ -12,17 +12,20 @@ use crate::context::Context;
 
 /// If more is due as soon as a status is written, that is a burst, and this wait lets one write cover more of it.
 const BURST_PAUSE: Duration = Duration::from_millis(250);
+/// The wait doubles for as long as the burst lasts, up to this.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// Writes each page's status whenever it differs from the hub's.
 pub(crate) async fn write_all(context: Arc<Context>) {
-    let (mut failures, mut has_just_written) = (0, false);
+    let (mut failures, mut has_just_written, mut pause) = (0, false, BURST_PAUSE);
     loop {
         let due = context.world().receiver.due_reports();
         if due.is_empty() {
-            has_just_written = false;
+            (has_just_written, pause) = (false, BURST_PAUSE);
             context.reports_stirred.notified().await;
         } else if std::mem::take(&mut has_just_written) {
-            sleep(BURST_PAUSE).await;
+            sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
         } else if let Some(error) = write_each(&context, due).await {
             if failures % 10 == 0 {
                 tracing::warn!(%error, "cannot report on the shares; trying again");

@@ -1,6 +1,7 @@
 //! Looks up what pods descend from. Labels in pod templates would tell too, but would restart pods.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,12 +40,13 @@ pub(crate) async fn follow(context: Arc<Context>) {
 
 /// The owners, in the namespaces of shares, that may yet lead to one of berth's objects.
 pub(crate) fn to_look_up(world: &World, again: bool) -> HashSet<(String, Owner)> {
-    let managed = world.managed();
-    let namespaces: HashSet<_> = world.records().map(|record| &record.namespace).collect();
+    let managed = LazyCell::new(|| world.managed());
+    let mut namespaces = BTreeSet::new();
+    namespaces.extend(world.records().map(|record| &record.namespace));
     let pods = namespaces.into_iter().flat_map(|namespace| world.pods.within(namespace));
-    pods.filter(|pod| !world.pods.lineage(pod).any(|uid| managed.contains_key(uid)))
-        .flat_map(|pod| world.pods.ancestors(pod.owner.as_ref()).map(move |owner| (pod, owner)))
+    pods.flat_map(|pod| world.pods.ancestors(pod.owner.as_ref()).map(move |owner| (pod, owner)))
         .filter(|(_, owner)| again || !world.pods.is_looked_up(owner))
+        .filter(|(pod, _)| !world.pods.lineage(pod).any(|uid| managed.contains_key(uid)))
         .map(|(pod, owner)| (pod.namespace.clone(), owner.clone()))
         .collect()
 }

@@ -28,7 +28,7 @@ use crate::context::{Context, World};
 use crate::member::{owners, watches};
 
 /// The more passes are under way, the more records one write covers.
-const CONCURRENCY: usize = 48;
+const CONCURRENCY: usize = 32;
 /// Changes come in bursts, so all but the first wait this long for more.
 const GATHER: Duration = Duration::from_millis(20);
 
@@ -52,17 +52,22 @@ pub(crate) async fn run(context: Arc<Context>, stop: CancellationToken) {
             }
             context.metrics().count_shares(world.records().count(), queue.troubled().count());
         }
-        tokio::select! {
+        let finished = tokio::select! {
             () = stop.cancelled() => break,
-            Some(finished) = passes.join_next() => match finished {
+            Some(finished) = passes.join_next() => Some(finished),
+            () = context.shares_stirred.notified() => None,
+            () = sleep_until(next) => None,
+        };
+        // Each round goes over all the shares.
+        if finished.is_none() || !passes.is_empty() {
+            sleep_until(gathers_until).await;
+            gathers_until = Instant::now() + GATHER;
+        }
+        for finished in finished.into_iter().chain(std::iter::from_fn(|| passes.try_join_next())) {
+            match finished {
                 Ok((name, memory)) => queue.finish(name, memory),
                 Err(error) => return tracing::error!(%error, "a pass broke down"),
-            },
-            () = context.shares_stirred.notified() => {
-                sleep_until(gathers_until).await;
-                gathers_until = Instant::now() + GATHER;
             }
-            () = sleep_until(next) => {}
         }
     }
     while passes.join_next().await.is_some() {}
@@ -173,7 +178,9 @@ struct Watches {
 impl Watches {
     fn align(&mut self, context: &Arc<Context>, world: &mut World) {
         let entries = world.records().flat_map(|record| &record.entries);
-        let held: HashSet<_> = entries.map(|it| (&it.api_version, &it.id.kind)).collect();
+        let mut held = BTreeSet::new();
+        // There are few kinds, and `collect` would sort all the entries.
+        held.extend(entries.map(|it| (&it.api_version, &it.id.kind)));
         self.running.retain(|(api_version, kind), task| {
             let is_held = held.contains(&(api_version, kind));
             if !is_held {
