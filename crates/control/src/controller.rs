@@ -100,6 +100,7 @@ impl Controller {
         match &ending {
             // A status waits for more news before it is written again.
             Some(Ending::Done(_)) if matches!(work, Work::Placement(_)) => {}
+            _ if matches!(work, Work::Event(_)) => {}
             Some(Ending::Done(_)) if !matches!(work, Work::Proof(_)) => {
                 parts.store.queue.add(work.clone());
             }
