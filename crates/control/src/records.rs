@@ -137,7 +137,7 @@ impl Placement {
 
 #[derive(Debug, Default)]
 pub(crate) struct Records {
-    pub(crate) by_key: BTreeMap<PlacementKey, Record>,
+    pub(crate) by_key: BTreeMap<PlacementKey, Box<Record>>,
     pub(crate) placement_crd: PlacementCrd,
     /// How many decisions are handed out and not settled.
     pub(crate) deciding: usize,
@@ -145,11 +145,11 @@ pub(crate) struct Records {
 
 impl Records {
     pub(crate) fn get(&self, key: &PlacementKey) -> Option<&Record> {
-        self.by_key.get(key)
+        self.by_key.get(key).map(Box::as_ref)
     }
 
     pub(crate) fn get_mut(&mut self, key: &PlacementKey) -> Option<&mut Record> {
-        self.by_key.get_mut(key)
+        self.by_key.get_mut(key).map(Box::as_mut)
     }
 
     pub(crate) fn open(&mut self, key: &PlacementKey) -> &mut Record {

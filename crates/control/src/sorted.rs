@@ -18,6 +18,43 @@ impl<K: Ord, V> SortedMap<K, V> {
         self.find(key).ok().map(|at| &self.0[at].1)
     }
 
+    pub(crate) fn insert(&mut self, key: K, value: V) {
+        match self.find(&key) {
+            Ok(at) => self.0[at].1 = value,
+            Err(at) => self.insert_at(at, key, value),
+        }
+    }
+
+    /// The value of a key, which is added if need be.
+    pub(crate) fn open(&mut self, key: K) -> &mut V
+    where
+        V: Default,
+    {
+        let at = self.find(&key).unwrap_or_else(|at| {
+            self.insert_at(at, key, V::default());
+            at
+        });
+        &mut self.0[at].1
+    }
+
+    fn insert_at(&mut self, at: usize, key: K, value: V) {
+        // A `Vec` would start with room for four.
+        self.0.reserve_exact(usize::from(self.0.is_empty()));
+        self.0.insert(at, (key, value));
+    }
+
+    pub(crate) fn remove(&mut self, key: &K) -> Option<V> {
+        self.find(key).ok().map(|at| self.0.remove(at).1)
+    }
+
+    pub(crate) fn retain(&mut self, mut keeps: impl FnMut(&K, &V) -> bool) {
+        self.0.retain(|(key, value)| keeps(key, value));
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
+        self.0.iter_mut().map(|(key, value)| (&*key, value))
+    }
+
     pub(crate) fn contains_key(&self, key: &K) -> bool {
         self.find(key).is_ok()
     }
@@ -26,7 +63,7 @@ impl<K: Ord, V> SortedMap<K, V> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &K> {
+    pub(crate) fn keys(&self) -> impl DoubleEndedIterator<Item = &K> {
         self.0.iter().map(|(key, _)| key)
     }
 
@@ -62,6 +99,10 @@ mod tests {
 
     #[test]
     fn one_entry_takes_the_room_of_one() {
-        assert_eq!(SortedMap::from_iter([(1, 1)]).0.capacity(), 1);
+        let mut opened = SortedMap::default();
+        *opened.open(1) += 1;
+        for map in [SortedMap::from_iter([(1, 1)]), opened] {
+            assert_eq!((map.get(&1), map.0.capacity()), (Some(&1), 1));
+        }
     }
 }

@@ -58,7 +58,7 @@ pub(crate) fn apis(placer: &Placer) -> Vec<WorkspaceApis> {
     {
         let (listing, kinds) = by_workspace.entry(&placer.fleet().key(slot).workspace).or_default();
         *listing += usize::from(!target.status.apis.is_empty());
-        for api in &target.status.apis {
+        for api in target.status.apis.iter() {
             let servers = kinds.entry((&api.group, &api.kind)).or_default();
             api.versions.iter().for_each(|it| _ = servers.entry(it).or_default().insert(slot));
         }

@@ -2,7 +2,7 @@
 //!
 //! Its name is its digest, so a late write or deletion can only add what is unused, or remove what is then written again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use berth_manifests::{PackedContent, content_names, content_part, vault};
@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::render::Recipe;
 use super::{Allocator, Obstacle};
+use crate::sorted::SortedMap;
 use crate::store::{Ending, Store, Urgency, Work};
 use crate::{Address, Resource, after};
 
@@ -26,9 +27,9 @@ pub(crate) struct Contents(HashMap<PlacementKey, OfPlacement>);
 
 #[derive(Debug, Default)]
 struct OfPlacement {
-    rendered: HashMap<Recipe, PackedContent>,
+    rendered: SortedMap<Recipe, PackedContent>,
     /// A provider can write these, so what is read in one workspace never goes to another.
-    stored: BTreeMap<WorkspacePath, BTreeMap<ContentRef, Stored>>,
+    stored: SortedMap<WorkspacePath, SortedMap<ContentRef, Stored>>,
 }
 
 #[derive(Debug, Default)]
@@ -36,7 +37,7 @@ struct Stored {
     /// All of it, if that has been rendered or read.
     packed: Option<PackedContent>,
     /// By index, the parts that the hub holds. They have their bytes only until all have been read.
-    on_hub: BTreeMap<usize, Vec<u8>>,
+    on_hub: SortedMap<usize, Vec<u8>>,
     was_used: bool,
     unused_since: Option<Timestamp>,
 }
@@ -62,8 +63,8 @@ impl Contents {
         &mut self,
         key: &PlacementKey,
         workspace: &WorkspacePath,
-    ) -> &mut BTreeMap<ContentRef, Stored> {
-        self.0.entry(key.clone()).or_default().stored.entry(workspace.clone()).or_default()
+    ) -> &mut SortedMap<ContentRef, Stored> {
+        self.0.entry(key.clone()).or_default().stored.open(workspace.clone())
     }
 
     pub(super) fn packed(
@@ -98,7 +99,7 @@ impl Contents {
         recipe: Recipe,
         packed: PackedContent,
     ) {
-        let stored = self.open(key, workspace).entry(packed.reference().clone()).or_default();
+        let stored = self.open(key, workspace).open(packed.reference().clone());
         (stored.packed, stored.was_used) = (Some(packed.clone()), true);
         self.0.entry(key.clone()).or_default().rendered.insert(recipe, packed);
     }
@@ -113,7 +114,7 @@ impl Contents {
 
     pub(super) fn forget_workspace(&mut self, workspace: &WorkspacePath) {
         for key in self.placements_in(workspace) {
-            self.open(&key, workspace).clear();
+            *self.open(&key, workspace) = SortedMap::default();
             self.tidy(&key);
         }
     }
@@ -121,7 +122,7 @@ impl Contents {
     fn tidy(&mut self, key: &PlacementKey) {
         let Some(OfPlacement { rendered, stored }) = self.0.get_mut(key) else { return };
         stored.retain(|_, all| !all.is_empty());
-        rendered.retain(|_, it| stored.values().any(|all| all.contains_key(it.reference())));
+        rendered.retain(|_, it| stored.iter().any(|(_, all)| all.contains_key(it.reference())));
         if stored.is_empty() {
             self.0.remove(key);
         }
@@ -143,13 +144,14 @@ impl Allocator<'_> {
         let earlier = self.store.set_owner(address, owner.clone());
         let Some(Work::Content(key, workspace)) = owner.or(earlier) else { return };
         let all = self.contents.open(&key, &workspace);
-        let stored = all.entry(content.clone()).or_default();
+        let stored = all.open(content.clone());
         match secret {
-            Some(_) if stored.packed.is_some() => drop(stored.on_hub.insert(index, Vec::new())),
+            Some(_) if stored.packed.is_some() => stored.on_hub.insert(index, Vec::new()),
             Some(secret) => {
                 stored.on_hub.insert(index, vault::bytes(secret));
                 if stored.missing(&content).is_none() {
-                    let parts: Vec<_> = stored.on_hub.values_mut().map(std::mem::take).collect();
+                    let parts: Vec<_> =
+                        stored.on_hub.iter_mut().map(|(_, it)| std::mem::take(it)).collect();
                     stored.packed = Some(PackedContent::from_parts(content, &parts));
                 }
             }
@@ -190,7 +192,7 @@ impl Allocator<'_> {
         let (now, all) = (self.store.now, self.contents.open(key, workspace));
         all.retain(|content, stored| used.contains(content) || !stored.on_hub.is_empty());
         let (mut creation, mut deletion) = (None, None);
-        for (content, stored) in all {
+        for (content, stored) in all.iter_mut() {
             if used.contains(content) {
                 (stored.was_used, stored.unused_since) = (true, None);
                 let missing = stored.packed.as_ref().zip(stored.missing(content));

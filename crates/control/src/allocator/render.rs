@@ -11,7 +11,7 @@ use super::Allocator;
 use crate::records::Placement;
 
 /// All that a share's content depends on. Shares that agree in this are rendered once.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Recipe {
     placement_uid: Option<String>,
     revision: String,
@@ -50,13 +50,13 @@ impl Allocator<'_> {
             .and_then(Placement::spec);
         let has_it = entry.revision == delivery.revision && entry.content.is_some();
         let labels = self.labels_for_overrides(key, target, spec);
+        let previous =
+            entry.content.as_ref().and_then(|it| self.contents.packed(key, &target.workspace, it));
         // Under `suspend`, a change of the target's labels must not reach it through the overrides.
-        let is_frozen = spec.is_none_or(|it| it.suspend && has_it);
+        let is_frozen = spec.is_none_or(|it| it.suspend && has_it && previous.is_some());
         let current = self.planner.contents(key).filter(|_| !is_frozen);
         let current =
             current.filter(|it| it.application.revision.as_deref() == Some(&delivery.revision));
-        let previous =
-            entry.content.as_ref().and_then(|it| self.contents.packed(key, &target.workspace, it));
         let stable = revisions.stable(key, record);
         let saved = stable.filter(|it| **it.manifests.revision() == delivery.revision);
         let source = match current {

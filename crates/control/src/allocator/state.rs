@@ -10,12 +10,13 @@ use berth_placement_api::{
 use foldhash::HashMap;
 
 use super::volumes::LastVolumes;
+use crate::sorted::SortedMap;
 
 /// Every target's allocation.
 #[derive(Debug, Default)]
 pub(crate) struct Allocations {
     by_target: HashMap<TargetKey, Allocation>,
-    by_placement: HashMap<PlacementKey, BTreeSet<TargetKey>>,
+    by_placement: HashMap<PlacementKey, SortedMap<TargetKey, ()>>,
 }
 
 /// One target's.
@@ -226,7 +227,7 @@ impl Allocations {
         &'a self,
         key: &'a PlacementKey,
     ) -> impl Iterator<Item = (&'a TargetKey, &'a Share)> {
-        let targets = self.by_placement.get(key).into_iter().flatten();
+        let targets = self.by_placement.get(key).into_iter().flat_map(SortedMap::keys);
         targets.filter_map(|target| Some((target, self.share(key, target)?)))
     }
 
@@ -292,7 +293,7 @@ impl Allocations {
 
     pub(super) fn open_share(&mut self, key: &PlacementKey, target: &TargetKey) -> &mut Share {
         if self.share(key, target).is_none() {
-            self.by_placement.entry(key.clone()).or_default().insert(target.clone());
+            self.by_placement.entry(key.clone()).or_default().insert(target.clone(), ());
         }
         self.open(target).shares.entry(key.clone()).or_default()
     }
@@ -301,7 +302,11 @@ impl Allocations {
         let allocation = self.open(target);
         allocation.shares.remove(key);
         allocation.blocked.remove(key);
-        if self.by_placement.get_mut(key).is_some_and(|all| all.remove(target) && all.is_empty()) {
+        if self
+            .by_placement
+            .get_mut(key)
+            .is_some_and(|all| all.remove(target).is_some() && all.is_empty())
+        {
             self.by_placement.remove(key);
         }
     }

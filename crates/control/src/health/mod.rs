@@ -1,5 +1,6 @@
 //! The health monitor: it judges each target's heartbeats and nodes on the controller's clock, and writes its phase.
 
+mod api_lists;
 mod downtime;
 mod edits;
 mod heartbeat;
@@ -18,6 +19,7 @@ use berth_placement_api::{
 };
 use foldhash::HashMap;
 
+use self::api_lists::ApiLists;
 use self::downtime::Downtime;
 use self::edits::Census;
 pub(crate) use self::edits::EditGate;
@@ -44,6 +46,7 @@ pub(crate) struct Targets {
     watched: BTreeMap<TargetKey, Watched>,
     heartbeats: HashMap<Address, Heartbeat>,
     by_heartbeat: HashMap<Address, TargetKey>,
+    api_lists: ApiLists,
     paused_since: Option<Timestamp>,
     next_check: Option<Timestamp>,
 }

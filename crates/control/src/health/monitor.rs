@@ -42,7 +42,7 @@ impl HealthMonitor<'_> {
     pub(crate) fn take_target(&mut self, address: &Address, object: Option<Value>) {
         let key = TargetKey::new(&address.workspace, &address.name);
         let old = self.targets.watched.remove(&key);
-        let Some(object) = object.map(|object| decode::<SyncTarget>(Kind::SyncTarget, object))
+        let Some(mut object) = object.map(|object| decode::<SyncTarget>(Kind::SyncTarget, object))
         else {
             self.targets.by_heartbeat.remove(&heartbeat_address(&key));
             self.edits.observe(&key, None, self.store.now);
@@ -52,6 +52,9 @@ impl HealthMonitor<'_> {
             }
             return;
         };
+        if let Object::SyncTarget(target) = &mut object {
+            self.targets.api_lists.share(&mut Arc::make_mut(target).status.apis);
+        }
         let uid = |object: &Object| object.header().and_then(|(_, metadata)| metadata.uid.clone());
         let old = old.filter(|old| uid(&old.object) == uid(&object));
         let stored = match &object {

@@ -1,6 +1,6 @@
 //! Each placement's stable revision, and what the hub holds of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use berth_decision::Planner;
 use berth_placement_api::PlacementKey;
@@ -8,17 +8,18 @@ use serde_json::Value;
 
 use super::stored::{Edition, PartId, Stable};
 use crate::records::{Placement, Record};
+use crate::sorted::SortedMap;
 
 #[derive(Debug, Default)]
-pub(crate) struct Revisions(BTreeMap<PlacementKey, Kept>);
+pub(crate) struct Revisions(BTreeMap<PlacementKey, Box<Kept>>);
 
 #[derive(Debug, Default)]
 struct Kept {
     stable: Option<(Edition, Stable)>,
     /// The parts that the hub holds.
-    on_hub: BTreeSet<PartId>,
+    on_hub: SortedMap<PartId, ()>,
     /// The parts of newer editions, until one of those is whole.
-    arriving: BTreeMap<PartId, Vec<u8>>,
+    arriving: SortedMap<PartId, Vec<u8>>,
 }
 
 /// The next call that brings the hub up to date.
@@ -59,15 +60,15 @@ impl Revisions {
 
     pub(super) fn replace(&mut self, key: &PlacementKey, stable: Stable) {
         let kept = self.0.entry(key.clone()).or_default();
-        let known = kept.on_hub.last().map(|it| &it.edition).max(kept.edition());
+        let known = kept.on_hub.keys().next_back().map(|it| &it.edition).max(kept.edition());
         let sequence = known.map_or(0, |it| it.sequence).saturating_add(1);
         kept.stable = Some((stable.edition(sequence), stable));
-        kept.arriving.clear();
+        kept.arriving = SortedMap::default();
     }
 
     pub(super) fn forget(&mut self, key: &PlacementKey) {
         if let Some(kept) = self.0.get_mut(key) {
-            (kept.stable, kept.arriving) = (None, BTreeMap::new());
+            (kept.stable, kept.arriving) = (None, SortedMap::default());
             self.tidy(key);
         }
     }
@@ -76,7 +77,7 @@ impl Revisions {
     pub(super) fn take_part(&mut self, key: &PlacementKey, part: PartId, bytes: Vec<u8>) -> bool {
         let kept = self.0.entry(key.clone()).or_default();
         let edition = part.edition.clone();
-        kept.on_hub.insert(part.clone());
+        kept.on_hub.insert(part.clone(), ());
         if Some(&edition) <= kept.edition() {
             return false;
         }
@@ -112,11 +113,11 @@ impl Revisions {
     pub(super) fn next_write(&self, key: &PlacementKey) -> Option<Write> {
         let kept = self.0.get(key)?;
         if let Some((edition, stable)) = &kept.stable
-            && let Some(missing) = edition.part_ids().find(|it| !kept.on_hub.contains(it))
+            && let Some(missing) = edition.part_ids().find(|it| !kept.on_hub.contains_key(it))
         {
             return Some(Write::Create(missing.name(key), stable.part(key, &missing)));
         }
-        let outdated = kept.on_hub.iter().find(|it| Some(&it.edition) != kept.edition());
+        let outdated = kept.on_hub.keys().find(|it| Some(&it.edition) != kept.edition());
         outdated.map(|it| Write::Delete(it.name(key)))
     }
 

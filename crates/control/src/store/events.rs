@@ -63,8 +63,11 @@ impl Store {
             "reportingInstance": clipped(&self.events.identity, LONGEST_WORD),
         });
         let address = Address::new(Resource::Event, &about.workspace, namespace, &name);
-        self.events.waiting.insert(address.clone(), event);
-        self.queue.add(Work::Event(address));
+        let work = Work::Event(address.clone());
+        if !self.calls.is_busy(&work) {
+            self.events.waiting.insert(address, event);
+            self.queue.add(work);
+        }
     }
 
     pub(crate) fn send_event(&mut self, work: &Work, address: &Address) {

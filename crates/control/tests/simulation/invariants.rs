@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::allocated::PageChange;
 use crate::hub::Change;
-use crate::member::Member;
+use crate::member::{Member, Restore};
 use crate::objects::{given, millicpu_of, path, placement_of, shares};
 use crate::users::policy_address;
 use crate::world::World;
@@ -299,7 +299,7 @@ impl World {
     /// Whether a member follows its pages. One that is ahead of a restored hub does not.
     fn is_followed(&self, target: &TargetKey) -> bool {
         let member = &self.members[target];
-        !member.receiver.is_hub_restored() && !member.is_ahead_of_the_hub
+        !member.receiver.is_hub_restored() && member.restore != Restore::Unnoticed
     }
 
     /// The ready replicas that have not been told to stop, with one target's count replaced.
@@ -335,7 +335,7 @@ impl World {
         let told =
             self.allocated.on(target).filter(|it| member.has_served(it.cluster_uid.as_deref()));
         // The syncer is the last gate. It must never be needed, unless the hub has lost what this member did.
-        let told = told.filter(|_| !member.has_held && !member.is_ahead_of_the_hub);
+        let told = told.filter(|_| member.restore == Restore::LostNothing);
         let accepted = member.receiver.accepted_names();
         let accepted = accepted.filter_map(|name| Some(&member.receiver.accepted(name)?.share));
         for share in told.chain(accepted) {

@@ -65,7 +65,7 @@ fn every_rare_state_that_a_long_run_has_found_is_safe() {
     let seeds = [
         448_150, 456_188, 459_454, 475_298, 498_450, 504_681, 508_307, 512_662, 545_139, 546_072,
         557_478, 585_903, 457_493, 457_890, 467_516, 574_281, 596_009, 901_860, 923_364, 932_548,
-        934_376, 934_923,
+        934_376, 934_923, 949_799,
     ];
     for seed in seeds {
         assert!(!run(seed, false).tally.is_empty(), "seed {seed} did nothing");

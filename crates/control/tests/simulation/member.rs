@@ -30,10 +30,7 @@ pub(crate) struct Member {
     /// Those whose data has been deleted.
     pub(crate) erased: BTreeSet<String>,
     pub(crate) receiver: Receiver,
-    /// Whether its syncer has ever found the hub to be restored.
-    pub(crate) has_held: bool,
-    /// Whether the hub has lost a change of it, and its syncer has yet to look.
-    pub(crate) is_ahead_of_the_hub: bool,
+    pub(crate) restore: Restore,
     /// The changes of its pages that its watch has yet to tell, or `None` if they must be listed.
     watch: Option<VecDeque<(String, Option<Rc<TargetAllocation>>)>>,
     /// The content that it has read for each share.
@@ -42,6 +39,14 @@ pub(crate) struct Member {
     target: Option<(Rc<Value>, Rc<SyncTarget>)>,
     /// The uids of the SyncTargets that it has served, the present one last.
     uids: Vec<String>,
+}
+
+/// Whether a restore of the hub has lost a change that a member has made.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Restore {
+    LostNothing,
+    Unnoticed,
+    Noticed,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,8 +126,7 @@ impl Member {
             serving: BTreeSet::new(),
             erased: BTreeSet::new(),
             receiver: Receiver::default(),
-            has_held: false,
-            is_ahead_of_the_hub: false,
+            restore: Restore::LostNothing,
             watch: None,
             contents: BTreeMap::new(),
             target: None,
@@ -178,8 +182,9 @@ impl Member {
         if self.receiver.needs_check() || self.receiver.suspects_restore(&target) {
             self.receiver.check_for_restore(&self.receiver.before_reading_target(), &target, now);
         }
-        self.has_held |= self.receiver.is_hub_restored();
-        self.is_ahead_of_the_hub = false;
+        if self.receiver.is_hub_restored() {
+            self.restore = Restore::Noticed;
+        }
         self.receiver.resolve_restore(&target);
         let before = self.apps.clone();
         let names: BTreeSet<_> =

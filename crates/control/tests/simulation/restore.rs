@@ -2,6 +2,7 @@
 
 use berth_placement_api::TargetKey;
 
+use crate::member::{Member, Restore};
 use crate::objects::of_target;
 use crate::world::World;
 
@@ -28,7 +29,7 @@ impl World {
         // The API servers are stopped for that, so no controller keeps its Lease and no watch stays open.
         self.end_leader();
         self.processes.clear();
-        self.members.values_mut().for_each(crate::member::Member::lose_watch);
+        self.members.values_mut().for_each(Member::lose_watch);
         for address in self.hub.objects.keys().chain(backup.keys()).cloned().collect::<Vec<_>>() {
             if self.hub.objects.get(&address) != backup.get(&address) {
                 self.hub.set(&address, backup.get(&address).cloned());
@@ -40,14 +41,15 @@ impl World {
         self.begin_round(false);
         self.note_restore();
         for (_, key) in &ahead {
-            self.members.get_mut(key).unwrap().is_ahead_of_the_hub = true;
+            self.members.get_mut(key).unwrap().restore = Restore::Unnoticed;
         }
         self.wake_members();
         self.run_for(5000);
         for (pods, key) in ahead {
             let member = &self.members[&key];
             // One for which the hub has come to ask just what it runs is released, and may have moved on.
-            let is_released = !member.receiver.is_hub_restored() && member.has_held;
+            let is_released =
+                !member.receiver.is_hub_restored() && member.restore == Restore::Noticed;
             assert!(
                 member.pods() == pods || is_released,
                 "seed {}: the restore changed {key}",

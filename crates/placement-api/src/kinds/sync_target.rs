@@ -1,6 +1,7 @@
 //! One physical cluster.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::resource::{is_default, parts, resource, words};
 use crate::conditions::{READY, find};
@@ -165,7 +166,7 @@ parts! {
         pub node_groups: Vec<NodeGroup>,
         /// The kinds that it serves. With none listed, it is taken to serve all.
         #[serde(default, skip_serializing_if = "is_default")]
-        pub apis: Vec<ServedApi>,
+        pub apis: Arc<[ServedApi]>,
         /// Round trips to named places, in milliseconds.
         #[serde(default, skip_serializing_if = "is_default")]
         pub latencies: BTreeMap<String, f64>,
@@ -263,6 +264,7 @@ parts! {
     }
 
     /// A kind that a cluster serves.
+    #[derive(Eq, Hash)]
     pub struct ServedApi {
         /// The API group, which is empty for the core group.
         #[serde(default)]

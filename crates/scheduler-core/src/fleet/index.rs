@@ -55,7 +55,7 @@ impl Index {
         for tenant in &spec.allow_cluster_scoped {
             entry(&mut self.by_cluster_scoped_tenant, tenant, |allowed| allowed.set(slot, member));
         }
-        for api in &status.apis {
+        for api in status.apis.iter() {
             entry(&mut self.apis_by_kind, &api.kind, |served| {
                 for version in &api.versions {
                     mark_served(served, &api.group, version, slot, member);

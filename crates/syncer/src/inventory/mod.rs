@@ -138,7 +138,7 @@ fn take_stock(world: &World, target: &SyncTarget) -> Option<SyncTargetStatus> {
     let mut status = target.status.clone();
     status.previous_uids.clone_from(&world.target_uids.previous);
     status.latencies = latency::settle(&target.status.latencies, world.latencies.as_ref()?);
-    status.apis = catalog.apis(&target.status.apis);
+    status.apis = catalog.apis(&target.status.apis).into();
     status.volumes = share::volumes::list(world.records(), &world.kept);
     world.receiver.describe(uid, &mut status);
     status.kubernetes_version = Some(version.clone());

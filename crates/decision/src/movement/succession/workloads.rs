@@ -84,6 +84,7 @@ pub(crate) fn remember_workloads(
     workloads.extend(movement.track(id).succession.given_up.iter().map(ManifestRef::from));
     workloads.sort();
     workloads.dedup();
+    workloads.shrink_to_fit();
     let released = handover::released(placer, movement, id).map(ManifestRef::from).collect();
     next.edit_notes(|notes| {
         (notes.history.workloads, notes.history.released_workloads) = (workloads, released);
