@@ -138,8 +138,8 @@ pub(crate) fn failover(placements: usize) {
         let path = |index| format!("{}/{}", paths::TARGETS, crowd::name(index));
         let cordon_others = async |is_cordoned: bool| {
             for index in 1..TARGETS {
-                let patch = json!({"spec": {"unschedulable": is_cordoned}});
-                rig.client.merge(&path(index), &patch).await;
+                let cordon = json!({"spec": {"unschedulable": is_cordoned}});
+                rig.client.merge(&path(index), &cordon).await;
             }
             rig.until_still().await;
         };
