@@ -21,8 +21,10 @@ pub(crate) struct Decision {
     pub(crate) targets: SortedMap<TargetKey, Option<String>>,
     /// Those from which all is to be removed.
     withdrawn: SortedMap<TargetKey, ()>,
-    /// Those that it is leaving, and those whose shares give no resources yet.
-    unstartable: SortedMap<TargetKey, ()>,
+    /// Those that it is leaving.
+    leaving: SortedMap<TargetKey, ()>,
+    /// Those whose shares give no resources yet, as in a decision that was rebuilt from a status.
+    without_size: SortedMap<TargetKey, ()>,
     pub(crate) jobs: Option<Box<JobRuns>>,
     pub(crate) selection: Option<Box<Selection>>,
     pub(crate) rollout: Option<Box<RolloutProgress>>,
@@ -54,13 +56,11 @@ impl Decision {
     pub(crate) fn new(spec: &PlacementDecisionSpec) -> Self {
         let without_size =
             spec.clusters.iter().filter(|it| it.resources.is_none() && it.interim.is_none());
-        let without_size = without_size.map(|it| (&it.workspace, &it.cluster_name));
         // Ended Jobs reserve nothing, and a placement that is renamed takes them over.
         let leaving = spec
             .leaving
             .iter()
             .filter(|it| spec.interim_at(it.interim).is_none_or(|it| it.until.is_none()));
-        let unstartable = without_size.chain(leaving.map(|it| (&it.workspace, &it.cluster_name)));
         Self {
             placement: spec.placement_ref.clone().unwrap_or_default(),
             deliveries: spec.deliveries().into_iter().map(|it| (it.target.clone(), it)).collect(),
@@ -76,8 +76,11 @@ impl Decision {
             previous_uids: spec.previous_uids.as_slice().into(),
             term: spec.term,
             withdrawn: spec.withdrawn().map(|target| (target, ())).collect(),
-            unstartable: unstartable
-                .map(|(workspace, name)| (TargetKey::new(workspace, name), ()))
+            leaving: leaving
+                .map(|it| (TargetKey::new(&it.workspace, &it.cluster_name), ()))
+                .collect(),
+            without_size: without_size
+                .map(|it| (TargetKey::new(&it.workspace, &it.cluster_name), ()))
                 .collect(),
             spec: as_text(spec),
         }
@@ -86,7 +89,7 @@ impl Decision {
     /// Whether a share is the decision's own, or was left to it by a placement that went with its CRD.
     pub(crate) fn owns(&self, share: &AllocatedShare, crd: &PlacementCrd) -> bool {
         let placement = &share.placement_ref;
-        let is_inherited = crd.left(share) && self.definition_uid.is_some();
+        let is_inherited = crd.left(share) && (self.definition_uid.is_some() || self.is_orphaned);
         is_inherited
             || placement.uid == self.placement.uid
             || placement.uid.as_ref().is_some_and(|uid| self.previous_uids.contains(uid))
@@ -98,7 +101,11 @@ impl Decision {
 
     /// Whether a target that runs nothing of it may be given its delivery.
     pub(crate) fn may_start_on(&self, target: &TargetKey) -> bool {
-        !self.unstartable.contains_key(target)
+        self.has_size_on(target) && !self.leaving.contains_key(target)
+    }
+
+    pub(crate) fn has_size_on(&self, target: &TargetKey) -> bool {
+        !self.without_size.contains_key(target)
     }
 
     pub(crate) fn are_same(a: Option<&Self>, b: Option<&Self>) -> bool {

@@ -171,10 +171,9 @@ impl Records {
         let definition = decision.definition_uid.as_deref();
         definition.is_some()
             && self.placement_crd.took(definition)
-            && record
-                .placement
-                .as_ref()
-                .is_none_or(|it| it.uid() != decision.placement.uid.as_deref())
+            && record.placement.as_ref().is_none_or(|it| {
+                it.deleted_at.is_some() || it.uid() != decision.placement.uid.as_deref()
+            })
     }
 
     pub(crate) fn placements_in(

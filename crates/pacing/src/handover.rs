@@ -39,6 +39,7 @@ fn has_surplus(cluster: &Cluster<'_>) -> bool {
 fn is_outgrown(context: &Context<'_>, rollout: &Rollout<'_>, cluster: &Cluster<'_>) -> bool {
     let Commitment { replicas, resources, .. } = &cluster.commitment;
     !context.desired.spec.division.mode.divides()
+        && context.desired.application.is_some_and(|it| it.demand.replicas > 0)
         && cluster.goal.is_none()
         && cluster.is_reachable
         && rollout.is_behind(cluster)

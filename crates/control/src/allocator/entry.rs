@@ -44,7 +44,10 @@ pub(super) fn as_it_runs(
         // Data is deleted only on a user's word, and this is the member's.
         (entry.unverified, entry.delete_data) = (true, false);
     }
-    if let Some(decision) = record.decision.as_ref().filter(|it| it.owns(&entry, crd)) {
+    // An order to end it stays that of the placement which gave it.
+    if let Some(decision) =
+        record.decision.as_ref().filter(|it| !entry.is_ending() && it.owns(&entry, crd))
+    {
         entry.placement_ref.uid.clone_from(&decision.placement.uid);
     }
     // A syncer follows only the shares that name its SyncTarget as it is now.
@@ -228,7 +231,7 @@ impl Allocator<'_> {
             entry.initial_replicas = self.initial_replicas(key, &autoscaled);
         }
         entry.resources.clone_from(&delivery.resources);
-        if !(has_shrunk && covers(delivery, &before)) {
+        if !(has_shrunk && decision.has_size_on(target) && covers(delivery, &before)) {
             entry.resources.raise_to(&before.resources);
         }
         self.allocations.open_share(key, target).awaits_answer =

@@ -232,9 +232,13 @@ impl Scheduler<'_> {
         let went_with_crd = self.records.went_with_crd(key);
         let (address, record) = (self.decision_address(key), self.records.open(key));
         let was_unmarked = record.awaits_orphan_mark();
-        if went_with_crd && !record.placement.as_ref().is_some_and(|it| it.is_fed) {
+        let owner = record.on_hub.as_ref().and_then(|it| it.placement.uid.as_deref());
+        let has_heir = record.placement.as_ref().is_some_and(|it| it.is_fed && it.uid() != owner);
+        let is_marked_late = record.is_gone
+            && record.decision.is_none()
+            && record.on_hub.as_ref().is_some_and(|it| it.is_orphaned);
+        if (went_with_crd || is_marked_late) && !has_heir {
             (record.is_gone, record.is_orphaned) = (false, true);
-            self.store.queue.add(Work::Decision(key.clone()));
         }
         let old = std::mem::replace(&mut record.decision, record.on_hub.clone());
         let was_orphaned = old.as_ref().is_some_and(|old| old.is_orphaned);
@@ -244,6 +248,9 @@ impl Scheduler<'_> {
             && record.decision.as_ref().is_some_and(|it| !it.is_orphaned);
         if is_released {
             (record.is_gone, record.is_orphaned) = (true, false);
+        }
+        if record.awaits_orphan_mark() {
+            self.store.queue.add(Work::Decision(key.clone()));
         }
         let is_gone = record.is_gone;
         if let Some(decision) = record.decision.clone() {

@@ -67,7 +67,8 @@ impl World {
     pub(crate) fn fault(&mut self) {
         let shard = self.rng.usize(..self.down_until.len());
         let duration = self.rng.u64(100..12_000);
-        match (self.rng.u32(..9), self.leader) {
+        let ends_leader = self.is_harsh && self.rng.bool();
+        match (if ends_leader { 0 } else { self.rng.u32(..9) }, self.leader) {
             (0 | 1, _) => self.end_leader(),
             (2, _) if self.processes.len() < 2 => self.start_process(),
             (3, Some(id)) => {

@@ -47,13 +47,23 @@ fn seeds() -> Range<u64> {
 }
 
 fn run(seed: u64, is_traced: bool) -> World {
+    live_through(World::random(seed, is_traced))
+}
+
+/// Most rare states need a deleted object and a change of leader at once.
+fn run_harshly(seed: u64, is_traced: bool) -> World {
     let mut world = World::random(seed, is_traced);
+    world.is_harsh = true;
+    live_through(world)
+}
+
+fn live_through(mut world: World) -> World {
     // A fleet comes up, is changed under faults, and at last suffers faults alone.
     world.round(8, 6);
     world.round(8, 6);
     world.mend();
     world.round(0, 6);
-    if seed % 4 < 2 {
+    if world.seed % 4 < 2 {
         world.restore_from_a_backup();
     }
     world
@@ -65,10 +75,15 @@ fn every_rare_state_that_a_long_run_has_found_is_safe() {
     let seeds = [
         448_150, 456_188, 459_454, 475_298, 498_450, 504_681, 508_307, 512_662, 545_139, 546_072,
         557_478, 585_903, 457_493, 457_890, 467_516, 574_281, 596_009, 901_860, 923_364, 932_548,
-        934_376, 934_923, 949_799,
+        934_376, 934_923, 949_799, 1_022_578, 1_027_594,
     ];
     for seed in seeds {
         assert!(!run(seed, false).tally.is_empty(), "seed {seed} did nothing");
+    }
+    for seed in
+        [5_004_066, 5_009_501, 5_009_914, 5_010_204, 5_010_448, 5_014_810, 5_017_304, 5_030_988]
+    {
+        assert!(!run_harshly(seed, false).tally.is_empty(), "harsh seed {seed} did nothing");
     }
     for seed in [10_786, 10_919] {
         assert!(!transfers::run(seed, false).tally.is_empty(), "transfer seed {seed} did nothing");
@@ -122,6 +137,11 @@ fn every_invariant_holds_under_faults_and_the_fleet_settles() {
         "unknown outcome",
     ];
     run_seeds(run, &exercised);
+}
+
+#[test]
+fn the_same_holds_when_objects_and_leaders_are_lost_again_and_again() {
+    run_seeds(run_harshly, &["crash", "late write", "lost object", "lost placement CRD"]);
 }
 
 #[test]

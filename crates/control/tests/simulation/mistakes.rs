@@ -4,7 +4,7 @@ use berth_control::Resource;
 use berth_placement_api::PlacementKey;
 use serde_json::json;
 
-use crate::objects::{BAD_IMAGE, object, of_page, of_target, of_tenant};
+use crate::objects::{BAD_IMAGE, object, of_page, of_target, of_tenant, workload};
 use crate::revisions::{held, runs};
 use crate::scenarios::{fleet, running, silence, target, web};
 use crate::world::World;
@@ -86,4 +86,15 @@ fn a_new_leader_does_not_take_a_missing_page_for_replicas_that_have_stopped() {
     world.note_deletion(of_page(&target(0), 0));
     world.run_for(3000);
     assert_eq!(world.deliveries(&web()).len(), 2);
+}
+
+#[test]
+fn a_placement_that_is_scaled_to_zero_with_a_larger_revision_stops() {
+    let mut world = running(2);
+    world.end_leader();
+    world.hub.put(&of_tenant(Resource::Workload, &web()), workload("p0", "app:2", 2));
+    let spec = json!({"replicas": 0, "clusterSelector": {"matchLabels": {"region": "us"}}});
+    world.hub.merge(&of_tenant(Resource::Placement, &web()), &json!({"spec": spec}));
+    world.settle();
+    assert_eq!(runs(&world), [""; 0]);
 }

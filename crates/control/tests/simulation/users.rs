@@ -109,7 +109,8 @@ impl World {
     }
 
     pub(crate) fn edit(&mut self) {
-        match self.rng.u32(..23) {
+        let is_loss = self.is_harsh && self.rng.u32(..5) < 2;
+        match if is_loss { self.rng.choice([18, 18, 19]).unwrap() } else { self.rng.u32(..23) } {
             0..11 => self.edit_placement(),
             11..17 => self.edit_target(),
             17 => self.edit_every_target(),

@@ -51,6 +51,8 @@ pub(crate) enum Happening {
 pub(crate) struct World {
     pub(crate) seed: u64,
     is_traced: bool,
+    /// Whether objects are deleted and leaders end several times as often.
+    pub(crate) is_harsh: bool,
     pub(crate) rng: Rng,
     pub(crate) clock: u64,
     pub(crate) agenda: BTreeMap<(u64, u64), Happening>,
@@ -96,6 +98,7 @@ impl World {
         let mut world = Self {
             seed,
             is_traced,
+            is_harsh: false,
             rng: Rng::with_seed(seed),
             clock: 0,
             agenda: BTreeMap::new(),

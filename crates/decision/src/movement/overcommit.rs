@@ -79,6 +79,10 @@ fn growing_on(placer: &Placer, slot: Slot) -> Vec<(Id, (Share, Detail))> {
     let delivered = |id: Id| {
         let (entry, (share, detail)) = (&placer.entries[id], placer.ledger.record(id).part(slot)?);
         let stored = entry.stored.as_ref().filter(|_| entry.write.is_none())?;
+        if stored.part(slot).is_some_and(|(_, detail)| detail.is_unsized) {
+            // What it has been given is unknown, which is not the same as nothing.
+            return None;
+        }
         let commitment = stored.runs().into_iter().find(|run| run.target == slot)?.commitment;
         let grows = !share.resources.fits_in(&commitment.resources)
             || (commitment.revision == detail.revision && commitment.replicas < share.replicas);
