@@ -12,6 +12,7 @@ mod movement;
 mod slips;
 mod survive;
 mod tiers;
+mod trust;
 mod versions;
 mod world;
 mod wrappers;

@@ -47,6 +47,8 @@ pub enum Change {
     Adopted,
     /// The share will be removed from its cluster.
     Withdrawn,
+    /// The share would have to leave its cluster.
+    WouldLeave,
     /// What an earlier release stored for the target has been converted.
     Migrated,
 }
@@ -67,6 +69,7 @@ impl fmt::Display for Change {
             Self::Acknowledged => "acknowledged",
             Self::Adopted => "adopted",
             Self::Withdrawn => "withdrawn",
+            Self::WouldLeave => "would have to leave",
             Self::Migrated => "migrated",
         })
     }

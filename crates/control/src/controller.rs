@@ -330,7 +330,7 @@ impl Controller {
             let (mut scheduler, key) =
                 (parts.scheduler(), PlacementKey::new(workspace, namespace, name));
             if found.is_none() {
-                scheduler.drop_placement(&key);
+                scheduler.drop_missing_placement(&key);
             }
             scheduler.feed_placement(&key);
         }
@@ -343,11 +343,16 @@ impl Controller {
             return;
         }
         tracing::debug!(workspace = %path, ?sight, "its sight changed");
+        if sight.tenant {
+            parts.planner.set_secrets_hidden(path, sight.hides_secrets);
+        }
         if (old.governed, old.provider) != (sight.governed, sight.provider) {
             parts.health_monitor().watch_targets(path, sight.provider && !old.provider);
             parts.allocator().follow_workspace(path);
         }
-        if (old.governed, old.tenant) != (sight.governed, sight.tenant) {
+        if (old.governed, old.tenant, old.hides_secrets)
+            != (sight.governed, sight.tenant, sight.hides_secrets)
+        {
             for key in parts.records.placements_in(path).cloned().collect::<Vec<_>>() {
                 parts.scheduler().feed_placement(&key);
                 parts.store.restate(&key, Urgency::Now);
@@ -371,6 +376,7 @@ impl Controller {
 
     fn forget_workspace(&mut self, path: &WorkspacePath) {
         tracing::info!(workspace = %path, "the workspace is gone");
+        self.parts.store.workspaces.entry(path.clone()).or_default().is_gone = true;
         for work in self.parts.store.calls.abandon(|address| address.workspace == *path) {
             self.parts.store.queue.add(work);
         }

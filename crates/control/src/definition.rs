@@ -11,9 +11,11 @@ const DELETED: &str = "deleted";
 /// What is known of the WorkloadPlacement CRD.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) enum PlacementCrd {
-    /// As on kcp, which has none.
+    /// It has not been read yet.
     #[default]
     Unknown,
+    /// kcp has none. There, a placement is deleted only if it was seen to be, which its finalizer ensures.
+    Exported,
     /// With its uid.
     Present(String),
     /// It is being deleted or is missing, which takes every placement with it.
@@ -28,7 +30,7 @@ impl PlacementCrd {
     /// What to record for a placement that exists now.
     pub(crate) fn uid(&self) -> Option<&str> {
         match self {
-            Self::Unknown => None,
+            Self::Unknown | Self::Exported => None,
             Self::Present(uid) => Some(uid),
             Self::Gone => Some(DELETED),
         }

@@ -130,14 +130,17 @@ pub enum Event {
 /// A part is current when everything of it has been told and its watches are open, or when it is proven
 /// that the workspace has none of it. Only then does the absence of an object say anything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Sight {
     /// Its logical cluster, which is `root` on a plain hub.
     pub cluster: String,
     /// Whether the policies and the quotas of this workspace and of all above it have been told at least once,
     /// counting from when the Lease was won.
     pub governed: bool,
-    /// Whether its placements, Workloads and Secrets are current.
+    /// Whether its placements, Workloads and Secrets are current, but for Secrets that it hides.
     pub tenant: bool,
+    /// Whether it rejects berth's claim on Secrets. That counts only while `tenant` is true.
+    pub hides_secrets: bool,
     /// Whether its targets, allocations, heartbeats and contents are current.
     pub provider: bool,
 }

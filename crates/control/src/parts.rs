@@ -7,6 +7,7 @@ use berth_decision::{Access, Planner};
 use berth_placement_api::PlacementKey;
 
 use crate::allocator::{Allocations, Allocator, Contents};
+use crate::definition::PlacementCrd;
 use crate::health::{EditGate, HealthMonitor, Profiles, Targets};
 use crate::intake::Secrets;
 use crate::publish::{Publications, Publisher};
@@ -38,12 +39,14 @@ pub(crate) struct Parts {
 
 impl Parts {
     pub(crate) fn new(settings: Settings) -> Self {
-        let planner = settings.planner.clone().home(settings.home.clone());
+        let planner = settings.planner.clone().home(settings.home.clone()).require_trust();
+        let placement_crd =
+            if settings.kcp { PlacementCrd::Exported } else { PlacementCrd::Unknown };
         Self {
             store: Store::new(&settings.identity),
             planner: planner.default_access(Access::Unknown).paced(settings.pacing.clone()).build(),
             settings,
-            records: Records::default(),
+            records: Records { placement_crd, ..Records::default() },
             secrets: Secrets::default(),
             allocations: Allocations::default(),
             contents: Contents::default(),
@@ -67,6 +70,7 @@ impl Parts {
             allocations: &self.allocations,
             revisions: &self.revisions,
             targets: &self.targets,
+            publications: &self.publications,
         }
     }
 

@@ -29,7 +29,7 @@ pub(crate) struct Record {
     pub(crate) refusal: Option<String>,
     /// Whether the placement is proven gone, or is being deleted.
     pub(crate) is_gone: bool,
-    /// Whether it went with its CRD, which is no order to remove anything.
+    /// Whether it went with its CRD or vanished, which is no order to remove anything.
     pub(crate) is_orphaned: bool,
 }
 
@@ -85,11 +85,29 @@ impl Record {
         })
     }
 
+    /// Whether its decision has a share for its own, or has inherited it from a placement that nobody deleted.
+    pub(crate) fn owns(&self, share: &AllocatedShare, crd: &PlacementCrd) -> bool {
+        self.decision.as_ref().is_some_and(|decision| {
+            let live = self.placement.as_ref().filter(|it| it.deleted_at.is_none());
+            let is_current = live.is_some_and(|it| it.uid() == decision.placement.uid.as_deref());
+            let inherits = *crd == PlacementCrd::Exported && (is_current || decision.is_orphaned);
+            decision.owns(share, crd) || (inherits && !share.is_ending())
+        })
+    }
+
+    /// Whether a share runs on, and its placement has gone with no deletion.
+    pub(crate) fn has_left(&self, share: &AllocatedShare, crd: &PlacementCrd) -> bool {
+        let has_vanished = *crd == PlacementCrd::Exported
+            && !self.is_gone
+            && (self.is_orphaned || self.is_other_than(&share.placement_ref));
+        crd.left(share) || (has_vanished && !share.is_ending())
+    }
+
     /// Whether a share is not ending, and is this very placement's or one that it may yet take up.
     pub(crate) fn is_running_as(&self, share: &AllocatedShare, crd: &PlacementCrd) -> bool {
         let decided = self.decision.as_ref().map(|it| it.placement.uid.as_deref());
         let uid = decided.or_else(|| self.placement.as_ref().map(Placement::uid));
-        let may_take_up = decided.is_none() && (share.unverified || crd.left(share));
+        let may_take_up = decided.is_none() && (share.unverified || self.has_left(share, crd));
         (uid == Some(share.placement_ref.uid.as_deref()) || may_take_up) && !share.is_ending()
     }
 

@@ -65,6 +65,7 @@ mod policy;
 mod preempt;
 mod priority;
 mod survive;
+mod trust;
 mod volumes;
 mod warm;
 mod watchers;

@@ -107,6 +107,13 @@ impl Planner {
         self.change(|placer| placer.set_workload_definition(uid));
     }
 
+    /// Says whether a workspace hides its Secrets, by rejecting berth's claim on them.
+    ///
+    /// A placement there that needs one is then `Invalid`, and keeps what it holds.
+    pub fn set_secrets_hidden(&mut self, workspace: &WorkspacePath, are_hidden: bool) {
+        self.change(|placer| placer.applications.set_secrets_hidden(workspace, are_hidden));
+    }
+
     /// Gives the volumes that a cluster last reported, for as long as its SyncTarget is deleted or has no report yet.
     ///
     /// A pinned placement then waits for that cluster, and does not start empty on another. An empty list ends that.
@@ -398,6 +405,7 @@ pub struct Builder {
     scheduler: Scheduler,
     home: WorkspacePath,
     access: Access,
+    requires_trust: bool,
     pacing: Option<Pacing>,
 }
 
@@ -428,6 +436,13 @@ impl Builder {
         Self { access, ..self }
     }
 
+    /// Lets a placement use another workspace's targets only if it trusts that provider, as the controller does.
+    ///
+    /// It trusts its ancestors, the paths in its `workspaces`, and the `providers` of the policies above it.
+    pub fn require_trust(self) -> Self {
+        Self { requires_trust: true, ..self }
+    }
+
     /// Paces every change by what the targets are [observed](Planner::observe) to run, and lets
     /// the workspaces of one priority take turns.
     pub fn paced(self, pacing: Pacing) -> Self {
@@ -436,9 +451,10 @@ impl Builder {
 
     /// A Planner that knows no object yet.
     pub fn build(self) -> Planner {
-        Planner {
-            placer: Placer::new(self.scheduler, self.home, self.access, self.pacing.is_some()),
-            movement: self.pacing.map(|pacing| Box::new(Movement::new(pacing))),
+        let mut placer = Placer::new(self.scheduler, self.home, self.access, self.pacing.is_some());
+        if self.requires_trust {
+            placer.trust.require_always();
         }
+        Planner { placer, movement: self.pacing.map(|pacing| Box::new(Movement::new(pacing))) }
     }
 }

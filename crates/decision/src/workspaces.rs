@@ -154,7 +154,7 @@ impl Workspaces {
     }
 }
 
-fn bounded<K, V>(cache: &mut HashMap<K, V>) -> &mut HashMap<K, V> {
+pub(crate) fn bounded<K, V>(cache: &mut HashMap<K, V>) -> &mut HashMap<K, V> {
     if cache.len() >= CACHED_SETS {
         cache.clear();
     }

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use berth_control::Resource;
 use berth_hub::{ApiClient, Change, Collection, Error, Hub, Key, Settings, call};
-use berth_placement_api::{SyncTarget, WorkspacePath, layout};
+use berth_placement_api::WorkspacePath;
 use futures::StreamExt;
 use http::Method;
-use k8s_openapi::Resource as _;
 use kube::Client;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Review;
 use crate::kinds::{Kind, collection, definition_name, label};
@@ -129,7 +128,7 @@ impl Probe {
                 Some(Finding::Definition(resource, state))
             }
             Self::Access { review, source, tenant, provider } => {
-                let answer = may_use(hub, &source, &tenant, &provider).await;
+                let answer = may_use(hub, &source, (&tenant, &review.tenant), &provider).await;
                 if let (Err(error), false) = (&answer, review.failing) {
                     let (tenant, provider) = (review.tenant.as_str(), review.provider.as_str());
                     tracing::warn!(tenant, provider, %error, "an access review failed");
@@ -277,28 +276,12 @@ async fn root(hub: &Hub, path: &WorkspacePath) -> Option<String> {
 }
 
 /// No part of the question comes from what a tenant wrote.
-async fn may_use(hub: &Hub, source: &Source, tenant: &str, provider: &str) -> Result<bool, Error> {
-    let review = json!({
-        "apiVersion": "authorization.k8s.io/v1",
-        "kind": "SubjectAccessReview",
-        "spec": {
-            "user": layout::workspace_user(tenant),
-            "groups": ["system:authenticated", format!("system:cluster:{tenant}")],
-            "resourceAttributes": {
-                "group": SyncTarget::GROUP,
-                "version": SyncTarget::VERSION,
-                "resource": SyncTarget::URL_PATH_SEGMENT,
-                "verb": "use",
-            },
-        },
-    });
-    let path = Collection::new("authorization.k8s.io/v1", "subjectaccessreviews")
-        .in_cluster(provider)
-        .path();
-    let status =
-        &call(&client(hub, source)?, Method::POST, &path, Some(&review), DEADLINE).await?["status"];
-    match (status["allowed"].as_bool(), status["evaluationError"].as_str().unwrap_or_default()) {
-        (Some(allowed @ true), _) | (Some(allowed), "") => Ok(allowed),
-        (_, cause) => Err(Error::Broken(format!("the answer is neither yes nor no: {cause:?}"))),
-    }
+async fn may_use(
+    hub: &Hub,
+    source: &Source,
+    (cluster, path): (&str, &WorkspacePath),
+    provider: &str,
+) -> Result<bool, Error> {
+    berth_hub::is_granted(&client(hub, source)?, provider, Some(cluster), Some(path), DEADLINE)
+        .await
 }

@@ -74,11 +74,6 @@ pub fn isolated_namespace(tenant: &str, namespace: &str) -> String {
     hashed(namespace, &[tenant, namespace])
 }
 
-/// The user for which a provider's workspace is asked whether a logical cluster may use its targets.
-pub fn workspace_user(tenant: &str) -> String {
-    format!("system:berth:workspace:{tenant}")
-}
-
 /// A DNS label that starts with as much of `readable` as fits, and ends in 80 bits of a digest of `identity`.
 pub fn hashed(readable: &str, identity: &[&str]) -> String {
     const DIGITS: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";

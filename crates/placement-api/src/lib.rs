@@ -23,6 +23,7 @@ mod crd;
 mod delivery;
 mod demand;
 mod field;
+pub mod grant;
 mod hold;
 mod key;
 mod kinds;

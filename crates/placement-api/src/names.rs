@@ -4,6 +4,8 @@
 pub const WORKSPACE_ANNOTATION: &str = "berth.dev/workspace";
 /// In files, the annotation of a Workspace that lists who may use its targets.
 pub const ALLOW_ANNOTATION: &str = "berth.dev/allow";
+/// In files, the annotation of a Workspace whose targets need their tenants' trust as they do on kcp, if it is `true`.
+pub const REQUIRES_TRUST_ANNOTATION: &str = "berth.dev/requires-trust";
 /// In files, the annotation of a PlacementDecision that records the phase that its placement had.
 pub const PHASE_ANNOTATION: &str = "berth.dev/phase";
 /// The annotation of a WorkloadPlacement that has it rebalanced once for each new value.

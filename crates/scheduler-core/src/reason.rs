@@ -37,6 +37,8 @@ pub enum Rejection {
     AffinityUnmet,
     /// A placement that this one must keep away from is in its domain.
     AntiAffinityConflict,
+    /// Its provider has given a grant, and the tenant does not trust that provider.
+    NotTrusted,
     /// The registered filter of this name rejects it.
     Custom(Arc<str>),
     /// It has too little room.
@@ -63,6 +65,7 @@ impl Rejection {
             Self::MissingTopologyLabel => "MissingTopologyLabel",
             Self::AffinityUnmet => "AffinityUnmet",
             Self::AntiAffinityConflict => "AntiAffinityConflict",
+            Self::NotTrusted => "NotTrusted",
             Self::Custom(name) => name,
             Self::InsufficientResources => "InsufficientResources",
             Self::NoNodeFits => "NoNodeFits",

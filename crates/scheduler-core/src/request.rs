@@ -123,6 +123,10 @@ pub struct Surroundings {
     pub visible: TargetSet,
     /// Visible incumbents whose grant could not be confirmed. They are held.
     pub unconfirmed: TargetSet,
+    /// The targets of providers that it does not trust. Incumbents are held.
+    pub untrusted: TargetSet,
+    /// The part of `untrusted` whose trust was taken back, so that an incumbent leaves.
+    pub revoked: TargetSet,
     /// The Require and Forbid rules, in the order that they run in.
     pub rules: Vec<RuleVerdicts>,
     /// The preferences besides its own `preferences`: each a weight, and where it holds.

@@ -107,6 +107,7 @@ impl Estate {
         estate.daemons.extend(syncers);
         for (provider, tenant) in [(FLEET, SHOP), (FLEET, LAB), (EDGE, SHOP)] {
             estate.berth(provider, "grant").arg(tenant).ok().await;
+            estate.berth(tenant, "trust").arg(provider).ok().await;
         }
         estate.until_targets_are_ready().await;
         estate

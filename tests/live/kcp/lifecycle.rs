@@ -33,6 +33,7 @@ async fn replace_lab(estate: &Estate, remove: impl AsyncFnOnce()) {
     assert!(estate.running(LAB).await.is_empty());
 
     estate.berth(FLEET, "grant").arg(LAB).ok().await;
+    estate.berth(LAB, "trust").arg(FLEET).ok().await;
     estate.until_pods(LAB, [1, 0]).await;
     assert_eq!(estate.running(SHOP).await, shop);
 }

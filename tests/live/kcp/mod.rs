@@ -11,6 +11,7 @@
 //!
 //! If `BERTH_TEST_KCP` names a kcp binary, the tests that need no faults run on that, with one shard.
 
+mod consent;
 mod estate;
 mod faults;
 mod governance;

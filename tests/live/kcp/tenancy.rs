@@ -108,7 +108,7 @@ fn a_grant_opens_a_provider_and_revoking_it_empties_it() {
         estate.until_pods(LAB, [0, 2]).await;
         estate.until(LAB, "Ready", "True", "").await;
 
-        estate.berth(EDGE, "grant --revoke").arg(LAB).ok().await;
+        estate.berth(EDGE, "grant --revoke --force").arg(LAB).ok().await;
         estate.until_pods(LAB, [0, 0]).await;
         estate.until(LAB, "Scheduled", "False", "").await;
         assert_eq!(estate.running(SHOP).await, shop);

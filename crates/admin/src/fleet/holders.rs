@@ -114,7 +114,7 @@ fn address_of(PlacementRef { workspace, namespace, name, .. }: PlacementRef) -> 
     Address { workspace, kind: PLACEMENT, namespace, name }
 }
 
-/// The names of the decisions whose placements went with their CRD, as far as allowed. kcp has no such CRD.
+/// The names of the decisions whose placements went with their CRD, as far as allowed. On kcp they are in another workspace.
 async fn orphans(hub: &Hub) -> Result<BTreeMap<Address, String>, Error> {
     if hub.is_kcp() {
         return Ok(BTreeMap::new());

@@ -6,4 +6,5 @@ pub(crate) mod grant;
 mod holders;
 pub(crate) mod join;
 pub(crate) mod objects;
+pub(crate) mod trust;
 pub(crate) mod unjoin;

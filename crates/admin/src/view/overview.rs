@@ -203,15 +203,12 @@ async fn add_workspaces(hub: &Hub, nodes: &[Node], overview: &mut Overview) -> R
         summary.shard =
             node.object.as_ref().and_then(|it| it.annotation(SHARD_ANNOTATION)).map(str::to_owned);
         match grants {
-            Some(Ok(grants)) if grants.everybody => {
-                summary.grants = Some(vec!["everybody".to_owned()]);
-            }
             Some(Ok(grants)) => {
-                let name = |tenant: &String| {
-                    let known = nodes.iter().find(|it| cluster(it).as_ref() == Some(tenant));
-                    known.map_or_else(|| grants.describe(tenant), |it| it.path.to_string())
+                let path_of = |tenant: &str| {
+                    let known = nodes.iter().find(|it| cluster(it).as_deref() == Some(tenant));
+                    known.map(|it| it.path.to_string())
                 };
-                summary.grants = Some(grants.tenants.iter().map(name).collect());
+                summary.grants = Some(grants.describe(path_of));
             }
             Some(Err(error)) => overview.unread.push(unread("the grants", hub, &node.path, &error)),
             None => {}

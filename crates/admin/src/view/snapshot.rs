@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
 use berth_placement_api::layout::SYSTEM_NAMESPACE;
-use berth_placement_api::names::{ALLOW_ANNOTATION, HOME_ANNOTATION, SHARD_ANNOTATION};
+use berth_placement_api::names::{
+    ALLOW_ANNOTATION, HOME_ANNOTATION, REQUIRES_TRUST_ANNOTATION, SHARD_ANNOTATION,
+};
 use serde_json::{Value, json};
 
 use crate::api::kinds::{
@@ -74,7 +76,7 @@ impl Snapshot {
         for (node, grants) in side_by_side(reads).await? {
             match workspace(node, &grants, &tree.nodes) {
                 Some((parent, object)) => state.add(&parent, WORKSPACE, vec![object]),
-                None if providers.contains(&node.path) && !grants.everybody => {
+                None if providers.contains(&node.path) && !grants.are_for_everybody() => {
                     notes(Note::Warning(format!(
                         "files cannot say who may use the targets of {}, so a plan lets everybody",
                         node.path
@@ -202,9 +204,9 @@ fn workspace(node: &Node, grants: &Grants, all: &[Node]) -> Option<(WorkspacePat
             object["metadata"]["annotations"][SHARD_ANNOTATION] = shard.into();
         }
     }
-    if !grants.everybody {
-        let is_allowed =
-            |it: &&Node| it.path == node.path || it.cluster().is_some_and(|it| grants.allow(it));
+    object["metadata"]["annotations"][REQUIRES_TRUST_ANNOTATION] = "true".into();
+    if !grants.are_for_everybody() {
+        let is_allowed = |it: &&Node| it.path == node.path || grants.allow(it.cluster(), &it.path);
         let allowed: Vec<_> = all.iter().filter(is_allowed).map(|it| it.path.as_str()).collect();
         object["metadata"]["annotations"][ALLOW_ANNOTATION] = json!(allowed.join(","));
     }
@@ -272,8 +274,7 @@ pub(crate) mod tests {
             ),
         };
         let all = [node("root:fleet", "f"), node("root:guest", "g"), node("root:shop", "s")];
-        let grants =
-            Grants { tenants: ["s".to_owned(), "gone".to_owned()].into(), ..Grants::default() };
+        let grants = Grants::to_clusters(&["s", "gone"]);
         let (parent, object) = workspace(&all[0], &grants, &all).unwrap();
         assert!(parent.is_root());
         assert_eq!(object.annotation(ALLOW_ANNOTATION), Some("root:fleet,root:shop"));

@@ -46,7 +46,7 @@ pub(super) fn as_it_runs(
     }
     // An order to end it stays that of the placement which gave it.
     if let Some(decision) =
-        record.decision.as_ref().filter(|it| !entry.is_ending() && it.owns(&entry, crd))
+        record.decision.as_ref().filter(|_| !entry.is_ending() && record.owns(&entry, crd))
     {
         entry.placement_ref.uid.clone_from(&decision.placement.uid);
     }
@@ -140,17 +140,31 @@ impl Allocator<'_> {
                     self.targets.target(target),
                     &self.records.placement_crd,
                 ) {
+                    // What an earlier workspace of this path ran is not the new one's to inherit.
+                    Fate::Deliver | Fate::Keep if self.is_of_earlier_workspace(record, share) => {
+                        Fate::Withdraw
+                    }
                     // Its syncer then reports it, so that `berth recover` lists it and can remove it.
                     Fate::Withdraw | Fate::Keep if is_unclaimed && record.placement.is_none() => {
                         Fate::of_orphan(share)
                     }
-                    Fate::Withdraw if is_unclaimed => Fate::Keep,
+                    Fate::Withdraw
+                        if is_unclaimed && !self.is_of_earlier_workspace(record, share) =>
+                    {
+                        Fate::Keep
+                    }
                     fate => fate,
                 }
             }
             None if is_joined && is_unclaimed => Fate::Keep,
             None => Fate::without_target(record, target, is_joined),
         }
+    }
+
+    fn is_of_earlier_workspace(&self, record: &Record, share: &Share) -> bool {
+        share.listed().is_some_and(|entry| {
+            record.is_other_than(&entry.placement_ref) && self.store.is_of_earlier_workspace(entry)
+        })
     }
 
     /// The entry that a stored decision asks for.

@@ -21,7 +21,7 @@ pub(super) enum Fate {
 impl Fate {
     /// Whether its placement went with its CRD, and there is no decision to say so.
     pub(super) fn is_unclaimed(record: &Record, share: &Share, crd: &PlacementCrd) -> bool {
-        record.decision.is_none() && share.last().is_some_and(|it| crd.left(it))
+        record.decision.is_none() && share.last().is_some_and(|it| record.has_left(it, crd))
     }
 
     /// That of a share of which the hub has nothing else. Its entry holds its capacity until the syncer's word does.
@@ -68,7 +68,7 @@ impl Fate {
         let Some(last) = share.last() else {
             return if delivery.is_some() { Self::Deliver } else { Self::Leave };
         };
-        let is_own = decision.is_some_and(|it| it.owns(last, crd));
+        let is_own = record.owns(last, crd);
         let is_only_reported = share.entry.is_none();
         if is_another_cluster(&last.cluster_uid) {
             let has_reported = target.is_some_and(|it| it.status.available_resources.is_some());

@@ -18,6 +18,7 @@ use serde_json::Value;
 use crate::allocator::Allocations;
 use crate::decision::{Decision, Writing};
 use crate::health::Targets;
+use crate::publish::Publications;
 use crate::records::Records;
 use crate::revisions::Revisions;
 use crate::store::{Ending, Notice, Store, Urgency, Work};
@@ -34,11 +35,12 @@ pub(crate) struct Scheduler<'a> {
     pub(crate) allocations: &'a Allocations,
     pub(crate) revisions: &'a Revisions,
     pub(crate) targets: &'a Targets,
+    pub(crate) publications: &'a Publications,
 }
 
 fn orphan_note(key: &PlacementKey) -> String {
     format!(
-        "The placement {key} went with its CRD, or was deleted for a successor that no longer selects its workloads. Those keep running, and are taken up when it is applied again. \
+        "The placement {key} went with its CRD or its export, or was deleted for a successor that no longer selects its workloads. Those keep running, and are taken up when it is applied again. \
          To remove them, run: {}",
         remove_orphaned_command(&record_name(key))
     )

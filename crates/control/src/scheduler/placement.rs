@@ -24,7 +24,11 @@ impl Scheduler<'_> {
         let Some(mut object) = object else {
             self.planner.set_pending(&key, None);
             if !self.store.doubts.contains(address) {
-                self.drop_placement(&key);
+                // Without the finalizer, a deletion leaves no other trace.
+                match old.filter(|it| it.has_finalizer() && it.deleted_at.is_none()) {
+                    Some(_) => self.drop_missing_placement(&key),
+                    None => self.drop_placement(&key),
+                }
             }
             return self.store.notify(Notice::Released(key));
         };
@@ -113,6 +117,11 @@ impl Scheduler<'_> {
                 .for_each(|it| it.is_selection_told = is_told);
             return self.drop_placement(key);
         }
+        let decided = self.records.get(key).and_then(|it| it.decision.as_ref());
+        let is_replaced = decided.is_some_and(|it| it.placement.uid.as_deref() != placement.uid());
+        if is_replaced && !placement.is_fed && self.has_vanished(key) {
+            return self.drop_missing_placement(key);
+        }
         // Until the mark is stored, the Planner would take the decision for that of a placement that was deleted.
         if self.records.get(key).is_some_and(Record::awaits_orphan_mark) {
             return;
@@ -152,7 +161,7 @@ impl Scheduler<'_> {
     /// CRD unnoticed, and its decision would then pass for that of a placement which was deleted.
     fn is_unguarded_heir(&self, key: &PlacementKey) -> bool {
         self.records.get(key).is_some_and(|record| {
-            self.records.placement_crd.uid().is_some()
+            (self.settings.kcp || self.records.placement_crd.uid().is_some())
                 && record.placement.as_ref().is_some_and(Placement::needs_finalizer)
                 && (record.decision.is_some() || self.allocations.shares_of(key).next().is_some())
         })
@@ -165,6 +174,40 @@ impl Scheduler<'_> {
             (record.is_gone, record.is_orphaned) = (false, true);
             self.store.queue.add(Work::Decision(key.clone()));
         }
+    }
+
+    /// Takes a placement to be gone that nobody has seen being deleted.
+    pub(crate) fn drop_missing_placement(&mut self, key: &PlacementKey) {
+        if self.has_vanished(key) {
+            tracing::info!(placement = %key, "it has vanished without being deleted, so whatever it runs stays");
+            self.records.open(key).is_orphaned = true;
+        }
+        self.drop_placement(key);
+    }
+
+    /// Whether a missing placement was lost, as with its export's identity or its shard's latest data.
+    ///
+    /// One that delivers or publishes has a finalizer, so its deletion would have shown. A plain hub has
+    /// its CRD's uid to go by, and takes any other absence for a finalizer that was removed by hand.
+    fn has_vanished(&self, key: &PlacementKey) -> bool {
+        let Some(record) = self.records.get(key).filter(|it| !it.is_gone && !it.is_orphaned) else {
+            return false;
+        };
+        let written = record.writing.as_ref().and_then(|it| it.decision.as_ref());
+        let shares = || self.allocations.shares_of(key).filter_map(|(_, share)| share.last());
+        let runs = match written.or(record.decision.as_ref()) {
+            Some(decision) if decision.is_orphaned => false,
+            Some(decision) => {
+                !decision.deliveries.is_empty()
+                    || self.publications.outlets_of(key).next().is_some()
+            }
+            // Its provider may be out of sight, and an orphan with no share is forgotten at once.
+            None => true,
+        };
+        let is_workspace_gone =
+            self.store.workspaces.get(&key.workspace).is_some_and(|it| it.is_gone)
+                || shares().any(|it| self.store.is_of_earlier_workspace(it));
+        self.settings.kcp && self.store.term.is_some() && runs && !is_workspace_gone
     }
 
     /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD.

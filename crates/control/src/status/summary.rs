@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_decision::{Breach, Diff, HeldBack, Outcome, Phase, Reason, Rejections};
+use berth_decision::{Breach, Diff, HeldBack, Outcome, Phase, Reason, Rejection, Rejections};
 use berth_placement_api::conditions::{APPLIED, COMPLIANT, HELD, READY, SCHEDULED, STALLED};
 use berth_placement_api::{
     Condition, DecisionSummary, DeletionPolicy, HoldReason, PlacementKey, PlacementPhase,
@@ -68,6 +68,12 @@ impl StatusWriter<'_> {
                 record.writing.is_none() && record.decision.as_ref().is_some_and(is_earlier);
             return waits.then(|| (self.succeeding(key, status), Vec::new()));
         };
+        let held_there =
+            outcome.clusters.iter().flat_map(|it| it.held.iter().map(move |by| (it, by)));
+        let untrusted = held_there.filter(|(_, by)| by.reason == Rejection::NotTrusted);
+        let untrusted =
+            untrusted.map(|(it, by)| format!("it cannot grow on {}: {}", it.target, by.message));
+        status.warnings.extend(untrusted.take(MOST_MESSAGES.saturating_sub(status.warnings.len())));
         status.phase = Some(match outcome.phase {
             Phase::Scheduled => PlacementPhase::Scheduled,
             Phase::Degraded => PlacementPhase::Degraded,

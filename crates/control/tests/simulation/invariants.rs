@@ -40,6 +40,8 @@ pub(crate) struct Watchdog {
     ordered_away: BTreeSet<(PlacementKey, TargetKey)>,
     /// The Deployments that must have a ready pod somewhere, and keep their data.
     pub(crate) must_serve: BTreeSet<String>,
+    /// The placements that have vanished without being deleted, which is no order.
+    pub(crate) vanished: BTreeSet<PlacementKey>,
     /// The objects of berth's own that a user is deleting.
     deleted: BTreeSet<Address>,
     /// Whether a decision has landed late or been lost, so that a leader may not know all that is promised.
@@ -90,7 +92,8 @@ impl World {
     fn note_placement(&mut self, address: &Address, placement: Option<&Value>) {
         let key = PlacementKey::new(&address.workspace, &address.namespace, &address.name);
         let Some(Value::Object(spec)) = placement.map(|it| &it["spec"]) else {
-            return self.excuse(|other| *other == key);
+            let is_order = !self.watchdog.vanished.remove(&key);
+            return self.excuse(|other| is_order && *other == key);
         };
         let replicas = spec.get("replicas").map_or(1, |it| it.as_u64().unwrap());
         let is_copied = spec.get("division").is_none_or(|it| it["mode"] == "Duplicate");

@@ -21,6 +21,7 @@ mod restore;
 mod revisions;
 mod scenarios;
 mod settled;
+mod tenants;
 mod transfers;
 mod users;
 mod world;
@@ -147,6 +148,11 @@ fn the_same_holds_when_objects_and_leaders_are_lost_again_and_again() {
 #[test]
 fn no_workload_stops_or_loses_data_while_it_passes_between_placements() {
     run_seeds(transfers::run, &["crash", "misspelt rename", "rename", "swap", "transfer"]);
+}
+
+#[test]
+fn the_same_holds_when_tenants_lose_their_placements_and_hide_their_secrets() {
+    run_seeds(tenants::run, &["crash", "rejected claim", "vanished placement"]);
 }
 
 #[test]

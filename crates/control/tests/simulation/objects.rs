@@ -29,6 +29,11 @@ pub(crate) fn of_target(key: &TargetKey) -> Address {
     Address::new(Resource::Target, &key.workspace, "", &key.name)
 }
 
+/// The policy by which every tenant trusts every provider.
+pub(crate) fn of_trust() -> Address {
+    Address::new(Resource::Policy, &WorkspacePath::root(), "", "trust")
+}
+
 pub(crate) fn of_heartbeat(key: &TargetKey) -> Address {
     Address::new(Resource::Heartbeat, &key.workspace, &target_namespace(&key.name), HEARTBEAT)
 }
@@ -104,7 +109,10 @@ impl Pod {
         let Content { manifests, secrets, missing } =
             serde_json::from_slice(&vault::bytes(secret)).unwrap();
         assert_eq!(manifests.iter().filter(|it| it["kind"] == "Secret").count(), secrets.len());
-        let keeps_secret = !secrets.is_empty() || missing.iter().any(|it| it.kind == "Secret");
+        let reads = |it: &Value| it.pointer(CONTAINER).is_some_and(|it| it["envFrom"].is_array());
+        let keeps_secret = !secrets.is_empty()
+            || missing.iter().any(|it| it.kind == "Secret")
+            || !manifests.iter().any(reads);
         Self { keeps_secret, secret: secrets.into_values().next(), ..Self::of(&manifests) }
     }
 

@@ -44,6 +44,8 @@ pub(crate) struct Process {
     pub(crate) controller: Controller,
     pub(crate) watches: BTreeMap<Stream, Watch>,
     sights: BTreeMap<WorkspacePath, Sight>,
+    /// The tenants whose Secrets its watches do not show.
+    pub(crate) hiding: BTreeSet<WorkspacePath>,
     /// The tenants and providers whose review it has been told.
     pub(crate) reviewed: BTreeSet<(WorkspacePath, WorkspacePath)>,
     /// While it is stopped, nothing reaches it and it does nothing.
@@ -65,6 +67,7 @@ impl Process {
             controller: Controller::new(settings),
             watches: streams(shards).map(|stream| (stream, Watch::default())).collect(),
             sights: BTreeMap::new(),
+            hiding: BTreeSet::new(),
             reviewed: BTreeSet::new(),
             stopped_until: 0,
             tick_at: None,
@@ -84,6 +87,9 @@ impl Process {
     }
 
     fn tell(&mut self, stream: Stream, address: Address, object: Option<&Value>, now: Timestamp) {
+        if address.resource == Resource::Secret && self.hiding.contains(&address.workspace) {
+            return;
+        }
         let told = &mut self.watches.get_mut(&stream).unwrap().told;
         let event = match object {
             Some(object) => {
@@ -127,6 +133,24 @@ impl Process {
         self.tell_sights(workspaces, now);
     }
 
+    /// Takes which tenants hide their Secrets. Those that come into view are told before the sight that vouches for them.
+    pub(crate) fn hide_secrets(
+        &mut self,
+        hiding: &BTreeSet<WorkspacePath>,
+        hub: &Hub,
+        workspaces: &Workspaces,
+        now: Timestamp,
+    ) {
+        let before = std::mem::replace(&mut self.hiding, hiding.clone());
+        for tenant in before.difference(hiding) {
+            let stream = (Resource::Secret, workspaces[tenant].0);
+            if self.watches[&stream].is_open {
+                self.list(stream, hub, workspaces, now);
+            }
+        }
+        self.tell_sights(workspaces, now);
+    }
+
     /// Tells that a workspace has vanished with no last events, and that another has its path.
     pub(crate) fn replace_workspace(
         &mut self,
@@ -153,6 +177,7 @@ impl Process {
                 cluster: cluster.clone(),
                 governed: have_listed(0) && have_listed(shard),
                 tenant: are_open(&TENANT),
+                hides_secrets: self.hiding.contains(path),
                 provider: are_open(&PROVIDER),
             };
             if self.sights.get(path) != Some(&sight) {

@@ -62,7 +62,7 @@ impl World {
             let allowed: Vec<&str> = tenants.chain([path]).map(berth_placement_api::WorkspacePath::as_str).collect();
             let metadata = json!({
                 "name": path.as_str().strip_prefix("root:")?,
-                "annotations": {"berth.dev/allow": allowed.join(",")},
+                "annotations": {"berth.dev/allow": allowed.join(","), "berth.dev/requires-trust": "true"},
             });
             Some(json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": metadata}))
         });

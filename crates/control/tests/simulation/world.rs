@@ -13,8 +13,9 @@ use crate::allocated::Allocated;
 use crate::hub::Hub;
 use crate::invariants::Watchdog;
 use crate::member::Member;
-use crate::objects::{of_heartbeat, path};
+use crate::objects::{object, of_heartbeat, of_trust, path};
 use crate::process::{Process, Stream, Workspaces, streams};
+use crate::tenants::Mishap;
 
 /// In milliseconds, as all times here are.
 pub(crate) const HEARTBEAT_EVERY: u64 = 2000;
@@ -43,6 +44,7 @@ pub(crate) enum Happening {
     ApplyAgain(TargetKey, Value),
     /// The CRD of placements is installed again, and these are applied.
     Reinstall(Vec<(Address, Value)>),
+    Tenant(Mishap),
     Edit,
     Fault,
 }
@@ -65,6 +67,8 @@ pub(crate) struct World {
     /// For each shard, until when it is down.
     pub(crate) down_until: Vec<u64>,
     pub(crate) grants: BTreeSet<(WorkspacePath, WorkspacePath)>,
+    /// The tenants that reject berth's claim on their Secrets.
+    pub(crate) hiding: BTreeSet<WorkspacePath>,
     pub(crate) members: BTreeMap<TargetKey, Member>,
     pub(crate) processes: BTreeMap<usize, Process>,
     started: usize,
@@ -111,6 +115,7 @@ impl World {
                 .collect(),
             down_until: vec![0; 1 + usize::from(is_kcp)],
             grants: BTreeSet::new(),
+            hiding: BTreeSet::new(),
             members: BTreeMap::new(),
             processes: BTreeMap::new(),
             started: 0,
@@ -128,6 +133,10 @@ impl World {
             tally: Tally::new(),
             writes: BTreeMap::new(),
         };
+        if is_kcp {
+            let trust = json!({"providers": [{"path": "root", "subtree": true}]});
+            world.hub.put(&of_trust(), object("PlacementPolicy", trust));
+        }
         world.after(0, Happening::Heartbeats);
         world.after(0, Happening::Elect);
         world
@@ -237,6 +246,7 @@ impl World {
             }
             Happening::ApplyAgain(target, object) => self.apply_again(&target, object),
             Happening::Reinstall(placements) => self.reinstall(placements),
+            Happening::Tenant(mishap) => self.befall(mishap),
             Happening::Edit => self.edit(),
             _ => self.fault(),
         }
@@ -312,6 +322,7 @@ impl World {
         let (id, shards) = (self.started, self.down_until.len());
         self.started += 1;
         let mut process = Process::new(shards, self.rng.usize(2..12));
+        process.hiding.clone_from(&self.hiding);
         if shards == 1 {
             process.define_placements(self.placement_crd.clone(), self.now());
         }

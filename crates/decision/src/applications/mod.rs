@@ -41,6 +41,8 @@ struct Store {
     /// The namespaces in which a manifest has named an owner, which is looked up whoever selects it.
     with_owners: BTreeSet<String>,
     claimants: HashMap<ManifestId, Vec<Id>>,
+    /// Whether its Secrets cannot be read, so that neither their absence nor their last content says anything.
+    hides_secrets: bool,
 }
 
 pub(crate) fn selects_objects(spec: &WorkloadPlacementSpec) -> bool {
@@ -52,6 +54,26 @@ pub(crate) fn selects_objects(spec: &WorkloadPlacementSpec) -> bool {
 /// The place of a manifest inside its Workload.
 pub(crate) fn wrapped_at(index: usize) -> FieldPath {
     FieldPath::of("spec.manifests").index(index)
+}
+
+/// The error of a placement that names, selects or refers to a Secret while those cannot be read.
+#[cold]
+fn hidden_secret(
+    spec: &WorkloadPlacementSpec,
+    remembered: Option<&Selection>,
+    resolution: &Resolution<'_>,
+) -> Option<FieldError> {
+    let named = spec.workloads.iter().map(|it| (&it.kind, &it.name));
+    let selected = remembered.iter().flat_map(|it| &it.objects).map(|it| (&it.kind, &it.name));
+    let found = resolution.application.iter();
+    let found = found.flat_map(|it| [&it.objects, &it.dependencies, &it.absent]).flatten();
+    let mut all = named.chain(selected).chain(found.map(|it| (&it.kind, &it.name)));
+    let (_, name) = all.find(|(kind, _)| *kind == "Secret")?;
+    let cause = format!(
+        "it needs the Secret {name}, and this workspace does not accept berth's permission claim \
+         on secrets. What runs stays as it is. To accept the claim, run: berth enable"
+    );
+    Some(FieldError::new(FieldPath::default(), cause))
 }
 
 impl Applications {
@@ -136,6 +158,11 @@ impl Applications {
             let mut others = store.selecting.iter().filter_map(|&id| other(id));
             others.any(|(namespace, spec)| object.is_selected_by(namespace, spec))
         });
+        if store.hides_secrets
+            && let Some(error) = hidden_secret(spec, remembered, &resolution)
+        {
+            return plain(Err(vec![error]));
+        }
         match resolution.application.as_ref().ok().and_then(|it| self.ambiguity(store, it)) {
             Some(error) => {
                 Resolution { application: Err(vec![error]), selection: None, ..resolution }
@@ -148,6 +175,13 @@ impl Applications {
         if self.definition != definition {
             self.definition = definition;
             self.changed.extend(self.by_workspace.keys().map(|it| (it.clone(), String::new())));
+        }
+    }
+
+    pub(crate) fn set_secrets_hidden(&mut self, workspace: &WorkspacePath, are_hidden: bool) {
+        if self.by_workspace.get(workspace).is_some_and(|it| it.hides_secrets) != are_hidden {
+            self.store_mut(workspace).hides_secrets = are_hidden;
+            self.changed.insert((workspace.clone(), String::new()));
         }
     }
 

@@ -91,7 +91,25 @@ impl<'a> Pair<'a> {
         let unlabelled =
             spread.any(|it| !labels_of(&target.metadata).contains_key(&it.topology_key));
         row(unlabelled, Rejection::MissingTopologyLabel, false);
+        if self.world.requires_trust(&self.key.workspace) && !self.is_trusted() {
+            row(true, Rejection::NotTrusted, !self.is_listed_as_provider(true));
+        }
         all
+    }
+
+    fn is_trusted(&self) -> bool {
+        let (tenant, provider) = (&self.subject.key.workspace, &self.key.workspace);
+        let mut named = self.placement.spec.workspaces.iter().flat_map(|it| &it.paths);
+        tenant.is_under(provider)
+            || named.any(|it| provider.is_under(it) && (it == tenant || !tenant.is_under(it)))
+            || self.is_listed_as_provider(false)
+    }
+
+    fn is_listed_as_provider(&self, revoked: bool) -> bool {
+        let lineage = self.subject.key.workspace.lineage();
+        let above = lineage.filter_map(|path| self.world.policies.get(path)).flatten();
+        let mut entries = above.filter(|(it, _)| it.can_trust()).flat_map(|(it, _)| &it.providers);
+        entries.any(|it| it.revoked == revoked && it.covers(&self.key.workspace))
     }
 
     fn is_within(&self, since: Option<Timestamp>, seconds: i64) -> bool {

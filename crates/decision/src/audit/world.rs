@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use berth_cel_policy::{CompiledRule, Compiler};
 use berth_manifests::{Application, Catalog};
-use berth_placement_api::names::{ALLOW_ANNOTATION, SHARD_ANNOTATION};
+use berth_placement_api::names::{ALLOW_ANNOTATION, REQUIRES_TRUST_ANNOTATION, SHARD_ANNOTATION};
 use berth_placement_api::{
     ClusterShare, Input, Kind, Object, ObjectMeta, OnViolation, PlacementDecisionSpec,
     PlacementKey, PlacementPolicySpec, PlacementPriorityClassSpec, PlacementQuota, Resources, Rule,
@@ -246,6 +246,10 @@ impl<'a> World<'a> {
 
     pub(super) fn shard(&self, workspace: &WorkspacePath) -> &'a str {
         self.annotation(workspace, SHARD_ANNOTATION).unwrap_or_default()
+    }
+
+    pub(super) fn requires_trust(&self, provider: &WorkspacePath) -> bool {
+        self.annotation(provider, REQUIRES_TRUST_ANNOTATION) == Some("true")
     }
 
     pub(super) fn may_use(&self, tenant: &WorkspacePath, provider: &WorkspacePath) -> bool {

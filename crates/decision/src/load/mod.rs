@@ -5,7 +5,7 @@ mod slips;
 use std::collections::hash_map::Entry;
 use std::fmt;
 
-use berth_placement_api::names::{ALLOW_ANNOTATION, DEFAULT_NAMESPACE};
+use berth_placement_api::names::{ALLOW_ANNOTATION, DEFAULT_NAMESPACE, REQUIRES_TRUST_ANNOTATION};
 use berth_placement_api::{
     FieldError, FieldPath, Input, Kind, ManifestId, Object, ObjectId, ObjectMeta, WorkspacePath,
     limits,
@@ -251,12 +251,13 @@ impl<'a> Loader<'a> {
     }
 
     fn grant(&mut self, index: usize, metadata: &ObjectMeta) {
-        let Some(tenants) = metadata.annotations.as_ref().and_then(|all| all.get(ALLOW_ANNOTATION))
-        else {
-            return;
-        };
+        let annotation = |name| metadata.annotations.as_ref()?.get(name);
         let name = metadata.name.as_deref().unwrap_or_default();
         let Ok(provider) = self.inputs[index].workspace.child(name) else { return };
+        if annotation(REQUIRES_TRUST_ANNOTATION).is_some_and(|it| it == "true") {
+            self.placer.trust.require_of(provider.clone());
+        }
+        let Some(tenants) = annotation(ALLOW_ANNOTATION) else { return };
         self.placer.workspaces.grant(None, &provider, Access::Denied);
         for tenant in tenants.split(',').map(str::trim).filter(|tenant| !tenant.is_empty()) {
             match tenant.parse::<WorkspacePath>() {

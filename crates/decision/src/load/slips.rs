@@ -7,8 +7,8 @@ use berth_placement_api::matching::labels_of;
 use berth_placement_api::names::{
     ACKNOWLEDGED_ANNOTATION, ALLOW_ANNOTATION, CLUSTER_ID_ANNOTATION, FORCE_DRAIN_ANNOTATION,
     HOME_ANNOTATION, HUB_SERVER_ANNOTATION, MEMORY, PHASE_ANNOTATION, REBALANCE_ANNOTATION,
-    RESTORE_ACCEPTED_ANNOTATION, SECRET_TOKEN_ANNOTATION, SECRET_TYPE_ANNOTATION,
-    STORED_FOR_ANNOTATION, WORKSPACE_ANNOTATION,
+    REQUIRES_TRUST_ANNOTATION, RESTORE_ACCEPTED_ANNOTATION, SECRET_TOKEN_ANNOTATION,
+    SECRET_TYPE_ANNOTATION, STORED_FOR_ANNOTATION, WORKSPACE_ANNOTATION,
 };
 use berth_placement_api::{
     FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
@@ -16,9 +16,10 @@ use berth_placement_api::{
 
 const PREFIX: &str = "berth.dev/";
 /// berth's annotations, each with the only kinds that it counts on, unless those are all.
-const ANNOTATIONS: [(&str, &[&str]); 13] = [
+const ANNOTATIONS: [(&str, &[&str]); 14] = [
     (WORKSPACE_ANNOTATION, &[]),
     (ALLOW_ANNOTATION, &["Workspace"]),
+    (REQUIRES_TRUST_ANNOTATION, &["Workspace"]),
     (PHASE_ANNOTATION, &[]),
     (REBALANCE_ANNOTATION, &["WorkloadPlacement"]),
     (FORCE_DRAIN_ANNOTATION, &["SyncTarget"]),

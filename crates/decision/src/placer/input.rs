@@ -281,6 +281,7 @@ impl Placer {
 
     fn set_policy(&mut self, workspace: &WorkspacePath, name: &str, new: Option<&Arc<Policy>>) {
         let old = self.policies.set(workspace, name, new.cloned());
+        self.trust.forget();
         self.reconsider_where(|entry| {
             old.iter().chain(new).any(|it| it.reaches(&entry.key().workspace))
         });

@@ -48,6 +48,7 @@ use crate::ledger::Ledger;
 use crate::policy::ration::Census;
 use crate::policy::{Policies, Verdicts};
 use crate::priority::Classes;
+use crate::trust::Trust;
 use crate::volumes::Volumes;
 use crate::workspaces::Workspaces;
 use crate::{Access, Counters, Id};
@@ -63,6 +64,7 @@ pub(crate) struct Placer {
     pub(crate) entries: Entries,
     pub(crate) agenda: Agenda,
     pub(crate) workspaces: Workspaces,
+    pub(crate) trust: Trust,
     pub(crate) applications: Applications,
     pub(crate) policies: Policies,
     pub(crate) verdicts: Verdicts,
@@ -109,6 +111,7 @@ impl Placer {
             entries: Entries::default(),
             agenda: Agenda::new(is_paced),
             workspaces,
+            trust: Trust::default(),
             applications: Applications::new(is_paced),
             policies: Policies::default(),
             verdicts: Verdicts::default(),

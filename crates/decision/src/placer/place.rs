@@ -203,6 +203,10 @@ impl Placer {
         if let Some(scope) = entry.object().and_then(|it| it.spec.workspaces.as_ref()) {
             self.workspaces.narrow(fleet, &mut surroundings.visible, scope);
         }
+        if let Some(placement) = entry.object().filter(|_| self.trust.is_required()) {
+            let distrust = self.trust.lacking(fleet, &self.policies, tenant, &placement.spec);
+            (surroundings.untrusted, surroundings.revoked) = (distrust.untrusted, distrust.revoked);
+        }
         for limit in self.ledger.quotas.headroom(entry.key(), record) {
             match surroundings.allowance.iter_mut().find(|(name, _)| name == limit.resource) {
                 Some((_, most)) => *most = limit.left.min(*most),

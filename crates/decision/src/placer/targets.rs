@@ -154,6 +154,7 @@ impl Placer {
         let same_labels = pair.is_some_and(|(old, new)| old.metadata.labels == new.metadata.labels);
         if pair.is_none() {
             self.workspaces.forget_targets();
+            self.trust.forget();
         }
         self.verdicts.forget_target(slot, same_labels);
         old

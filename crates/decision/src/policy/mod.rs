@@ -11,8 +11,8 @@ use berth_cel_policy::{CompiledRule, Compiler};
 use berth_placement_api::matching::{labels_of, selects};
 use berth_placement_api::names::ACKNOWLEDGED_ANNOTATION;
 use berth_placement_api::{
-    FieldError, FieldPath, LabelSelector, PlacementPolicy, PolicyMode, PolicyScope, Rule,
-    RuleEffect, WorkloadPlacement, WorkspacePath,
+    FieldError, FieldPath, LabelSelector, PlacementPolicy, PolicyMode, PolicyScope, ProviderTrust,
+    Rule, RuleEffect, WorkloadPlacement, WorkspacePath,
 };
 
 pub(crate) use self::verdicts::{Scene, Verdicts};
@@ -183,6 +183,16 @@ impl Policies {
         }
         self.on_targets.extend(new.filter(|policy| policy.applies_to(PolicyScope::Targets)));
         old
+    }
+
+    /// What the policies in and above a workspace say of its providers.
+    pub(crate) fn providers_of(
+        &self,
+        tenant: &WorkspacePath,
+    ) -> impl Iterator<Item = &ProviderTrust> {
+        let above = tenant.lineage().filter_map(|path| self.by_workspace.get(path)).flatten();
+        let specs = above.filter_map(|policy| Some(&policy.object.as_ref()?.spec));
+        specs.filter(|spec| spec.can_trust()).flat_map(|spec| &spec.providers)
     }
 
     /// The rules of the policies in this mode that bind a placement, in the order that they run in.

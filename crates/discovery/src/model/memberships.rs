@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use berth_control::Resource;
 use berth_hub::Key;
+use berth_placement_api::grant::CHANGED_ANNOTATION;
 use serde_json::Value;
 
 use super::absence::Absence;
@@ -27,6 +28,8 @@ pub(super) struct Membership {
     /// The sequence at which it came to show what it shows now.
     since: u64,
     seen: u64,
+    /// What a provider last said of changes to its grants.
+    grants_changed: String,
     catch_up: CatchUp,
 }
 
@@ -34,7 +37,8 @@ pub(super) struct Membership {
 #[derive(Debug)]
 enum CatchUp {
     Due(Instant),
-    Counting,
+    /// With what the last census found, and no watch had delivered.
+    Counting(BTreeSet<ObjectId>),
     Awaiting(BTreeSet<ObjectId>, Instant),
     Done,
 }
@@ -54,6 +58,9 @@ impl Model {
             .iter()
             .position(|old| old.source == *source && old.name == key.name);
         let old = at.map(|at| cluster.memberships.swap_remove(at));
+        let grants_changed = binding["metadata"]["annotations"][CHANGED_ANNOTATION].as_str();
+        let grants_changed = grants_changed.unwrap_or_default().to_owned();
+        let is_announced = old.as_ref().is_some_and(|old| old.grants_changed != grants_changed);
         let refused =
             export.resources().iter().find(|r| is_claimed(**r) && accepted(binding, **r).is_none());
         if let Some(refused) = refused.filter(|_| old.as_ref().is_none_or(|old| old.terms != terms))
@@ -82,8 +89,12 @@ impl Model {
             terms,
             since,
             seen: sequence,
+            grants_changed: grants_changed.clone(),
             catch_up,
         });
+        if is_announced && export == Export::Providers {
+            self.review_grants(&key.cluster, &grants_changed);
+        }
         if self.is_current(&source, Kind::Memberships) {
             self.watch_objects(&source);
         }
@@ -212,8 +223,11 @@ impl Model {
             };
             let resources: Vec<_> =
                 member.export.resources().iter().copied().filter(is_older).collect();
-            member.catch_up = if resources.is_empty() { CatchUp::Done } else { CatchUp::Counting };
+            let last = std::mem::replace(&mut member.catch_up, CatchUp::Done);
             if !resources.is_empty() {
+                let awaited =
+                    if let CatchUp::Awaiting(it, _) = last { it } else { BTreeSet::new() };
+                member.catch_up = CatchUp::Counting(awaited);
                 let (source, cluster) = (member.source.clone(), name.to_owned());
                 self.orders.push(Order::Probe(Probe::Census(Census {
                     source,
@@ -239,6 +253,7 @@ impl Model {
             return;
         };
         let again = self.now + CENSUS_PAUSE;
+        let last = std::mem::replace(&mut member.catch_up, CatchUp::Done);
         member.catch_up = found.map_or(CatchUp::Due(again), |found| {
             let names = found
                 .into_iter()
@@ -248,6 +263,12 @@ impl Model {
             let awaited: BTreeSet<_> = names.filter(|name| !told(name)).collect();
             if awaited.is_empty() { CatchUp::Done } else { CatchUp::Awaiting(awaited, again) }
         });
+        // An object that kept its claim's label while the workspace was unbound never changes, so only a list tells of it.
+        if let (CatchUp::Counting(last), CatchUp::Awaiting(awaited, _)) = (&last, &member.catch_up)
+        {
+            let overdue: BTreeSet<_> = last.intersection(awaited).map(|it| it.resource).collect();
+            overdue.into_iter().for_each(|it| self.watch(&census.source, Kind::Objects(it)));
+        }
         self.touch(&census.cluster);
     }
 }

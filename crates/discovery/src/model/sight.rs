@@ -2,6 +2,7 @@
 
 use berth_control::{Event, Resource, Sight};
 use berth_placement_api::WorkspacePath;
+use foldhash::HashSet;
 
 use super::objects::ObjectId;
 use super::{Cluster, HOME, Model, Order, Source};
@@ -10,6 +11,7 @@ use crate::kinds::{Export, Kind};
 use crate::probe::Probe;
 
 const RULES: [Resource; 2] = [Resource::Policy, Resource::Quota];
+const WITHOUT_SECRETS: [Resource; 2] = [Resource::Placement, Resource::Workload];
 
 impl Model {
     pub(super) fn tell_plain_sight(&mut self) {
@@ -27,8 +29,8 @@ impl Model {
             [&RULES, Export::Tenants.resources(), Export::Providers.resources()].map(sees);
         let state = self.clusters.entry(HOME.to_owned()).or_default();
         state.rules_told |= rules;
-        let sight =
-            Sight { cluster: "root".to_owned(), governed: state.rules_told, tenant, provider };
+        let (cluster, governed) = ("root".to_owned(), state.rules_told);
+        let sight = Sight { cluster, governed, tenant, provider, hides_secrets: false };
         if state.sight.replace(sight.clone()).as_ref() != Some(&sight) {
             self.events.push(Event::Sight(WorkspacePath::root(), sight));
         }
@@ -48,11 +50,16 @@ impl Model {
         let Some(state) = self.clusters.get(cluster) else { return };
         let before = state.sight.clone().unwrap_or_default();
         let rules_told = state.rules_told || self.sees_all(state, Export::Governance, &RULES);
+        let hides_secrets = state
+            .membership(Export::Tenants)
+            .is_some_and(|it| it.terms.bound && !it.terms.shows(Resource::Secret));
+        let shown = if hides_secrets { &WITHOUT_SECRETS } else { Export::Tenants.resources() };
         let sight = Sight {
             cluster: cluster.to_owned(),
+            hides_secrets,
             governed: rules_told && self.is_vouched_for(&path),
             // A sight comes after the objects that it vouches for.
-            tenant: self.sees_all(state, Export::Tenants, Export::Tenants.resources())
+            tenant: self.sees_all(state, Export::Tenants, shown)
                 && (before.tenant || !self.gates.contains_key(&path)),
             provider: self.sees_all(state, Export::Providers, Export::Providers.resources()),
         };
@@ -109,6 +116,17 @@ impl Model {
         parent.is_some_and(|parent| {
             parent.governs && parent.objects.get(&name).is_some_and(|w| w.doubt.is_none())
         })
+    }
+
+    /// Reviews the grants that a provider says it has changed. If it names none, that is all of them.
+    pub(super) fn review_grants(&mut self, provider: &str, announcement: &str) {
+        let Some(provider) = self.tree.path(provider) else { return };
+        let names: HashSet<_> = announcement.split_whitespace().skip(1).collect();
+        let is_concerned = |tenant: &WorkspacePath| {
+            let mut known_as = tenant.lineage().chain(self.tree.cluster(tenant.as_str()));
+            names.is_empty() || known_as.any(|it| names.contains(it))
+        };
+        self.reviews.grants_changed(provider, is_concerned, self.now);
     }
 
     pub(super) fn review(&mut self) {

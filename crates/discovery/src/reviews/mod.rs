@@ -17,6 +17,9 @@ const MOST_AT_ONCE: usize = 32;
 const GAP: Duration = Duration::from_secs(1);
 /// How much longer than two intervals a yes lasts, for a review that is slow.
 const SLACK: Duration = Duration::from_secs(5);
+/// The most pairs in one interval whose answer is only confirmed, so that an idle controller costs the same with any
+/// number of tenants. `berth grant` does not wait for these: it says what it has changed.
+const ROUTINE_PER_INTERVAL: u32 = 15;
 
 /// A tenant and a provider.
 type Key = (WorkspacePath, WorkspacePath);
@@ -44,10 +47,12 @@ pub struct Reviews {
     holding: BTreeSet<Key>,
     /// When each tenant that lacks something is next asked about, and the pause after that.
     wanting: HashMap<WorkspacePath, (Instant, Duration)>,
-    /// The pairs that are due, those that hold shares first.
-    queues: [BTreeSet<(Instant, Key)>; 2],
-    /// When each yes was given, oldest first.
-    yeses: VecDeque<(Instant, Key)>,
+    /// The pairs that are due, in each [`Lane`].
+    queues: [BTreeSet<(Instant, Key)>; 3],
+    /// When the next routine review may start.
+    next_routine: Option<Instant>,
+    /// When each yes began to run out, oldest first, and when it was given.
+    yeses: VecDeque<(Instant, Instant, Key)>,
     /// For each tenant, how many answers its new placements should wait for.
     awaited: HashMap<WorkspacePath, usize>,
     unanswered: usize,
@@ -61,8 +66,23 @@ struct Pair {
     /// The last answer, which is `None` if the review failed.
     last: Option<(Instant, Option<bool>)>,
     due: Option<Instant>,
+    /// Where it waits, or last waited.
+    lane: Lane,
     asking: Option<u64>,
+    /// Whether its grant has changed since the review that is under way began.
+    is_outdated: bool,
     awaited: bool,
+}
+
+/// How urgent a review is, from the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Lane {
+    /// Shares depend on the answer.
+    Holding,
+    #[default]
+    Other,
+    /// Nothing suggests that the answer has changed.
+    Routine,
 }
 
 /// A question that is to be put to a provider's workspace.
@@ -88,6 +108,7 @@ impl Reviews {
             holding: BTreeSet::new(),
             wanting: HashMap::default(),
             queues: Default::default(),
+            next_routine: None,
             yeses: VecDeque::new(),
             awaited: HashMap::default(),
             unanswered: 0,
@@ -100,10 +121,13 @@ impl Reviews {
     pub fn placement_changed(&mut self, tenant: &WorkspacePath, now: Instant) {
         self.tenants.insert(tenant.clone());
         for key in self.keys_of(tenant) {
-            let Some(due) = self.refresh(&key, now) else { continue };
+            let Some(due) = self.stale_at(&key, now) else { continue };
+            self.schedule(&key, due);
+            let is_holding = self.holding.contains(&key);
             let pair = self.pairs.entry(key).or_default();
+            let is_known = is_holding && pair.told == Access::Allowed;
             // A provider that fails would hold up every placement.
-            if due <= now && !pair.awaited && !matches!(pair.last, Some((_, None))) {
+            if due <= now && !is_known && !pair.awaited && !matches!(pair.last, Some((_, None))) {
                 pair.awaited = true;
                 *self.awaited.entry(tenant.clone()).or_default() += 1;
             }
@@ -121,6 +145,23 @@ impl Reviews {
         }
     }
 
+    /// A provider says that it has changed the grants of those tenants for which `is_concerned` holds.
+    pub fn grants_changed(
+        &mut self,
+        provider: &WorkspacePath,
+        is_concerned: impl Fn(&WorkspacePath) -> bool,
+        now: Instant,
+    ) {
+        let concerned = self.pairs.keys().filter(|key| key.1 == *provider && is_concerned(&key.0));
+        for key in concerned.cloned().collect::<Vec<_>>() {
+            let gap = self.gap();
+            let pair = self.pairs.entry(key.clone()).or_default();
+            pair.is_outdated = pair.asking.is_some();
+            let due = pair.last.map_or(now, |(answered, _)| now.max(answered + gap));
+            self.schedule(&key, due);
+        }
+    }
+
     /// Takes the pairs that hold shares, and the tenants that could use a new grant. Call it about once a second.
     pub fn follow(
         &mut self,
@@ -131,7 +172,7 @@ impl Reviews {
         let before = std::mem::replace(&mut self.holding, holding);
         for key in self.holding.difference(&before).cloned().collect::<Vec<_>>() {
             let due = self.pairs.get(&key).and_then(|pair| self.renewal(pair)).unwrap_or(now);
-            self.schedule(&key, due);
+            self.schedule_again(&key, due);
         }
         self.wanting.retain(|tenant, _| wanting.contains(tenant));
         for tenant in wanting {
@@ -139,7 +180,9 @@ impl Reviews {
             if *due <= now {
                 (*due, *pause) = (now + self.interval.min(*pause), self.interval.min(*pause * 2));
                 for key in self.keys_of(tenant) {
-                    self.refresh(&key, now);
+                    if let Some(due) = self.stale_at(&key, now) {
+                        self.schedule_again(&key, due);
+                    }
                 }
             }
         }
@@ -150,11 +193,18 @@ impl Reviews {
         if self.unanswered >= MOST_AT_ONCE {
             return None;
         }
-        let queue = self
-            .queues
-            .iter_mut()
-            .find(|queue| queue.first().is_some_and(|(due, _)| *due <= now))?;
-        let (_, key) = queue.pop_first()?;
+        let is_due = |queue: &BTreeSet<(Instant, Key)>| queue.first().is_some_and(|it| it.0 <= now);
+        let lane = self.queues.iter().position(is_due)?;
+        if lane == Lane::Routine as usize {
+            // Turns that went unused in the last interval may be made up for.
+            let earliest = now.checked_sub(self.interval).unwrap_or(now);
+            let turn = self.next_routine.map_or(earliest, |it| it.max(earliest));
+            if now < turn {
+                return None;
+            }
+            self.next_routine = Some(turn + self.interval / ROUTINE_PER_INTERVAL);
+        }
+        let (_, key) = self.queues[lane].pop_first()?;
         self.unanswered += 1;
         self.tickets += 1;
         let pair = self.pairs.entry(key.clone()).or_default();
@@ -174,6 +224,7 @@ impl Reviews {
         };
         let before = pair.last.replace((now, allowed)).and_then(|(_, allowed)| allowed);
         pair.asking = None;
+        let is_outdated = std::mem::take(&mut pair.is_outdated);
         if std::mem::take(&mut pair.awaited) {
             stop_waiting(&mut self.awaited, &key.0);
         }
@@ -183,24 +234,29 @@ impl Reviews {
             _ => Access::Unknown,
         };
         if access == Access::Allowed {
-            self.yeses.push_back((now, key.clone()));
+            self.yeses.push_back((now, now, key.clone()));
         }
         self.tell(&key, access);
-        if self.holding.contains(&key)
+        if is_outdated {
+            self.schedule(&key, now + self.gap());
+        } else if self.holding.contains(&key)
             && let Some(due) = self.pairs.get(&key).and_then(|pair| self.renewal(pair))
         {
-            self.schedule(&key, due);
+            self.schedule_again(&key, due);
         }
     }
 
-    /// The changes of access since the last call. A yes that has not been renewed becomes unknown.
+    /// The changes of access since the last call. A yes becomes unknown unless it is renewed, or waits its turn for that.
     pub fn news(&mut self, now: Instant) -> Vec<Event> {
         let lifetime = self.interval * 2 + SLACK;
-        while let Some((given, key)) =
-            self.yeses.pop_front_if(|(given, _)| *given + lifetime <= now)
+        while let Some((_, given, key)) =
+            self.yeses.pop_front_if(|(since, ..)| *since + lifetime <= now)
         {
-            if self.pairs.get(&key).is_some_and(|pair| pair.last == Some((given, Some(true)))) {
-                self.tell(&key, Access::Unknown);
+            let pair = self.pairs.get(&key).filter(|pair| pair.last == Some((given, Some(true))));
+            match pair.map(|it| it.due.is_some() || it.asking.is_some()) {
+                Some(true) => self.yeses.push_back((now, given, key)),
+                Some(false) => self.tell(&key, Access::Unknown),
+                None => {}
             }
         }
         std::mem::take(&mut self.news)
@@ -276,30 +332,45 @@ impl Reviews {
         })
     }
 
-    /// Asks on demand, unless the answer is a yes that will do. Returns when.
-    fn refresh(&mut self, key: &Key, now: Instant) -> Option<Instant> {
+    /// When to ask on demand, unless the answer is a yes that will do.
+    fn stale_at(&self, key: &Key, now: Instant) -> Option<Instant> {
         let lasts = if self.holding.contains(key) { self.interval * 2 } else { self.interval / 2 };
-        let due = match self.pairs.get(key).and_then(|pair| pair.last) {
-            Some((answered, Some(true))) if now < answered + lasts => return None,
-            Some((answered, _)) => now.max(answered + self.gap()),
-            None => now,
-        };
-        self.schedule(key, due);
-        Some(due)
+        match self.pairs.get(key).and_then(|pair| pair.last) {
+            Some((answered, Some(true))) if now < answered + lasts => None,
+            Some((answered, _)) => Some(now.max(answered + self.gap())),
+            None => Some(now),
+        }
     }
 
     fn schedule(&mut self, key: &Key, due: Instant) {
+        let lane = if self.holding.contains(key) { Lane::Holding } else { Lane::Other };
+        self.enqueue(key, due, lane);
+    }
+
+    /// The same, but as a routine if the pair's answer is settled.
+    fn schedule_again(&mut self, key: &Key, due: Instant) {
+        let is_settled = self.pairs.get(key).is_some_and(|pair| {
+            let is_refused = matches!(pair.last, Some((_, Some(false))));
+            pair.told != Access::Unknown || (is_refused && !self.holding.contains(key))
+        });
+        if is_settled { self.enqueue(key, due, Lane::Routine) } else { self.schedule(key, due) }
+    }
+
+    fn enqueue(&mut self, key: &Key, mut due: Instant, mut lane: Lane) {
         let pair = self.pairs.entry(key.clone()).or_default();
         if pair.asking.is_some() {
             return;
         }
-        let due = pair.due.map_or(due, |before| before.min(due));
-        if let Some(before) = pair.due.replace(due) {
-            for queue in &mut self.queues {
-                queue.remove(&(before, key.clone()));
+        if let Some(before) = pair.due {
+            self.queues[pair.lane as usize].remove(&(before, key.clone()));
+            // A routine that is overdue must not cut short the gap before an urgent review.
+            if pair.lane != Lane::Routine || lane == Lane::Routine {
+                due = due.min(before);
             }
+            lane = lane.min(pair.lane);
         }
-        self.queues[usize::from(!self.holding.contains(key))].insert((due, key.clone()));
+        (pair.due, pair.lane) = (Some(due), lane);
+        self.queues[lane as usize].insert((due, key.clone()));
     }
 
     fn tell(&mut self, key: &Key, access: Access) {

@@ -128,3 +128,38 @@ fn a_new_leader_needs_two_noes_of_its_own() {
     assert_eq!(bench.run(1, Some(false)), (1, vec![Unknown]));
     assert_eq!(bench.run(1, Some(false)), (1, vec![Denied]));
 }
+
+#[test]
+fn at_rest_a_thousand_tenants_cost_no_more_than_fifteen_and_none_loses_its_yes() {
+    let mut bench = Bench::holding();
+    for tenant in (0..1000).map(|n| path(&format!("tenant-{n}"))) {
+        bench.reviews.placement_changed(&tenant, bench.now);
+        bench.holding.insert((tenant.clone(), path("fleet")));
+        bench.wanting.insert(tenant);
+    }
+    assert_eq!(bench.run(120, Some(true)).1, [Allowed; 1000]);
+    assert_eq!(bench.run(600, Some(true)), (300, vec![]));
+
+    // Each has its turn in the end, and the second no does not wait for another.
+    let denied = bench.run(2010, Some(false)).1.into_iter().filter(|it| *it == Denied);
+    assert_eq!(denied.count(), 1001);
+}
+
+#[test]
+fn a_grant_that_is_said_to_have_changed_is_reviewed_at_once_and_no_other() {
+    let mut bench = Bench::holding();
+    bench.reviews.grants_changed(&path("fleet"), |it| it.as_str() == "lab", bench.now);
+    bench.reviews.grants_changed(&path("edge"), |_| true, bench.now);
+    assert_eq!(bench.run(2, Some(false)), (0, vec![]));
+    bench.reviews.grants_changed(&path("fleet"), |it| it.as_str() == "shop", bench.now);
+    assert_eq!(bench.run(2, Some(false)), (2, vec![Unknown, Denied]));
+}
+
+#[test]
+fn an_answer_from_before_a_change_is_not_the_last_word() {
+    let mut bench = Bench::new();
+    let old = bench.reviews.next(bench.now).unwrap();
+    bench.reviews.grants_changed(&path("fleet"), |_| true, bench.now);
+    bench.reviews.answer(&old, Some(false), bench.now);
+    assert_eq!(bench.run(2, Some(true)), (1, vec![Allowed]));
+}

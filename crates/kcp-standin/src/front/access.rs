@@ -10,12 +10,14 @@ use serde_json::{Value, json};
 use super::Refusal;
 use crate::Error;
 use crate::json::Lenient;
+use crate::kinds::LOGICAL_CLUSTERS;
 use crate::state::State;
 use crate::store::Server;
 
 const ADMIN_GROUP: &str = "system:kcp:admin";
 const AUTHENTICATED: &str = "system:authenticated";
 const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
+const REQUIRED_GROUPS: &str = "authorization.kcp.io/required-groups";
 const CALLER_EXTRA: &str = "standin-caller";
 const EXPORT_EXTRA: &str = "standin-export";
 
@@ -169,9 +171,39 @@ pub(crate) async fn enters(state: &State, cluster: &str, subject: &Value) -> Res
     if subject["user"].text().starts_with(ACCOUNT_PREFIX) && (home.is_null() || home == cluster) {
         return Ok(true);
     }
+    if !has_required_groups(state, cluster, &subject["groups"]) {
+        return Ok(false);
+    }
     let access = json!({"path": "/", "verb": "access"});
     let spec = json!({"user": subject["user"], "groups": subject["groups"], "nonResourceAttributes": access});
     allows(state, cluster, &spec).await
+}
+
+/// A workspace may require one of several sets of groups, of all but service accounts and kcp's administrators.
+fn has_required_groups(state: &State, cluster: &str, groups: &Value) -> bool {
+    let world = state.world.lock();
+    let itself = world.clusters.get(cluster).and_then(|it| it.get(LOGICAL_CLUSTERS, "cluster"));
+    let required = itself.and_then(|it| it.metadata()["annotations"][REQUIRED_GROUPS].as_str());
+    let has = |group: &str| groups.as_array().into_iter().flatten().any(|it| it == group);
+    required
+        .is_none_or(|sets| sets.split(';').chain([ADMIN_GROUP]).any(|it| it.split(',').all(has)))
+}
+
+/// Whether one of the warrants of a review's subject may do what the review asks about.
+pub(crate) async fn is_warranted(
+    state: &State,
+    cluster: &str,
+    spec: &Value,
+) -> Result<bool, Error> {
+    let warrants = spec["extra"]["authorization.kcp.io/warrant"].as_array().into_iter().flatten();
+    for warrant in warrants.filter_map(|it| serde_json::from_str::<Value>(it.text()).ok()) {
+        let mut asked = spec.clone();
+        (asked["user"], asked["groups"]) = (warrant["user"].clone(), warrant["groups"].clone());
+        if state.server(cluster)?.allows(&asked).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Verdicts are reused for the stand-in's lag, as changes of RBAC take a moment to count on kcp.

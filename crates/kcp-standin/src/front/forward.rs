@@ -49,11 +49,14 @@ pub(super) async fn answer(
     let Ok(mut object) = serde_json::from_slice::<Value>(&body) else {
         return Ok(Reply::from_parts(head, reply::whole(body)));
     };
-    if is_review
-        && object["status"]["allowed"] == true
-        && !access::enters(state, cluster, &object["spec"]).await?
-    {
-        object["status"] = json!({"allowed": false, "reason": "access denied"});
+    if is_review && head.status.is_success() {
+        let is_allowed = object["status"]["allowed"] == true
+            || access::is_warranted(state, cluster, &object["spec"]).await?;
+        object["status"] = if is_allowed && access::enters(state, cluster, &object["spec"]).await? {
+            json!({"allowed": true})
+        } else {
+            json!({"allowed": false, "reason": "access denied"})
+        };
     }
     stamp(&mut object, cluster);
     Ok(Reply::from_parts(head, reply::whole(object.to_string())))

@@ -37,6 +37,22 @@ parts! {
         #[schemars(length(max = 64))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub rules: Vec<Rule>,
+        /// On kcp, the providers on whose targets the placements in and below its workspace may run.
+        #[schemars(length(max = 256))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub providers: Vec<ProviderTrust>,
+    }
+
+    /// Trust in a provider, which can read the Secrets of what runs on its targets.
+    pub struct ProviderTrust {
+        /// The provider's workspace.
+        pub path: WorkspacePath,
+        /// Whether this is for the workspaces below that too.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub subtree: bool,
+        /// Whether the trust has been taken back. What runs there then moves, unless it has trust from elsewhere.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub revoked: bool,
     }
 
     /// A priority, and who may use it.
@@ -68,6 +84,21 @@ parts! {
         /// The limits on requests. As in a ResourceQuota, requests.cpu means cpu.
         #[serde(default, skip_serializing_if = "is_default")]
         pub hard: ResourceList,
+    }
+}
+
+impl PlacementPolicySpec {
+    /// Whether its `providers` count.
+    pub fn can_trust(&self) -> bool {
+        (self.applies_to, self.mode) == (PolicyScope::Placements, PolicyMode::Enforce)
+            && self.placement_selector.is_none()
+    }
+}
+
+impl ProviderTrust {
+    /// Whether it is about this provider.
+    pub fn covers(&self, provider: &WorkspacePath) -> bool {
+        *provider == self.path || (self.subtree && provider.is_under(&self.path))
     }
 }
 

@@ -117,6 +117,11 @@ pub(super) fn decision(check: &mut Check, spec: &PlacementDecisionSpec) {
 pub(super) fn policy(check: &mut Check, spec: &PlacementPolicySpec) {
     check.some("placementSelector", spec.placement_selector.as_ref(), selector);
     super::placement::rules(check, &spec.rules);
+    if !spec.providers.is_empty() && !spec.can_trust() {
+        let cause = "trust is for all of a workspace's placements: \
+                     use a policy without appliesTo, mode or placementSelector";
+        check.fail("providers", cause);
+    }
 }
 
 /// Whether a ResourceQuota would take this as a count of objects.

@@ -17,7 +17,7 @@ impl Filter for Row {
     }
 }
 
-pub(super) static BUILT_IN: [(Rejection, Row); 13] = [
+pub(super) static BUILT_IN: [(Rejection, Row); 14] = [
     (Rejection::NotReady, Row(not_ready)),
     (Rejection::Draining, Row(draining)),
     (Rejection::Cordoned, Row(cordoned)),
@@ -31,6 +31,8 @@ pub(super) static BUILT_IN: [(Rejection, Row); 13] = [
     (Rejection::MissingTopologyLabel, Row(topology_labels)),
     (Rejection::AffinityUnmet, Row(affinity)),
     (Rejection::AntiAffinityConflict, Row(anti_affinity)),
+    // Last, so that this reason says that nothing else is in the way.
+    (Rejection::NotTrusted, Row(trust)),
 ];
 
 fn is_add_on(context: &Context<'_>) -> bool {
@@ -70,6 +72,11 @@ fn cordoned(context: &Context<'_>, sieve: &mut Sieve) {
     if !is_add_on(context) {
         sieve.reject_newcomers(&context.fleet.index.cordoned);
     }
+}
+
+fn trust(context: &Context<'_>, sieve: &mut Sieve) {
+    sieve.reject(&context.request.surroundings.revoked);
+    sieve.reject_newcomers(&context.request.surroundings.untrusted);
 }
 
 fn no_syncer(context: &Context<'_>, sieve: &mut Sieve) {

@@ -39,6 +39,10 @@ impl Turn<'_> {
                 "cluster-scoped objects are selected, and its allowClusterScoped lacks {}/{}",
                 request.key.workspace, request.key.namespace
             )),
+            Rejection::NotTrusted => Some(format!(
+                "its provider is not trusted. To let it run this workload and read its Secrets, run: berth trust {}",
+                self.context.fleet.key(slot).workspace
+            )),
             Rejection::MissingApi => self.missing_api(slot),
             Rejection::TooFar => self.distance(target),
             Rejection::MissingTopologyLabel => {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_admin::EnableOptions;
+use berth_admin::{EnableOptions, Reach};
 use berth_hub::Hub;
 use berth_kcp_standin::{Options, Shard, StandIn};
 use http::Method;
@@ -36,7 +36,8 @@ pub(super) async fn set_up(stage: &Stage) -> Result<(StandIn, Advice), Refusal> 
             options.provider = provider;
             berth_admin::enable(hub, &options, &|_| {}).await?;
         }
-        berth_admin::grant(&fleet, shop.workspace(), &|_| {}).await?;
+        berth_admin::grant(&fleet, &[shop.workspace().clone()], Reach::Workspace, &|_| {}).await?;
+        berth_admin::trust(&shop, &[fleet.workspace().clone()], Reach::Workspace, &|_| {}).await?;
         Ok((kcp, fleet, shop))
     };
     let ((kcp, fleet, shop), members) = tokio::try_join!(hub, stage.start_members())?;
@@ -102,13 +103,14 @@ fn advice(stage: &Stage, application: &str) -> Advice {
         ],
     );
     advice.suggest(
-        "Let it use the targets of root:fleet, and take that back:",
+        "Let it use the targets of root:fleet, which takes both sides, and take that back:",
         &[
             format!("{berth} {fleet} grant root:guest"),
+            format!("{berth} {guest} trust root:fleet"),
             format!(
                 "{kubectl} {guest} wait workloadplacement web --for condition=Ready --timeout 2m"
             ),
-            format!("{berth} {fleet} grant --revoke root:guest"),
+            format!("{berth} {fleet} grant --revoke --force root:guest"),
         ],
     );
     advice.suggest(

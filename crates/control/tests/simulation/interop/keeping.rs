@@ -108,7 +108,13 @@ fn a_withdrawn_grant_is_an_order() {
     let mut script = Script::new(&[]);
     let (tenant, provider): (_, WorkspacePath) =
         (WorkspacePath::root(), "root:fleet".parse().unwrap());
-    let sight = Sight { cluster: "fleet".into(), governed: true, tenant: true, provider: true };
+    let sight = Sight {
+        cluster: "fleet".into(),
+        governed: true,
+        tenant: true,
+        provider: true,
+        ..Sight::default()
+    };
     script.controller.handle(Event::Sight(provider.clone(), sight), script.now);
     let lent = Address::new(Resource::Target, &provider, "", "a");
     script.hub.put(&lent, object("SyncTarget", json!({"noSyncer": true})));
@@ -118,7 +124,8 @@ fn a_withdrawn_grant_is_an_order() {
         script.run(3);
     };
     grant(&mut script, Access::Allowed);
-    script.place(&web(), json!({"publish": [{"format": "ArgoCD"}, {"format": "SIGMulticluster"}]}));
+    let publish = json!([{"format": "ArgoCD"}, {"format": "SIGMulticluster"}]);
+    script.place(&web(), json!({"publish": publish, "workspaces": {"paths": [provider]}}));
     grant(&mut script, Access::Unknown);
     assert_eq!(lists(&script), ["a"]);
     grant(&mut script, Access::Denied);

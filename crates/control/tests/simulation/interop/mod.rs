@@ -86,7 +86,13 @@ impl Script {
     }
 
     fn see_tenants(&mut self, tenant: bool) {
-        let sight = Sight { cluster: "root".into(), governed: true, tenant, provider: true };
+        let sight = Sight {
+            cluster: "root".into(),
+            governed: true,
+            tenant,
+            provider: true,
+            ..Sight::default()
+        };
         self.controller.handle(Event::Sight(WorkspacePath::root(), sight), self.now);
     }
 

@@ -191,7 +191,10 @@ fn a_withdrawn_claim_deletes_nothing_even_if_its_events_come_first() {
     script.put(&tenants, Memberships, binding("cards", Tenants, false, true));
     script.put(&tenants, Memberships, binding("cards", Tenants, true, false));
     script.wait(10);
-    assert_eq!((script.probes.len(), script.told()), (0, vec!["root:bank:cards g-p".to_owned()]));
+    assert_eq!(
+        (script.probes.len(), script.told()),
+        (0, vec!["root:bank:cards gtp without Secrets".to_owned()])
+    );
 
     // Applied again, it counts only once the watch has caught up with a fresh list.
     script.put(&tenants, Memberships, binding("cards", Tenants, true, true));
@@ -203,12 +206,32 @@ fn a_withdrawn_claim_deletes_nothing_even_if_its_events_come_first() {
             None
         }
     });
-    assert_eq!(script.told(), NOTHING);
+    assert_eq!(script.told(), ["root:bank:cards g-p"]);
     script.put(&tenants, SECRETS, object("cards", "new"));
     assert_eq!(script.told(), ["seen root:bank:cards/new", "root:bank:cards gtp"]);
     script.wait(5);
     script.rule(|| Verdict::Absent);
     assert_eq!(script.gone(), ["root:bank:cards/key"]);
+}
+
+#[test]
+fn an_object_that_a_new_binding_shows_and_no_watch_tells_of_is_listed() {
+    let mut script = Script::kcp().started();
+    let (tenants, mut again) = (at("b", Tenants), binding("cards", Tenants, true, true));
+    again["metadata"]["uid"] = "again".into();
+    script.stored.push((tenants.clone(), SECRETS, object("cards", "kept")));
+    script.put(&tenants, Memberships, again);
+    for _ in 0..2 {
+        script.answer(|probe| {
+            let Probe::Census(census) = probe else { return None };
+            let found = vec![(Resource::Secret, Key::of(&object("cards", "kept")).unwrap())];
+            Some(Finding::Census(census, Some(found)))
+        });
+        script.wait(3);
+    }
+    let told = script.told();
+    assert!(told.contains(&"seen root:bank:cards/kept".to_owned()), "{told:?}");
+    assert_eq!(told.last().unwrap(), "root:bank:cards gtp");
 }
 
 #[test]

@@ -229,8 +229,9 @@ impl Script {
             Event::Sight(path, sight) => {
                 let parts = [(sight.governed, 'g'), (sight.tenant, 't'), (sight.provider, 'p')];
                 format!(
-                    "{path} {}",
-                    String::from_iter(parts.map(|(on, letter)| if on { letter } else { '-' }))
+                    "{path} {}{}",
+                    String::from_iter(parts.map(|(on, letter)| if on { letter } else { '-' })),
+                    if sight.hides_secrets { " without Secrets" } else { "" }
                 )
             }
             Event::Access { tenant, access, .. } => format!("{tenant} {access:?}"),
