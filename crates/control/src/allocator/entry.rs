@@ -162,8 +162,10 @@ impl Allocator<'_> {
     }
 
     fn is_of_earlier_workspace(&self, record: &Record, share: &Share) -> bool {
-        share.listed().is_some_and(|entry| {
-            record.is_other_than(&entry.placement_ref) && self.store.is_of_earlier_workspace(entry)
+        // After a move to a new kcp, every logical cluster has a new name, and the syncers' reports have the old.
+        share.listed().filter(|it| !it.unverified).is_some_and(|entry| {
+            record.is_other_than(&entry.placement_ref)
+                && self.store.has_replaced(&entry.placement_ref.workspace, &entry.tenant)
         })
     }
 

@@ -114,7 +114,7 @@ impl Scheduler<'_> {
             self.planner.settle(ticket, Write::Refused);
             return self.take_up(&key, rebuilt);
         }
-        let definition_uid = self.records.definition_of(&key);
+        let definition_uid = self.definition_of(&key);
         let decision = decision.map(|PlacementDecision { mut spec, .. }| {
             (spec.term, spec.definition_uid) = (self.store.term, definition_uid);
             spec.placement_ref.get_or_insert_with(|| PlacementRef::from(&key));

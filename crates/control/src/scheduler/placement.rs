@@ -195,19 +195,32 @@ impl Scheduler<'_> {
         };
         let written = record.writing.as_ref().and_then(|it| it.decision.as_ref());
         let shares = || self.allocations.shares_of(key).filter_map(|(_, share)| share.last());
-        let runs = match written.or(record.decision.as_ref()) {
-            Some(decision) if decision.is_orphaned => false,
-            Some(decision) => {
-                !decision.deliveries.is_empty()
-                    || self.publications.outlets_of(key).next().is_some()
-            }
-            // Its provider may be out of sight, and an orphan with no share is forgotten at once.
-            None => true,
-        };
-        let is_workspace_gone =
-            self.store.workspaces.get(&key.workspace).is_some_and(|it| it.is_gone)
-                || shares().any(|it| self.store.is_of_earlier_workspace(it));
-        self.settings.kcp && self.store.term.is_some() && runs && !is_workspace_gone
+        let decision = written.or(record.decision.as_ref());
+        // With no decision, its provider may be out of sight. An orphan that has no share is forgotten at once.
+        let runs = decision.is_none_or(|it| !it.deliveries.is_empty())
+            || shares().any(|it| !it.is_ending())
+            || self.publications.outlets_of(key).next().is_some();
+        let recorded = decision.and_then(|it| it.definition_uid.as_deref());
+        let mut clusters =
+            shares().filter(|it| !it.unverified).map(|it| &*it.tenant).chain(recorded);
+        self.settings.kcp
+            && self.store.term.is_some()
+            && runs
+            && decision.is_none_or(|it| !it.is_orphaned)
+            && !self.store.workspaces.get(&key.workspace).is_some_and(|it| it.is_gone)
+            && !clusters.any(|it| self.store.has_replaced(&key.workspace, it))
+    }
+
+    /// What a decision records of where its placement lives: its CRD's uid, or on kcp its logical cluster.
+    pub(super) fn definition_of(&self, key: &PlacementKey) -> Option<String> {
+        if self.settings.kcp {
+            let placement = self.records.get(key)?.placement.as_ref();
+            placement
+                .and(self.store.workspaces.get(&key.workspace))
+                .map(|it| it.sight.cluster.clone())
+        } else {
+            self.records.definition_of(key)
+        }
     }
 
     /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_placement_api::{AllocatedShare, WorkspacePath};
+use berth_placement_api::WorkspacePath;
 
 use super::Store;
 use crate::Sight;
@@ -30,11 +30,9 @@ impl Workspace {
 }
 
 impl Store {
-    /// Whether a share was made for a workspace whose path another one has taken.
-    pub(crate) fn is_of_earlier_workspace(&self, share: &AllocatedShare) -> bool {
-        let present =
-            self.workspaces.get(&share.placement_ref.workspace).map(|it| &it.sight.cluster);
-        // After a move to a new kcp, every logical cluster has a new name, and the syncers' reports have the old.
-        !share.unverified && present.is_some_and(|it| !it.is_empty() && *it != share.tenant)
+    /// Whether another logical cluster than this one is known to have a path now.
+    pub(crate) fn has_replaced(&self, path: &WorkspacePath, cluster: &str) -> bool {
+        let present = self.workspaces.get(path).map(|it| &*it.sight.cluster);
+        present.is_some_and(|it| !it.is_empty() && !cluster.is_empty() && it != cluster)
     }
 }

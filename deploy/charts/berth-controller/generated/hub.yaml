@@ -2316,7 +2316,7 @@ spec:
                 nullable: true
                 type: string
               definitionUid:
-                description: The uid of the WorkloadPlacement CRD while its placement existed. If that differs, the placement went with it.
+                description: The uid of the WorkloadPlacement CRD, or on kcp the name of the logical cluster, while its placement existed. If that differs, the placement went with it.
                 nullable: true
                 type: string
               evictions:
@@ -3040,6 +3040,27 @@ spec:
                     description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                     type: object
                 type: object
+              providers:
+                description: On kcp, the providers on whose targets the placements in and below its workspace may run.
+                items:
+                  description: Trust in a provider, which can read the Secrets of what runs on its targets.
+                  properties:
+                    path:
+                      description: The provider's workspace.
+                      maxLength: 1024
+                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      type: string
+                    revoked:
+                      description: Whether the trust has been taken back. What runs there then moves, unless it has trust from elsewhere.
+                      type: boolean
+                    subtree:
+                      description: Whether this is for the workspaces below that too.
+                      type: boolean
+                  required:
+                  - path
+                  type: object
+                maxItems: 256
+                type: array
               rules:
                 description: The rules, which run as written.
                 items:
