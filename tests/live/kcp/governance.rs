@@ -83,7 +83,7 @@ fn a_policy_and_a_quota_bind_a_grandchild_that_lies_about_itself() {
         estate.until_pods(LAB, [4, 0]).await;
         for client in [&root, &owner] {
             for path in [POLICIES, QUOTAS] {
-                client.remove(path).await;
+                client.remove(&format!("{path}/limit")).await;
             }
         }
         estate.until_pods(SHOP, [2, 2]).await;
