@@ -37,8 +37,9 @@ fn the_controllers_chart_holds_what_init_installs() {
 fn what_is_not_the_charts_to_make_is_left_out() {
     alone(async |lab| {
         let both = ["Deployment", "PodDisruptionBudget"];
+        let elsewhere = [&both[..], &["Role", "RoleBinding", "ServiceAccount"]].concat();
         for (chart, flags, expected) in [
-            ("berth-controller", "-n anywhere --set hub.kubeconfigSecret=kcp", &both[..]),
+            ("berth-controller", "-n anywhere --set hub.kubeconfigSecret=kcp", &elsewhere[..]),
             ("berth-controller", "-n berth-system --set hub.init=false,replicas=1", &both[..1]),
             ("berth-syncer", "-n berth-system --set target=1,rbac.create=false", &both[..1]),
         ] {

@@ -34,6 +34,9 @@ pub(crate) struct Flags {
     /// The context of the kubeconfig [default: its current one]
     #[arg(long, value_name = "NAME")]
     pub(crate) context: Option<String>,
+    /// In a pod, the Secret that --kubeconfig is mounted from. Renewed tokens are written there [default: to the file]
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    kubeconfig_secret: Option<String>,
     /// The most requests to the hub at a time
     #[arg(long, value_name = "N", default_value = "32")]
     concurrency: NonZeroU16,
@@ -101,6 +104,7 @@ impl Flags {
         );
         let mut options = Options::default();
         options.election = self.leader_elect.then_some(timing).transpose()?;
+        options.kubeconfig_secret.clone_from(&self.kubeconfig_secret);
         options.concurrency = self.concurrency.get().into();
         options.discovery.roots.clone_from(&self.root);
         options.discovery.review_interval = self.review_interval;

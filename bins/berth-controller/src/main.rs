@@ -52,6 +52,10 @@ async fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
 async fn connect(flags: &Flags) -> Result<Hub, berth_hub::Error> {
     loop {
         match Hub::connect(flags.kubeconfig.as_deref(), flags.context.as_deref()).await {
+            Err(error) if error.code() == Some(401) => tracing::error!(
+                %error,
+                "locked out of the hub: `berth init --controller-kubeconfig-out FILE` writes a new kubeconfig"
+            ),
             Err(error @ berth_hub::Error::Hub { .. }) => {
                 tracing::warn!(%error, "waiting for the hub");
             }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use berth_admin::{Credentials, Error, Note, Snapshot, SnapshotOptions};
+use berth_admin::{ClientCertificate, Credentials, Error, Note, Snapshot, SnapshotOptions};
 use berth_files::{Diagnostic, Severity};
 use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
@@ -65,6 +65,24 @@ impl Connection {
     /// The namespace of `-n`, or else that of the kubeconfig's context.
     pub(crate) fn namespace<'a>(&'a self, flag: Option<&'a str>) -> &'a str {
         flag.unwrap_or(&self.hub.config().default_namespace)
+    }
+}
+
+/// A client certificate for the controller or a syncer.
+#[derive(Args, Debug)]
+pub(crate) struct CertificateFlags {
+    /// Use this PEM certificate in place of a token, and give its common name the rights
+    #[arg(long, value_name = "FILE", requires = "client_key", help_heading = "kcp")]
+    client_certificate: Option<PathBuf>,
+    /// That certificate's key
+    #[arg(long, value_name = "FILE", requires = "client_certificate", help_heading = "kcp")]
+    client_key: Option<PathBuf>,
+}
+
+impl CertificateFlags {
+    pub(crate) fn read(&self) -> Result<Option<ClientCertificate>, Error> {
+        let both = self.client_certificate.as_deref().zip(self.client_key.as_deref());
+        both.map(|(certificate, key)| ClientCertificate::read(certificate, key)).transpose()
     }
 }
 

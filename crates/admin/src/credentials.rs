@@ -7,23 +7,29 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use berth_hub::Hub;
+use berth_hub::{Hub, Token};
 use berth_placement_api::{Timestamp, WorkspacePath};
 use serde_json::{Value, json};
 
 use crate::api::Api;
 use crate::json::Parts;
+use crate::patience::Patience;
 use crate::{Error, Note, Notes};
+
+/// How long a hub may take to learn of a new account and its roles.
+const LEARNING: Duration = Duration::from_secs(5);
 
 /// A kubeconfig that reaches the hub as one of berth's accounts.
 #[derive(Clone)]
 pub struct Credentials {
     kubeconfig: String,
+    /// Its `user`.
+    user: Value,
     expires: Option<Timestamp>,
 }
 
 impl Credentials {
-    /// The kubeconfig, with its token.
+    /// The kubeconfig, with its token or key.
     pub fn kubeconfig(&self) -> &str {
         &self.kubeconfig
     }
@@ -31,6 +37,54 @@ impl Credentials {
     /// When the token ends, if it does.
     pub fn expires(&self) -> Option<Timestamp> {
         self.expires
+    }
+
+    /// Fails if the hub does not accept them at the user's own address, or in one of the `shards`' API roots.
+    ///
+    /// `cure` is the way to use a certificate in place of a token.
+    pub(crate) async fn try_on(
+        &self,
+        hub: &Hub,
+        shards: &[String],
+        cure: &str,
+    ) -> Result<(), Error> {
+        let mut config = hub.config().clone();
+        config.auth_info = serde_json::from_value(self.user.clone()).unwrap_or_default();
+        let mut patience = Patience::new(LEARNING, &|_| {});
+        let refused = loop {
+            let refused = match Hub::from_config(config.clone()).await {
+                Ok(own) => match refusing(&own, shards).await {
+                    Some(url) => url,
+                    None => return Ok(()),
+                },
+                Err(error) if error.code() == Some(401) => config.cluster_url.to_string(),
+                Err(error) if error.code() == Some(403) && patience.wait_for("").await.is_ok() => {
+                    continue;
+                }
+                Err(error) => {
+                    return Err(Error::Declined(format!(
+                        "the new kubeconfig does not work: {error}"
+                    )));
+                }
+            };
+            if patience.wait_for("").await.is_err() {
+                break refused;
+            }
+        };
+        let cause = match (self.user.get("token"), hub.is_kcp()) {
+            (None, _) => "It does not trust the authority of this client certificate".to_owned(),
+            (Some(_), false) => {
+                "A proxy before the hub may not pass service accounts' tokens on".to_owned()
+            }
+            (Some(_), true) => format!(
+                "Each shard of kcp may sign service accounts' tokens with its own key, which the front-proxy \
+                 and the other shards must have. Under kcp-operator, set auth.serviceAccount.enabled on all \
+                 of them. Or {cure}"
+            ),
+        };
+        Err(Error::Declined(format!(
+            "the new kubeconfig does not work: {refused} answers 401 Unauthorized. {cause}"
+        )))
     }
 
     /// Writes the kubeconfig to a file that only its owner can read.
@@ -50,6 +104,16 @@ impl Credentials {
         }
         file.write_all(self.kubeconfig.as_bytes())
     }
+}
+
+/// The first of these API roots that answers 401. One that the user cannot reach says nothing.
+async fn refusing(hub: &Hub, urls: &[String]) -> Option<String> {
+    let ask = async |url: &String| {
+        let client = hub.endpoint(url).ok()?;
+        let answer = berth_hub::call(&client, http::Method::GET, "/apis", None, LEARNING).await;
+        (answer.err()?.code() == Some(401)).then(|| url.clone())
+    };
+    futures::future::join_all(urls.iter().map(ask)).await.into_iter().flatten().next()
 }
 
 /// Leaves out the token.
@@ -96,7 +160,7 @@ impl Endpoint {
         &self,
         namespace: &str,
         account: &str,
-        token: &str,
+        user: Value,
         expires: Option<Timestamp>,
     ) -> Result<Credentials, Error> {
         let context = json!({"cluster": "hub", "user": account, "namespace": namespace});
@@ -104,26 +168,30 @@ impl Endpoint {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "hub", "cluster": self.0}],
-            "users": [{"name": account, "user": {"token": token}}],
+            "users": [{"name": account, "user": user}],
             "contexts": [{"name": "hub", "context": context}],
             "current-context": "hub",
         });
         let kubeconfig =
             berth_files::to_yaml(&kubeconfig).map_err(|it| Error::Declined(it.to_string()))?;
-        Ok(Credentials { kubeconfig, expires })
+        Ok(Credentials { kubeconfig, user, expires })
     }
 
-    /// Asks for a token of this life. The server may grant a shorter one.
+    /// Asks for a token, which its holder renews. The server may grant a shorter life than usual.
     pub(crate) async fn request(
         &self,
         api: &Api,
         namespace: &str,
         account: &str,
-        life: Duration,
     ) -> Result<Credentials, Error> {
-        let answer = api.token(namespace, account, life.as_secs()).await?;
+        let answer = api.token(namespace, account, Token::LIFE.as_secs()).await?;
         let expires = answer.text("/status/expirationTimestamp").parse().ok();
-        self.credentials(namespace, account, answer.text("/status/token"), expires)
+        self.credentials(
+            namespace,
+            account,
+            json!({"token": answer.text("/status/token")}),
+            expires,
+        )
     }
 }
 
@@ -173,7 +241,8 @@ mod tests {
     #[test]
     fn the_token_is_in_the_kubeconfig_alone() {
         let endpoint = Endpoint(json!({"server": "https://[::1]:6443"}));
-        let credentials = endpoint.credentials("space", "account", "t0ken", None).unwrap();
+        let credentials =
+            endpoint.credentials("space", "account", json!({"token": "t0ken"}), None).unwrap();
         assert!(endpoint.is_loopback());
         assert!(credentials.kubeconfig().contains("token: t0ken"));
         assert!(!format!("{credentials:?}").contains("t0ken"));

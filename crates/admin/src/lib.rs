@@ -22,6 +22,7 @@
 
 mod api;
 mod apply;
+mod certificate;
 mod credentials;
 mod error;
 mod fleet;
@@ -42,6 +43,7 @@ mod view;
 pub use crate::apply::delete::delete;
 pub use crate::apply::wrap::{Wrapped, wrap};
 pub use crate::apply::{ApplyOptions, Changeset, apply};
+pub use crate::certificate::ClientCertificate;
 pub use crate::credentials::Credentials;
 pub use crate::error::{Error, Problem};
 pub use crate::fleet::drain::{DrainOptions, cordon, drain, uncordon};
@@ -52,7 +54,8 @@ pub use crate::fleet::unjoin::{UnjoinOptions, Unjoined, unjoin};
 pub use crate::holds::{acknowledge_placement, acknowledge_targets};
 pub use crate::install::enable::{EnableOptions, enable, enable_objects, kcp_bindings};
 pub use crate::install::{
-    InitOptions, controller_credentials, init, init_objects, kcp_objects, kubernetes_objects,
+    InitOptions, certified_controller, controller_credentials, init, init_objects, kcp_objects,
+    kubernetes_objects,
 };
 pub use crate::migrate::migrate;
 pub use crate::note::{Change, Note, Notes};

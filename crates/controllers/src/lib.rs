@@ -54,6 +54,8 @@ pub enum Error {
 pub async fn run(hub: Hub, options: Options, stop: CancellationToken) -> Result<(), Error> {
     let stop = stop.child_token();
     let _stop_if_dropped = stop.clone().drop_guard();
+    let keeper = berth_hub::keep_token_fresh(hub.clone(), options.kubeconfig_secret.clone());
+    tokio::spawn(stop.clone().run_until_cancelled_owned(keeper));
     let (done, ended) = tokio::sync::oneshot::channel();
     let runtime = tokio::runtime::Handle::current();
     // On a thread of its own, a long tick holds up neither the Lease's renewal nor the probes.

@@ -31,6 +31,8 @@ pub struct Options {
     pub publish_namespaces: Vec<String>,
     /// The namespaces, each with its workspace, whose ClusterProfiles become targets.
     pub profile_namespaces: Vec<(WorkspacePath, String)>,
+    /// The Secret of this pod's namespace from which the hub's kubeconfig is mounted. Renewed tokens are written there.
+    pub kubeconfig_secret: Option<String>,
     /// The most requests that are unanswered at a time.
     pub concurrency: usize,
     /// Where it counts what it does.
@@ -53,6 +55,7 @@ impl Default for Options {
             planner: settings.planner,
             publish_namespaces: settings.publish_namespaces,
             profile_namespaces: settings.profile_namespaces,
+            kubeconfig_secret: None,
             concurrency: settings.concurrency,
             metrics: Metrics::default(),
             ready: watch::Sender::new(false),

@@ -155,6 +155,11 @@ impl<E: From<Error>> ApiClient<E> {
 }
 
 impl<E> ApiClient<E> {
+    /// The same client, with another type of error.
+    pub fn failing_with<F>(&self) -> ApiClient<F> {
+        ApiClient { transport: self.transport.clone(), settings: self.settings, error: PhantomData }
+    }
+
     pub(crate) fn transport(&self) -> kube::Client {
         self.transport.read().unwrap_or_else(PoisonError::into_inner).clone()
     }

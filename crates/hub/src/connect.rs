@@ -1,14 +1,15 @@
 //! From a kubeconfig to a client.
 
 use std::path::Path;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
-use http::header::{HeaderValue, USER_AGENT};
+use http::header::{AUTHORIZATION, HeaderValue, USER_AGENT};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-use crate::Error;
 use crate::error::root_cause;
+use crate::{Error, Token};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Audit logs show it, and a server takes its first word for the manager of the fields that a call sets.
@@ -89,6 +90,23 @@ pub(crate) fn prefixed(pool: &Client, prefix: String) -> Client {
         let (pool, uri) = (pool.clone(), format!("{prefix}{}", request.uri()).parse());
         async move {
             *request.uri_mut() = uri?;
+            Ok::<_, tower::BoxError>(pool.send(request).await?)
+        }
+    });
+    Client::new(service, namespace)
+}
+
+/// A client that shares the connections of `pool`, and sends whatever `token` is at the time.
+pub(crate) fn bearing(pool: Client, token: Arc<RwLock<Token>>) -> Client {
+    let namespace = pool.default_namespace().to_owned();
+    let service = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
+        let token = token.read().unwrap_or_else(PoisonError::into_inner);
+        let (pool, value) =
+            (pool.clone(), HeaderValue::try_from(format!("Bearer {}", token.text())));
+        async move {
+            let mut value = value?;
+            value.set_sensitive(true);
+            request.headers_mut().insert(AUTHORIZATION, value);
             Ok::<_, tower::BoxError>(pool.send(request).await?)
         }
     });

@@ -91,6 +91,9 @@ impl From<kube::Error> for Error {
             {
                 Self::Connect(root_cause(&*cause))
             }
+            kube::Error::Service(cause) if cause.is::<Self>() => {
+                cause.downcast().map_or_else(|it| Self::Broken(root_cause(&*it)), |it| *it)
+            }
             kube::Error::Auth(cause) => Self::Config(format!("cannot get credentials: {cause}")),
             kube::Error::BuildRequest(_) | kube::Error::HttpError(_) => {
                 Self::Config(error.to_string())

@@ -3,22 +3,24 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use berth_placement_api::WorkspacePath;
 use http::{Method, Uri};
 use kube::{Client, Config};
 
-use crate::connect::prefixed;
-use crate::{Error, call};
+use crate::connect::{bearing, prefixed};
+use crate::keeper::Origin;
+use crate::silence::Silence;
+use crate::{Error, Token, call};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const ITSELF: &str = "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
 
 /// kcp, or a Kubernetes API server. Clones are cheap, and share their connections.
 #[derive(Clone)]
-pub struct Hub(Arc<Shared>);
+pub struct Hub(Arc<Shared>, Option<Arc<Silence>>);
 
 struct Shared {
     config: Config,
@@ -29,6 +31,9 @@ struct Shared {
     client: Client,
     /// One pool of connections for each host.
     pools: Mutex<HashMap<String, Client>>,
+    /// The token that all of them send, if it is one that can be renewed.
+    token: Option<Arc<RwLock<Token>>>,
+    origin: Option<Origin>,
 }
 
 impl Hub {
@@ -37,7 +42,9 @@ impl Hub {
     /// # Errors
     /// As [`config`](crate::config) and [`Hub::from_config`].
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
-        Self::from_config(crate::config(kubeconfig, context).await?).await
+        let origin =
+            Origin { path: kubeconfig.map(Path::to_owned), context: context.map(str::to_owned) };
+        Self::open(crate::config(kubeconfig, context).await?, Some(origin), DEADLINE).await
     }
 
     /// Connects, and finds out whether the server is kcp. Any account that may enter the workspace can.
@@ -45,22 +52,71 @@ impl Hub {
     /// # Errors
     /// [`Error::Hub`] if the server cannot be reached or refuses, and [`Error::Config`] if trying again is no use.
     pub async fn from_config(config: Config) -> Result<Self, Error> {
+        Self::open(config, None, DEADLINE).await
+    }
+
+    /// Connects for a quick look. On kcp, a shard that has not begun an answer within `patience` is asked no more.
+    ///
+    /// # Errors
+    /// As [`Hub::from_config`].
+    pub async fn impatient(config: Config, patience: Duration) -> Result<Self, Error> {
+        let names_workspace = split(config.cluster_url.path().trim_end_matches('/')).1.is_some();
+        let hub =
+            Self::open(config, None, if names_workspace { patience } else { DEADLINE }).await?;
+        let silence = hub.is_kcp().then(|| Arc::new(Silence::new(patience)));
+        Ok(Self(hub.0, silence))
+    }
+
+    async fn open(config: Config, from: Option<Origin>, deadline: Duration) -> Result<Self, Error> {
         let url = &config.cluster_url;
         let (origin, path) = (origin(url)?, url.path().trim_end_matches('/'));
-        let pool = pool(&config, &origin)?;
-        let found = locate(&pool, path).await;
+        let token = Token::of(&config).map(|it| Arc::new(RwLock::new(it)));
+        let pool = pool(&config, token.as_ref(), &origin)?;
+        let found = crate::within(deadline, locate(&pool, path)).await;
         let found =
             found.map_err(|cause| Error::Hub { url: url.to_string(), cause: Box::new(cause) })?;
         let base = if found.is_some() { split(path).0 } else { path };
         let prefix = found.as_ref().map_or(path.to_owned(), |(prefix, _)| prefix.clone());
-        Ok(Self(Arc::new(Shared {
+        let shared = Shared {
             base: parse(&format!("{origin}{base}"))?,
             kcp: found.is_some(),
             workspace: found.map(|(_, workspace)| workspace).unwrap_or_default(),
             client: below(&pool, prefix),
             pools: Mutex::new(HashMap::from([(origin, pool)])),
+            token,
+            origin: from,
             config,
-        })))
+        };
+        Ok(Self(Arc::new(shared), None))
+    }
+
+    /// Tells an [impatient](Self::impatient) hub which shard a workspace is on.
+    pub fn note_shard(&self, workspace: &WorkspacePath, shard: &str) {
+        if let (Some(silence), Ok(url)) = (&self.1, self.url_for(workspace)) {
+            silence.locate(url, shard);
+        }
+    }
+
+    pub(crate) fn origin(&self) -> Option<&Origin> {
+        self.0.origin.as_ref()
+    }
+
+    pub(crate) fn token(&self) -> Option<Token> {
+        Some(self.0.token.as_ref()?.read().unwrap_or_else(PoisonError::into_inner).clone())
+    }
+
+    /// Makes every later call with this token, also those of clients that were given out before.
+    pub(crate) fn use_token(&self, token: Token) {
+        if let Some(current) = &self.0.token {
+            *current.write().unwrap_or_else(PoisonError::into_inner) = token;
+        }
+    }
+
+    fn guarded(&self, client: Client, url: impl FnOnce() -> String) -> Client {
+        match &self.1 {
+            Some(silence) => silence.guard(client, url()),
+            None => client,
+        }
     }
 
     /// Whether the server is kcp.
@@ -75,7 +131,7 @@ impl Hub {
 
     /// The client of that workspace.
     pub fn client(&self) -> Client {
-        self.0.client.clone()
+        self.guarded(self.0.client.clone(), || self.url_for(self.workspace()).unwrap_or_default())
     }
 
     /// The configuration as it was given.
@@ -122,9 +178,10 @@ impl Hub {
         let mut pools = self.0.pools.lock().unwrap_or_else(PoisonError::into_inner);
         let pool = match pools.get(&origin) {
             Some(pool) => pool.clone(),
-            None => pool(self.config(), &origin)?,
+            None => pool(self.config(), self.0.token.as_ref(), &origin)?,
         };
-        Ok(below(pools.entry(origin).or_insert(pool), url.path().trim_end_matches('/').to_owned()))
+        let prefix = url.path().trim_end_matches('/').to_owned();
+        Ok(self.guarded(below(pools.entry(origin).or_insert(pool), prefix), || url.to_string()))
     }
 }
 
@@ -152,10 +209,16 @@ fn origin(url: &Uri) -> Result<String, Error> {
     }
 }
 
-fn pool(config: &Config, origin: &str) -> Result<Client, Error> {
+fn pool(
+    config: &Config,
+    token: Option<&Arc<RwLock<Token>>>,
+    origin: &str,
+) -> Result<Client, Error> {
     let mut config = config.clone();
     config.cluster_url = parse(origin)?;
-    crate::client(config)
+    let Some(token) = token else { return crate::client(config) };
+    config.auth_info.token = None;
+    Ok(bearing(crate::client(config)?, token.clone()))
 }
 
 fn below(pool: &Client, prefix: String) -> Client {

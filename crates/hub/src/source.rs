@@ -65,6 +65,10 @@ impl Source {
         &self.path
     }
 
+    pub(crate) fn spans_workspaces(&self) -> bool {
+        self.path.starts_with("/clusters/*/")
+    }
+
     pub(crate) fn list(
         &self,
         limit: u32,

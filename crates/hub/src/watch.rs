@@ -130,12 +130,16 @@ impl<E> Watcher<E> {
     }
 
     async fn page(&mut self, token: Option<String>) -> Result<Step, Error> {
-        let page = self.client.page(&self.source, token).await?;
-        let Some(version) = version_of(&page.outline) else {
+        // For what a shard does not serve, kcp v0.32 gives a 404, and later releases a list with no version.
+        let page = match self.client.page(&self.source, token).await {
+            Err(error) if error.code() == Some(404) && self.source.spans_workspaces() => None,
+            page => Some(page?),
+        };
+        let Some(page) = page.filter(|it| version_of(&it.outline).is_some()) else {
             self.ready.push_back(Change::Unserved);
             return Ok(Step::Start);
         };
-        version.clone_into(&mut self.version);
+        version_of(&page.outline).unwrap_or_default().clone_into(&mut self.version);
         Ok(Step::Items(page))
     }
 

@@ -10,6 +10,12 @@ use crate::Shard;
 pub enum Fault {
     /// The shard's own address drops every connection, and the front answers 502 for its workspaces.
     ShardDown(Shard),
+    /// The shard takes requests, at its own address and through the front, and answers none until this ends.
+    ShardHung(Shard),
+    /// The front lacks the key of service accounts' tokens, and answers them with 401.
+    UnknownSigningKey,
+    /// It says that it is kcp v0.31.
+    OldRelease,
     /// The shard's virtual workspaces answer every request with 403.
     Forbidden(Shard),
     /// Every SubjectAccessReview fails with 500.
@@ -29,6 +35,10 @@ impl Faults {
 
     pub(crate) fn clear(&mut self, fault: Fault) {
         self.0.remove(&fault);
+    }
+
+    pub(crate) fn lasts(&self, fault: Fault) -> bool {
+        self.0.contains_key(&fault)
     }
 
     pub(crate) fn met(&self, fault: Fault) -> u64 {

@@ -8,6 +8,7 @@ use crate::json::Lenient;
 pub(crate) type Resource<'a> = (&'a str, &'a str);
 
 pub(crate) const WORKSPACES: Resource = ("tenancy.kcp.io", "workspaces");
+pub(crate) const WORKSPACE_TYPES: Resource = ("tenancy.kcp.io", "workspacetypes");
 pub(crate) const LOGICAL_CLUSTERS: Resource = ("core.kcp.io", "logicalclusters");
 pub(crate) const SCHEMAS: Resource = ("apis.kcp.io", "apiresourceschemas");
 pub(crate) const EXPORTS: Resource = ("apis.kcp.io", "apiexports");
@@ -137,6 +138,7 @@ pub(crate) fn own() -> Vec<Value> {
         kind(EXPORTS, "v1alpha2", "APIExport", &offer),
         kind(BINDINGS, "v1alpha2", "APIBinding", &binding),
         kind(SLICES, "v1alpha1", "APIExportEndpointSlice", &slice),
+        kind(WORKSPACE_TYPES, "v1alpha1", "WorkspaceType", &open()),
     ]
 }
 

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_sandbox::{Programs, Sandbox, random_token};
+use berth_sandbox::{Certificate, ClientCertificate, Programs, Sandbox, random_token};
 use futures::{Stream, StreamExt};
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -69,6 +69,7 @@ impl StandIn {
             faults: Locked::default(),
             processes: Locked::default(),
             tokens: Recent::new(Caller::REMEMBERED),
+            users: Locked::default(),
             verdicts: Recent::new(options.lag),
         });
         let this =
@@ -126,10 +127,26 @@ impl StandIn {
         self.state.sandbox.certificate().kubeconfig(workspace, &server, &self.state.admin_token)
     }
 
+    /// The certificate that it presents, whose authority also issues those of its users.
+    pub fn certificate(&self) -> &Certificate {
+        self.state.sandbox.certificate()
+    }
+
+    /// A client certificate of an ordinary user, who has only the rights that are bound to this name.
+    ///
+    /// # Errors
+    /// If it cannot be made.
+    pub fn issue_to(&self, user: &str) -> Result<ClientCertificate, Error> {
+        let issued = self.certificate().issue_to(user, None)?;
+        let der = front::der(&issued.certificate_pem)?;
+        self.state.users.lock().insert(der.to_vec(), user.to_owned());
+        Ok(issued)
+    }
+
     /// Starts a fault. One that is about a shard also drops the watches there.
     pub fn inject(&self, fault: Fault) {
         self.state.faults.lock().inject(fault);
-        if let Fault::ShardDown(shard) | Fault::Forbidden(shard) = fault {
+        if let Fault::ShardDown(shard) | Fault::ShardHung(shard) | Fault::Forbidden(shard) = fault {
             self.drop_watches(shard);
         }
     }

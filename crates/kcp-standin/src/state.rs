@@ -21,7 +21,7 @@ pub(crate) struct State {
     pub(crate) front_url: String,
     pub(crate) admission_url: String,
     pub(crate) admin_token: String,
-    /// A secret, which guards the address of admission and makes identity hashes differ between installations.
+    /// A secret, which guards the address of admission and is the key of the export of Workspaces.
     pub(crate) salt: String,
     pub(crate) shards: [ShardState; 2],
     pub(crate) stopping: CancellationToken,
@@ -31,6 +31,8 @@ pub(crate) struct State {
     pub(crate) faults: Locked<Faults>,
     pub(crate) processes: Locked<HashMap<String, ApiServer>>,
     pub(crate) tokens: Recent<Caller>,
+    /// The user of each client certificate that was issued, by its DER.
+    pub(crate) users: Locked<HashMap<Vec<u8>, String>>,
     pub(crate) verdicts: Recent<bool>,
 }
 
@@ -50,6 +52,15 @@ impl State {
 
     pub(crate) fn strikes(&self, fault: Fault) -> bool {
         self.faults.lock().strikes(fault)
+    }
+
+    /// Holds a request up for as long as its shard hangs.
+    pub(crate) async fn hang(&self, shard: Shard) {
+        let fault = Fault::ShardHung(shard);
+        self.strikes(fault);
+        while self.faults.lock().lasts(fault) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
     }
 
     /// The API server of a logical cluster.

@@ -260,7 +260,7 @@ pub(crate) async fn within_deadline<T>(
     answer.map_err(|_| "no answer in time".to_owned())?.map_err(|error| error.to_string())
 }
 
-async fn connect(kubeconfig: &str) -> Result<(Config, Client), Error> {
+pub(crate) async fn connect(kubeconfig: &str) -> Result<(Config, Client), Error> {
     fn failed(cause: impl fmt::Display) -> Error {
         Error::Api { action: "make a client".to_owned(), cause: cause.to_string() }
     }

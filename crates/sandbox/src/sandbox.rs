@@ -198,7 +198,12 @@ impl Sandbox {
 impl Shared {
     /// The command for one of the Kubernetes programs.
     pub(crate) fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(self.programs.path(program));
+        self.command_at(self.programs.path(program))
+    }
+
+    /// The command for any server.
+    pub(crate) fn command_at(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
         // The user's ETCD_*, KUBERNETES_* and proxy settings are meant for other servers.
         command.env_clear().current_dir(&self.dir);
         if self.is_tuned {

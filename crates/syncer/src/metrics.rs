@@ -14,6 +14,7 @@ type Counters = Family<[(&'static str, &'static str); 1], Counter>;
 #[derive(Clone, Debug)]
 pub struct Metrics {
     beating: Gauge,
+    locked_out: Gauge,
     shares: Gauge,
     troubled: Gauge,
     unmatched: Gauge,
@@ -28,6 +29,7 @@ impl Default for Metrics {
     fn default() -> Self {
         Self {
             beating: Gauge::default(),
+            locked_out: Gauge::default(),
             shares: Gauge::default(),
             troubled: Gauge::default(),
             unmatched: Gauge::default(),
@@ -48,6 +50,11 @@ impl Metrics {
             "connected",
             "1 if the last heartbeat reached the hub",
             self.beating.clone(),
+        );
+        registry.register(
+            "locked_out",
+            "1 while the hub does not accept the syncer's credentials",
+            self.locked_out.clone(),
         );
         registry.register("shares", "Shares on the member", self.shares.clone());
         registry.register(
@@ -81,6 +88,14 @@ impl Metrics {
 
     pub(crate) fn set_beating(&self, beating: bool) {
         self.beating.set(beating.into());
+    }
+
+    pub(crate) fn is_beating(&self) -> bool {
+        self.beating.get() != 0
+    }
+
+    pub(crate) fn set_locked_out(&self, is_locked_out: bool) {
+        self.locked_out.set(is_locked_out.into());
     }
 
     pub(crate) fn count_shares(&self, all: usize, troubled: usize) {

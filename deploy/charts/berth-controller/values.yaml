@@ -1,6 +1,6 @@
 hub:
   # A Secret with the key `kubeconfig`, for a hub that is kcp or another cluster. The chart then
-  # installs no CRDs and no roles. Without it, the hub is this cluster.
+  # installs no CRDs, and only the right to renew the token in that Secret. Without it, the hub is this cluster.
   kubeconfigSecret: ""
   # Install what `berth init` does. Turn it off where `berth init` has been run.
   init: true

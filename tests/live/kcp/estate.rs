@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ops::Deref;
+use std::sync::Mutex;
 
-use berth_sandbox::{Member, Node, Port, Process};
+use berth_sandbox::{Member, Node, Port, Process, Signal};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::tree::Tree;
+use super::tree::{Tree, user_of};
 use super::{EDGE, FLEET, HOME, LAB, SHOP};
 use crate::harness::{PATIENT, Rest, Run, condition, eventually, metric, paths, same};
 
@@ -22,7 +23,8 @@ pub(super) struct Estate {
     tree: Tree,
     /// Of `fleet` and of `edge`. Each has room for ten of the tests' pods.
     pub(super) members: Vec<Member>,
-    daemons: Vec<Process>,
+    /// The controller, and then the syncer of each member.
+    daemons: Mutex<Vec<Process>>,
     metrics: Port,
 }
 
@@ -79,6 +81,20 @@ fn short(workspace: &str) -> &str {
     workspace.rsplit(':').next().unwrap()
 }
 
+fn controller(tree: &Tree, kubeconfig: &str, metrics: &Port) -> Process {
+    let line = format!(
+        "--kubeconfig {kubeconfig} --log-level debug --review-interval 1s --cluster-profiles {EDGE}/default {PATIENT} --metrics-bind-address {}",
+        metrics.address()
+    );
+    tree.lab.daemon(kubeconfig.trim_end_matches(".kubeconfig"), "berth-controller", &line)
+}
+
+/// Runs `berth enable`, which has nothing to warn of on this tree.
+async fn enable(line: Run) {
+    let outcome = line.arg("--home").arg(HOME).outcome().await;
+    assert!(outcome.code == Some(0) && !outcome.stderr.contains("warning"), "{outcome:?}");
+}
+
 impl Estate {
     pub(super) async fn start(tree: impl Future<Output = Tree>) -> Self {
         let tree = tree.await;
@@ -88,28 +104,36 @@ impl Estate {
         }));
         let metrics = tree.lab.sandbox.port().unwrap();
         let install = async {
-            tree.berth(HOME, "init --controller-kubeconfig-out controller.kubeconfig").ok().await;
-            // It starts before any shard has an endpoint.
+            let [fleet, edge] = [FLEET, EDGE].map(user_of);
             let line = format!(
-                "--kubeconfig controller.kubeconfig --log-level debug --review-interval 1s --cluster-profiles {EDGE}/default {PATIENT} --metrics-bind-address {}",
-                metrics.address()
+                "init --controller-kubeconfig-out controller.kubeconfig --provider-user {fleet} --provider-user {edge}"
             );
-            let controller = tree.lab.daemon("controller", "berth-controller", &line);
-            tree.berth(SHOP, "enable").ok().await;
-            join_all([FLEET, EDGE].map(|provider| tree.berth(provider, "enable --provider").ok()))
-                .await;
+            tree.user(HOME, &line).ok().await;
+            // It starts before any shard has an endpoint.
+            let controller = controller(&tree, "controller.kubeconfig", &metrics);
+            enable(tree.berth("root", "enable --governance")).await;
+            enable(tree.user(HOME, "enable --governance")).await;
+            let roles = [(SHOP, ""), (LAB, ""), (FLEET, "--provider"), (EDGE, "--provider")];
+            join_all(roles.map(async |(workspace, flag)| {
+                enable(tree.user(workspace, &format!("enable {flag}"))).await;
+            }))
+            .await;
             controller
         };
         let (members, controller) = tokio::join!(members, install);
-        let mut estate = Self { tree, members, daemons: vec![controller], metrics };
-        estate.tenant(LAB, "enable --home").await.arg(HOME).ok().await;
+        let estate = Self { tree, members, daemons: Mutex::new(vec![controller]), metrics };
         let syncers = join_all([0, 1].map(|member| estate.join(member))).await;
-        estate.daemons.extend(syncers);
+        estate.daemons.lock().unwrap().extend(syncers);
         for (provider, tenant) in [(FLEET, SHOP), (FLEET, LAB), (EDGE, SHOP)] {
-            estate.berth(provider, "grant").arg(tenant).ok().await;
-            estate.berth(tenant, "trust").arg(provider).ok().await;
+            // The provider may not look the path of `shop` up.
+            estate.user(provider, "grant").arg(estate.cluster(tenant).await).ok().await;
+            estate.user(tenant, "trust").arg(provider).ok().await;
         }
         estate.until_targets_are_ready().await;
+        // A shard serves a kind only some time after its first binding, which is no fault.
+        let log = estate.daemons.lock().unwrap()[0].log();
+        let complaint = log.lines().find(|it| it.contains("WARN") && it.contains("HTTP 404"));
+        assert_eq!(complaint, None);
         estate
     }
 
@@ -119,7 +143,7 @@ impl Estate {
         let line = format!(
             "join {TARGET} --label jurisdiction={jurisdiction} --hub-kubeconfig-out {name}-hub.kubeconfig --cluster-kubeconfig"
         );
-        self.berth(provider, &line).arg(server.kubeconfig()).ok().await;
+        self.user(provider, &line).arg(server.kubeconfig()).ok().await;
         let kubeconfig = server.kubeconfig_of("berth-system", "berth-syncer").await.unwrap();
         self.lab.write(&format!("{name}.kubeconfig"), &kubeconfig);
         let line = format!(
@@ -128,7 +152,7 @@ impl Estate {
         self.lab.daemon(&format!("syncer-{name}"), "berth-syncer", &line)
     }
 
-    async fn until_targets_are_ready(&self) {
+    pub(super) async fn until_targets_are_ready(&self) {
         for (provider, _) in PROVIDERS {
             let client = self.client(provider).await;
             eventually("the target is Ready", async || {
@@ -141,9 +165,10 @@ impl Estate {
         }
     }
 
-    /// `berth` as a workspace's owner, who has no right in any other.
+    /// `berth` as a workspace's user, who has no right in any other.
     pub(super) async fn tenant(&self, workspace: &str, line: &str) -> Run {
-        self.lab.berth(&self.kubeconfig(workspace, Some(&self.owner(workspace).await)), line)
+        self.appoint(workspace).await;
+        self.user(workspace, line)
     }
 
     /// Has a tenant apply its [`application`].
@@ -202,6 +227,16 @@ impl Estate {
         .await;
     }
 
+    /// Stops the controller, and starts one with this kubeconfig.
+    pub(super) async fn replace_controller(&self, kubeconfig: &str) -> Process {
+        let old = self.daemons.lock().unwrap()[0].clone();
+        old.signal(Signal::TERM);
+        old.wait().await;
+        let new = controller(&self.tree, kubeconfig, &self.metrics);
+        self.daemons.lock().unwrap()[0] = new.clone();
+        new
+    }
+
     /// The sum of the controller's samples whose lines have all these words.
     pub(super) async fn metric(&self, words: &[&str]) -> f64 {
         metric(&self.metrics, words).await
@@ -238,7 +273,7 @@ impl Estate {
         for tenant in [SHOP, LAB] {
             self.until_pods(tenant, [0, 0]).await;
         }
-        for process in &self.daemons {
+        for process in self.daemons.lock().unwrap().iter() {
             assert_eq!(process.exited(), None, "{} has ended", process.name());
             assert!(!process.log().contains("only-for-"), "{} logs a Secret", process.name());
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::estate::{Estate, everywhere, only, placement_path};
 use super::tree::API_BINDINGS;
-use super::{EDGE, FLEET, HOME, LAB, SHOP, on_kcp, on_stand_in};
+use super::{EDGE, FLEET, HOME, LAB, SHOP, on_kcp, on_shards, on_stand_in};
 use crate::harness::{Rest, condition, eventually, paths, same};
 
 /// `lab` fills most of `fleet`, and `shop` runs on both members and waits for more of `fleet`.
@@ -131,6 +131,33 @@ fn no_failure_of_kcp_removes_a_workload_or_frees_its_room() {
         scene.goes_on(LAB, FLEET).await;
         for shard in [Shard::Root, Shard::Beta] {
             stand_in.expire_watches(shard);
+        }
+        scene.goes_on(LAB, FLEET).await;
+        scene.goes_on(SHOP, EDGE).await;
+        scene.end().await;
+    });
+}
+
+#[test]
+fn a_hung_shard_and_a_restart_remove_no_workload_and_free_no_room() {
+    on_shards(async |estate| {
+        let mut scene = Scene::set(estate).await;
+        let lost = async || estate.metric(&["berth_watches", "lost"]).await;
+        estate.set_beta_hung(true);
+        scene.goes_on(SHOP, FLEET).await;
+        estate.set_beta_hung(false);
+        scene.goes_on(LAB, FLEET).await;
+
+        let is_missed = async || same(lost().await > 0.0, true);
+        estate.restart(eventually("the controller misses kcp", is_missed)).await;
+        for (workspace, path) in
+            [(HOME, paths::DECISIONS), (SHOP, paths::PLACEMENTS), (LAB, paths::PLACEMENTS)]
+        {
+            let client = estate.client(workspace).await;
+            eventually(&format!("{workspace} is back"), async || {
+                client.call(http::Method::GET, path, &Value::Null).await.map_err(|it| it.1)
+            })
+            .await;
         }
         scene.goes_on(LAB, FLEET).await;
         scene.goes_on(SHOP, EDGE).await;

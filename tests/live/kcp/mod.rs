@@ -9,13 +9,17 @@
 //! └─ edge     a provider, with a target in the US, on the shard beta
 //! ```
 //!
-//! If `BERTH_TEST_KCP` names a kcp binary, the tests that need no faults run on that, with one shard.
+//! Each workspace but `root` has an ordinary user, who administers it and no other.
+//!
+//! If `BERTH_TEST_KCP` names a kcp binary, the tests run on that, with two shards behind a front-proxy, but for
+//! those of faults that only the stand-in can have. `BERTH_TEST_KCP_SHARDS=1` starts one shard, which is quicker.
 
 mod consent;
 mod estate;
 mod faults;
 mod governance;
 mod guide;
+mod installing;
 mod interop;
 mod lifecycle;
 mod strictness;
@@ -26,6 +30,7 @@ use std::sync::{Mutex, PoisonError};
 
 use self::estate::Estate;
 use self::tree::Tree;
+use self::tree::real_kcp;
 use crate::harness::block_on;
 
 const HOME: &str = "root:org";
@@ -37,15 +42,24 @@ const EDGE: &str = "root:edge";
 /// Runs a test on the stand-in.
 fn on_stand_in(test: impl AsyncFnOnce(&Estate)) {
     static SHARED: Mutex<Option<Estate>> = Mutex::new(None);
-    borrow(&SHARED, Tree::stand_in(), test);
+    borrow(&SHARED, Tree::grow(None), test);
 }
 
 /// Runs a test on a real kcp if there is one, and otherwise on the stand-in.
 fn on_kcp(test: impl AsyncFnOnce(&Estate)) {
     static SHARED: Mutex<Option<Estate>> = Mutex::new(None);
-    match std::env::var_os("BERTH_TEST_KCP") {
-        Some(binary) => borrow(&SHARED, Tree::real(binary.as_ref()), test),
+    match real_kcp() {
+        Some(programs) => borrow(&SHARED, Tree::grow(Some(programs)), test),
         None => on_stand_in(test),
+    }
+}
+
+/// Runs a test that needs two shards behind a front. A real kcp of one shard leaves it to the stand-in.
+fn on_shards(test: impl AsyncFnOnce(&Estate)) {
+    if real_kcp().is_some_and(|it| it.shards().len() > 1) {
+        on_kcp(test)
+    } else {
+        on_stand_in(test)
     }
 }
 

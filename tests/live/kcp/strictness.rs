@@ -201,11 +201,7 @@ fn a_virtual_workspace_shows_only_what_is_bound_or_claimed() {
 
         gone(&edge, &format!("{API_BINDINGS}/pets")).await;
         eventually("the shard is withdrawn", async || same(endpoints().await, Value::Null)).await;
-        assert_eq!(
-            all.read(CATS).await["metadata"],
-            json!({}),
-            "an unserved list has no resourceVersion"
-        );
+        assert_eq!(get(&all, CATS).await, 404, "the shard does not serve it any more");
     });
 }
 

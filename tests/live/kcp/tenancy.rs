@@ -120,7 +120,7 @@ fn nobody_is_a_provider_until_the_operator_says_so() {
     on_kcp(async |estate| {
         let refusal = estate.tenant(LAB, "enable --provider").await.fails().await;
         mentions(refusal, "--provider-user").unwrap();
-        let user = format!("system:kcp:serviceaccount:{}:default:owner", estate.cluster(LAB).await);
+        let user = super::tree::user_of(LAB);
         estate.berth(HOME, "init --provider-user").arg(user).ok().await;
         eventually("the owner may bind the providers' export", async || {
             let outcome = estate.tenant(LAB, "enable --provider").await.outcome().await;

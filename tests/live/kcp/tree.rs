@@ -1,8 +1,9 @@
 //! kcp or its stand-in, with the tests' workspaces.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use berth_kcp_standin::{Fault, Options, StandIn};
+use berth_kcp_standin::{Fault, Options, Shard, StandIn};
+use berth_sandbox::{ClientCertificate, Kcp, KcpPrograms, Signal};
 use futures::future::join_all;
 use http::Method;
 use kube::Client;
@@ -20,59 +21,54 @@ pub(super) const SLICES: &str = "/apis/apis.kcp.io/v1alpha1/apiexportendpointsli
 pub(super) const LOGICAL_CLUSTER: &str = "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
 pub(super) const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
+pub(super) enum Server {
+    StandIn(StandIn),
+    Real(Kcp),
+}
+
 pub(super) struct Tree {
     pub(super) lab: Lab,
-    stand_in: Option<StandIn>,
-    /// For `kcp-admin`, with only its current context.
+    pub(super) server: Server,
+    /// For `kcp-admin`.
     admin: Kubeconfig,
     /// The address to which `/clusters/…` is appended.
     pub(super) url: String,
 }
 
+/// The real kcp that the tests are to use, if any.
+pub(super) fn real_kcp() -> Option<KcpPrograms> {
+    let programs = KcpPrograms::at(std::env::var_os("BERTH_TEST_KCP")?.as_ref()).unwrap();
+    let is_single = std::env::var("BERTH_TEST_KCP_SHARDS").is_ok_and(|it| it == "1");
+    assert!(
+        is_single || programs.shards().len() == 2,
+        "put kcp-front-proxy and cache-server beside kcp, or set BERTH_TEST_KCP_SHARDS=1"
+    );
+    Some(if is_single { programs.with_one_shard() } else { programs })
+}
+
+/// The ordinary user who administers a workspace, and no other.
+pub(super) fn user_of(workspace: &str) -> String {
+    format!("admin-of-{}", workspace.replace(':', "-"))
+}
+
 impl Tree {
-    pub(super) async fn stand_in() -> Self {
+    /// A real kcp or the stand-in, with no workspace but `root`.
+    pub(super) async fn bare(real: Option<KcpPrograms>) -> Self {
         let lab = Lab::new().await;
-        let stand_in = StandIn::start(lab.sandbox.programs(), Options::default()).await.unwrap();
-        stand_in.inject(Fault::Conflicts);
-        let admin = Kubeconfig::read_from(stand_in.kubeconfig()).unwrap();
-        Self::grow(lab, Some(stand_in), admin).await
-    }
-
-    pub(super) async fn real(binary: &Path) -> Self {
-        let lab = Lab::new().await;
-        let ports = [(); 3].map(|()| lab.sandbox.port().unwrap());
-        let [secure, client, peer] = ports.each_ref().map(|port| port.address().port());
-        let line = format!(
-            "start --root-directory kcp --bind-address 127.0.0.1 --secure-port {secure} \
-             --embedded-etcd-client-port {client} --embedded-etcd-peer-port {peer}"
-        );
-        let binary = binary.canonicalize().expect("BERTH_TEST_KCP is the path of kcp");
-        // kcp binds its ports without sharing them.
-        drop(ports);
-        let process = lab.sandbox.spawn("kcp", lab.command(&binary, &line)).unwrap();
-        let file = lab.path("kcp/admin.kubeconfig");
-        eventually("kcp serves workspaces", async || {
-            assert_eq!(process.exited(), None, "kcp has ended");
-            let outcome = lab.kubectl(&file, "get workspacetype universal").outcome().await;
-            if outcome.code == Some(0) { Ok(()) } else { Err(outcome.stderr) }
-        })
-        .await;
-        let admin = Kubeconfig::read_from(&file).unwrap();
-        Self::grow(lab, None, admin).await
-    }
-
-    async fn grow(lab: Lab, stand_in: Option<StandIn>, mut admin: Kubeconfig) -> Self {
-        admin.contexts.retain(|context| Some(&context.name) == admin.current_context.as_ref());
-        let context = admin.contexts[0].context.clone().unwrap();
-        admin.clusters.retain(|cluster| cluster.name == context.cluster);
-        admin.auth_infos.retain(|user| Some(&user.name) == context.user.as_ref());
-        let server = admin.clusters[0].cluster.clone().unwrap().server.unwrap();
-        let tree = Self {
-            lab,
-            stand_in,
-            admin,
-            url: server.strip_suffix("/clusters/root").unwrap().to_owned(),
+        let (url, admin, server) = if let Some(programs) = real {
+            let kcp = lab.sandbox.kcp(&programs).await.unwrap();
+            (kcp.url().to_owned(), kcp.kubeconfig_for("root").unwrap(), Server::Real(kcp))
+        } else {
+            let kcp = StandIn::start(lab.sandbox.programs(), Options::default()).await.unwrap();
+            kcp.inject(Fault::Conflicts);
+            (kcp.url().to_owned(), kcp.kubeconfig_for("root"), Server::StandIn(kcp))
         };
+        Self { lab, server, admin: Kubeconfig::from_yaml(&admin).unwrap(), url }
+    }
+
+    /// The same with the tests' workspaces.
+    pub(super) async fn grow(real: Option<KcpPrograms>) -> Self {
+        let tree = Self::bare(real).await;
         let branches = [&[HOME, SHOP][..], &[FLEET], &[LAB], &[EDGE]];
         join_all(branches.map(async |branch| {
             for workspace in branch {
@@ -85,17 +81,98 @@ impl Tree {
 
     /// The stand-in, for its faults.
     pub(super) fn faults(&self) -> &StandIn {
-        self.stand_in.as_ref().expect("the test runs on_stand_in")
+        let Server::StandIn(stand_in) = &self.server else { panic!("run the test on_stand_in") };
+        stand_in
     }
 
-    /// Makes a workspace, and waits until it is ready.
+    /// Has the shard `beta` take requests and answer none, or go on.
+    pub(super) fn set_beta_hung(&self, is_hung: bool) {
+        match &self.server {
+            Server::StandIn(it) if is_hung => it.inject(Fault::ShardHung(Shard::Beta)),
+            Server::StandIn(it) => it.clear(Fault::ShardHung(Shard::Beta)),
+            Server::Real(it) => {
+                it.shard("beta").unwrap().signal(if is_hung { Signal::STOP } else { Signal::CONT });
+            }
+        }
+    }
+
+    /// Takes all of kcp away while `meanwhile` runs. No watch can be resumed on the stand-in afterwards.
+    pub(super) async fn restart(&self, meanwhile: impl Future<Output = ()>) {
+        match &self.server {
+            Server::StandIn(it) => {
+                let shards = [Shard::Root, Shard::Beta];
+                shards.into_iter().for_each(|shard| it.inject(Fault::ShardDown(shard)));
+                meanwhile.await;
+                for shard in shards {
+                    it.expire_watches(shard);
+                    it.clear(Fault::ShardDown(shard));
+                }
+            }
+            Server::Real(it) => {
+                it.stop().await;
+                meanwhile.await;
+                it.start().await.unwrap();
+            }
+        }
+    }
+
+    /// Has the front know the keys with which the shards sign tokens, or not.
+    pub(super) async fn set_accepts_tokens(&self, accepts: bool) {
+        match &self.server {
+            Server::StandIn(it) if accepts => it.clear(Fault::UnknownSigningKey),
+            Server::StandIn(it) => it.inject(Fault::UnknownSigningKey),
+            Server::Real(it) => it.set_accepts_tokens(accepts).await.unwrap(),
+        }
+    }
+
+    /// A client certificate of an ordinary user.
+    pub(super) fn certificate_of(&self, user: &str) -> ClientCertificate {
+        match &self.server {
+            Server::StandIn(it) => it.issue_to(user).unwrap(),
+            Server::Real(_) => self.lab.sandbox.certificate().issue_to(user, None).unwrap(),
+        }
+    }
+
+    /// The kubeconfig of an ordinary user for a workspace.
+    pub(super) fn kubeconfig_of(&self, user: &str, workspace: &str) -> PathBuf {
+        let name = format!("{user}-in-{}.kubeconfig", workspace.replace(':', "-"));
+        if self.lab.path(&name).exists() {
+            return self.lab.path(&name);
+        }
+        let authority = match &self.server {
+            Server::StandIn(it) => it.certificate(),
+            Server::Real(_) => self.lab.sandbox.certificate(),
+        };
+        let url = format!("{}/clusters/{workspace}", self.url);
+        self.lab.write(&name, &authority.kubeconfig_with(user, &url, &self.certificate_of(user)))
+    }
+
+    /// `berth` as the ordinary user who administers a workspace from [`Self::make`].
+    pub(super) fn user(&self, workspace: &str, line: &str) -> Run {
+        self.lab.berth(&self.kubeconfig_of(&user_of(workspace), workspace), line)
+    }
+
+    /// Lets a workspace's [user](user_of) administer it.
+    pub(super) async fn appoint(&self, workspace: &str) {
+        let (client, user) = (self.client(workspace).await, user_of(workspace));
+        if client.read(&format!("{RBAC}/clusterrolebindings/{user}")).await.is_null() {
+            bind_role(&client, &user, "cluster-admin", &json!({"kind": "User", "name": user}))
+                .await;
+            let kubeconfig = self.kubeconfig_of(&user, workspace);
+            eventually(&format!("{user} may enter"), async || {
+                let asked = self.lab.kubectl(&kubeconfig, "get --raw /api/v1/namespaces/default");
+                let outcome = asked.outcome().await;
+                same(outcome.code, Some(0)).map_err(|_| outcome.stderr)
+            })
+            .await;
+        }
+    }
+
+    /// Makes a workspace with a [user](user_of) of its own, and waits until it is ready.
     pub(super) async fn make(&self, workspace: &str) {
         let (parent, name) = workspace.rsplit_once(':').unwrap();
-        let shard = if self.stand_in.is_some() && [LAB, EDGE].contains(&workspace) {
-            "beta"
-        } else {
-            "root"
-        };
+        let has_beta = !matches!(&self.server, Server::Real(it) if it.shard("beta").is_none());
+        let shard = if has_beta && [LAB, EDGE].contains(&workspace) { "beta" } else { "root" };
         let object = json!({
             "apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name},
             "spec": {"location": {"selector": {"matchLabels": {"name": shard}}}},
@@ -106,6 +183,7 @@ impl Tree {
             same(&parent.read(&format!("{WORKSPACES}/{name}")).await["status"]["phase"], "Ready")
         })
         .await;
+        self.appoint(workspace).await;
     }
 
     /// Deletes a workspace, and waits until it is gone.

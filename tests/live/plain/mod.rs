@@ -19,5 +19,6 @@ mod publish;
 mod recovery;
 mod removal;
 mod revisions;
+mod tokens;
 mod transfers;
 mod upgrade;

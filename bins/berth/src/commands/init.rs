@@ -10,7 +10,7 @@ use clap::Args;
 use super::DryRun;
 use crate::console::Console;
 use crate::exit::{Refusal, Status};
-use crate::live::{Changes, HubFlags, check_destination, write_credentials};
+use crate::live::{CertificateFlags, Changes, HubFlags, check_destination, write_credentials};
 
 const INIT_EXAMPLES: &str = "\
 Examples:
@@ -23,7 +23,8 @@ Examples:
 const ENABLE_EXAMPLES: &str = "\
 Examples:
   berth enable --context shop
-  berth enable --context fleet --provider";
+  berth enable --context fleet --provider
+  berth enable --context root --governance";
 
 /// Install or upgrade berth's APIs, account and roles on a hub
 #[derive(Args, Debug)]
@@ -46,6 +47,14 @@ pub(crate) struct Init {
     /// The identity hash of the export tenancy.kcp.io [default: read from root]
     #[arg(long, value_name = "HASH", help_heading = "kcp")]
     workspaces_identity: Option<String>,
+    /// Install a second berth, although another workspace has one
+    #[arg(long, help_heading = "kcp")]
+    separate: bool,
+    /// Go on although an export's identity is lost. All that workspaces have stored through it disappears
+    #[arg(long, help_heading = "kcp")]
+    new_identity: bool,
+    #[command(flatten)]
+    certificate: CertificateFlags,
     #[command(flatten)]
     hub: HubFlags,
 }
@@ -58,21 +67,26 @@ impl Init {
         options.provider_users.clone_from(&self.provider_user);
         options.provider_groups.clone_from(&self.provider_group);
         options.cluster_profiles = self.cluster_profiles;
+        (options.separate, options.new_identity) = (self.separate, self.new_identity);
+        let certificate = self.certificate.read()?;
+        options.controller_user = certificate.as_ref().map(|it| it.user().to_owned());
         let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
         if self.dry_run.dry_run {
             return self.dry_run.print(live.run(berth_admin::init_objects(&live.hub, &options))?);
         }
         let status = console.outcome(live.run(berth_admin::init(&live.hub, &options, &notes)))?;
         if let Some(path) = &self.controller_kubeconfig_out {
-            let credentials = live.run(berth_admin::controller_credentials(&live.hub, &notes))?;
+            let credentials = match &certificate {
+                Some(it) => live.run(berth_admin::certified_controller(&live.hub, it, &notes)),
+                None => live.run(berth_admin::controller_credentials(&live.hub, &notes)),
+            }?;
             write_credentials(&credentials, path)?;
-            let term = match credentials.expires() {
-                Some(end) => format!("expires at {end}; repeat this command before then"),
-                None => {
-                    "lasts until the Secret berth-system/berth-controller-token is deleted".into()
-                }
-            };
-            Changes::Shown.show(&format!("Wrote {}. Its token {term}.", path.display()));
+            Changes::Shown.show(&format!("Wrote {}.", path.display()));
+            if let Some(end) = credentials.expires() {
+                Changes::Shown.show(&format!(
+                    "Start the controller before {end}. It then renews its token, in that file."
+                ));
+            }
         }
         Ok(status)
     }
@@ -85,6 +99,9 @@ pub(crate) struct Enable {
     /// Bind it as a provider of targets, and not as a tenant. Run both for a workspace that is both
     #[arg(long)]
     provider: bool,
+    /// Bind only policies and quotas, as for a parent that is neither a tenant nor a provider
+    #[arg(long, conflicts_with_all = ["provider", "interop"])]
+    governance: bool,
     /// Also bind the kinds for other tools, which `publish` and ClusterProfiles need
     #[arg(long)]
     interop: bool,
@@ -101,7 +118,7 @@ impl Enable {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
         let mut options = EnableOptions::default();
         (options.provider, options.home) = (self.provider, self.home.clone());
-        options.interop = self.interop;
+        (options.interop, options.governance) = (self.interop, self.governance);
         let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
         if !self.dry_run.dry_run {
             return console.outcome(live.run(berth_admin::enable(&live.hub, &options, &notes)));

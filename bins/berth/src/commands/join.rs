@@ -10,7 +10,9 @@ use clap::Args;
 use super::DryRun;
 use crate::console::Console;
 use crate::exit::{Refusal, Status, error};
-use crate::live::{Changes, Connection, HubFlags, check_destination, write_credentials};
+use crate::live::{
+    CertificateFlags, Changes, Connection, HubFlags, check_destination, write_credentials,
+};
 
 const JOIN_EXAMPLES: &str = "\
 Examples:
@@ -57,6 +59,8 @@ pub(crate) struct Join {
     #[command(flatten)]
     dry_run: DryRun,
     #[command(flatten)]
+    certificate: CertificateFlags,
+    #[command(flatten)]
     hub: HubFlags,
 }
 
@@ -97,6 +101,7 @@ impl Join {
         options.member = self.cluster.client(&live)?;
         options.outside = self.hub_kubeconfig_out.is_some();
         options.dry_run = self.dry_run.dry_run;
+        options.certificate = self.certificate.read()?;
         let prints_manifests = options.member.is_none() && !options.outside;
         let changes = if prints_manifests { Changes::Aside } else { Changes::Shown };
         let notes = console.notes(changes);

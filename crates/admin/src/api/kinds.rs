@@ -32,6 +32,7 @@ macro_rules! kinds {
 kinds! {
     NAMESPACE: typed::<core::v1::Namespace>(),
     SECRET: typed::<core::v1::Secret>(),
+    CONFIG_MAP: typed::<core::v1::ConfigMap>(),
     ACCOUNT: typed::<core::v1::ServiceAccount>(),
     DEPLOYMENT: typed::<apps::v1::Deployment>(),
     LEASE: typed::<coordination::v1::Lease>(),

@@ -137,6 +137,13 @@ impl Api {
         }
     }
 
+    /// The server's `gitVersion`.
+    pub(crate) async fn version(&self) -> Result<String, Error> {
+        let answer = self.client.send(Method::GET, "/version", None).await;
+        let failure = |error| self.failure("read /version".to_owned(), kinds::EXPORT, &error);
+        Ok(answer.map_err(failure)?.text("/gitVersion").to_owned())
+    }
+
     /// One object, or `None` if the server says that this very object does not exist.
     pub(crate) async fn get(
         &self,

@@ -11,18 +11,17 @@ use berth_placement_api::layout::{
 };
 use berth_placement_api::names::{CLUSTER_ID_ANNOTATION, HUB_SERVER_ANNOTATION};
 use berth_placement_api::{Labels, Object, SyncTarget, SyncTargetSpec};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::objects::{self, TARGET_ANNOTATION};
 use crate::api::kinds::{ACCOUNT, DEPLOYMENT, NAMESPACE, SECRET, TARGET};
 use crate::api::{Api, NAMESPACE_REMOVAL, change};
 use crate::credentials::Endpoint;
-use crate::install::content;
+use crate::install::{content, needs_kcp};
 use crate::json::Parts;
 use crate::patience::Patience;
-use crate::{Credentials, Error, Note, Notes, migrate};
+use crate::{ClientCertificate, Credentials, Error, Note, Notes, migrate};
 
-const TOKEN_LIFE: Duration = Duration::from_hours(30 * 24);
 /// What a dry run has in place of a token.
 const NO_TOKEN: &str = "not-issued-in-a-dry-run";
 
@@ -45,6 +44,8 @@ pub struct JoinOptions {
     pub image: Option<String>,
     /// The URL at which the syncer reaches the hub. The default is the one given before, or else that of the kubeconfig.
     pub hub_server: Option<String>,
+    /// On kcp, what the syncer uses in place of a token. Its user gets the syncer's rights.
+    pub certificate: Option<ClientCertificate>,
     /// Checks, and writes nothing.
     pub dry_run: bool,
 }
@@ -87,6 +88,9 @@ pub async fn join(
     notes: Notes<'_>,
 ) -> Result<Joined, Error> {
     check_name_and_labels(name, &options.labels)?;
+    if options.certificate.is_some() && !hub.is_kcp() {
+        return Err(needs_kcp("a use for a syncer's client certificate"));
+    }
     let (api, namespace) = (Api::of(hub), target_namespace(name));
     let member = options.member.clone().map(Api::member);
     let owner = objects::owner(hub.workspace(), name);
@@ -135,9 +139,11 @@ pub async fn join(
     let target = objects::target(name, options, cluster_id.as_deref());
     // A workspace that was bound by its type has never run `berth enable`.
     let shared = content::objects().into_iter().filter(|_| hub.is_kcp());
+    let user = options.certificate.as_ref().map(ClientCertificate::user);
     let mut hub_objects: Vec<_> = shared.chain(objects::on_hub(name, hub.is_kcp())).collect();
+    hub_objects.extend(user.into_iter().flat_map(|it| objects::for_user(name, it)));
     let credentials = if options.dry_run {
-        endpoint.credentials(&namespace, SYNCER, NO_TOKEN, None)?
+        endpoint.credentials(&namespace, SYNCER, json!({"token": NO_TOKEN}), None)?
     } else {
         // The target is not applied, so that files which describe it can be, and neither undoes the other.
         let stored = match present {
@@ -150,7 +156,7 @@ pub async fn join(
         };
         notes(Note::Changed(api.describe(TARGET, "", name), change(present, &stored)));
         api.ensure(&hub_objects, notes).await?;
-        endpoint.request(&api, &namespace, SYNCER, TOKEN_LIFE).await?
+        issue(hub, &endpoint, name, options).await?
     };
     hub_objects.insert(0, target);
 
@@ -161,6 +167,23 @@ pub async fn join(
         member.ensure(&member_objects, notes).await?;
     }
     Ok(Joined { hub_objects, member_objects, credentials })
+}
+
+/// Credentials for the syncer that the hub has been seen to accept.
+async fn issue(
+    hub: &Hub,
+    endpoint: &Endpoint,
+    name: &str,
+    options: &JoinOptions,
+) -> Result<Credentials, Error> {
+    let namespace = target_namespace(name);
+    let credentials = match &options.certificate {
+        Some(certificate) => endpoint.credentials(&namespace, SYNCER, certificate.entry(), None)?,
+        None => endpoint.request(&Api::of(hub), &namespace, SYNCER).await?,
+    };
+    let cure = "give --client-certificate and --client-key. Either way, join again with --renew";
+    credentials.try_on(hub, &[], cure).await?;
+    Ok(credentials)
 }
 
 /// Waits until the controller has heard a target's syncer.
@@ -259,8 +282,6 @@ fn reaches(secret: &Value, namespace: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

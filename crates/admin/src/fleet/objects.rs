@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::api::kinds::{ACCOUNT, ALLOCATION, DEPLOYMENT, LEASE, NAMESPACE, SECRET, TARGET};
 use crate::install::{content, roles};
 use crate::rbac::{self, READ, given, only, role, rule, subresource_rule};
-use crate::{Credentials, JoinOptions};
+use crate::{Credentials, JoinOptions, certificate};
 
 /// The annotation of the Secret on a member that says whose it is, as `workspace/name`.
 pub(super) const TARGET_ANNOTATION: &str = "berth.dev/target";
@@ -73,6 +73,12 @@ pub(super) fn on_hub(name: &str, is_kcp: bool) -> Vec<Value> {
     // It comes last, so that it shows that a join went through.
     objects.push(ACCOUNT.bare(namespace, SYNCER));
     objects
+}
+
+/// On kcp, the bindings that give the user of a client certificate the rights of a syncer.
+pub(super) fn for_user(name: &str, user: &str) -> Vec<Value> {
+    let namespace = &target_namespace(name);
+    certificate::bindings(&on_hub(name, true), &rbac::account(namespace, SYNCER), namespace, user)
 }
 
 /// The syncer's namespace, account and rights. It applies any kind, so it may do anything.

@@ -99,7 +99,8 @@ pub async fn unjoin(
 
     // The target goes first: while it is there, the controller writes its pages again.
     let on_hub = objects::on_hub(name, hub.is_kcp()).into_iter().rev();
-    for object in target.into_iter().chain(on_hub) {
+    let for_user = hub.is_kcp().then(|| objects::for_user(name, "")).unwrap_or_default();
+    for object in target.into_iter().chain(for_user).chain(on_hub) {
         api.delete(&object, notes).await?;
     }
     if let Some(member) = member {

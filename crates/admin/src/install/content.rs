@@ -9,7 +9,7 @@ use crate::api::kinds::{CLUSTER_ROLE, NAMESPACE, ROLE_BINDING, SECRET};
 use crate::api::{Api, side_by_side};
 use crate::json::Parts;
 use crate::rbac::{self, role, rule};
-use crate::{Error, Notes};
+use crate::{Error, Notes, certificate};
 
 /// A syncer may not list or watch, so it can read only the content whose name its own allocation tells it.
 fn reader() -> Value {
@@ -42,7 +42,14 @@ pub(crate) async fn joined_targets(api: &Api) -> Result<Vec<String>, Error> {
 pub(super) async fn admit_syncers(api: &Api, notes: Notes<'_>) -> Result<(), Error> {
     let present = api.list(ROLE_BINDING, CONTENT_NAMESPACE, "").await?;
     let present: BTreeSet<_> = present.iter().map(Parts::name).collect();
-    let mut missing: Vec<_> = joined_targets(api).await?.iter().map(|it| binding(it)).collect();
-    missing.retain(|it| !present.contains(it.name()));
+    let mut missing = Vec::new();
+    for target in joined_targets(api).await? {
+        let binding = binding(&target);
+        if !present.contains(binding.name()) {
+            let user = certificate::bound_user(api, binding.name()).await?;
+            missing.extend(user.map(|it| certificate::twin(&binding, &it)));
+            missing.push(binding);
+        }
+    }
     side_by_side(missing.chunks(1).map(|it| api.ensure(it, notes)).collect()).await.map(drop)
 }

@@ -4,9 +4,9 @@ use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
 use serde_json::{Value, json};
 
-use super::exports::{Export, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
+use super::exports::{EXPORTS, Export, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
 use super::home::{find_home, no_home};
-use super::{SERVING, complaint, content, needs_kcp, workspaces_identity};
+use super::{SERVING, complaint, content, needs_kcp, roles, workspaces_identity};
 use crate::api::kinds::{API_BINDING, EXPORT, WORKSPACE};
 use crate::api::{Api, change};
 use crate::error::if_allowed;
@@ -21,6 +21,8 @@ use crate::{Change, Error, Note, Notes};
 pub struct EnableOptions {
     /// Binds it as a provider of targets, and not as a tenant.
     pub provider: bool,
+    /// Binds it to governance alone, as a parent that is neither a tenant nor a provider.
+    pub governance: bool,
     /// Also binds the optional export of published decisions and ClusterProfiles.
     pub interop: bool,
     /// berth's own workspace. The default is to look for it.
@@ -31,7 +33,8 @@ pub struct EnableOptions {
 fn needs(workspace: &WorkspacePath, options: &EnableOptions) -> Vec<(WorkspacePath, Export)> {
     let governed = lineage(workspace).map(|path| (path, GOVERNANCE));
     let role = if options.provider { PROVIDERS } else { TENANTS };
-    let own = [role].into_iter().chain(options.interop.then_some(INTEROP));
+    let own =
+        (!options.governance).then_some(role).into_iter().chain(options.interop.then_some(INTEROP));
     governed.chain(own.map(|export| (workspace.clone(), export))).collect()
 }
 
@@ -62,9 +65,9 @@ pub async fn enable_objects(
 
 /// Binds the kubeconfig's workspace and its ancestors to berth's exports, accepts the claims, and
 /// waits until the kinds are served. A provider also gets the namespace for the content of its
-/// targets' shares. Repeat it after an upgrade.
+/// targets' shares, and each gets the roles `berth-view` and `berth-edit`. Repeat it after an upgrade.
 ///
-/// An ancestor that the user may not even read draws a warning, since it may well be bound.
+/// An ancestor whose bindings the user may not read draws a warning if it is seen not to be bound.
 ///
 /// # Errors
 /// If the hub is not kcp, or a workspace is not bound and the user may not bind it.
@@ -74,12 +77,15 @@ pub async fn enable(hub: &Hub, options: &EnableOptions, notes: Notes<'_>) -> Res
     for (path, export) in needs(hub.workspace(), options) {
         let (api, is_ancestor) = (Api::at(hub, &path)?, path != *hub.workspace());
         let cure = format!(
-            "berth finds {} only once an administrator of {path} has run `berth enable` there",
+            "berth finds {} only once an administrator of {path} has run `berth enable --governance` there",
             hub.workspace()
         );
         let present = match bindings(&api).await {
             Err(error) if is_ancestor && error.is_forbidden() => {
-                notes(Note::Warning(format!("you may not read the ancestor {path}: {cure}")));
+                // Of one that is closed to the user, the controller tells in each placement's status.
+                if if_allowed(api.serves(GOVERNANCE.first_kind()).await)? == Some(false) {
+                    notes(Note::Warning(format!("the ancestor {path} is not enabled: {cure}")));
+                }
                 continue;
             }
             other => other?,
@@ -99,8 +105,12 @@ pub async fn enable(hub: &Hub, options: &EnableOptions, notes: Notes<'_>) -> Res
         }
     }
     Error::of_all(errors)?;
-    if options.provider {
-        let api = Api::of(hub);
+    let api = Api::of(hub);
+    if if_allowed(api.ensure(&roles::in_workspace(), notes).await)?.is_none() {
+        let text = "you may not make the roles berth-view and berth-edit: this workspace's administrator can";
+        notes(Note::Warning(text.to_owned()));
+    }
+    if options.provider && !options.governance {
         api.ensure(&content::objects(), notes).await?;
         content::admit_syncers(&api, notes).await?;
     }
@@ -136,6 +146,7 @@ async fn bind(
     };
     let described = api.describe(API_BINDING, "", name);
     notes(Note::Changed(described.clone(), outcome));
+    before.into_iter().flat_map(|it| wide_claims(api, it)).for_each(|it| notes(Note::Warning(it)));
 
     let mut patience = Patience::new(SERVING, notes);
     loop {
@@ -148,6 +159,29 @@ async fn bind(
         }
         patience.wait_for(&format!("{described} to be bound{}", complaint(&stored))).await?;
     }
+}
+
+/// A warning for each claim that a binding to berth accepts for all objects, though a label would do.
+pub(crate) fn wide_claims(api: &Api, binding: &Value) -> Vec<String> {
+    let Some(export) = EXPORTS.iter().find(|it| it.name == exported(binding)) else {
+        return Vec::new();
+    };
+    let narrow = export.binding(&WorkspacePath::root(), "");
+    let is_wide = |claim: &&Value| {
+        let needs_less =
+            |it: &Value| is_same_claim(it, claim) && it["selector"]["matchAll"] != true;
+        claim["selector"]["matchAll"] == true
+            && narrow.items("/spec/permissionClaims").iter().any(needs_less)
+    };
+    let warning = |claim: &Value| {
+        format!(
+            "the {} opens all {} of its workspace to berth's operator, by matchAll, and berth needs \
+             only those with its label: take that claim out of the binding, and run `berth enable` again",
+            api.describe(API_BINDING, "", binding.name()),
+            claim.text("/resource"),
+        )
+    };
+    binding.items("/spec/permissionClaims").iter().filter(is_wide).map(warning).collect()
 }
 
 fn is_same_claim(one: &Value, other: &Value) -> bool {
@@ -178,7 +212,7 @@ pub(super) fn exported(binding: &Value) -> &str {
     binding.text("/spec/reference/export/name")
 }
 
-pub(super) async fn bindings(api: &Api) -> Result<Vec<Value>, Error> {
+pub(crate) async fn bindings(api: &Api) -> Result<Vec<Value>, Error> {
     api.list(API_BINDING, "", "").await
 }
 
@@ -231,7 +265,7 @@ mod tests {
     fn every_ancestor_binds_governance() {
         let [workspace, home] = ["root:a:b", "root:berth"].map(|it| it.parse().unwrap());
         let summary = |provider| {
-            let options = EnableOptions { provider, interop: provider, home: None };
+            let options = EnableOptions { provider, interop: provider, ..EnableOptions::default() };
             let all = kcp_bindings(&workspace, &home, "hash", &options).into_iter();
             all.map(|(path, it)| format!("{path} {}", it.name())).collect::<Vec<_>>()
         };

@@ -6,8 +6,8 @@ use berth_placement_api::WorkspacePath;
 use super::enable::{bindings, exported};
 use super::exports::{EXPORTS, GOVERNANCE};
 use crate::Error;
-use crate::api::Api;
 use crate::api::kinds::EXPORT;
+use crate::api::{Api, side_by_side};
 use crate::error::if_allowed;
 use crate::json::Parts;
 use crate::tree::{self, lineage};
@@ -39,8 +39,37 @@ pub(crate) async fn nearby_home(hub: &Hub) -> Result<Option<WorkspacePath>, Erro
     Ok(None)
 }
 
-async fn has_exports(api: &Api) -> Result<bool, Error> {
+pub(crate) async fn has_exports(api: &Api) -> Result<bool, Error> {
     Ok(if_allowed(api.get(EXPORT, "", GOVERNANCE.name).await)?.flatten().is_some())
+}
+
+/// Refuses to install berth if the user can see that another workspace has it.
+pub(super) async fn check_is_first(hub: &Hub) -> Result<(), Error> {
+    let mut other = nearby_home(hub).await?;
+    if other.is_none() {
+        let nodes = tree::walk(hub, &tree::top(hub)).await.nodes;
+        let looks = nodes.into_iter().map(|node| async move {
+            let has = has_exports(&Api::at(hub, &node.path)?).await.unwrap_or(false);
+            Ok(has.then_some(node.path))
+        });
+        other = side_by_side(looks.collect()).await?.into_iter().flatten().next();
+    }
+    let mut place = other.filter(|it| it != hub.workspace()).map(|it| format!("in {it}"));
+    for path in lineage(hub.workspace()).filter(|it| it != hub.workspace()) {
+        // Whoever may enter a workspace may see which kinds it serves.
+        let api = Api::at(hub, &path)?;
+        if place.is_none()
+            && if_allowed(api.serves(GOVERNANCE.first_kind()).await)? == Some(true)
+            && !has_exports(&Api::of(hub)).await?
+        {
+            place = Some(format!("in a workspace to which {path} is bound"));
+        }
+    }
+    let Some(place) = place else { return Ok(()) };
+    Err(Error::Declined(format!(
+        "berth is installed {place} already: to upgrade it, run `berth init` there. A workspace can be \
+         bound to only one berth. For a second one, with a tree of its own, give --separate"
+    )))
 }
 
 /// Before anything is bound, berth's own workspace can only be searched for.

@@ -5,32 +5,31 @@ pub(crate) mod content;
 pub(crate) mod enable;
 pub(crate) mod exports;
 pub(crate) mod home;
+mod identity;
+mod release;
 pub(crate) mod roles;
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use berth_hub::Hub;
 use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE, hashed};
 use berth_placement_api::{WorkspacePath, crds, multicluster};
 use futures::future::try_join_all;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::exports::{EXPORTS, GOVERNANCE};
-use crate::api::kinds::{ACCOUNT, CRD, DECISION, EXPORT, SCHEMA, SECRET, WORKSPACE};
+use crate::api::kinds::{ACCOUNT, CRD, DECISION, ENDPOINT_SLICE, EXPORT, SCHEMA, WORKSPACE};
 use crate::api::{Api, Kind};
 use crate::credentials::Endpoint;
 use crate::error::if_allowed;
 use crate::json::Parts;
 use crate::patience::Patience;
-use crate::{Change, Credentials, Error, Note, Notes, migrate, rbac};
+use crate::{
+    Change, ClientCertificate, Credentials, Error, Note, Notes, certificate, migrate, rbac,
+};
 
 /// How long a server may take to serve a new kind.
 const SERVING: Duration = Duration::from_mins(2);
-/// How long a server gets to fill a token into a Secret. Not every server does that.
-const FILLING: Duration = Duration::from_millis(1500);
-const TOKEN_LIFE: Duration = Duration::from_hours(365 * 24);
 
 /// How to install berth.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +43,12 @@ pub struct InitOptions {
     pub provider_groups: Vec<String>,
     /// Lets the controller read ClusterProfiles, and keep targets for them. On kcp it may anyway.
     pub cluster_profiles: bool,
+    /// On kcp, a user who gets the controller's rights too. The default is the one of the last run, if any.
+    pub controller_user: Option<String>,
+    /// On kcp, installs berth here although another workspace has it.
+    pub separate: bool,
+    /// On kcp, goes on although an export has lost its identity, which hides all that was stored through it.
+    pub new_identity: bool,
 }
 
 /// What [`init`] sends to a hub that is not kcp, in order.
@@ -64,7 +69,8 @@ pub fn kcp_objects(workspaces_identity: &str) -> Vec<Value> {
 /// What [`init`] would send to this hub, in order.
 ///
 /// # Errors
-/// If the options do not fit the hub, or on kcp the identity of Workspaces cannot be read.
+/// If the options do not fit the hub. On kcp, also if the identity of Workspaces cannot be read, that of an export
+/// is lost, or another workspace has berth.
 pub async fn init_objects(hub: &Hub, options: &InitOptions) -> Result<Vec<Value>, Error> {
     let users = options.provider_users.iter().map(|name| rbac::user(name));
     let subjects: Vec<_> =
@@ -73,8 +79,18 @@ pub async fn init_objects(hub: &Hub, options: &InitOptions) -> Result<Vec<Value>
         if options.workspaces_identity.is_some() || !subjects.is_empty() {
             return Err(needs_kcp("providers and the identity of workspaces"));
         }
+        if options.controller_user.is_some() {
+            return Err(needs_kcp("a use for a controller's client certificate"));
+        }
         let profiles = options.cluster_profiles.then(roles::profiles_binding);
         return Ok(kubernetes_objects().into_iter().chain(profiles).collect());
+    }
+    let api = Api::of(hub);
+    if !options.new_identity {
+        identity::check(&api).await?;
+    }
+    if !options.separate && !api.serves(DECISION).await? {
+        home::check_is_first(hub).await?;
     }
     let identity = match &options.workspaces_identity {
         Some(identity) => identity.clone(),
@@ -87,7 +103,11 @@ pub async fn init_objects(hub: &Hub, options: &InitOptions) -> Result<Vec<Value>
         rbac::binding("", &name, &roles::provider(), subject)
     };
     let mut objects = kcp_objects(&identity);
-    migrate::keep_exported(&Api::of(hub), &mut objects).await?;
+    migrate::keep_exported(&api, &mut objects).await?;
+    let earlier = certificate::bound_user(&api, CONTROLLER).await?;
+    if let Some(user) = options.controller_user.as_ref().or(earlier.as_ref()) {
+        objects.extend(certificate::bindings(&objects, &roles::controller(), CONTROLLER, user));
+    }
     Ok(objects.into_iter().chain(subjects.iter().map(provider)).collect())
 }
 
@@ -96,9 +116,14 @@ pub async fn init_objects(hub: &Hub, options: &InitOptions) -> Result<Vec<Value>
 /// On kcp, the kubeconfig's workspace becomes berth's own. It is safe to repeat.
 ///
 /// # Errors
-/// If the hub is older than Kubernetes 1.30, refuses an object, or does not come to serve a kind.
+/// As [`init_objects`], and if the hub is older than Kubernetes 1.30 or kcp v0.32.0, refuses an object, or does not
+/// come to serve a kind.
 pub async fn init(hub: &Hub, options: &InitOptions, notes: Notes<'_>) -> Result<(), Error> {
-    let (api, objects) = (Api::of(hub), init_objects(hub, options).await?);
+    let api = Api::of(hub);
+    if hub.is_kcp() {
+        release::check(&api).await?;
+    }
+    let objects = init_objects(hub, options).await?;
     admission::check_is_served(&api).await?;
     let is_reinstalled = api.serves(DECISION).await?
         && api.get(ACCOUNT, SYSTEM_NAMESPACE, CONTROLLER).await?.is_none();
@@ -121,6 +146,9 @@ pub async fn init(hub: &Hub, options: &InitOptions, notes: Notes<'_>) -> Result<
     }
     let awaited = objects.iter().filter(|it| CRD.is_of(it) || EXPORT.is_of(it));
     try_join_all(awaited.map(|object| until_served(&api, object, notes))).await?;
+    if hub.is_kcp() {
+        identity::record(&api).await?;
+    }
     migrate::advise_after_init(hub, &objects, notes).await;
     Ok(())
 }
@@ -184,29 +212,40 @@ async fn workspaces_identity(hub: &Hub) -> Result<String, Error> {
 
 /// A kubeconfig for the controller, which [`init`] must have installed.
 ///
-/// Its token does not expire if the hub fills token Secrets. Otherwise it is asked for a year.
+/// Its token lasts 30 days, and the controller renews it.
 ///
 /// # Errors
-/// If the hub gives no token.
+/// If the hub gives no token, or does not accept it.
 pub async fn controller_credentials(hub: &Hub, notes: Notes<'_>) -> Result<Credentials, Error> {
     let (api, endpoint) = (Api::of(hub), Endpoint::of(hub, None, notes)?);
-    let fields = json!({
-        "metadata": {"annotations": {"kubernetes.io/service-account.name": CONTROLLER}},
-        "type": "kubernetes.io/service-account-token",
-    });
-    let secret = SECRET.object(SYSTEM_NAMESPACE, &format!("{CONTROLLER}-token"), fields);
-    let mut stored = api.apply(&secret, false).await?;
-    let mut patience = Patience::new(FILLING, &|_| {});
-    loop {
-        let token = STANDARD.decode(stored.text("/data/token")).unwrap_or_default();
-        if !token.is_empty() {
-            let token = String::from_utf8_lossy(&token);
-            return endpoint.credentials(SYSTEM_NAMESPACE, CONTROLLER, &token, None);
-        }
-        if patience.wait_for("a token").await.is_err() {
-            api.delete(&stored, &|_| {}).await?;
-            return endpoint.request(&api, SYSTEM_NAMESPACE, CONTROLLER, TOKEN_LIFE).await;
-        }
-        stored = api.require(SECRET, SYSTEM_NAMESPACE, secret.name()).await?;
+    api.ensure(&roles::renewal(), notes).await?;
+    tried(hub, endpoint.request(&api, SYSTEM_NAMESPACE, CONTROLLER).await?).await
+}
+
+/// The same with a certificate, whose user [`init`] must have been given as [`InitOptions::controller_user`].
+///
+/// # Errors
+/// If the hub does not accept it.
+pub async fn certified_controller(
+    hub: &Hub,
+    certificate: &ClientCertificate,
+    notes: Notes<'_>,
+) -> Result<Credentials, Error> {
+    let endpoint = Endpoint::of(hub, None, notes)?;
+    tried(hub, endpoint.credentials(SYSTEM_NAMESPACE, CONTROLLER, certificate.entry(), None)?).await
+}
+
+/// On kcp, the controller also talks to each shard that has a binding, and `root` will have one.
+async fn tried(hub: &Hub, credentials: Credentials) -> Result<Credentials, Error> {
+    let mut shards = Vec::new();
+    if hub.is_kcp() {
+        let slice =
+            Api::of(hub).get(ENDPOINT_SLICE, "", GOVERNANCE.name).await?.unwrap_or_default();
+        let endpoints = slice.items("/status/endpoints").iter();
+        shards.extend(endpoints.map(|it| format!("{}/clusters/*", it.text("/url"))));
+        shards.push(hub.url_for(&WorkspacePath::root())?);
     }
+    let cure = "give `berth init` --client-certificate and --client-key";
+    credentials.try_on(hub, &shards, cure).await?;
+    Ok(credentials)
 }

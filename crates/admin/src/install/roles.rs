@@ -12,6 +12,7 @@ use crate::api::kinds::{
     PLACEMENT, POLICY, PRIORITY_CLASS, PROFILE, PUBLISHED, QUOTA, SECRET, SIG_DECISION, TARGET,
     WORKLOAD,
 };
+use crate::json::Parts;
 use crate::rbac::{self, READ, given, only, role, rule, subresource_rule};
 
 pub(crate) fn controller() -> Value {
@@ -33,6 +34,12 @@ pub(super) fn at_home() -> Vec<Value> {
     objects.push(NAMESPACE.bare("", REVISIONS_NAMESPACE));
     objects.extend(given(&controller(), role(REVISIONS_NAMESPACE, CONTROLLER, revisions)));
     objects
+}
+
+/// The right to renew its own token, which a controller in one of the hub's pods does not need.
+pub(super) fn renewal() -> [Value; 2] {
+    let rule = only(&[CONTROLLER], subresource_rule(&["create"], ACCOUNT, "token"));
+    given(&controller(), role(SYSTEM_NAMESPACE, "berth-controller-renewal", [rule]))
 }
 
 /// What the controller may do in a target's namespace, where `join` binds it.
@@ -109,6 +116,17 @@ fn for_users() -> [Value; 2] {
     ]
 }
 
+/// The same for a workspace of kcp, whose `view`, `edit` and `admin` take in no further rules. Each is enough by itself.
+pub(super) fn in_workspace() -> [Value; 2] {
+    let [view, edit] = for_users().map(|it| it.items("/rules").to_vec());
+    let entry = json!({"nonResourceURLs": ["/"], "verbs": ["access"]});
+    let view = [view, vec![entry, rule(&["get"], NAMESPACE)]].concat();
+    // `berth apply` stores an application's Secrets as they are.
+    let secrets = rule(&["get", "list", "watch", "create", "update", "patch", "delete"], SECRET);
+    let edit = [view.clone(), edit, vec![secrets]].concat();
+    [role("", "berth-view", view), role("", "berth-edit", edit)]
+}
+
 /// Who holds it may bind the providers' export.
 pub(crate) fn provider() -> Value {
     role("", "berth-provider", [only(&[PROVIDERS.name], rule(&["bind"], EXPORT))])
@@ -132,7 +150,6 @@ pub(super) fn on_kcp() -> Vec<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::json::Parts;
     use crate::rbac::rights;
 
     #[test]

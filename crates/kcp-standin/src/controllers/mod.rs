@@ -15,7 +15,6 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use self::step::Step;
-use crate::json::digest;
 use crate::kinds::{BINDINGS, EXPORTS, SLICES, WORKSPACES};
 use crate::state::State;
 use crate::store::Stored;
@@ -52,9 +51,8 @@ fn plan(state: &State) -> Vec<Step> {
                 .all(WORKSPACES)
                 .flat_map(|workspace| workspaces::steps(state, &world, cluster, workspace)),
         );
-        steps.extend(
-            cluster.all(EXPORTS).filter_map(|export| exports::step(state, cluster, export)),
-        );
+        // One at a time, since all keep their keys in one namespace, which the first makes.
+        steps.extend(cluster.all(EXPORTS).find_map(|export| exports::step(state, cluster, export)));
         steps.extend(
             cluster
                 .all(SLICES)
@@ -71,10 +69,6 @@ fn plan(state: &State) -> Vec<Step> {
         steps.extend(contents::steps(cluster));
     }
     steps
-}
-
-fn identity_hash(state: &State, cluster: &str, export: &str) -> String {
-    digest(&[&state.salt, cluster, export])
 }
 
 /// A condition that is true, or false for a reason.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::identity_hash;
 use super::provision::{self, Birth};
 use crate::Error;
+use crate::json::digest;
 use crate::kinds::{self, BINDINGS, PATH_ANNOTATION, WORKSPACES};
 use crate::state::State;
 use crate::store::{Bound, Cluster, Server};
@@ -27,7 +27,7 @@ pub(super) async fn bind(state: &State, birth: &Birth, server: &Server) -> Resul
             .call(Method::GET, &format!("{SCHEMAS}/{SCHEMA}"), &Value::Null)
             .await?
     };
-    let identity = identity_hash(state, "root", EXPORT);
+    let identity = digest(&[&state.salt]);
     let bound = Bound { binding: BINDING.into(), identity, schema: Arc::new(schema) };
     provision::bind(state, &birth.name, server, bound).await?;
     let binding = json!({

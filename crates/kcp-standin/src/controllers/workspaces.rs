@@ -1,5 +1,6 @@
 //! The life of a Workspace.
 
+use http::Method;
 use kube::core::SelectorExt;
 use serde_json::{Value, json};
 
@@ -7,7 +8,10 @@ use super::provision::Birth;
 use super::{Step, condition, tenancy};
 use crate::Shard;
 use crate::json::Lenient;
-use crate::kinds::{LOGICAL_CLUSTERS, NAMESPACES, OWNER_ANNOTATION, PHASE_LABEL, SHARD_ANNOTATION};
+use crate::kinds::{
+    BINDINGS, LOGICAL_CLUSTERS, NAMESPACES, OWNER_ANNOTATION, PATH_ANNOTATION, PHASE_LABEL,
+    SHARD_ANNOTATION, WORKSPACE_TYPES,
+};
 use crate::state::State;
 use crate::store::{Cluster, Stored, World, selector};
 
@@ -25,7 +29,10 @@ pub(super) fn steps(
         Some(cluster) if cluster.server.is_none() => None,
         Some(cluster) if workspace.is_deleting() => return empty(workspace, cluster),
         Some(cluster) if tenancy::is_pending(cluster) => None,
-        Some(cluster) => announce(state, workspace, cluster),
+        Some(cluster) => match initialize(world, parent, workspace, cluster) {
+            Some(steps) => return steps,
+            None => announce(state, workspace, cluster),
+        },
         None if workspace.is_deleting() => Step::finalizer(workspace, FINALIZER, false),
         None if workspace.spec()["cluster"].is_string()
             || workspace.spec()["mount"].is_object() =>
@@ -56,6 +63,51 @@ fn schedule(parent: &Cluster, workspace: &Stored) -> Option<Step> {
         }),
         creator: creator["username"].as_str().map(str::to_owned),
     }))
+}
+
+/// While a new workspace lacks a default binding of its type, or one is not bound, the steps that make them.
+fn initialize(
+    world: &World,
+    parent: &Cluster,
+    workspace: &Stored,
+    cluster: &Cluster,
+) -> Option<Vec<Step>> {
+    if workspace.status()["phase"] == "Ready" {
+        return None;
+    }
+    let named = &workspace.spec()["type"];
+    let home = named["path"].as_str().map_or(Some(parent), |path| world.find(path))?;
+    let defaults = &home.get(WORKSPACE_TYPES, named["name"].text())?.spec()["defaultAPIBindings"];
+    let (mut steps, mut is_bound) = (Vec::new(), true);
+    for default in defaults.items() {
+        let reference = json!({"path": default["path"], "name": default["export"]});
+        let export = world.export(home, &reference);
+        let binding = export.and_then(|it| cluster.binding(it));
+        is_bound &= binding.is_some_and(|it| it.status()["phase"] == "Bound");
+        let name = format!("{}-default", default["export"].text());
+        let Some(export) = export.filter(|_| cluster.get(BINDINGS, &name).is_none()) else {
+            continue;
+        };
+        let accepted = export.spec()["permissionClaims"].items().iter().map(|claim| {
+            let selector = claim.get("defaultSelector").cloned();
+            json!({
+                "group": claim["group"], "resource": claim["resource"], "verbs": claim["verbs"],
+                "identityHash": claim["identityHash"], "state": "Accepted",
+                "selector": selector.unwrap_or_else(|| json!({"matchAll": true})),
+            })
+        });
+        steps.push(Step::Write {
+            cluster: cluster.name.clone(),
+            method: Method::POST,
+            path: "/apis/apis.kcp.io/v1alpha2/apibindings".into(),
+            body: json!({
+                "apiVersion": "apis.kcp.io/v1alpha2", "kind": "APIBinding",
+                "metadata": {"name": name, "annotations": {PATH_ANNOTATION: cluster.path}},
+                "spec": {"reference": {"export": reference}, "permissionClaims": accepted.collect::<Value>()},
+            }),
+        });
+    }
+    (!is_bound).then_some(steps)
 }
 
 fn announce(state: &State, workspace: &Stored, cluster: &Cluster) -> Option<Step> {

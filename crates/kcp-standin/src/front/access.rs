@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Refusal;
+use super::listener::Presented;
 use crate::Error;
 use crate::json::Lenient;
 use crate::kinds::LOGICAL_CLUSTERS;
@@ -21,10 +22,11 @@ const REQUIRED_GROUPS: &str = "authorization.kcp.io/required-groups";
 const CALLER_EXTRA: &str = "standin-caller";
 const EXPORT_EXTRA: &str = "standin-export";
 
-/// Somebody with a valid token. Nobody is in `system:masters`.
+/// Somebody with a valid token or certificate. Nobody is in `system:masters`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Caller {
     Admin,
+    User(String),
     Account { home: String, namespace: String, name: String },
 }
 
@@ -44,6 +46,10 @@ impl Caller {
     pub(crate) async fn of(state: &State, head: &Parts) -> Result<Self, Refusal> {
         if head.headers.keys().any(|name| name.as_str().starts_with("impersonate-")) {
             return Err(Refusal::forbidden("the kcp stand-in lets nobody impersonate"));
+        }
+        let presented = head.extensions.get::<Presented>();
+        if let Some(user) = presented.and_then(|it| state.users.lock().get(&it.0).cloned()) {
+            return Ok(Self::User(user));
         }
         let header = head.headers.get("authorization").and_then(|value| value.to_str().ok());
         let unknown = || Refusal::new(401, "Unauthorized");
@@ -101,6 +107,7 @@ impl Caller {
                 groups.push(ADMIN_GROUP.into());
                 "kcp-admin".to_owned()
             }
+            Self::User(name) => name.clone(),
             Self::Account { home, namespace, name } => {
                 groups.push(format!("system:cluster:{home}"));
                 if home == cluster {

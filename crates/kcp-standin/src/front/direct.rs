@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 use http::request::Parts;
+use serde_json::json;
 
-use super::reply::{Refusal, Reply};
+use super::reply::{self, Refusal, Reply};
 use super::request::{Request, split_cluster};
 use super::{Caller, discovery, forward};
 use crate::Fault;
@@ -13,6 +14,9 @@ use crate::store::Stored;
 
 pub(super) async fn answer(state: &State, head: &Parts, body: Bytes) -> Result<Reply, Refusal> {
     let caller = Caller::of(state, head).await?;
+    if matches!(caller, Caller::Account { .. }) && state.strikes(Fault::UnknownSigningKey) {
+        return Err(Refusal::new(401, "Unauthorized"));
+    }
     let (workspace, path) = match (split_cluster(head.uri.path()), &caller, head.uri.path()) {
         (Some(found), ..) => found,
         (None, Caller::Account { home, .. }, path) => (home.clone(), path),
@@ -27,7 +31,13 @@ pub(super) async fn answer(state: &State, head: &Parts, body: Bytes) -> Result<R
     if state.strikes(Fault::ShardDown(shard)) {
         return Err(Refusal::new(502, format!("the shard {} does not answer", shard.name())));
     }
+    state.hang(shard).await;
     caller.enter(state, &cluster).await?;
+    if path == "/version" {
+        let release = if state.strikes(Fault::OldRelease) { "v0.31.2" } else { "v0.32.3" };
+        let version = format!("v1.36.0+kcp-{release}");
+        return Ok(reply::json(200, &json!({"major": "1", "minor": "36", "gitVersion": version})));
+    }
 
     let mut request = Request::new(head, path, body);
     let identity = caller.identity(&cluster);

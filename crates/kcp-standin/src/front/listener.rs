@@ -11,6 +11,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
@@ -29,19 +30,32 @@ pub(crate) enum Door {
     Admission,
 }
 
-/// What presents a certificate to clients.
+/// The certificate that the client of a request has presented.
+#[derive(Clone)]
+pub(super) struct Presented(pub(super) Vec<u8>);
+
+fn failed(error: impl Display) -> Error {
+    Error::Tls(error.to_string())
+}
+
+pub(crate) fn der(pem: &str) -> Result<CertificateDer<'static>, Error> {
+    CertificateDer::from_pem_slice(pem.as_bytes()).map_err(failed)
+}
+
+/// What presents a certificate to clients, and takes theirs if it is of the same authority.
 pub(crate) fn acceptor(certificate: &Certificate) -> Result<TlsAcceptor, Error> {
-    let failed = |error: &dyn Display| Error::Tls(error.to_string());
-    let chain = CertificateDer::from_pem_slice(certificate.certificate_pem.as_bytes())
-        .map_err(|e| failed(&e))?;
-    let key =
-        PrivateKeyDer::from_pem_slice(certificate.key_pem.as_bytes()).map_err(|e| failed(&e))?;
+    let chain = der(&certificate.certificate_pem)?;
+    let key = PrivateKeyDer::from_pem_slice(certificate.key_pem.as_bytes()).map_err(failed)?;
     #[expect(deprecated, reason = "kube and rcgen use ring too, and this is loopback")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let mut authorities = rustls::RootCertStore::empty();
+    authorities.add(der(&certificate.ca_pem)?).map_err(failed)?;
+    let users = WebPkiClientVerifier::builder_with_provider(authorities.into(), provider.clone());
+    let users = users.allow_unauthenticated().build().map_err(failed)?;
     let config = rustls::ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
-        .and_then(|config| config.with_no_client_auth().with_single_cert(vec![chain], key));
-    Ok(Arc::new(config.map_err(|e| failed(&e))?).into())
+        .and_then(|it| it.with_client_cert_verifier(users).with_single_cert(vec![chain], key));
+    Ok(Arc::new(config.map_err(failed)?).into())
 }
 
 /// Answers on an address until the stand-in stops.
@@ -60,8 +74,15 @@ async fn connection(
     tls: TlsAcceptor,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let stream = TokioIo::new(tls.accept(stream).await?);
-    let service = service_fn(|request| answer(state.clone(), door, request));
+    let stream = tls.accept(stream).await?;
+    let presented = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+    let (presented, stream) = (presented.map(|it| Presented(it.to_vec())), TokioIo::new(stream));
+    let service = service_fn(|mut request: http::Request<Incoming>| {
+        if let Some(presented) = &presented {
+            request.extensions_mut().insert(presented.clone());
+        }
+        answer(state.clone(), door, request)
+    });
     hyper::server::conn::http1::Builder::new()
         .serve_connection(stream, service)
         .await
@@ -76,6 +97,9 @@ async fn answer(
 ) -> io::Result<Reply> {
     if matches!(door, Door::Shard(shard) if state.strikes(Fault::ShardDown(shard))) {
         return Err(io::ErrorKind::ConnectionReset.into());
+    }
+    if let Door::Shard(shard) = door {
+        state.hang(shard).await;
     }
     let (head, body) = request.into_parts();
     let Ok(body) = Limited::new(body, LARGEST_BODY).collect().await else {

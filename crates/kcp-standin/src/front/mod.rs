@@ -11,5 +11,5 @@ mod virtual_workspace;
 mod wildcard;
 
 pub(crate) use access::Caller;
-pub(crate) use listener::{Door, acceptor, serve};
+pub(crate) use listener::{Door, acceptor, der, serve};
 pub(crate) use reply::Refusal;

@@ -51,18 +51,14 @@ pub(super) async fn answer(
     state.catch_up(shard).await?;
     let changed = state.changed.subscribe();
     let kind = served_kind(state, shard, &view, request).await?;
-    let served = kind.is_some();
-    let query = Query::new(shard, view, kind.unwrap_or_default(), request)?;
+    let query = Query::new(shard, view, kind, request)?;
     if request.verb() == "list" {
-        return Ok(reply::json(200, &query.list(&mut state.world.lock(), served)));
+        return Ok(reply::json(200, &query.list(&mut state.world.lock())));
     }
     let dropped = state.shard(shard).watches.lock().clone();
     let life = request.parameter("timeoutSeconds").parse().ok().filter(|seconds| *seconds > 0);
     let life = Duration::from_secs(life.unwrap_or(LONGEST_WATCH).min(LONGEST_WATCH));
     let cut = async move { drop(tokio::time::timeout(life, dropped.cancelled()).await) };
-    if !served {
-        return Ok(reply::watch(stream::pending(), cut));
-    }
     let (first, cursor) = query.open(&mut state.world.lock(), request);
     let bookmark_at = request.flag("allowWatchBookmarks").then(|| Instant::now() + BOOKMARK_EVERY);
     let follower = Follower { state: state.clone(), query, changed, cursor, bookmark_at };
@@ -72,13 +68,13 @@ pub(super) async fn answer(
     Ok(reply::watch(stream::iter(first).chain(later.flatten()), cut))
 }
 
-/// The kind of a resource, if any workspace on the shard serves it under the view's identity.
+/// The kind of a resource. Unless a workspace on the shard serves it under the view's identity, that is a 404.
 async fn served_kind(
     state: &State,
     shard: Shard,
     view: &View,
     request: &Request<'_>,
-) -> Result<Option<String>, Refusal> {
+) -> Result<String, Refusal> {
     let source = {
         let world = state.world.lock();
         let mut serving = world.on(shard).filter(|cluster| {
@@ -90,14 +86,14 @@ async fn served_kind(
         match serving.next() {
             Some(cluster) => cluster.name.clone(),
             None if view.identity.is_empty() => "root".to_owned(),
-            None => return Ok(None),
+            None => return Err(Refusal::not_found()),
         }
     };
     let path = request.path.trim_end_matches('/').rsplit_once('/').map_or("", |(path, _)| path);
     let listing =
         state.server(&source)?.ask(http::Method::GET, path, &Value::Null).await.unwrap_or_default();
     let entry = listing["resources"].items().iter().find(|entry| entry["name"] == request.resource);
-    entry.map(|entry| Some(entry["kind"].text().to_owned())).ok_or_else(Refusal::not_found)
+    entry.map(|entry| entry["kind"].text().to_owned()).ok_or_else(Refusal::not_found)
 }
 
 impl Query {
@@ -164,11 +160,9 @@ impl Query {
         (items, log.head())
     }
 
-    /// What a shard does not serve is an empty list with no resourceVersion.
-    fn list(&self, world: &mut World, served: bool) -> Value {
+    fn list(&self, world: &mut World) -> Value {
         let (items, revision) = self.snapshot(world);
-        let metadata =
-            if served { json!({"resourceVersion": revision.to_string()}) } else { json!({}) };
+        let metadata = json!({"resourceVersion": revision.to_string()});
         json!({"apiVersion": self.api_version, "kind": format!("{}List", self.kind), "metadata": metadata, "items": items})
     }
 

@@ -6,14 +6,13 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use berth_placement_api::Timestamp;
+use berth_hub::{Renewal, Token};
 use berth_placement_api::layout::{HUB_CREDENTIALS, SYNCER, SYSTEM_NAMESPACE, target_namespace};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
-use super::token::{Claims, DAY};
 use crate::client::{Fault, Server, text};
 use crate::context::Context;
 use crate::member::records;
@@ -22,6 +21,10 @@ use crate::{Error, Probe};
 const KEY: &str = "kubeconfig";
 /// How soon a token from `berth join --renew` is noticed.
 const INTERVAL: Duration = Duration::from_secs(10);
+/// After so many checks, a syncer that is locked out says so again.
+const REMINDER: u32 = 30;
+/// Where `berth join` and the chart mount the Secret.
+const MOUNT: &str = "/etc/berth";
 
 fn secret_path() -> String {
     format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/secrets/{HUB_CREDENTIALS}")
@@ -72,15 +75,15 @@ impl Credentials {
         Ok(read.map_err(|cause| Error::Credentials { place, cause }))
     }
 
-    fn claims(&self) -> Option<Claims> {
-        Claims::of(text(&self.user["token"]))
+    fn token(&self) -> Option<Token> {
+        Token::read(text(&self.user["token"]))
     }
 
     /// Takes the other's token if that is a newer one for the same hub and account.
     pub(crate) fn or_newer(mut self, other: Option<&Self>) -> Self {
         let server = |it: &Self| text(&it.cluster["server"]).trim_end_matches('/').to_owned();
         if let Some(other) = other.filter(|other| server(other) == server(&self))
-            && let Some((own, others)) = self.claims().zip(other.claims())
+            && let Some((own, others)) = self.token().zip(other.token())
             && others.supersedes(&own)
         {
             self.user["token"] = other.user["token"].clone();
@@ -132,8 +135,13 @@ impl Credentials {
 
 /// Keeps the hub's client on the newest token, for ever.
 pub(crate) async fn keep_fresh(context: Arc<Context>, current: Credentials) {
-    let mut keeper =
-        Keeper { context: &context, current, stored: None, not_before: Instant::now() };
+    let mut keeper = Keeper {
+        context: &context,
+        current,
+        stored: None,
+        renewal: Renewal::default(),
+        refusals: 0,
+    };
     let mut last_error = None;
     loop {
         let error = keeper.check().await.err().map(|error| error.to_string());
@@ -150,12 +158,14 @@ struct Keeper<'a> {
     current: Credentials,
     /// What this process last stored. It does not fight over the Secret with another writer.
     stored: Option<Credentials>,
-    not_before: Instant,
+    renewal: Renewal,
+    /// How many checks in a row have found it locked out.
+    refusals: u32,
 }
 
 impl Keeper<'_> {
     async fn check(&mut self) -> Result<(), Fault> {
-        let Context { options, member, hub, paths, .. } = self.context;
+        let Context { options, member, hub, .. } = self.context;
         let kept = Credentials::from_member(member).await?.ok();
         let given = match &options.hub_kubeconfig {
             Some(path) => Credentials::from_file(path).ok(),
@@ -164,32 +174,22 @@ impl Keeper<'_> {
         let newest = given.unwrap_or_else(|| self.current.clone());
         self.switch_to(newest.or_newer(kept.as_ref()).or_newer(Some(&self.current))).await?;
 
+        if self.is_locked_out().await {
+            return Ok(());
+        }
+
         // Any other kind of credentials is its owner's to renew.
-        let account =
-            format!("system:serviceaccount:{}:{SYNCER}", target_namespace(&options.target));
-        let Some(claims) = self.current.claims().filter(|it| it.account == account) else {
+        let namespace = target_namespace(&options.target);
+        let Some(token) = self.current.token().filter(|it| it.is_of(&namespace, SYNCER)) else {
             return Ok(());
         };
-        let now = Timestamp::now().as_second();
-        if claims.is_due(now) && Instant::now() >= self.not_before {
-            let request = json!({
-                "apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest",
-                "spec": {"expirationSeconds": 30 * DAY},
-            });
-            let granted = hub.post(&paths.token, &request).await.map_err(|fault| {
-                let advice = format!("it has expired: run `berth join {} --renew`", options.target);
-                if claims.has_expired(now) { Fault::Unreachable(advice) } else { fault }
-            })?;
+        if let Some(token) = self.renewal.renew(hub, &token).await? {
             self.context.metrics().count_hub_write("token");
-
             let mut renewed = self.current.clone();
-            renewed.user["token"] = granted["status"]["token"].clone();
-            self.not_before = Instant::now() + renewed.claims().unwrap_or(claims).rest();
-            if renewed.claims().is_some() {
-                self.switch_to(renewed).await?;
-            }
+            renewed.user["token"] = token.text().into();
+            self.switch_to(renewed).await?;
         }
-        let both = kept.as_ref().and_then(Credentials::claims).zip(self.current.claims());
+        let both = kept.as_ref().and_then(Credentials::token).zip(self.current.token());
         let is_kept = both.is_some_and(|(kept, own)| kept == own || kept.supersedes(&own));
         // A token for another cluster's target must not replace this cluster's own.
         if !is_kept
@@ -200,6 +200,36 @@ impl Keeper<'_> {
             self.stored = Some(self.current.clone());
         }
         Ok(())
+    }
+
+    /// Whether the hub refuses the credentials themselves. It asks only while no heartbeat gets through.
+    async fn is_locked_out(&mut self) -> bool {
+        let Context { options, hub, paths, .. } = self.context;
+        let is_refused = !self.context.metrics().is_beating() && {
+            let answer = hub.failing_with::<berth_hub::Error>().get_metadata(&paths.target).await;
+            answer.is_err_and(|error| error.code() == Some(401))
+        };
+        if is_refused && self.refusals.is_multiple_of(REMINDER) {
+            let cause = match self.current.token() {
+                Some(token) if token.has_expired() => "its token has expired",
+                Some(_) => "the hub does not accept its token",
+                None => "the hub does not accept its credentials",
+            };
+            let flags = match &options.hub_kubeconfig {
+                Some(path) if !path.starts_with(MOUNT) => {
+                    format!("--hub-kubeconfig-out {}", path.display())
+                }
+                _ => "--cluster-kubeconfig FILE".to_owned(),
+            };
+            tracing::error!(
+                "the syncer is locked out, because {cause}. What it has placed keeps running. \
+                 To let it in, run: berth join {} --renew {flags}",
+                options.target
+            );
+        }
+        self.refusals = if is_refused { self.refusals.saturating_add(1) } else { 0 };
+        self.context.metrics().set_locked_out(is_refused);
+        is_refused
     }
 
     async fn switch_to(&mut self, credentials: Credentials) -> Result<(), Fault> {
@@ -222,7 +252,7 @@ mod tests {
     use super::*;
 
     fn credentials(server: &str, account: &str, issued: i64) -> Credentials {
-        let claims = json!({"sub": account, "iat": issued, "exp": issued + DAY}).to_string();
+        let claims = json!({"sub": format!("system:serviceaccount:a:{account}"), "iat": issued, "exp": issued + 600}).to_string();
         let token = format!("a.{}.c", URL_SAFE_NO_PAD.encode(claims));
         Credentials {
             cluster: json!({"server": server}),

@@ -5,12 +5,9 @@ pub(crate) mod credentials;
 pub(crate) mod heartbeat;
 pub(crate) mod reports;
 pub(crate) mod restore;
-mod token;
 pub(crate) mod watches;
 
-use berth_placement_api::layout::{
-    CONTENT_NAMESPACE, HEARTBEAT, SYNCER, page_name, target_namespace,
-};
+use berth_placement_api::layout::{CONTENT_NAMESPACE, HEARTBEAT, page_name, target_namespace};
 
 use crate::client::escape;
 
@@ -22,7 +19,6 @@ pub(crate) struct Paths {
     pages: String,
     pub(crate) lease: String,
     content: String,
-    token: String,
 }
 
 impl Paths {
@@ -33,7 +29,6 @@ impl Paths {
             pages: format!("/apis/placement.kcp.io/v1alpha1/{namespace}/targetallocations"),
             lease: format!("/apis/coordination.k8s.io/v1/{namespace}/leases/{HEARTBEAT}"),
             content: format!("/api/v1/namespaces/{CONTENT_NAMESPACE}/secrets"),
-            token: format!("/api/v1/{namespace}/serviceaccounts/{SYNCER}/token"),
         }
     }
 

@@ -15,7 +15,7 @@ spec:
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       {{- if $secret }}
-      automountServiceAccountToken: false
+      serviceAccountName: {{ print .Release.Name "-kubeconfig" | quote }}
       {{- else }}
       serviceAccountName: berth-controller
       {{- end }}
@@ -52,6 +52,7 @@ spec:
             - --health-probe-bind-address=:8081
             - --metrics-bind-address=:8080
             {{- if $secret }}
+            - {{ print "--kubeconfig-secret=" $secret | quote }}
             - --kubeconfig=/etc/berth/kubeconfig
             {{- end }}
             {{- range .Values.publishNamespaces }}
