@@ -4,9 +4,10 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use berth_sandbox::{Process, Signal};
+use berth_sandbox::{KcpPrograms, Process, Signal};
 
 use crate::harness::{Lab, alone, binary, eventually, mentions, same};
+use crate::kcp::real_kcp;
 use crate::processes::running_with;
 
 #[test]
@@ -63,7 +64,11 @@ fn what_it_suggests_on_kcp_works_and_an_interrupt_leaves_nothing_behind() {
     alone(async |lab| {
         let dir = lab.path("demo");
         let demo = start(lab, &dir, &["--kcp"]);
-        until_it_says(&demo, &["Enabling", "Joining", "Ctrl-C"]).await;
+        let hub = match real_kcp().or_else(KcpPrograms::on_path) {
+            Some(real) => format!("The hub is the real kcp at {}", real.path().display()),
+            None => "The hub is a stand-in".to_owned(),
+        };
+        until_it_says(&demo, &[&hub, "Installing", "Enabling", "Joining", "Ctrl-C"]).await;
         let wait = "wait --for=condition=Ready workloadplacement/web --timeout=0";
         lab.kubectl(&dir.join("shop.kubeconfig"), wait).ok().await;
         assert_it_holds_the_lease(lab, &dir).await;
@@ -100,6 +105,10 @@ fn start(lab: &Lab, dir: &Path, flags: &[&str]) -> Process {
     // It keeps this environment, and so finds the programs that the tests found.
     let mut command = Command::new(binary("berth"));
     command.args(["demo", "--dir"]).arg(dir).args(flags).env("TMPDIR", lab.path("scratch"));
+    if let Some(real) = real_kcp() {
+        let (first, rest) = (real.path().parent().unwrap(), std::env::var("PATH").unwrap());
+        command.env("PATH", format!("{}:{rest}", first.display()));
+    }
     lab.sandbox.spawn("demo", command).unwrap()
 }
 

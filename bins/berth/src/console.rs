@@ -134,6 +134,16 @@ impl Console {
         })
     }
 
+    /// Asks on standard error. Only a yes on standard input counts.
+    pub(crate) fn confirm(question: &str) -> bool {
+        let _ = write!(io::stderr(), "{question} [y/N] ");
+        let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+        if !io::stdin().is_terminal() {
+            Self::note("");
+        }
+        ["y", "yes"].iter().any(|it| answer.trim().eq_ignore_ascii_case(it))
+    }
+
     /// Writes a line to standard error. If that fails, there is nowhere left to say so.
     pub(crate) fn note(line: &str) {
         let _ = writeln!(io::stderr(), "{line}");

@@ -1,6 +1,7 @@
 //! What the commands that talk to a hub share. Only they start an async runtime.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use berth_admin::{ClientCertificate, Credentials, Error, Note, Snapshot, SnapshotOptions};
 use berth_files::{Diagnostic, Severity};
@@ -25,16 +26,33 @@ pub(crate) struct HubFlags {
 
 pub(crate) struct Connection {
     pub(crate) hub: Hub,
-    runtime: Runtime,
+    pub(crate) runtime: Runtime,
+    /// How long a shard of kcp may be silent, if the command only takes a quick look.
+    patience: Option<Duration>,
+}
+
+pub(crate) fn runtime() -> Result<Runtime, Refusal> {
+    (tokio::runtime::Builder::new_current_thread().enable_all().build())
+        .map_err(|cause| error(format!("cannot start the runtime: {cause}")).into())
+}
+
+async fn open(config: kube::Config, patience: Option<Duration>) -> Result<Hub, berth_hub::Error> {
+    match patience {
+        Some(patience) => Hub::impatient(config, patience).await,
+        None => Hub::from_config(config).await,
+    }
 }
 
 impl HubFlags {
     pub(crate) fn connect(&self) -> Result<Connection, Refusal> {
-        let runtime = (tokio::runtime::Builder::new_current_thread().enable_all().build())
-            .map_err(|cause| error(format!("cannot start the runtime: {cause}")))?;
-        let connecting = Hub::connect(self.kubeconfig.as_deref(), self.context.as_deref());
-        match runtime.block_on(connecting) {
-            Ok(hub) => Ok(Connection { hub, runtime }),
+        self.connect_within(None)
+    }
+
+    pub(crate) fn connect_within(&self, patience: Option<Duration>) -> Result<Connection, Refusal> {
+        let runtime = runtime()?;
+        let config = berth_hub::config(self.kubeconfig.as_deref(), self.context.as_deref());
+        match runtime.block_on(async { open(config.await?, patience).await }) {
+            Ok(hub) => Ok(Connection { hub, runtime, patience }),
             Err(cause) => {
                 // A name that is still being looked up must not hold the exit back.
                 runtime.shutdown_background();
@@ -58,7 +76,7 @@ impl Connection {
         let url = self.hub.url_for(&path).map_err(Error::from)?;
         let mut config = self.hub.config().clone();
         config.cluster_url = url.parse().map_err(|_| error(format!("{url} is no URL")))?;
-        let entered = self.run(Hub::from_config(config));
+        let entered = self.run(open(config, self.patience));
         entered.map_err(|cause| error(format!("cannot enter the workspace {path}: {cause}")).into())
     }
 

@@ -22,6 +22,10 @@ pub(crate) struct Suppose {
 }
 
 impl Suppose {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.fail.is_empty() && self.drain.is_empty() && !self.rebalance
+    }
+
     pub(crate) fn apply(&self, planner: &mut Planner) -> Result<(), Refusal> {
         let mut errors = Vec::new();
         for selector in &self.fail {

@@ -63,7 +63,7 @@ impl std::fmt::Debug for ClientCertificate {
 
 /// The bindings that give a user what those among `objects` give an account, and entry to the workspace.
 ///
-/// `holder` names the account's ClusterRoleBinding.
+/// `holder` names the account's cluster-wide binding.
 pub(crate) fn bindings(objects: &[Value], account: &Value, holder: &str, user: &str) -> Vec<Value> {
     let own = objects.iter().filter(|it| it.items("/subjects").contains(account));
     let access = CLUSTER_ROLE.bare("", "system:kcp:workspace:access");

@@ -49,6 +49,7 @@ pub use crate::error::{Error, Problem};
 pub use crate::fleet::drain::{DrainOptions, cordon, drain, uncordon};
 pub use crate::fleet::grant::{Reach, RevokeOptions, grant, revoke};
 pub use crate::fleet::join::{JoinOptions, Joined, join, wait_for_target};
+pub use crate::fleet::member::Remains;
 pub use crate::fleet::trust::{revoke_trust, trust};
 pub use crate::fleet::unjoin::{UnjoinOptions, Unjoined, unjoin};
 pub use crate::holds::{acknowledge_placement, acknowledge_targets};

@@ -6,7 +6,9 @@ use std::fmt;
 use berth_hub::Hub;
 use berth_placement_api::layout::SYSTEM_NAMESPACE;
 use berth_placement_api::names::RESTORE_ACCEPTED_ANNOTATION;
-use berth_placement_api::{AllocatedShare, DeletionPolicy, SyncTarget, UnmatchedShare};
+use berth_placement_api::{
+    AllocatedShare, DeletionPolicy, HeldBack, HoldReason, SyncTarget, UnmatchedShare,
+};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -156,7 +158,7 @@ impl Differences {
     ) -> Result<(), Error> {
         let (name, mut unknown) = (target.metadata.name.as_deref().unwrap_or_default(), Vec::new());
         for it in self.shares.iter().filter(|it| it.target == name && it.allocated.is_none()) {
-            if is_unknown(hub, &it.share).await? {
+            if is_unknown(hub, target, &it.share).await? {
                 unknown.push(withdrawal(target, &it.share.share));
             }
         }
@@ -169,13 +171,26 @@ impl Differences {
 }
 
 /// Whether the hub certainly has neither a placement nor a decision for a share.
-async fn is_unknown(hub: &Hub, unmatched: &UnmatchedShare) -> Result<bool, Error> {
+async fn is_unknown(
+    hub: &Hub,
+    target: &SyncTarget,
+    unmatched: &UnmatchedShare,
+) -> Result<bool, Error> {
     let (share, of) = (&unmatched.share, &unmatched.share.placement_ref);
     if !share.is_named() || unmatched.absent {
         return Ok(false);
     }
-    let placements =
-        or_unserved(Api::at(hub, &of.workspace)?.list(PLACEMENT, &of.namespace, "").await)?;
+    let placements = Api::at(hub, &of.workspace)?.list(PLACEMENT, &of.namespace, "").await;
+    let placements = match or_unserved(placements) {
+        // A provider may not read its tenants. The controller can, and allocates again each share that has a placement.
+        Err(error)
+            if error.is_forbidden() && hub.is_kcp() && target.status.restore_detected.is_none() =>
+        {
+            let holds = HeldBack::among(&target.status.conditions);
+            return Ok(holds.iter().any(|it| it.reason == HoldReason::Orphaned));
+        }
+        other => other?,
+    };
     Ok(placements.iter().all(|it| it.name() != of.name)
         && (hub.is_kcp()
             || Api::of(hub).get(DECISION, SYSTEM_NAMESPACE, &share.name).await?.is_none()))

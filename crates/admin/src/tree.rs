@@ -2,6 +2,7 @@
 
 use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
+use berth_placement_api::names::SHARD_ANNOTATION;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
@@ -75,6 +76,10 @@ async fn children(hub: &Hub, parent: &WorkspacePath) -> Result<Vec<Node>, Error>
             && it["spec"]["mount"].is_null()
             && !matches!(it.text("/status/phase"), "Scheduling" | "Initializing")
     };
-    let node = |it: Value| Some(Node { path: parent.child(it.name()).ok()?, object: Some(it) });
+    let node = |it: Value| {
+        let path = parent.child(it.name()).ok()?;
+        it.annotation(SHARD_ANNOTATION).into_iter().for_each(|shard| hub.note_shard(&path, shard));
+        Some(Node { path, object: Some(it) })
+    };
     Ok(all.into_iter().filter(is_real).filter_map(node).collect())
 }

@@ -308,7 +308,7 @@ impl Controller {
     }
 
     fn take_gone(&mut self, address: &Address, uid: &str) {
-        if self.parts.store.versions.gone(address, uid, self.parts.store.now) {
+        if self.parts.store.versions.left_view(address, uid, self.parts.store.now) {
             self.ingest(address, None);
         }
     }

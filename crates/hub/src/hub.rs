@@ -13,14 +13,20 @@ use kube::{Client, Config};
 use crate::connect::{bearing, prefixed};
 use crate::keeper::Origin;
 use crate::silence::Silence;
-use crate::{Error, Token, call};
+use crate::{Error, Route, Token, call, route};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const ITSELF: &str = "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
 
 /// kcp, or a Kubernetes API server. Clones are cheap, and share their connections.
 #[derive(Clone)]
-pub struct Hub(Arc<Shared>, Option<Arc<Silence>>);
+pub struct Hub {
+    shared: Arc<Shared>,
+    silence: Option<Arc<Silence>>,
+    router: Option<Arc<Router>>,
+}
+
+type Router = dyn Fn(&WorkspacePath, &str) -> Route + Send + Sync;
 
 struct Shared {
     config: Config,
@@ -63,8 +69,16 @@ impl Hub {
         let names_workspace = split(config.cluster_url.path().trim_end_matches('/')).1.is_some();
         let hub =
             Self::open(config, None, if names_workspace { patience } else { DEADLINE }).await?;
-        let silence = hub.is_kcp().then(|| Arc::new(Silence::new(patience)));
-        Ok(Self(hub.0, silence))
+        let own = hub.url_for(hub.workspace())?;
+        Ok(Self { silence: hub.is_kcp().then(|| Arc::new(Silence::new(patience, own))), ..hub })
+    }
+
+    /// The same hub, which reaches each resource of every other workspace as `router` says.
+    pub fn routed(
+        &self,
+        router: impl Fn(&WorkspacePath, &str) -> Route + Send + Sync + 'static,
+    ) -> Self {
+        Self { router: Some(Arc::new(router)), ..self.clone() }
     }
 
     async fn open(config: Config, from: Option<Origin>, deadline: Duration) -> Result<Self, Error> {
@@ -87,33 +101,33 @@ impl Hub {
             origin: from,
             config,
         };
-        Ok(Self(Arc::new(shared), None))
+        Ok(Self { shared: Arc::new(shared), silence: None, router: None })
     }
 
     /// Tells an [impatient](Self::impatient) hub which shard a workspace is on.
     pub fn note_shard(&self, workspace: &WorkspacePath, shard: &str) {
-        if let (Some(silence), Ok(url)) = (&self.1, self.url_for(workspace)) {
+        if let (Some(silence), Ok(url)) = (&self.silence, self.url_for(workspace)) {
             silence.locate(url, shard);
         }
     }
 
     pub(crate) fn origin(&self) -> Option<&Origin> {
-        self.0.origin.as_ref()
+        self.shared.origin.as_ref()
     }
 
     pub(crate) fn token(&self) -> Option<Token> {
-        Some(self.0.token.as_ref()?.read().unwrap_or_else(PoisonError::into_inner).clone())
+        Some(self.shared.token.as_ref()?.read().unwrap_or_else(PoisonError::into_inner).clone())
     }
 
     /// Makes every later call with this token, also those of clients that were given out before.
     pub(crate) fn use_token(&self, token: Token) {
-        if let Some(current) = &self.0.token {
+        if let Some(current) = &self.shared.token {
             *current.write().unwrap_or_else(PoisonError::into_inner) = token;
         }
     }
 
     fn guarded(&self, client: Client, url: impl FnOnce() -> String) -> Client {
-        match &self.1 {
+        match &self.silence {
             Some(silence) => silence.guard(client, url()),
             None => client,
         }
@@ -121,22 +135,24 @@ impl Hub {
 
     /// Whether the server is kcp.
     pub fn is_kcp(&self) -> bool {
-        self.0.kcp
+        self.shared.kcp
     }
 
     /// The workspace that the kubeconfig points to.
     pub fn workspace(&self) -> &WorkspacePath {
-        &self.0.workspace
+        &self.shared.workspace
     }
 
     /// The client of that workspace.
     pub fn client(&self) -> Client {
-        self.guarded(self.0.client.clone(), || self.url_for(self.workspace()).unwrap_or_default())
+        self.guarded(self.shared.client.clone(), || {
+            self.url_for(self.workspace()).unwrap_or_default()
+        })
     }
 
     /// The configuration as it was given.
     pub fn config(&self) -> &Config {
-        &self.0.config
+        &self.shared.config
     }
 
     /// The URL of a workspace, as a kubeconfig's `server`.
@@ -144,7 +160,7 @@ impl Hub {
     /// # Errors
     /// If the hub is plain Kubernetes and the workspace is not `root`.
     pub fn url_for(&self, workspace: &WorkspacePath) -> Result<String, Error> {
-        let base = self.0.base.to_string();
+        let base = self.shared.base.to_string();
         let base = base.trim_end_matches('/');
         match (self.is_kcp(), workspace.is_root()) {
             (true, _) => Ok(format!("{base}/clusters/{workspace}")),
@@ -159,10 +175,16 @@ impl Hub {
     /// If the hub is plain Kubernetes and the workspace is not `root`.
     pub fn client_for(&self, workspace: &WorkspacePath) -> Result<Client, Error> {
         if workspace == self.workspace() {
-            Ok(self.client())
-        } else {
-            self.endpoint(&self.url_for(workspace)?)
+            return Ok(self.client());
         }
+        let url = self.url_for(workspace)?;
+        let mut client = self.shared.root(&url)?;
+        if let Some(router) = self.router.clone() {
+            let (shared, workspace) = (self.shared.clone(), workspace.clone());
+            client =
+                route::client(client, move |it| router(&workspace, it), move |it| shared.root(it));
+        }
+        Ok(self.guarded(client, || url))
     }
 
     /// The client of a virtual workspace, by its URL in an endpoint slice. It uses the hub's credentials.
@@ -170,29 +192,36 @@ impl Hub {
     /// # Errors
     /// If the URL is malformed, or would send the credentials unencrypted.
     pub fn endpoint(&self, url: &str) -> Result<Client, Error> {
+        Ok(self.guarded(self.shared.root(url)?, || url.to_owned()))
+    }
+}
+
+impl Shared {
+    /// The client of any API root.
+    fn root(&self, url: &str) -> Result<Client, Error> {
         let url = parse(url)?;
-        if url.scheme_str() != Some("https") && url.scheme() != self.0.base.scheme() {
+        if url.scheme_str() != Some("https") && url.scheme() != self.base.scheme() {
             return Err(Error::Config(format!("the endpoint {url} does not use https")));
         }
         let origin = origin(&url)?;
-        let mut pools = self.0.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
         let pool = match pools.get(&origin) {
             Some(pool) => pool.clone(),
-            None => pool(self.config(), self.0.token.as_ref(), &origin)?,
+            None => pool(&self.config, self.token.as_ref(), &origin)?,
         };
         let prefix = url.path().trim_end_matches('/').to_owned();
-        Ok(self.guarded(below(pools.entry(origin).or_insert(pool), prefix), || url.to_string()))
+        Ok(below(pools.entry(origin).or_insert(pool), prefix))
     }
 }
 
 impl fmt::Debug for Hub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Shared { base, kcp, workspace, .. } = &*self.0;
+        let Shared { base, kcp, workspace, .. } = &*self.shared;
         f.debug_struct("Hub")
             .field("url", base)
             .field("kcp", kcp)
             .field("workspace", workspace)
-            .finish()
+            .finish_non_exhaustive()
     }
 }
 

@@ -12,6 +12,8 @@ use crate::Error;
 #[derive(Debug)]
 pub(crate) struct Silence {
     patience: Duration,
+    /// The URL of the workspace that has answered when the hub was connected.
+    own: String,
     state: Mutex<State>,
 }
 
@@ -19,47 +21,71 @@ pub(crate) struct Silence {
 struct State {
     /// By a workspace's URL, where that is known.
     shards: HashMap<String, String>,
-    /// Those shards, or else URLs.
+    /// The shards that have answered, and so are at worst slow.
+    heard: HashSet<String>,
     silent: HashSet<String>,
 }
 
+impl State {
+    /// What stands for the shard of an API root: its name, its own address, or else that root.
+    fn shard<'a>(&'a self, url: &'a str) -> &'a str {
+        match self.shards.get(url) {
+            Some(name) => name,
+            None => url.split_once("/services/").map_or(url, |(address, _)| address),
+        }
+    }
+}
+
 impl Silence {
-    pub(crate) fn new(patience: Duration) -> Self {
-        Self { patience, state: Mutex::default() }
+    pub(crate) fn new(patience: Duration, own: String) -> Self {
+        Self { patience, own, state: Mutex::default() }
     }
 
     pub(crate) fn locate(&self, url: String, shard: &str) {
         self.state().shards.insert(url, shard.to_owned());
     }
 
-    /// A client that fails if an answer does not begin in time, and from then on fails at once.
+    /// A client that fails if its shard has begun no answer in time, and from then on fails at once.
     pub(crate) fn guard(self: &Arc<Self>, client: Client, url: String) -> Client {
         let (namespace, silence) = (client.default_namespace().to_owned(), self.clone());
         let service = tower::service_fn(move |request| {
             let (client, silence, url) = (client.clone(), silence.clone(), url.clone());
             async move {
-                let late = Error::Timeout(silence.patience);
-                let Some(deadline) = silence.deadline(&url) else { return Err(late.into()) };
-                let Ok(answer) = tokio::time::timeout(deadline, client.send(request)).await else {
-                    let mut state = silence.state();
-                    let key = state.shards.get(&url).unwrap_or(&url).clone();
-                    state.silent.insert(key);
-                    return Err(late.into());
+                let answer = tokio::select! {
+                    biased;
+                    () = silence.given_up(&url) => return Err(Error::Timeout(silence.patience).into()),
+                    answer = client.send(request) => answer?,
                 };
-                Ok::<_, tower::BoxError>(answer?)
+                let mut state = silence.state();
+                let shard = state.shard(&url).to_owned();
+                state.heard.insert(shard);
+                Ok::<_, tower::BoxError>(answer)
             }
         });
         Client::new(service, namespace)
     }
 
-    fn deadline(&self, url: &str) -> Option<Duration> {
-        let state = self.state();
-        if state.silent.contains(state.shards.get(url).map_or(url, String::as_str)) {
-            return None;
+    /// Ends when a request that begins now is to be given up, which for a shard that has answered is never.
+    async fn given_up(&self, url: &str) {
+        let deadline = {
+            let state = self.state();
+            if url != self.own && state.silent.contains(state.shard(url)) {
+                return;
+            }
+            // It may be on the shard that hangs, and the user has waited for that already.
+            let is_suspect = !state.silent.is_empty() && !state.shards.contains_key(url);
+            if is_suspect { self.patience / 3 } else { self.patience }
+        };
+        tokio::time::sleep(deadline).await;
+        {
+            let mut state = self.state();
+            let shard = state.shard(url).to_owned();
+            if url != self.own && !state.heard.contains(&shard) {
+                state.silent.insert(shard);
+                return;
+            }
         }
-        // It may be on the shard that hangs, and the user has waited for that already.
-        let is_suspect = !state.silent.is_empty() && !state.shards.contains_key(url);
-        Some(if is_suspect { self.patience / 3 } else { self.patience })
+        std::future::pending::<()>().await;
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -132,14 +132,15 @@ impl StandIn {
         self.state.sandbox.certificate()
     }
 
-    /// A client certificate of an ordinary user, who has only the rights that are bound to this name.
+    /// A client certificate of an ordinary user, who has only the rights that are bound to this name or group.
     ///
     /// # Errors
     /// If it cannot be made.
-    pub fn issue_to(&self, user: &str) -> Result<ClientCertificate, Error> {
-        let issued = self.certificate().issue_to(user, None)?;
+    pub fn issue_to(&self, user: &str, group: Option<&str>) -> Result<ClientCertificate, Error> {
+        let issued = self.certificate().issue_to(user, group)?;
         let der = front::der(&issued.certificate_pem)?;
-        self.state.users.lock().insert(der.to_vec(), user.to_owned());
+        let caller = Caller::User { name: user.to_owned(), group: group.map(str::to_owned) };
+        self.state.users.lock().insert(der.to_vec(), caller);
         Ok(issued)
     }
 

@@ -32,7 +32,7 @@ pub(crate) struct State {
     pub(crate) processes: Locked<HashMap<String, ApiServer>>,
     pub(crate) tokens: Recent<Caller>,
     /// The user of each client certificate that was issued, by its DER.
-    pub(crate) users: Locked<HashMap<Vec<u8>, String>>,
+    pub(crate) users: Locked<HashMap<Vec<u8>, Caller>>,
     pub(crate) verdicts: Recent<bool>,
 }
 

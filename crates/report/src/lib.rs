@@ -41,5 +41,7 @@ pub use crate::layout::View;
 pub use crate::markdown::markdown;
 pub use crate::plan::plan;
 pub use crate::regression::{Baseline, Regressions, decisions};
-pub use crate::status::{Kept, Overview, Unsettled, WorkspaceSummary, placement_status, status};
+pub use crate::status::{
+    Guest, Kept, Overview, Unsettled, WorkspaceSummary, placement_status, status,
+};
 pub use crate::survive::{SurvivalReport, survival};

@@ -19,6 +19,7 @@ mod client;
 mod context;
 mod hub;
 mod inventory;
+mod leftovers;
 mod member;
 mod metrics;
 mod options;
@@ -27,6 +28,7 @@ mod share;
 mod start;
 mod status;
 
+pub use crate::leftovers::{Leftover, Leftovers};
 pub use crate::metrics::Metrics;
 pub use crate::options::{Options, Probe};
 pub use crate::start::run;
@@ -51,6 +53,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// The member's records of what it runs cannot be read.
+    #[error("cannot read berth's records on the member: {0}")]
+    Records(String),
     /// One of the syncer's own tasks ended, which is a bug.
     #[error("a task of the syncer broke down; start it again, and please report the log")]
     Broken,

@@ -152,7 +152,7 @@ impl Estate {
         self.lab.daemon(&format!("syncer-{name}"), "berth-syncer", &line)
     }
 
-    pub(super) async fn until_targets_are_ready(&self) {
+    async fn until_targets_are_ready(&self) {
         for (provider, _) in PROVIDERS {
             let client = self.client(provider).await;
             eventually("the target is Ready", async || {
@@ -235,6 +235,15 @@ impl Estate {
         let new = controller(&self.tree, kubeconfig, &self.metrics);
         self.daemons.lock().unwrap()[0] = new.clone();
         new
+    }
+
+    /// Stops the syncer of a member, joins that again, and starts a new one.
+    pub(super) async fn join_again(&self, member: usize) {
+        let old = self.daemons.lock().unwrap()[1 + member].clone();
+        old.kill().await;
+        let new = self.join(member).await;
+        self.daemons.lock().unwrap()[1 + member] = new;
+        self.until_targets_are_ready().await;
     }
 
     /// The sum of the controller's samples whose lines have all these words.

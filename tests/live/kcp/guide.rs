@@ -1,31 +1,45 @@
 //! The set-up of `docs/kcp.md`, word for word.
 
-use berth_kcp_standin::{Options, StandIn};
 use berth_sandbox::Node;
+use serde_json::json;
 
-use crate::harness::alone;
+use super::tree::{API_BINDINGS, Tree, user_of};
+use super::{FLEET, real_kcp};
+use crate::harness::{Rest, alone};
 
 #[test]
 fn every_step_of_the_guide_works() {
-    alone(async |lab| {
-        let programs = lab.sandbox.programs();
-        let kcp = StandIn::start(programs, Options::default()).await.unwrap();
-        for name in ["fleet", "shop"] {
-            let workspace = format!(
-                "{{apiVersion: tenancy.kcp.io/v1alpha1, kind: Workspace, metadata: {{name: {name}}}}}"
-            );
-            lab.kubectl(kcp.kubeconfig(), "create -f -").input(&workspace).ok().await;
-            lab.write(&format!("{name}.kubeconfig"), &kcp.kubeconfig_for(&format!("root:{name}")));
+    alone(async |_| {
+        let tree = Tree::bare(real_kcp()).await;
+        let (lab, nodes) = (&tree.lab, [Node::new("node-1", "4", "16Gi")]);
+        let (member, (), ()) = tokio::join!(
+            lab.sandbox.member("member", &nodes),
+            tree.make(FLEET),
+            tree.make("root:shop")
+        );
+        let of_user = |workspace| tree.kubeconfig_of(&user_of(workspace), workspace);
+        for (name, kubeconfig) in [
+            ("root", tree.kubeconfig("root", None)),
+            ("fleet", of_user(FLEET)),
+            ("shop", of_user("root:shop")),
+            ("member", member.as_ref().unwrap().kubeconfig().to_owned()),
+        ] {
+            std::fs::copy(kubeconfig, lab.path(&format!("{name}.kubeconfig"))).unwrap();
         }
-        lab.write("root.kubeconfig", &kcp.kubeconfig_for("root"));
-        let member =
-            lab.sandbox.member("member", &[Node::new("node-1", "4", "16Gi")]).await.unwrap();
-        std::fs::copy(member.kubeconfig(), lab.path("member.kubeconfig")).unwrap();
-        let ready = "wait workspaces --all --for=jsonpath={.status.phase}=Ready --timeout=100s";
-        lab.kubectl(kcp.kubeconfig(), ready).ok().await;
 
         let (_, guide) = include_str!("../../../docs/kcp.md").split_once("## Set it up").unwrap();
         let (guide, _) = guide.split_once("## Upgrade").unwrap();
         lab.follow(guide).await;
+
+        let bindings = tree.client("root:games").await.items(API_BINDINGS).await;
+        let is_tenant = |it: &&serde_json::Value| {
+            it["spec"]["reference"]["export"]["name"] == "tenants.berth.dev"
+        };
+        let claims = bindings.iter().find(is_tenant).unwrap()["spec"]["permissionClaims"].clone();
+        let secrets = claims.as_array().unwrap().iter().find(|it| it["resource"] == "secrets");
+        assert_eq!(
+            secrets.unwrap()["selector"],
+            json!({"matchLabels": {"berth.dev/secret": "source"}})
+        );
     });
 }

@@ -89,7 +89,9 @@ fn a_parent_binds_governance_alone_and_a_wide_claim_is_reported() {
             let outcome = estate.user(LAB, line).outcome().await;
             (outcome.stdout + &outcome.stderr).split_whitespace().collect::<Vec<_>>().join(" ")
         };
-        mentions(said("enable").await, words).unwrap();
+        for line in ["enable", "status"] {
+            mentions(said(line).await, words).unwrap();
+        }
         accept(json!([events])).await;
         assert!(!said("enable").await.contains("warning"));
         assert_eq!(lab.read(&path).await["spec"]["permissionClaims"], claims);

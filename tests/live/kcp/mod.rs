@@ -22,15 +22,17 @@ mod guide;
 mod installing;
 mod interop;
 mod lifecycle;
+mod rejoining;
 mod strictness;
 mod tenancy;
 mod tree;
+mod views;
 
 use std::sync::{Mutex, PoisonError};
 
 use self::estate::Estate;
 use self::tree::Tree;
-use self::tree::real_kcp;
+pub(crate) use self::tree::real_kcp;
 use crate::harness::block_on;
 
 const HOME: &str = "root:org";
@@ -57,9 +59,9 @@ fn on_kcp(test: impl AsyncFnOnce(&Estate)) {
 /// Runs a test that needs two shards behind a front. A real kcp of one shard leaves it to the stand-in.
 fn on_shards(test: impl AsyncFnOnce(&Estate)) {
     if real_kcp().is_some_and(|it| it.shards().len() > 1) {
-        on_kcp(test)
+        on_kcp(test);
     } else {
-        on_stand_in(test)
+        on_stand_in(test);
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) struct Tree {
 }
 
 /// The real kcp that the tests are to use, if any.
-pub(super) fn real_kcp() -> Option<KcpPrograms> {
+pub(crate) fn real_kcp() -> Option<KcpPrograms> {
     let programs = KcpPrograms::at(std::env::var_os("BERTH_TEST_KCP")?.as_ref()).unwrap();
     let is_single = std::env::var("BERTH_TEST_KCP_SHARDS").is_ok_and(|it| it == "1");
     assert!(
@@ -125,11 +125,12 @@ impl Tree {
         }
     }
 
-    /// A client certificate of an ordinary user.
+    /// A client certificate of an ordinary user. That of `fleet` is in the group `platform-team`.
     pub(super) fn certificate_of(&self, user: &str) -> ClientCertificate {
+        let group = (user == user_of(FLEET)).then_some("platform-team");
         match &self.server {
-            Server::StandIn(it) => it.issue_to(user).unwrap(),
-            Server::Real(_) => self.lab.sandbox.certificate().issue_to(user, None).unwrap(),
+            Server::StandIn(it) => it.issue_to(user, group).unwrap(),
+            Server::Real(_) => self.lab.sandbox.certificate().issue_to(user, group).unwrap(),
         }
     }
 

@@ -36,6 +36,10 @@ pub(crate) struct Explain {
 
 impl Explain {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
+        if let Some(live) = self.files.own_part(console)?.filter(|_| self.suppose.is_empty()) {
+            let namespace = self.files.namespace.as_deref();
+            return super::decided::show(&live, Some(&self.name), namespace, &self.output, console);
+        }
         let world = self.files.load(console)?;
         console.report(&world.warnings);
         let key = lookup::placement(world.planner, &self.name, self.files.namespace.as_deref())?;

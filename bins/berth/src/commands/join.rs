@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use berth_admin::{JoinOptions, UnjoinOptions};
+use berth_admin::{JoinOptions, Remains, UnjoinOptions};
 use berth_daemon::parse_duration;
 use clap::Args;
+use tokio::runtime::Runtime;
 
 use super::DryRun;
 use crate::console::Console;
 use crate::exit::{Refusal, Status, error};
 use crate::live::{
-    CertificateFlags, Changes, Connection, HubFlags, check_destination, write_credentials,
+    CertificateFlags, Changes, HubFlags, check_destination, runtime, write_credentials,
 };
 
 const JOIN_EXAMPLES: &str = "\
@@ -23,6 +24,13 @@ Examples:
   # Run it elsewhere
   berth join fra-1 --hub-kubeconfig-out syncer.yaml
   berth-syncer --target fra-1 --hub-kubeconfig syncer.yaml --kubeconfig fra-1.yaml";
+
+const UNJOIN_EXAMPLES: &str = "\
+Examples:
+  berth unjoin fra-1 --cluster-kubeconfig fra-1.yaml
+
+  # The hub, or the provider's workspace, is gone
+  berth unjoin fra-1 --without-hub --cluster-kubeconfig fra-1.yaml";
 
 /// Register a cluster as a target, and set up its syncer
 #[derive(Args, Debug)]
@@ -80,12 +88,13 @@ fn parse_label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Cluster {
-    fn client(&self, live: &Connection) -> Result<Option<kube::Client>, Refusal> {
+    fn client(&self, runtime: &Runtime) -> Result<Option<kube::Client>, Refusal> {
         let (path, context) = (self.cluster_kubeconfig.as_deref(), self.cluster_context.as_deref());
         if path.is_none() && context.is_none() {
             return Ok(None);
         }
-        let client = live.run(async { berth_hub::client(berth_hub::config(path, context).await?) });
+        let client =
+            runtime.block_on(async { berth_hub::client(berth_hub::config(path, context).await?) });
         client.map(Some).map_err(|cause| error(format!("the cluster's kubeconfig: {cause}")).into())
     }
 }
@@ -98,7 +107,7 @@ impl Join {
         options.labels.extend(self.label.iter().cloned());
         (options.cordoned, options.renew) = (self.cordoned, self.renew);
         (options.image, options.hub_server) = (self.image.clone(), self.hub_server.clone());
-        options.member = self.cluster.client(&live)?;
+        options.member = self.cluster.client(&live.runtime)?;
         options.outside = self.hub_kubeconfig_out.is_some();
         options.dry_run = self.dry_run.dry_run;
         options.certificate = self.certificate.read()?;
@@ -130,13 +139,19 @@ impl Join {
 
 /// Empty a target, and remove all that `join` made
 #[derive(Args, Debug)]
-#[command(after_help = "Examples:\n  berth unjoin fra-1 --cluster-kubeconfig fra-1.yaml")]
+#[command(after_help = UNJOIN_EXAMPLES)]
 pub(crate) struct Unjoin {
     /// The target's name
     name: String,
     /// Do not drain. It is for a dead cluster: nothing will remove what berth has put there
     #[arg(long)]
     force: bool,
+    /// Ask no hub: list what berth has put on the cluster, and remove it on a yes. Volumes stay
+    #[arg(long, requires = "Cluster", conflicts_with = "force")]
+    without_hub: bool,
+    /// With --without-hub: do not ask
+    #[arg(short, long, requires = "without_hub")]
+    yes: bool,
     /// How long to wait for the cluster to be empty
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
     timeout: Duration,
@@ -147,11 +162,33 @@ pub(crate) struct Unjoin {
 }
 
 impl Unjoin {
+    fn run_without_hub(&self, console: &Console) -> Result<Status, Refusal> {
+        let (runtime, name) = (runtime()?, &self.name);
+        let member = self.cluster.client(&runtime)?;
+        let member = member.ok_or_else(|| error("--without-hub needs --cluster-kubeconfig"))?;
+        let remains = runtime.block_on(Remains::read(member, name))?;
+        if remains.is_empty() {
+            Changes::Shown.show(&format!("The cluster has nothing of a target named {name}."));
+            return Ok(Status::Fine);
+        }
+        Changes::Shown.show(&format!("For the target {name}, the cluster has:"));
+        remains.describe().iter().for_each(|line| Changes::Shown.show(&format!("  {line}")));
+        if !self.yes && !Console::confirm("Remove all this, and keep the volumes?") {
+            Console::note("Nothing was removed. Answer yes, or give --yes.");
+            return Ok(Status::Trouble);
+        }
+        let notes = console.notes(Changes::Shown);
+        console.outcome(runtime.block_on(remains.remove(self.timeout, &notes)))
+    }
+
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
+        if self.without_hub {
+            return self.run_without_hub(console);
+        }
         let (live, notes) = (self.hub.connect()?, console.notes(Changes::Shown));
         let mut options = UnjoinOptions::default();
         (options.force, options.timeout) = (self.force, self.timeout);
-        options.member = self.cluster.client(&live)?;
+        options.member = self.cluster.client(&live.runtime)?;
         let unjoined = live.run(berth_admin::unjoin(&live.hub, &self.name, &options, &notes));
         let had_syncer = unjoined.as_ref().is_ok_and(|it| it.had_syncer);
         let status = console.outcome(unjoined.map(drop))?;

@@ -4,6 +4,7 @@ mod apis;
 mod apply;
 mod check;
 mod completion;
+mod decided;
 mod demo;
 mod eval;
 mod explain;

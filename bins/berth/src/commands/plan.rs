@@ -6,6 +6,7 @@ use berth_decision::{Diff, Outcome};
 use berth_report::{Baseline, Regressions, View};
 use clap::{Args, ValueEnum};
 
+use super::{Format, Output};
 use crate::console::Console;
 use crate::exit::{Refusal, Status, error};
 use crate::input::{Files, Paths, World};
@@ -82,6 +83,15 @@ enum FailOn {
 impl Plan {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
         self.check_usage()?;
+        if let Some(live) = self.files.own_part(console)?.filter(|_| self.suppose.is_empty()) {
+            let format = match self.output {
+                PlanFormat::Table | PlanFormat::Markdown => Format::Table,
+                PlanFormat::Wide => Format::Wide,
+                PlanFormat::Json => Format::Json,
+                PlanFormat::Yaml => Format::Yaml,
+            };
+            return super::decided::show(&live, None, None, &Output { format }, console);
+        }
         let mut world = self.files.load(console)?;
         console.report(&world.warnings);
         self.suppose.apply(world.planner)?;

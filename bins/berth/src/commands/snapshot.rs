@@ -34,6 +34,12 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
         let snapshot = self.scope.take(&self.hub.connect()?, console)?;
+        if snapshot.is_partial() {
+            console.warn(
+                "this is only your part of the fleet: a plan of it calls the placements and targets \
+                 of other workspaces invalid, and keeps their shares",
+            );
+        }
         let Some(path) = &self.out else {
             return Console::yaml(snapshot.objects()).map(|()| Status::Fine);
         };

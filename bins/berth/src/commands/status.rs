@@ -1,13 +1,17 @@
 //! `berth status`.
 
+use std::time::Duration;
+
+use berth_daemon::parse_duration;
 use berth_placement_api::names::DEFAULT_NAMESPACE;
+use berth_report::Overview;
 use clap::Args;
 
 use super::Output;
 use crate::console::Console;
 use crate::exit::{self, Refusal};
 use crate::input::parse_namespace;
-use crate::live::{HubFlags, split_placement};
+use crate::live::{Connection, HubFlags, split_placement};
 
 /// Show a hub's targets and placements, or one placement down to each object on each cluster
 #[derive(Args, Debug)]
@@ -21,6 +25,9 @@ pub(crate) struct Status {
     /// The placements of every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
+    /// On kcp, how long to wait for the first answer of a shard. What it holds is then shown as unknown
+    #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = parse_duration)]
+    timeout: Duration,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -29,13 +36,10 @@ pub(crate) struct Status {
 
 impl Status {
     pub(super) fn run(&self, console: &Console) -> Result<exit::Status, Refusal> {
-        let (live, flag) = (self.hub.connect()?, self.namespace.as_deref());
+        let (live, flag) =
+            (self.hub.connect_within(Some(self.timeout))?, self.namespace.as_deref());
         if let Some(name) = &self.name {
-            let (workspace, name) = split_placement(name);
-            let hub = live.hub_at(workspace)?;
-            let (namespace, name) =
-                name.split_once('/').map_or((flag, name), |(a, b)| (Some(a), b));
-            let found = live.run(berth_admin::placement_overview(&hub, namespace, name))?;
+            let found = of_placement(&live, name, flag)?;
             self.output.print(console, &found.to_json(), |view| {
                 berth_report::placement_status(&found, view)
             })?;
@@ -48,4 +52,16 @@ impl Status {
         }
         Ok(exit::Status::Fine)
     }
+}
+
+/// One placement, as the user has named it.
+pub(super) fn of_placement(
+    live: &Connection,
+    name: &str,
+    namespace: Option<&str>,
+) -> Result<Overview, Refusal> {
+    let (workspace, name) = split_placement(name);
+    let hub = live.hub_at(workspace)?;
+    let (namespace, name) = name.split_once('/').map_or((namespace, name), |(a, b)| (Some(a), b));
+    Ok(live.run(berth_admin::placement_overview(&hub, namespace, name))?)
 }

@@ -20,6 +20,7 @@ pub(crate) use self::paths::Paths;
 pub(crate) use self::reading::Reading;
 use crate::console::Console;
 use crate::exit::Refusal;
+use crate::live::Connection;
 use crate::progress::Progress;
 
 #[derive(Args, Debug)]
@@ -84,6 +85,11 @@ impl Files {
         let planner = planner_at(home_of(inputs));
         let warnings = reading.judge(planner, inputs, |_| false)?;
         Ok(World { planner, inputs, warnings, now, reading_took: parsed_at - started, parsed_at })
+    }
+
+    /// The hub, if `--live` is given with no files by a user who may read only a part of the fleet.
+    pub(crate) fn own_part(&self, console: &Console) -> Result<Option<Connection>, Refusal> {
+        if self.hub.live && self.paths.is_empty() { self.hub.own_part(console) } else { Ok(None) }
     }
 
     /// With `--live`, says so if the hub has not reached the end state that a plan shows.

@@ -9,8 +9,8 @@ use clap::Args;
 
 use super::{Paths, Reading, World, planner_at};
 use crate::console::Console;
-use crate::exit::Refusal;
-use crate::live::{HubFlags, Scope};
+use crate::exit::{Refusal, error};
+use crate::live::{Connection, HubFlags, Scope};
 
 #[derive(Args, Debug)]
 pub(super) struct Overlay {
@@ -33,6 +33,19 @@ pub(super) struct Overlay {
 }
 
 impl Overlay {
+    fn taken(&self, console: &Console) -> Result<&(Snapshot, String), Refusal> {
+        if let Some(taken) = self.taken.get() {
+            return Ok(taken);
+        }
+        let live = self.hub.connect()?;
+        let taken = (self.scope.take(&live, console)?, live.namespace(None).to_owned());
+        Ok(self.taken.get_or_init(|| taken))
+    }
+
+    pub(super) fn own_part(&self, console: &Console) -> Result<Option<Connection>, Refusal> {
+        self.taken(console)?.0.is_partial().then(|| self.hub.connect()).transpose()
+    }
+
     pub(super) fn load(
         &self,
         paths: &Paths,
@@ -41,13 +54,14 @@ impl Overlay {
         console: &Console,
     ) -> Result<World, Refusal> {
         let started = Instant::now();
-        let (snapshot, own_namespace) = if let Some(taken) = self.taken.get() {
-            taken
-        } else {
-            let live = self.hub.connect()?;
-            let taken = (self.scope.take(&live, console)?, live.namespace(None).to_owned());
-            self.taken.get_or_init(|| taken)
-        };
+        let (snapshot, own_namespace) = self.taken(console)?;
+        if snapshot.is_partial() {
+            return Err(error(
+                "a what-if needs the whole fleet, and you may read only your own part: ask berth's \
+                 operator. `berth plan --live` by itself shows what is decided for that part",
+            )
+            .into());
+        }
         let reading = Reading::new(paths, Some(namespace.unwrap_or(own_namespace)))?;
         let mut options = ApplyOptions::default();
         (options.prune, options.set) = (self.prune, self.set.clone());

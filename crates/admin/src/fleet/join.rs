@@ -272,6 +272,14 @@ pub(super) fn check_credentials(owner: &str, secret: Option<&Value>) -> Result<(
     )))
 }
 
+/// Whether a member's Secret is for a target of this name, in whichever workspace.
+pub(super) fn is_for_target(secret: &Value, name: &str) -> bool {
+    match secret.annotation(TARGET_ANNOTATION) {
+        Some(holder) => holder.rsplit('/').next() == Some(name),
+        None => reaches(secret, &target_namespace(name)),
+    }
+}
+
 /// Whether the kubeconfig in a Secret is one that `join` made for this namespace.
 fn reaches(secret: &Value, namespace: &str) -> bool {
     let text = STANDARD.decode(secret.text("/data/kubeconfig"));

@@ -5,6 +5,7 @@ pub(crate) mod drain;
 pub(crate) mod grant;
 mod holders;
 pub(crate) mod join;
+pub(crate) mod member;
 pub(crate) mod objects;
 pub(crate) mod trust;
 pub(crate) mod unjoin;

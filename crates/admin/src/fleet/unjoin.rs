@@ -4,17 +4,16 @@ use std::time::Duration;
 
 use berth_hub::Hub;
 use berth_placement_api::Mobility;
-use berth_placement_api::layout::{
-    HUB_CREDENTIALS, POD_SECURITY_PREFIX, SYNCER, SYSTEM_NAMESPACE, target_namespace,
-};
+use berth_placement_api::layout::{HUB_CREDENTIALS, SYSTEM_NAMESPACE, target_namespace};
 use serde_json::Value;
 
 use super::copies::Copies;
 use super::drain::{edit, empty, with_leaving_taint};
 use super::join::check_credentials;
+use super::member::{Remains, remove_syncer};
 use super::objects;
 use crate::api::Api;
-use crate::api::kinds::{DEPLOYMENT, NAMESPACE, SECRET, TARGET};
+use crate::api::kinds::{NAMESPACE, SECRET, TARGET};
 use crate::json::Parts;
 use crate::patience::{Patience, some_of};
 use crate::{Change, Error, Note, Notes, pages};
@@ -82,7 +81,9 @@ pub async fn unjoin(
     match &target {
         _ if options.force && !had_syncer && !is_in_use => {}
         _ if options.force => notes(Note::Warning(format!(
-            "nothing will clean {name} up: whatever berth has put on that cluster stays there"
+            "nothing will clean {name} up: whatever berth has put on that cluster stays there, \
+             until `{}` removes it",
+            by_hand(name)
         ))),
         Some(target) if target["status"]["phase"] == "Ready" || !is_in_use => {
             vacate(hub, name, options.timeout, notes).await?;
@@ -96,27 +97,50 @@ pub async fn unjoin(
         }
         _ => {}
     }
+    if had_syncer && !options.force {
+        check_is_empty(name, target.as_ref(), options.member.as_ref(), notes).await?;
+    }
 
     // The target goes first: while it is there, the controller writes its pages again.
     let on_hub = objects::on_hub(name, hub.is_kcp()).into_iter().rev();
-    let for_user = hub.is_kcp().then(|| objects::for_user(name, "")).unwrap_or_default();
+    let for_user = objects::for_user(name, "").into_iter().filter(|_| hub.is_kcp());
     for object in target.into_iter().chain(for_user).chain(on_hub) {
         api.delete(&object, notes).await?;
     }
     if let Some(member) = member {
-        let syncer = [
-            DEPLOYMENT.bare(SYSTEM_NAMESPACE, SYNCER),
-            SECRET.bare(SYSTEM_NAMESPACE, HUB_CREDENTIALS),
-        ];
-        // The namespace stays, since the cluster may also be the hub.
-        let rights = objects::member_account().into_iter().rev().filter(|it| !NAMESPACE.is_of(it));
-        let trials = ["baseline", "restricted"]
-            .map(|level| NAMESPACE.bare("", &format!("{POD_SECURITY_PREFIX}{level}")));
-        for object in syncer.into_iter().chain(rights).chain(trials) {
-            member.delete(&object, notes).await?;
-        }
+        remove_syncer(&member, notes).await?;
     }
     Ok(Unjoined { had_syncer })
+}
+
+fn by_hand(name: &str) -> String {
+    format!("berth unjoin {name} --without-hub --cluster-kubeconfig FILE")
+}
+
+/// The hub knows what a cluster runs only while that has a target, and a syncer that reports.
+async fn check_is_empty(
+    name: &str,
+    target: Option<&Value>,
+    member: Option<&kube::Client>,
+    notes: Notes<'_>,
+) -> Result<(), Error> {
+    let Some(member) = member else {
+        if target.is_none_or(|it| it["status"]["phase"] != "Ready") {
+            notes(Note::Warning(format!(
+                "no syncer says what {name} still runs: `{}` lists that, and removes it",
+                by_hand(name)
+            )));
+        }
+        return Ok(());
+    };
+    match Remains::read(member.clone(), name).await?.placements() {
+        None => Ok(()),
+        Some(placements) => Err(Error::Unfinished(format!(
+            "the cluster still runs {placements}, of which the hub knows nothing. Join it and start \
+             its syncer, so that those move first, or remove them with `{}`. Then run this again",
+            by_hand(name)
+        ))),
+    }
 }
 
 /// Deleting a target that mirrors a ClusterProfile only has the controller make it again.

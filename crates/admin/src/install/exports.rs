@@ -130,6 +130,12 @@ impl Export {
         self.kinds.iter().any(|kind| crd.name() == format!("{}.{}", kind.plural, kind.group()))
     }
 
+    /// Whether its virtual workspace serves a resource, as its own or by a claim.
+    pub(crate) fn serves(&self, resource: &str) -> bool {
+        self.kinds.iter().any(|it| it.plural == resource)
+            || self.claims.iter().any(|it| it.resource == resource)
+    }
+
     pub(super) fn first_kind(&self) -> Kind {
         self.kinds[0]
     }

@@ -14,6 +14,9 @@ use crate::json::Parts;
 pub(super) async fn add(hub: &Hub, overview: &mut Overview) {
     let mut reads = Vec::new();
     for target in overview.unknown_clusters() {
+        if overview.silent.contains(&target.workspace) {
+            continue;
+        }
         reads.push(async move {
             let (api, namespace) =
                 (Api::at(hub, &target.workspace)?, target_namespace(&target.name));

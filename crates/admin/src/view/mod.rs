@@ -3,6 +3,8 @@
 mod heartbeats;
 pub(crate) mod overlay;
 pub(crate) mod overview;
+mod part;
 mod reserved;
 mod shares;
+mod sight;
 pub(crate) mod snapshot;

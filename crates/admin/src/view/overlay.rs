@@ -7,7 +7,8 @@ use berth_placement_api::{Input, Object, PlacementRef};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::snapshot::{Snapshot, is_frozen};
+use super::part::is_frozen;
+use super::snapshot::Snapshot;
 use crate::ApplyOptions;
 use crate::Error;
 use crate::api::kinds::{DECISION, NAMESPACE, WORKLOAD};

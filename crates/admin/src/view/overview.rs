@@ -13,24 +13,31 @@ use berth_report::{Kept, Overview, WorkspaceSummary};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::sight::Sight;
 use crate::api::kinds::{DECISION, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::{if_allowed, or_unserved};
 use crate::fleet::grant::{Grants, cluster_of};
-use crate::install::home::nearby_home;
+use crate::install::enable::{bindings, wide_claims};
+use crate::install::home::{has_exports, nearby_home};
 use crate::json::Parts;
 use crate::tree::{self, Node};
 use crate::{Error, migrate, pages};
 
 /// The targets, placements and policies of the kubeconfig's workspace and all below it.
 ///
-/// With no `namespace` it takes the placements of all, or if that is not allowed, of the context's.
+/// In berth's own workspace it takes the whole tree. With no `namespace` it takes the placements of all, or if that is not allowed, of the context's.
 /// What cannot be read is listed in the result.
 ///
 /// # Errors
 /// If nothing at all can be read.
 pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Error> {
-    let mut tree = tree::walk(hub, hub.workspace()).await;
+    let Sight { ref hub, mut tree, is_through_exports } =
+        if hub.is_kcp() && has_exports(&Api::of(hub)).await.unwrap_or(false) {
+            Sight::whole(hub, hub.workspace(), &tree::top(hub)).await
+        } else {
+            Sight::direct(hub, hub.workspace()).await
+        };
     let mut reads = Vec::new();
     for Node { path, .. } in &tree.nodes {
         for kind in [TARGET, PLACEMENT, POLICY, QUOTA] {
@@ -43,8 +50,14 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
             Ok(objects) => objects,
             // That is no news to a tenant.
             Err(error) if error.is_forbidden() && matches!(kind, POLICY | QUOTA) => continue,
+            // One line says it for the whole workspace.
+            Err(error) if error.is_passing() && overview.silent.contains(path) => continue,
             Err(error) => {
                 overview.unread.push(unread(&format!("the {}", kind.plural), hub, path, &error));
+                overview.is_partial |= matches!(kind, TARGET | PLACEMENT);
+                if kind == TARGET && error.is_passing() {
+                    overview.silent.insert(path.clone());
+                }
                 errors.push(error);
                 continue;
             }
@@ -61,7 +74,8 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     if let (true, Some(error)) = (is_blind, errors.pop()) {
         return Err(error);
     }
-    overview.warnings.extend(controller_warning(hub).await);
+    let (controller, claims) = tokio::join!(controller_warning(hub), claim_warnings(hub));
+    overview.warnings.extend(controller.into_iter().chain(claims));
     let providers = overview.targets.iter().map(|it| it.workspace.clone()).collect();
     warn_of_upgrade(hub, providers, &mut overview).await;
     super::shares::count(hub, &mut overview).await;
@@ -70,9 +84,12 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     add_orphaned(hub, namespace, &mut overview).await;
     if hub.is_kcp() {
         for (path, error) in std::mem::take(&mut tree.failures) {
-            overview.unread.push(unread("the workspaces", hub, &path, &error));
+            if !overview.silent.contains(&path) {
+                overview.unread.push(unread("the workspaces", hub, &path, &error));
+            }
+            overview.is_partial = true;
         }
-        add_workspaces(hub, &tree.nodes, &mut overview).await?;
+        add_workspaces(hub, &tree.nodes, !is_through_exports, &mut overview).await?;
     }
     Ok(overview)
 }
@@ -116,6 +133,12 @@ async fn warn_of_upgrade(hub: &Hub, providers: BTreeSet<WorkspacePath>, overview
     for workspace in &providers {
         overview.warnings.extend(migrate::advice(hub, workspace).await);
     }
+}
+
+async fn claim_warnings(hub: &Hub) -> Vec<String> {
+    let api = Api::of(hub);
+    let own = if hub.is_kcp() { bindings(&api).await.unwrap_or_default() } else { Vec::new() };
+    own.iter().flat_map(|it| wide_claims(&api, it)).map(|it| format!("Warning: {it}.")).collect()
 }
 
 /// Says so if no controller leads, as far as the user may know.
@@ -185,10 +208,17 @@ fn typed<K: DeserializeOwned>(
     objects.into_iter().filter_map(read).collect()
 }
 
-async fn add_workspaces(hub: &Hub, nodes: &[Node], overview: &mut Overview) -> Result<(), Error> {
+/// No export shows a workspace's grants.
+async fn add_workspaces(
+    hub: &Hub,
+    nodes: &[Node],
+    with_grants: bool,
+    overview: &mut Overview,
+) -> Result<(), Error> {
     let mut reads = Vec::new();
     for node in nodes {
-        let has_targets = overview.targets.iter().any(|it| it.workspace == node.path);
+        let has_targets =
+            with_grants && overview.targets.iter().any(|it| it.workspace == node.path);
         reads.push(async move {
             let api = Api::at(hub, &node.path)?;
             Ok(if has_targets { Some(Grants::read(&api).await) } else { None })
@@ -276,16 +306,20 @@ async fn existing_placement(
             Ok((if_allowed(read.await), workspace))
         });
     }
-    for (read, workspace) in side_by_side(reads).await? {
+    let (pages, controller) = tokio::join!(side_by_side(reads), controller_warning(hub));
+    for (read, workspace) in pages? {
         match read {
             Ok(pages) => {
                 let own = pages.into_iter().flatten().filter_map(|it| narrowed(it, &share));
                 overview.allocations.extend(own.map(|it| Kept::new(workspace.clone(), it)));
             }
-            Err(error) => overview.unread.push(error.to_string()),
+            Err(error) => {
+                overview.unread.push(error.to_string());
+                overview.silent.extend(error.is_passing().then_some(workspace));
+            }
         }
     }
-    overview.warnings.extend(controller_warning(hub).await);
+    overview.warnings.extend(controller);
     let shares = found.items("/status/decision/clusters").iter();
     let providers = shares.map(|it| it.text("/workspace").parse().unwrap_or_default()).collect();
     warn_of_upgrade(hub, providers, &mut overview).await;

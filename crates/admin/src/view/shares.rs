@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_hub::Hub;
 use berth_placement_api::layout::target_namespace;
-use berth_placement_api::{PlacementKey, PlacementRef, WorkspacePath};
-use berth_report::Overview;
+use berth_placement_api::{AllocatedShare, PlacementKey, UnmatchedShare, WorkspacePath};
+use berth_report::{Guest, Kept, Overview};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -16,9 +16,9 @@ use crate::error::if_allowed;
 use crate::json::Parts;
 
 /// For each target of one workspace whose pages could be read, the placements on it.
-type Holders = BTreeMap<String, BTreeSet<PlacementKey>>;
+type Holders = BTreeMap<String, BTreeMap<PlacementKey, Option<Guest>>>;
 
-/// Fills in `shares`, for the targets whose pages the user may read.
+/// Fills in `shares` and `guests`, for the targets whose pages the user may read.
 pub(super) async fn count(hub: &Hub, overview: &mut Overview) {
     let mut providers = BTreeMap::<_, Vec<_>>::new();
     for target in &overview.targets {
@@ -34,6 +34,17 @@ pub(super) async fn count(hub: &Hub, overview: &mut Overview) {
             Err(error) => overview.unread.push(error.to_string()),
         }
     }
+    for Kept { workspace, object: target, .. } in &overview.targets {
+        let name = target.metadata.name.as_deref().unwrap_or_default();
+        let Some(held) = all.get_mut(workspace).and_then(|it| it.get_mut(name)) else { continue };
+        for UnmatchedShare { share, .. } in
+            target.status.unmatched_shares.iter().filter(|it| !it.absent)
+        {
+            let mut guest = Guest::new(share);
+            guest.is_unallocated = true;
+            held.entry(share.placement_ref.key()).or_insert(Some(guest));
+        }
+    }
     // A placement that only decides has no allocation.
     for placement in &overview.placements {
         let key = PlacementKey::of(&placement.workspace, &placement.object.metadata);
@@ -41,11 +52,23 @@ pub(super) async fn count(hub: &Hub, overview: &mut Overview) {
             if let Some(held) =
                 all.get_mut(&share.workspace).and_then(|it| it.get_mut(&share.cluster_name))
             {
-                held.insert(key.clone());
+                held.entry(key.clone()).or_default();
             }
         }
     }
+    let read: BTreeSet<_> = overview.placements.iter().map(|it| it.workspace.clone()).collect();
     for (workspace, holders) in all {
+        for (target, held) in holders.iter().filter(|_| hub.is_kcp()) {
+            let others = held.values().flatten();
+            let others =
+                others.filter(|it| it.is_unallocated || !read.contains(&it.placement.workspace));
+            let here = |it: &Guest| {
+                let mut guest = it.clone();
+                guest.cluster_name.clone_from(target);
+                Kept::new(workspace.clone(), guest)
+            };
+            overview.guests.extend(others.map(here));
+        }
         let counts = holders.into_iter().map(|(target, held)| (target, held.len()));
         overview.shares.insert(workspace, counts.collect());
     }
@@ -67,11 +90,17 @@ async fn read(hub: &Hub, workspace: &WorkspacePath, targets: &[String]) -> Resul
 }
 
 fn holders(targets: &[String], pages: &[Value]) -> Holders {
-    let mut by_namespace = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut by_namespace = BTreeMap::<_, BTreeMap<_, _>>::new();
     for page in pages {
-        let placement = |share: &Value| PlacementRef::deserialize(&share["placementRef"]).ok();
-        let placements = page.items("/spec/shares").iter().filter_map(placement);
-        by_namespace.entry(page.namespace()).or_default().extend(placements.map(|it| it.key()));
+        let guest = |listed: &Value| {
+            let share = AllocatedShare::deserialize(listed).ok()?;
+            let mut guest = Guest::new(&share);
+            let report = page.items("/status/shares").iter().find(|it| it["name"] == share.name);
+            guest.ready_replicas = report.map(|it| it["readyReplicas"].as_i64().unwrap_or(0));
+            Some((share.placement_ref.key(), Some(guest)))
+        };
+        let guests = page.items("/spec/shares").iter().filter_map(guest);
+        by_namespace.entry(page.namespace()).or_default().extend(guests);
     }
     let held = |target: &String| {
         (target.clone(), by_namespace.remove(target_namespace(target).as_str()).unwrap_or_default())
@@ -88,7 +117,12 @@ mod tests {
     #[test]
     fn each_tenants_placement_counts_once_on_whichever_page() {
         let page = |workspaces: &[&str]| {
-            let share = |workspace| json!({"placementRef": {"workspace": workspace, "namespace": "default", "name": "web"}});
+            let share = |workspace| {
+                json!({
+                    "name": "web", "generation": 1, "tenant": "t", "memberNamespace": "n", "namespaces": "Same", "revision": "r", "replicas": 1,
+                    "placementRef": {"workspace": workspace, "namespace": "default", "name": "web"},
+                })
+            };
             let shares: Value = workspaces.iter().map(share).collect();
             ALLOCATION.object("berth-target-a", "page", json!({"spec": {"shares": shares}}))
         };

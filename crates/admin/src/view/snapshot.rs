@@ -1,8 +1,9 @@
 //! All that the controller decides from, at about one moment.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use berth_hub::Hub;
+use berth_hub::{Hub, is_granted};
 use berth_placement_api::WorkspacePath;
 use berth_placement_api::layout::SYSTEM_NAMESPACE;
 use berth_placement_api::names::{
@@ -10,16 +11,21 @@ use berth_placement_api::names::{
 };
 use serde_json::{Value, json};
 
+use super::part::{self, frozen};
+use super::sight::Sight;
 use crate::api::kinds::{
     DECISION, PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD, WORKSPACE,
 };
-use crate::api::{Api, Kind, side_by_side};
+use crate::api::{Api, side_by_side};
 use crate::fleet::grant::Grants;
 use crate::install::home::{find_home, no_home};
 use crate::json::Parts;
+use crate::patience::some_of;
 use crate::state::{State, selector};
 use crate::tree::{self, Node};
 use crate::{Error, Note, Notes};
+
+const REVIEW: Duration = Duration::from_secs(30);
 
 /// Which part of kcp to take. A plain hub needs neither.
 #[derive(Clone, Debug, Default)]
@@ -37,10 +43,11 @@ pub struct Snapshot {
     pub(super) state: State,
     pub(super) workspace: WorkspacePath,
     home: WorkspacePath,
+    is_partial: bool,
 }
 
 impl Snapshot {
-    /// Reads every workspace.
+    /// Reads every workspace. On kcp, a user who may not read the decisions gets [their own part](Self::is_partial).
     ///
     /// # Errors
     /// If any list fails: with a gap, a plan would free room that is taken.
@@ -50,43 +57,70 @@ impl Snapshot {
         notes: Notes<'_>,
     ) -> Result<Self, Error> {
         let home = match &options.home {
-            Some(home) => home.clone(),
-            None => find_home(hub).await?.ok_or_else(no_home)?,
+            Some(home) => Some(home.clone()),
+            None => find_home(hub).await?,
         };
-        let (api, mut state) = (Api::at(hub, &home)?, State::default());
-        let decisions = api.list(DECISION, SYSTEM_NAMESPACE, "").await;
-        state.add(&home, DECISION, decisions.map_err(|error| not_for_tenants(error, hub, &home))?);
-        state.add(&home, PRIORITY_CLASS, api.list(PRIORITY_CLASS, "", "").await?);
-
-        let root = options.root.clone().unwrap_or_else(|| tree::top(hub));
-        let tree = tree::walk(hub, &root).await;
-        Error::of_all(tree.failures.into_iter().map(|(_, error)| error).collect())?;
-        read_contents(hub, &tree.nodes, &mut state, notes).await?;
-
-        let providers: BTreeSet<_> =
-            state.of_kind(TARGET).map(|(it, _)| it.workspace.clone()).collect();
-        let mut reads = Vec::new();
-        for node in tree.nodes.iter().filter(|_| hub.is_kcp()) {
-            let has_targets = providers.contains(&node.path);
-            reads.push(async move {
-                let api = Api::at(hub, &node.path)?;
-                Ok((node, if has_targets { Grants::read(&api).await? } else { Grants::default() }))
-            });
+        let mut state = State::default();
+        let is_partial = match &home {
+            Some(home) => !read_home(hub, home, &mut state).await?,
+            None => true,
+        };
+        let own = Api::of(hub);
+        if is_partial && !own.serves(PLACEMENT).await? && !own.serves(TARGET).await? {
+            return Err(home.map_or_else(no_home, |home| {
+                Error::Declined(format!(
+                    "{} is neither a tenant nor a provider, and you may not read berth's own workspace, {home}",
+                    hub.workspace()
+                ))
+            }));
         }
-        for (node, grants) in side_by_side(reads).await? {
-            match workspace(node, &grants, &tree.nodes) {
-                Some((parent, object)) => state.add(&parent, WORKSPACE, vec![object]),
-                None if providers.contains(&node.path) && !grants.are_for_everybody() => {
-                    notes(Note::Warning(format!(
-                        "files cannot say who may use the targets of {}, so a plan lets everybody",
-                        node.path
-                    )));
-                }
-                None => {}
-            }
+        let home = home.unwrap_or_default();
+        let root = options.root.clone().unwrap_or_else(|| tree::top(hub));
+        let mut sight = if is_partial {
+            Sight::direct(hub, hub.workspace()).await
+        } else {
+            Sight::whole(hub, &home, &root).await
+        };
+        let is_all_open = !is_partial && !sight.is_through_exports;
+        let (closed, failed): (Vec<_>, Vec<_>) = std::mem::take(&mut sight.tree.failures)
+            .into_iter()
+            .partition(|(_, error)| !is_all_open && error.is_forbidden());
+        Error::of_all(failed.into_iter().map(|(_, error)| error).collect())?;
+        for (path, _) in closed {
+            notes(Note::Warning(format!("you may not read the workspaces in {path}")));
+            sight
+                .tree
+                .nodes
+                .retain(|it| !is_partial || it.path != path || path == *hub.workspace());
+        }
+        read_contents(&sight, &mut state, notes).await?;
+
+        let providers = state.of_kind(TARGET).map(|(it, _)| it.workspace.clone()).collect();
+        if is_partial {
+            part::add_decisions(hub, &home, &mut state).await?;
+        }
+        let read: BTreeSet<_> = sight.tree.nodes.iter().map(|it| &it.path).collect();
+        let unseen = part::freeze_the_rest(&mut state, |it| {
+            read.contains(it) || (is_all_open && it.lineage().any(|it| it == root.as_str()))
+        });
+        if !is_partial && !unseen.is_empty() {
+            let unseen: Vec<_> = unseen.iter().map(ToString::to_string).collect();
+            notes(Note::Warning(format!(
+                "a plan calls the placements and targets of these workspaces invalid, and keeps their \
+                 shares, because they cannot be read: {}",
+                some_of(&unseen)
+            )));
+        }
+        if hub.is_kcp() {
+            add_workspaces(&sight, &providers, &unseen, &mut state, notes).await?;
         }
         settle(&mut state, &home);
-        Ok(Self { state, workspace: hub.workspace().clone(), home })
+        Ok(Self { state, workspace: hub.workspace().clone(), home, is_partial })
+    }
+
+    /// Whether it has only the user's own workspaces. What those share with others is then frozen.
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
     }
 
     /// The objects as `berth plan` reads them, by workspace, kind, namespace and name.
@@ -100,32 +134,108 @@ impl Snapshot {
     }
 }
 
-fn not_for_tenants(error: Error, hub: &Hub, home: &WorkspacePath) -> Error {
-    let Error::Refused { action, code: 403, message } = error else { return error };
-    let place = if hub.is_kcp() {
-        format!("berth's own workspace, {home}")
-    } else {
-        format!("berth's own namespace, {SYSTEM_NAMESPACE}")
-    };
-    let message = format!(
-        "{message}. `snapshot` and `--live` need read access to {place}; a tenant uses `berth status`"
-    );
-    Error::Refused { action, code: 403, message }
+/// Reads what berth's own workspace holds. Says whether the user may, which on a plain hub is a must.
+async fn read_home(hub: &Hub, home: &WorkspacePath, state: &mut State) -> Result<bool, Error> {
+    let api = Api::at(hub, home)?;
+    match api.list(DECISION, SYSTEM_NAMESPACE, "").await {
+        Err(error) if error.is_forbidden() && hub.is_kcp() => return Ok(false),
+        Err(Error::Refused { action, code: 403, message }) => {
+            let message = format!(
+                "{message}. `snapshot` and `--live` need read access to berth's own namespace, \
+                 {SYSTEM_NAMESPACE}; a tenant uses `berth status`"
+            );
+            return Err(Error::Refused { action, code: 403, message });
+        }
+        decisions => state.add(home, DECISION, decisions?),
+    }
+    state.add(home, PRIORITY_CLASS, api.list(PRIORITY_CLASS, "", "").await?);
+    Ok(true)
 }
 
-/// Reads the workspaces that the controller discovers, and freezes what the others hold.
-async fn read_contents(
-    hub: &Hub,
-    tree: &[Node],
+/// Adds each Workspace, with who may use its targets. Those that are `unseen` keep what they have.
+async fn add_workspaces(
+    sight: &Sight,
+    providers: &BTreeSet<WorkspacePath>,
+    unseen: &BTreeSet<WorkspacePath>,
     state: &mut State,
     notes: Notes<'_>,
 ) -> Result<(), Error> {
     let mut reads = Vec::new();
-    for Node { path, .. } in tree {
+    for node in &sight.tree.nodes {
+        reads.push(async move {
+            if !providers.contains(&node.path) {
+                return Ok((node, Some(vec![&node.path])));
+            }
+            let mut allowed = granted(sight, node).await?;
+            allowed.iter_mut().for_each(|it| it.extend(unseen));
+            Ok((node, allowed))
+        });
+    }
+    for (node, allowed) in side_by_side(reads).await? {
+        match workspace(node, allowed.as_deref()) {
+            Some((parent, object)) => state.add(&parent, WORKSPACE, vec![object]),
+            None if providers.contains(&node.path) && allowed.is_some() => {
+                notes(Note::Warning(format!(
+                    "files cannot say who may use the targets of {}, so a plan lets everybody",
+                    node.path
+                )));
+            }
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// The workspaces that may use a provider's targets, or `None` if all may.
+async fn granted<'a>(
+    sight: &'a Sight,
+    provider: &Node,
+) -> Result<Option<Vec<&'a WorkspacePath>>, Error> {
+    let (hub, all) = (&sight.hub, &sight.tree.nodes);
+    if !sight.is_through_exports {
+        return Ok(allowed(provider, &Grants::read(&Api::at(hub, &provider.path)?).await?, all));
+    }
+    // No export shows a provider's roles, so the operator asks as the controller does.
+    let client = &hub.client_for(&provider.path)?;
+    let mut reviews = Vec::new();
+    for tenant in all {
+        reviews.push(async move {
+            let review = is_granted(client, "", tenant.cluster(), Some(&tenant.path), REVIEW);
+            let failure = |cause: berth_hub::Error| Error::Unreachable {
+                action: format!("ask {} about its grants", provider.path),
+                cause: cause.message(),
+            };
+            let is_allowed = tenant.path == provider.path || review.await.map_err(failure)?;
+            Ok(is_allowed.then_some(&tenant.path))
+        });
+    }
+    Ok(Some(side_by_side(reviews).await?.into_iter().flatten().collect()))
+}
+
+fn allowed<'a>(
+    provider: &Node,
+    grants: &Grants,
+    all: &'a [Node],
+) -> Option<Vec<&'a WorkspacePath>> {
+    let is_allowed = |it: &&Node| it.path == provider.path || grants.allow(it.cluster(), &it.path);
+    (!grants.are_for_everybody())
+        .then(|| all.iter().filter(is_allowed).map(|it| &it.path).collect())
+}
+
+/// Reads the workspaces that the controller discovers, and freezes what the others hold.
+async fn read_contents(sight: &Sight, state: &mut State, notes: Notes<'_>) -> Result<(), Error> {
+    let (hub, mut reads) = (&sight.hub, Vec::new());
+    for Node { path, .. } in &sight.tree.nodes {
         for kind in [TARGET, PLACEMENT, WORKLOAD, SECRET, POLICY, QUOTA] {
             reads.push(async move {
                 match Api::at(hub, path)?.list(kind, "", &selector(kind)).await {
                     Err(Error::NotServed { .. }) if hub.is_kcp() => Ok((path.clone(), kind, None)),
+                    // Without its claim, the controller has none of them either.
+                    Err(error)
+                        if error.is_forbidden() && kind == SECRET && sight.is_through_exports =>
+                    {
+                        Ok((path.clone(), kind, None))
+                    }
                     found => Ok((path.clone(), kind, Some(found?))),
                 }
             });
@@ -146,33 +256,13 @@ async fn read_contents(
                     "the {plural} of {path} are frozen, and a plan calls them invalid and keeps their \
                      shares: berth does not find them until {barrier} is enabled"
                 )));
-                state.add(
-                    &path,
-                    kind,
-                    objects.iter().map(|it| frozen(kind, it, barrier)).collect(),
-                );
+                let why = format!("unseen until {barrier} is enabled");
+                state.add(&path, kind, objects.iter().map(|it| frozen(kind, it, &why)).collect());
             }
             _ => {}
         }
     }
     Ok(())
-}
-
-/// A target or a placement that the controller does not see, and whose shares it therefore keeps.
-///
-/// Left out, it would count as deleted. With a uid and no readable spec, a plan keeps its shares too.
-fn frozen(kind: Kind, object: &Value, barrier: &WorkspacePath) -> Value {
-    let mut fields = json!({"spec": format!("unseen until {barrier} is enabled")});
-    for field in ["uid", "creationTimestamp", "labels"] {
-        if let Some(value) = object["metadata"].get(field) {
-            fields["metadata"][field] = value.clone();
-        }
-    }
-    kind.object(object.namespace(), object.name(), fields)
-}
-
-pub(super) fn is_frozen(object: &Value) -> bool {
-    object["spec"].is_string()
 }
 
 /// Spells out what a hub leaves unsaid, and files would take the other way.
@@ -192,7 +282,7 @@ fn settle(state: &mut State, home: &WorkspacePath) {
 }
 
 /// A node's Workspace with its grants, and the parent that it is kept in. The top has none.
-fn workspace(node: &Node, grants: &Grants, all: &[Node]) -> Option<(WorkspacePath, Value)> {
+fn workspace(node: &Node, allowed: Option<&[&WorkspacePath]>) -> Option<(WorkspacePath, Value)> {
     let (parent, name) = node.path.as_str().rsplit_once(':')?;
     let mut object = WORKSPACE.bare("", name);
     if let Some(stored) = &node.object {
@@ -205,9 +295,8 @@ fn workspace(node: &Node, grants: &Grants, all: &[Node]) -> Option<(WorkspacePat
         }
     }
     object["metadata"]["annotations"][REQUIRES_TRUST_ANNOTATION] = "true".into();
-    if !grants.are_for_everybody() {
-        let is_allowed = |it: &&Node| it.path == node.path || grants.allow(it.cluster(), &it.path);
-        let allowed: Vec<_> = all.iter().filter(is_allowed).map(|it| it.path.as_str()).collect();
+    if let Some(allowed) = allowed {
+        let allowed: Vec<_> = allowed.iter().map(|it| it.as_str()).collect();
         object["metadata"]["annotations"][ALLOW_ANNOTATION] = json!(allowed.join(","));
     }
     Some((parent.parse().ok()?, object))
@@ -218,6 +307,7 @@ pub(crate) mod tests {
     use berth_placement_api::Object;
 
     use super::*;
+    use crate::api::Kind;
 
     /// A plain hub that holds these objects.
     pub(crate) fn snapshot(objects: impl IntoIterator<Item = Value>) -> Snapshot {
@@ -226,7 +316,7 @@ pub(crate) mod tests {
             state.add(&root, Kind::of(&object).unwrap(), vec![object]);
         }
         settle(&mut state, &root);
-        Snapshot { state, workspace: root.clone(), home: root }
+        Snapshot { state, workspace: root.clone(), home: root, is_partial: false }
     }
 
     #[test]
@@ -253,7 +343,7 @@ pub(crate) mod tests {
         let fields = json!({"metadata": {"uid": "8f1c"}, "spec": {}});
         let all = [(TARGET, ""), (PLACEMENT, "shop")];
         let taken = snapshot(all.map(|(kind, namespace)| {
-            frozen(kind, &kind.object(namespace, "a", fields.clone()), &WorkspacePath::root())
+            frozen(kind, &kind.object(namespace, "a", fields.clone()), "unseen")
         }));
         let edit = PLACEMENT.object("shop", "a", json!({"spec": {"replicas": 2}}));
         for files in [Vec::new(), crate::state::inputs([edit].into_iter()).unwrap()] {
@@ -275,7 +365,8 @@ pub(crate) mod tests {
         };
         let all = [node("root:fleet", "f"), node("root:guest", "g"), node("root:shop", "s")];
         let grants = Grants::to_clusters(&["s", "gone"]);
-        let (parent, object) = workspace(&all[0], &grants, &all).unwrap();
+        let (parent, object) =
+            workspace(&all[0], allowed(&all[0], &grants, &all).as_deref()).unwrap();
         assert!(parent.is_root());
         assert_eq!(object.annotation(ALLOW_ANNOTATION), Some("root:fleet,root:shop"));
     }

@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use berth_placement_api::{Timestamp, WorkspacePath};
-use foldhash::HashSet;
+use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::{Address, after};
+use crate::{Address, Resource, after};
 
 /// No watch is this late with an object that has been deleted.
 const BURIED_FOR: Duration = Duration::from_mins(10);
@@ -56,7 +56,8 @@ pub(crate) enum News {
 #[derive(Debug, Default)]
 pub(crate) struct Versions {
     known: BTreeMap<Address, Known>,
-    buried: HashSet<String>,
+    /// By uid, whether the watch may tell of it again.
+    buried: HashMap<String, bool>,
     burials: VecDeque<(Timestamp, String)>,
 }
 
@@ -76,8 +77,10 @@ impl Versions {
 
     /// Takes news from the watch.
     pub(crate) fn seen(&mut self, address: &Address, version: Version) -> News {
-        if self.buried.contains(&version.uid) {
-            return News::Known;
+        match self.buried.get(&version.uid) {
+            Some(false) => return News::Known,
+            Some(true) => drop(self.buried.remove(&version.uid)),
+            None => {}
         }
         if let Some(known) = self.known.get_mut(address) {
             if known.version == version {
@@ -106,7 +109,7 @@ impl Versions {
         before: Option<&Version>,
         version: Version,
     ) -> bool {
-        if self.buried.contains(&version.uid) || self.get(address) != before {
+        if self.buried.contains_key(&version.uid) || self.get(address) != before {
             return false;
         }
         let known = self.known.entry(address.clone()).or_default();
@@ -126,19 +129,28 @@ impl Versions {
             self.buried.remove(&uid);
         }
         // Others' objects can come back with the same uid, as a Secret does when it regains its label.
-        if address.resource.is_own() && self.buried.insert(uid.to_owned()) {
+        if address.resource.is_own() && !self.buried.contains_key(uid) {
+            self.buried.insert(uid.to_owned(), false);
             self.burials.push_back((after(now, BURIED_FOR), uid.to_owned()));
         }
         let known = self.get(address);
         let is_it = known.is_some_and(|known| known.uid == uid || !address.resource.is_own());
         is_it && self.known.remove(address).is_some()
     }
+
+    /// The same on the watch's word. Content is hidden while its provider is unbound, and comes back with its uid.
+    pub(crate) fn left_view(&mut self, address: &Address, uid: &str, now: Timestamp) -> bool {
+        let was_known = self.gone(address, uid, now);
+        if address.resource == Resource::Content {
+            self.buried.insert(uid.to_owned(), true);
+        }
+        was_known
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Resource;
 
     fn page() -> Address {
         Address::new(Resource::Allocation, &WorkspacePath::root(), "fra", "page-0")

@@ -26,7 +26,7 @@ const EXPORT_EXTRA: &str = "standin-export";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Caller {
     Admin,
-    User(String),
+    User { name: String, group: Option<String> },
     Account { home: String, namespace: String, name: String },
 }
 
@@ -49,7 +49,7 @@ impl Caller {
         }
         let presented = head.extensions.get::<Presented>();
         if let Some(user) = presented.and_then(|it| state.users.lock().get(&it.0).cloned()) {
-            return Ok(Self::User(user));
+            return Ok(user);
         }
         let header = head.headers.get("authorization").and_then(|value| value.to_str().ok());
         let unknown = || Refusal::new(401, "Unauthorized");
@@ -107,7 +107,10 @@ impl Caller {
                 groups.push(ADMIN_GROUP.into());
                 "kcp-admin".to_owned()
             }
-            Self::User(name) => name.clone(),
+            Self::User { name, group } => {
+                groups.extend(group.clone());
+                name.clone()
+            }
             Self::Account { home, namespace, name } => {
                 groups.push(format!("system:cluster:{home}"));
                 if home == cluster {

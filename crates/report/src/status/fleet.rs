@@ -28,6 +28,7 @@ pub fn status(overview: &Overview, view: View) -> String {
     workspaces(&mut page, overview);
     targets(&mut page, overview);
     placements(&mut page, overview, &unknown);
+    print(&mut page, &super::guests::TITLES, super::guests::rows(overview), "share");
     held::print(&mut page, overview);
     page.bullets(
         "Clusters in trouble",
@@ -48,17 +49,35 @@ pub fn status(overview: &Overview, view: View) -> String {
     );
     page.bullets("Not shown", BULLETS, overview.unread.iter().map(Text::from).collect());
 
-    let ready = overview.placements.iter().filter(|it| is_ready(&it.object)).count();
-    let all = overview.placements.len();
-    let states = tally([("ready", ready), ("not ready", all - ready)]);
     page.gap();
-    page.paragraph(format!(
-        "{}, {}{}{states}.",
-        count(overview.targets.len(), "cluster"),
-        count(all, "placement"),
-        if all == 0 { "" } else { ": " },
-    ));
+    page.paragraph(totals(overview));
     page.finish()
+}
+
+/// A kind that may be out of the user's sight is never said to have no objects.
+fn totals(overview: &Overview) -> String {
+    let ready = overview.placements.iter().filter(|it| is_ready(&it.object)).count();
+    let (targets, all, guests) =
+        (overview.targets.len(), overview.placements.len(), overview.guests.len());
+    let mut parts = Vec::new();
+    if targets > 0 || (!overview.is_partial && overview.workspaces.is_empty()) {
+        parts.push(count(targets, "cluster"));
+    }
+    if guests > 0 {
+        parts.push(format!("{} of tenants", count(guests, "share")));
+    }
+    if all > 0 {
+        let states = tally([("ready", ready), ("not ready", all - ready)]);
+        parts.push(format!("{}: {states}", count(all, "placement")));
+    } else if guests == 0 && !overview.is_partial {
+        parts.push(count(all, "placement"));
+    }
+    let rest = match (overview.is_partial, parts.is_empty()) {
+        (false, _) => ".",
+        (true, false) => ". The rest is unknown.",
+        (true, true) => "The clusters and the placements are unknown.",
+    };
+    parts.join(", ") + rest
 }
 
 fn is_ready(placement: &WorkloadPlacement) -> bool {

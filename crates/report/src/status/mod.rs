@@ -1,6 +1,7 @@
 //! What a live hub says of its targets and placements.
 
 mod fleet;
+mod guests;
 mod held;
 mod placement;
 #[cfg(test)]
@@ -8,7 +9,7 @@ mod tests;
 mod unknown;
 mod unsettled;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::conditions::RETAINED;
 use berth_placement_api::{
@@ -19,6 +20,7 @@ use berth_placement_api::{
 use serde::Serialize;
 
 pub use self::fleet::status;
+pub use self::guests::Guest;
 pub use self::placement::placement_status;
 use self::unknown::Unknown;
 pub use self::unsettled::Unsettled;
@@ -41,6 +43,8 @@ pub struct Overview {
     pub reserved: BTreeMap<WorkspacePath, BTreeMap<String, ResourceList>>,
     /// The placements.
     pub placements: Vec<Kept<WorkloadPlacement>>,
+    /// On kcp, the other shares on the targets, each kept in its target's workspace.
+    pub guests: Vec<Kept<Guest>>,
     /// The pages that list the shares of those placements, without the other shares.
     pub allocations: Vec<Kept<TargetAllocation>>,
     /// The policies.
@@ -56,6 +60,11 @@ pub struct Overview {
     pub warnings: Vec<String>,
     /// What could not be read, and why.
     pub unread: Vec<String>,
+    /// Whether there may be targets or placements among that.
+    #[serde(rename = "partial")]
+    pub is_partial: bool,
+    /// The workspaces that do not answer, so that nothing is known of what their targets run.
+    pub silent: BTreeSet<WorkspacePath>,
 }
 
 /// An object, and the workspace that it is kept in.

@@ -15,7 +15,7 @@ const REASONS: [&str; 5] =
     [ALLOCATION_LOST, "TargetNotReady", "TargetUnknown", "TargetGone", FAILOVER_PAUSED];
 
 pub(super) struct Unknown {
-    /// The clusters whose own status says so. Only that holds for every placement on them.
+    /// The clusters whose own status says so, or whose workspace is silent. Only that holds for every placement on them.
     down: BTreeSet<TargetKey>,
     /// Those, and the ones that the user cannot read and that a share blames. Each has the time of
     /// its last report, if the user may read that.
@@ -33,7 +33,10 @@ impl Unknown {
                 target.status.phase == Some(TargetPhase::NotReady) && !target.spec.no_syncer;
             Some(TargetKey::new(workspace, target.metadata.name.as_ref().filter(|_| is_down)?))
         });
-        let down: BTreeSet<_> = down.collect();
+        let shares = overview.placements.iter().map(|it| entries(&it.object));
+        let shares = shares.flat_map(|(shares, leaving)| shares.iter().chain(leaving));
+        let silent = shares.filter(|it| overview.silent.contains(&it.workspace)).map(target_of);
+        let down: BTreeSet<_> = down.chain(silent).collect();
         let read: BTreeSet<_> = (overview.targets.iter())
             .filter_map(|it| Some(TargetKey::new(&it.workspace, it.object.metadata.name.as_ref()?)))
             .collect();

@@ -23,6 +23,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use self::pass::Memory;
+pub(crate) use self::pass::remove_by_hand;
 use crate::client::Served;
 use crate::context::{Context, World};
 use crate::member::{owners, watches};

@@ -88,6 +88,15 @@ pub(super) async fn run(
     (name, memory)
 }
 
+/// Takes a step in removing a share on a person's word, and not the hub's. Returns what is left, if anything is.
+pub(crate) async fn remove_by_hand(context: &Context, name: &str) -> Result<Option<Why>, Fault> {
+    let (target, memory) = (Arc::default(), &mut Memory::default());
+    let mut pass = Pass { context, name, target, memory, unenforced: None };
+    let Some(record) = pass.record() else { return Ok(None) };
+    pass.memory.saved = Some(record.clone());
+    pass.remove_confirmed(&record, None).await
+}
+
 impl Pass<'_> {
     async fn run(&mut self) {
         let started = Instant::now();

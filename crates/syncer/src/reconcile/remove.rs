@@ -38,10 +38,18 @@ impl Pass<'_> {
     /// Removes or orphans the whole share. Returns what is left, if anything is.
     pub(super) async fn remove_all(&mut self, share: Option<&Share>) -> Result<Option<Why>, Fault> {
         let Some(record) = self.record() else { return Ok(None) };
-        let disposal = Disposal::of(&record, share);
         self.save().await?;
         self.confirm(share).await?;
-        let left = self.remove(&record, record.entries.iter().collect(), disposal).await;
+        self.remove_confirmed(&record, share).await
+    }
+
+    pub(super) async fn remove_confirmed(
+        &mut self,
+        record: &Record,
+        share: Option<&Share>,
+    ) -> Result<Option<Why>, Fault> {
+        let disposal = Disposal::of(record, share);
+        let left = self.remove(record, record.entries.iter().collect(), disposal).await;
         if let Some((why, _)) = left? {
             self.save().await?;
             return Ok(Some(why));

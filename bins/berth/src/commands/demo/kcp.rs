@@ -1,10 +1,13 @@
-//! The demo on the stand-in for kcp: a provider, a tenant with a grant, and one without.
+//! The demo on kcp, or on the stand-in for it: a provider, a tenant with a grant, and one without.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_admin::{EnableOptions, Reach};
 use berth_hub::Hub;
-use berth_kcp_standin::{Options, Shard, StandIn};
+use berth_kcp_standin::{Options, StandIn};
+use berth_placement_api::terminal::escaped;
+use berth_sandbox::{Kcp, KcpPrograms};
 use http::Method;
 use serde_json::json;
 
@@ -17,18 +20,57 @@ use crate::exit::Refusal;
 /// The workspaces below `root`, each of which gets a kubeconfig of its name.
 pub(super) const WORKSPACES: [&str; 3] = ["fleet", "shop", "guest"];
 
-pub(super) async fn set_up(stage: &Stage) -> Result<(StandIn, Advice), Refusal> {
-    Console::note("Starting a stand-in for kcp with four workspaces, and three member clusters");
+/// The hub, which ends when this is dropped.
+pub(super) enum Server {
+    Real(Kcp),
+    StandIn(StandIn),
+}
+
+impl Server {
+    async fn start(stage: &Stage, real: Option<&KcpPrograms>) -> Result<Self, Refusal> {
+        if let Some(programs) = real {
+            return stage.sandbox.kcp(programs).await.map(Self::Real).map_err(failure);
+        }
+        let started = StandIn::start(stage.sandbox.programs(), Options::default()).await;
+        started.map(Self::StandIn).map_err(failure)
+    }
+
+    /// Writes the administrator's kubeconfig for a workspace into the sandbox.
+    fn kubeconfig(&self, stage: &Stage, workspace: &str) -> Result<PathBuf, Refusal> {
+        let text = match self {
+            Self::Real(kcp) => kcp.kubeconfig_for(workspace).map_err(failure)?,
+            Self::StandIn(kcp) => kcp.kubeconfig_for(workspace),
+        };
+        stage.keep(&format!("{}-admin", workspace.replace(':', "-")), &text)
+    }
+}
+
+fn describe(real: Option<&KcpPrograms>) -> String {
+    let Some(programs) = real else {
+        return "a stand-in for kcp, because there is no kcp on PATH".to_owned();
+    };
+    let shards = match programs.shards() {
+        [_] => "one shard, because kcp-front-proxy and cache-server are not beside it",
+        _ => "two shards behind a front-proxy",
+    };
+    format!("the real kcp at {}, with {shards}", quoted(programs.path()))
+}
+
+pub(super) async fn set_up(stage: &Stage) -> Result<(Server, Advice), Refusal> {
+    let real = KcpPrograms::on_path();
+    Console::note(&escaped(&format!("The hub is {}", describe(real.as_ref()))));
+    Console::note("Starting it with four workspaces, and three member clusters");
+    let far = real.as_ref().and_then(|it| it.shards().last()).unwrap_or(&"beta");
     let hub = async {
-        let kcp =
-            StandIn::start(stage.sandbox.programs(), Options::default()).await.map_err(failure)?;
-        let root = Hub::connect(Some(kcp.kubeconfig()), None).await.map_err(failure)?;
+        let kcp = Box::pin(Server::start(stage, real.as_ref())).await?;
+        let root =
+            Hub::connect(Some(&kcp.kubeconfig(stage, "root")?), None).await.map_err(failure)?;
         let [fleet, shop, guest] = WORKSPACES;
         let ((), fleet, shop, guest) = tokio::try_join!(
             stage.install(&root),
-            workspace(stage, &kcp, &root, fleet, Shard::Beta),
-            workspace(stage, &kcp, &root, shop, Shard::Root),
-            workspace(stage, &kcp, &root, guest, Shard::Root),
+            workspace(stage, &kcp, &root, fleet, far),
+            workspace(stage, &kcp, &root, shop, "root"),
+            workspace(stage, &kcp, &root, guest, "root"),
         )?;
         Console::note("Enabling the workspaces");
         for (hub, provider) in [(&fleet, true), (&shop, false), (&guest, false)] {
@@ -44,22 +86,22 @@ pub(super) async fn set_up(stage: &Stage) -> Result<(StandIn, Advice), Refusal> 
     stage.join(&fleet, &members).await?;
     let application = quoted(&stage.place_application(&shop).await?);
     // Last, so that a script which waits for this file finds everything in place.
-    stage.publish("hub", kcp.kubeconfig())?;
+    stage.publish("hub", &kcp.kubeconfig(stage, "root")?)?;
     Ok((kcp, advice(stage, &application)))
 }
 
 /// Makes a workspace below `root`, and waits until it is ready.
 async fn workspace(
     stage: &Stage,
-    kcp: &StandIn,
+    kcp: &Server,
     root: &Hub,
     name: &str,
-    shard: Shard,
+    shard: &str,
 ) -> Result<Hub, Refusal> {
     let (client, all) = (root.client(), "/apis/tenancy.kcp.io/v1alpha1/workspaces");
     let object = json!({
         "apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name},
-        "spec": {"location": {"selector": {"matchLabels": {"name": shard.name()}}}},
+        "spec": {"location": {"selector": {"matchLabels": {"name": shard}}}},
     });
     let ready = async {
         let mut stored =
@@ -74,8 +116,7 @@ async fn workspace(
     };
     let late = |_| failure(format!("the workspace root:{name} did not become ready"));
     tokio::time::timeout(PATIENCE, ready).await.map_err(late)?.map_err(failure)?;
-    let kubeconfig =
-        stage.keep(&format!("{name}-admin"), &kcp.kubeconfig_for(&format!("root:{name}")))?;
+    let kubeconfig = kcp.kubeconfig(stage, &format!("root:{name}"))?;
     stage.publish(name, &kubeconfig)?;
     Hub::connect(Some(&kubeconfig), None).await.map_err(failure)
 }

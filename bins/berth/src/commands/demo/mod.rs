@@ -29,7 +29,7 @@ Examples:
 #[derive(Args, Debug)]
 #[command(after_help = EPILOGUE)]
 pub(crate) struct Demo {
-    /// Use a stand-in for kcp as the hub, with a provider and two tenants
+    /// Use kcp as the hub, or a stand-in if there is none on PATH, with a provider and two tenants
     #[arg(long)]
     kcp: bool,
     /// Where to keep the kubeconfigs while it runs [default: a temporary folder]
@@ -64,9 +64,9 @@ impl Demo {
         }
         let stage = Stage::new(&Programs::find().await.map_err(failure)?, self.dir.as_deref())?;
         let set_up = async {
-            let (_stand_in, advice) = if self.kcp {
-                let (stand_in, advice) = Box::pin(kcp::set_up(&stage)).await?;
-                (Some(stand_in), advice)
+            let (_hub, advice) = if self.kcp {
+                let (hub, advice) = Box::pin(kcp::set_up(&stage)).await?;
+                (Some(hub), advice)
             } else {
                 (None, plain::set_up(&stage).await?)
             };
