@@ -1,11 +1,13 @@
 # berth divides six replicas between two clusters, and Argo CD deploys a chart to each.
 # The controller needs --publish-namespace argocd. Apply this with kubectl: `berth apply` would take
-# the ApplicationSet for a manifest to deliver.
+# the ApplicationSet for a manifest to deliver. Apply the placement first, as docs/gitops.md does:
+# an ApplicationSet that finds no copy waits three minutes before it looks again.
 apiVersion: placement.kcp.io/v1alpha1
 kind: WorkloadPlacement
 metadata:
   name: web
   namespace: shop
+  labels: {app.kubernetes.io/component: placement}
 spec:
   replicas: 6
   division: {mode: Even}
@@ -25,7 +27,7 @@ spec:
     - clusterDecisionResource:
         configMapRef: berth-decisions
         name: shop.web
-        # Keep it well below the controller's --overlap.
+        # Each step of a move waits for the next look at the copy.
         requeueAfterSeconds: 30
   template:
     metadata:

@@ -68,7 +68,7 @@ pub(crate) struct Flags {
     /// How long a deleted placement waits for a target that is not ready
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "1m")]
     abandon_after: Duration,
-    /// How long a placement that only decides lists both its old and its new target
+    /// How long a move lists the old replicas beside the new ones, if nobody reports on them
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "5m")]
     overlap: Duration,
     /// How long a member may fail to schedule replicas before they are placed elsewhere

@@ -3,7 +3,7 @@
 use berth_decision::Access;
 use berth_placement_api::{
     Kind, PlacementKey, PlacementPolicy, PlacementPriorityClass, PlacementQuota, TargetKey,
-    Timestamp, Workload, Workspace, WorkspacePath,
+    Timestamp, Workspace, WorkspacePath,
 };
 use serde_json::Value;
 
@@ -82,6 +82,7 @@ impl Controller {
             Event::Definition(Resource::Workload, uid) => {
                 parts.planner.set_workload_definition(uid);
             }
+            Event::ArgoCd(visibility) => parts.reporter().see_argo_cd(visibility),
             Event::Definition(..) | Event::Elected(_) => {}
         }
         self.pass_on_notices();
@@ -145,7 +146,9 @@ impl Controller {
             self.parts.store.restate(&key, Urgency::Now);
         }
         if self.parts.health_monitor().check_if_due() {
-            self.parts.governance.check(&mut self.parts.store, &self.parts.planner);
+            let Parts { store, planner, records, governance, workloads, .. } = &mut self.parts;
+            governance.check(store, planner);
+            workloads.check(store, planner, records);
         }
         self.pass_on_notices();
         let has_room = |parts: &Parts| parts.store.calls.unanswered() < parts.settings.concurrency;
@@ -223,11 +226,12 @@ impl Controller {
                     object,
                 );
             }
-            Resource::Workload => {
-                drop(pass_on::<Workload>(planner, Kind::Workload, address, object));
-            }
+            Resource::Workload => parts.workloads.take(planner, address, object),
             Resource::Workspace => {
                 drop(pass_on::<Workspace>(planner, Kind::Workspace, address, object));
+            }
+            Resource::ApplicationSet | Resource::Application => {
+                parts.reporter().take_argo_cd(address, object.as_ref());
             }
             Resource::Event => {}
         }
@@ -243,6 +247,7 @@ impl Controller {
             Work::Allocation(target) => parts.allocator().allocate(work, target),
             Work::Content(key, workspace) => parts.allocator().store_content(work, key, workspace),
             Work::Placement(key) => {
+                parts.reporter().follow(key);
                 for outlet in parts.publisher().outlets(key) {
                     self.work_on(&Work::Publication(outlet));
                 }
@@ -254,6 +259,7 @@ impl Controller {
             Work::Publication(outlet) => parts.publisher().publish(work, outlet),
             Work::Target(key) => parts.health_monitor().tend_target(work, key),
             Work::Governance(address) => parts.governance.report(&mut parts.store, work, address),
+            Work::Workload(address) => parts.workloads.report(&mut parts.store, work, address),
             Work::Proof(address) => parts.store.ask_for_proof(work, address),
             Work::Event(address) => parts.store.send_event(work, address),
         }
@@ -273,7 +279,11 @@ impl Controller {
         while let Some(notice) = parts.store.next_notice() {
             was_any = true;
             match notice {
-                Notice::Placement(key) => parts.allocator().follow_placement(&key),
+                Notice::Placement(key) => {
+                    parts.reporter().follow(&key);
+                    parts.allocator().follow_placement(&key);
+                }
+                Notice::Reports(key) => parts.reporter().follow(&key),
                 Notice::Target { target, concerns_shares } => {
                     parts.allocator().follow_target(&target, concerns_shares);
                 }

@@ -17,6 +17,8 @@ use crate::{Address, as_text};
 pub(crate) struct Decision {
     pub(crate) placement: PlacementRef,
     pub(crate) deliveries: SortedMap<TargetKey, Delivery>,
+    /// The replicas that another tool is to run now, on each target that gets no manifests from berth.
+    pub(crate) listed: SortedMap<TargetKey, u32>,
     /// Every target that it names, with its uid.
     pub(crate) targets: SortedMap<TargetKey, Option<String>>,
     /// Those from which all is to be removed.
@@ -52,6 +54,21 @@ pub(crate) struct Writing {
     pub(crate) is_counted: bool,
 }
 
+fn listed(spec: &PlacementDecisionSpec) -> impl Iterator<Item = (TargetKey, u32)> {
+    let passing = |index| {
+        let interim = spec.interim_at(index)?;
+        (interim.revision.is_none() && !interim.withdrawn).then_some(interim.replicas)
+    };
+    let staying = spec.clusters.iter().filter(|it| it.revision.is_none()).map(move |it| {
+        (&it.workspace, &it.cluster_name, it.interim.map_or(Some(it.replicas), passing))
+    });
+    let leaving =
+        spec.leaving.iter().map(move |it| (&it.workspace, &it.cluster_name, passing(it.interim)));
+    staying.chain(leaving).filter_map(|(workspace, name, replicas)| {
+        Some((TargetKey::new(workspace, name), replicas?.unsigned_abs()))
+    })
+}
+
 impl Decision {
     pub(crate) fn new(spec: &PlacementDecisionSpec) -> Self {
         let without_size =
@@ -64,6 +81,7 @@ impl Decision {
         Self {
             placement: spec.placement_ref.clone().unwrap_or_default(),
             deliveries: spec.deliveries().into_iter().map(|it| (it.target.clone(), it)).collect(),
+            listed: listed(spec).collect(),
             targets: spec.targets().into_iter().collect(),
             jobs: spec.jobs.clone().map(Box::new),
             selection: spec.selection.clone().map(Box::new),

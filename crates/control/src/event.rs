@@ -42,6 +42,10 @@ pub enum Resource {
     SigDecision,
     /// SIG Multicluster's ClusterProfile.
     Profile,
+    /// Argo CD's ApplicationSet, on a plain hub. It is only ever read.
+    ApplicationSet,
+    /// Argo CD's Application, likewise.
+    Application,
 }
 
 impl Resource {
@@ -118,11 +122,26 @@ pub enum Event {
     /// It comes before the first list of that kind is vouched for. The news that one of its objects is terminating or gone
     /// comes only after a read of the CRD that began later, and after this event if the answer has changed. kcp has no such CRDs.
     Definition(Resource, Option<String>),
+    /// How much is known of Argo CD's ApplicationSets and Applications. It comes after the objects that it vouches for.
+    ArgoCd(Visibility),
     /// This controller leads, in this term. It comes after lists of the decisions and the priority classes that
     /// began once the Lease was won. Where such a list of another kind is still missing, that part of the
     /// workspace's [`Sight`] is false. Every [`Access::Denied`] has been taken back before it, since the last
     /// leader may have had a later yes.
     Elected(i64),
+}
+
+/// How much is known of the objects of another tool, which the hub may not serve.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// A list is under way.
+    #[default]
+    Listing,
+    /// All have been told and their watches are open, or the hub has none because it does not serve them.
+    Current,
+    /// They cannot be read, for this reason.
+    Unreadable(String),
 }
 
 /// How much is known of one workspace.

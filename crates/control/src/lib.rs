@@ -52,7 +52,7 @@ mod status;
 mod store;
 
 pub use crate::controller::{Controller, Tick};
-pub use crate::event::{Address, Event, Resource, Sight};
+pub use crate::event::{Address, Event, Resource, Sight, Visibility};
 pub use crate::figures::{Figures, Interests};
 pub use crate::request::{Action, Answer, Request, RequestId};
 pub use crate::settings::Settings;

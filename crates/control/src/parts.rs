@@ -10,11 +10,11 @@ use crate::allocator::{Allocations, Allocator, Contents};
 use crate::definition::PlacementCrd;
 use crate::health::{EditGate, HealthMonitor, Profiles, Targets};
 use crate::intake::Secrets;
-use crate::publish::{Publications, Publisher};
+use crate::publish::{Publications, Publisher, Reporter};
 use crate::records::Records;
 use crate::revisions::{RevisionKeeper, Revisions};
 use crate::scheduler::Scheduler;
-use crate::status::{Governance, StatusWriter, Tallies, WidePlacements};
+use crate::status::{Governance, StatusWriter, Tallies, WidePlacements, Workloads};
 use crate::store::{Store, Work};
 use crate::{Address, Settings};
 
@@ -33,6 +33,7 @@ pub(crate) struct Parts {
     profiles: Profiles,
     pub(crate) publications: Publications,
     pub(crate) governance: Governance,
+    pub(crate) workloads: Workloads,
     pub(crate) tallies: Tallies,
     wide: WidePlacements,
 }
@@ -45,6 +46,7 @@ impl Parts {
         Self {
             store: Store::new(&settings.identity),
             planner: planner.default_access(Access::Unknown).paced(settings.pacing.clone()).build(),
+            publications: Publications::new(settings.kcp),
             settings,
             records: Records { placement_crd, ..Records::default() },
             secrets: Secrets::default(),
@@ -54,8 +56,8 @@ impl Parts {
             targets: Targets::default(),
             edits: EditGate::default(),
             profiles: Profiles::default(),
-            publications: Publications::default(),
             governance: Governance::default(),
+            workloads: Workloads::default(),
             tallies: Tallies::default(),
             wide: WidePlacements::default(),
         }
@@ -85,6 +87,7 @@ impl Parts {
             secrets: &self.secrets,
             revisions: &self.revisions,
             targets: &self.targets,
+            publications: &self.publications,
         }
     }
 
@@ -122,6 +125,17 @@ impl Parts {
             publications: &mut self.publications,
             settings: &self.settings,
             records: &self.records,
+            targets: &self.targets,
+        }
+    }
+
+    pub(crate) fn reporter(&mut self) -> Reporter<'_> {
+        Reporter {
+            store: &mut self.store,
+            planner: &mut self.planner,
+            publications: &mut self.publications,
+            records: &self.records,
+            allocations: &self.allocations,
             targets: &self.targets,
         }
     }

@@ -139,12 +139,8 @@ impl Placement {
 
     /// Whether it has workloads or copies to remove, and nothing holds it back for that yet.
     pub(crate) fn needs_finalizer(&self) -> bool {
-        let selects = self.spec().is_some_and(|spec| {
-            let selectors = [&spec.workload_selector, &spec.cluster_scoped_selector];
-            !spec.workloads.is_empty()
-                || !spec.publish.is_empty()
-                || selectors.into_iter().any(Option::is_some)
-        });
+        let selects =
+            self.spec().is_some_and(|spec| !spec.only_decides() || !spec.publish.is_empty());
         selects && self.deleted_at.is_none() && !self.has_finalizer()
     }
 

@@ -316,6 +316,16 @@ impl Planner {
         }
     }
 
+    /// Says whether the tool that deploys a placement which only decides reports on its shares.
+    ///
+    /// If so, its moves wait for what is [observed](Self::observe), and else for [the overlap](crate::Pacing::overlap),
+    /// which is the default. It ignores a placement that it does not know, so say it before the next step.
+    pub fn expect_reports(&mut self, placement: &PlacementKey, is_reported: bool) {
+        if let Some(movement) = &mut self.movement {
+            observe::expect_reports(&mut self.placer, movement, placement, is_reported);
+        }
+    }
+
     /// What holds back each target of a placement that does not run what was decided, in order.
     ///
     /// The reasons are `WaitingForRoom`, `WaitingForReplacement`, `WaitingForRemoval`, `Cycle`,

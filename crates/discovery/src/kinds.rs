@@ -9,6 +9,9 @@ use berth_placement_api::names::{
 };
 use berth_placement_api::{self as api, layout, multicluster};
 
+/// The kinds of Argo CD that say how the shares which it deploys fare. No export serves them, so only a plain hub has them.
+pub(crate) const ARGO_CD: [Resource; 2] = [Resource::ApplicationSet, Resource::Application];
+
 /// One of berth's four API exports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Export {
@@ -63,7 +66,13 @@ pub(crate) enum Kind {
 impl Kind {
     /// Whether berth can place and deliver without it.
     pub(crate) fn is_optional(self) -> bool {
-        matches!(self, Self::Objects(resource) if Export::of(resource) == Some(Export::Interop))
+        self.may_be_unserved()
+            || matches!(self, Self::Objects(resource) if Export::of(resource) == Some(Export::Interop))
+    }
+
+    /// Whether it is another tool's, which most plain hubs do without.
+    pub(crate) fn may_be_unserved(self) -> bool {
+        matches!(self, Self::Objects(it) if it == Resource::SigDecision || ARGO_CD.contains(&it))
     }
 
     pub(crate) fn collection(self) -> Collection {
@@ -150,6 +159,8 @@ fn unlabelled(resource: Resource) -> Collection {
         Resource::PublishedDecision => Collection::of::<api::PublishedDecision>(),
         Resource::SigDecision => Collection::new(multicluster::API_VERSION, "placementdecisions"),
         Resource::Profile => Collection::new(multicluster::API_VERSION, "clusterprofiles"),
+        Resource::ApplicationSet => Collection::new("argoproj.io/v1alpha1", "applicationsets"),
+        Resource::Application => Collection::new("argoproj.io/v1alpha1", "applications"),
         _ => Collection::new("events.k8s.io/v1", "events"),
     }
 }

@@ -12,6 +12,47 @@ pub(crate) const INCIDENTAL_ANNOTATIONS: [&str; 5] = [
     "kubectl.kubernetes.io/last-applied-configuration",
 ];
 
+/// The labels and the annotations by which tools keep track of what they have applied, as prefixes.
+const BOOKKEEPING: [&str; 11] = [
+    "applyset.kubernetes.io/",
+    "argocd.argoproj.io/installation-id",
+    "argocd.argoproj.io/instance",
+    ARGO_CD_TRACKING_ID,
+    "config.k8s.io/owning-inventory",
+    "helm.toolkit.fluxcd.io/",
+    "kapp.k14s.io/",
+    "kustomize.toolkit.fluxcd.io/name",
+    "meta.helm.sh/",
+    "objectset.rio.cattle.io/",
+    "reconcile.fluxcd.io/",
+];
+const ARGO_CD_TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+/// Charts set it too, so it is Argo CD's only where it names the Application that tracks the object.
+const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
+
+/// The metadata of a Secret without the bookkeeping of the tool that applied it to the hub, and `None` for any other kind.
+///
+/// Only Secrets are objects of their own there. On a member, the same tool would take them for its own, and prune them.
+pub(crate) fn untracked_metadata(object: &Value) -> Option<Value> {
+    if object["kind"] != "Secret" || object["apiVersion"] != "v1" {
+        return None;
+    }
+    let mut metadata = object["metadata"].clone();
+    let tracking_id = object["metadata"]["annotations"][ARGO_CD_TRACKING_ID].as_str();
+    let application = tracking_id.and_then(|it| it.split(':').next());
+    for field in ["labels", "annotations"] {
+        let Some(entries) = metadata.get_mut(field).and_then(Value::as_object_mut) else {
+            continue;
+        };
+        entries.retain(|key, value| {
+            let names_application =
+                key == INSTANCE_LABEL && application.is_some_and(|it| value == it);
+            !names_application && !BOOKKEEPING.iter().any(|it| key.starts_with(it))
+        });
+    }
+    Some(metadata)
+}
+
 /// The name, the labels and the annotations, less those that mean something only where they were.
 pub(crate) fn authored_metadata(metadata: &Value) -> Value {
     let mut authored = json!({"name": metadata["name"]});
@@ -36,7 +77,8 @@ fn is_kcps(key: &str) -> bool {
 /// what that cluster allocated to it, which another would refuse.
 pub(crate) fn authored(mut object: Value) -> Value {
     let was_stored = object["metadata"]["uid"].is_string();
-    object["metadata"] = authored_metadata(&object["metadata"]);
+    let untracked = untracked_metadata(&object);
+    object["metadata"] = authored_metadata(untracked.as_ref().unwrap_or(&object["metadata"]));
     remove(&mut object, "", &["status"]);
     if !was_stored {
         return object;

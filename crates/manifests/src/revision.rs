@@ -9,7 +9,7 @@ use berth_placement_api::{Override, PatchOp, PatchOperation};
 use serde_json::{Map, Number, Value};
 use sha2::{Digest as _, Sha256};
 
-use crate::clean::INCIDENTAL_ANNOTATIONS;
+use crate::clean::{INCIDENTAL_ANNOTATIONS, untracked_metadata};
 use crate::kinds::Role;
 
 pub(crate) type Digest = [u8; 32];
@@ -63,7 +63,8 @@ pub(crate) fn of_run<'a>(spec: &Value, overrides: impl Iterator<Item = &'a Overr
 /// The digest of an object, without its namespace, its count, and what a server sets.
 pub(crate) fn of_object(role: Role, object: &Value) -> Digest {
     let mut encoder = Encoder::default();
-    let metadata = &object["metadata"];
+    let untracked = untracked_metadata(object);
+    let metadata = untracked.as_ref().unwrap_or(&object["metadata"]);
     encoder.value(&metadata["name"]);
     encoder.map(metadata["labels"].as_object(), &[], &[]);
     encoder.map(metadata["annotations"].as_object(), &INCIDENTAL_ANNOTATIONS, &[]);

@@ -76,14 +76,20 @@ pub struct Cluster<'a> {
 }
 
 impl<'a> Cluster<'a> {
-    /// Its goal, if that is something to deliver and has its capacity reserved.
+    /// Its goal, unless that is to be listed while manifests that a syncer has delivered must go first.
+    fn next_goal(&self) -> Option<Goal<'a>> {
+        let has_manifests = self.commitment.revision.is_some() || self.commitment.withdrawn;
+        self.goal.filter(|goal| goal.revision.is_some() || !has_manifests)
+    }
+
+    /// Its goal, if that can be given to it and has its capacity reserved.
     pub(crate) fn deliverable(&self) -> Option<Goal<'a>> {
-        self.goal.filter(|goal| self.is_reserved && goal.revision.is_some())
+        self.next_goal().filter(|_| self.is_reserved)
     }
 
     /// The replicas that it is to be given in the end, unless that is nothing at all.
     pub(crate) fn wanted(&self) -> Option<u32> {
-        self.goal.filter(|goal| goal.revision.is_some()).map(|goal| goal.replicas)
+        self.next_goal().map(|goal| goal.replicas)
     }
 
     /// Its current report, or the last one of a cluster that is unreachable.

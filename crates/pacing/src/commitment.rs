@@ -10,7 +10,7 @@ use berth_placement_api::{Interim, NegotiatedApi, Resources, Time, Timestamp};
 pub struct Commitment {
     /// The replicas.
     pub replicas: u32,
-    /// The revision of the manifests. With none, nothing is delivered.
+    /// The revision of the manifests. With none, berth delivers nothing, and the replicas are only [listed](Self::is_listed).
     pub revision: Option<Arc<str>>,
     /// The version in which each kind is delivered.
     pub apis: Vec<NegotiatedApi>,
@@ -28,7 +28,7 @@ pub struct Commitment {
     pub was_unhealthy: bool,
     /// Whether a placement of higher priority has taken its capacity.
     pub preempted: bool,
-    /// When it ends: for a placement that only decides, and for Jobs that have ended.
+    /// When it ends: for surplus replicas on which nobody reports, and for Jobs that have ended.
     pub until: Option<Timestamp>,
 }
 
@@ -36,6 +36,16 @@ impl Commitment {
     /// Whether it is only there for the logs of Jobs that have ended.
     pub fn is_retained(&self) -> bool {
         self.revision.is_some() && self.until.is_some()
+    }
+
+    /// Whether it is a share that another tool deploys, and may be running.
+    pub fn is_listed(&self) -> bool {
+        self.revision.is_none() && !self.withdrawn && self.replicas.max(self.sized_for) > 0
+    }
+
+    /// Whether its cluster has been told to run something, by a syncer or by another tool.
+    pub(crate) fn is_given(&self) -> bool {
+        self.revision.is_some() || self.is_listed()
     }
 
     /// Takes everything away. The capacity stays taken until the cluster reports it free.

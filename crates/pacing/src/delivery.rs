@@ -85,7 +85,7 @@ fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admis
     } else {
         cluster.commitment.clone()
     };
-    let grows = old.revision.is_none() || goal.replicas > old.replicas;
+    let grows = !old.is_given() || goal.replicas > old.replicas;
     if let Some(reason) = obstacle_to_growth(context, cluster).filter(|_| grows) {
         cluster.wait = Some(reason);
         return;
@@ -106,7 +106,7 @@ fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admis
         // The old revision's pods are no longer known, but their base does not grow with them.
         let resources = scaled(&old.resources, goal.replicas.max(covered), covered);
         Commitment { replicas: goal.replicas, resources, ..old.clone() }
-    } else if old.revision.is_some() {
+    } else if old.is_given() && old.revision.as_ref() == goal.revision {
         let replicas = goal.replicas.max(old.replicas);
         Commitment {
             replicas,
@@ -119,7 +119,9 @@ fn deliver_to(context: &Context<'_>, cluster: &mut Cluster<'_>, admission: Admis
         let first = fallback.unwrap_or_else(|| goal.into());
         Commitment { mixed: old.withdrawn, preempted: old.preempted, ..first }
     };
-    if !fits(context, cluster, &new.resources) {
+    // The timer of the old replicas runs anyway, so those that nobody reports on must not wait for room.
+    let is_timed = goal.revision.is_none() && !context.desired.is_reported;
+    if !is_timed && !fits(context, cluster, &new.resources) {
         cluster.wait = Some(WaitReason::Capacity);
         // More replicas do not wait for the rollout.
         if is_updated {
@@ -195,17 +197,35 @@ pub(crate) fn stand_still(cluster: &mut Cluster<'_>) {
     }
 }
 
+/// Whether a cluster runs no more than it was last given.
+fn has_shrunk(context: &Context<'_>, cluster: &Cluster<'_>) -> bool {
+    let (commitment, report) = (&cluster.commitment, cluster.observation.running());
+    if commitment.is_listed() {
+        // Another tool may never get its replicas off a cluster that is down, and berth could do nothing about it.
+        return !context.desired.is_reported
+            || !cluster.is_reachable
+            || cluster.observation.is_absent()
+            || report.is_some_and(|it| it.present <= commitment.replicas);
+    }
+    report.is_some_and(|it| {
+        (Some(&it.revision), it.given) == (commitment.revision.as_ref(), commitment.replicas)
+            && it.present <= it.given
+            && (!commitment.mixed || it.is_well() || it.present == 0)
+    })
+}
+
 /// Frees the capacity that a cluster has reported to be free.
 pub(crate) fn release(context: &Context<'_>, cluster: &mut Cluster<'_>) {
-    let commitment = &cluster.commitment;
+    let (commitment, has_shrunk) = (&cluster.commitment, has_shrunk(context, cluster));
     let (replicas, revision) = (commitment.replicas, commitment.revision.as_ref());
-    let answer = cluster
-        .observation
-        .running()
-        .filter(|it| (Some(&it.revision), it.given) == (revision, replicas));
-    let has_shrunk = answer.is_some_and(|it| {
-        it.present <= it.given && (!commitment.mixed || it.is_well() || it.present == 0)
-    });
+    if commitment.is_listed() && replicas == 0 && cluster.goal.is_none() {
+        if has_shrunk {
+            cluster.commitment = Commitment::default();
+        } else {
+            cluster.wait_for(WaitReason::Stopping);
+        }
+        return;
+    }
     if !has_shrunk || commitment.is_retained() {
         return;
     }

@@ -1,7 +1,9 @@
 //! Make before break: which old replicas may stop.
 
+use std::time::Duration;
+
 use berth_placement_api::names::FORCE_DRAIN_ANNOTATION;
-use berth_placement_api::{DivisionMode, Timestamp};
+use berth_placement_api::{DivisionMode, HoldReason, Timestamp};
 
 use crate::delivery::size_today;
 use crate::rollout::Rollout;
@@ -15,8 +17,11 @@ fn is_forced(context: &Context<'_>, cluster: &Cluster<'_>) -> bool {
 
 /// The replicas of a cluster that may be serving.
 fn perhaps_ready(cluster: &Cluster<'_>, now: Timestamp) -> u32 {
-    let report =
-        cluster.report().filter(|_| !cluster.observation.is_starting(now) && !cluster.is_partial);
+    // Another tool vouches for the replicas that it calls ready, and for nothing about the rest.
+    let is_exact = !cluster.commitment.is_listed()
+        && !cluster.observation.is_starting(now)
+        && !cluster.is_partial;
+    let report = cluster.report().filter(|_| is_exact);
     report.map_or(u32::MAX, Running::serving).min(cluster.commitment.replicas)
 }
 
@@ -24,13 +29,13 @@ fn perhaps_ready(cluster: &Cluster<'_>, now: Timestamp) -> u32 {
 fn surely_ready(cluster: &Cluster<'_>, trusts_unreachable: bool) -> u32 {
     let counts = !cluster.is_partial && (cluster.is_reachable || trusts_unreachable);
     let report = cluster.report().filter(|_| counts);
-    let given = cluster.commitment.revision.as_ref().map_or(0, |_| cluster.commitment.replicas);
+    let given = if cluster.commitment.is_given() { cluster.commitment.replicas } else { 0 };
     report.map_or(0, Running::serving).min(given)
 }
 
 fn has_surplus(cluster: &Cluster<'_>) -> bool {
     let commitment = &cluster.commitment;
-    commitment.revision.is_some()
+    commitment.is_given()
         && !commitment.is_retained()
         && cluster.wanted().is_none_or(|wanted| commitment.replicas > wanted)
 }
@@ -103,10 +108,18 @@ pub(crate) fn stop_surplus(
     rollout: Option<&Rollout<'_>>,
     clusters: &mut [Cluster<'_>],
 ) {
+    let Context { fleet, desired, now, .. } = *context;
+    for cluster in clusters.iter_mut().filter(|it| it.commitment.is_listed()) {
+        if desired.is_reported || !has_surplus(cluster) {
+            cluster.commitment.until = None;
+        }
+    }
     if !clusters.iter().any(has_surplus) {
         return;
     }
-    let Context { fleet, desired, now, .. } = *context;
+    let is_scaled_down = is_scaled_down(&desired, clusters);
+    let is_given_up = desired.acknowledged == Some(HoldReason::NoReplacement)
+        && clusters.iter().all(|it| it.goal.is_none());
     let only_decides = desired.application.is_some_and(|it| it.revision.is_none());
     let mut budget = AvailabilityBudget::of(&desired, rollout, clusters);
     let mut old: Vec<_> = clusters.iter_mut().filter(|it| has_surplus(it)).collect();
@@ -118,7 +131,14 @@ pub(crate) fn stop_surplus(
             cluster.wait_for(WaitReason::Handover);
             continue;
         }
-        let serving = if only_decides || is_forced(context, cluster) {
+        let is_listed = cluster.commitment.is_listed();
+        let is_timed = is_listed && !desired.is_reported;
+        let is_dispensable = if is_listed {
+            is_given_up || (is_timed && !overlaps(context, cluster, is_scaled_down))
+        } else {
+            only_decides
+        };
+        let serving = if is_dispensable || is_forced(context, cluster) {
             0
         } else if desired.replacement.is_some_and(|it| it.is_on(fleet.key(cluster.slot))) {
             // Unready replicas that are being replaced may recover sooner than their replacements start.
@@ -130,10 +150,19 @@ pub(crate) fn stop_surplus(
         let missing = match rollout {
             Some(rollout) if is_outgrown(context, rollout, cluster) => u64::MAX,
             _ if is_behind => budget.missing_proven,
+            // Its surplus need not make up for its own share: if any of that is ready, so is the share.
+            _ if is_listed => budget
+                .missing
+                .saturating_sub(floor.saturating_sub(surely_ready(cluster, false)).into()),
             _ => budget.missing,
         };
         let mut kept = serving.saturating_sub(floor).min(missing.try_into().unwrap_or(u32::MAX));
-        if kept == 0 {
+        if kept == 0 && is_listed {
+            // It keeps its capacity until it is reported gone.
+            cluster.commitment.shrink_to(Some(floor));
+            cluster.commitment.until = None;
+            continue;
+        } else if kept == 0 {
             cluster.commitment.shrink_to(wanted);
             continue;
         }
@@ -145,7 +174,7 @@ pub(crate) fn stop_surplus(
             !is_unproven(cluster),
         );
         cluster.commitment.shrink_to(Some(floor + kept));
-        cluster.wait_for(WaitReason::Replacement);
+        cluster.wait_for(if is_timed { WaitReason::Overlap } else { WaitReason::Replacement });
     }
 }
 
@@ -160,32 +189,17 @@ fn is_scaled_down(desired: &Desired<'_>, clusters: &[Cluster<'_>]) -> bool {
         })
 }
 
-/// For a placement that only decides, nobody reports. So a cluster that it leaves is listed for a while.
-pub(crate) fn overlap(context: &Context<'_>, clusters: &mut [Cluster<'_>]) {
-    let is_listed =
-        |it: &&mut Cluster<'_>| it.commitment.revision.is_none() && !it.commitment.withdrawn;
-    let (is_scaled_down, overlap) =
-        (is_scaled_down(&context.desired, clusters), context.settings.overlap);
-    for cluster in clusters.iter_mut().filter(is_listed) {
-        match cluster.goal {
-            Some(goal) if goal.revision.is_none() && cluster.wait.is_none() => {
-                cluster.commitment = goal.into();
-            }
-            Some(_) if cluster.commitment.until.is_none() => {}
-            _ if cluster.commitment.replicas == 0
-                || is_scaled_down
-                || is_forced(context, cluster) =>
-            {
-                cluster.commitment = Commitment::default();
-            }
-            _ => {
-                let until = *cluster.commitment.until.get_or_insert(after(context.now, overlap));
-                if until <= context.now || overlap.is_zero() {
-                    cluster.commitment = Commitment::default();
-                } else {
-                    cluster.wait_for(WaitReason::Overlap);
-                }
-            }
-        }
+/// Whether a cluster on which nobody reports keeps its surplus, which it does for a fixed time in a move.
+fn overlaps(context: &Context<'_>, cluster: &mut Cluster<'_>, is_scaled_down: bool) -> bool {
+    let (spec, wanted) = (context.desired.spec, cluster.wanted());
+    if is_scaled_down || (wanted.is_some() && !spec.division.mode.divides()) {
+        return false;
     }
+    let stated = spec.overlap_seconds.map(|it| Duration::from_secs(it.unsigned_abs()));
+    let overlap = stated.unwrap_or(context.settings.overlap);
+    // Replicas that have only now lost their place get the whole time.
+    let running = cluster.commitment.until.filter(|_| wanted.unwrap_or(0) >= cluster.last_decided);
+    let until = running.unwrap_or(after(context.now, overlap));
+    cluster.commitment.until = Some(until);
+    context.now < until && !overlap.is_zero()
 }

@@ -12,6 +12,9 @@
 //! | Deliver | `delivery` | A share grows only into capacity that is physically free |
 //! | Release | `delivery` | Capacity is free only once the cluster reports it so |
 //!
+//! A placement that only decides takes the same steps. Its shares have no revision, and another tool deploys what is listed.
+//! If that tool does not report, a timer stands in for the readiness of the new replicas.
+//!
 //! `berth-decision` calls it for a Planner that is paced, and re-exports what that takes.
 
 mod capacity;
@@ -45,6 +48,7 @@ pub use crate::wait::WaitReason;
 
 /// What is desired of one placement, apart from each cluster's [`Goal`].
 #[derive(Clone, Copy, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Desired<'a> {
     /// The placement.
     pub key: &'a PlacementKey,
@@ -54,6 +58,8 @@ pub struct Desired<'a> {
     pub application: Option<&'a Application>,
     /// The last revision that was stable, if that is an earlier one and can still be delivered.
     pub stable: Option<&'a Arc<str>>,
+    /// If it only decides: whether the tool that deploys it reports on its shares.
+    pub is_reported: bool,
     /// Whether its shares may be about to change, so that none may be given up yet.
     pub is_being_decided: bool,
     /// Whether another placement still runs workloads that it is taking over.
@@ -102,7 +108,13 @@ pub fn pace(context: &Context<'_>, clusters: &mut [Cluster<'_>]) -> Paced {
     clusters.iter_mut().for_each(|cluster| removal::retain_ended_jobs(context, cluster));
     delivery::withhold_unproven(context, clusters);
     let mut rollout = Rollout::judge(context, clusters);
-    if desired.spec.suspend {
+    // A suspension stops berth's own deliveries, and not what other tools are told.
+    let delivers = |it: &Cluster<'_>| {
+        it.commitment.revision.is_some()
+            || it.commitment.withdrawn
+            || it.goal.is_some_and(|goal| goal.revision.is_some())
+    };
+    if desired.spec.suspend && clusters.iter().any(delivers) {
         clusters.iter_mut().for_each(delivery::stand_still);
     } else if desired.has_ended {
         let running = clusters.iter_mut().filter(|it| !it.commitment.is_retained());
@@ -114,7 +126,6 @@ pub fn pace(context: &Context<'_>, clusters: &mut [Cluster<'_>]) -> Paced {
         handover::stop_surplus(context, rollout.as_ref(), clusters);
         delivery::deliver(context, rollout.as_mut(), clusters);
     }
-    handover::overlap(context, clusters);
     clusters.iter_mut().for_each(|cluster| delivery::release(context, cluster));
 
     let mut paced = match rollout {

@@ -6,7 +6,7 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pacing {
-    /// How long a placement that only decides lists both its old and its new target.
+    /// How long a move lists the old replicas beside the new ones, if nobody reports on them.
     pub overlap: Duration,
     /// How long a member may fail to schedule replicas before they are placed elsewhere.
     pub unschedulable_after: Duration,

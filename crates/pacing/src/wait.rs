@@ -17,7 +17,7 @@ pub enum WaitReason {
     Suspended,
     /// It has not reported its replicas gone.
     Stopping,
-    /// A placement that only decides still lists it.
+    /// Nobody reports on its replacement, so it stays listed for a time.
     Overlap,
     /// An earlier placement of this name is still being removed.
     Predecessor,

@@ -27,6 +27,8 @@ pub const NO_READY_NODES: &str = "NoReadyNodes";
 pub const RETAINED: &str = "Retained";
 /// The reason of a share whose allocation has been deleted, so that its cluster cannot report on it.
 pub const ALLOCATION_LOST: &str = "AllocationLost";
+/// The reason of a Ready condition that is Unknown, because another tool deploys the placement and reports nothing. It is no trouble.
+pub const NOT_REPORTED: &str = "NotReported";
 /// The reason of a placement's conditions while the controller does not reach its workspace.
 pub const NOT_DISCOVERED: &str = "WorkspaceNotDiscovered";
 

@@ -16,6 +16,10 @@ pub const FORCE_DRAIN_ANNOTATION: &str = "berth.dev/force-drain";
 pub const UNJOINING_TAINT: &str = "berth.dev/unjoining";
 /// The annotation of a published copy that its deleted placement has left in place.
 pub const ORPHANED_COPY_ANNOTATION: &str = "berth.dev/placement-deleted";
+/// The annotation of a published copy on which a consumer has reported. Moves then never fall back on the timer.
+pub const REPORTED_COPY_ANNOTATION: &str = "berth.dev/reported";
+/// With a cluster's name after it, the annotation by which a consumer of a published copy reports its ready replicas there.
+pub const READY_REPLICAS_ANNOTATION_PREFIX: &str = "ready.berth.dev/";
 /// The annotation that names a published copy's placement, as `namespace/name`.
 pub const COPY_OWNER_ANNOTATION: &str = "berth.dev/placement";
 /// The annotation by which `berth acknowledge` releases what is held back.

@@ -2,6 +2,7 @@
 
 mod access;
 mod application;
+mod argo_cd;
 mod capacity;
 mod commands;
 mod crashes;

@@ -1,4 +1,4 @@
-//! Decisions for Argo CD, read as its cluster decision generator reads them. No Argo CD runs here.
+//! Decisions for Argo CD, read as its cluster decision generator reads them. Nothing reports on them here.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use berth_hub::Hub;
 use berth_manifests::Catalog;
 use berth_placement_api::WorkloadPlacementSpec;
-use berth_placement_api::conditions::{NOT_DISCOVERED, PUBLISHED, READY, STALLED};
+use berth_placement_api::conditions::{NOT_DISCOVERED, NOT_REPORTED, PUBLISHED, READY, STALLED};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -82,7 +82,10 @@ fn hold(placement: &Value, expected: &Expected, is_late: bool, is_blind: bool) -
         Some(Hold::Unseen)
     } else if placement.text("/status/phase") == "Failed" {
         Some(Hold::Stalled(words(READY)))
-    } else if placement.holds(READY) || placement.text("/status/phase") == "Completed" {
+    } else if placement.holds(READY)
+        || placement.text("/status/phase") == "Completed"
+        || placement.condition(READY).is_some_and(|it| it["reason"] == NOT_REPORTED)
+    {
         None
     } else {
         Some(dead_end(placement).map_or_else(|| Hold::NotReady(words(READY)), Hold::Stalled))
@@ -124,9 +127,9 @@ fn awaited(
         let expected = Expected::of(placement, catalogs.get(&address.workspace).unwrap_or(&none));
         // A new placement has no Ready that could be stale.
         let is_known = placement["status"]["observedGeneration"].as_i64() > Some(0);
-        // Nor has a neighbour that is stalled, perhaps by a rule that is not looked at here.
-        let is_stalled_neighbour = !is_given && placement.holds(STALLED);
-        let misleads = is_known && !is_stalled_neighbour && !expected.is_met_by(placement);
+        // Nor has a neighbour that is invalid, perhaps by a rule that is not looked at here.
+        let is_invalid_neighbour = !is_given && placement.text("/status/phase") == "Invalid";
+        let misleads = is_known && !is_invalid_neighbour && !expected.is_met_by(placement);
         if misleads || (wait && is_given) {
             awaited.insert(address.clone(), expected);
         }

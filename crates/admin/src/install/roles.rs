@@ -62,7 +62,7 @@ pub(super) fn profiles_binding() -> Value {
 pub(super) fn on_kubernetes() -> Vec<Value> {
     let read =
         [TARGET, WORKLOAD, PLACEMENT, ALLOCATION, POLICY, QUOTA, PRIORITY_CLASS, SECRET, LEASE];
-    let reported = [PLACEMENT, TARGET, POLICY, QUOTA];
+    let reported = [PLACEMENT, WORKLOAD, TARGET, POLICY, QUOTA];
     // These tell an object that was deleted from one that goes with its CRD.
     let crds = [PLACEMENT, WORKLOAD].map(|kind| format!("{}.{}", kind.plural, kind.group()));
     let rules = (read.map(|kind| rule(READ, kind)).into_iter())
@@ -71,6 +71,8 @@ pub(super) fn on_kubernetes() -> Vec<Value> {
         .chain([
             rule(&["patch"], PLACEMENT),
             only(&crds.each_ref().map(String::as_str), rule(&["get"], CRD)),
+            // These say how the shares that Argo CD deploys fare.
+            json!({"apiGroups": ["argoproj.io"], "resources": ["applications", "applicationsets"], "verbs": READ}),
             json!({"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ["create"]}),
         ]);
     let mut objects = given(&controller(), role("", CONTROLLER, rules)).to_vec();

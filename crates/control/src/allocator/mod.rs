@@ -37,6 +37,7 @@ pub(crate) use self::state::{Allocations, Obstacle, Share};
 use self::state::{Knowledge, Page, Unmatched};
 use crate::health::Targets;
 use crate::intake::{Secrets, take_status};
+use crate::publish::Publications;
 use crate::records::Records;
 use crate::revisions::Revisions;
 use crate::store::{Notice, Store, Urgency, Work};
@@ -52,6 +53,7 @@ pub(crate) struct Allocator<'a> {
     pub(crate) secrets: &'a Secrets,
     pub(crate) revisions: &'a Revisions,
     pub(crate) targets: &'a Targets,
+    pub(crate) publications: &'a Publications,
 }
 
 fn read_page(mut object: Value) -> Option<TargetAllocation> {
@@ -284,7 +286,9 @@ impl Allocator<'_> {
         else {
             return;
         };
-        if let Some(share) = allocation.shares.get(key).filter(|_| self.store.term.is_some()) {
+        if let Some(share) = allocation.shares.get(key).filter(|_| self.store.term.is_some())
+            && (share.last().is_some() || !self.publications.reports_on(key, target))
+        {
             let observed = observe::observed(
                 allocation.knowledge,
                 share,

@@ -95,7 +95,7 @@ impl Publications {
             Progress::Undecided => (Some(false), "NotDecided", "Nothing has been decided yet."),
             Progress::Refused(reason, message) => {
                 let ready =
-                    conditions.iter_mut().find(|it| it.type_ == READY && it.status == "True");
+                    conditions.iter_mut().find(|it| it.type_ == READY && it.status != "False");
                 if let Some(ready) = ready {
                     *ready = Condition::new(READY, Some(false), reason, message);
                 }

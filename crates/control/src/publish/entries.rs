@@ -1,8 +1,10 @@
 //! The clusters that a copy on the hub lists, in either format.
 
+use berth_placement_api::TargetKey;
 use serde_json::{Value, json};
 
 use super::Outlet;
+use crate::health::Targets;
 
 /// One cluster of a copy.
 #[derive(Clone, Copy)]
@@ -19,6 +21,21 @@ impl<'a> Entry<'a> {
     pub(super) fn workspace(self) -> Option<&'a str> {
         self.0["workspace"].as_str()
     }
+
+    /// Its replicas, for which that has none either.
+    pub(super) fn replicas(self) -> Option<u32> {
+        self.0["replicas"].as_str()?.parse().ok()
+    }
+}
+
+/// The [name](Entry::name) under which an outlet's copies list a target.
+pub(super) fn entry_name<'a>(
+    outlet: &Outlet,
+    target: &'a TargetKey,
+    targets: &'a Targets,
+) -> &'a str {
+    let known = targets.target(target).filter(|_| outlet.is_sliced());
+    known.and_then(|it| it.spec.cluster_profile.as_ref()).map_or(&target.name, |it| &it.name)
 }
 
 pub(super) fn entries<'a>(

@@ -2,29 +2,42 @@
 //!
 //! Other tools remove workloads when a copy lists less. So a copy follows only a stored decision, keeps
 //! its last clusters until there are others, and goes only when its placement was deleted or does not name it.
+//!
+//! The [`Reporter`] reads what those tools make of the copies.
 
+mod applications;
 mod argo;
 mod condition;
 mod entries;
 mod orders;
+mod origin;
 mod outlet;
+mod report;
+mod reporter;
 mod sig;
+mod template;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use berth_decision::{Diff, Phase, Planner};
-use berth_placement_api::{PlacementDecisionSpec, PlacementKey, TargetKey};
+use berth_placement_api::names::REPORTED_COPY_ANNOTATION;
+use berth_placement_api::{PlacementKey, TargetKey};
 use foldhash::HashMap;
 use serde_json::Value;
 
+use self::applications::ArgoCd;
 use self::condition::Progress;
 use self::entries::{Entry, entries, keeping};
 use self::orders::{Denials, Fate, is_orphaned};
+pub(crate) use self::origin::Origin;
+use self::reporter::report_annotations;
+pub(crate) use self::reporter::{Reporter, Reporting, Reports};
+use crate::decision::Decision;
 use crate::health::Targets;
 use crate::records::{Record, Records};
 use crate::store::{Ending, Notice, Outlet, Store, Urgency, Work};
-use crate::{Action, Address, Resource, Settings, after};
+use crate::{Action, Address, Resource, Settings, Visibility, after};
 
 /// Nothing tells an outlet that the object which had its name has gone.
 const NAMES_RETRIED_AFTER: Duration = Duration::from_secs(5);
@@ -36,6 +49,8 @@ pub(crate) struct Publications {
     /// The outlet, the slice and the uid of each object that is a copy.
     owners: HashMap<Address, (Outlet, usize, Value)>,
     pub(crate) denials: Denials,
+    argo_cd: ArgoCd,
+    reports: HashMap<PlacementKey, Reports>,
 }
 
 #[derive(Debug, Default)]
@@ -60,6 +75,15 @@ struct Listed {
 }
 
 impl Publications {
+    /// On kcp, no export serves Argo CD's kinds, so there are none to wait for.
+    pub(crate) fn new(is_kcp: bool) -> Self {
+        let mut new = Self::default();
+        if is_kcp {
+            new.argo_cd.visibility = Visibility::Current;
+        }
+        new
+    }
+
     pub(crate) fn outlets_of(&self, key: &PlacementKey) -> impl Iterator<Item = &Outlet> {
         let first =
             Outlet { placement: key.clone(), resource: Resource::Decision, namespace: "".into() };
@@ -84,21 +108,44 @@ impl Publications {
     }
 }
 
-/// The targets with a share, and those that may still run what they had.
-fn listed(decision: &PlacementDecisionSpec) -> Vec<Listed> {
-    let staying = decision.clusters.iter().map(|it| Listed {
-        target: TargetKey::new(&it.workspace, &it.cluster_name),
-        replicas: it.replicas,
-        is_leaving: false,
+/// The targets with a share, and those that are to go on running what they had.
+fn listed(stored: &Decision) -> Vec<Listed> {
+    let decision = stored.spec();
+    let staying = decision.clusters.iter().map(|it| {
+        let target = TargetKey::new(&it.workspace, &it.cluster_name);
+        let replicas = stored.listed.get(&target).map_or(it.replicas, |it| it.cast_signed());
+        Listed { target, replicas, is_leaving: false }
     });
     let leaving = decision.leaving.iter().filter_map(|it| {
         let replicas = decision.interim_at(it.interim).filter(|it| !it.withdrawn)?.replicas;
         let target = TargetKey::new(&it.workspace, &it.cluster_name);
-        Some(Listed { target, replicas, is_leaving: true })
+        let is_stopping = stored.listed.get(&target) == Some(&0);
+        (!is_stopping).then_some(Listed { target, replicas, is_leaving: true })
     });
     let mut all: Vec<_> = staying.chain(leaving).collect();
     all.sort_by(|a, b| a.target.cmp(&b.target));
     all
+}
+
+/// Has a write note that the copy is reported on, and drop the reports on clusters that it does not list.
+///
+/// Such a report would pass for that of a later share.
+fn tend_reports(
+    outlet: &Outlet,
+    write: &mut Value,
+    held: Option<&Value>,
+    names: &BTreeSet<String>,
+    reports: Option<&Reports>,
+) {
+    let annotations = &mut write["metadata"]["annotations"];
+    if reports.is_some_and(|it| it.reported.contains(outlet)) {
+        annotations[REPORTED_COPY_ANNOTATION] = "true".into();
+    }
+    for (annotation, ..) in
+        held.into_iter().flat_map(report_annotations).filter(|it| !names.contains(it.1))
+    {
+        annotations[annotation] = Value::Null;
+    }
 }
 
 /// Whether a merge patch would change nothing.
@@ -137,6 +184,7 @@ impl Publisher<'_> {
                 self.publications.outlets.remove(outlet);
                 self.store.notify(Notice::Released(outlet.placement.clone()));
             }
+            self.store.notify(Notice::Reports(outlet.placement.clone()));
             self.store.restate(&outlet.placement, Urgency::Soon);
         }
         let Some(object) = object else { return };
@@ -147,6 +195,7 @@ impl Publisher<'_> {
         let copies = self.publications.outlets.entry(outlet.clone()).or_default();
         copies.slices.insert(slice, object.to_string().into());
         self.store.notify(Notice::Mentioned(outlet.placement.clone()));
+        self.store.notify(Notice::Reports(outlet.placement.clone()));
         self.store.restate(&outlet.placement, Urgency::Soon);
         self.publications.owners.insert(address.clone(), (outlet, slice, uid.clone()));
     }
@@ -190,7 +239,11 @@ impl Publisher<'_> {
             return if held.is_empty() { Progress::Undecided } else { Progress::Held };
         };
         let acknowledgement = self.records.get(&outlet.placement).and_then(orders::acknowledgement);
+        let names = wanted.iter().flat_map(|(_, it)| entries(outlet, it));
+        let names = names.map(|it| it.name().to_owned()).collect();
+        let reports = self.publications.reports(&outlet.placement);
         for (index, write) in &mut wanted {
+            tend_reports(outlet, write, held.get(index), &names, reports);
             orders::annotate(write, held.get(index), acknowledgement);
         }
         let count = wanted.iter().map(|(index, _)| index + 1).max().unwrap_or(0);
@@ -227,9 +280,14 @@ impl Publisher<'_> {
         let uid = record.placement.as_ref().filter(|it| it.is_fed)?.uid();
         let own = record.decision.as_ref().filter(|it| it.placement.uid.as_deref() == uid);
         let uid = uid.unwrap_or_default();
-        let mut listed = own.map(|it| listed(&it.spec())).unwrap_or_default();
+        let mut listed = own.map(|it| listed(it)).unwrap_or_default();
         listed.retain(|it| !(outlet.is_sliced() && self.is_target_gone(&it.target)));
-        if listed.is_empty() {
+        // Those wait for replacements that are not even decided.
+        let is_reported =
+            self.publications.reports(key).is_some_and(|it| it.reporting != Reporting::Nobody);
+        let is_stranded = is_reported && !held.is_empty() && listed.iter().all(|it| it.is_leaving);
+        if listed.is_empty() || is_stranded {
+            listed.clear();
             let outcome = self.planner.is_decided(key).then(|| self.planner.outcome(key))??;
             if outcome.change != Diff::None || record.writing.is_some() {
                 return None;
@@ -325,6 +383,7 @@ impl Publisher<'_> {
         let urgency = if progress == Progress::Current { Urgency::Soon } else { Urgency::Later };
         if copies.progress != progress {
             copies.progress = progress;
+            self.store.notify(Notice::Reports(outlet.placement.clone()));
             self.store.restate(&outlet.placement, urgency);
         }
     }

@@ -10,6 +10,7 @@ use super::{Scheduler, rebuild};
 use crate::after;
 use crate::allocator::Share;
 use crate::decision::Decision;
+use crate::publish::Origin;
 use crate::store::{Urgency, Work};
 
 /// How often a placement that has lost its decision looks whether its clusters have said what they run.
@@ -57,7 +58,9 @@ impl Scheduler<'_> {
                     && self.targets.target(target).is_some_and(SyncTarget::is_ready))
         };
         let delivering = placement.filter(|it| !rebuild::only_decides(it));
-        if delivering.into_iter().flat_map(rebuild::listed).any(|target| may_tell(&target)) {
+        if delivering.into_iter().flat_map(rebuild::listed).any(|target| may_tell(&target))
+            || self.publications.origin_unknown(key, self.records).is_some()
+        {
             self.records.open(key).awaits_allocations = true;
             self.store.queue_after(Work::Decision(key.clone()), ALLOCATIONS_AWAITED_FOR);
             return false;
@@ -66,6 +69,18 @@ impl Scheduler<'_> {
             self.take_up(key, rebuilt);
         }
         true
+    }
+
+    /// The same for a placement that only decides, once the decision of an earlier one of its name is gone.
+    pub(super) fn take_up_published(&mut self, key: &PlacementKey) {
+        let placement = self.records.get(key).and_then(|it| it.placement.as_ref());
+        let spec = placement.filter(|it| it.is_fed).and_then(|it| it.spec());
+        if spec.is_some_and(|it| it.only_decides() && !it.publish.is_empty())
+            && self.is_undecided(key)
+            && let Some(rebuilt) = self.rebuilt(key, true)
+        {
+            self.take_up(key, rebuilt);
+        }
     }
 
     /// The decision under which a placement runs. If the Planner `knows` it, reports count that its status does not back.
@@ -99,9 +114,16 @@ impl Scheduler<'_> {
         }
         let running =
             believed.into_iter().filter_map(|(target, share)| Some((target, share.running()?)));
+        let Origin { replicas: mut published, is_trusted } =
+            self.publications.origin(key, self.records, self.targets, self.settings);
+        if !is_trusted {
+            let all = published.keys().cloned().collect();
+            let eligible = if knows { self.planner.eligible(key, all) } else { Vec::new() };
+            published.retain(|it, _| listed.contains(it) || eligible.contains(it));
+        }
         let is_untold = |target: &TargetKey| self.is_untold(key, target);
         let stable = self.revisions.stable(key, Some(record)).map(|it| &**it.manifests.revision());
-        let mut spec = rebuild::decision(key, placement, running, is_untold, stable)?;
+        let mut spec = rebuild::decision(key, placement, &published, running, is_untold, stable)?;
         spec.definition_uid = self.definition_of(key);
         Some(spec)
     }

@@ -225,6 +225,8 @@ impl Scheduler<'_> {
         {
             // It may have waited for the decision that has just been replaced.
             self.feed_placement(key);
+        } else if has_landed {
+            self.take_up_published(key);
         }
         self.follow_decision(key);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_placement_api::conditions::{SCHEDULED, find};
+use berth_placement_api::conditions::{APPLIED, SCHEDULED, find};
 use berth_placement_api::names::{ACKNOWLEDGED_ANNOTATION, REBALANCE_ANNOTATION};
 use berth_placement_api::{
     AllocatedShare, ClusterShare, Interim, PlacementDecisionSpec, PlacementKey, PlacementPhase,
@@ -10,7 +10,7 @@ use berth_placement_api::{
 };
 
 use crate::records::Placement;
-use crate::status::{DECISION_REFUSED, DELIVERING};
+use crate::status::{DECISION_REFUSED, DELIVERING, NOTHING_TO_APPLY};
 
 /// The targets that a placement's status lists. Only the controller writes that.
 pub(super) fn listed(placement: &Placement) -> impl Iterator<Item = TargetKey> {
@@ -20,15 +20,20 @@ pub(super) fn listed(placement: &Placement) -> impl Iterator<Item = TargetKey> {
 
 /// Whether it has no allocations, and says in its status all that there is to know.
 pub(super) fn only_decides(placement: &Placement) -> bool {
-    placement.status.replicas.is_some() && placement.status.ready_replicas.is_none()
+    let status = &placement.status;
+    let applies_nothing =
+        find(&status.conditions, APPLIED).is_some_and(|it| it.reason == NOTHING_TO_APPLY);
+    status.replicas.is_some()
+        && (status.ready_replicas.is_none() || (applies_nothing && status.revision.is_none()))
 }
 
-/// The decision under which what is `running` stays as it is, if anything does.
+/// The decision under which what is `running`, or `published` for other tools, stays as it is, if anything does.
 ///
 /// A target that `is_untold` keeps the share that the status gives it, at the `stable` revision if there is one.
 pub(super) fn decision<'a>(
     key: &PlacementKey,
     placement: &Placement,
+    published: &BTreeMap<TargetKey, u32>,
     running: impl Iterator<Item = (&'a TargetKey, &'a AllocatedShare)>,
     is_untold: impl Fn(&TargetKey) -> bool,
     stable: Option<&str>,
@@ -55,6 +60,9 @@ pub(super) fn decision<'a>(
                 stable.map(str::to_owned).or(status.revision.clone()).filter(|_| !only_decides);
             shares.insert(target, share);
         }
+    }
+    for (target, replicas) in published {
+        shares.insert(target.clone(), share_on(target, replicas.cast_signed()));
     }
     if matches!(status.phase, Some(PlacementPhase::Completed | PlacementPhase::Failed)) {
         spec.completed.clone_from(&status.revision);

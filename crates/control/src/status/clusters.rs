@@ -7,9 +7,10 @@ use berth_placement_api::{
     TargetKey,
 };
 
-use super::{DELIVERING, StatusWriter};
+use super::{DELIVERING, REPORTS_UNREADABLE, StatusWriter};
 use crate::allocator::{Obstacle, Share};
 use crate::clipped;
+use crate::publish::{Reporting, Reports};
 
 const LONGEST_MESSAGE: usize = 1024;
 
@@ -35,6 +36,8 @@ pub(super) struct Standing {
     pub(super) trouble: Trouble,
     /// Whether the member has accepted what was decided.
     pub(super) is_applied: bool,
+    /// What is said of a Deployment that has what was decided, and is past its progress deadline.
+    pub(super) overdue: Option<String>,
 }
 
 impl Standing {
@@ -43,7 +46,27 @@ impl Standing {
         (summary.workspace, summary.cluster_name) =
             (target.workspace.clone(), target.name.to_string());
         summary.replicas = replicas.cast_signed();
-        Self { target: target.clone(), summary, trouble: Trouble::None, is_applied: true }
+        Self {
+            target: target.clone(),
+            summary,
+            trouble: Trouble::None,
+            is_applied: true,
+            overdue: None,
+        }
+    }
+
+    /// How much it is to blame. One that only waits for others is the last to be named.
+    pub(super) fn guilt(&self) -> impl Ord + use<> {
+        let waits =
+            ["WaitingForReplacement", "Rollout", "Overlap"].contains(&&*self.summary.reason);
+        (!waits, self.trouble)
+    }
+
+    fn note_wait(&mut self, waits: &[Wait]) -> Option<&'static str> {
+        let index = waits.binary_search_by(|wait| wait.target.cmp(&self.target)).ok()?;
+        let Wait { reason, message, .. } = &waits[index];
+        self.note(Trouble::Held, reason, message);
+        Some(reason)
     }
 
     /// Keeps the worst that is said of it.
@@ -97,6 +120,14 @@ impl StatusWriter<'_> {
                     && revision.is_none_or(|new| new == entry.revision)
             });
             standing.is_applied = decided.is_some_and(|(_, report)| report.state.is_applied());
+            let overdue =
+                decided.and_then(|(_, report)| report.objects.iter().find(|it| it.overdue));
+            standing.overdue = overdue.map(|it| {
+                clipped(
+                    &format!("{} is past its progress deadline: {}", it.object, it.message),
+                    LONGEST_MESSAGE,
+                )
+            });
             if decided.is_none() {
                 if self.targets.target(target).is_some_and(|it| it.spec.no_syncer) {
                     standing.note(Trouble::Refused, "NoSyncer", "it has no syncer to deliver this");
@@ -115,6 +146,42 @@ impl StatusWriter<'_> {
             standing
         };
         outcome.clusters.iter().map(standing).collect()
+    }
+
+    /// Each share of a placement that only decides.
+    pub(super) fn listed_standings(&self, outcome: &Outcome, waits: &[Wait]) -> Vec<Standing> {
+        let reports = self.publications.reports(&outcome.placement);
+        let standing = |Cluster { target, replicas, .. }: &Cluster| {
+            let mut standing = Standing::new(target, *replicas);
+            if let Some(reports) = reports.filter(|it| it.reporting != Reporting::Nobody) {
+                standing.note_wait(waits);
+                self.note_report(reports, &mut standing);
+            }
+            standing
+        };
+        outcome.clusters.iter().map(standing).collect()
+    }
+
+    /// Notes what the tool that deploys a share says of it.
+    fn note_report(&self, reports: &Reports, standing: &mut Standing) {
+        if !self.is_in_touch(&standing.target) {
+            return self.note_silence(standing);
+        }
+        if let Reporting::Unreadable(cause) = &reports.reporting {
+            return standing.note(Trouble::Silent, REPORTS_UNREADABLE, cause);
+        }
+        let (report, wanted) = (reports.shares.get(&standing.target), standing.summary.replicas);
+        let ready = report.map_or(0, |it| i32::try_from(it.ready).unwrap_or(i32::MAX));
+        standing.summary.ready_replicas = ready;
+        match report.and_then(|it| it.setback.as_ref()) {
+            _ if ready >= wanted => {}
+            Some(it) if it.is_failing => standing.note(Trouble::Failing, it.reason, &it.message),
+            Some(it) => standing.note(Trouble::Undelivered, it.reason, &it.message),
+            None => {
+                let message = format!("{ready} of {wanted} replicas are reported ready");
+                standing.note(Trouble::Starting, "PodsNotReady", &message);
+            }
+        }
     }
 
     /// Whether a placement that is not scheduled asks no more of a target than this.
@@ -140,6 +207,9 @@ impl StatusWriter<'_> {
         let has_share =
             |target: &TargetKey| shares.binary_search_by(|it| it.target.cmp(target)).is_ok();
         let leaving = self.allocations.shares_of(key).filter(|(target, _)| !has_share(target)).filter_map(|(target, share)| {
+            if let Some(&replicas) = decision.listed.get(target) {
+                return Some(self.listed_leaving(key, Standing::new(target, replicas), waits));
+            }
             if !decision.targets.contains_key(target) {
                 // Its SyncTarget was deleted, or its decision has yet to learn of it.
                 let left = share.listed().filter(|it| !it.is_ending())?;
@@ -159,6 +229,25 @@ impl StatusWriter<'_> {
         leaving.collect()
     }
 
+    /// A target that another tool is to leave. What is wrong with its replicas no longer matters.
+    fn listed_leaving(
+        &self,
+        key: &PlacementKey,
+        mut standing: Standing,
+        waits: &[Wait],
+    ) -> Standing {
+        standing.note_wait(waits);
+        standing.note(Trouble::Starting, "Removing", "its replicas are being removed");
+        if let Some(reports) =
+            self.publications.reports(key).filter(|it| it.reporting != Reporting::Nobody)
+        {
+            let mut reported = Standing::new(&standing.target, 0);
+            self.note_report(reports, &mut reported);
+            standing.summary.ready_replicas = reported.summary.ready_replicas;
+        }
+        standing
+    }
+
     /// Notes what stands between the decision and the member, and returns what the member has answered.
     fn note_member(
         &self,
@@ -167,13 +256,9 @@ impl StatusWriter<'_> {
         waits: &[Wait],
     ) -> Option<(&AllocatedShare, &ShareReport)> {
         let target = standing.target.clone();
-        if let Ok(index) = waits.binary_search_by(|wait| wait.target.cmp(&target)) {
-            let Wait { reason, message, .. } = &waits[index];
-            standing.note(Trouble::Held, reason, message);
-            // Jobs that have ended wait for nothing, whatever becomes of their cluster.
-            if *reason == "Retained" {
-                return None;
-            }
+        // Jobs that have ended wait for nothing, whatever becomes of their cluster.
+        if standing.note_wait(waits) == Some("Retained") {
+            return None;
         }
         let share = self.allocations.share(key, &target);
         let is_lost = share.is_some_and(|it| it.listed().is_none() && it.running().is_some());
@@ -221,7 +306,13 @@ impl StatusWriter<'_> {
                 .answered()
                 .filter(|(entry, _)| record.is_running_as(entry, &self.records.placement_crd));
         }
-        let ready = self.targets.target(&target).and_then(|it| find(&it.status.conditions, READY));
+        self.note_silence(standing);
+        None
+    }
+
+    fn note_silence(&self, standing: &mut Standing) {
+        let target = &standing.target;
+        let ready = self.targets.target(target).and_then(|it| find(&it.status.conditions, READY));
         match ready.filter(|_| self.store.sees(&target.workspace, |sight| sight.provider)) {
             Some(ready) if ready.reason == FAILOVER_PAUSED => {
                 standing.note(Trouble::Silent, FAILOVER_PAUSED, &ready.message);
@@ -229,6 +320,5 @@ impl StatusWriter<'_> {
             Some(ready) => standing.note(Trouble::Silent, "TargetNotReady", &ready.message),
             None => standing.note(Trouble::Silent, "TargetUnknown", "the target cannot be read"),
         }
-        None
     }
 }

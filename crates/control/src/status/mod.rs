@@ -8,6 +8,7 @@ mod stuck;
 mod summary;
 mod troubles;
 mod wide;
+mod workloads;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +23,7 @@ pub use self::stuck::StuckSeconds;
 use self::stuck::StuckTimers;
 pub use self::troubles::Troubles;
 pub(crate) use self::wide::WidePlacements;
+pub(crate) use self::workloads::Workloads;
 use crate::allocator::Allocations;
 use crate::health::Targets;
 use crate::publish::Publications;
@@ -33,6 +35,11 @@ use crate::{Settings, replacing};
 pub(crate) const DECISION_REFUSED: &str = "DecisionRefused";
 /// The reason of a share on which its cluster has yet to report.
 pub(crate) const DELIVERING: &str = "Delivering";
+
+/// The reason of the Applied condition of a placement that has no manifests to deliver.
+pub(crate) const NOTHING_TO_APPLY: &str = "NothingToApply";
+/// The reason of a share whose reports cannot be read.
+const REPORTS_UNREADABLE: &str = "ReportsUnreadable";
 
 pub(crate) struct StatusWriter<'a> {
     pub(crate) store: &'a mut Store,

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use berth_decision::{Breach, Diff, HeldBack, Outcome, Phase, Reason, Rejection, Rejections};
-use berth_placement_api::conditions::{APPLIED, COMPLIANT, HELD, READY, SCHEDULED, STALLED};
+use berth_placement_api::conditions::{
+    APPLIED, COMPLIANT, HELD, NOT_REPORTED, READY, SCHEDULED, STALLED,
+};
 use berth_placement_api::{
     Condition, DecisionSummary, DeletionPolicy, HoldReason, PlacementKey, PlacementPhase,
     WorkloadPlacementStatus,
 };
 
 use super::clusters::{Standing, Trouble};
-use super::{DECISION_REFUSED, StatusWriter, counted};
+use super::{DECISION_REFUSED, NOTHING_TO_APPLY, REPORTS_UNREADABLE, StatusWriter, counted};
 use crate::decision::Decision;
+use crate::publish::Reporting;
 use crate::store::Urgency;
 
 /// Only so many targets say why they lag, and so many warnings are listed, to keep a status small.
@@ -34,7 +37,7 @@ impl StatusWriter<'_> {
             return Some((self.deleting(key, placement.status.clone()), Vec::new()));
         }
         if !placement.is_fed {
-            return None;
+            return self.awaiting_applications(key).map(|status| (status, Vec::new()));
         }
         let mut status = WorkloadPlacementStatus::default();
         if let Some(decision) = &record.decision {
@@ -85,19 +88,27 @@ impl StatusWriter<'_> {
         });
         let delivers =
             status.revision.is_some() || outcome.clusters.iter().any(|it| it.revision.is_some());
+        let reporting =
+            self.publications.reports(key).filter(|_| !delivers).map(|it| &it.reporting);
+        if reporting == Some(&Reporting::Awaited) {
+            return None;
+        }
+        let is_counted = delivers || reporting == Some(&Reporting::Current);
         let standings = if delivers {
             self.standings(&outcome, status.revision.as_deref(), &waits)
         } else {
-            outcome.clusters.iter().map(|it| Standing::new(&it.target, it.replicas)).collect()
+            self.listed_standings(&outcome, &waits)
         };
         let leaving = self.leaving(key, &outcome.clusters, &waits);
         let scheduled = scheduled(&outcome, refusal.as_deref());
         let mut holds = self.planner.held_back(key);
         holds.splice(..0, self.held_by_target(key));
-        let ready = ready(&outcome, &scheduled, &standings, delivers);
+        let ready = ready(&outcome, &scheduled, &standings, is_counted);
+        let ready = reporting.and_then(|it| unknown(it, &ready, &outcome)).unwrap_or(ready);
         let ready = holds.first().and_then(unready_for).unwrap_or(ready);
         let stalled = (outcome.phase == Phase::Invalid)
-            .then(|| Condition::new(STALLED, Some(true), &scheduled.reason, &scheduled.message));
+            .then(|| Condition::new(STALLED, Some(true), &scheduled.reason, &scheduled.message))
+            .or_else(|| overdue(&standings));
         status.conditions = [
             scheduled,
             applied(&standings, delivers && !has_ended(&outcome)),
@@ -110,8 +121,23 @@ impl StatusWriter<'_> {
         self.publications.report_copies(key, self.records, &mut status.conditions)?;
         status.wanted_replicas = outcome.wanted_replicas.map(i64::from);
         list(&mut status, standings, leaving);
-        status.ready_replicas.take_if(|_| !delivers);
+        status.ready_replicas.take_if(|_| !is_counted);
         Some((status, outcome.rejected))
+    }
+
+    /// The status of a placement that gets no decision until it is known where Argo CD runs it, if that takes an operator.
+    fn awaiting_applications(&self, key: &PlacementKey) -> Option<WorkloadPlacementStatus> {
+        let Reporting::Unreadable(cause) = self.publications.origin_unknown(key, self.records)?
+        else {
+            return None;
+        };
+        // A lost decision is rebuilt from the rest.
+        let mut status = self.records.get(key)?.placement.as_ref()?.status.clone();
+        let message = format!("It is not decided until it is known where it runs already. {cause}");
+        status.phase = Some(PlacementPhase::Pending);
+        status.ready_replicas = None;
+        status.conditions = vec![Condition::new(READY, None, REPORTS_UNREADABLE, message)];
+        Some(status)
     }
 
     /// The hold of one of its targets, if that concerns the placement.
@@ -199,6 +225,23 @@ fn unready_for(held: &HeldBack) -> Option<Condition> {
     .then(|| Condition::new(READY, Some(false), &held.reason.to_string(), &held.message))
 }
 
+/// What stands for `ready` if nothing is known of the replicas that another tool deploys.
+fn unknown(reporting: &Reporting, ready: &Condition, outcome: &Outcome) -> Option<Condition> {
+    match reporting {
+        Reporting::Nobody if ready.status == "True" => {
+            let message = format!(
+                "{}, all decided. No report on its copies is read, so it moves on a timer.",
+                extent(outcome)
+            );
+            Some(Condition::new(READY, None, NOT_REPORTED, message))
+        }
+        Reporting::Unreadable(cause) if ready.reason == REPORTS_UNREADABLE => {
+            Some(Condition::new(READY, None, REPORTS_UNREADABLE, cause))
+        }
+        _ => None,
+    }
+}
+
 fn scheduled(outcome: &Outcome, refusal: Option<&str>) -> Condition {
     let no =
         |reason: &str, message: String| Condition::new(SCHEDULED, Some(false), reason, message);
@@ -255,7 +298,7 @@ fn blame<'a>(
     standings: impl DoubleEndedIterator<Item = &'a Standing> + Clone,
 ) -> Option<Condition> {
     let troubled = standings.filter(|it| it.trouble != Trouble::None);
-    let Standing { target, summary, .. } = troubled.clone().rev().max_by_key(|it| it.trouble)?;
+    let Standing { target, summary, .. } = troubled.clone().rev().max_by_key(|it| it.guilt())?;
     let message = match troubled.count() - 1 {
         0 => format!("{target}: {}", summary.message),
         more => format!(
@@ -267,10 +310,17 @@ fn blame<'a>(
     Some(Condition::new(type_, Some(false), &summary.reason, message))
 }
 
+/// Tools that wait for a placement give up on it as they would on the Deployment itself.
+fn overdue(standings: &[Standing]) -> Option<Condition> {
+    let message =
+        standings.iter().find_map(|it| Some(format!("{}: {}", it.target, it.overdue.as_ref()?)))?;
+    Some(Condition::new(STALLED, Some(true), "ProgressDeadlineExceeded", message))
+}
+
 fn applied(standings: &[Standing], delivers: bool) -> Condition {
     blame(APPLIED, standings.iter().filter(|it| !it.is_applied)).unwrap_or_else(|| {
         if !delivers {
-            Condition::new(APPLIED, Some(true), "NothingToApply", "It has no manifests to deliver.")
+            Condition::new(APPLIED, Some(true), NOTHING_TO_APPLY, "It has no manifests to deliver.")
         } else if standings.is_empty() {
             Condition::new(APPLIED, Some(false), "NoShares", "It holds no share.")
         } else {
@@ -301,7 +351,7 @@ fn ready(
     outcome: &Outcome,
     scheduled: &Condition,
     standings: &[Standing],
-    delivers: bool,
+    is_counted: bool,
 ) -> Condition {
     if scheduled.status != "True" || has_ended(outcome) {
         return Condition::new(
@@ -313,7 +363,7 @@ fn ready(
     }
     blame(READY, standings.iter()).unwrap_or_else(|| {
         let is_short = |it: &Standing| it.summary.ready_replicas < it.summary.replicas;
-        let state = match (delivers, standings.iter().any(is_short)) {
+        let state = match (is_counted, standings.iter().any(is_short)) {
             (false, _) => "all decided",
             (true, false) => "all ready",
             (true, true) => "at most. All that its autoscaler asks for are ready",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use berth_placement_api::conditions::{
-    ALLOCATION_LOST, FAILOVER_PAUSED, READY, RETAINED, SCHEDULED, find, holds,
+    ALLOCATION_LOST, FAILOVER_PAUSED, NOT_REPORTED, READY, RETAINED, SCHEDULED, find, holds,
 };
 use berth_placement_api::{HoldReason, PlacementPhase, WorkloadPlacementStatus};
 
@@ -37,8 +37,10 @@ const LABELS: [(&str, &[&str]); 17] = [
     (
         "Failing",
         &[
+            "ApplicationError",
             "CrashLoopBackOff",
             "CreateContainerConfigError",
+            "Degraded",
             "Error",
             "Failed",
             "FailedCreate",
@@ -61,6 +63,7 @@ const LABELS: [(&str, &[&str]); 17] = [
             "NotObserved",
             "PodInitializing",
             "PodsNotReady",
+            "Progressing",
             "Reconciling",
             "RollingOut",
         ],
@@ -99,15 +102,15 @@ impl Trouble {
         let leaving = status.decision.iter().flat_map(|it| &it.leaving);
         let mut leaving = leaving.filter(|it| it.reason != RETAINED);
         let worst = leaving.clone().map(|it| rank(&it.reason)).min();
-        let is_ready = holds(&status.conditions, READY);
         let reason = find(&status.conditions, READY).map_or("", |it| &it.reason);
+        let is_ready = holds(&status.conditions, READY) || reason == NOT_REPORTED;
         let is_deleted = reason == "Deleting";
         let has_ended = !is_deleted
             && matches!(status.phase, Some(PlacementPhase::Completed | PlacementPhase::Failed));
         let is_placed = is_deleted || has_ended || holds(&status.conditions, SCHEDULED);
         let wants =
             !is_deleted && !has_ended && status.wanted_replicas.or(status.replicas) > Some(0);
-        // In a move, the old replicas serve. One that only decides has no count.
+        // In a move, the old replicas serve. One on which nobody reports has no count.
         let has_none = status.ready_replicas == Some(0) && leaving.all(|it| it.ready_replicas == 0);
         Self {
             not_ready: (!is_ready)

@@ -56,6 +56,8 @@ pub(crate) enum Notice {
     },
     /// An object on the hub belongs to a placement, of which nothing else may be known.
     Mentioned(PlacementKey),
+    /// What other tools report of a placement may have changed.
+    Reports(PlacementKey),
     /// Nothing may be left of a placement.
     Released(PlacementKey),
 }

@@ -27,6 +27,8 @@ pub(crate) enum Work {
     Target(TargetKey),
     /// The status of a policy or a quota.
     Governance(Address),
+    /// The status of a Workload.
+    Workload(Address),
     /// Whether an object that a decision names still exists.
     Proof(Address),
     /// An event that is to be created.
@@ -62,7 +64,8 @@ impl Work {
             Self::Revision(key) => (4, &key.workspace),
             Self::Governance(address) | Self::Proof(address) => (3, &address.workspace),
             Self::Publication(outlet) => (3, &outlet.placement.workspace),
-            Self::Event(address) => (5, &address.workspace),
+            // A burst of these must not hold up a target's phase.
+            Self::Event(address) | Self::Workload(address) => (5, &address.workspace),
         };
         (kind, workspace.clone())
     }

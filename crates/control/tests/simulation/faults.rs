@@ -3,7 +3,7 @@
 use berth_control::{Action, Answer, Request, Resource};
 use berth_decision::Access;
 
-use crate::process::{Stream, streams};
+use crate::process::Stream;
 use crate::world::{Happening, World};
 
 impl World {
@@ -94,7 +94,7 @@ impl World {
                 self.wake_members();
             }
             _ => {
-                let all: Vec<Stream> = streams(self.down_until.len()).collect();
+                let all: Vec<Stream> = self.streams().collect();
                 let stream = self.rng.choice(all).unwrap();
                 self.trace(format_args!("the watch {stream:?} is lost for {}", duration / 4));
                 self.count("lost watch");
@@ -111,7 +111,7 @@ impl World {
             self.members.iter_mut().filter(|(key, _)| self.workspaces[&key.workspace].0 == shard);
         members.for_each(|(_, member)| member.lose_watch());
         self.wake_members();
-        for stream in streams(self.down_until.len()).filter(|&(_, own)| own == shard) {
+        for stream in self.streams().filter(|&(_, own)| own == shard) {
             let delay = duration + self.rng.u64(..500);
             self.lose(stream, delay);
         }

@@ -62,7 +62,10 @@ impl Hub {
                 self.put(address, new)
             }
             Action::Patch(patch) | Action::PatchStatus(patch) if is_current(patch) => {
-                assert_eq!(patch.get("status").is_some(), matches!(action, Action::PatchStatus(_)));
+                // A copy's status is no subresource.
+                let is_of_status = patch.get("status").is_some()
+                    && address.resource != Resource::PublishedDecision;
+                assert_eq!(is_of_status, matches!(action, Action::PatchStatus(_)));
                 self.merge(address, patch).unwrap()
             }
             Action::Delete { uid: wanted, resource_version }
@@ -78,6 +81,12 @@ impl Hub {
     /// Creates or replaces an object, whatever its version.
     pub(crate) fn put(&mut self, address: &Address, mut new: Value) -> Value {
         let old = self.objects.get(address).cloned();
+        if let Some(old) = old.as_ref().filter(|_| address.resource == Resource::Workload)
+            && new.get("status").is_none()
+        {
+            // A user who applies it again does not write its status.
+            new["status"] = old["status"].clone();
+        }
         new.as_object_mut().unwrap().retain(|_, value| !value.is_null());
         let is_edited = old.as_ref().is_none_or(|old| old["spec"] != new["spec"]);
         let metadata = &mut new["metadata"];

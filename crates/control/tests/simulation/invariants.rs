@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::allocated::PageChange;
+use crate::argo_cd::{applications, set_of};
 use crate::hub::Change;
 use crate::member::{Member, Restore};
 use crate::objects::{given, millicpu_of, path, placement_of, shares};
@@ -98,7 +99,6 @@ impl World {
         let replicas = spec.get("replicas").map_or(1, |it| it.as_u64().unwrap());
         let is_copied = spec.get("division").is_none_or(|it| it["mode"] == "Duplicate");
         if replicas == 0
-            || spec["workloads"].as_array().is_some_and(Vec::is_empty)
             || placement.is_some_and(|it| !it["metadata"]["deletionTimestamp"].is_null())
         {
             self.excuse(|other| *other == key);
@@ -147,6 +147,19 @@ impl World {
 
     pub(crate) fn note_late_write(&mut self, request: &Request) {
         self.watchdog.has_unknown_promises |= request.address.resource == Resource::Decision;
+    }
+
+    /// A placement starts where its Applications run, even if their room has been promised to another meanwhile.
+    pub(crate) fn note_taken_up(&mut self, key: &PlacementKey) {
+        for address in applications(&self.hub).iter().filter(|it| set_of(it) == &*key.name) {
+            let target = TargetKey::new(&key.workspace, address.name.split_once('-').unwrap().1);
+            self.watchdog.held_before.insert((key.clone(), target));
+            self.watchdog.has_unknown_promises = true;
+        }
+    }
+
+    pub(crate) fn is_excused(&self, key: &PlacementKey) -> bool {
+        self.watchdog.excused.contains(key)
     }
 
     pub(crate) fn note_restore(&mut self) {
@@ -288,14 +301,26 @@ impl World {
             || self.watchdog.ordered_away.contains(&(key.clone(), target.clone()));
         if new < old && !is_ordered && self.is_followed(target) {
             let ready = |given_here| self.ready_replicas(&key, (target, given_here));
-            let (was, is, wanted) = (ready(old), ready(new), self.wanted(&key));
-            assert!(
-                is >= was.min(wanted),
-                "seed {seed}: {key} went from {was} ready to {is}, and wants {wanted}"
-            );
-            if is < was && is >= wanted && wanted > 0 {
-                self.count("move");
-            }
+            let (was, is) = (ready(old), ready(new));
+            self.check_ready(&key, was, is, "move");
+        }
+    }
+
+    /// No change takes the ready replicas below what they were, or below what is wanted if that is less.
+    pub(crate) fn check_ready(
+        &mut self,
+        key: &PlacementKey,
+        was: u64,
+        is: u64,
+        what: &'static str,
+    ) {
+        let (seed, wanted) = (self.seed, self.wanted(key));
+        assert!(
+            is >= was.min(wanted),
+            "seed {seed}: {key} went from {was} ready to {is}, and wants {wanted}"
+        );
+        if is < was && is >= wanted && wanted > 0 {
+            self.count(what);
         }
     }
 

@@ -6,7 +6,10 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod allocated;
+mod applied;
+mod argo_cd;
 mod definition;
+mod deployed;
 mod faults;
 mod health;
 mod hub;
@@ -39,8 +42,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USUAL_SEEDS: Range<u64> = 0..300;
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("BERTH_SEEDS") else { return USUAL_SEEDS };
+fn seeds(usual: &Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("BERTH_SEEDS") else { return usual.clone() };
     match text.split_once("..") {
         Some((first, end)) => first.parse().unwrap()..end.parse().unwrap(),
         None => text.parse().map(|seed| seed..seed + 1).unwrap(),
@@ -91,9 +94,13 @@ fn every_rare_state_that_a_long_run_has_found_is_safe() {
     }
 }
 
-/// Runs the chosen seeds on all cores. The usual ones must come to each of the `exercised` often enough.
 fn run_seeds(run: fn(u64, bool) -> World, exercised: &[&str]) {
-    let seeds = seeds();
+    run_usually(&USUAL_SEEDS, run, exercised);
+}
+
+/// Runs the chosen seeds on all cores. The usual ones must come to each of the `exercised` often enough.
+fn run_usually(usual: &Range<u64>, run: fn(u64, bool) -> World, exercised: &[&str]) {
+    let seeds = seeds(usual);
     let (next, is_traced) = (AtomicU64::new(seeds.start), seeds.end - seeds.start == 1);
     let (failed, tally) = (Mutex::new(Vec::new()), Mutex::new(Tally::new()));
     let work = || {
@@ -116,7 +123,7 @@ fn run_seeds(run: fn(u64, bool) -> World, exercised: &[&str]) {
     let (failed, tally) = (failed.into_inner().unwrap(), tally.into_inner().unwrap());
     println!("seeds {seeds:?}: {tally:#?}");
     assert!(failed.is_empty(), "replay these with BERTH_SEEDS: {failed:?}");
-    for what in exercised.iter().filter(|_| seeds == USUAL_SEEDS) {
+    for what in exercised.iter().filter(|_| seeds == *usual) {
         assert!(tally.get(what).is_some_and(|&n| n >= 10), "too few of: {what}");
     }
 }
@@ -153,6 +160,15 @@ fn no_workload_stops_or_loses_data_while_it_passes_between_placements() {
 #[test]
 fn the_same_holds_when_tenants_lose_their_placements_and_hide_their_secrets() {
     run_seeds(tenants::run, &["crash", "rejected claim", "vanished placement"]);
+}
+
+#[test]
+fn no_move_that_another_tool_delivers_loses_a_ready_replica() {
+    run_usually(
+        &(0..100),
+        deployed::run,
+        &["crash", "lost object", "lost watch", "move by Argo CD"],
+    );
 }
 
 #[test]

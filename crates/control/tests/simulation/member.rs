@@ -102,6 +102,7 @@ impl App {
             Some(_) => (ShareState::NotReady, ObjectState::Progressing),
         };
         object.reason = format!("{:?}", object.state);
+        object.overdue = object.state == ObjectState::Failing;
         report.objects.extend(share.scaled.clone().map(|scaled| {
             object.object = scaled;
             object

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use berth_control::{Address, Controller, Event, Resource, Settings, Sight};
+use berth_control::{Address, Controller, Event, Resource, Settings, Sight, Visibility};
 use berth_placement_api::{Timestamp, WorkspacePath};
 use serde_json::Value;
 
@@ -16,13 +16,16 @@ const GOVERNANCE: [Resource; 3] = [Resource::Policy, Resource::Quota, Resource::
 const TENANT: [Resource; 3] = [Resource::Placement, Resource::Workload, Resource::Secret];
 const PROVIDER: [Resource; 4] =
     [Resource::Target, Resource::Allocation, Resource::Heartbeat, Resource::Content];
+const ARGO_CD: [Resource; 2] = [Resource::ApplicationSet, Resource::Application];
 
-pub(crate) fn streams(shards: usize) -> impl Iterator<Item = Stream> {
+pub(crate) fn streams(shards: usize, has_argo_cd: bool) -> impl Iterator<Item = Stream> {
+    let published = ARGO_CD.into_iter().chain([Resource::PublishedDecision]);
     let kinds = GOVERNANCE
         .into_iter()
         .chain(TENANT)
         .chain(PROVIDER)
-        .chain([Resource::Decision, Resource::Revision]);
+        .chain([Resource::Decision, Resource::Revision])
+        .chain(published.filter(move |_| has_argo_cd));
     kinds.flat_map(move |resource| (0..shards).map(move |shard| (resource, shard)))
 }
 
@@ -54,9 +57,10 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(crate) fn new(shards: usize, concurrency: usize) -> Self {
+    pub(crate) fn new(shards: usize, concurrency: usize, has_argo_cd: bool) -> Self {
         let mut settings = Settings::default();
         (settings.kcp, settings.concurrency) = (shards > 1, concurrency);
+        settings.publish_namespaces = vec!["argocd".to_owned()];
         settings.pause = Duration::from_secs(6);
         settings.abandon_after = Duration::from_secs(3);
         settings.pacing.overlap = Duration::from_secs(3);
@@ -65,7 +69,9 @@ impl Process {
         settings.pacing.target_edit_delay = Duration::from_secs(2);
         Self {
             controller: Controller::new(settings),
-            watches: streams(shards).map(|stream| (stream, Watch::default())).collect(),
+            watches: streams(shards, has_argo_cd)
+                .map(|stream| (stream, Watch::default()))
+                .collect(),
             sights: BTreeMap::new(),
             hiding: BTreeSet::new(),
             reviewed: BTreeSet::new(),
@@ -168,6 +174,13 @@ impl Process {
     }
 
     fn tell_sights(&mut self, workspaces: &Workspaces, now: Timestamp) {
+        let is_lost = |kind| self.watches.get(&(kind, 0)).is_some_and(|it| !it.is_open);
+        let visibility = if ARGO_CD.into_iter().any(is_lost) {
+            Visibility::Unreadable("the watch is lost".to_owned())
+        } else {
+            Visibility::Current
+        };
+        self.controller.handle(Event::ArgoCd(visibility), now);
         for (path, &(shard, ref cluster)) in workspaces {
             let are_open =
                 |kinds: &[Resource]| kinds.iter().all(|&it| self.watches[&(it, shard)].is_open);

@@ -49,6 +49,9 @@ impl World {
                 Resource::Allocation
                 | Resource::Heartbeat
                 | Resource::Content
+                | Resource::PublishedDecision
+                | Resource::ApplicationSet
+                | Resource::Application
                 | Resource::Revision => return None,
                 Resource::Secret => berth_manifests::redact(object, uid(object)),
                 _ => Value::clone(object),
@@ -127,7 +130,9 @@ impl World {
                 status["observedGeneration"], placement["metadata"]["generation"],
                 "{about}"
             );
-            if condition(placement, "Ready")["status"] == "True" && status.get("revision").is_some()
+            let is_deployed = placement["spec"].get("publish").is_some();
+            if condition(placement, "Ready")["status"] == "True"
+                && (is_deployed || status.get("revision").is_some())
             {
                 let apps = self
                     .members
@@ -135,6 +140,7 @@ impl World {
                     .filter(|it| !it.is_silent)
                     .flat_map(|it| it.apps.values());
                 let ready: u64 = apps.filter(|app| app.placement == key).map(|app| app.ready).sum();
+                let ready = ready + self.argo_cd.as_ref().map_or(0, |it| it.ready(&key.name));
                 assert!(
                     status["replicas"].as_u64().unwrap() <= ready,
                     "{about} is Ready, and {ready} replicas are"

@@ -21,22 +21,27 @@ pub(crate) fn policy_address() -> Address {
 impl World {
     pub(crate) fn random(seed: u64, is_traced: bool) -> Self {
         let mut world = Self::new(seed, seed % 2 == 1, is_traced);
+        world.populate();
+        world
+    }
+
+    /// Adds random targets, grants and placements.
+    pub(crate) fn populate(&mut self) {
         let class = Address::new(Resource::PriorityClass, &WorkspacePath::root(), "", "high");
-        world.hub.put(&class, object("PlacementPriorityClass", json!({"value": 10})));
-        for index in 0..world.rng.usize(3..6) {
-            let workspace = world.workspace(["root:edge", "root:fleet"]);
-            world.join_random(&TargetKey::new(&workspace, &format!("t{index}")));
+        self.hub.put(&class, object("PlacementPriorityClass", json!({"value": 10})));
+        for index in 0..self.rng.usize(3..6) {
+            let workspace = self.workspace(["root:edge", "root:fleet"]);
+            self.join_random(&TargetKey::new(&workspace, &format!("t{index}")));
         }
         for tenant in ["root:a", "root:b"] {
             let providers =
-                ["root:edge", "root:fleet"].into_iter().filter(|_| world.rng.u32(..5) > 0);
-            world.grants.extend(providers.map(|provider| (path(tenant), path(provider))));
+                ["root:edge", "root:fleet"].into_iter().filter(|_| self.rng.u32(..5) > 0);
+            self.grants.extend(providers.map(|provider| (path(tenant), path(provider))));
         }
-        for _ in 0..world.rng.usize(2..5) {
-            let key = world.any_placement();
-            world.create_random(&key);
+        for _ in 0..self.rng.usize(2..5) {
+            let key = self.any_placement();
+            self.create_random(&key);
         }
-        world
     }
 
     fn workspace(&mut self, on_kcp: [&str; 2]) -> WorkspacePath {
@@ -95,7 +100,13 @@ impl World {
             "failover": {"afterSeconds": self.rng.u64(..3)},
             "deleteData": cpu == 1,
         });
-        if self.rng.u32(..10) == 0 {
+        // A name that Argo CD deploys is never used for anything else.
+        let is_deployed = self.argo_cd.is_some() && *key.name != *"p0";
+        if is_deployed {
+            spec["publish"] = json!([{"format": "ArgoCD", "namespace": "argocd"}]);
+            self.note_taken_up(key);
+        }
+        if is_deployed || self.rng.u32(..10) == 0 {
             let only_decides =
                 json!({"workloads": [], "resourceRequirements": {"requests": {"cpu": cpu}}});
             json_patch::merge(&mut spec, &only_decides);
@@ -365,7 +376,13 @@ impl World {
             "seed {}: acknowledging never releases {held:?}",
             self.seed
         );
-        held.iter().for_each(|(address, patch)| drop(self.hub.merge(address, patch)));
+        for (address, patch) in &held {
+            // That one is an order to empty the copies.
+            if condition(self.hub.get(address).unwrap(), "Held")["reason"] == "NoReplacement" {
+                self.excuse(|key| of_tenant(Resource::Placement, key) == *address);
+            }
+            self.hub.merge(address, patch);
+        }
         !held.is_empty()
     }
 }

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::allocated::Allocated;
+use crate::argo_cd::ArgoCd;
 use crate::hub::Hub;
 use crate::invariants::Watchdog;
 use crate::member::Member;
@@ -39,6 +40,7 @@ pub(crate) enum Happening {
     Elect,
     Sync(TargetKey),
     Heartbeats,
+    ArgoCd,
     Return(TargetKey),
     /// A SyncTarget that was deleted is applied again.
     ApplyAgain(TargetKey, Value),
@@ -70,6 +72,7 @@ pub(crate) struct World {
     /// The tenants that reject berth's claim on their Secrets.
     pub(crate) hiding: BTreeSet<WorkspacePath>,
     pub(crate) members: BTreeMap<TargetKey, Member>,
+    pub(crate) argo_cd: Option<ArgoCd>,
     pub(crate) processes: BTreeMap<usize, Process>,
     started: usize,
     pub(crate) leader: Option<usize>,
@@ -117,6 +120,7 @@ impl World {
             grants: BTreeSet::new(),
             hiding: BTreeSet::new(),
             members: BTreeMap::new(),
+            argo_cd: None,
             processes: BTreeMap::new(),
             started: 0,
             leader: None,
@@ -238,6 +242,7 @@ impl World {
             Happening::Land(id, request, is_awaited) => self.land(id, &request, is_awaited),
             Happening::Elect => self.elect(),
             Happening::Sync(target) => self.sync(&target),
+            Happening::ArgoCd => self.run_argo_cd(),
             Happening::Heartbeats => self.send_heartbeats(),
             Happening::Return(target) => {
                 self.members.get_mut(&target).into_iter().for_each(|it| it.is_silent = false);
@@ -318,17 +323,22 @@ impl World {
         }
     }
 
+    /// The watches of each controller.
+    pub(crate) fn streams(&self) -> impl Iterator<Item = Stream> + use<> {
+        streams(self.down_until.len(), self.argo_cd.is_some())
+    }
+
     pub(crate) fn start_process(&mut self) {
         let (id, shards) = (self.started, self.down_until.len());
         self.started += 1;
-        let mut process = Process::new(shards, self.rng.usize(2..12));
+        let mut process = Process::new(shards, self.rng.usize(2..12), self.argo_cd.is_some());
         process.hiding.clone_from(&self.hiding);
         if shards == 1 {
             process.define_placements(self.placement_crd.clone(), self.now());
         }
         self.processes.insert(id, process);
         for happening in
-            streams(shards).map(|it| Happening::List(id, it)).chain([Happening::Review(id)])
+            self.streams().map(|it| Happening::List(id, it)).chain([Happening::Review(id)])
         {
             let latency = self.latency();
             self.after(latency, happening);
@@ -342,10 +352,11 @@ impl World {
         if !self.is_up(&WorkspacePath::root()) {
             return self.after(500, Happening::Elect);
         }
+        let streams = self.streams();
         let (now, mut entry) = (self.now(), self.processes.first_entry().unwrap());
         let (id, process) = (*entry.key(), entry.get_mut());
         let mut postponed = Vec::new();
-        for stream in streams(self.down_until.len()) {
+        for stream in streams {
             if self.unlisted == Some(stream.0) {
                 process.lose(stream, &self.workspaces, now);
             } else if self.down_until[stream.1] <= self.clock {

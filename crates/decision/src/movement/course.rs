@@ -120,7 +120,10 @@ fn paced_course(
         && !may_succeed(placer, id, stored)
     {
         let course = farewell(placer, movement, id, stored);
-        if course.record.is_some() {
+        // Another tool runs on what was published. With no decision in between, this one could not start from that.
+        let was_published = !placement.spec.publish.is_empty()
+            && stored.runs().iter().any(|it| it.commitment.is_listed());
+        if course.record.is_some() || was_published {
             return course;
         }
         stored = nothing;
@@ -138,6 +141,7 @@ fn paced_course(
         now: placer.now,
         settings: &movement.pacing,
         desired: Desired {
+            is_reported: movement.track(id).is_reported,
             is_taking_over: !takeover.occupied.is_empty(),
             ..desired(placer, id, &placement.spec, stored, stable)
         },
@@ -222,6 +226,7 @@ fn desired<'a>(
         application,
         stable: stable.map(SavedRevision::revision),
         is_being_decided: placer.agenda.is_due(id),
+        is_reported: false,
         is_taking_over: false,
         has_ended: record.notes().completed.is_some(),
         jobs: history
@@ -261,8 +266,13 @@ fn paced_clusters<'a>(
         let seen = track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
         let (run, observation) =
             takeover.runs.get(&slot).map_or((run, seen), |(run, seen)| (Some(run.clone()), seen));
-        let run = run.filter(|run| !placer.is_lost(slot, run.uid.as_ref()));
         let goal = wanted.part(slot);
+        // Another tool needs no SyncTarget to run a share, and would remove it as soon as it is not listed.
+        let outlasts_target = track.is_reported || goal.is_some();
+        let run = run.filter(|run| {
+            (outlasts_target && run.commitment.is_listed())
+                || !placer.is_lost(slot, run.uid.as_ref())
+        });
         let is_lost = goal.is_some_and(|(share, detail)| placer.has_lost_target(share, detail));
         let is_reserved = !is_lost && goal.is_some() && goal == next.part(slot);
         let unreserved = if is_lost { WaitReason::TargetGone } else { WaitReason::Promised };

@@ -75,6 +75,8 @@ pub(crate) struct Movement {
 #[derive(Debug, Default)]
 struct Track {
     seen: BTreeMap<Slot, Box<Observation>>,
+    /// If it only decides: whether the tool that deploys it reports on its shares.
+    is_reported: bool,
     /// The stored record and the one being written, as they are in the books.
     booked: [Option<Arc<Record>>; 2],
     /// The shares that it has lost since its last visit, and that do not wait for replacements.

@@ -53,6 +53,18 @@ pub(crate) fn observe(
     }
 }
 
+pub(crate) fn expect_reports(
+    placer: &mut Placer,
+    movement: &mut Movement,
+    placement: &PlacementKey,
+    is_reported: bool,
+) {
+    let Some(id) = placer.entries.find(placement) else { return };
+    if std::mem::replace(&mut movement.track_mut(id).is_reported, is_reported) != is_reported {
+        placer.agenda.add(List::Unwritten, id);
+    }
+}
+
 /// Starts the clocks of what has been observed since the last step.
 pub(super) fn date_observations(placer: &Placer, movement: &mut Movement) {
     for (id, slot) in std::mem::take(&mut movement.to_date) {

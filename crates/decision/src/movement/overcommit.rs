@@ -86,7 +86,7 @@ fn growing_on(placer: &Placer, slot: Slot) -> Vec<(Id, (Share, Detail))> {
         let commitment = stored.runs().into_iter().find(|run| run.target == slot)?.commitment;
         let grows = !share.resources.fits_in(&commitment.resources)
             || (commitment.revision == detail.revision && commitment.replicas < share.replicas);
-        (grows && commitment.revision.is_some()).then(|| {
+        (grows && (commitment.revision.is_some() || detail.revision.is_none())).then(|| {
             let mut cut = share.clone();
             cut.replicas = commitment.replicas.min(share.replicas);
             cut.resources = commitment.resources.least(&share.resources);

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use berth_control::{Event, Resource};
+use berth_control::{Event, Resource, Visibility};
 use berth_hub::{Change, Error};
 
 use super::objects::ObjectId;
 use super::{HOME, Model, Order};
-use crate::kinds::{Export, Kind, unserved};
+use crate::kinds::{ARGO_CD, Export, Kind, plural, unserved};
 
 /// How long a new leader waits for its first reviews, and for a list that does not get further.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(5);
@@ -71,7 +71,7 @@ impl Model {
             let is_wanted = |it: &Resource| {
                 *it != Resource::Workspace && (profiles || *it != Resource::Profile)
             };
-            kinds.extend(all.copied().filter(is_wanted).map(Kind::Objects));
+            kinds.extend(all.copied().filter(is_wanted).chain(ARGO_CD).map(Kind::Objects));
         }
         kinds.into_iter().for_each(|kind| self.watch(&Source::Home, kind));
     }
@@ -99,6 +99,26 @@ impl Model {
 
     pub(super) fn is_current(&self, source: &Source, kind: Kind) -> bool {
         self.feed(source, kind).is_some_and(|feed| feed.current)
+    }
+
+    /// How much is known of Argo CD's objects on a plain hub.
+    pub(super) fn argo_cd_visibility(&self) -> Visibility {
+        let of = |resource| match self.feed(&Source::Home, Kind::Objects(resource)) {
+            Some(Feed { health: Health::Lost(cause), .. }) => Visibility::Unreadable(cause.clone()),
+            // A server that is starting answers so too, and what was told before must not pass for current.
+            Some(Feed { health: Health::Unserved, .. })
+                if self.clusters.get(HOME).is_some_and(|it| it.all(resource).next().is_some()) =>
+            {
+                Visibility::Unreadable(format!("the hub no longer serves {}", plural(resource)))
+            }
+            Some(feed) if feed.current || feed.health == Health::Unserved => Visibility::Current,
+            _ => Visibility::Listing,
+        };
+        ARGO_CD
+            .into_iter()
+            .map(of)
+            .find(|it| *it != Visibility::Current)
+            .unwrap_or(Visibility::Current)
     }
 
     /// Whether berth's own watches work, and each of the others has been tried. A shard that is down does not count.
@@ -130,9 +150,11 @@ impl Model {
             }
             (Change::Current, _) => self.tried(id, Health::Good),
             (Change::Unserved, _) => self.tried(id, Health::Unserved),
-            // Most hubs do without it. A placement that needs it says so in its status.
-            (Change::Lost(error), Kind::Objects(Resource::SigDecision))
-                if source == Source::Home && error.code() == Some(404) =>
+            // A placement that needs it says so in its status.
+            (Change::Lost(error), _)
+                if kind.may_be_unserved()
+                    && source == Source::Home
+                    && error.code() == Some(404) =>
             {
                 self.tried(id, Health::Unserved);
             }
@@ -186,7 +208,8 @@ impl Model {
             _ => {}
         }
         let current = health == Health::Good;
-        self.all_stale |= feed.current != current;
+        self.all_stale |=
+            feed.current != current || (feed.kind.is_optional() && feed.health != health);
         (feed.current, feed.health) = (current, health);
     }
 

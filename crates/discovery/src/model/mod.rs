@@ -16,7 +16,7 @@ mod workspaces;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use berth_control::{Event, Interests, Resource, Sight};
+use berth_control::{Event, Interests, Resource, Sight, Visibility};
 use berth_hub::Change;
 use berth_placement_api::WorkspacePath;
 use foldhash::HashMap;
@@ -96,6 +96,8 @@ pub(crate) struct Model {
     review_totals: [u64; 3],
     gates: HashMap<WorkspacePath, Gate>,
     definitions: Definitions,
+    /// What the controller was last told of Argo CD's objects.
+    argo_cd: Visibility,
     /// The workspaces whose sight may have changed. A parent sorts before its children.
     stale: BTreeSet<WorkspacePath>,
     all_stale: bool,
@@ -157,6 +159,7 @@ impl Model {
             review_totals: [0; 3],
             gates: HashMap::default(),
             definitions: Definitions::new(kcp, now),
+            argo_cd: Visibility::default(),
             stale: BTreeSet::new(),
             all_stale: false,
             election: None,

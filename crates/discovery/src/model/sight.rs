@@ -18,6 +18,11 @@ impl Model {
         if !std::mem::take(&mut self.all_stale) {
             return;
         }
+        let argo_cd = self.argo_cd_visibility();
+        if self.argo_cd != argo_cd {
+            self.argo_cd = argo_cd.clone();
+            self.events.push(Event::ArgoCd(argo_cd));
+        }
         let sees = |all: &[Resource]| {
             all.iter().all(|&one| {
                 let is_known = self.is_current(&Source::Home, Kind::Objects(one))

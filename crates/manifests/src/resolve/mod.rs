@@ -30,7 +30,7 @@ impl Catalog {
         namespace: &str,
         spec: &WorkloadPlacementSpec,
     ) -> Result<Application, Vec<FieldError>> {
-        if selects(spec) || spec.scale_target.is_some() || !spec.overrides.is_empty() {
+        if !spec.only_decides() || spec.scale_target.is_some() || !spec.overrides.is_empty() {
             self.with_manifests(namespace, spec)
         } else {
             decision_only(spec)
@@ -117,12 +117,6 @@ fn check_dependencies(dependencies: &[&Entry]) -> Result<(), Vec<FieldError>> {
     });
     let errors: Vec<_> = errors.collect();
     if errors.is_empty() { Ok(()) } else { Err(errors) }
-}
-
-fn selects(spec: &WorkloadPlacementSpec) -> bool {
-    !spec.workloads.is_empty()
-        || spec.workload_selector.is_some()
-        || spec.cluster_scoped_selector.is_some()
 }
 
 /// A fleet may have tens of thousands of these, so this neither searches nor hashes.

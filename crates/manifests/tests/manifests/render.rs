@@ -199,3 +199,29 @@ fn what_another_cluster_bound_an_object_to_is_left_out() {
         assert_eq!(render(&[stored], everything()), [written.with("metadata.namespace", "shop-x")]);
     }
 }
+
+#[test]
+fn the_bookkeeping_of_the_hubs_tools_neither_travels_nor_makes_a_revision() {
+    const INSTANCE: &str = "app.kubernetes.io/instance";
+    let tracked = |application: &str| {
+        let annotations = json!({
+            "argocd.argoproj.io/tracking-id": format!("{application}:/Secret:shop/db"),
+            "meta.helm.sh/release-name": application,
+        });
+        let labels =
+            json!({INSTANCE: application, "kustomize.toolkit.fluxcd.io/name": application});
+        secret("x").with("metadata.annotations", annotations).with("metadata.labels", labels)
+    };
+    let delivered = |secret: Value, spec: Value| {
+        let objects = [redact(&secret, "1")];
+        (application(&objects, spec.clone()).revision, render(&objects, spec))
+    };
+    let plain = delivered(secret("x"), everything());
+    assert_eq!(delivered(tracked("shop"), everything()), plain);
+    // It can still be selected by.
+    let by_label = json!({"workloadSelector": {"matchLabels": {INSTANCE: "renamed"}}});
+    assert_eq!(delivered(tracked("renamed"), by_label), plain);
+
+    let of_a_chart = tracked("shop").with("metadata.labels", json!({INSTANCE: "release"}));
+    assert_eq!(delivered(of_a_chart, everything()).1[0]["metadata"]["labels"][INSTANCE], "release");
+}

@@ -113,6 +113,10 @@ parts! {
         /// Copies of the decision to keep for other tools.
         #[serde(default, skip_serializing_if = "is_default")]
         pub publish: Vec<Publication>,
+        /// For a placement that only decides: a move lists the old replicas for so long, whatever is reported of the new ones.
+        #[schemars(range(min = 0))]
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub overlap_seconds: Option<i64>,
     }
 
     /// An object of the placement's own namespace, or a cluster-scoped one.
@@ -389,4 +393,13 @@ impl DivisionMode {
 
 fn any_value(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+impl WorkloadPlacementSpec {
+    /// Whether it selects no manifests, and so leaves the deploying to another tool.
+    pub fn only_decides(&self) -> bool {
+        self.workloads.is_empty()
+            && self.workload_selector.is_none()
+            && self.cluster_scoped_selector.is_none()
+    }
 }

@@ -102,6 +102,9 @@ parts! {
         /// The member's own words.
         #[serde(default, skip_serializing_if = "is_default")]
         pub message: String,
+        /// Whether it is a Deployment that is past its progress deadline.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub overdue: bool,
     }
 }
 

@@ -7,7 +7,7 @@ use super::resource::{is_default, parts, resource};
 
 resource! {
     /// Manifests that are kept on the hub without running there. Placements select the manifests, never the wrapper.
-    Workload, "workload.kcp.io", "workloads", NamespaceResourceScope, WorkloadSpec
+    Workload, "workload.kcp.io", "workloads", NamespaceResourceScope, WorkloadSpec, WorkloadStatus
 }
 
 parts! {
@@ -17,6 +17,13 @@ parts! {
         #[schemars(schema_with = "whole_objects")]
         #[serde(default, skip_serializing_if = "is_default")]
         pub manifests: Vec<Value>,
+    }
+
+    /// Whether berth has seen them. How they run is in the statuses of their placements.
+    pub struct WorkloadStatus {
+        /// The last generation that the statuses of the placements in its namespace take into account.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub observed_generation: Option<i64>,
     }
 }
 

@@ -96,6 +96,11 @@ fn over_time(check: &mut Check, spec: &WorkloadPlacementSpec) {
     });
     check.some("rollout", spec.rollout.as_ref(), rollout);
     check.each("overrides", &spec.overrides, r#override);
+    check.range("overlapSeconds", spec.overlap_seconds, 0..=ANY);
+    if spec.overlap_seconds.is_some() && !spec.only_decides() {
+        check
+            .fail("overlapSeconds", "is only for a placement that selects no manifests: remove it");
+    }
     check.each("publish", &spec.publish, |check, copy| {
         check.some("namespace", copy.namespace.as_deref(), namespace);
     });

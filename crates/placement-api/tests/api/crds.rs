@@ -44,7 +44,7 @@ fn each_kind_has_its_name_scope_and_status() {
         crds().iter().map(summary).collect::<Value>(),
         json!([
             ["synctargets.workload.kcp.io", "Cluster", true],
-            ["workloads.workload.kcp.io", "Namespaced", false],
+            ["workloads.workload.kcp.io", "Namespaced", true],
             ["workloadplacements.placement.kcp.io", "Namespaced", true],
             ["placementdecisions.placement.kcp.io", "Namespaced", false],
             ["targetallocations.placement.kcp.io", "Namespaced", true],

@@ -17,6 +17,8 @@ pub(crate) struct Health {
     pub(crate) ready: Option<i32>,
     /// Whether it will never run again.
     pub(crate) finished: bool,
+    /// Whether it has made no progress for as long as it allows itself.
+    pub(crate) overdue: bool,
     pub(crate) awaits: Awaits,
 }
 
@@ -148,14 +150,15 @@ fn of_workload(role: Role, object: &Value) -> Health {
     } else {
         wanted - count(&strategy["rollingUpdate"]["partition"]).unwrap_or(0)
     };
-    let overdue = condition(object, "Progressing", "False");
+    let stuck = condition(object, "Progressing", "False");
+    let overdue = stuck.as_ref().is_some_and(|it| it.reason == "ProgressDeadlineExceeded");
     let health =
         if status["observedGeneration"].as_i64() < object["metadata"]["generation"].as_i64() {
             unobserved()
         } else if updated >= to_update && all == wanted && ready.min(available) >= wanted {
             Health::ready()
-        } else if let Some(why) = condition(object, "ReplicaFailure", "True").or(overdue) {
-            Health::failing(why)
+        } else if let Some(why) = condition(object, "ReplicaFailure", "True").or(stuck) {
+            Health { overdue, ..Health::failing(why) }
         } else if all > wanted || (updated < to_update && updated < all) {
             Health::progressing(Why::new("RollingOut", "old pods are still running"))
         } else {
@@ -262,6 +265,18 @@ mod tests {
             judge(json!({"observedGeneration": 2, "conditions": refused})),
             "Failing FailedCreate"
         );
+    }
+
+    #[test]
+    fn a_deployment_is_overdue_only_at_the_generation_that_missed_its_deadline() {
+        let missed =
+            json!({"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"});
+        let is_overdue = |observed: i64| {
+            let status = json!({"observedGeneration": observed, "conditions": [missed]});
+            Health::of(Role::Deployment, &json!({"metadata": {"generation": 2}, "status": status}))
+                .overdue
+        };
+        assert_eq!([is_overdue(2), is_overdue(1)], [true, false]);
     }
 
     #[test]

@@ -114,6 +114,7 @@ impl Standing {
         let (state, why) = self.judge();
         let mut status = ObjectStatus::default();
         (status.object, status.state) = (self.id.clone(), state);
+        status.overdue = self.health.overdue && matches!(self.outcome, Outcome::Applied);
         status.replicas = self.health.wanted;
         status.ready_replicas = self.health.wanted.and(self.ready());
         if let Some(why) = why {

@@ -817,11 +817,23 @@ spec:
                     rule: "!self.apiVersion.startsWith('placement.kcp.io/') && !self.apiVersion.startsWith('workload.kcp.io/')"
                 type: array
             type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What berth observed.
+            properties:
+              observedGeneration:
+                description: The last generation that the statuses of the placements in its namespace take into account.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
         title: Workload
         type: object
     served: true
     storage: true
-    subresources: {}
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1336,6 +1348,12 @@ spec:
                 - Pinned
                 nullable: true
                 type: string
+              overlapSeconds:
+                description: "For a placement that only decides: a move lists the old replicas for so long, whatever is reported of the new ones."
+                format: int64
+                minimum: 0
+                nullable: true
+                type: integer
               overrides:
                 description: Changes to the manifests on some targets.
                 items:
@@ -3679,6 +3697,12 @@ rules:
 - apiGroups:
   - workload.kcp.io
   resources:
+  - workloads/status
+  verbs:
+  - patch
+- apiGroups:
+  - workload.kcp.io
+  resources:
   - synctargets/status
   verbs:
   - patch
@@ -3731,6 +3755,15 @@ rules:
   - customresourcedefinitions
   verbs:
   - get
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  - applicationsets
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - events.k8s.io
   resources:

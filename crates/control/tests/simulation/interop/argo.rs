@@ -202,7 +202,7 @@ fn a_refusal_shows_until_a_write_gets_through_and_holds_up_no_other_copy() {
     assert!(script.calls.len() < 10 && !script.calls.contains(&web()), "{:?}", script.calls);
     script.refused.clear();
     script.run(12);
-    assert_eq!(script.says(&web(), "Ready"), "True Ready");
+    assert_eq!(script.says(&web(), "Ready"), "Unknown NotReported");
 }
 
 #[test]

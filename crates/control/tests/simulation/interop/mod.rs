@@ -1,13 +1,16 @@
 //! Published decisions and ClusterProfiles, in scripts of one controller and the model of the hub.
 
 mod argo;
+mod deploying;
 mod keeping;
 mod profiles;
 mod sig;
 
 use std::time::Duration;
 
-use berth_control::{Action, Address, Answer, Controller, Event, Resource, Settings, Sight};
+use berth_control::{
+    Action, Address, Answer, Controller, Event, Resource, Settings, Sight, Visibility,
+};
 use berth_placement_api::{Timestamp, WorkspacePath};
 use serde_json::{Value, json};
 
@@ -25,6 +28,8 @@ struct Script {
     refused: Vec<Resource>,
     /// The kinds whose watches tell nothing.
     unwatched: Vec<Resource>,
+    /// What a new leader knows of Argo CD's objects.
+    visibility: Visibility,
     /// Every change of the hub, in order.
     history: Vec<Change>,
     calls: Vec<Address>,
@@ -52,6 +57,7 @@ impl Script {
             term: 0,
             refused: Vec::new(),
             unwatched: Vec::new(),
+            visibility: Visibility::Current,
             history: Vec::new(),
             calls: Vec::new(),
         };
@@ -80,6 +86,7 @@ impl Script {
             }
         }
         self.see_tenants(true);
+        self.controller.handle(Event::ArgoCd(self.visibility.clone()), self.now);
         self.term += 1;
         self.controller.handle(Event::Elected(self.term), self.now);
         self.run(3);
@@ -135,10 +142,6 @@ impl Script {
         self.calls.push(address.clone());
         match action {
             _ if self.refused.contains(&address.resource) => Answer::Refused("not today".into()),
-            // The model takes every status for a subresource.
-            Action::Patch(patch) if patch.get("status").is_some() => {
-                self.hub.call(address, &Action::PatchStatus(patch))
-            }
             action => self.hub.call(address, &action),
         }
     }

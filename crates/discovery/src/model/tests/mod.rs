@@ -57,7 +57,15 @@ fn a_plain_hub_tells_changes_and_proves_by_a_complete_list_only() {
         ["Placement", "Workload"].map(|kind| format!("Definition({kind}, Some(\"crd\"))"));
     assert_eq!(
         script.told(),
-        ["seen root/a", "seen root/b", &placements, &workloads, "root g-p", "root gtp"]
+        [
+            "seen root/a",
+            "seen root/b",
+            &placements,
+            &workloads,
+            "ArgoCd(Current)",
+            "root g-p",
+            "root gtp"
+        ]
     );
     script.give(&Source::Home, BINDINGS, Change::Listing);
     script.give(&Source::Home, BINDINGS, Change::Lost(Error::Connect(String::new())));
@@ -78,6 +86,23 @@ fn a_plain_hub_tells_changes_and_proves_by_a_complete_list_only() {
 }
 
 #[test]
+fn applications_that_cannot_be_listed_are_not_taken_for_none() {
+    let (mut script, applications) =
+        (Script::new(false).started(), Kind::Objects(Resource::Application));
+    script.give(&Source::Home, applications, Change::Unserved);
+    assert_eq!(script.told(), [""; 0], "a hub without Argo CD has none");
+    script.stored.push((Source::Home, applications, object("", "web")));
+    script.relist();
+    script.told();
+    for change in [Change::Unserved, Change::Lost(Error::Connect(String::new()))] {
+        script.give(&Source::Home, applications, change);
+        let told = script.told();
+        assert!(matches!(&told[..], [only] if only.starts_with("ArgoCd(Unreadable")), "{told:?}");
+        assert!(script.model.is_synced());
+    }
+}
+
+#[test]
 fn a_leader_is_told_so_after_fresh_lists() {
     let mut script = Script::new(false).started();
     script.stored.push((Source::Home, Kind::Objects(Resource::Decision), object("", "late")));
@@ -86,7 +111,16 @@ fn a_leader_is_told_so_after_fresh_lists() {
     script.settle();
     assert_eq!(
         script.told(),
-        ["root ---", "seen root/late", "seen root/late", "root g-p", "root gtp", "Elected(7)"]
+        [
+            "ArgoCd(Listing)",
+            "root ---",
+            "seen root/late",
+            "seen root/late",
+            "ArgoCd(Current)",
+            "root g-p",
+            "root gtp",
+            "Elected(7)"
+        ]
     );
 }
 
