@@ -173,10 +173,11 @@ pub(crate) fn wide_claims(api: &Api, binding: &Value) -> Vec<String> {
         claim["selector"]["matchAll"] == true
             && narrow.items("/spec/permissionClaims").iter().any(needs_less)
     };
+    let flag = if export.name == PROVIDERS.name { " --provider" } else { "" };
     let warning = |claim: &Value| {
         format!(
             "the {} opens all {} of its workspace to berth's operator, by matchAll, and berth needs \
-             only those with its label: take that claim out of the binding, and run `berth enable` again",
+             only those with its label: take that claim out of the binding, and run `berth enable{flag}` again",
             api.describe(API_BINDING, "", binding.name()),
             claim.text("/resource"),
         )
