@@ -25,6 +25,8 @@ pub(crate) struct Watchdog {
     is_calm: bool,
     /// The placements that a user's order lets lose replicas without waiting: deleted, evicted, displaced and the like.
     excused: BTreeSet<PlacementKey>,
+    /// Those that select no manifests. That is an order to remove what syncers run of them, and nothing else.
+    only_deciding: BTreeSet<PlacementKey>,
     /// The fewest replicas that each placement has asked for, and whether that is on each target.
     asked: BTreeMap<PlacementKey, (u64, bool)>,
     /// The fewest targets that its decisions have listed.
@@ -102,6 +104,9 @@ impl World {
             || placement.is_some_and(|it| !it["metadata"]["deletionTimestamp"].is_null())
         {
             self.excuse(|other| *other == key);
+        }
+        if spec["workloads"].as_array().is_some_and(Vec::is_empty) {
+            self.watchdog.only_deciding.insert(key.clone());
         }
         let (fewest, _) = self.watchdog.asked.entry(key).or_insert((replicas, is_copied));
         *fewest = replicas.min(*fewest);
@@ -298,6 +303,7 @@ impl World {
         let (old, new) = (given(last), given(share));
         let is_ordered = is_deleted
             || self.watchdog.excused.contains(&key)
+            || self.watchdog.only_deciding.contains(&key)
             || self.watchdog.ordered_away.contains(&(key.clone(), target.clone()));
         if new < old && !is_ordered && self.is_followed(target) {
             let ready = |given_here| self.ready_replicas(&key, (target, given_here));
