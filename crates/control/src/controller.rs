@@ -396,6 +396,9 @@ impl Controller {
         for (address, uid) in self.parts.store.versions.in_workspace(path) {
             self.take_gone(&address, &uid);
         }
+        for key in self.parts.records.placements_in(path).cloned().collect::<Vec<_>>() {
+            self.parts.scheduler().drop_missing_placement(&key);
+        }
         self.pass_on_notices();
         self.parts.allocator().forget_workspace(path);
         // A workspace that is made again under this path inherits no grant.

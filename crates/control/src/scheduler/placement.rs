@@ -178,7 +178,11 @@ impl Scheduler<'_> {
 
     /// Takes a placement to be gone that nobody has seen being deleted.
     pub(crate) fn drop_missing_placement(&mut self, key: &PlacementKey) {
-        if self.has_vanished(key) {
+        if self.store.term.is_some() && self.went_with_workspace(key) {
+            // That also ends what an earlier loss had left running.
+            let record = self.records.open(key);
+            (record.is_gone, record.is_orphaned) = (true, false);
+        } else if self.has_vanished(key) {
             tracing::info!(placement = %key, "it has vanished without being deleted, so whatever it runs stays");
             self.records.open(key).is_orphaned = true;
         }
@@ -200,15 +204,23 @@ impl Scheduler<'_> {
         let runs = decision.is_none_or(|it| !it.deliveries.is_empty())
             || shares().any(|it| !it.is_ending())
             || self.publications.outlets_of(key).next().is_some();
-        let recorded = decision.and_then(|it| it.definition_uid.as_deref());
-        let mut clusters =
-            shares().filter(|it| !it.unverified).map(|it| &*it.tenant).chain(recorded);
         self.settings.kcp
             && self.store.term.is_some()
             && runs
             && decision.is_none_or(|it| !it.is_orphaned)
-            && !self.store.workspaces.get(&key.workspace).is_some_and(|it| it.is_gone)
-            && !clusters.any(|it| self.store.has_replaced(&key.workspace, it))
+            && !self.went_with_workspace(key)
+    }
+
+    /// Whether what runs under this name was a workspace's that is gone, or whose path another has taken.
+    fn went_with_workspace(&self, key: &PlacementKey) -> bool {
+        let decision = self.records.get(key).and_then(|it| it.decision.as_ref());
+        let recorded = decision.and_then(|it| it.definition_uid.as_deref());
+        let shares = self.allocations.shares_of(key).filter_map(|(_, share)| share.last());
+        let running = shares.filter(|it| !it.unverified && !it.is_ending());
+        let mut clusters = running.map(|it| &*it.tenant).chain(recorded);
+        self.settings.kcp
+            && (self.store.workspaces.get(&key.workspace).is_some_and(|it| it.is_gone)
+                || clusters.any(|it| self.store.has_replaced(&key.workspace, it)))
     }
 
     /// What a decision records of where its placement lives: its CRD's uid, or on kcp its logical cluster.

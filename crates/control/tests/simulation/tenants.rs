@@ -197,3 +197,18 @@ fn a_workspace_that_is_made_again_unnoticed_inherits_nothing_that_the_last_one_r
         assert_eq!(tenants, Vec::from_iter(has_namesake.then_some("newcomer")));
     }
 }
+
+#[test]
+fn what_a_vanished_placement_left_running_goes_with_its_workspace() {
+    for has_leader in [true, false] {
+        let mut world = running();
+        world.lose_placements("root:a");
+        world.settle();
+        if !has_leader {
+            world.end_leader();
+        }
+        world.replace_workspace(&path("root:a"));
+        world.settle();
+        assert_eq!(runs(&world), [""; 0]);
+    }
+}

@@ -313,7 +313,7 @@ impl World {
         }
     }
 
-    fn replace_workspace(&mut self, workspace: &WorkspacePath) {
+    pub(crate) fn replace_workspace(&mut self, workspace: &WorkspacePath) {
         self.trace(format_args!("{workspace} vanishes, and is made again"));
         self.count("vanished workspace");
         self.excuse(|key| key.workspace == *workspace);
