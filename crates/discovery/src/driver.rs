@@ -100,6 +100,10 @@ impl Discovery {
     /// # Errors
     /// The answer, if there is no need or no way to ask the hub.
     pub fn route(&self, address: &Address, action: Action) -> Result<Call, Answer> {
+        if matches!(action, Action::Create(_)) && self.model.is_unbinding(address) {
+            let workspace = &address.workspace;
+            return Err(Answer::Refused(format!("the workspace {workspace} is unbinding berth")));
+        }
         let (source, cluster) =
             self.model.route(address).map_err(|reason| match (&reason, &action) {
                 // That its kind is no longer served must not take a profile's target away.

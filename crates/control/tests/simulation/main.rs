@@ -41,6 +41,8 @@ use crate::world::{Tally, World};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USUAL_SEEDS: Range<u64> = 0..300;
+/// For the tests that differ from the first only in which trouble is frequent.
+const FEWER_SEEDS: Range<u64> = 0..100;
 
 fn seeds(usual: &Range<u64>) -> Range<u64> {
     let Ok(text) = std::env::var("BERTH_SEEDS") else { return usual.clone() };
@@ -149,7 +151,11 @@ fn every_invariant_holds_under_faults_and_the_fleet_settles() {
 
 #[test]
 fn the_same_holds_when_objects_and_leaders_are_lost_again_and_again() {
-    run_seeds(run_harshly, &["crash", "late write", "lost object", "lost placement CRD"]);
+    run_usually(
+        &FEWER_SEEDS,
+        run_harshly,
+        &["crash", "late write", "lost object", "lost placement CRD"],
+    );
 }
 
 #[test]
@@ -159,13 +165,13 @@ fn no_workload_stops_or_loses_data_while_it_passes_between_placements() {
 
 #[test]
 fn the_same_holds_when_tenants_lose_their_placements_and_hide_their_secrets() {
-    run_seeds(tenants::run, &["crash", "rejected claim", "vanished placement"]);
+    run_usually(&FEWER_SEEDS, tenants::run, &["crash", "rejected claim", "vanished placement"]);
 }
 
 #[test]
 fn no_move_that_another_tool_delivers_loses_a_ready_replica() {
     run_usually(
-        &(0..100),
+        &FEWER_SEEDS,
         deployed::run,
         &["crash", "lost object", "lost watch", "move by Argo CD"],
     );

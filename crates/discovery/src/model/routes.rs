@@ -26,6 +26,14 @@ impl Model {
         }
     }
 
+    /// Whether an object's workspace is unbinding the export that serves it. kcp ends that only once none of its kinds is left.
+    pub(crate) fn is_unbinding(&self, address: &Address) -> bool {
+        let cluster = self.tree.cluster(address.workspace.as_str());
+        let state = cluster.and_then(|it| self.clusters.get(it));
+        let member = state.zip(Export::of(address.resource)).and_then(|(it, of)| it.membership(of));
+        member.is_some_and(|it| it.terms.leaving)
+    }
+
     pub(super) fn route_to(
         &self,
         workspace: &WorkspacePath,

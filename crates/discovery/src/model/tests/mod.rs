@@ -269,6 +269,19 @@ fn an_object_that_a_new_binding_shows_and_no_watch_tells_of_is_listed() {
 }
 
 #[test]
+fn a_provider_is_unbinding_from_when_its_binding_is_deleted() {
+    let (mut script, page) =
+        (Script::kcp().started(), address(Resource::Allocation, "root:fleet", "page-0"));
+    assert!(!script.model.is_unbinding(&page));
+    script.put(
+        &at("a", Providers),
+        Memberships,
+        terminating(binding("fleet", Providers, true, true)),
+    );
+    assert!(script.model.is_unbinding(&page));
+}
+
+#[test]
 fn a_read_that_is_older_than_the_objects_return_proves_nothing() {
     let mut script = Script::kcp().started();
     script.delete(&at("b", Tenants), SECRETS, object("cards", "key"));
