@@ -21,7 +21,7 @@
 //! for event in [
 //!     Event::Seen(Address::new(Resource::Target, &root, "", "fra-1"), target),
 //!     Event::Seen(Address::new(Resource::Placement, &root, "default", "shop"), placement),
-//!     Event::Sight(root, Sight { cluster: "root".into(), governed: true, tenant: true, provider: true }),
+//!     Event::Sight(root, Sight { cluster: "root".into(), governed: true, tenant: true, provider: true, ..Sight::default() }),
 //!     Event::Elected(1),
 //! ] {
 //!     controller.handle(event, now);
