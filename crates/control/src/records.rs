@@ -45,6 +45,8 @@ pub(crate) struct Placement {
     pub(crate) status: WorkloadPlacementStatus,
     /// The status that the one under way replaces, for the events that follow from the change.
     pub(crate) replaced_status: Option<Box<WorkloadPlacementStatus>>,
+    /// Whether this controller has looked for holds that an earlier one wrote, and may not have announced.
+    pub(crate) are_holds_announced: bool,
     /// Until then, a status that only shows its clusters' progress is not written.
     pub(crate) quiet_until: Option<Timestamp>,
     /// Whether the Planner has been given it.

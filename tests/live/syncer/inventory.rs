@@ -46,7 +46,12 @@ fn the_inventory_tells_berths_pods_from_others_and_then_rests() {
         assert_eq!(status["nodeGroups"][0]["free"]["cpu"], "3500m");
 
         rig.until_ready("app").await;
-        let before = writes(&rig.hub).len();
+        let before = eventually("it has written all that was due", async || {
+            let count = writes(&rig.hub).len();
+            rig.let_beat(8).await;
+            same(writes(&rig.hub).len(), count).map(|()| count)
+        })
+        .await;
         rig.stop_syncer().await;
         rig.start_syncer();
         rig.let_beat(8).await;

@@ -39,6 +39,8 @@ struct Watched {
     /// Since when its heartbeats have been in sight without a gap.
     in_sight_since: Timestamp,
     is_fed: bool,
+    /// The reason of the hold that this controller last announced. An earlier one may have stopped before it could.
+    announced_hold: Option<String>,
 }
 
 #[derive(Debug, Default)]

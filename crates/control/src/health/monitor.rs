@@ -73,6 +73,7 @@ impl HealthMonitor<'_> {
                 .unwrap_or_default(),
             in_sight_since: old.as_ref().map_or(self.store.now, |old| old.in_sight_since),
             is_fed: old.as_ref().is_some_and(|old| old.is_fed),
+            announced_hold: old.as_ref().and_then(|old| old.announced_hold.clone()),
             object,
         };
         let face = |it: &Watched| {
@@ -342,32 +343,29 @@ impl HealthMonitor<'_> {
             new.status.conditions.retain(|it| it.type_ != HELD);
             new.status.conditions.extend(held);
         }
-        if new.status == old.status {
-            return;
-        }
         let is_new_phase = old.status.phase.is_some_and(|old| Some(old) != new.status.phase);
-        let reason =
-            |it: &SyncTarget| find(&it.status.conditions, HELD).map(|it| it.reason.clone());
-        let news = [(READY, is_new_phase), (HELD, reason(old) != reason(&new))];
-        let status = json!({
-            "phase": new.status.phase,
-            "conditions": new.status.conditions,
-            "observedGeneration": new.status.observed_generation,
-            "accepted": replacing(&json!(old.status.accepted), json!(new.status.accepted)),
-            "orphanedResources": replacing(&json!(old.status.orphaned_resources), json!(new.status.orphaned_resources)),
-        });
         let address = Address::of_target(key);
-        self.store.patch(work, address.clone(), json!({"status": status}), Action::PatchStatus);
+        if new.status != old.status {
+            let status = json!({
+                "phase": new.status.phase,
+                "conditions": new.status.conditions,
+                "observedGeneration": new.status.observed_generation,
+                "accepted": replacing(&json!(old.status.accepted), json!(new.status.accepted)),
+                "orphanedResources": replacing(&json!(old.status.orphaned_resources), json!(new.status.orphaned_resources)),
+            });
+            self.store.patch(work, address.clone(), json!({"status": status}), Action::PatchStatus);
+        }
         // On kcp, berth may write events only in tenants' workspaces.
-        let has_events = !self.settings.kcp;
-        for (type_, _) in news.into_iter().filter(|&(_, is_news)| is_news && has_events) {
+        let Some(watched) = self.targets.watched.get_mut(key).filter(|_| !self.settings.kcp) else {
+            return;
+        };
+        let hold = find(&new.status.conditions, HELD).map(|it| it.reason.clone());
+        let is_new_hold = std::mem::replace(&mut watched.announced_hold, hold.clone()) != hold;
+        let news = [(READY, is_new_phase), (HELD, is_new_hold)];
+        for (type_, _) in news.into_iter().filter(|&(_, is_news)| is_news) {
             if let Some(it) = find(&new.status.conditions, type_) {
-                self.store.announce(
-                    &address,
-                    type_ == READY && it.status == "True",
-                    &it.reason,
-                    &it.message,
-                );
+                let is_good = type_ == READY && it.status == "True";
+                self.store.announce(&address, is_good, &it.reason, &it.message);
             }
         }
     }

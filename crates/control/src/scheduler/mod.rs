@@ -258,7 +258,8 @@ impl Scheduler<'_> {
         }
         let is_gone = record.is_gone;
         if let Some(decision) = record.decision.clone() {
-            if decision.is_orphaned && old.is_some_and(|old| !old.is_orphaned) {
+            // A new leader says it again, since the last one may have stopped before it could.
+            if decision.is_orphaned && !was_orphaned {
                 let note = orphan_note(key);
                 self.store.announce(&address, false, &HoldReason::Orphaned.to_string(), &note);
             }

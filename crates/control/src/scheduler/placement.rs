@@ -42,6 +42,7 @@ impl Scheduler<'_> {
             object: decode::<WorkloadPlacement>(Kind::WorkloadPlacement, object),
             deleted_at: is_deleted.then_some(now),
             replaced_status: None,
+            are_holds_announced: false,
             quiet_until: None,
             is_fed: false,
             is_selection_told: false,
@@ -54,6 +55,7 @@ impl Scheduler<'_> {
             new.orphans_dependents |= old.orphans_dependents;
             (new.replaced_status, new.is_fed) = (old.replaced_status, old.is_fed);
             (new.quiet_until, new.is_selection_told) = (old.quiet_until, old.is_selection_told);
+            new.are_holds_announced = old.are_holds_announced;
             is_changed = old.object != new.object;
             if !is_changed {
                 // The Planner holds this one, and one copy is enough.

@@ -33,9 +33,8 @@ pub(super) fn announce_change(
         clusters.map(|it| format!("{} ({})", it.cluster_name, it.replicas)).collect()
     };
     let held = find(&new.conditions, HELD);
-    let known: Vec<_> = HeldBack::among(&old.conditions).iter().map(|it| it.reason).collect();
-    for hold in HeldBack::among(&new.conditions).iter().filter(|it| !known.contains(&it.reason)) {
-        store.announce(placement, hold.reason.is_timed(), &hold.reason.to_string(), &hold.message);
+    for hold in HeldBack::among(&new.conditions).iter().filter(|it| !has_hold(old, it)) {
+        announce_hold(store, placement, hold);
     }
     let Some(scheduled) = find(&new.conditions, SCHEDULED) else { return };
     let is_scheduled = scheduled.status == "True";
@@ -53,6 +52,26 @@ pub(super) fn announce_change(
     {
         store.announce(placement, false, &ready.reason, &ready.message);
     }
+}
+
+/// An earlier leader may have stopped between a status and its event. If it did not, the event has the same name.
+pub(super) fn announce_standing_holds(
+    store: &mut Store,
+    placement: &Address,
+    stored: &WorkloadPlacementStatus,
+    new: &WorkloadPlacementStatus,
+) {
+    for hold in HeldBack::among(&new.conditions).iter().filter(|it| has_hold(stored, it)) {
+        announce_hold(store, placement, hold);
+    }
+}
+
+fn has_hold(status: &WorkloadPlacementStatus, hold: &HeldBack) -> bool {
+    HeldBack::among(&status.conditions).iter().any(|it| it.reason == hold.reason)
+}
+
+fn announce_hold(store: &mut Store, placement: &Address, hold: &HeldBack) {
+    store.announce(placement, hold.reason.is_timed(), &hold.reason.to_string(), &hold.message);
 }
 
 fn conditions_of(status: &WorkloadPlacementStatus) -> &[berth_placement_api::Condition] {

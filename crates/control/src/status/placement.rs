@@ -7,7 +7,7 @@ use berth_placement_api::names::FINALIZER;
 use berth_placement_api::{DeletionPolicy, PlacementKey, TargetPhase, WorkloadPlacementStatus};
 use serde_json::json;
 
-use super::events::announce_change;
+use super::events::{announce_change, announce_standing_holds};
 use super::{StatusWriter, not_discovered, status_patch};
 use crate::allocator::Share;
 use crate::records::{Placement, Record};
@@ -117,6 +117,9 @@ impl StatusWriter<'_> {
             new.observed_generation,
             self.store.now,
         );
+        if !std::mem::replace(&mut placement.are_holds_announced, true) {
+            announce_standing_holds(self.store, &address, &placement.status, &new);
+        }
         let now = self.store.now;
         let quiet_until = self.wide.quiet_until(placement.quiet_until).filter(|until| now < *until);
         if let Some(until) = quiet_until.filter(|_| is_only_progress(&placement.status, &new)) {

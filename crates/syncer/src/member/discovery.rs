@@ -103,10 +103,12 @@ pub(crate) async fn kinds_of(server: &Server, api_version: &str) -> Result<Vec<S
     Ok(kinds.collect())
 }
 
+const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+
 /// Keeps the catalog and the version current. A reading counts once the next agrees with it,
 /// because a server that has just started, or just got a CRD, lists only some of its kinds.
 pub(crate) async fn follow(context: Arc<Context>) {
-    let mut last = None;
+    let (mut last, mut pause) = (None, LONGEST_PAUSE);
     loop {
         let read = async {
             let version = context.member.get("/version").await?.unwrap_or_default();
@@ -128,11 +130,14 @@ pub(crate) async fn follow(context: Arc<Context>) {
                     world.discovered = Some(reading);
                 }
                 if is_confirmed {
-                    let _ = timeout(Duration::from_mins(1), context.kinds_stirred.notified()).await;
+                    let _ = timeout(pause, context.kinds_stirred.notified()).await;
+                    pause = LONGEST_PAUSE.min(pause * 2);
                 }
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot discover the member's APIs; keeping the last list");
+                // The server may be restarting, and can then give the same short list twice.
+                pause = Duration::from_millis(250);
                 sleep(Duration::from_secs(4)).await;
             }
         }
