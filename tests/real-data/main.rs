@@ -64,6 +64,28 @@ fn every_application_reserves_what_kubernetes_would() {
 }
 
 #[test]
+fn every_custom_kind_reserves_the_pods_that_its_operator_makes() {
+    let fleet = Path::new(env!("CARGO_MANIFEST_DIR")).join("real-data/fleet.yaml");
+    for (files, pods, millicores) in [
+        ("jobset", 2, 3000),
+        ("leaderworkerset", 6, 1000),
+        ("raycluster", 2, 2000),
+        ("pytorchjob", 2, 2000),
+        ("flinkdeployment", 2, 150),
+        ("trainjob clustertrainingruntime", 3, 0),
+        ("argo-rollout", 5, 0),
+        ("cnpg-cluster", 3, 0),
+        ("strimzi-kafka", 7, 0),
+    ] {
+        let paths =
+            files.split(' ').map(|it| path_in("BERTH_DATA").join(format!("kinds/{it}.yaml")));
+        let outcome = plan(paths.chain([fleet.clone()]), "default").placements.remove(0);
+        let resources = &outcome.clusters[0].resources;
+        assert_eq!((resources.get("pods"), resources.get("cpu")), (pods, millicores), "{files}");
+    }
+}
+
+#[test]
 fn the_openb_trace_overcommits_no_cluster() {
     let plan = plan([path_in("BERTH_OPENB")], "default");
     assert_eq!(plan.placements.len(), 8152);

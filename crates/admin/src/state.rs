@@ -11,7 +11,7 @@ use berth_placement_api::{Input, Manifest, WorkspacePath};
 use serde_json::Value;
 
 use crate::Error;
-use crate::api::kinds::{SECRET, WORKLOAD};
+use crate::api::kinds::{SECRET, WORKLOAD, WORKLOAD_KIND};
 use crate::api::{Api, Kind};
 use crate::error::or_unserved;
 use crate::json::{LAST_APPLIED, Parts};
@@ -86,12 +86,19 @@ impl State {
 pub(crate) fn catalogs_of<'a>(
     objects: impl IntoIterator<Item = (&'a Address, &'a Value)>,
 ) -> BTreeMap<WorkspacePath, Catalog> {
-    let mut catalogs = BTreeMap::<_, Catalog>::new();
+    let (mut catalogs, mut kinds) =
+        (BTreeMap::<_, Catalog>::new(), berth_manifests::WorkloadKinds::default());
     for (address, object) in objects {
+        if address.kind == WORKLOAD_KIND
+            && let Ok(spec) = serde::Deserialize::deserialize(&object["spec"])
+        {
+            kinds.insert(&address.name, &spec);
+        }
         for manifest in manifests_of(address.kind, object) {
             catalogs.entry(address.workspace.clone()).or_default().insert(manifest);
         }
     }
+    catalogs.values_mut().for_each(|it| it.set_kinds(kinds.clone()));
     catalogs
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use berth_placement_api::{FieldError, Rule};
 use foldhash::HashMap;
 
+use crate::check::Variables;
 use crate::{CompileError, CompiledRule, Program, limits};
 
 /// Roughly the bytes that one generation of the cache may hold.
@@ -48,8 +49,10 @@ impl Compiler {
         if let Some(known) = self.recent.get(source) {
             return known.clone();
         }
-        let compiled =
-            self.older.remove(source).unwrap_or_else(|| Program::compile(source).map(Arc::new));
+        let compiled = self
+            .older
+            .remove(source)
+            .unwrap_or_else(|| Program::compile(source, Variables::OfRule).map(Arc::new));
         if source.len() <= limits::SOURCE_BYTES {
             self.remember(source, compiled.clone());
         }

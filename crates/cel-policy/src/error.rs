@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use berth_placement_api::terminal::is_harmful;
+use berth_placement_api::{FieldError, FieldPath};
 
 use crate::limits;
 
@@ -24,6 +25,17 @@ impl CompileError {
     /// The problems, in the order of the text. There is at least one.
     pub fn problems(&self) -> &[Problem] {
         &self.0
+    }
+
+    /// The problems as errors of the field that holds the expression, each after these words.
+    pub fn at(&self, field: &FieldPath, prefix: &str) -> Vec<FieldError> {
+        let errors = self.0.iter().map(|problem| {
+            let mut error = FieldError::new(field.clone(), format!("{prefix}{}", problem.message));
+            error.suggestion.clone_from(&problem.suggestion);
+            error.excerpt = Some(problem.excerpt.clone());
+            error
+        });
+        errors.collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Type-checked, bounded [CEL](https://cel.dev) rules over clusters and placements.
+//! Type-checked, bounded [CEL](https://cel.dev) rules over clusters and placements, and expressions over manifests.
 //!
 //! A [`Compiler`] finds a mistake when a rule is written. What it accepts gives the same result
 //! every time, within a fixed number of [steps](limits::STEPS).
@@ -32,6 +32,7 @@ mod capacity;
 mod compiler;
 mod error;
 pub mod limits;
+mod object;
 mod program;
 mod reads;
 mod rule;
@@ -39,6 +40,7 @@ mod rule;
 pub use crate::bindings::{Bindings, Usage};
 pub use crate::compiler::Compiler;
 pub use crate::error::{CompileError, EvalError, Problem};
+pub use crate::object::ObjectProgram;
 pub use crate::program::Program;
 pub use crate::reads::Reads;
 pub use crate::rule::{CompiledRule, Verdict};

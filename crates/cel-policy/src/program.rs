@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use berth_placement_api::{SyncTarget, WorkloadPlacement, WorkspacePath};
 
 use crate::bindings::Side;
-use crate::check::{self, Type};
-use crate::runtime::{self, Executable};
+use crate::check::{self, Type, Variables};
+use crate::runtime::{self, Executable, Scope};
 use crate::{Bindings, CompileError, EvalError, Problem, Reads, lower, syntax};
 
 /// Unoptimised, the parser needs 16 MiB at the nesting limit. Pages that stay untouched are free.
@@ -17,16 +17,16 @@ const COMPILER_STACK: usize = 32 << 20;
 pub struct Program {
     source: Box<str>,
     result: Type,
-    executable: Executable,
+    pub(crate) executable: Executable,
     reads: Reads,
 }
 
 impl Program {
-    pub(crate) fn compile(source: &str) -> Result<Self, CompileError> {
+    pub(crate) fn compile(source: &str, variables: Variables) -> Result<Self, CompileError> {
         syntax::check_size(source)?;
         stacker::grow(COMPILER_STACK, || {
             let (parsed, positions) = syntax::parse(source)?;
-            let tree = check::check(&parsed, &positions)?;
+            let tree = check::check(&parsed, &positions, variables)?;
             let executable = lower::lower(&tree, source)?;
             let reads = Reads::of(&executable.inputs);
             Ok(Self { source: source.into(), result: tree.ty, executable, reads })
@@ -62,7 +62,7 @@ impl Program {
     /// # Errors
     /// If it fails, is over the cost limit, or gives no bool.
     pub fn test(&self, bindings: &Bindings<'_>) -> Result<bool, EvalError> {
-        self.executable.run(bindings, runtime::to_bool)
+        self.executable.run(Scope::Rule(bindings), runtime::to_bool)
     }
 
     /// As [`test`](Self::test), with the work that it took, in the steps of [`limits::STEPS`](crate::limits::STEPS).
@@ -78,7 +78,7 @@ impl Program {
     /// # Errors
     /// If it fails, or is over the cost limit.
     pub fn evaluate(&self, bindings: &Bindings<'_>) -> Result<serde_json::Value, EvalError> {
-        self.executable.run(bindings, |value| Ok(runtime::to_json(value)))
+        self.executable.run(Scope::Rule(bindings), |value| Ok(runtime::to_json(value)))
     }
 
     /// An exact encoding of what the expression reads of a placement, which is empty if it reads

@@ -37,7 +37,9 @@ impl CompiledRule {
         rule: &Rule,
         compiled: Result<Arc<Program>, CompileError>,
     ) -> Result<Self, Vec<FieldError>> {
-        let program = compiled.map_err(|error| expression_errors(&rule.name, &error))?;
+        let program = compiled.map_err(|error| {
+            error.at(&FieldPath::of("celExpression"), &format!("rule {:?}: ", rule.name))
+        })?;
         if let Some(cause) = entry_cause(&program) {
             let conflicts: Vec<_> = [
                 (rule.enforce == Some(Enforcement::Always), "enforce", "Always"),
@@ -109,15 +111,4 @@ fn entry_cause(program: &Program) -> Option<&'static str> {
     let reads = program.reads();
     let status = reads.status().then_some("can read target.status");
     reads.load().then_some("calls utilization or free").or(status)
-}
-
-fn expression_errors(rule: &str, error: &CompileError) -> Vec<FieldError> {
-    let errors = error.problems().iter().map(|problem| {
-        let message = format!("rule {rule:?}: {}", problem.message);
-        let mut error = FieldError::new(FieldPath::of("celExpression"), message);
-        error.suggestion.clone_from(&problem.suggestion);
-        error.excerpt = Some(problem.excerpt.clone());
-        error
-    });
-    errors.collect()
 }

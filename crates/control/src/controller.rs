@@ -3,7 +3,7 @@
 use berth_decision::Access;
 use berth_placement_api::{
     Kind, PlacementKey, PlacementPolicy, PlacementPriorityClass, PlacementQuota, TargetKey,
-    Timestamp, Workspace, WorkspacePath,
+    Timestamp, WorkloadKind, Workspace, WorkspacePath,
 };
 use serde_json::Value;
 
@@ -81,6 +81,12 @@ impl Controller {
             }
             Event::Definition(Resource::Workload, uid) => {
                 parts.planner.set_workload_definition(uid);
+            }
+            Event::TenantBinding { workspace, is_bound } => {
+                parts.store.workspaces.entry(workspace.clone()).or_default().is_unbound = !is_bound;
+                for key in parts.records.placements_in(&workspace).cloned().collect::<Vec<_>>() {
+                    parts.scheduler().feed_placement(&key);
+                }
             }
             Event::ArgoCd(visibility) => parts.reporter().see_argo_cd(visibility),
             Event::Definition(..) | Event::Elected(_) => {}
@@ -225,6 +231,9 @@ impl Controller {
                     address,
                     object,
                 );
+            }
+            Resource::WorkloadKind => {
+                drop(pass_on::<WorkloadKind>(planner, Kind::WorkloadKind, address, object));
             }
             Resource::Workload => parts.workloads.take(planner, address, object),
             Resource::Workspace => {

@@ -12,6 +12,8 @@ pub enum Resource {
     Decision,
     /// A PlacementPriorityClass, in berth's own workspace.
     PriorityClass,
+    /// A WorkloadKind, in berth's own workspace.
+    WorkloadKind,
     /// A PlacementPolicy.
     Policy,
     /// A PlacementQuota.
@@ -122,9 +124,16 @@ pub enum Event {
     /// It comes before the first list of that kind is vouched for. The news that one of its objects is terminating or gone
     /// comes only after a read of the CRD that began later, and after this event if the answer has changed. kcp has no such CRDs.
     Definition(Resource, Option<String>),
+    /// The same on kcp, where a tenant's placements and Workloads go with its API binding. A tenant is bound until this says otherwise.
+    TenantBinding {
+        /// The tenant's workspace.
+        workspace: WorkspacePath,
+        /// It is false while the API binding is being deleted or is missing.
+        is_bound: bool,
+    },
     /// How much is known of Argo CD's ApplicationSets and Applications. It comes after the objects that it vouches for.
     ArgoCd(Visibility),
-    /// This controller leads, in this term. It comes after lists of the decisions and the priority classes that
+    /// This controller leads, in this term. It comes after lists of the decisions, the priority classes and the `WorkloadKind`s that
     /// began once the Lease was won. Where such a list of another kind is still missing, that part of the
     /// workspace's [`Sight`] is false. Every [`Access::Denied`] has been taken back before it, since the last
     /// leader may have had a later yes.

@@ -16,6 +16,8 @@ use crate::writes::{Outcome, Writes};
 
 /// How often the controller is asked for its interests and its figures.
 const BEAT: Duration = Duration::from_secs(1);
+/// An answer that is held takes the place of a request, so a shard that hangs must not keep it for ever.
+const LONGEST_HOLD: Duration = Duration::from_secs(15);
 
 pub(crate) struct Session<'a> {
     hub: &'a Hub,
@@ -24,8 +26,8 @@ pub(crate) struct Session<'a> {
     controller: Controller,
     discovery: Discovery,
     writes: Writes,
-    /// The answers that wait for a read of a CRD.
-    held_answers: Vec<(DefinitionRead, Outcome)>,
+    /// The answers that wait for a read of a CRD or an API binding, and since when.
+    held_answers: Vec<(DefinitionRead, Instant, Outcome)>,
     leadership: Option<Leadership>,
     /// Whether the controller has been told that it leads.
     elected: bool,
@@ -108,10 +110,7 @@ impl<'a> Session<'a> {
         }
         let events = self.discovery.drain();
         self.handle(events);
-        let due = self.held_answers.extract_if(.., |(read, _)| self.discovery.has_answered(*read));
-        for (_, outcome) in due.collect::<Vec<_>>() {
-            self.pass_on(outcome);
-        }
+        self.release_answers();
         if self.wake_at.is_some_and(|at| at <= self.clock.now()) {
             let began = Instant::now();
             let tick = self.controller.tick(self.clock.now());
@@ -172,10 +171,22 @@ impl<'a> Session<'a> {
         if let ("create", Answer::Done(object)) = (outcome.verb, &outcome.answer) {
             self.discovery.created(&outcome.address, object);
         }
-        let (resource, is_get) = (outcome.address.resource, outcome.verb == "get");
-        match self.discovery.read_before(resource, is_get, &outcome.answer) {
-            Some(read) => self.held_answers.push((read, outcome)),
+        match self.discovery.read_before(&outcome.address, outcome.verb == "get", &outcome.answer) {
+            Some(read) => self.held_answers.push((read, Instant::now(), outcome)),
             None => self.pass_on(outcome),
+        }
+    }
+
+    fn release_answers(&mut self) {
+        for (read, since, outcome) in std::mem::take(&mut self.held_answers) {
+            if self.discovery.has_answered(&read) {
+                self.pass_on(outcome);
+            } else if LONGEST_HOLD < since.elapsed() {
+                let answer = Answer::Unknown("its CRD or API binding cannot be read".to_owned());
+                self.pass_on(Outcome { answer, ..outcome });
+            } else {
+                self.held_answers.push((read, since, outcome));
+            }
         }
     }
 

@@ -125,12 +125,13 @@ impl Discovery {
         }
     }
 
-    /// The read of a CRD that an answer must wait for, if it may show that an object is terminating or gone.
+    /// The read of a CRD or an API binding that an answer must wait for, if it may show that an object is terminating or gone.
     ///
-    /// The controller learns from answers as it does from news, so [`Event::Definition`] must precede both.
+    /// The controller learns from answers as it does from news, so [`Event::Definition`] and
+    /// [`Event::TenantBinding`] must precede both.
     pub fn read_before(
         &mut self,
-        resource: Resource,
+        address: &Address,
         is_get: bool,
         answer: &Answer,
     ) -> Option<DefinitionRead> {
@@ -140,11 +141,11 @@ impl Discovery {
             Answer::Done(object) => is_get || is_terminating(object),
             _ => false,
         };
-        may_show_deletion.then(|| self.model.read_definition(resource))?
+        may_show_deletion.then(|| self.model.read_definition(address))?
     }
 
     /// Whether that read has answered, and its news has been handed out.
-    pub fn has_answered(&self, read: DefinitionRead) -> bool {
+    pub fn has_answered(&self, read: &DefinitionRead) -> bool {
         self.model.has_answered(read)
     }
 

@@ -144,6 +144,7 @@ fn unlabelled(resource: Resource) -> Collection {
             Collection::of::<api::PlacementDecision>().in_namespace(layout::SYSTEM_NAMESPACE)
         }
         Resource::PriorityClass => Collection::of::<api::PlacementPriorityClass>(),
+        Resource::WorkloadKind => Collection::of::<api::WorkloadKind>(),
         Resource::Policy => Collection::of::<api::PlacementPolicy>(),
         Resource::Quota => Collection::of::<api::PlacementQuota>(),
         Resource::Workspace => Collection::of::<api::Workspace>(),

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::Review;
 use crate::kinds::{Kind, collection, definition_name, label};
 use crate::membership::{hides_nothing, is_terminating, text};
-use crate::model::Source;
+use crate::model::{DefinitionId, Source};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -31,7 +31,9 @@ pub(crate) enum Probe {
     /// Which logical cluster has this path?
     Root(WorkspacePath),
     /// Which CRD defines this kind?
-    Definition(Resource),
+    Crd(Resource),
+    /// Does a tenant still have this API binding?
+    ApiBinding { workspace: WorkspacePath, source: Source, cluster: String, name: String },
     /// May one logical cluster use the targets of another?
     Access { review: Review, source: Source, tenant: String, provider: String },
 }
@@ -45,20 +47,32 @@ pub(crate) enum Finding {
     Census(Census, Option<Vec<(Resource, Key)>>),
     Cluster(String, bool),
     Root(WorkspacePath, String),
-    Definition(Resource, Result<CrdState, String>),
+    Definition(DefinitionId, Result<DefinitionState, String>),
     Access(Review, Option<bool>),
 }
 
-/// What a read found of a CRD.
+/// What a read found of a CRD or an API binding.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum CrdState {
+pub(crate) enum DefinitionState {
     /// With its uid.
     Serving(String),
     Terminating,
     Missing,
 }
 
-impl CrdState {
+impl DefinitionState {
+    fn of(read: Result<Value, Error>, among: &Collection, name: &str) -> Result<Self, Error> {
+        match read {
+            Ok(it) if text(&it, "uid").is_empty() => {
+                Err(Error::Broken("the answer is not an object".into()))
+            }
+            Ok(it) if is_terminating(&it) => Ok(Self::Terminating),
+            Ok(it) => Ok(Self::Serving(text(&it, "uid").to_owned())),
+            Err(error) if error.is_absence_of(among.plural(), name) => Ok(Self::Missing),
+            Err(error) => Err(error),
+        }
+    }
+
     pub(crate) fn uid(&self) -> Option<&str> {
         if let Self::Serving(uid) = self { Some(uid) } else { None }
     }
@@ -118,14 +132,23 @@ impl Probe {
                 Some(Finding::Cluster(name, is_served))
             }
             Self::Root(path) => root(hub, &path).await.map(|cluster| Finding::Root(path, cluster)),
-            Self::Definition(resource) => {
+            Self::Crd(resource) => {
                 let state = definition(hub, resource).await.map_err(|error| match error.code() {
                     Some(403) => {
                         format!("{error}; run `berth init` to give the controller that right")
                     }
                     _ => error.to_string(),
                 });
-                Some(Finding::Definition(resource, state))
+                Some(Finding::Definition(DefinitionId::Crd(resource), state))
+            }
+            Self::ApiBinding { workspace, source, cluster, name } => {
+                let read = async {
+                    let (client, bindings) = (client(hub, &source)?, memberships(&cluster));
+                    let binding = get(&client, &bindings.path_of(&name)).await;
+                    DefinitionState::of(binding, &bindings, &name)
+                };
+                let state = read.await.map_err(|error| error.to_string());
+                Some(Finding::Definition(DefinitionId::ApiBinding(workspace), state))
             }
             Self::Access { review, source, tenant, provider } => {
                 let answer = may_use(hub, &source, (&tenant, &review.tenant), &provider).await;
@@ -237,20 +260,12 @@ async fn get(client: &Client, path: &str) -> Result<Value, Error> {
 }
 
 /// Reads only the metadata, because the schema is large.
-async fn definition(hub: &Hub, resource: Resource) -> Result<CrdState, Error> {
+async fn definition(hub: &Hub, resource: Resource) -> Result<DefinitionState, Error> {
     const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
     let crds = Collection::new("apiextensions.k8s.io/v1", "customresourcedefinitions");
     let name = definition_name(resource);
     let client: ApiClient = ApiClient::new(hub.client(), Settings::with_deadline(DEADLINE));
-    match client.read(&crds.path_of(&name), METADATA).await {
-        Ok(crd) if text(&crd, "uid").is_empty() => {
-            Err(Error::Broken("the answer is not a CRD".into()))
-        }
-        Ok(crd) if is_terminating(&crd) => Ok(CrdState::Terminating),
-        Ok(crd) => Ok(CrdState::Serving(text(&crd, "uid").to_owned())),
-        Err(error) if error.is_absence_of(crds.plural(), &name) => Ok(CrdState::Missing),
-        Err(error) => Err(error),
-    }
+    DefinitionState::of(client.read(&crds.path_of(&name), METADATA).await, &crds, &name)
 }
 
 async fn logical_cluster(hub: &Hub, path: &WorkspacePath) -> Result<Value, Error> {

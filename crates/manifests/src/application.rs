@@ -24,7 +24,7 @@ pub struct Application {
     /// Whether it runs on one cluster, and has a StatefulSet or a CronJob that forbids concurrent runs.
     /// See [`fails_over`](Self::fails_over).
     pub singleton: bool,
-    /// Its Jobs, and its Pods that are not always restarted, by id.
+    /// Its Jobs, its Pods that are not always restarted, and its custom objects that complete, by id.
     pub jobs: Vec<RunOnce>,
     /// Whether it has `jobs`, and nothing else that may run pods.
     pub runs_to_completion: bool,
@@ -71,7 +71,7 @@ impl Application {
     }
 }
 
-/// A Job, or a Pod that is not always restarted.
+/// A Job, a Pod that is not always restarted, or a custom object that completes.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RunOnce {

@@ -1,13 +1,14 @@
 //! A revision that outlasts the edit of its manifests.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use berth_placement_api::layout::hashed;
-use berth_placement_api::{Manifest, WorkloadPlacementSpec};
+use berth_placement_api::{Manifest, WorkloadKindSpec, WorkloadPlacementSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Application, Catalog};
+use crate::{Application, Catalog, WorkloadKinds};
 
 /// All that it takes to deliver one revision of a placement, but for the data of its Secrets.
 ///
@@ -29,6 +30,9 @@ struct Contents {
     spec: WorkloadPlacementSpec,
     /// Each with the namespace that it was read into.
     manifests: Vec<(String, Value)>,
+    /// The hub's own descriptions of their kinds, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    kinds: BTreeMap<String, WorkloadKindSpec>,
 }
 
 /// A placement and its manifests, as they were when a revision was saved.
@@ -56,9 +60,16 @@ impl Catalog {
         application: &Application,
     ) -> Option<SavedRevision> {
         let ids = application.objects.iter().chain(&application.dependencies);
-        let stored = ids.filter_map(|id| Some(&self.entry(id)?.manifest));
+        let mut entries: Vec<_> = ids.filter_map(|id| self.entry(id)).collect();
+        let referenced = entries.iter().filter_map(|it| self.referenced_by(namespace, it));
+        let further: BTreeSet<_> = referenced.filter(|it| !entries.contains(it)).collect();
+        let own = entries.iter().flat_map(|it| self.kinds().own(&it.id.group, &it.id.kind));
+        let kinds = own.map(|(name, spec)| (name.clone(), spec.clone())).collect();
+        entries.extend(further);
+        let stored = entries.iter().map(|it| &it.manifest);
         let manifests = stored.map(|it| (it.id().namespace.clone(), it.object())).collect();
-        let contents = Contents { namespace: namespace.to_owned(), spec: spec.clone(), manifests };
+        let contents =
+            Contents { namespace: namespace.to_owned(), spec: spec.clone(), manifests, kinds };
         Some(SavedRevision {
             revision: application.revision.clone()?,
             selector: selector_digest(spec).into(),
@@ -89,9 +100,11 @@ impl SavedRevision {
     /// What was saved, unless that no longer amounts to the same revision.
     pub fn open(&self) -> Option<&OpenedRevision> {
         let parse = || {
-            let Contents { namespace, spec, manifests } =
+            let Contents { namespace, spec, manifests, kinds } =
                 serde_json::from_str(&self.contents).ok()?;
-            let mut catalog = Catalog::default();
+            let (mut catalog, mut own) = (Catalog::default(), WorkloadKinds::default());
+            kinds.iter().for_each(|(name, spec)| drop(own.insert(name, spec)));
+            catalog.set_kinds(own);
             for (namespace, object) in manifests {
                 catalog.insert(Manifest::new(object, &namespace).ok()?);
             }

@@ -10,8 +10,18 @@ pub struct Demand {
     pub replicas: u32,
     /// One replica. It requests nothing when the whole selection is base.
     pub replica: Pod,
+    /// If a replica is a group of pods, those. `replica` then has the sum of their requests, and fits no node by itself.
+    pub group: Vec<BasePods>,
     /// The pods that every chosen target runs once.
     pub base: Vec<BasePods>,
+}
+
+impl Demand {
+    /// Each sort of pod in one replica, and how many it has of that.
+    pub fn pods_of_replica(&self) -> impl Iterator<Item = (&Pod, u32)> {
+        let group = self.group.iter().filter_map(|it| Some((&it.pod, it.count.fixed()?)));
+        group.chain(self.group.is_empty().then_some((&self.replica, 1)))
+    }
 }
 
 /// One pod, as far as it matters for where it fits.
@@ -61,6 +71,13 @@ pub enum PodCount {
     Fixed(u32),
     /// One on each node that allows it, or one if the target lists no nodes.
     PerNode,
+}
+
+impl PodCount {
+    /// The number, if it is the same on every target.
+    pub fn fixed(self) -> Option<u32> {
+        if let Self::Fixed(count) = self { Some(count) } else { None }
+    }
 }
 
 /// A kind that a target must serve, in one of these versions.

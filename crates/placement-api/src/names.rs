@@ -49,7 +49,9 @@ pub const STORED_FOR_ANNOTATION: &str = "berth.dev/stored-for";
 pub const SECRET_TYPE_ANNOTATION: &str = "berth.dev/secret-type";
 /// The label that names the set in which `berth apply` stored an object, for `--prune`.
 pub const SET_LABEL: &str = "berth.dev/set";
-/// In files, the annotation of a PlacementPriorityClass that marks its workspace as berth's own, if it is `true`.
+/// The annotation in which an object carries the hub's own `WorkloadKind` to its syncer.
+pub const WORKLOAD_KIND_ANNOTATION: &str = "berth.dev/workload-kind";
+/// In files, the annotation of a PlacementPriorityClass or a `WorkloadKind` that marks its workspace as berth's own, if it is `true`.
 pub const HOME_ANNOTATION: &str = "berth.dev/home";
 /// The label that marks a syncer's heartbeat among the Leases of a hub. It is `true`.
 pub const HEARTBEAT_LABEL: &str = "berth.dev/heartbeat";

@@ -8,7 +8,8 @@ use k8s_openapi::Resource;
 use crate::key::namespace_of;
 use crate::{
     FieldError, Manifest, ObjectMeta, PlacementDecision, PlacementPolicy, PlacementPriorityClass,
-    PlacementQuota, SyncTarget, Workload, WorkloadPlacement, Workspace, WorkspacePath,
+    PlacementQuota, SyncTarget, Workload, WorkloadKind, WorkloadPlacement, Workspace,
+    WorkspacePath,
 };
 
 macro_rules! objects {
@@ -86,6 +87,7 @@ objects!(
     PlacementPolicy,
     PlacementPriorityClass,
     PlacementQuota,
+    WorkloadKind,
     Workload,
     Workspace
 );

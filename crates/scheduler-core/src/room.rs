@@ -217,8 +217,12 @@ impl<'a> Rooms<'a> {
         let room = base_fits.then(|| {
             if demand.replica.requests.is_empty() {
                 most
-            } else {
+            } else if demand.group.is_empty() {
                 nodes.room_for(&demand.replica, most)
+            } else {
+                demand.pods_of_replica().fold(most, |most, (pod, each)| {
+                    nodes.room_for(pod, most.saturating_mul(each)).checked_div(each).unwrap_or(most)
+                })
             }
         });
         if room == Some(most) { room } else { room.max(self.protected(slot)).map(|n| n.min(most)) }

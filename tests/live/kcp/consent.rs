@@ -156,18 +156,34 @@ fn a_rejected_claim_on_secrets_stops_only_what_needs_one() {
 }
 
 #[test]
-fn a_tenant_that_unbinds_and_comes_back_runs_again_with_the_secret_that_it_kept() {
+fn a_tenant_that_unbinds_loses_no_pod_and_takes_its_workloads_up_when_it_comes_back() {
     on_kcp(async |estate| {
         let files = application(SHOP, 1, &everywhere());
-        for round in 0..3 {
-            if round > 0 {
-                gone(&estate.client(SHOP).await, &format!("{API_BINDINGS}/tenants.berth.dev"))
-                    .await;
-                estate.until_pods(SHOP, [0, 0]).await;
-                estate.berth(SHOP, "enable").ok().await;
-            }
+        estate.tenant(SHOP, "apply --wait -f -").await.input(&files).ok().await;
+        let before = estate.running(SHOP).await;
+        let unbind = async || {
+            gone(&estate.client(SHOP).await, &format!("{API_BINDINGS}/tenants.berth.dev")).await;
+            let status = eventually("the workloads are held as orphans", async || {
+                let status = estate.berth(HOME, "status -A").outcome().await.stdout;
+                mentions(&status, &format!("{APP} is held: Orphaned")).map(|()| status)
+            });
+            let status = status.await;
+            assert_eq!(estate.running(SHOP).await, before);
+            estate.berth(SHOP, "enable").ok().await;
+            status
+        };
+        for _ in 0..2 {
+            unbind().await;
             estate.tenant(SHOP, "apply --wait -f -").await.input(&files).ok().await;
-            estate.until_pods(SHOP, [1, 1]).await;
+            assert_eq!(estate.running(SHOP).await, before);
         }
+        mentions(unbind().await, "kubectl patch placementdecision").unwrap();
+        let (home, decisions) =
+            (estate.client(HOME).await, paths::within(paths::DECISIONS, "berth-system"));
+        for decision in home.items(&decisions).await {
+            let path = format!("{decisions}/{}", decision["metadata"]["name"].as_str().unwrap());
+            home.merge(&path, &json!({"spec": {"orphaned": false}})).await;
+        }
+        estate.until_pods(SHOP, [0, 0]).await;
     });
 }

@@ -12,6 +12,7 @@ mod failover;
 mod guide;
 mod holds;
 mod jobs;
+mod kinds;
 mod mistakes;
 mod movement;
 mod observing;

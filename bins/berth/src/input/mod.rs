@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use berth_decision::{Plan, Planner};
 use berth_files::Diagnostic;
 use berth_placement_api::names::HOME_ANNOTATION;
-use berth_placement_api::{Input, Object, Timestamp, WorkspacePath};
+use berth_placement_api::{Input, Timestamp, WorkspacePath};
 use berth_report::Unsettled;
 use clap::Args;
 
@@ -118,10 +118,13 @@ impl World {
 
 /// berth's own workspace, as a snapshot marks it.
 fn home_of(inputs: &[Input]) -> WorkspacePath {
-    let is_home = |input: &&Input| match &input.object {
-        Object::PlacementPriorityClass(class) => (class.metadata.annotations.as_ref())
-            .is_some_and(|all| all.get(HOME_ANNOTATION).is_some_and(|it| it == "true")),
-        _ => false,
+    let is_home = |input: &&Input| {
+        use berth_placement_api::Kind::{PlacementPriorityClass, WorkloadKind};
+        let Some((PlacementPriorityClass | WorkloadKind, metadata)) = input.object.header() else {
+            return false;
+        };
+        let annotations = metadata.annotations.as_ref();
+        annotations.is_some_and(|all| all.get(HOME_ANNOTATION).is_some_and(|it| it == "true"))
     };
     inputs.iter().find(is_home).map(|input| input.workspace.clone()).unwrap_or_default()
 }

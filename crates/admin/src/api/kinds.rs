@@ -50,6 +50,7 @@ kinds! {
     ALLOCATION: typed::<berth::TargetAllocation>(),
     POLICY: typed::<berth::PlacementPolicy>(),
     PRIORITY_CLASS: typed::<berth::PlacementPriorityClass>(),
+    WORKLOAD_KIND: typed::<berth::WorkloadKind>(),
     QUOTA: typed::<berth::PlacementQuota>(),
     PUBLISHED: typed::<berth::PublishedDecision>(),
     WORKSPACE: typed::<berth::Workspace>(),

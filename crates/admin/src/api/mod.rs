@@ -102,7 +102,9 @@ impl Api {
                         "run this in the provider's workspace, or if that is to be this one, \
                          run `berth enable --provider` there"
                     }
-                    kinds::DECISION | kinds::PRIORITY_CLASS => "only berth's own workspace does",
+                    kinds::DECISION | kinds::PRIORITY_CLASS | kinds::WORKLOAD_KIND => {
+                        "only berth's own workspace does"
+                    }
                     _ => "run `berth enable` there",
                 };
                 (format!("the workspace {path}"), cure)

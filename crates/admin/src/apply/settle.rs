@@ -145,6 +145,16 @@ pub(super) async fn settle(
     notes: Notes<'_>,
 ) -> Result<(), Error> {
     let mut awaited = awaited(&survey.state, changes, options.wait);
+    // A tenant cannot read the descriptions by which the controller counts and divides a custom kind.
+    let catalogs = if survey.has_kinds { BTreeMap::new() } else { survey.state.catalogs() };
+    let is_blind = |address: &Address, placement: &Value| {
+        let spec = WorkloadPlacementSpec::deserialize(&placement["spec"]).unwrap_or_default();
+        let catalog = catalogs.get(&address.workspace);
+        let selected =
+            catalog.map(|it| it.selected_by(&address.namespace, &spec)).unwrap_or_default();
+        survey.has_gaps
+            || selected.iter().any(|it| berth_manifests::may_hide_pods(&it.group, &it.kind))
+    };
     let mut patience = if options.wait {
         Patience::new(options.timeout, notes)
     } else {
@@ -156,7 +166,9 @@ pub(super) async fn settle(
         for (address, expected) in std::mem::take(&mut awaited) {
             let name = format!("{}/{}", address.namespace, address.name);
             let hold = match now.0.get(&address) {
-                Some(placement) => hold(placement, &expected, is_late, survey.has_gaps),
+                Some(placement) => {
+                    hold(placement, &expected, is_late, is_blind(&address, placement))
+                }
                 None => Some(Hold::Stalled("it has been deleted".to_owned())),
             };
             // The hold that the files have just cured takes a moment to end.

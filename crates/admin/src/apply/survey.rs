@@ -8,7 +8,9 @@ use berth_placement_api::{HoldReason, Input, Object, WorkspacePath};
 use serde_json::Value;
 
 use crate::Error;
-use crate::api::kinds::{PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD};
+use crate::api::kinds::{
+    PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD, WORKLOAD_KIND,
+};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::if_allowed;
 use crate::install::home::nearby_home;
@@ -23,6 +25,8 @@ pub(super) struct Survey {
     pub(super) state: State,
     /// berth's own workspace, if its priority classes were read.
     pub(super) home: Option<WorkspacePath>,
+    /// Whether the hub's `WorkloadKind`s were read.
+    pub(super) has_kinds: bool,
     /// Whether the user may not read some of the Workloads or Secrets of the files' namespaces.
     pub(super) has_gaps: bool,
     /// The same for their placements.
@@ -54,7 +58,11 @@ impl Survey {
             let kinds = [WORKLOAD, PLACEMENT, SECRET, TARGET, POLICY, QUOTA];
             reads.extend(kinds.map(|kind| read(hub, workspace, kind, namespaces)));
         }
-        reads.extend(home.iter().map(|home| read(hub, home, PRIORITY_CLASS, &nowhere)));
+        if let Some(home) = &home {
+            reads.extend(
+                [PRIORITY_CLASS, WORKLOAD_KIND].map(|kind| read(hub, home, kind, &nowhere)),
+            );
+        }
 
         let mut survey = Self::default();
         for Found { workspace, kind, objects, is_whole, is_served } in side_by_side(reads).await? {
@@ -64,6 +72,7 @@ impl Survey {
             }
             match kind {
                 PRIORITY_CLASS if is_whole => survey.home = Some(workspace.clone()),
+                WORKLOAD_KIND => survey.has_kinds = is_whole,
                 WORKLOAD | SECRET if !is_whole => survey.has_gaps = true,
                 PLACEMENT if !is_whole => survey.hides_placements = true,
                 _ => {}

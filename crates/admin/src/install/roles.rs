@@ -10,7 +10,7 @@ use super::exports::{EXPORTS, GOVERNANCE, INTEROP, PROVIDERS, TENANTS};
 use crate::api::kinds::{
     ACCOUNT, ALLOCATION, CRD, DECISION, ENDPOINT_SLICE, EXPORT, LEASE, LOGICAL_CLUSTER, NAMESPACE,
     PLACEMENT, POLICY, PRIORITY_CLASS, PROFILE, PUBLISHED, QUOTA, SECRET, SIG_DECISION, TARGET,
-    WORKLOAD,
+    WORKLOAD, WORKLOAD_KIND,
 };
 use crate::json::Parts;
 use crate::rbac::{self, READ, given, only, role, rule, subresource_rule};
@@ -60,8 +60,18 @@ pub(super) fn profiles_binding() -> Value {
 
 /// The roles of a hub that is not kcp.
 pub(super) fn on_kubernetes() -> Vec<Value> {
-    let read =
-        [TARGET, WORKLOAD, PLACEMENT, ALLOCATION, POLICY, QUOTA, PRIORITY_CLASS, SECRET, LEASE];
+    let read = [
+        TARGET,
+        WORKLOAD,
+        PLACEMENT,
+        ALLOCATION,
+        POLICY,
+        QUOTA,
+        PRIORITY_CLASS,
+        WORKLOAD_KIND,
+        SECRET,
+        LEASE,
+    ];
     let reported = [PLACEMENT, WORKLOAD, TARGET, POLICY, QUOTA];
     // These tell an object that was deleted from one that goes with its CRD.
     let crds = [PLACEMENT, WORKLOAD].map(|kind| format!("{}.{}", kind.plural, kind.group()));
@@ -100,6 +110,7 @@ fn for_users() -> [Value; 2] {
         POLICY,
         QUOTA,
         PRIORITY_CLASS,
+        WORKLOAD_KIND,
         DECISION,
         ALLOCATION,
         PUBLISHED,
@@ -140,6 +151,7 @@ pub(super) fn on_kcp() -> Vec<Value> {
     let rules = content.into_iter().chain([
         rule(READ, ENDPOINT_SLICE),
         rule(READ, PRIORITY_CLASS),
+        rule(READ, WORKLOAD_KIND),
         rule(&["get"], LOGICAL_CLUSTER),
     ]);
     let bind = only(&[GOVERNANCE.name, TENANTS.name, INTEROP.name], rule(&["bind"], EXPORT));

@@ -32,6 +32,7 @@ use crate::{Error, migrate, pages};
 /// # Errors
 /// If nothing at all can be read.
 pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Error> {
+    let own = hub;
     let Sight { ref hub, mut tree, is_through_exports } =
         if hub.is_kcp() && has_exports(&Api::of(hub)).await.unwrap_or(false) {
             Sight::whole(hub, hub.workspace(), &tree::top(hub)).await
@@ -81,7 +82,7 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     super::shares::count(hub, &mut overview).await;
     super::reserved::count(hub, &mut overview).await;
     super::heartbeats::add(hub, &mut overview).await;
-    add_orphaned(hub, namespace, &mut overview).await;
+    add_orphaned(own, namespace, &mut overview).await;
     if hub.is_kcp() {
         for (path, error) in std::mem::take(&mut tree.failures) {
             if !overview.silent.contains(&path) {
@@ -94,12 +95,11 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     Ok(overview)
 }
 
-/// Adds the decisions whose placements went with their CRD, if the user may read them. kcp has no such CRD.
+/// Adds the decisions whose placements went with their CRD or their API binding, if the user may read them.
 async fn add_orphaned(hub: &Hub, namespace: Option<&str>, overview: &mut Overview) {
-    if hub.is_kcp() {
-        return;
-    }
-    let mut decisions = match if_allowed(Api::of(hub).list(DECISION, SYSTEM_NAMESPACE, "").await) {
+    let Ok(Some(home)) = nearby_home(hub).await else { return };
+    let read = async { Api::at(hub, &home)?.list(DECISION, SYSTEM_NAMESPACE, "").await };
+    let mut decisions = match if_allowed(read.await) {
         Ok(decisions) => decisions.unwrap_or_default(),
         Err(error) => return overview.unread.push(error.to_string()),
     };
@@ -108,11 +108,13 @@ async fn add_orphaned(hub: &Hub, namespace: Option<&str>, overview: &mut Overvie
     decisions.retain(|it| {
         let of = &it["spec"]["placementRef"];
         let (within, name) = (of.text("/namespace"), of.text("/name"));
+        let workspace = of.text("/workspace").parse().unwrap_or_else(|_| home.clone());
         it["spec"]["orphaned"] == true
+            && (*hub.workspace() == home || workspace.is_under(hub.workspace()))
             && namespace.is_none_or(|it| it == within)
-            && !placed.contains(&PlacementKey::new(hub.workspace(), within, name))
+            && !placed.contains(&PlacementKey::new(&workspace, within, name))
     });
-    overview.orphaned = typed(hub.workspace(), decisions, &mut overview.unread);
+    overview.orphaned = typed(&home, decisions, &mut overview.unread);
 }
 
 /// Adds the policies of the workspace and of those above it, as far as the user may read them.

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use super::part::{self, frozen};
 use super::sight::Sight;
 use crate::api::kinds::{
-    DECISION, PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD, WORKSPACE,
+    DECISION, PLACEMENT, POLICY, PRIORITY_CLASS, QUOTA, SECRET, TARGET, WORKLOAD, WORKLOAD_KIND,
+    WORKSPACE,
 };
 use crate::api::{Api, side_by_side};
 use crate::fleet::grant::Grants;
@@ -149,6 +150,7 @@ async fn read_home(hub: &Hub, home: &WorkspacePath, state: &mut State) -> Result
         decisions => state.add(home, DECISION, decisions?),
     }
     state.add(home, PRIORITY_CLASS, api.list(PRIORITY_CLASS, "", "").await?);
+    state.add(home, WORKLOAD_KIND, crate::state::list(&api, WORKLOAD_KIND, "").await?);
     Ok(true)
 }
 
@@ -273,7 +275,7 @@ fn settle(state: &mut State, home: &WorkspacePath) {
             TARGET if object["status"]["phase"].is_null() => {
                 object["status"]["phase"] = "Pending".into();
             }
-            PRIORITY_CLASS if !home.is_root() => {
+            PRIORITY_CLASS | WORKLOAD_KIND if !home.is_root() => {
                 object["metadata"]["annotations"][HOME_ANNOTATION] = "true".into();
             }
             _ => {}

@@ -22,6 +22,8 @@ use crate::{CompileError, Problem, limits, syntax};
 
 /// Nobody reads more, and each costs a search for the nearest name.
 const MOST_PROBLEMS: usize = 50;
+/// The variables of an [`ObjectProgram`](crate::ObjectProgram), in the order of their values.
+const MANIFESTS: [&str; 2] = ["object", "referenced"];
 const VARIABLES: [&str; 6] =
     ["target", "placement", "workspace", "placementWorkspace", "shard", "placementShard"];
 const TYPE_NAMES: [&str; 13] = [
@@ -40,9 +42,23 @@ const TYPE_NAMES: [&str; 13] = [
     "google.protobuf.Timestamp",
 ];
 
-pub(crate) fn check(parsed: &IdedExpr, positions: &SourceInfo) -> Result<Node, CompileError> {
+/// What an expression can read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Variables {
+    /// A target and a placement.
+    OfRule,
+    /// Manifests.
+    OfObject,
+}
+
+pub(crate) fn check(
+    parsed: &IdedExpr,
+    positions: &SourceInfo,
+    variables: Variables,
+) -> Result<Node, CompileError> {
     let mut checker = Checker {
         positions,
+        variables,
         scope: Vec::new(),
         locals: 0,
         depth: 0,
@@ -60,6 +76,7 @@ pub(crate) fn check(parsed: &IdedExpr, positions: &SourceInfo) -> Result<Node, C
 
 struct Checker<'a> {
     positions: &'a SourceInfo,
+    variables: Variables,
     /// The local variables, innermost last.
     scope: Vec<(&'a str, Local, Type)>,
     locals: usize,
@@ -99,20 +116,24 @@ impl<'a> Checker<'a> {
             return Node::local(*local, ty);
         }
         let object = |side| (Kind::Object(side), root(side).clone());
-        let (kind, ty) = match name.trim_start_matches('.') {
+        let known = if self.variables == Variables::OfRule { &VARIABLES[..] } else { &MANIFESTS };
+        let global = name.trim_start_matches('.');
+        let Some(index) = known.iter().position(|it| *it == global) else {
+            return type_name(global).unwrap_or_else(|| {
+                let locals = self.scope.iter().map(|&(name, ..)| name);
+                let valid: Vec<_> =
+                    locals.chain(known.iter().copied()).chain(["true", "false"]).collect();
+                self.unknown(expr, format!("unknown variable {:?}", tidy(name)), name, valid)
+            });
+        };
+        let (kind, ty) = match global {
             "target" => object(Side::Target),
             "placement" => object(Side::Placement),
             "workspace" => (Kind::Workspace(Side::Target), Type::String),
             "placementWorkspace" => (Kind::Workspace(Side::Placement), Type::String),
             "shard" => (Kind::Shard(Side::Target), Type::String),
             "placementShard" => (Kind::Shard(Side::Placement), Type::String),
-            other => {
-                return type_name(other).unwrap_or_else(|| {
-                    let locals = self.scope.iter().map(|&(name, ..)| name);
-                    let valid: Vec<_> = locals.chain(VARIABLES).chain(["true", "false"]).collect();
-                    self.unknown(expr, format!("unknown variable {:?}", tidy(name)), name, valid)
-                });
-            }
+            _ => (Kind::Manifest(index), Type::map(Type::String, Type::Dyn)),
         };
         Node { kind, ty }
     }

@@ -23,6 +23,8 @@ pub(crate) enum Kind {
     Object(Side),
     Workspace(Side),
     Shard(Side),
+    /// `object` or `referenced`, by its index.
+    Manifest(usize),
     Local(Local),
     TypeName(&'static str),
     List(Vec<Item>),

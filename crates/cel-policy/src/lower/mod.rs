@@ -58,7 +58,7 @@ impl Lowering {
         let is_place = match &tree.kind {
             Kind::Call { name, .. } => *name == op::INDEX,
             Kind::Select { form, .. } => *form == Form::Value,
-            kind => matches!(kind, Kind::Local(_) | Kind::Object(_)),
+            kind => matches!(kind, Kind::Local(_) | Kind::Object(_) | Kind::Manifest(_)),
         };
         // Looking into an optional copies what it finds, and `dyn` may be one.
         if is_place && !matches!(tree.ty, Type::Optional(_) | Type::Dyn) {
@@ -90,6 +90,7 @@ impl Lowering {
             Kind::Object(side) => self.input(Input::whole(*side)),
             Kind::Workspace(side) => self.input(Input::Workspace(*side)),
             Kind::Shard(side) => self.input(Input::Shard(*side)),
+            Kind::Manifest(index) => self.input(Input::Manifest(*index)),
             Kind::List(items) => self.list(items),
             Kind::Map(entries) => self.map(entries),
             Kind::Matches(text, pattern) => {
@@ -101,7 +102,7 @@ impl Lowering {
             }
             Kind::Loop(it) => self.fold(it),
         };
-        (expr, matches!(tree.kind, Kind::Object(_)))
+        (expr, matches!(tree.kind, Kind::Object(_) | Kind::Manifest(_)))
     }
 
     fn input(&mut self, input: Input) -> IdedExpr {

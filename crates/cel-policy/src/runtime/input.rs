@@ -24,6 +24,8 @@ pub(crate) enum Input {
     Field(Side, Path, Form),
     Workspace(Side),
     Shard(Side),
+    /// `object` or `referenced`, by its index.
+    Manifest(usize),
     /// A figure of the target, to be indexed by resource.
     Measure(Measure),
     /// A constant that CEL has no literal for.
@@ -108,7 +110,7 @@ impl Input {
             | Self::Workspace(side)
             | Self::Shard(side) => Some(*side),
             Self::Measure(_) => Some(Side::Target),
-            Self::Pattern(_) => None,
+            Self::Manifest(_) | Self::Pattern(_) => None,
         }
     }
 
@@ -140,7 +142,25 @@ impl Input {
             Self::Shard(side) => text(bindings.shard_of(*side))?.into(),
             Self::Measure(measure) => CowVal::owned(Gauge { measure: *measure, bindings }),
             Self::Pattern(pattern) => CowVal::Borrowed(&**pattern),
+            Self::Manifest(_) => return None,
         })
+    }
+
+    /// The same in an expression over manifests. One that is absent is an empty map.
+    pub(super) fn read_manifest<'b>(
+        &'b self,
+        manifests: [Option<&Value>; 2],
+        loaded: Option<&'b Loaded>,
+    ) -> Option<CowVal<'b, 'b>> {
+        match self {
+            Self::Manifest(index) => {
+                let json = || manifests[*index].cloned().unwrap_or_else(|| serde_json::json!({}));
+                let value = loaded?.get_or_init(|| Some(convert::from_json(json(), &Type::Dyn)));
+                Some(CowVal::Borrowed(value.as_deref()?))
+            }
+            Self::Pattern(pattern) => Some(CowVal::Borrowed(&**pattern)),
+            _ => None,
+        }
     }
 
     /// Appends all that [`Self::read`] depends on, in a form that shows where it ends.
@@ -166,7 +186,7 @@ impl Input {
             }
             Self::Workspace(side) => put(Some(bindings.workspace_of(*side)), Form::Value),
             Self::Shard(side) => put(Some(bindings.shard_of(*side)), Form::Value),
-            Self::Measure(_) | Self::Pattern(_) => {}
+            Self::Measure(_) | Self::Manifest(_) | Self::Pattern(_) => {}
         }
     }
 }

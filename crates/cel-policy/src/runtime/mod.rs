@@ -36,6 +36,13 @@ const STACK_PER_LEVEL: usize = 64 << 10;
 /// What the deepest value, or a pattern, can take below that.
 const STACK_FOR_VALUES: usize = 256 << 10;
 
+/// The values of an expression's variables.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    Rule(&'a Bindings<'a>),
+    Object([Option<&'a serde_json::Value>; 2]),
+}
+
 /// An expression with its meter woven in, and all that it reads.
 pub(crate) struct Executable {
     pub(crate) expr: IdedExpr,
@@ -56,11 +63,11 @@ impl Executable {
 
     pub(crate) fn run<T>(
         &self,
-        bindings: &Bindings<'_>,
+        scope: Scope<'_>,
         finish: impl FnOnce(&dyn Val) -> Result<T, EvalError>,
     ) -> Result<T, EvalError> {
         let work = || {
-            let resolver = Resolver::new(&self.inputs, bindings);
+            let resolver = Resolver::new(&self.inputs, scope);
             let mut context = Context::with_env(library::environment()?.clone());
             context.set_variable_resolver(&resolver);
             // Running out is final, even where `||` or `exists` would absorb an error.
@@ -92,22 +99,27 @@ type Loaded = OnceLock<Option<Box<dyn Val>>>;
 
 struct Resolver<'a> {
     inputs: &'a [Input],
-    bindings: &'a Bindings<'a>,
-    /// By input, up to the last that is a field.
+    scope: Scope<'a>,
+    /// By input, up to the last that is a field or a manifest.
     loaded: Vec<Loaded>,
 }
 
 impl<'a> Resolver<'a> {
-    fn new(inputs: &'a [Input], bindings: &'a Bindings<'a>) -> Self {
-        let last = inputs.iter().rposition(|input| matches!(input, Input::Field(..)));
+    fn new(inputs: &'a [Input], scope: Scope<'a>) -> Self {
+        let last =
+            inputs.iter().rposition(|input| matches!(input, Input::Field(..) | Input::Manifest(_)));
         let loaded = (0..last.map_or(0, |last| last + 1)).map(|_| Loaded::new()).collect();
-        Self { inputs, bindings, loaded }
+        Self { inputs, scope, loaded }
     }
 }
 
 impl VariableResolver for Resolver<'_> {
     fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
         let index = input_index(name)?;
-        self.inputs.get(index)?.read(self.bindings, self.loaded.get(index))
+        let (input, loaded) = (self.inputs.get(index)?, self.loaded.get(index));
+        match self.scope {
+            Scope::Rule(bindings) => input.read(bindings, loaded),
+            Scope::Object(manifests) => input.read_manifest(manifests, loaded),
+        }
     }
 }

@@ -40,7 +40,7 @@ pub(crate) struct Scheduler<'a> {
 
 fn orphan_note(key: &PlacementKey) -> String {
     format!(
-        "The placement {key} went with its CRD or its export, or was deleted for a successor that no longer selects its workloads. Those keep running, and are taken up when it is applied again. \
+        "The placement {key} went with its CRD, its export or its API binding, or was deleted for a successor that no longer selects its workloads. Those keep running, and are taken up when it is applied again. \
          To remove them, run: {}",
         remove_orphaned_command(&record_name(key))
     )

@@ -91,6 +91,10 @@ impl Scheduler<'_> {
         workspace.is_some_and(|it| it.sight.governed && it.has_listed_tenant)
     }
 
+    fn is_unbound(&self, key: &PlacementKey) -> bool {
+        self.store.workspaces.get(&key.workspace).is_some_and(|it| it.is_unbound)
+    }
+
     fn feed_if_ready(&mut self, key: &PlacementKey) {
         let address = Address::of_placement(key);
         let Some(placement) = self.records.get(key).and_then(|it| it.placement.as_ref()) else {
@@ -117,6 +121,10 @@ impl Scheduler<'_> {
                 .placement
                 .iter_mut()
                 .for_each(|it| it.is_selection_told = is_told);
+            return self.drop_placement(key);
+        }
+        if self.is_unbound(key) {
+            // Its Workloads may be deleted before it is.
             return self.drop_placement(key);
         }
         let decided = self.records.get(key).and_then(|it| it.decision.as_ref());
@@ -237,7 +245,7 @@ impl Scheduler<'_> {
         }
     }
 
-    /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD.
+    /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD or its API binding.
     pub(crate) fn drop_placement(&mut self, key: &PlacementKey) {
         if self.store.term.is_none() {
             return;
@@ -251,6 +259,7 @@ impl Scheduler<'_> {
                     .placement_crd
                     .took(decision.and_then(|it| it.definition_uid.as_deref()))
         });
+        let went_with_binding = self.is_unbound(key) && self.has_vanished(key);
         let record = self.records.open(key);
         let is_marked = record.decision.as_ref().is_some_and(|decision| {
             let is_heir = |it: &Placement| {
@@ -259,7 +268,9 @@ impl Scheduler<'_> {
             };
             decision.is_orphaned && !record.placement.as_ref().is_some_and(is_heir)
         });
-        if !record.is_gone && (is_marked || record.is_orphaned || went_with_crd) {
+        if !record.is_gone
+            && (is_marked || record.is_orphaned || went_with_crd || went_with_binding)
+        {
             record.is_orphaned = true;
             self.planner.orphan(key);
             self.store.queue.add(Work::Decision(key.clone()));

@@ -12,6 +12,8 @@ pub(crate) struct Workspace {
     pub(crate) sight: Sight,
     /// Whether it is proven deleted, and is being forgotten.
     pub(crate) is_gone: bool,
+    /// Whether it has deleted its API binding, which takes its placements along and is no order to remove anything.
+    pub(crate) is_unbound: bool,
     /// Whether its placements and their manifests have been complete at least once in this term.
     pub(crate) has_listed_tenant: bool,
     /// The ancestor that keeps it from being governed, if one is to blame.

@@ -74,6 +74,21 @@ fn a_failover_during_a_bad_rollout_restores_the_stable_revision() {
 }
 
 #[test]
+fn a_new_leader_announces_a_hold_in_case_the_last_one_stopped_before_it_could() {
+    let mut world = running(2);
+    let patch = json!({"spec": {"movement": "Pinned"}});
+    world.hub.merge(&of_tenant(Resource::Placement, &web()), &patch);
+    world.settle();
+    drain(&mut world, 0);
+    world.run_until_still();
+    assert_eq!(held(&world), "Pinned");
+    world.writes.clear();
+    world.end_leader();
+    world.run_for(600_000);
+    assert_eq!(world.writes.get(&Resource::Event), Some(&1));
+}
+
+#[test]
 fn a_failed_revision_stays_held_when_its_decision_is_lost_even_with_its_placement() {
     for loses_placement in [false, true] {
         let mut world = fleet(2);

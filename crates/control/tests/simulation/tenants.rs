@@ -1,6 +1,6 @@
 //! What befalls a tenant's workspace on kcp.
 
-use berth_control::{Address, Resource};
+use berth_control::{Address, Event, Resource};
 use berth_placement_api::{PlacementKey, TargetKey};
 use serde_json::{Value, json};
 
@@ -137,6 +137,42 @@ fn a_placement_that_vanishes_is_no_order_and_is_taken_up_when_it_is_applied_agai
         world.delete_placement(&of_tenant(Resource::Placement, &key("p0")));
         world.settle();
         assert_eq!(runs(&world), [""; 0]);
+    }
+}
+
+#[test]
+fn a_tenant_that_deletes_its_api_binding_loses_nothing_though_its_workloads_go_first() {
+    for has_leader in [true, false] {
+        let mut world = running();
+        let tell = |world: &mut World, is_bound| {
+            let now = world.now();
+            for process in world.processes.values_mut() {
+                let event = Event::TenantBinding { workspace: path("root:a"), is_bound };
+                process.controller.handle(event, now);
+            }
+        };
+        let files = [Resource::Workload, Resource::Placement].map(|it| of_tenant(it, &key("p0")));
+        let stored = files.each_ref().map(|it| world.hub.get(it).unwrap().clone());
+        world.watchdog.vanished.insert(key("p0"));
+        if !has_leader {
+            world.end_leader();
+            world.start_process();
+        }
+        tell(&mut world, false);
+        for address in &files {
+            world.hub.delete(address);
+            world.run_for(20_000);
+        }
+        assert_eq!(world.hub.get(&files[1]), None);
+        assert_eq!(world.hub.get(&of_decision(&key("p0"))).unwrap()["spec"]["orphaned"], true);
+        assert_eq!(runs(&world), ["t0 app:1 2"]);
+
+        tell(&mut world, true);
+        for (address, it) in files.iter().zip(stored) {
+            world.hub.put(address, object(it["kind"].as_str().unwrap(), it["spec"].clone()));
+        }
+        world.settle();
+        assert_eq!(ready(&world, "p0")["status"], "True");
     }
 }
 

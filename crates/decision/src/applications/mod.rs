@@ -6,7 +6,7 @@ mod sources;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use berth_manifests::Catalog;
+use berth_manifests::{Catalog, WorkloadKinds};
 use berth_placement_api::{
     FieldError, FieldPath, Manifest, ManifestId, PlacementKey, Selection, WorkloadPlacementSpec,
     WorkspacePath,
@@ -27,6 +27,7 @@ pub(crate) struct Applications {
     changed_traits: Option<BTreeSet<(WorkspacePath, String, Trait)>>,
     nothing: Catalog,
     definition: Definition,
+    kinds: WorkloadKinds,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -38,8 +39,8 @@ struct Store {
     /// Those of them that retain an object, which another placement may come to select.
     retaining: BTreeSet<Id>,
     watchers: Watchers,
-    /// The namespaces in which a manifest has named an owner, which is looked up whoever selects it.
-    with_owners: BTreeSet<String>,
+    /// The namespaces in which a manifest has named an owner or another manifest, which is looked up whoever selects it.
+    with_links: BTreeSet<String>,
     claimants: HashMap<ManifestId, Vec<Id>>,
     /// Whether its Secrets cannot be read, so that neither their absence nor their last content says anything.
     hides_secrets: bool,
@@ -83,7 +84,29 @@ impl Applications {
     }
 
     fn store_mut(&mut self, workspace: &WorkspacePath) -> &mut Store {
-        self.by_workspace.entry(workspace.clone()).or_default()
+        self.by_workspace.entry(workspace.clone()).or_insert_with(|| {
+            let mut store = Store::default();
+            store.catalog.set_kinds(self.kinds.clone());
+            store
+        })
+    }
+
+    /// Changes the hub's own descriptions of kinds.
+    pub(crate) fn edit_kinds<T>(&mut self, edit: impl FnOnce(&mut WorkloadKinds) -> T) -> T {
+        let result = edit(&mut self.kinds);
+        for (workspace, Store { catalog, with_links, .. }) in &mut self.by_workspace {
+            catalog.set_kinds(self.kinds.clone());
+            let custom =
+                catalog.ids().filter(|id| berth_manifests::may_hide_pods(&id.group, &id.kind));
+            for manifest in custom.filter_map(|id| catalog.get(id)) {
+                if catalog.depends_on_another(&manifest) {
+                    with_links.extend([manifest.id().namespace.clone(), String::new()]);
+                }
+                self.changed
+                    .insert((workspace.clone(), catalog.canonical(manifest.id()).namespace));
+            }
+        }
+        result
     }
 
     pub(crate) fn catalog(&self, workspace: &WorkspacePath) -> &Catalog {
@@ -92,14 +115,18 @@ impl Applications {
 
     /// To be called before a manifest is replaced by a new one, or by none.
     fn touch(&mut self, workspace: &WorkspacePath, id: &ManifestId, new: Option<&Manifest>) {
-        let store = self.by_workspace.entry(workspace.clone()).or_default();
+        self.store_mut(workspace);
+        let Some(store) = self.by_workspace.get_mut(workspace) else { return };
         let namespace = store.catalog.canonical(id).namespace;
         if let Some(traits) = &mut self.changed_traits {
             if new.is_some_and(|it| it.object()["metadata"]["ownerReferences"].is_array()) {
-                store.with_owners.insert(namespace.clone());
+                store.with_links.insert(namespace.clone());
+            }
+            if new.is_some_and(|it| store.catalog.depends_on_another(it)) {
+                store.with_links.extend([namespace.clone(), String::new()]);
             }
             // A CRD can change the scope of other manifests.
-            if id.kind != "CustomResourceDefinition" && !store.with_owners.contains(&namespace) {
+            if id.kind != "CustomResourceDefinition" && !store.with_links.contains(&namespace) {
                 let old = store.catalog.get(id);
                 let found = old.iter().chain(new).flat_map(traits_of);
                 return traits.extend(found.map(|it| (workspace.clone(), namespace.clone(), it)));

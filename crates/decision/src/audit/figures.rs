@@ -56,7 +56,7 @@ pub(super) fn nodes_hold(target: &SyncTarget, demand: &Demand, replicas: u32) ->
             || groups_for(target, pod).map(on_group).sum::<i128>() >= count.into()
     };
     target.status.node_groups.is_empty()
-        || holds(&demand.replica, replicas)
+        || demand.pods_of_replica().all(|(pod, each)| holds(pod, replicas.saturating_mul(each)))
             && demand.base.iter().all(|base| match base.count {
                 PodCount::Fixed(count) => holds(&base.pod, count),
                 PodCount::PerNode => true,

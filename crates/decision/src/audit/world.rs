@@ -33,6 +33,7 @@ pub(super) struct World<'a> {
     decisions: HashMap<PlacementKey, &'a PlacementDecisionSpec>,
     classes: HashMap<&'a str, &'a PlacementPriorityClassSpec>,
     catalogs: HashMap<&'a WorkspacePath, Catalog>,
+    kinds: berth_manifests::WorkloadKinds,
 }
 
 /// A rule, and whether it evicts.
@@ -76,6 +77,7 @@ impl<'a> World<'a> {
         for input in inputs {
             world.add(input, &mut compiler);
         }
+        world.catalogs.values_mut().for_each(|it| it.set_kinds(world.kinds.clone()));
         world
     }
 
@@ -126,6 +128,11 @@ impl<'a> World<'a> {
             }
             (_, Object::PlacementPriorityClass(it)) if workspace.is_root() => {
                 self.classes.insert(name, &it.spec);
+            }
+            (_, Object::WorkloadKind(it))
+                if workspace.is_root() && object.validate().is_empty() =>
+            {
+                self.kinds.insert(name, &it.spec);
             }
             (_, Object::Workload(it)) => {
                 let catalog = self.catalogs.entry(workspace).or_default();

@@ -243,6 +243,10 @@ impl<'a> Loader<'a> {
                 let cause = format!("a priority class counts only in {}", self.placer.home);
                 self.warn(index, FieldError::new(FieldPath::default(), cause));
             }
+            Object::WorkloadKind(_) if *workspace != self.placer.home => {
+                let cause = format!("a WorkloadKind counts only in {}", self.placer.home);
+                self.warn(index, FieldError::new(FieldPath::default(), cause));
+            }
             _ => {}
         }
         if let Some((Kind::Workspace, metadata)) = object.header() {

@@ -30,7 +30,7 @@ const ANNOTATIONS: [(&str, &[&str]); 14] = [
     (SECRET_TOKEN_ANNOTATION, &["Secret"]),
     (STORED_FOR_ANNOTATION, &["Secret"]),
     (SECRET_TYPE_ANNOTATION, &["Secret"]),
-    (HOME_ANNOTATION, &["PlacementPriorityClass"]),
+    (HOME_ANNOTATION, &["PlacementPriorityClass", "WorkloadKind"]),
 ];
 
 /// What the inputs have, for those that refer to it.

@@ -100,6 +100,10 @@ impl Placer {
                 self.classes.0.insert(name.to_owned(), class.filter(|_| valid).cloned());
                 self.reclassify();
             }
+            // One that cannot be read does not say which kind it is for, so the last one of its name stays.
+            (_, Object::WorkloadKind(it)) if valid && *workspace == self.home => {
+                errors = self.applications.edit_kinds(|kinds| kinds.insert(name, &it.spec));
+            }
             (Kind::Workload, _) => {
                 let workload = if let Object::Workload(it) = object { Some(&**it) } else { None };
                 errors.extend(self.applications.insert_wrapped(workspace, &object.id(), workload));
@@ -134,6 +138,9 @@ impl Placer {
             Some(Kind::PlacementPriorityClass) if *workspace == self.home => {
                 self.classes.0.remove(name);
                 self.reclassify();
+            }
+            Some(Kind::WorkloadKind) if *workspace == self.home => {
+                self.applications.edit_kinds(|kinds| kinds.remove(name));
             }
             Some(Kind::Workload) => self.applications.remove_wrapped(workspace, object),
             Some(Kind::Workspace) => self.describe_workspace(workspace, name, None),

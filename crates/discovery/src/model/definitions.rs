@@ -1,36 +1,55 @@
-//! Tells an object that somebody deleted from one that goes with its CRD.
+//! Tells an object that somebody deleted from one that goes with its CRD, or on kcp with its API binding.
 //!
-//! A server marks a CRD as terminating before it deletes the first of its objects. So a read of the CRD that
+//! A server marks either as terminating before it deletes the first of its objects. So a read of it that
 //! begins after an object was seen to go shows which of the two happened, and the news waits for such a read.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use berth_control::{Address, Event, Resource};
+use berth_placement_api::WorkspacePath;
 use foldhash::HashMap;
 
-use crate::kinds::definition_name;
+use crate::kinds::{Export, definition_name};
 use crate::membership::is_terminating;
-use crate::probe::CrdState;
+use crate::probe::DefinitionState;
 
-/// How soon a CRD is read again after a failure, and while it is terminating or missing.
+/// How soon a definition is read again after a failure, and a CRD while it is terminating or missing.
 const READ_AGAIN_AFTER: Duration = Duration::from_secs(1);
+/// berth's kinds whose deletion removes workloads.
+const GUARDED: [Resource; 2] = [Resource::Placement, Resource::Workload];
 
-/// A read of a CRD that something waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What takes objects with it when it is deleted.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum DefinitionId {
+    /// The CRD of a kind, on a plain hub.
+    Crd(Resource),
+    /// A workspace's binding of the tenants' export, on kcp.
+    ApiBinding(WorkspacePath),
+}
+
+/// A read of a CRD or an API binding that something waits for.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DefinitionRead {
-    resource: Resource,
+    id: DefinitionId,
     number: u64,
 }
 
-/// The CRDs of placements and of Workloads. On kcp there are none, and nothing is held back.
+/// The CRDs of placements and of Workloads, or the API bindings that are being read or are out of service.
 #[derive(Debug)]
-pub(super) struct Definitions(Vec<Definition>);
+pub(super) struct Definitions {
+    is_kcp: bool,
+    by_id: BTreeMap<DefinitionId, Definition>,
+    /// How many reads have begun. A binding's numbers go on from there, so none is used twice.
+    reads: u64,
+    started: Instant,
+}
 
-/// Reads are numbered from 1, and one is under way at a time.
+/// One read is under way at a time.
 #[derive(Debug)]
 struct Definition {
-    resource: Resource,
-    state: Option<CrdState>,
+    id: DefinitionId,
+    state: Option<DefinitionState>,
     /// The last read that was begun, the last that succeeded, and the last that something waits for.
     begun: u64,
     answered: u64,
@@ -42,22 +61,37 @@ struct Definition {
     last_error: Option<String>,
     /// News in its order, each with the read that it waits for.
     held: Vec<(u64, Event)>,
-    /// The read that the last held news of each placement waits for. All Workloads share one entry.
+    /// The read that the last held news of each placement waits for. All Workloads and Secrets share one entry.
     last_held: HashMap<Option<Address>, u64>,
 }
 
 impl Definitions {
     pub(super) fn new(is_kcp: bool, now: Instant) -> Self {
-        let resources = [Resource::Placement, Resource::Workload].into_iter().filter(|_| !is_kcp);
-        Self(resources.map(|resource| Definition::new(resource, now)).collect())
+        let mut definitions = Self { is_kcp, by_id: BTreeMap::new(), reads: 0, started: now };
+        // The first read also tells of a CRD whose kind cannot be listed because it is missing.
+        for resource in GUARDED.into_iter().filter(|_| !is_kcp) {
+            definitions.open(DefinitionId::Crd(resource));
+            definitions.listed(resource);
+        }
+        definitions
     }
 
-    fn get(&self, resource: Resource) -> Option<&Definition> {
-        self.0.iter().find(|it| it.resource == resource)
+    fn id_of(&self, address: &Address) -> Option<DefinitionId> {
+        if self.is_kcp {
+            let is_bound = Export::Tenants.resources().contains(&address.resource);
+            is_bound.then(|| DefinitionId::ApiBinding(address.workspace.clone()))
+        } else {
+            GUARDED.contains(&address.resource).then_some(DefinitionId::Crd(address.resource))
+        }
     }
 
-    fn get_mut(&mut self, resource: Resource) -> Option<&mut Definition> {
-        self.0.iter_mut().find(|it| it.resource == resource)
+    fn open(&mut self, id: DefinitionId) -> &mut Definition {
+        let (reads, started) = (self.reads, self.started);
+        self.by_id.entry(id.clone()).or_insert_with(|| Definition::new(id, reads, started))
+    }
+
+    fn crd(&self, resource: Resource) -> Option<&Definition> {
+        self.by_id.get(&DefinitionId::Crd(resource))
     }
 
     /// Gives news back if it may be told now, and otherwise keeps it until a read has answered.
@@ -67,8 +101,9 @@ impl Definitions {
             Event::Gone(address, _) => (address, true),
             _ => return Some(event),
         };
-        let Some(definition) = self.get_mut(address.resource) else { return Some(event) };
-        // While the CRD is not in service, any object may be the first of a new CRD.
+        let id = self.id_of(address).filter(|id| is_ending || self.by_id.contains_key(id));
+        let Some(definition) = id.map(|id| self.open(id)) else { return Some(event) };
+        // While the definition is not in service, any object may be the first of a new one.
         let needs_read = is_ending || definition.is_out_of_service();
         if !needs_read && definition.held.is_empty() {
             return Some(event);
@@ -87,61 +122,95 @@ impl Definitions {
 
     /// Notes that a list of a kind is complete, and all of its news has been admitted.
     pub(super) fn listed(&mut self, resource: Resource) {
-        if let Some(definition) = self.get_mut(resource) {
+        if let Some(definition) = self.by_id.get_mut(&DefinitionId::Crd(resource)) {
             definition.wanted_by_list = definition.want_read();
         }
     }
 
     /// Whether the last list of a kind still waits for a read.
     pub(super) fn holds_list(&self, resource: Resource) -> bool {
-        self.get(resource).is_some_and(|it| it.answered < it.wanted_by_list)
+        self.crd(resource).is_some_and(|it| it.answered < it.wanted_by_list)
     }
 
     /// Whether the last list of any kind does.
     pub(super) fn holds_any_list(&self) -> bool {
-        self.0.iter().any(|it| self.holds_list(it.resource))
+        GUARDED.into_iter().any(|it| self.holds_list(it))
+    }
+
+    /// Whether a workspace's API binding is yet to be read.
+    pub(super) fn awaits_binding(&self, workspace: &WorkspacePath) -> bool {
+        let definition = self.by_id.get(&DefinitionId::ApiBinding(workspace.clone()));
+        definition.is_some_and(|it| it.answered < it.wanted)
+    }
+
+    /// Has an API binding read that a watch says is terminating, unless that is known.
+    pub(super) fn check_binding(&mut self, workspace: &WorkspacePath) {
+        let id = DefinitionId::ApiBinding(workspace.clone());
+        if !self.by_id.contains_key(&id) {
+            self.open(id).want_read();
+        }
+    }
+
+    pub(super) fn forget_binding(&mut self, workspace: &WorkspacePath) {
+        self.by_id.remove(&DefinitionId::ApiBinding(workspace.clone()));
     }
 
     /// Whether the hub has no such CRD, and so no objects of the kind.
     pub(super) fn is_missing(&self, resource: Resource) -> bool {
-        self.get(resource).is_some_and(|it| it.state == Some(CrdState::Missing))
+        self.crd(resource).is_some_and(|it| it.state == Some(DefinitionState::Missing))
     }
 
-    /// Asks for a read that begins from now on, if the kind has a CRD.
-    pub(super) fn want_read(&mut self, resource: Resource) -> Option<DefinitionRead> {
-        Some(DefinitionRead { resource, number: self.get_mut(resource)?.want_read() })
+    /// Has the CRD of a kind read, if it has one.
+    pub(super) fn check_crd(&mut self, resource: Resource) {
+        self.by_id.get_mut(&DefinitionId::Crd(resource)).map(Definition::want_read);
     }
 
-    pub(super) fn has_answered(&self, read: DefinitionRead) -> bool {
-        self.get(read.resource).is_none_or(|it| read.number <= it.answered)
+    /// Asks for a read of an object's definition that begins from now on, if its deletion removes anything.
+    pub(super) fn want_read(&mut self, address: &Address) -> Option<DefinitionRead> {
+        let id = self.id_of(address)?;
+        Some(DefinitionRead { number: self.open(id.clone()).want_read(), id })
     }
 
-    /// The kinds whose CRDs are to be read now. Each must get an answer.
-    pub(super) fn begin_reads(&mut self, now: Instant) -> Vec<Resource> {
-        self.0.iter_mut().filter_map(|it| it.begin_read(now).then_some(it.resource)).collect()
+    pub(super) fn has_answered(&self, read: &DefinitionRead) -> bool {
+        self.by_id.get(&read.id).is_none_or(|it| read.number <= it.answered)
+    }
+
+    /// The definitions that are to be read now. Each must get an answer.
+    pub(super) fn begin_reads(&mut self, now: Instant) -> Vec<DefinitionId> {
+        let all = self.by_id.values_mut();
+        let due: Vec<_> = all.filter_map(|it| it.begin_read(now).then(|| it.id.clone())).collect();
+        self.reads += due.len() as u64;
+        due
     }
 
     /// Takes the answer to a read, and gives the news that may be told now.
     pub(super) fn answer(
         &mut self,
-        resource: Resource,
-        answer: Result<CrdState, String>,
+        id: &DefinitionId,
+        answer: Result<DefinitionState, String>,
         now: Instant,
     ) -> Vec<Event> {
-        self.get_mut(resource).map(|it| it.answer(answer, now)).unwrap_or_default()
+        let Some(definition) = self.by_id.get_mut(id) else { return Vec::new() };
+        let events = definition.answer(answer, now);
+        if self.is_kcp
+            && definition.wanted <= definition.answered
+            && !definition.is_out_of_service()
+        {
+            self.by_id.remove(id);
+        }
+        events
     }
 }
 
 impl Definition {
-    fn new(resource: Resource, now: Instant) -> Self {
+    fn new(id: DefinitionId, reads: u64, now: Instant) -> Self {
         Self {
-            resource,
+            id,
             state: None,
-            begun: 0,
-            answered: 0,
-            // The first read also tells of a CRD whose kind cannot be listed because it is missing.
-            wanted: 1,
-            wanted_by_list: 1,
+            begun: reads,
+            answered: reads,
+            wanted: reads,
+            wanted_by_list: reads,
             is_reading: false,
             next_read: now,
             last_error: None,
@@ -164,7 +233,8 @@ impl Definition {
         let is_due = if is_wanted {
             has_paused || self.last_error.is_none()
         } else {
-            has_paused && self.is_out_of_service()
+            // The first object of a new API binding has that read. A new CRD's kind may not be watched yet.
+            has_paused && self.is_out_of_service() && matches!(self.id, DefinitionId::Crd(_))
         };
         let begins = is_due && !self.is_reading;
         self.begun += u64::from(begins);
@@ -172,31 +242,48 @@ impl Definition {
         begins
     }
 
-    fn answer(&mut self, answer: Result<CrdState, String>, now: Instant) -> Vec<Event> {
+    fn answer(&mut self, answer: Result<DefinitionState, String>, now: Instant) -> Vec<Event> {
         (self.is_reading, self.next_read) = (false, now + READ_AGAIN_AFTER);
-        let crd = definition_name(self.resource);
         let state = match answer {
             Ok(state) => state,
             Err(error) => {
                 if self.last_error.as_ref() != Some(&error) {
-                    tracing::warn!(crd, error, "cannot read a CRD, so lists and deletions wait");
+                    tracing::warn!(error, "cannot read {}, so deletions wait", self.id);
                 }
                 self.last_error = Some(error);
                 return Vec::new();
             }
         };
         (self.answered, self.last_error) = (self.begun, None);
-        let mut events = Vec::new();
-        if self.state.as_ref().map(CrdState::uid) != Some(state.uid()) {
-            if state.uid().is_none() {
-                tracing::warn!(crd, "a CRD is terminating or missing; `berth init` creates it");
-            }
-            events.push(Event::Definition(self.resource, state.uid().map(str::to_owned)));
+        let uid = state.uid().map(str::to_owned);
+        let change = match &self.id {
+            DefinitionId::Crd(resource) => (self.state.as_ref().map(DefinitionState::uid)
+                != Some(state.uid()))
+            .then(|| Event::Definition(*resource, uid)),
+            DefinitionId::ApiBinding(workspace) => (self.is_out_of_service() == uid.is_some())
+                .then(|| Event::TenantBinding {
+                    workspace: workspace.clone(),
+                    is_bound: uid.is_some(),
+                }),
+        };
+        if change.is_some() && state.uid().is_none() {
+            let command = if let DefinitionId::Crd(_) = self.id { "init" } else { "enable" };
+            tracing::warn!("{} is terminating or missing; `berth {command}` creates it", self.id);
         }
+        let mut events = Vec::from_iter(change);
         self.state = Some(state);
         let released = self.held.extract_if(.., |(read, _)| *read <= self.answered);
         events.extend(released.map(|(_, event)| event));
         self.last_held.retain(|_, read| *read > self.answered);
         events
+    }
+}
+
+impl std::fmt::Display for DefinitionId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Crd(resource) => write!(f, "the CRD {}", definition_name(*resource)),
+            Self::ApiBinding(workspace) => write!(f, "the tenant's API binding in {workspace}"),
+        }
     }
 }

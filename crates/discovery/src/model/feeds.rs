@@ -62,7 +62,12 @@ impl Feed {
 
 impl Model {
     pub(super) fn watch_home(&mut self, profiles: bool) {
-        let own = [Resource::Decision, Resource::PriorityClass, Resource::Revision];
+        let own = [
+            Resource::Decision,
+            Resource::PriorityClass,
+            Resource::WorkloadKind,
+            Resource::Revision,
+        ];
         let mut kinds = own.map(Kind::Objects).to_vec();
         if self.kcp {
             kinds.push(Kind::Slices);
@@ -160,7 +165,7 @@ impl Model {
             }
             (Change::Lost(error), _) => {
                 if let (Kind::Objects(resource), Some(404)) = (kind, error.code()) {
-                    self.definitions.want_read(resource);
+                    self.definitions.check_crd(resource);
                 }
                 self.tried(id, Health::Lost(complaint(&source, kind, &error)));
             }
@@ -236,6 +241,7 @@ impl Model {
             && self.gates.is_empty();
         if has(Resource::Decision)
             && has(Resource::PriorityClass)
+            && has(Resource::WorkloadKind)
             && (warm || waits_since + LONGEST_WARM_UP <= self.now)
         {
             self.election = None;

@@ -16,12 +16,13 @@ mod workspaces;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use berth_control::{Event, Interests, Resource, Sight, Visibility};
+use berth_control::{Address, Event, Interests, Sight, Visibility};
 use berth_hub::Change;
 use berth_placement_api::WorkspacePath;
 use foldhash::HashMap;
 
 use self::absence::Absence;
+pub(crate) use self::definitions::DefinitionId;
 pub use self::definitions::DefinitionRead;
 use self::definitions::Definitions;
 use self::endpoints::{Endpoint, Slice};
@@ -32,7 +33,7 @@ use self::objects::{Gate, ObjectId, Stored};
 use self::proofs::Doubt;
 pub(crate) use self::routes::NoRoute;
 use crate::kinds::{Export, Kind};
-use crate::probe::{CrdState, Finding, Probe};
+use crate::probe::{DefinitionState, Finding, Probe};
 use crate::{Options, Reviews, Root, Tree};
 
 /// How often what has no event of its own is looked at.
@@ -185,14 +186,21 @@ impl Model {
             Finding::NoWorkspace(path, parent) => self.proven_missing(&path, &parent),
             Finding::Cluster(name, is_served) => self.heard_of(&name, is_served),
             Finding::Root(path, cluster) => self.plant(&path, &cluster),
-            Finding::Definition(resource, state) => self.definition_read(resource, state),
+            Finding::Definition(id, state) => self.definition_read(&id, state),
             Finding::Access(review, allowed) => self.reviewed(&review, allowed),
         }
     }
 
-    fn definition_read(&mut self, resource: Resource, state: Result<CrdState, String>) {
+    fn definition_read(&mut self, id: &DefinitionId, state: Result<DefinitionState, String>) {
+        let resource = match id {
+            DefinitionId::Crd(resource) => *resource,
+            DefinitionId::ApiBinding(workspace) => {
+                self.stale.insert(workspace.clone());
+                return self.events.extend(self.definitions.answer(id, state, self.now));
+            }
+        };
         let was_missing = self.definitions.is_missing(resource);
-        self.events.extend(self.definitions.answer(resource, state, self.now));
+        self.events.extend(self.definitions.answer(id, state, self.now));
         self.all_stale = true;
         // With no CRD there are no objects, though no list can say so. Without this, deleting one
         // of the two CRDs would stop all work on the other kind, such as removing its finalizers.
@@ -201,13 +209,29 @@ impl Model {
         }
     }
 
-    /// Asks for a read of a kind's CRD that begins from now on, if it has one.
-    pub(crate) fn read_definition(&mut self, resource: Resource) -> Option<DefinitionRead> {
-        self.definitions.want_read(resource)
+    /// Asks for a read of an object's CRD or API binding that begins from now on, if its deletion removes anything.
+    pub(crate) fn read_definition(&mut self, address: &Address) -> Option<DefinitionRead> {
+        self.definitions.want_read(address)
     }
 
-    pub(crate) fn has_answered(&self, read: DefinitionRead) -> bool {
+    pub(crate) fn has_answered(&self, read: &DefinitionRead) -> bool {
         self.definitions.has_answered(read)
+    }
+
+    fn begin_definition_reads(&mut self) {
+        for id in self.definitions.begin_reads(self.now) {
+            let probe = match &id {
+                DefinitionId::Crd(resource) => Ok(Probe::Crd(*resource)),
+                DefinitionId::ApiBinding(workspace) => self.binding_probe(workspace),
+            };
+            match probe {
+                Ok(probe) => self.orders.push(Order::Probe(probe)),
+                Err(NoRoute::Unbound(..)) => {
+                    self.definition_read(&id, Ok(DefinitionState::Missing))
+                }
+                Err(unreachable) => self.definition_read(&id, Err(unreachable.to_string())),
+            }
+        }
     }
 
     /// Takes what the controller needs to have found out.
@@ -240,11 +264,11 @@ impl Model {
             }
             self.inquire();
             self.open_gates();
+            self.begin_definition_reads();
             self.tell_sights();
             self.review();
         } else {
-            let reads = self.definitions.begin_reads(now).into_iter();
-            self.orders.extend(reads.map(|resource| Order::Probe(Probe::Definition(resource))));
+            self.begin_definition_reads();
             self.tell_plain_sight();
         }
         self.tell_election();

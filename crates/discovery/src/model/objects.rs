@@ -217,7 +217,7 @@ impl Model {
             gate.until <= self.now || !self.reviews.is_awaited(tenant)
         };
         for (tenant, gate) in self.gates.extract_if(is_open) {
-            self.events.extend(gate.events);
+            self.events.extend(gate.events.into_iter().filter_map(|it| self.definitions.admit(it)));
             self.stale.insert(tenant);
         }
     }

@@ -5,6 +5,7 @@ use berth_placement_api::WorkspacePath;
 
 use super::{Feed, HOME, Model, Source};
 use crate::kinds::{Export, Kind};
+use crate::probe::Probe;
 
 /// Why a request cannot be sent.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,6 +33,14 @@ impl Model {
         let state = cluster.and_then(|it| self.clusters.get(it));
         let member = state.zip(Export::of(address.resource)).and_then(|(it, of)| it.membership(of));
         member.is_some_and(|it| it.terms.leaving)
+    }
+
+    /// The read of a tenant's API binding.
+    pub(super) fn binding_probe(&self, workspace: &WorkspacePath) -> Result<Probe, NoRoute> {
+        let (source, cluster) = self.route_to(workspace, Export::Tenants)?;
+        let member = self.clusters.get(&cluster).and_then(|it| it.membership(Export::Tenants));
+        let name = member.ok_or_else(|| NoRoute::Unreachable(workspace.clone()))?.name.clone();
+        Ok(Probe::ApiBinding { workspace: workspace.clone(), source, cluster, name })
     }
 
     pub(super) fn route_to(

@@ -55,6 +55,10 @@ impl Model {
         let Some(state) = self.clusters.get(cluster) else { return };
         let before = state.sight.clone().unwrap_or_default();
         let rules_told = state.rules_told || self.sees_all(state, Export::Governance, &RULES);
+        if state.membership(Export::Tenants).is_some_and(|it| it.terms.leaving) {
+            self.definitions.check_binding(&path);
+        }
+        let holds_news = self.gates.contains_key(&path) || self.definitions.awaits_binding(&path);
         let hides_secrets = state
             .membership(Export::Tenants)
             .is_some_and(|it| it.terms.bound && !it.terms.shows(Resource::Secret));
@@ -64,8 +68,7 @@ impl Model {
             hides_secrets,
             governed: rules_told && self.is_vouched_for(&path),
             // A sight comes after the objects that it vouches for.
-            tenant: self.sees_all(state, Export::Tenants, shown)
-                && (before.tenant || !self.gates.contains_key(&path)),
+            tenant: self.sees_all(state, Export::Tenants, shown) && (before.tenant || !holds_news),
             provider: self.sees_all(state, Export::Providers, Export::Providers.resources()),
         };
         let governance = state.membership(Export::Governance);

@@ -83,6 +83,7 @@ impl Model {
                         self.doubts.remove(&ticket);
                     }
                     self.gates.remove(&path);
+                    self.definitions.forget_binding(&path);
                     self.events.push(Event::WorkspaceGone(path));
                 }
             }

@@ -13,8 +13,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use berth_placement_api::{
     FieldError, FieldPath, Kind, Object, ObjectMeta, PlacementDecision, PlacementPolicy,
-    PlacementPriorityClass, PlacementQuota, Segment, SyncTarget, Workload, WorkloadPlacement,
-    Workspace,
+    PlacementPriorityClass, PlacementQuota, Segment, SyncTarget, Workload, WorkloadKind,
+    WorkloadPlacement, Workspace,
 };
 use serde::de::DeserializeOwned;
 
@@ -68,6 +68,7 @@ kinds!(
     PlacementPolicy,
     PlacementPriorityClass,
     PlacementQuota,
+    WorkloadKind,
     Workload,
     Workspace
 );

@@ -14,8 +14,8 @@ use berth_placement_api::{FieldError, Manifest, ManifestId};
 pub(crate) use self::entry::Entry;
 use self::labels::LabelIndex;
 pub(crate) use self::search::Wanted;
-use crate::kinds;
 use crate::read::Definition;
+use crate::{Description, Role, WorkloadKinds, kinds};
 
 /// How many names on each side are tried for a suggestion. With all of them, many mistakes in a
 /// large namespace would take quadratic time.
@@ -28,6 +28,7 @@ pub struct Catalog {
     families: BTreeMap<String, BTreeMap<String, Family>>,
     /// By canonical namespace.
     labels: BTreeMap<String, LabelIndex>,
+    kinds: WorkloadKinds,
 }
 
 /// The objects of one kind.
@@ -107,6 +108,37 @@ impl Catalog {
             let most = if family.scoped_by.is_empty() { usize::MAX } else { 1 };
             family.by_name.values().flat_map(move |all| all.values().take(most).map(|it| &it.id))
         })
+    }
+
+    /// Has it count the pods of custom kinds by a hub's own descriptions too, and not only by those that berth ships.
+    pub fn set_kinds(&mut self, kinds: WorkloadKinds) {
+        self.kinds = kinds;
+    }
+
+    pub(crate) fn kinds(&self) -> &WorkloadKinds {
+        &self.kinds
+    }
+
+    /// The description of an object's kind, or why it has none that can be used.
+    pub(crate) fn description(&self, id: &ManifestId) -> Result<Option<Arc<Description>>, String> {
+        if Role::of_kind(&id.group, &id.kind) == Role::Custom {
+            self.kinds.get(&id.group, &id.kind)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Whether the pods of this manifest depend on another one, whoever selects that.
+    pub fn depends_on_another(&self, manifest: &Manifest) -> bool {
+        let description = self.description(manifest.id()).ok().flatten();
+        description.is_some_and(|it| it.reference(manifest.object()).is_ok_and(|it| it.is_some()))
+    }
+
+    /// The manifest on which the pods of an object depend.
+    pub(crate) fn referenced_by(&self, namespace: &str, entry: &Entry) -> Option<&Entry> {
+        let link =
+            self.description(&entry.id).ok()??.reference(&entry.manifest.object()).ok()??;
+        self.find(namespace, (&link).into()).next()
     }
 
     /// Whether it holds no manifest.

@@ -206,6 +206,7 @@ fn is_configuration(group: &str, kind: &str) -> bool {
         "cloud.google.com" => "BackendConfig",
         "grafana.integreatly.org" => "GrafanaDashboard GrafanaDatasource GrafanaFolder",
         "opentelemetry.io" => "Instrumentation",
+        "trainer.kubeflow.org" => "ClusterTrainingRuntime TrainingRuntime",
         "operator.victoriametrics.com" => "VMPodScrape VMProbe VMRule VMServiceScrape",
         _ => return false,
     };
@@ -267,6 +268,7 @@ pub(crate) fn is_cluster_scoped(group: &str, kind: &str) -> bool {
         "policy.networking.k8s.io" => "AdminNetworkPolicy BaselineAdminNetworkPolicy",
         "security.openshift.io" => "SecurityContextConstraints",
         "snapshot.storage.k8s.io" => "VolumeSnapshotClass VolumeSnapshotContent",
+        "trainer.kubeflow.org" => "ClusterTrainingRuntime",
         "trust.cert-manager.io" => "Bundle",
         _ => return false,
     };

@@ -9,7 +9,7 @@ mod storage;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use berth_placement_api::{FieldError, Labels, ManifestId, Pod, PodCount, Resources};
+use berth_placement_api::{BasePods, FieldError, Labels, ManifestId, Pod, PodCount, Resources};
 use serde_json::Value;
 
 use self::field::Field;
@@ -47,7 +47,8 @@ pub(crate) struct Facts {
 }
 
 /// How a manifest names another object of its namespace.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Link {
     pub(crate) group: Option<String>,
     pub(crate) kind: String,
@@ -153,6 +154,7 @@ impl Facts {
     }
 
     fn read_pods(&mut self, spec: &Field<'_>, count: PodCount) {
+        pod::require_containers(spec);
         let mut pod = pod::read(spec);
         match count {
             PodCount::PerNode => pod.tolerations.extend(pod::daemon_tolerations(spec)),
@@ -184,11 +186,41 @@ pub fn pod_requests(spec: &Value) -> Resources {
     requests::of_pod(&Field::root(spec, &RefCell::default()))
 }
 
-/// The `spec.replicas` of an object of a custom kind, which by convention is its count.
-pub(crate) fn custom_replicas(object: &Value) -> Result<u32, FieldError> {
-    let errors = RefCell::default();
-    let count = Field::root(object, &errors).at(&["spec", "replicas"]).count();
+/// The count of an object of a custom kind, which is at this JSON pointer.
+pub(crate) fn custom_replicas(object: &Value, path: &str) -> Result<u32, FieldError> {
+    let (errors, keys) = (RefCell::default(), Vec::from_iter(path.split('/').skip(1)));
+    let count = Field::root(object, &errors).at(&keys).count();
     errors.take().pop().map_or(Ok(count.unwrap_or(1)), Err)
+}
+
+/// The pod sets that a description gave, and where those pods keep data.
+pub(crate) fn pod_sets(found: &Value) -> Result<(Vec<BasePods>, Storage), String> {
+    let (errors, mut sets, mut storage) = (RefCell::default(), Vec::new(), Storage::None);
+    for set in Field::root(found, &errors).items() {
+        for (key, field) in set.entries() {
+            field.one_of(key, &["name", "count", "template", "requests", "containers"]);
+        }
+        let (spec, count) = (set.at(&["template", "spec"]), set.get("count"));
+        if !count.is_set() {
+            count.fail("is required");
+        }
+        let mut pod = pod::read(&spec);
+        pod.requests = requests::with_more(&spec, &set.get("requests"), &set.get("containers"));
+        if references::of_pod(&spec).iter().any(|&(kind, _)| kind == references::CLAIM) {
+            storage = Storage::Claim;
+        } else if has_writable_host_path(spec.value) {
+            storage = storage.max(Storage::HostPath);
+        }
+        let count = PodCount::Fixed(count.count().unwrap_or(0));
+        sets.push(BasePods::new(set.get("name").required_text(), pod, count));
+    }
+    match errors.take().into_iter().min() {
+        None => Ok((sets, storage)),
+        Some(error) if error.path == berth_placement_api::FieldPath::default() => {
+            Err(format!(" {error}"))
+        }
+        Some(error) => Err(error.to_string()),
+    }
 }
 
 fn link(field: &Field<'_>) -> Link {

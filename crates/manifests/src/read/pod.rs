@@ -6,7 +6,7 @@ use berth_placement_api::{NodeSelectorTerm, Pod, Toleration};
 use super::field::Field;
 use super::requests;
 
-pub(super) fn read(spec: &Field<'_>) -> Pod {
+pub(super) fn require_containers(spec: &Field<'_>) {
     let containers = spec.get("containers");
     if !spec.is_set() {
         spec.fail("is required: there is no pod to run");
@@ -15,6 +15,9 @@ pub(super) fn read(spec: &Field<'_>) -> Pod {
     {
         containers.fail("must list at least one container");
     }
+}
+
+pub(super) fn read(spec: &Field<'_>) -> Pod {
     let mut pod = Pod::requesting(requests::of_pod(spec));
     pod.node_selector = spec.get("nodeSelector").labels();
     let required =

@@ -16,10 +16,25 @@ type Millis<'a> = BTreeMap<&'a str, i128>;
 
 /// What a pod with this spec reserves, its pod slot included.
 pub(super) fn of_pod(spec: &Field<'_>) -> Resources {
+    amounts(spec, of_spec(spec))
+}
+
+/// The same with plain requests, and with the resource requirements of further containers.
+pub(super) fn with_more<'a>(spec: &Field<'a>, plain: &Field<'a>, further: &Field<'a>) -> Resources {
+    let mut total = of_spec(spec);
+    add(&mut total, &list(plain));
+    further.items().for_each(|resources| add(&mut total, &of_requirements(&resources)));
+    amounts(spec, total)
+}
+
+fn of_spec<'a>(spec: &Field<'a>) -> Millis<'a> {
     let mut total = of_containers(spec);
     apply_pod_level(&spec.get("resources"), &mut total);
     add(&mut total, &list(&spec.get("overhead")));
+    total
+}
 
+fn amounts(spec: &Field<'_>, total: Millis<'_>) -> Resources {
     let mut requests = Resources::default();
     requests.set(PODS, 1);
     for (name, millis) in total {
@@ -36,7 +51,7 @@ pub(super) fn of_pod(spec: &Field<'_>) -> Resources {
 fn of_containers<'a>(spec: &Field<'a>) -> Millis<'a> {
     let (mut running, mut peak) = (Millis::new(), Millis::new());
     for container in spec.get("initContainers").items() {
-        let own = of_container(&container);
+        let own = of_requirements(&container.get("resources"));
         let policy = container.get("restartPolicy");
         let valid = ["Always", "OnFailure", "Never"];
         if policy.text().is_some_and(|word| policy.one_of(word, &valid) && word == "Always") {
@@ -48,7 +63,7 @@ fn of_containers<'a>(spec: &Field<'a>) -> Millis<'a> {
         }
     }
     for container in spec.get("containers").items() {
-        add(&mut running, &of_container(&container));
+        add(&mut running, &of_requirements(&container.get("resources")));
     }
     for (name, amount) in peak {
         raise(&mut running, name, amount);
@@ -57,8 +72,8 @@ fn of_containers<'a>(spec: &Field<'a>) -> Millis<'a> {
 }
 
 /// A limit stands in for a missing request. The API server does that for pods, not for templates.
-fn of_container<'a>(container: &Field<'a>) -> Millis<'a> {
-    let (requests, mut limits) = requests_and_limits(&container.get("resources"));
+fn of_requirements<'a>(resources: &Field<'a>) -> Millis<'a> {
+    let (requests, mut limits) = requests_and_limits(resources);
     limits.extend(requests);
     limits
 }

@@ -3,8 +3,9 @@
 mod namespace;
 
 use berth_placement_api::matching::selects;
+use berth_placement_api::names::WORKLOAD_KIND_ANNOTATION;
 use berth_placement_api::{
-    FieldError, FieldPath, Labels, Manifest, ManifestRef, NegotiatedApi, WorkloadPlacementSpec,
+    FieldError, FieldPath, Labels, ManifestRef, NegotiatedApi, WorkloadPlacementSpec,
 };
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::catalog::Entry;
 use crate::clean::authored;
 use crate::kinds::Role;
 use crate::resolve::{Patched, is_named};
-use crate::{Application, Catalog, redact};
+use crate::{Application, Catalog, Description, redact};
 
 /// The target of a share, and what it gets.
 #[derive(Clone, Copy, Debug)]
@@ -57,10 +58,16 @@ impl Catalog {
             if entry.id.group.is_empty() && entry.id.kind == "Secret" {
                 object = redact(&object, "");
             }
+            let description = self.description(&entry.id).ok().flatten();
+            annotate(&mut object, description.as_deref());
             if application.autoscaled.contains(&entry.id) {
                 object["spec"].as_object_mut().map(|spec| spec.remove("replicas"));
             } else if application.scaled.as_deref() == Some(&entry.id) {
-                set_count(&mut object, entry.facts.role, to.replicas);
+                set_at(
+                    &mut object,
+                    count_keys(entry.facts.role, description.as_deref()),
+                    to.replicas,
+                );
                 let job = entry.facts.role.job_spec().and_then(|spec| object.pointer_mut(spec));
                 if let Some((Value::Object(job), completions)) = job.zip(to.completions) {
                     job.insert("completions".to_owned(), completions.into());
@@ -80,12 +87,30 @@ impl Catalog {
 /// Gives rendered manifests another count. An autoscaled workload keeps having none.
 pub fn rescale(manifests: &mut [Value], scaled: &ManifestRef, replicas: u32) {
     for object in manifests.iter_mut().filter(|object| ManifestRef::of(object) == *scaled) {
-        let Ok(manifest) = Manifest::new(object.clone(), "") else { continue };
-        let role = Role::of_kind(&manifest.id().group, &manifest.id().kind);
-        let count = role.count_field().map(|path| path.iter().fold(&*object, |at, key| &at[key]));
-        if count.is_some_and(Value::is_number) {
-            set_count(object, role, replicas);
+        let role = Role::of(scaled);
+        let description =
+            (role == Role::Custom).then(|| Description::of_delivered(scaled, object)).flatten();
+        let keys = count_keys(role, description.as_deref());
+        if keys.iter().fold(&*object, |at, key| &at[key]).is_number() {
+            set_at(object, keys, replicas);
         }
+    }
+}
+
+/// The keys that lead to the count of an object.
+fn count_keys(role: Role, description: Option<&Description>) -> Vec<&str> {
+    match role {
+        Role::Custom => Description::replicas_path(description).split('/').skip(1).collect(),
+        _ => role.count_field().unwrap_or_default().to_vec(),
+    }
+}
+
+/// Only the hub may tell a syncer how to judge an object, so an author's own annotation is dropped.
+fn annotate(object: &mut Value, description: Option<&Description>) {
+    if let Some(text) = description.and_then(|it| it.annotation.as_deref()) {
+        object["metadata"]["annotations"][WORKLOAD_KIND_ANNOTATION] = text.into();
+    } else if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove(WORKLOAD_KIND_ANNOTATION);
     }
 }
 
@@ -108,9 +133,14 @@ fn overridden(
     Ok(patched.object)
 }
 
-fn set_count(object: &mut Value, role: Role, replicas: u32) {
+/// Sets the count that these keys lead to.
+pub(crate) fn set_at<'k>(
+    object: &mut Value,
+    keys: impl IntoIterator<Item = &'k str>,
+    replicas: u32,
+) {
     let mut place = Some(object);
-    for &key in role.count_field().unwrap_or_default() {
+    for key in keys {
         place = place.filter(|it| it.is_object() || it.is_null()).map(|it| &mut it[key]);
     }
     if let Some(count) = place.filter(|it| it.is_number() || it.is_null()) {

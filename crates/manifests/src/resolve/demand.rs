@@ -12,7 +12,6 @@ use super::selection::Selection;
 use super::{Findings, listed};
 use crate::catalog::Entry;
 use crate::kinds::{Role, may_hide_pods};
-use crate::read::custom_replicas;
 use crate::surge::{Surge, SurgingDeployment};
 
 /// For each autoscaled workload, the most replicas, and the autoscaler that allows them.
@@ -40,8 +39,16 @@ pub(super) fn scaled_workload<'a>(
         }
         return Some(entry);
     }
-    let mut candidates = selection.authored(None);
-    candidates.retain(|entry| entry.facts.role.is_replicated());
+    let (authored, described) = (selection.authored(None), &selection.described);
+    let among = |test: &dyn Fn(&Entry) -> bool| {
+        Vec::from_iter(authored.iter().copied().filter(|entry| test(entry)))
+    };
+    let mut candidates = among(&|it| it.facts.role.is_replicated() && !described.is_referenced(it));
+    // Where nothing is divided, a custom object keeps its own count unless `scaleTarget` names it.
+    if candidates.is_empty() && spec.division.mode.divides() {
+        candidates =
+            among(&|entry| described.get(entry).is_some_and(|it| it.description.is_scalable()));
+    }
     if let [only] = candidates[..] {
         return Some(only);
     }
@@ -77,12 +84,35 @@ pub(super) fn of<'a>(
     let ceilings = ceilings(selection);
     let mut demand = Demand::default();
     demand.replicas = 1;
+    let described = &selection.described;
     if let Some(scaled) = scaled {
         let own;
-        (demand.replica, own) = replica(scaled, findings);
+        (demand.replica, own) = match &scaled.facts.pods {
+            Some((pod, PodCount::Fixed(count))) => (pod.clone(), *count),
+            _ => (
+                Pod::requesting([(PODS, 1)].into_iter().collect()),
+                described.replicas(scaled, findings),
+            ),
+        };
         demand.replicas = count(scaled, own, &ceilings, spec, findings);
+        if let Some(described) = described.get(scaled) {
+            [demand.base, demand.group] = described.scaled(demand.replicas, findings);
+        }
     }
-    demand.replica.requests.raise_to(&findings.take(stated_requests(spec)).unwrap_or_default());
+    let mut stated = findings.take(stated_requests(spec)).unwrap_or_default();
+    for &entry in authored.iter().filter(|&&entry| scaled != Some(entry)) {
+        let Some(described) = described.get(entry) else { continue };
+        let sets = described.whole(ceilings.get(&entry.id).map(|it| it.0), findings);
+        // With no replicas to apply to, `resourceRequirements` stands for these very pods.
+        if scaled.is_none() {
+            stated.subtract(&total(&sets));
+        }
+        demand.base.extend(sets);
+    }
+    if !demand.group.is_empty() {
+        demand.replica.requests = total(&demand.group);
+    }
+    demand.replica.requests.raise_to(&stated);
     if scaled.is_none_or(|scaled| scaled.facts.pods.is_none()) {
         assume_tolerations(&mut demand.replica, spec);
     }
@@ -98,8 +128,14 @@ pub(super) fn of<'a>(
     if findings.errors.is_empty() {
         findings.take(check_total(&demand));
     }
-    warn_of_unseen_pods(authored, spec, findings);
+    warn_of_unseen_pods(selection, authored, spec, findings);
     demand
+}
+
+fn total(sets: &[BasePods]) -> Resources {
+    let mut total = Resources::default();
+    sets.iter().for_each(|it| total.add(&it.pod.requests, it.count.fixed().unwrap_or(0)));
+    total
 }
 
 pub(super) fn surge(
@@ -147,18 +183,6 @@ pub(super) fn ceilings<'a>(selection: &Selection<'a>) -> Ceilings<'a> {
     ceilings
 }
 
-/// One pod of the scaled workload, and how many its manifest asks for.
-fn replica(scaled: &Entry, findings: &mut Findings) -> (Pod, u32) {
-    if let Some((pod, PodCount::Fixed(count))) = &scaled.facts.pods {
-        return (pod.clone(), *count);
-    }
-    let count = custom_replicas(&scaled.manifest.object()).unwrap_or_else(|fault| {
-        findings.fail("spec.scaleTarget", format!("{} cannot be scaled: {fault}", scaled.name()));
-        1
-    });
-    (Pod::requesting([(PODS, 1)].into_iter().collect()), count)
-}
-
 fn count(
     scaled: &Entry,
     own: u32,
@@ -186,14 +210,22 @@ fn count(
     stated.unwrap_or(most)
 }
 
-fn warn_of_unseen_pods(authored: &[&Entry], spec: &WorkloadPlacementSpec, findings: &mut Findings) {
-    let is_opaque =
-        |it: &&Entry| it.facts.role == Role::Custom && may_hide_pods(&it.id.group, &it.id.kind);
+fn warn_of_unseen_pods(
+    selection: &Selection<'_>,
+    authored: &[&Entry],
+    spec: &WorkloadPlacementSpec,
+    findings: &mut Findings,
+) {
+    let is_opaque = |it: &&Entry| {
+        it.facts.role == Role::Custom
+            && may_hide_pods(&it.id.group, &it.id.kind)
+            && selection.described.get(it).is_none()
+    };
     let custom: Vec<_> = authored.iter().copied().filter(is_opaque).collect();
     if !custom.is_empty() && spec.resource_requirements.is_none() {
         let message = format!(
-            "nothing is reserved for the pods of a custom kind ({}): set resourceRequirements, \
-             to {{}} if it runs none",
+            "nothing is reserved for the pods of a custom kind ({}): describe it in a WorkloadKind, \
+             or set resourceRequirements, to {{}} if it runs none",
             listed(&custom)
         );
         findings.warn("spec.resourceRequirements", message);

@@ -1,14 +1,19 @@
-//! The Jobs and Pods that run to completion.
+//! The Jobs, the Pods and the custom objects that run to completion.
 
 use berth_placement_api::{Override, WorkloadPlacementSpec};
 
+use super::described::DescribedObjects;
 use super::{Findings, is_named};
 use crate::catalog::Entry;
 use crate::kinds::{Role, may_hide_pods};
 use crate::{RunOnce, clean, revision};
 
-pub(super) fn run_once(authored: &[&Entry], overrides: &[Override]) -> Vec<RunOnce> {
-    let jobs = authored.iter().filter(|entry| entry.facts.runs_once).map(|entry| {
+pub(super) fn run_once(
+    described: &DescribedObjects<'_>,
+    authored: &[&Entry],
+    overrides: &[Override],
+) -> Vec<RunOnce> {
+    let jobs = authored.iter().filter(|entry| described.runs_once(entry)).map(|entry| {
         let object = clean::authored(entry.manifest.object());
         let own = overrides.iter().filter(|change| is_named(&change.object, &entry.id));
         RunOnce {
@@ -21,13 +26,13 @@ pub(super) fn run_once(authored: &[&Entry], overrides: &[Override]) -> Vec<RunOn
 }
 
 /// Whether there are pods, and all of them end.
-pub(super) fn all_pods_end(authored: &[&Entry]) -> bool {
+pub(super) fn all_pods_end(described: &DescribedObjects<'_>, authored: &[&Entry]) -> bool {
     let may_run_pods = |entry: &&&Entry| {
         entry.facts.pods.is_some()
             || (entry.facts.role == Role::Custom && may_hide_pods(&entry.id.group, &entry.id.kind))
     };
     let mut workloads = authored.iter().filter(may_run_pods).peekable();
-    workloads.peek().is_some() && workloads.all(|entry| entry.facts.runs_once)
+    workloads.peek().is_some() && workloads.all(|entry| described.runs_once(entry))
 }
 
 /// Refuses to divide an Indexed Job, because Kubernetes numbers the pods of each copy from zero.

@@ -2,6 +2,7 @@
 
 mod apis;
 mod demand;
+mod described;
 mod jobs;
 mod mobility;
 mod overrides;
@@ -48,7 +49,7 @@ impl Catalog {
         if !selection.is_complete {
             return Err(findings.errors);
         }
-        let holds_data = |entry: &&Entry| mobility::pins(entry.facts.storage, spec);
+        let holds_data = |entry: &&Entry| mobility::pins(selection.described.storage(entry), spec);
         let holder = selection.all().find(holds_data);
         let pinned = mobility::is_pinned(spec, holder.is_some());
         if pinned && spec.division.mode.divides() {
@@ -83,8 +84,8 @@ impl Catalog {
             pinned,
             data_holders: data_holders.into_iter().collect(),
             singleton: at_most_once && mobility::runs_on_one_cluster(spec, demand.replicas),
-            jobs: jobs::run_once(&authored, &spec.overrides),
-            runs_to_completion: jobs::all_pods_end(&authored),
+            jobs: jobs::run_once(&selection.described, &authored, &spec.overrides),
+            runs_to_completion: jobs::all_pods_end(&selection.described, &authored),
             completions: scaled.and_then(|entry| entry.facts.completions),
             surge: demand::surge(&authored, scaled, &demand, &ceilings),
             demand,

@@ -7,6 +7,7 @@ use berth_placement_api::{
 };
 use serde_json::Value;
 
+use super::described::Described;
 use super::patch::Patched;
 use super::selection::Selection;
 use super::{Findings, mobility};
@@ -54,7 +55,11 @@ pub(super) fn check(
             continue;
         }
         // Even the manifest's own count would be another than the share's, and so be ignored.
-        if counted == Some(entry) && sets_count(change, entry.facts.role) {
+        let count = match entry.facts.role {
+            Role::Custom => selection.described.replicas_path(entry).to_owned(),
+            role => format!("/{}", role.count_field().unwrap_or_default().join("/")),
+        };
+        if counted == Some(entry) && sets(change, &count) {
             let cause =
                 format!("changes the replicas of {}, which an override may not", entry.name());
             findings.errors.push(FieldError::new(path("patch"), cause));
@@ -62,6 +67,7 @@ pub(super) fn check(
         }
         let trial = trials.entry(&entry.id).or_insert_with(|| Trial {
             entry,
+            described: selection.described.get(entry),
             spec,
             may_add_data,
             is_divided: counted == Some(entry) && spec.division.mode.divides(),
@@ -76,14 +82,14 @@ pub(super) fn check(
     added
 }
 
-fn sets_count(change: &Override, role: Role) -> bool {
-    let pointer = format!("/{}", role.count_field().unwrap_or_default().join("/"));
+fn sets(change: &Override, pointer: &str) -> bool {
     change.patch.iter().any(|it| it.op != PatchOp::Test && it.path == pointer)
 }
 
 /// The overrides of one object.
 struct Trial<'a> {
     entry: &'a Entry,
+    described: Option<&'a Described<'a>>,
     spec: &'a WorkloadPlacementSpec,
     may_add_data: bool,
     is_divided: bool,
@@ -125,7 +131,21 @@ impl<'a> Trial<'a> {
 
     fn judge(&self, patched: &Value, added: &mut Added) -> Result<(), FieldError> {
         let (before, name) = (&self.entry.facts, self.entry.name());
-        let after = Facts::of(&self.entry.id, patched);
+        let mut after = Facts::of(&self.entry.id, patched);
+        if let Some(described) = self.described {
+            let refuse = |message| FieldError::new(FieldPath::default(), message);
+            let pods = described
+                .pods_of(patched)
+                .map_err(|it| refuse(format!("makes {name} invalid: {it}")))?;
+            if pods.sets != described.pods.sets {
+                return Err(refuse(format!(
+                    "changes the pods of {name}, which an override may not"
+                )));
+            }
+            if after.storage == Storage::Possible {
+                after.storage = pods.storage;
+            }
+        }
         let holds_data = mobility::pins(after.storage, self.spec);
         // Any change of these two is refused, so a better spelling would not help.
         let is_header =
@@ -139,9 +159,12 @@ impl<'a> Trial<'a> {
         {
             format!("changes the completions or completionMode of {name}, which is divided")
         } else if holds_data && !self.may_add_data {
-            let volume =
-                if after.storage == Storage::Claim { "volume claim" } else { "writable hostPath" };
-            format!("gives {name} a {volume}: set movement to Pinned or Free")
+            let storage = match after.storage {
+                Storage::Claim => "a volume claim",
+                Storage::HostPath => "a writable hostPath",
+                _ => "data to keep",
+            };
+            format!("gives {name} {storage}: set movement to Pinned or Free")
         } else {
             added.references.extend(after.references);
             added.data_holders.extend(holds_data.then(|| self.entry.id.clone()));

@@ -7,6 +7,7 @@ use berth_placement_api::{
 };
 
 use super::Findings;
+use super::described::DescribedObjects;
 use crate::catalog::{Entry, Wanted};
 use crate::read::Link;
 use crate::{Catalog, kinds};
@@ -23,6 +24,7 @@ pub(super) struct Selection<'a> {
     by_id: BTreeMap<&'a ManifestId, &'a Entry>,
     /// Whether every name and selector found something.
     pub(super) is_complete: bool,
+    pub(super) described: DescribedObjects<'a>,
 }
 
 impl<'a> Selection<'a> {
@@ -32,7 +34,8 @@ impl<'a> Selection<'a> {
         spec: &WorkloadPlacementSpec,
         findings: &mut Findings,
     ) -> Self {
-        let mut selection = Self { catalog, namespace, by_id: BTreeMap::new(), is_complete: true };
+        let (by_id, described) = Default::default();
+        let mut selection = Self { catalog, namespace, by_id, is_complete: true, described };
         for (index, object) in spec.workloads.iter().enumerate() {
             let path = || FieldPath::of("spec.workloads").index(index);
             match findings.take(selection.named(object, path)) {
@@ -46,6 +49,7 @@ impl<'a> Selection<'a> {
         if let Some(selector) = &spec.cluster_scoped_selector {
             selection.add_matching("spec.clusterScopedSelector", "", selector, findings);
         }
+        selection.described = DescribedObjects::new(catalog, namespace, selection.all(), findings);
         selection
     }
 
@@ -169,7 +173,9 @@ impl<'a> Selection<'a> {
         let mut derived = false;
         let mut chain = std::iter::successors(self.maker(entry), |&made| self.maker(made));
         for maker in chain.by_ref().take(LONGEST_CHAIN) {
-            let is_counted = maker.facts.pods.is_some() || scaled == Some(maker);
+            let is_counted = maker.facts.pods.is_some()
+                || scaled == Some(maker)
+                || self.described.get(maker).is_some();
             derived |= is_counted && self.by_id.contains_key(&maker.id);
         }
         derived && chain.next().is_none()

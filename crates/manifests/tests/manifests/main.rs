@@ -5,6 +5,7 @@
 mod apis;
 mod catalog;
 mod demand;
+mod described;
 mod faults;
 mod fixtures;
 mod jobs;

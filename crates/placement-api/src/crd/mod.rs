@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     PlacementDecision, PlacementPolicy, PlacementPriorityClass, PlacementQuota, PublishedDecision,
-    SyncTarget, TargetAllocation, Workload, WorkloadPlacement,
+    SyncTarget, TargetAllocation, Workload, WorkloadKind, WorkloadPlacement,
 };
 
 /// A column of `kubectl get`: its heading, its type and the path of its value.
@@ -84,6 +84,12 @@ pub fn crds() -> Vec<Value> {
         ),
         crd::<PlacementQuota>(Scope::Cluster, "pq", &[READY, REASON], &[MESSAGE]),
         crd::<PublishedDecision>(Scope::Namespaced, "pubd", &[tenant, placement], &[]),
+        crd::<WorkloadKind>(
+            Scope::Cluster,
+            "wk",
+            &[("Group", "string", ".spec.group"), ("Kind", "string", ".spec.kind")],
+            &[],
+        ),
     ]
 }
 

@@ -15,6 +15,7 @@ mod rule;
 mod share_report;
 mod sync_target;
 mod workload;
+mod workload_kind;
 mod workspace;
 
 pub use self::allocation::*;
@@ -31,4 +32,5 @@ pub use self::rule::*;
 pub use self::share_report::*;
 pub use self::sync_target::*;
 pub use self::workload::*;
+pub use self::workload_kind::*;
 pub use self::workspace::*;

@@ -86,7 +86,7 @@ pub(super) fn metadata(check: &mut Check, kind: Kind, metadata: &ObjectMeta) {
             Some("remove it, and narrow the policy with spec.placementSelector")
         }
         Kind::PlacementQuota => Some("remove it, and narrow the quota with spec.namespace"),
-        Kind::PlacementPriorityClass => Some("remove it"),
+        Kind::PlacementPriorityClass | Kind::WorkloadKind => Some("remove it"),
         _ => None,
     };
     if let Some(instead) = instead.filter(|_| own_namespace.is_some()) {

@@ -21,6 +21,7 @@ pub(crate) fn object(object: &Object) -> Vec<FieldError> {
         Object::PlacementDecision(it) => check.at("spec", |c| others::decision(c, &it.spec)),
         Object::PlacementPolicy(it) => check.at("spec", |c| others::policy(c, &it.spec)),
         Object::PlacementQuota(it) => check.at("spec", |c| others::quota(c, &it.spec)),
+        Object::WorkloadKind(it) => check.at("spec", |c| others::workload_kind(c, &it.spec)),
         Object::Malformed(malformed) => return malformed.errors.clone(),
         Object::PlacementPriorityClass(_)
         | Object::Workload(_)

@@ -137,6 +137,21 @@ fn counts_objects(name: &str) -> bool {
     name.starts_with("count/") || name.split('.').next().is_some_and(|first| KINDS.contains(&first))
 }
 
+pub(super) fn workload_kind(check: &mut Check, spec: &crate::WorkloadKindSpec) {
+    check.required("group", &spec.group);
+    check.required("kind", &spec.kind);
+    if let Some((group, _)) = spec.group.split_once('/') {
+        check.fail("group", format!("takes no version: write {group:?}"));
+    }
+    let is_pointer = |path: &str| {
+        let keys = path.strip_prefix("/spec/");
+        keys.is_some_and(|it| it.split('/').all(|key| !key.is_empty() && !key.contains('~')))
+    };
+    if spec.replicas_path.as_deref().is_some_and(|it| !is_pointer(it)) {
+        check.fail("replicasPath", "must be a JSON pointer into the spec, such as /spec/replicas");
+    }
+}
+
 pub(super) fn quota(check: &mut Check, spec: &PlacementQuotaSpec) {
     check.some("namespace", spec.namespace.as_deref(), namespace);
     check.at("hard", |check| {

@@ -125,7 +125,7 @@ fn orphaned(decision: &PlacementDecision) -> Option<Held> {
         ),
     };
     let words = format!(
-        "is held: {}: The placement went with its CRD, or lost its successor. {what}, run: {}",
+        "is held: {}: The placement went with its CRD or its API binding, or lost its successor. {what}, run: {}",
         HoldReason::Orphaned,
         remove_orphaned_command(decision.metadata.name.as_ref()?),
     );

@@ -218,7 +218,11 @@ impl Turn<'_> {
             PodCount::Fixed(count) => Some((format!("{} ", pods.workload), &pods.pod, count)),
             PodCount::PerNode => None,
         });
-        let mut all = base.chain([(String::new(), &request.demand.replica, request.need())]);
+        let of_replicas = request.demand.pods_of_replica();
+        let mut all = base.chain(
+            of_replicas
+                .map(|(pod, each)| (String::new(), pod, request.need().saturating_mul(each))),
+        );
         all.find_map(|(who, pod, count)| Some(who + &unfit(nodes, pod, count)?))
     }
 }

@@ -59,7 +59,11 @@ impl Seen {
                 .and(object["spec"]["replicas"].as_i64()),
             job: JobSettings::of(&object["spec"]),
             health: if berth_manifests::may_hide_pods(group, &served.kind) {
-                custom::health(object, served.has_status)
+                custom::health(
+                    &ManifestRef::new(group, &served.kind, ""),
+                    object,
+                    served.has_status,
+                )
             } else {
                 Health::of(role, object)
             },

@@ -122,7 +122,7 @@ impl Pass<'_> {
 
     /// A Job or a Pod with the run that is due, and any other item as it is.
     async fn with_run(&self, share: &Share, item: &Arc<Item>) -> Result<Arc<Item>, Fault> {
-        if !Role::of(&item.id).runs_once() || item.flaw().is_some() {
+        if !item.runs_once || item.flaw().is_some() {
             return Ok(item.clone());
         }
         let Some(served) = self.context.served(&item.api_version, &item.id.kind).await? else {
@@ -189,7 +189,7 @@ impl Pass<'_> {
             let entry = world.ledger.records.get(self.name).and_then(|it| it.entry(id)).cloned();
             let watched =
                 entry.as_ref().and_then(Entry::uid).and_then(|uid| world.objects.ending(uid));
-            let holders = Role::of(id).runs_once().then(|| world.ledger.holders(self.name, id));
+            let holders = item.runs_once.then(|| world.ledger.holders(self.name, id));
             let recorded = holders.into_iter().flatten().filter_map(|it| it.ending.as_ref());
             let ending = recorded.chain(watched).find(|it| item.run.is(&it.run));
             (entry, world.objects.get(&served, namespace, &id.name), ending.cloned())
@@ -238,9 +238,7 @@ impl Pass<'_> {
     ) -> Result<Step<'a>, Fault> {
         let item = place.item;
         let applied = entry.and_then(|entry| entry.applied.as_ref());
-        let Some(applied) =
-            applied.filter(|it| Role::of(&item.id).runs_once() && item.run.is(&it.run))
-        else {
+        let Some(applied) = applied.filter(|it| item.runs_once && item.run.is(&it.run)) else {
             return Ok(Step::Write(place));
         };
         let (ending, was_cut_short) = {

@@ -146,7 +146,9 @@ impl Pass<'_> {
     ) -> Result<Option<Seen>, Fault> {
         let (item, member) = (place.item, &self.context.member);
         if let Some(seen) = &place.seen {
-            if !item.run.is(&seen.state.run) && !seen.state.run.is_empty() {
+            // An operator may take an edit of what still runs, as Kubernetes takes none of a Job.
+            let is_editable = Role::of(&item.id) == Role::Custom && !seen.health.finished;
+            if !item.run.is(&seen.state.run) && !seen.state.run.is_empty() && !is_editable {
                 return self.make_way(place, seen, body).await.map(|()| None);
             }
             let is_released = body["spec"]["replicas"].is_null() && share.is_autoscaled(&item.id);

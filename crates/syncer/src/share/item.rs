@@ -19,7 +19,9 @@ pub(crate) struct Item {
     pub(crate) api_version: String,
     /// The digest of the manifest.
     pub(crate) content: String,
-    /// Of a Job or a Pod, the run that it stands for, once [`Self::with_run`] has said.
+    /// Whether it is a Job, a Pod, or of a custom kind that completes.
+    pub(crate) runs_once: bool,
+    /// Of such an object, the run that it stands for, once [`Self::with_run`] has said.
     pub(crate) run: RunPlan,
     /// Of a Secret, its data.
     pub(crate) data: Option<SecretData>,
@@ -67,14 +69,19 @@ impl Item {
 
         let (role, spec) = (Role::of(&id), &manifest["spec"]);
         let pair = |a: &Value, b: &Value| (text(a).to_owned(), text(b).to_owned());
+        let runs_once = role.runs_once()
+            || (role == Role::Custom
+                && berth_manifests::Description::of_delivered(&id, &manifest)
+                    .is_some_and(|it| it.runs_once()));
         Self {
+            runs_once,
             api_version: text(&manifest["apiVersion"]).to_owned(),
             content: hashed("", &[&json, text(&token)]),
             run: RunPlan::default(),
             autoscaling: Autoscaling::of(&id, spec),
             defines: (role == Role::Definition)
                 .then(|| pair(&spec["group"], &spec["names"]["kind"])),
-            expires: role == Role::Job && !spec["ttlSecondsAfterFinished"].is_null(),
+            expires: runs_once && !spec["ttlSecondsAfterFinished"].is_null(),
             claims: (role == Role::StatefulSet).then(|| Claims::of(&id.name, spec)).flatten(),
             host_path: role != Role::DaemonSet
                 && pod_templates::of_workload(role, &manifest)

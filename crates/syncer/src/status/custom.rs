@@ -1,10 +1,11 @@
 //! Whether an object is ready whose controller may run pods, and may follow any convention or none.
 
-use berth_placement_api::{ObjectState, Timestamp};
+use berth_manifests::{Description, Progress};
+use berth_placement_api::{ManifestRef, ObjectState, Timestamp};
 use k8s_openapi::jiff::SignedDuration;
 use serde_json::Value;
 
-use super::health::{Awaits, Health, condition, count};
+use super::health::{Awaits, Health, condition, count, unobserved};
 use crate::client::{items, text};
 use crate::share::{Role, Why};
 
@@ -25,7 +26,44 @@ const PASSING_PHASES: &str = "bootstrapping creating deploying initializing inst
                               progressing provisioning reconciling starting unavailable updating upgrading waiting";
 
 /// `has_status` says whether the kind has the subresource `status`, which promises that one will come.
-pub(crate) fn health(object: &Value, has_status: bool) -> Health {
+pub(crate) fn health(id: &ManifestRef, object: &Value, has_status: bool) -> Health {
+    let description = Description::of_delivered(id, object);
+    let described = description.and_then(|it| by_description(&it, object));
+    described.unwrap_or_else(|| by_convention(object, has_status))
+}
+
+fn by_description(description: &Description, object: &Value) -> Option<Health> {
+    let (progress, status) = (description.progress(object)?, &object["status"]);
+    let observed = status["observedGeneration"].as_i64();
+    let is_stale = observed.is_some_and(|it| Some(it) < object["metadata"]["generation"].as_i64());
+    let why = |reason, otherwise: &str| {
+        phase(status).map_or_else(|| Why::new(reason, otherwise), in_phase)
+    };
+    let failure = || {
+        condition(object, "Failed", "True")
+            .unwrap_or_else(|| why("Failed", "its status says that it has failed"))
+    };
+    let health = match progress {
+        _ if is_stale => unobserved(),
+        Progress::Completed => Health::ended(None),
+        Progress::Failed if description.runs_once() => Health::ended(Some(failure())),
+        Progress::Failed => Health::failing(failure()),
+        Progress::Ready => Health::ready(),
+        Progress::Progressing => {
+            Health::progressing(why("NotReady", "its status does not say that it is ready"))
+        }
+    };
+    let wanted = description.replicas(object).and_then(|it| it.try_into().ok());
+    // A replica may be several pods, so those cannot be counted in its place.
+    let assumed = wanted.map(|all| if health.state == ObjectState::Ready { all } else { 0 });
+    Some(Health {
+        wanted,
+        ready: wanted.and(count(&status["readyReplicas"])).or(assumed),
+        ..health
+    })
+}
+
+fn by_convention(object: &Value, has_status: bool) -> Health {
     let usual = Health::of(Role::Custom, object);
     if usual.state != ObjectState::Ready || condition(object, "Ready", "True").is_some() {
         return usual;
@@ -99,7 +137,7 @@ mod tests {
 
     fn judge(status: &Value, has_status: bool) -> String {
         let metadata = json!({"creationTimestamp": "2020-01-01T00:00:00Z"});
-        let health = health(&json!({"metadata": metadata, "status": status}), has_status);
+        let health = by_convention(&json!({"metadata": metadata, "status": status}), has_status);
         match health.awaits {
             Awaits::Pods { deadline: Some(_) } => "pods or time".to_owned(),
             Awaits::Pods { deadline: None } => "pods".to_owned(),

@@ -104,7 +104,7 @@ pub(super) fn condition(object: &Value, type_: &str, status: &str) -> Option<Why
     Some(Why::new(reason.unwrap_or(&plain), text(&found["message"])))
 }
 
-fn unobserved() -> Health {
+pub(super) fn unobserved() -> Health {
     Health::progressing(Why::new("NotObserved", "its controller has not seen this version yet"))
 }
 

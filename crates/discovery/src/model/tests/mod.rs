@@ -202,7 +202,7 @@ fn an_endpoint_that_is_withdrawn_while_it_is_down_is_still_waited_for() {
 }
 
 #[test]
-fn unbinding_is_a_deletion_and_ends_the_watches() {
+fn unbinding_proves_the_objects_gone_and_ends_the_watches() {
     let mut script = Script::kcp().started();
     script.delete(
         &at("b", Tenants),

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::Options;
 use crate::kinds::{Export, Kind};
-use crate::model::{FeedId, Model, Order, Source};
-use crate::probe::{CrdState, Finding, Probe, Verdict};
+use crate::model::{DefinitionId, FeedId, Model, Order, Source};
+use crate::probe::{DefinitionState, Finding, Probe, Verdict};
 
 pub(super) struct Script {
     pub(super) model: Model,
@@ -21,7 +21,7 @@ pub(super) struct Script {
     pub(super) down: Vec<&'static str>,
     /// Whether kcp answers 503 for every logical cluster that is asked after.
     pub(super) is_migrating: bool,
-    /// Whether every read of a CRD finds it at once, with the uid `crd`.
+    /// Whether every read of a CRD or an API binding finds it at once, with the uid `crd`.
     pub(super) reads_definitions: bool,
     pub(super) probes: Vec<Probe>,
     events: Vec<Event>,
@@ -66,6 +66,15 @@ pub(super) fn slice(export: Export, shards: &[&str]) -> Value {
     slice["status"]["endpoints"] =
         shards.iter().map(|shard| json!({"url": at(shard, export).url()})).collect();
     slice
+}
+
+/// The CRD or the API binding that a probe reads.
+pub(super) fn definition(probe: &Probe) -> Option<DefinitionId> {
+    match probe {
+        Probe::Crd(resource) => Some(DefinitionId::Crd(*resource)),
+        Probe::ApiBinding { workspace, .. } => Some(DefinitionId::ApiBinding(workspace.clone())),
+        _ => None,
+    }
 }
 
 impl Script {
@@ -142,9 +151,12 @@ impl Script {
                     Order::Probe(Probe::Cluster(name)) => {
                         self.model.found(Finding::Cluster(name, !self.is_migrating), self.now);
                     }
-                    Order::Probe(Probe::Definition(resource)) if self.reads_definitions => {
-                        let state = Ok(CrdState::Serving("crd".into()));
-                        self.model.found(Finding::Definition(resource, state), self.now);
+                    Order::Probe(probe)
+                        if self.reads_definitions && definition(&probe).is_some() =>
+                    {
+                        let state = Ok(DefinitionState::Serving("crd".into()));
+                        let id = definition(&probe).unwrap();
+                        self.model.found(Finding::Definition(id, state), self.now);
                     }
                     Order::Probe(probe) => self.probes.push(probe),
                     Order::Stop(_) => {}
@@ -236,6 +248,9 @@ impl Script {
             }
             Event::Access { tenant, access, .. } => format!("{tenant} {access:?}"),
             Event::CutOff(path, by) => format!("{path} is cut off by {by}"),
+            Event::TenantBinding { workspace, is_bound } => {
+                format!("{workspace} is bound: {is_bound}")
+            }
             other => format!("{other:?}"),
         };
         self.events.drain(..).map(show).collect()
