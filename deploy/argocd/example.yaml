@@ -1,6 +1,6 @@
 # berth divides six replicas between two clusters, and Argo CD deploys a chart to each.
 # The controller needs --publish-namespace argocd. Apply this with kubectl: `berth apply` would take
-# the ApplicationSet for a manifest to deliver. Apply the placement first, as docs/gitops.md does:
+# the ApplicationSet for a manifest to deliver. Apply the placement first, as docs/tasks/argo-cd.md does:
 # an ApplicationSet that finds no copy waits three minutes before it looks again.
 apiVersion: placement.kcp.io/v1alpha1
 kind: WorkloadPlacement

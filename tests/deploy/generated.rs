@@ -9,7 +9,7 @@ use crate::harness::documents::stream;
 use crate::shipped;
 
 const HEADER: &str =
-    "# Generated from berth's code. Do not edit it: docs/install.md says how to rewrite it.\n";
+    "# Generated from berth's code. Do not edit it: CONTRIBUTING.md says how to rewrite it.\n";
 
 /// Insists that a chart's generated file holds these objects, or else rewrites it if that is asked for.
 pub(crate) fn check(chart: &str, name: &str, objects: &[Value]) {

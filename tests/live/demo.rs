@@ -27,7 +27,7 @@ fn the_tutorial_and_its_own_suggestions_work_and_sigkill_leaves_nothing_behind()
 
         symlink(&dir, lab.path("demo")).unwrap();
         symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs"), lab.path("docs")).unwrap();
-        lab.follow(include_str!("../../docs/tutorial.md")).await;
+        lab.follow(include_str!("../../docs/start/tutorial.md")).await;
 
         lab.paste(&demo.log()).await;
 

@@ -22,7 +22,7 @@ Examples:
   # On kcp, for two parts of the tree only
   berth-controller --kubeconfig controller.yaml --root root:fleet --root root:shops";
 
-/// Schedules a hub's placements, binds them to targets, and sums up their status.
+/// Schedules a hub's placements, binds them to clusters, and sums up their status.
 ///
 /// Run several for availability: one leads, and the others stand by.
 #[derive(Debug, clap::Parser)]
@@ -45,7 +45,7 @@ pub(crate) struct Flags {
     #[arg(long, help_heading = "Leader election", value_name = "BOOL", action = clap::ArgAction::Set)]
     #[arg(default_value = "true", default_missing_value = "true", num_args = 0..=1)]
     leader_elect: bool,
-    /// How long the others wait for a silent leader
+    /// How long the others wait for a leader that has stopped renewing the Lease
     #[arg(long, help_heading = "Leader election", value_name = "TIME", value_parser = parse_duration, default_value = "15s")]
     leader_elect_lease_duration: Duration,
     /// How long a leader goes on without renewing the Lease
@@ -62,32 +62,32 @@ pub(crate) struct Flags {
     #[arg(long, help_heading = "kcp", value_name = "TIME", value_parser = interval, default_value = "30s")]
     review_interval: Duration,
 
-    /// After most targets fell silent together, how long one must be heard before failover resumes
+    /// After most clusters became unreachable together, how long one must send heartbeats before failover resumes
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "60s")]
     failover_pause: Duration,
-    /// How long a deleted placement waits for a target that is not ready
+    /// How long a deleted placement waits for a cluster that is not ready
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "1m")]
     abandon_after: Duration,
     /// How long a move lists the old replicas beside the new ones, if nobody reports on them
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "5m")]
     overlap: Duration,
-    /// How long a member may fail to schedule replicas before they are placed elsewhere
+    /// How long a cluster may fail to schedule replicas before they are placed elsewhere
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "2m")]
     unschedulable_after: Duration,
-    /// How long that member then gets no more of that placement
+    /// How long that cluster then gets no more of that placement
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "10m")]
     room_limit_for: Duration,
     /// How long the first cluster of a rollout must stay Ready, unless the placement sets rollout.soakSeconds
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "1m")]
     soak: Duration,
-    /// How long edits of targets' labels and taints must have stopped before they reach running shares
+    /// How long edits of clusters' labels and taints must have stopped before they reach running shares
     #[arg(long, help_heading = "Movement", value_name = "TIME", value_parser = parse_duration, default_value = "30s")]
     target_edit_delay: Duration,
 
     /// Let any placement publish its decision in this namespace of its workspace; repeats
     #[arg(long, help_heading = "Other tools", value_name = "NAME", value_parser = namespace)]
     publish_namespace: Vec<String>,
-    /// Keep a target with no syncer for each ClusterProfile in this namespace; repeats. On kcp, write WORKSPACE/NAMESPACE
+    /// Keep a SyncTarget with no syncer for each ClusterProfile in this namespace; repeats. On kcp, write WORKSPACE/NAMESPACE
     #[arg(long, help_heading = "Other tools", value_name = "NAMESPACE", value_parser = inventory)]
     cluster_profiles: Vec<(WorkspacePath, String)>,
 

@@ -27,19 +27,19 @@ struct Arguments {
     /// The name of the SyncTarget, as given to `berth join`
     #[arg(long, value_name = "NAME")]
     target: String,
-    /// The hub's kubeconfig [default: the member's Secret berth-system/berth-hub]
+    /// The hub's kubeconfig [default: the cluster's Secret berth-system/berth-hub]
     #[arg(long, value_name = "FILE")]
     hub_kubeconfig: Option<PathBuf>,
-    /// The member's kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's account]
+    /// The cluster's kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The context in the member's kubeconfig
+    /// The context in the cluster's kubeconfig
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
     /// Report the round trip to this TCP port under this name (repeats)
     #[arg(long, value_name = "NAME=HOST:PORT")]
     probe: Vec<Probe>,
-    /// The time between heartbeats. After four missed ones the target is NotReady
+    /// The time between heartbeats. After four missed ones the cluster is NotReady
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
     heartbeat: Duration,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-//! The set-up of `docs/kcp.md`, word for word.
+//! The set-up of `docs/kcp/setup.md`, word for word.
 
 use berth_sandbox::Node;
 use serde_json::json;
@@ -27,8 +27,9 @@ fn every_step_of_the_guide_works() {
             std::fs::copy(kubeconfig, lab.path(&format!("{name}.kubeconfig"))).unwrap();
         }
 
-        let (_, guide) = include_str!("../../../docs/kcp.md").split_once("## Set it up").unwrap();
-        let (guide, _) = guide.split_once("## Upgrade").unwrap();
+        let (_, guide) =
+            include_str!("../../../docs/kcp/setup.md").split_once("## Set it up").unwrap();
+        let (guide, _) = guide.split_once("## Next steps").unwrap();
         lab.follow(guide).await;
 
         let bindings = tree.client("root:games").await.items(API_BINDINGS).await;

@@ -1,4 +1,4 @@
-//! `docs/operations.md`, word for word but for its two ports.
+//! `docs/operating/install.md`, word for word but for its two ports.
 
 use berth_sandbox::Node;
 
@@ -13,7 +13,7 @@ fn every_step_of_the_operators_guide_works() {
         let member = member.unwrap();
         std::fs::copy(member.kubeconfig(), lab.path("fra-1.kubeconfig")).unwrap();
         let [probes, metrics] = [(); 2].map(|()| lab.sandbox.port().unwrap());
-        let guide = include_str!("../../../docs/operations.md")
+        let guide = include_str!("../../../docs/operating/install.md")
             .replace("127.0.0.1:8081", &probes.address().to_string())
             .replace("127.0.0.1:8080", &metrics.address().to_string());
         lab.follow(&guide).await;

@@ -20,7 +20,7 @@ Examples:
   berth grant root:shop --revoke --dry-run
   berth grant root:shop --revoke";
 
-/// On kcp, let other workspaces use the targets of this one
+/// On kcp, let other workspaces use the clusters of this one
 #[derive(Args, Debug)]
 #[command(after_help = GRANT_EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
@@ -31,7 +31,7 @@ pub(crate) struct Grant {
     /// Each with all the workspaces below it, also those that are made later
     #[arg(long)]
     subtree: bool,
-    /// Withdraw the grants, once their workloads are ready elsewhere and have left these targets
+    /// Withdraw the grants, once their workloads are ready elsewhere and have left these clusters
     #[arg(long)]
     revoke: bool,
     /// Remove their workloads at once, even if they run nowhere else

@@ -33,7 +33,7 @@ pub(crate) struct Init {
     /// Write a kubeconfig for a controller that runs outside the hub's cluster
     #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
     controller_kubeconfig_out: Option<PathBuf>,
-    /// Let the controller read ClusterProfiles and keep targets for them, as its flag of this name asks
+    /// Let the controller read ClusterProfiles and keep SyncTargets for them, as its flag of this name asks
     #[arg(long)]
     cluster_profiles: bool,
     #[command(flatten)]
@@ -96,7 +96,7 @@ impl Init {
 #[derive(Args, Debug)]
 #[command(after_help = ENABLE_EXAMPLES)]
 pub(crate) struct Enable {
-    /// Bind it as a provider of targets, and not as a tenant. Run both for a workspace that is both
+    /// Bind it as a provider of clusters, and not as a tenant. Run both for a workspace that is both
     #[arg(long)]
     provider: bool,
     /// Bind only policies and quotas, as for a parent that is neither a tenant nor a provider

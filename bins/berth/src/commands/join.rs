@@ -32,13 +32,13 @@ Examples:
   # The hub, or the provider's workspace, is gone
   berth unjoin fra-1 --without-hub --cluster-kubeconfig fra-1.yaml";
 
-/// Register a cluster as a target, and set up its syncer
+/// Register a cluster with the hub, and set up its syncer
 #[derive(Args, Debug)]
 #[command(after_help = JOIN_EXAMPLES)]
 pub(crate) struct Join {
-    /// The target's name
+    /// The cluster's name
     name: String,
-    /// A label of the target. Repeats, or takes several with commas between
+    /// A label of the cluster. Repeats, or takes several with commas between
     #[arg(short, long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = parse_label)]
     label: Vec<(String, String)>,
     /// Take no placements until `berth uncordon`
@@ -49,7 +49,7 @@ pub(crate) struct Join {
     hub_kubeconfig_out: Option<PathBuf>,
     #[command(flatten)]
     cluster: Cluster,
-    /// Give a target that has joined a new token
+    /// Give a cluster that has joined a new token
     #[arg(long)]
     renew: bool,
     /// An image that has berth-syncer. Required, unless the syncer runs outside or has been set up already
@@ -58,7 +58,7 @@ pub(crate) struct Join {
     /// Where the syncer reaches the hub [default: as in the last join, or else where you do]
     #[arg(long, value_name = "URL")]
     hub_server: Option<String>,
-    /// Wait until the target is Ready
+    /// Wait until the cluster is Ready
     #[arg(long, requires = "Cluster", conflicts_with = "dry_run")]
     wait: bool,
     /// How long to wait
@@ -137,11 +137,11 @@ impl Join {
     }
 }
 
-/// Empty a target, and remove all that `join` made
+/// Empty a cluster, and remove all that `join` made
 #[derive(Args, Debug)]
 #[command(after_help = UNJOIN_EXAMPLES)]
 pub(crate) struct Unjoin {
-    /// The target's name
+    /// The cluster's name
     name: String,
     /// Do not drain. It is for a dead cluster: nothing will remove what berth has put there
     #[arg(long)]

@@ -84,7 +84,7 @@ pub(crate) enum Command {
     Apply(apply::Apply),
     Delete(apply::Delete),
     Status(status::Status),
-    /// Add no placement to some targets. What runs there stays
+    /// Add no placement to some clusters. What runs there stays
     #[command(after_help = "Examples:\n  berth cordon fra-1")]
     Cordon(steer::Targets),
     /// End a cordon or a drain

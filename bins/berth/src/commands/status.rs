@@ -13,7 +13,7 @@ use crate::exit::{self, Refusal};
 use crate::input::parse_namespace;
 use crate::live::{Connection, HubFlags, split_placement};
 
-/// Show a hub's targets and placements, or one placement down to each object on each cluster
+/// Show a hub's clusters and placements, or one placement down to each object on each cluster
 #[derive(Args, Debug)]
 #[command(after_help = "Examples:\n  berth status\n  berth status web -n shop")]
 pub(crate) struct Status {

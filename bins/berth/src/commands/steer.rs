@@ -36,7 +36,7 @@ Examples:
 
 #[derive(Args, Debug)]
 pub(crate) struct Targets {
-    /// The targets, as NAME or WORKSPACE/NAME
+    /// The clusters, as NAME or WORKSPACE/NAME
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
     #[command(flatten)]
@@ -59,11 +59,11 @@ impl Targets {
     }
 }
 
-/// Move away from a target all that can move, and wait for that
+/// Move every placement that can move off a cluster, and wait for that
 #[derive(Args, Debug)]
 #[command(after_help = DRAIN_EXAMPLES)]
 pub(crate) struct Drain {
-    /// The target, as NAME or WORKSPACE/NAME
+    /// The cluster, as NAME or WORKSPACE/NAME
     name: String,
     /// Stop every placement's replicas here before those that replace them are ready
     #[arg(long)]
@@ -124,11 +124,11 @@ impl Rebalance {
     }
 }
 
-/// Release what berth holds back: edits of targets, a braked policy, or a change to one placement
+/// Release what berth holds back: edits of clusters, a braked policy, or a change to one placement
 #[derive(Args, Debug)]
 #[command(after_help = ACKNOWLEDGE_EXAMPLES)]
 pub(crate) struct Acknowledge {
-    /// A held placement as NAMESPACE/NAME, or a braked PlacementPolicy, which may then evict all that it rejects [default: the held edits of all targets]
+    /// A held placement as NAMESPACE/NAME, or a braked PlacementPolicy, which may then evict all that it rejects [default: the held edits of all clusters]
     #[arg(group = "subject")]
     name: Option<String>,
     /// A placement that is held, as NAME, NAMESPACE/NAME or WORKSPACE/NAMESPACE/NAME

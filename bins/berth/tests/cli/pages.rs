@@ -4,13 +4,30 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::objects::{decision, divided, placement, target};
-use crate::scratch::Scratch;
+use crate::scratch::{Run, Scratch};
 use crate::transcript;
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> =
         fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
     paths.sort();
+    paths
+}
+
+pub(crate) fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+/// The pages at the top of the repository, and all below `docs`.
+pub(crate) fn manual() -> Vec<PathBuf> {
+    let mut paths = entries(&root());
+    let mut folders = vec![root().join("docs")];
+    while let Some(folder) = folders.pop() {
+        let (inner, files): (Vec<_>, _) = entries(&folder).into_iter().partition(|it| it.is_dir());
+        folders.extend(inner);
+        paths.extend(files);
+    }
+    paths.retain(|path| path.extension().is_some_and(|it| it == "md"));
     paths
 }
 
@@ -38,9 +55,7 @@ fn check(paths: impl IntoIterator<Item = PathBuf>, prepare: impl Fn() -> Scratch
 
 #[test]
 fn the_docs_show_real_output() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
-    let readme = entries(&root).into_iter().filter(|path| path.ends_with("README.md"));
-    check(readme.chain(entries(&root.join("docs"))), || mirror(&root));
+    check(manual(), || mirror(&root()));
 }
 
 #[test]
@@ -78,13 +93,41 @@ pub(crate) fn crowd() -> String {
 }
 
 #[test]
-fn the_recipes_that_a_page_shows_are_the_files_that_it_runs() {
-    let docs = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
-    for topic in ["policy", "priority"] {
-        let page = std::fs::read_to_string(docs.join(format!("{topic}.md"))).unwrap();
-        let files = docs.join("examples").join(topic).read_dir().unwrap();
-        for path in files.map(|it| it.unwrap().path()).filter(|it| !it.ends_with("fleet.yaml")) {
-            assert!(page.contains(&std::fs::read_to_string(&path).unwrap()), "{}", path.display());
+fn every_object_that_a_page_shows_is_in_a_file_that_it_runs() {
+    let mut checked = 0;
+    for page in manual() {
+        let (text, place) = (fs::read_to_string(&page).unwrap(), page.display());
+        let blocks: Vec<&str> = text.split("```").skip(1).step_by(2).collect();
+        for (at, block) in blocks.iter().enumerate() {
+            let Some(yaml) = block.strip_prefix("yaml\n").filter(|it| it.contains("apiVersion:"))
+            else {
+                continue;
+            };
+            let (first, objects) = yaml.split_once('\n').unwrap();
+            if let Some(example) = first.strip_prefix("# From ") {
+                let file = fs::read_to_string(root().join(example)).unwrap();
+                assert!(file.contains(objects), "{place}: {example} differs");
+            } else {
+                let name = transcript::file_name(first);
+                assert!(name.is_some(), "{place}: name the file above {first:?}");
+                let flag = format!("-f {}", name.unwrap());
+                let reads = |it: &&str| it.starts_with("console\n") && it.contains(&flag);
+                assert!(blocks[at..].iter().any(reads), "{place}: no command has {flag}");
+            }
+            checked += 1;
         }
+    }
+    assert!(checked > 0, "no object was found");
+}
+
+#[test]
+fn the_expressions_that_the_reference_shows_compile() {
+    let page = fs::read_to_string(root().join("docs/reference/cel.md")).unwrap();
+    let blocks = page.split("```").filter_map(|block| block.strip_prefix("cel\n"));
+    let expressions: Vec<&str> = blocks.flat_map(str::lines).collect();
+    assert!(!expressions.is_empty(), "no expression was found");
+    let scratch = Scratch::with(&[target("name: a", 4)]);
+    for expression in expressions {
+        Run::of(scratch.berth("eval -f in.yaml").arg(expression)).exits(0);
     }
 }

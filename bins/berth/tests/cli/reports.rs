@@ -58,7 +58,7 @@ fn a_comment_fits_on_github_however_large_the_plan() {
 
 #[test]
 fn the_recipe_for_ci_always_comments_and_fails_only_for_a_regression_or_an_error() {
-    let page = include_str!("../../../../docs/pull-requests.md");
+    let page = include_str!("../../../../docs/tasks/pull-requests.md");
     let step = page.split_once("run: |\n").unwrap().1.split_once("      - name:").unwrap().0;
     let script = format!("berth() {{ \"$BERTH\" \"$@\"; }}\n{step}");
     let fine = |replicas| target("name: a", 4) + &placement("name: web", &divided(replicas));

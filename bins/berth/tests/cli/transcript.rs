@@ -4,8 +4,11 @@
 //! `sh`, so it may quote, pipe, redirect, and go on after a `\`. Other commands are only shown. Below it
 //! stand its output and errors together, where a line `...` stands for any lines.
 //!
+//! A `yaml` block whose first line is a comment such as `# web.yaml` is written to that file, for
+//! the commands below it.
+//!
 //! With `BERTH_UPDATE_DOCS=1`, output that has no `...` is rewritten instead. A file name in
-//! place of the 1, such as `cli.md`, rewrites only that page.
+//! place of the 1, such as `failover.md`, rewrites only that page.
 
 use std::io::Read;
 use std::path::Path;
@@ -29,6 +32,14 @@ pub(crate) fn check(page: &Path, scratch: &Scratch) -> (usize, Vec<String>) {
         keep(line);
         if line.starts_with("```") {
             is_console = line.trim_end() == "```console";
+        }
+        if line == "```yaml"
+            && let Some(name) = lines.peek().copied().and_then(file_name)
+        {
+            let block = lines.clone().take_while(|line| !line.starts_with("```"));
+            // The name may be a link to a file that a reader has saved in the repository.
+            let _ = fs::remove_file(scratch.path(name));
+            scratch.write(name, block.flat_map(|line| [line, "\n"]).collect::<String>());
         }
         let Some(mut command) = line.strip_prefix("$ ").filter(|_| is_console).and_then(runnable)
         else {
@@ -61,6 +72,12 @@ pub(crate) fn check(page: &Path, scratch: &Scratch) -> (usize, Vec<String>) {
         fs::write(page, new).unwrap();
     }
     (ran, faults)
+}
+
+/// The file that the first line of a `yaml` block names.
+pub(crate) fn file_name(line: &str) -> Option<&str> {
+    let is_yaml = |name: &&str| Path::new(name).extension().is_some_and(|it| it == "yaml");
+    line.strip_prefix("# ").filter(|name| !name.contains([' ', '/'])).filter(is_yaml)
 }
 
 fn runnable(command: &str) -> Option<String> {

@@ -30,7 +30,7 @@ impl TargetAllocation {
 parts! {
     /// The shares of one page.
     pub struct TargetAllocationSpec {
-        /// The target's name.
+        /// The cluster's name.
         pub cluster_name: String,
         /// The term of the leader that has claimed it. No earlier leader's write can land after that.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -65,12 +65,12 @@ parts! {
         pub added_at: Option<Time>,
         /// The placement.
         pub placement_ref: PlacementRef,
-        /// The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the member.
+        /// The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the cluster.
         pub tenant: String,
-        /// The target's uid. A syncer of a later target of the same name leaves this share alone.
+        /// The cluster's uid. A syncer of a later cluster of the same name leaves this share alone.
         #[serde(default, skip_serializing_if = "is_default")]
         pub cluster_uid: Option<String>,
-        /// The namespace on the member that the namespaced manifests go to.
+        /// The namespace on the cluster that the namespaced manifests go to.
         pub member_namespace: String,
         /// How that namespace got its name.
         pub namespaces: NamespaceMode,
@@ -104,7 +104,7 @@ parts! {
         /// The uid of the WorkloadPlacement CRD. If that has changed, the placement went with its CRD, and was not deleted.
         #[serde(default, skip_serializing_if = "is_default")]
         pub definition_uid: Option<String>,
-        /// Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
+        /// Whether the share leaves a cluster that is drained. The cluster's owner may be unable to read the placement.
         #[serde(default, skip_serializing_if = "is_default")]
         pub mobility: Mobility,
         /// The share is to be removed. It is listed until the syncer reports it Removed.
@@ -125,7 +125,7 @@ parts! {
         pub completions: Option<i32>,
     }
 
-    /// Rendered manifests, which are stored once for all the targets of a workspace that get them.
+    /// Rendered manifests, which are stored once for all the clusters of a workspace that get them.
     #[derive(Eq, PartialOrd, Ord, Hash)]
     pub struct ContentRef {
         /// A digest of them, salted so that only those who are told can know it.
@@ -147,16 +147,16 @@ parts! {
 
     /// A share that runs with no allocation or, on a restored hub, otherwise than its allocation says.
     pub struct UnmatchedShare {
-        /// The share as the syncer last accepted it. The placement's name is empty if the member has not recorded that.
+        /// The share as the syncer last accepted it. The placement's name is empty if the cluster has not recorded that.
         pub share: AllocatedShare,
-        /// Whether it is the hub's share instead, of which the member runs nothing.
+        /// Whether it is the hub's share instead, of which the cluster runs nothing.
         #[serde(default, skip_serializing_if = "is_default")]
         pub absent: bool,
     }
 }
 
 words! {
-    /// How a share takes a drain of its target.
+    /// How a share takes a drain of its cluster.
     pub enum Mobility {
         /// It moves away.
         #[default]
@@ -181,7 +181,7 @@ impl AllocatedShare {
         record_name(&self.placement_ref.key()) == self.name
     }
 
-    /// The tenant and its namespace on the hub, which own the namespace on the member.
+    /// The tenant and its namespace on the hub, which own the namespace on the cluster.
     pub fn owner(&self) -> String {
         format!("{}/{}", self.tenant, self.placement_ref.namespace)
     }

@@ -30,7 +30,7 @@ parts! {
         /// The generation that the conditions describe.
         #[serde(default, skip_serializing_if = "is_default")]
         pub observed_generation: Option<i64>,
-        /// The state, aspect by aspect.
+        /// Ready, Stalled if it is invalid, and for a policy Braked while its evictions are held.
         #[serde(default, skip_serializing_if = "is_default")]
         pub conditions: Vec<Condition>,
     }

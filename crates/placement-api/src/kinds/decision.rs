@@ -28,7 +28,7 @@ parts! {
         /// Its placement. The default is the one with its own workspace, namespace and name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub placement_ref: Option<PlacementRef>,
-        /// Rises with every write by a running Planner, which so tells a late echo from news.
+        /// A counter, used to ignore stale watch events.
         #[serde(default, skip_serializing_if = "is_default")]
         pub sequence: Option<i64>,
         /// The term of the leader that wrote it.
@@ -37,19 +37,19 @@ parts! {
         /// The shares, by workspace and name.
         #[serde(default)]
         pub clusters: Vec<ClusterShare>,
-        /// The API versions to deliver, on every target that lists no exception.
+        /// The API versions to deliver, on every cluster that lists no exception.
         #[serde(default, skip_serializing_if = "is_default")]
         pub apis: Vec<NegotiatedApi>,
         /// The placements that displaced this one.
         #[serde(default, skip_serializing_if = "is_default")]
         pub preempted_by: Vec<PlacementRef>,
-        /// Targets that hold no share, because they could not run enough of it.
+        /// Clusters that hold no share, because they could not run enough of it.
         #[serde(default, skip_serializing_if = "is_default")]
         pub room_limits: Vec<RoomLimit>,
-        /// Targets that hold no share any more, and may still run replicas.
+        /// Clusters that hold no share any more, and may still run replicas.
         #[serde(default, skip_serializing_if = "is_default")]
         pub leaving: Vec<LeavingShare>,
-        /// What targets run on their way to what was decided. Those in the same state share an entry.
+        /// What clusters run on their way to what was decided. Those in the same state share an entry.
         #[serde(default, skip_serializing_if = "is_default")]
         pub interim: Vec<Interim>,
         /// The revision at which its Jobs finished. It is not planned again at that revision.
@@ -58,7 +58,7 @@ parts! {
         /// The value of the annotation berth.dev/rebalance that was last acted on.
         #[serde(default, skip_serializing_if = "is_default")]
         pub rebalanced: Option<String>,
-        /// The shares that it has lost to policies, which count towards their brakes.
+        /// The shares that it has lost to policies, which count towards their eviction budgets.
         #[serde(default, skip_serializing_if = "is_default")]
         pub evictions: Vec<PolicyEvictions>,
         /// What its selectors have selected, so that an object which drops out by mistake keeps running.
@@ -96,14 +96,14 @@ parts! {
         pub previous_uids: Vec<String>,
     }
 
-    /// A target that has lost its share, and may still run replicas.
+    /// A cluster that has lost its share, and may still run replicas.
     pub struct LeavingShare {
-        /// The target's workspace. The default is root.
+        /// The cluster's workspace. The default is root.
         #[serde(default)]
         pub workspace: WorkspacePath,
-        /// The target's name.
+        /// The cluster's name.
         pub cluster_name: String,
-        /// The target's uid.
+        /// The cluster's uid.
         #[serde(default, skip_serializing_if = "is_default")]
         pub cluster_uid: Option<String>,
         /// The index in `interim` of what it runs.
@@ -111,7 +111,7 @@ parts! {
         pub interim: i32,
     }
 
-    /// What a target may run for now. With no revision, nothing is delivered to it.
+    /// What a cluster may run for now. With no revision, nothing is delivered to it.
     #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
     pub struct Interim {
         /// The replicas.
@@ -131,22 +131,22 @@ parts! {
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub sized_for: i32,
-        /// Whether all is being removed, and the target has not reported it gone.
+        /// Whether all is being removed, and the cluster has not reported it gone.
         #[serde(default, skip_serializing_if = "is_default")]
         pub withdrawn: bool,
         /// Whether pods of an earlier revision may be left.
         #[serde(default, skip_serializing_if = "is_default")]
         pub mixed: bool,
-        /// Whether the rollout stops while this target is not Ready.
+        /// Whether the rollout stops while this cluster is not Ready.
         #[serde(default, skip_serializing_if = "is_default")]
         pub on_trial: bool,
         /// Whether it was unhealthy before it got this revision, so that it says nothing about the revision.
         #[serde(default, skip_serializing_if = "is_default")]
         pub was_unhealthy: bool,
-        /// Whether a placement of higher priority has taken its room.
+        /// Whether a placement of higher priority has preempted it.
         #[serde(default, skip_serializing_if = "is_default")]
         pub preempted: bool,
-        /// When the target stops being listed: for a placement that only decides, and for Jobs that have ended.
+        /// When the cluster stops being listed: for a decision-only placement, and for Jobs that have ended.
         #[serde(default, skip_serializing_if = "is_default")]
         pub until: Option<Time>,
     }
@@ -191,20 +191,20 @@ parts! {
         pub uid: Option<String>,
     }
 
-    /// What one placement holds on one target.
+    /// What one placement holds on one cluster.
     pub struct ClusterShare {
-        /// The target's workspace. The default is root.
+        /// The cluster's workspace. The default is root.
         #[serde(default)]
         pub workspace: WorkspacePath,
-        /// The target's name.
+        /// The cluster's name.
         pub cluster_name: String,
-        /// The target's uid, which tells it from a later target of the same name.
+        /// The cluster's uid, which tells it from a later cluster of the same name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub cluster_uid: Option<String>,
         /// The replicas that run there.
         #[schemars(range(min = 0, max = 1_000_000))]
         pub replicas: i32,
-        /// 100 when every target has all the replicas, and else its percentage of them.
+        /// 100 when every cluster has all the replicas, and else its percentage of them.
         #[schemars(range(min = 0, max = 100))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub weight: Option<i32>,
@@ -221,14 +221,14 @@ parts! {
         /// When that limit ends.
         #[serde(default, skip_serializing_if = "is_default")]
         pub room_limit_until: Option<Time>,
-        /// If the target may not run just this share yet: the index in the decision's `interim` of what it runs.
+        /// If the cluster may not run just this share yet: the index in the decision's `interim` of what it runs.
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub interim: Option<i32>,
-        /// The API versions in which this target differs from the decision's.
+        /// The API versions in which this cluster differs from the decision's.
         #[serde(default, skip_serializing_if = "is_default")]
         pub apis: Vec<NegotiatedApi>,
-        /// The target's score when it was chosen, in thousandths. The best 20 targets have one.
+        /// The cluster's score when it was chosen, in thousandths. The best 20 clusters have one.
         #[schemars(range(min = 0, max = 100_000))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub milli_score: Option<i32>,
@@ -249,12 +249,12 @@ parts! {
         pub version: String,
     }
 
-    /// The most replicas that a target proved able to run.
+    /// The most replicas that a cluster proved able to run.
     pub struct RoomLimit {
-        /// The target's workspace. The default is root.
+        /// The cluster's workspace. The default is root.
         #[serde(default)]
         pub workspace: WorkspacePath,
-        /// The target's name.
+        /// The cluster's name.
         pub cluster_name: String,
         /// The limit.
         #[schemars(range(min = 0))]

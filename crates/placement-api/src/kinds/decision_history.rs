@@ -29,10 +29,10 @@ parts! {
 
     /// A cluster whose replicas stayed unready.
     pub struct Replacement {
-        /// The target's workspace. The default is root.
+        /// The cluster's workspace. The default is root.
         #[serde(default)]
         pub workspace: WorkspacePath,
-        /// The target's name.
+        /// The cluster's name.
         pub cluster_name: String,
         /// The revision that they ran.
         pub revision: String,
@@ -43,13 +43,13 @@ parts! {
         /// The Jobs that `shares` is about.
         #[serde(default, skip_serializing_if = "is_default")]
         pub current: Vec<JobSpecDigest>,
-        /// Each target's part in them, if it has ended or has completions of its own, by workspace and name.
+        /// Each cluster's part in them, if it has ended or has completions of its own, by workspace and name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub shares: Vec<JobShare>,
         /// The Jobs that have ended everywhere. They run again only when their own spec changes.
         #[serde(default, skip_serializing_if = "is_default")]
         pub ended: Vec<JobSpecDigest>,
-        /// Whether they failed on some target.
+        /// Whether they failed on some cluster.
         #[serde(default, skip_serializing_if = "is_default")]
         pub failed: bool,
     }
@@ -62,12 +62,12 @@ parts! {
         pub digest: String,
     }
 
-    /// What one target does of a placement's Jobs.
+    /// What one cluster does of a placement's Jobs.
     pub struct JobShare {
-        /// The target's workspace. The default is root.
+        /// The cluster's workspace. The default is root.
         #[serde(default)]
         pub workspace: WorkspacePath,
-        /// The target's name.
+        /// The cluster's name.
         pub cluster_name: String,
         /// Its part of the completions of a divided Job, those that have ended included.
         #[schemars(range(min = 0))]
@@ -91,14 +91,14 @@ parts! {
 }
 
 impl Replacement {
-    /// Whether it is the replicas on this target that are being replaced.
+    /// Whether it is the replicas on this cluster that are being replaced.
     pub fn is_on(&self, target: &TargetKey) -> bool {
         (&self.workspace, &*self.cluster_name) == (&target.workspace, &*target.name)
     }
 }
 
 impl JobRuns {
-    /// Where a target is in `shares`, or where it would go.
+    /// Where a cluster is in `shares`, or where it would go.
     ///
     /// # Errors
     /// If it is not there.
@@ -107,17 +107,17 @@ impl JobRuns {
         self.shares.binary_search_by(|it| (&it.workspace, &*it.cluster_name).cmp(&wanted))
     }
 
-    /// A target's part.
+    /// A cluster's part.
     pub fn share(&self, target: &TargetKey) -> Option<&JobShare> {
         self.shares.get(self.position(target).ok()?)
     }
 
-    /// The parts of the targets on which Jobs have ended.
+    /// The parts of the clusters on which Jobs have ended.
     pub fn ended_shares(&self) -> impl Iterator<Item = &JobShare> {
         self.shares.iter().filter(|share| share.ended_at.is_some())
     }
 
-    /// The replicas with which they ended, on all targets together.
+    /// The replicas with which they ended, on all clusters together.
     pub fn ended_replicas(&self) -> u32 {
         self.shares
             .iter()
@@ -125,7 +125,7 @@ impl JobRuns {
             .fold(0, u32::saturating_add)
     }
 
-    /// The Jobs that ended in an earlier run and have not changed, which no target is to be given again.
+    /// The Jobs that ended in an earlier run and have not changed, which no cluster is to be given again.
     pub fn skipped(&self) -> impl Iterator<Item = &ManifestRef> {
         self.ended.iter().filter(|job| !self.current.contains(job)).map(|job| &job.object)
     }

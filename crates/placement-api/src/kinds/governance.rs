@@ -16,7 +16,7 @@ resource! {
 }
 
 resource! {
-    /// The most that a workspace and all below it may hold, on all targets together.
+    /// The most that a workspace and all below it may hold, on all clusters together.
     PlacementQuota, "placement.kcp.io", "placementquotas", ClusterResourceScope,
     PlacementQuotaSpec, ConditionsStatus
 }
@@ -33,17 +33,17 @@ parts! {
         /// The placements that are bound. The default is all. Tenants write these labels, so a hard rule uses none.
         #[serde(default, skip_serializing_if = "is_default")]
         pub placement_selector: Option<LabelSelector>,
-        /// The rules, which run as written.
+        /// Up to 64 rules, which run in order.
         #[schemars(length(max = 64))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub rules: Vec<Rule>,
-        /// On kcp, the providers on whose targets the placements in and below its workspace may run.
+        /// On kcp, up to 256 providers that the placements in and below its workspace trust. `appliesTo`, `mode` and `placementSelector` must then have their defaults.
         #[schemars(length(max = 256))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub providers: Vec<ProviderTrust>,
     }
 
-    /// Trust in a provider, which can read the Secrets of what runs on its targets.
+    /// Trust in a provider, which can read the Secrets of what runs on its clusters.
     pub struct ProviderTrust {
         /// The provider's workspace.
         pub path: WorkspacePath,
@@ -81,7 +81,7 @@ parts! {
         /// Covers only the placements of this namespace.
         #[serde(default, skip_serializing_if = "is_default")]
         pub namespace: Option<String>,
-        /// The limits on requests. As in a ResourceQuota, requests.cpu means cpu.
+        /// The limits on requests. As in a ResourceQuota, `requests.cpu` means `cpu`. Giving both is an error, and so is `limits.cpu`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub hard: ResourceList,
     }
@@ -115,7 +115,7 @@ words! {
         /// The placements in and below its workspace.
         #[default]
         Placements,
-        /// Anybody's use of the targets in and below its workspace.
+        /// Anybody's use of the clusters in and below its workspace.
         Targets,
     }
 

@@ -20,7 +20,7 @@ resource! {
 parts! {
     /// What a tenant wants. Every field is optional.
     pub struct WorkloadPlacementSpec {
-        /// The objects to place, by name.
+        /// The objects to place, by kind and name. They are in this namespace, or cluster-scoped.
         #[serde(default, skip_serializing_if = "is_default")]
         pub workloads: Vec<ObjectRef>,
         /// The objects of this namespace to place, by label. An empty selector takes all.
@@ -29,33 +29,33 @@ parts! {
         /// The cluster-scoped objects to place, by label. It never takes Namespaces.
         #[serde(default, skip_serializing_if = "is_default")]
         pub cluster_scoped_selector: Option<LabelSelector>,
-        /// The workload whose pods are the replicas, where several are selected.
+        /// The scaled workload, whose pods are the replicas. The default is the only selected Deployment, StatefulSet, ReplicaSet or ReplicationController. It may also name a Job, a CronJob or a custom object.
         #[serde(default, skip_serializing_if = "is_default")]
         pub scale_target: Option<ObjectRef>,
-        /// Replaces the replica count of the scaled workload.
+        /// Replaces the replica count of the scaled workload, from 0 to 1,000,000. With no scaled workload the default is 1.
         #[schemars(range(min = 0, max = 1_000_000))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub replicas: Option<i32>,
-        /// The least that one replica needs.
+        /// The minimum requests of one replica.
         #[serde(default, skip_serializing_if = "is_default")]
         pub resource_requirements: Option<ResourceRequirements>,
         /// Versions of a kind that have the same schema as the manifests' own.
         #[serde(default, skip_serializing_if = "is_default")]
         pub compatible_versions: Vec<CompatibleVersions>,
 
-        /// The workspaces whose targets to use. The default is all that this workspace may use.
+        /// The workspaces whose clusters to use. The default is all that this workspace may use.
         #[serde(default, skip_serializing_if = "is_default")]
         pub workspaces: Option<WorkspaceScope>,
-        /// The labels that a target must have.
+        /// The labels that a cluster must have.
         #[serde(default, skip_serializing_if = "is_default")]
         pub cluster_selector: Option<LabelSelector>,
-        /// Groups of targets. A later one is used only when the earlier ones will not do.
+        /// Groups of clusters in order of preference. A later tier takes only what the earlier ones cannot. A cluster in no tier is rejected.
         #[serde(default, skip_serializing_if = "is_default")]
         pub tiers: Vec<Tier>,
-        /// The taints of targets that are accepted.
+        /// The cluster taints that this placement tolerates.
         #[serde(default, skip_serializing_if = "is_default")]
         pub tolerations: Vec<Toleration>,
-        /// CEL rules of its own, which run after those of the policies.
+        /// Up to 64 CEL rules, which run after those of the policies.
         #[schemars(length(max = 64))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub rules: Vec<Rule>,
@@ -65,24 +65,24 @@ parts! {
         /// Placements of this namespace to keep away from.
         #[serde(default, skip_serializing_if = "is_default")]
         pub anti_affinity: Vec<AffinityTerm>,
-        /// The place to be near.
+        /// Prefers clusters with a low latency to one location.
         #[serde(default, skip_serializing_if = "is_default")]
         pub latency: Option<Latency>,
 
-        /// How targets are ranked: BestFit (the default), Spread, Binpack, LeastLoaded, or a registered name.
+        /// How clusters are ranked: BestFit (the default), Spread, Binpack, LeastLoaded, or a registered name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub strategy: Option<String>,
-        /// Targets that score higher.
+        /// Clusters that score higher.
         #[serde(default, skip_serializing_if = "is_default")]
         pub preferences: Vec<Preference>,
-        /// Replaces the weights of scorers, by name. 0 turns one off.
+        /// Replaces the weights of scorers, by name. 0 turns one off. The defaults are Resource 100, Affinity 80, Load 60 and Latency 40.
         #[serde(default, skip_serializing_if = "is_default")]
         pub score_weights: BTreeMap<String, i32>,
 
-        /// How many targets to use, and how far apart.
+        /// How many clusters to use, and how far apart.
         #[serde(default, skip_serializing_if = "is_default")]
         pub constraints: Option<Constraints>,
-        /// How the replicas are shared out.
+        /// How the replicas are divided among the clusters.
         #[serde(default, skip_serializing_if = "is_default")]
         pub division: Division,
 
@@ -98,22 +98,22 @@ parts! {
         /// What becomes of the workloads when the placement is deleted. The default is Delete.
         #[serde(default, skip_serializing_if = "is_default")]
         pub deletion_policy: DeletionPolicy,
-        /// What happens when a target falls silent.
+        /// What happens when a cluster is not Ready.
         #[serde(default, skip_serializing_if = "is_default")]
         pub failover: Failover,
         /// How a new revision reaches the clusters.
         #[serde(default, skip_serializing_if = "is_default")]
         pub rollout: Option<Rollout>,
-        /// Changes to the manifests on some targets.
+        /// Changes to the manifests on some clusters.
         #[serde(default, skip_serializing_if = "is_default")]
         pub overrides: Vec<Override>,
-        /// Decides as usual, and delivers no change.
+        /// Stops the delivery of changes. The placement is still scheduled.
         #[serde(default, skip_serializing_if = "is_default")]
         pub suspend: bool,
         /// Copies of the decision to keep for other tools.
         #[serde(default, skip_serializing_if = "is_default")]
         pub publish: Vec<Publication>,
-        /// For a placement that only decides: a move lists the old replicas for so long, whatever is reported of the new ones.
+        /// For a decision-only placement: how long a move lists the old replicas. Readiness reports are then ignored.
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub overlap_seconds: Option<i64>,
@@ -130,7 +130,7 @@ parts! {
         pub name: String,
     }
 
-    /// The least that one replica needs.
+    /// The minimum requests of one replica.
     pub struct ResourceRequirements {
         /// Raises a replica's request, resource by resource, and never lowers it.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -153,17 +153,17 @@ parts! {
         /// These workspaces, and all below them.
         #[serde(default, skip_serializing_if = "is_default")]
         pub paths: Vec<WorkspacePath>,
-        /// The labels that the target's own Workspace must have.
+        /// The labels that the cluster's own Workspace must have.
         #[serde(default, skip_serializing_if = "is_default")]
         pub selector: Option<LabelSelector>,
     }
 
-    /// A group of targets.
+    /// A group of clusters.
     pub struct Tier {
         /// The name of the group.
         #[serde(default, skip_serializing_if = "is_default")]
         pub name: String,
-        /// Its targets. A target belongs to the first tier that matches.
+        /// Its clusters. A cluster belongs to the first tier that matches.
         pub selector: LabelSelector,
     }
 
@@ -171,7 +171,7 @@ parts! {
     pub struct AffinityTerm {
         /// The placements, among those of the same workspace and namespace.
         pub placement_selector: LabelSelector,
-        /// A label. Targets with the same value count as one place. The default is the target itself.
+        /// A label. Clusters with the same value count as one place. The default is the cluster itself.
         #[serde(default, skip_serializing_if = "is_default")]
         pub topology_key: Option<String>,
         /// Makes the term a preference of this weight, from 1 to 100.
@@ -182,81 +182,81 @@ parts! {
 
     /// A place to be near.
     pub struct Latency {
-        /// A key of the targets' status.latencies.
+        /// A key of the clusters' status.latencies.
         pub from: String,
-        /// Rejects the targets that are farther, or whose latency is unknown.
+        /// Rejects the clusters that are farther, or whose latency is unknown.
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub max_milliseconds: Option<i32>,
     }
 
-    /// Targets that score higher.
+    /// Clusters that score higher.
     pub struct Preference {
         /// How much it counts, from 1 to 100.
         #[schemars(range(min = 1, max = 100))]
         pub weight: i32,
-        /// The targets.
+        /// The clusters.
         pub selector: LabelSelector,
     }
 
-    /// How many targets to use, and how far apart.
+    /// How many clusters to use, and how far apart.
     pub struct Constraints {
-        /// The fewest targets. The default is 1.
+        /// The minimum number of clusters. The default is 1.
         #[schemars(range(min = 1))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub min_clusters: Option<i32>,
-        /// The most targets, or All. The default is All when dividing, one for each zone under Spread, and else 1.
+        /// The maximum number of clusters, or All. The default is All when dividing, one for each zone under the Spread strategy, and otherwise 1.
         #[serde(default, skip_serializing_if = "is_default")]
         pub max_clusters: Option<MaxClusters>,
-        /// The most replicas on one target.
+        /// The maximum number of replicas on one cluster.
         #[schemars(range(min = 1))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub max_replicas_per_cluster: Option<i32>,
-        /// How the targets must lie over failure domains.
+        /// Up to 16 constraints on how the clusters are spread over failure domains.
         #[schemars(length(max = 16))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub spread: Vec<Spread>,
     }
 
-    /// How the chosen targets must lie over the values of one label.
+    /// How the chosen clusters must lie over the values of one label.
     pub struct Spread {
-        /// The label. A target without it is rejected.
+        /// The label. A cluster without it is rejected.
         pub topology_key: String,
-        /// The fewest different values.
+        /// The minimum number of different values of the label.
         #[schemars(range(min = 1))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub min_domains: Option<i32>,
-        /// The most targets with one value.
+        /// The maximum number of clusters with the same value.
         #[schemars(range(min = 1))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub max_per_domain: Option<i32>,
     }
 
-    /// How the replicas are shared out.
+    /// How the replicas are divided among the clusters.
     pub struct Division {
         /// The method. The default is Duplicate.
         #[serde(default, skip_serializing_if = "is_default")]
         pub mode: DivisionMode,
-        /// Under Weighted, each target has the weight of the first entry that matches it.
+        /// Required under Weighted, and refused otherwise. A cluster has the weight of the first entry that matches it, and is excluded if none does.
         #[serde(default, skip_serializing_if = "is_default")]
         pub weights: Vec<TargetWeight>,
     }
 
-    /// The weight of some targets in a division.
+    /// The weight of some clusters in a division.
     pub struct TargetWeight {
-        /// The targets.
+        /// The clusters.
         pub selector: LabelSelector,
         /// From 0, which excludes them, to 1,000,000.
         #[schemars(range(min = 0, max = 1_000_000))]
         pub weight: i32,
     }
 
-    /// What happens when a target falls silent.
+    /// What happens when a cluster is not Ready.
     pub struct Failover {
-        /// Whether its shares move away at all. The default is true, except for what must not run twice.
+        /// Whether replicas leave a cluster that is not Ready. The default is true, except for a singleton.
         #[serde(default, skip_serializing_if = "is_default")]
         pub enabled: Option<bool>,
-        /// How long they wait first. The default is 60.
+        /// How long the cluster must be NotReady before they leave. The default is 60.
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub after_seconds: Option<i64>,
@@ -264,7 +264,7 @@ parts! {
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub unhealthy_seconds: Option<i64>,
-        /// Returns to an earlier tier once that has had room and been Ready for so long.
+        /// Returns to an earlier tier once that has been Ready, with free capacity, for this long. The default is never.
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub failback_after_seconds: Option<i64>,
@@ -272,21 +272,21 @@ parts! {
 
     /// How a new revision reaches the clusters.
     pub struct Rollout {
-        /// How many clusters change at a time after the first: a number, or a percentage. The default is 25%.
+        /// How many clusters are updated at a time after the first: a number, or a percentage, which is rounded down to at least 1. The default is 25%.
         #[serde(default, skip_serializing_if = "is_default")]
         pub max_unavailable: Option<IntOrString>,
-        /// The label of the targets in whose order they change.
+        /// A cluster label whose values order the rollout. Whole numbers sort as numbers, and clusters without it come last. The default order is by workspace and name.
         #[serde(default, skip_serializing_if = "is_default")]
         pub order_by: Option<String>,
-        /// How long the first cluster must stay Ready before the others follow. The default is 60.
+        /// How long the first cluster must stay Ready before the others follow. The default is 60, or the controller's `--soak`.
         #[schemars(range(min = 0))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub soak_seconds: Option<i64>,
     }
 
-    /// A change to one manifest on some targets.
+    /// A change to one manifest on some clusters.
     pub struct Override {
-        /// The targets. The default is all.
+        /// The clusters. The default is all.
         #[serde(default, skip_serializing_if = "is_default")]
         pub cluster_selector: Option<LabelSelector>,
         /// The manifest.
@@ -321,24 +321,24 @@ parts! {
 }
 
 words! {
-    /// How the replicas are shared out.
+    /// How the replicas are divided among the clusters.
     pub enum DivisionMode {
-        /// Every chosen target gets all the replicas.
+        /// Every chosen cluster gets all the replicas.
         #[default]
         Duplicate,
         /// Every candidate gets all the replicas, even a cordoned one. It is for add-ons.
         Everywhere,
-        /// The chosen targets get equal parts.
+        /// The chosen clusters get equal parts.
         Even,
         /// The parts follow the weights.
         Weighted,
-        /// The parts follow the room that each target has.
+        /// The parts follow each cluster's free capacity.
         Capacity,
-        /// As few targets as possible, the best filled first.
+        /// As few clusters as possible, the best filled first.
         Pack,
     }
 
-    /// Whether the shares of a placement may move.
+    /// Whether a placement may move to other clusters. The default is Pinned if it may hold data, and otherwise Free.
     pub enum Movement {
         /// They may.
         #[default]
@@ -385,7 +385,7 @@ words! {
 }
 
 impl DivisionMode {
-    /// Whether the replicas are split between the targets, and not repeated on each.
+    /// Whether the replicas are split between the clusters, and not repeated on each.
     pub fn divides(self) -> bool {
         !matches!(self, Self::Duplicate | Self::Everywhere)
     }

@@ -11,22 +11,22 @@ parts! {
         /// The state in a word. Programs read the conditions.
         #[serde(default, skip_serializing_if = "is_default")]
         pub phase: Option<PlacementPhase>,
-        /// The generation that this describes.
+        /// The generation that this describes, or -1 until the controller has seen the placement.
         #[serde(default, skip_serializing_if = "is_default")]
         pub observed_generation: Option<i64>,
-        /// The revision of the manifests that this describes.
+        /// The revision of the manifests that this describes. Editing a Workload or a Secret changes this, and not the generation.
         #[serde(default, skip_serializing_if = "is_default")]
         pub revision: Option<String>,
-        /// The replicas that it asks for: in all if it divides, and else on each target.
+        /// The desired replicas: in total if it divides them, and otherwise on each cluster.
         #[serde(default, skip_serializing_if = "is_default")]
         pub wanted_replicas: Option<i64>,
-        /// How many targets hold a share.
+        /// How many clusters hold a share.
         #[serde(default, skip_serializing_if = "is_default")]
         pub clusters: Option<i64>,
-        /// The replicas on all targets together.
+        /// The replicas on all clusters together.
         #[serde(default, skip_serializing_if = "is_default")]
         pub replicas: Option<i64>,
-        /// Those of them that are ready.
+        /// The replicas that are ready.
         #[serde(default, skip_serializing_if = "is_default")]
         pub ready_replicas: Option<i64>,
         /// A summary of the decision.
@@ -48,38 +48,38 @@ parts! {
 
     /// A summary of a decision.
     pub struct DecisionSummary {
-        /// The chosen targets.
+        /// The chosen clusters.
         #[serde(default)]
         pub clusters: Vec<ClusterSummary>,
-        /// The targets that have lost their share, and still run replicas.
+        /// The clusters that have lost their share, and still run replicas.
         #[serde(default, skip_serializing_if = "is_default")]
         pub leaving: Vec<ClusterSummary>,
     }
 
-    /// What runs on one target.
+    /// What runs on one cluster.
     pub struct ClusterSummary {
-        /// The target's workspace.
+        /// The cluster's workspace.
         #[serde(default)]
         pub workspace: WorkspacePath,
-        /// The target's name.
+        /// The cluster's name.
         pub cluster_name: String,
         /// The replicas that it was given.
         #[serde(default)]
         pub replicas: i32,
-        /// Those of them that are ready.
+        /// The replicas that are ready.
         #[serde(default)]
         pub ready_replicas: i32,
         /// Why it does not run as decided yet, as one CamelCase word. It is empty if it does.
         #[serde(default, skip_serializing_if = "is_default")]
         pub reason: String,
-        /// The same for people, in the member's own words if it has any.
+        /// The details, with the cluster's error message if there is one. Only the first 50 clusters have a message.
         #[serde(default, skip_serializing_if = "is_default")]
         pub message: String,
     }
 }
 
 words! {
-    /// The state of a placement, in a word.
+    /// A summary of the placement's state, for people. Programs should read the conditions.
     pub enum PlacementPhase {
         /// It has not been decided yet.
         #[default]

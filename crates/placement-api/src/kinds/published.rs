@@ -25,9 +25,9 @@ parts! {
 
     /// One cluster. Each field is a parameter of a template, and so is a string.
     pub struct PublishedCluster {
-        /// The target's name.
+        /// The cluster's name.
         pub cluster_name: String,
-        /// The target's workspace.
+        /// The cluster's workspace.
         pub workspace: String,
         /// The replicas that are to run there.
         pub replicas: String,

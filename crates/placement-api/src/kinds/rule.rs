@@ -3,17 +3,17 @@
 use super::resource::{is_default, parts, words};
 
 parts! {
-    /// A CEL expression that admits, rejects or prefers targets.
+    /// A CEL expression that admits, rejects or prefers clusters.
     pub struct Rule {
         /// The name by which rejections and errors refer to it.
         pub name: String,
-        /// An expression over `target` and `placement` that gives a bool.
+        /// Up to 8 KiB of CEL over `target` (the cluster) and `placement` that gives a bool.
         #[schemars(length(max = 8192))]
         pub cel_expression: String,
         /// What its result means. The default is Require.
         #[serde(default)]
         pub effect: RuleEffect,
-        /// How much a Prefer rule counts, from 1 to 100.
+        /// How much a Prefer rule counts, from 1 to 100. Prefer requires it, and the other effects refuse it.
         #[schemars(range(min = 1, max = 100))]
         #[serde(default, skip_serializing_if = "is_default")]
         pub weight: Option<i32>,
@@ -23,7 +23,7 @@ parts! {
         /// When it is enforced: Always, or only OnEntry. The default is Always, unless it reads load or status.
         #[serde(default, skip_serializing_if = "is_default")]
         pub enforce: Option<Enforcement>,
-        /// What happens to a share that it rejects. The default is Migrate.
+        /// What happens to a running share that it rejects. The default is Migrate. Evict is refused with Prefer and with OnEntry.
         #[serde(default, skip_serializing_if = "is_default")]
         pub on_violation: OnViolation,
     }
@@ -32,16 +32,16 @@ parts! {
 words! {
     /// What the result of a rule means.
     pub enum RuleEffect {
-        /// A target is rejected where the rule is false.
+        /// A cluster is rejected where the rule is false.
         #[default]
         Require,
-        /// A target is rejected where the rule is true.
+        /// A cluster is rejected where the rule is true.
         Forbid,
-        /// A target scores higher where the rule is true.
+        /// A cluster scores higher where the rule is true.
         Prefer,
     }
 
-    /// When a rule is enforced.
+    /// When a rule is enforced. The default is Always. A rule that reads load or `target.status` is always OnEntry.
     pub enum Enforcement {
         /// For as long as the workload runs.
         #[default]

@@ -11,7 +11,7 @@ impl ShareReport {
 }
 
 impl ShareState {
-    /// Whether the member has accepted every manifest.
+    /// Whether the cluster has accepted every manifest.
     pub fn is_applied(self) -> bool {
         matches!(self, Self::NotReady | Self::Ready | Self::Completed | Self::Failed)
     }
@@ -23,7 +23,7 @@ impl ShareState {
 }
 
 words! {
-    /// The state of a share on a member.
+    /// The state of a share on a cluster.
     pub enum ShareState {
         /// Some manifest is refused, or waits. What was applied before still runs.
         #[default]
@@ -46,7 +46,7 @@ words! {
 }
 
 parts! {
-    /// How a share fares on its member.
+    /// How a share fares on its cluster.
     pub struct ShareReport {
         /// The share's name.
         pub name: String,
@@ -58,22 +58,22 @@ parts! {
         /// Why it is not Ready or not Removed, as one CamelCase word.
         #[serde(default, skip_serializing_if = "is_default")]
         pub reason: String,
-        /// The same in the member's own words.
+        /// The cluster's error message.
         #[serde(default, skip_serializing_if = "is_default")]
         pub message: String,
-        /// The replicas that take room on the member: those asked for, or more while some are still stopping.
+        /// The replicas that take room on the cluster: those asked for, or more while some are still stopping.
         #[serde(default, skip_serializing_if = "is_default")]
         pub replicas: i32,
         /// The replicas that are ready.
         #[serde(default, skip_serializing_if = "is_default")]
         pub ready_replicas: i32,
-        /// The replicas for which the member has no node, or no capacity.
+        /// The replicas for which the cluster has no node, or no capacity.
         #[serde(default, skip_serializing_if = "is_default")]
         pub unschedulable_replicas: i32,
         /// The last revision at which the share was Ready on this cluster.
         #[serde(default, skip_serializing_if = "is_default")]
         pub ready_revision: Option<String>,
-        /// With InsufficientCapacity: what the member runs of it instead.
+        /// With InsufficientCapacity: what the cluster runs of it instead.
         #[serde(default, skip_serializing_if = "is_default")]
         pub accepted: Option<Box<AllocatedShare>>,
         /// The objects that have pods or are not ready, by group, kind and name.
@@ -84,7 +84,7 @@ parts! {
         pub other_objects: i32,
     }
 
-    /// How one object fares on a member.
+    /// How one object fares on a cluster.
     pub struct ObjectStatus {
         /// The object.
         pub object: ManifestRef,
@@ -93,13 +93,13 @@ parts! {
         /// The pods that it should have, if it has pods.
         #[serde(default, skip_serializing_if = "is_default")]
         pub replicas: Option<i32>,
-        /// Those of them that are ready.
+        /// The replicas that are ready.
         #[serde(default, skip_serializing_if = "is_default")]
         pub ready_replicas: Option<i32>,
         /// Why it is not ready, as one CamelCase word, such as ImagePullBackOff.
         #[serde(default, skip_serializing_if = "is_default")]
         pub reason: String,
-        /// The member's own words.
+        /// The cluster's error message.
         #[serde(default, skip_serializing_if = "is_default")]
         pub message: String,
         /// Whether it is a Deployment that is past its progress deadline.
@@ -109,7 +109,7 @@ parts! {
 }
 
 words! {
-    /// The state of an object on a member.
+    /// The state of an object on a cluster.
     pub enum ObjectState {
         /// It is applied, or about to be, and on its way to being ready.
         #[default]
@@ -120,7 +120,7 @@ words! {
         Completed,
         /// It is applied, and something keeps it from running, such as a bad image.
         Failing,
-        /// The member refused it, or it is somebody else's. What was applied before still runs.
+        /// The cluster refused it, or it is somebody else's. What was applied before still runs.
         Refused,
     }
 }

@@ -90,7 +90,7 @@ impl SyncTarget {
 parts! {
     /// What the owner of a cluster offers, and on which terms.
     pub struct SyncTargetSpec {
-        /// Cordons the cluster: what runs stays, and no placement is added.
+        /// Cordons the cluster: what runs stays, and no placement is added. Under Duplicate, an existing share still follows `replicas`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub unschedulable: bool,
         /// Moves away everything that can move.
@@ -99,19 +99,19 @@ parts! {
         /// Keeps away the placements that do not tolerate them.
         #[serde(default, skip_serializing_if = "is_default")]
         pub taints: Vec<Taint>,
-        /// What is offered, pool by pool. A resource that no cell names is offered in full.
+        /// Pools of capacity that the owner offers. Their sum caps what berth reserves. A resource that no cell names is offered in full.
         #[serde(default, skip_serializing_if = "is_default")]
         pub cells: Vec<Cell>,
         /// How tenants' namespaces are named on the cluster.
         #[serde(default, skip_serializing_if = "is_default")]
         pub namespaces: Option<NamespaceMode>,
-        /// Existing namespaces that tenants may enter.
+        /// Existing namespaces that tenants may use. Under `namespaces: Same` the default is `[default]`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub shared_namespaces: Option<Vec<String>>,
         /// The Pod Security level that is enforced in tenants' namespaces.
         #[serde(default, skip_serializing_if = "is_default")]
         pub pod_security: Option<PodSecurity>,
-        /// Who may place cluster-scoped objects here: each a workspace, or workspace/namespace.
+        /// Who may place cluster-scoped objects here. Each entry is `workspace` or `workspace/namespace`. The default is nobody.
         #[serde(default, skip_serializing_if = "is_default")]
         pub allow_cluster_scoped: Vec<String>,
         /// No syncer runs there, so it takes only placements that select no manifests.
@@ -122,7 +122,7 @@ parts! {
         pub cluster_profile: Option<ClusterProfileRef>,
     }
 
-    /// A ClusterProfile of SIG Multicluster, in the target's workspace.
+    /// A ClusterProfile of SIG Multicluster, in the cluster's workspace.
     #[derive(Eq, PartialOrd, Ord)]
     pub struct ClusterProfileRef {
         /// Its namespace.
@@ -136,7 +136,7 @@ parts! {
         /// The name of the pool.
         #[serde(default, skip_serializing_if = "is_default")]
         pub name: String,
-        /// What it holds.
+        /// The resources in the pool.
         #[serde(default, skip_serializing_if = "is_default")]
         pub capacity: ResourceList,
     }
@@ -149,37 +149,37 @@ parts! {
         /// The generation that the controller has seen.
         #[serde(default, skip_serializing_if = "is_default")]
         pub observed_generation: Option<i64>,
-        /// All that its nodes can allocate. Without it, the cells are the total.
+        /// What its ready, schedulable nodes can allocate. The default is the sum of the cells. An unlisted resource is 0, except `pods`, which is then unlimited.
         #[serde(default, skip_serializing_if = "is_default")]
         pub available_resources: Option<ResourceList>,
-        /// What all its pods request.
+        /// What the unfinished pods on those nodes request.
         #[serde(default, skip_serializing_if = "is_default")]
         pub allocated_resources: ResourceList,
-        /// The part of allocatedResources that berth placed.
+        /// The part of `allocatedResources` that berth placed, up to what each share reserves. Requests beyond that, such as an injected sidecar's, count as other pods.
         #[serde(default, skip_serializing_if = "is_default")]
         pub managed_resources: ResourceList,
         /// What is taken by shares whose placements and decisions the hub has lost. The controller writes it.
         #[serde(default, skip_serializing_if = "is_default")]
         pub orphaned_resources: ResourceList,
-        /// Its nodes, with like ones counted together.
+        /// Its nodes, in at most 32 groups of similar ones. A merged group has the most that any node has free, and the taints that all have. Without this, node fit is not checked.
         #[serde(default, skip_serializing_if = "is_default")]
         pub node_groups: Vec<NodeGroup>,
         /// The kinds that it serves. With none listed, it is taken to serve all.
         #[serde(default, skip_serializing_if = "is_default")]
         pub apis: Arc<[ServedApi]>,
-        /// Round trips to named places, in milliseconds.
+        /// Round-trip times to named locations, in milliseconds. A syncer reports the shortest TCP handshake of the last 15 minutes, when that differs by more than 5 ms and a fifth.
         #[serde(default, skip_serializing_if = "is_default")]
         pub latencies: BTreeMap<String, f64>,
         /// The version of its API server.
         #[serde(default, skip_serializing_if = "is_default")]
         pub kubernetes_version: Option<String>,
-        /// How many nodes it has, and how many of them are Ready.
+        /// How many nodes it has, and how many of them are Ready. With none Ready, the cluster is NotReady.
         #[serde(default, skip_serializing_if = "is_default")]
         pub nodes: Option<NodeCount>,
         /// The uids of earlier SyncTargets of this name that stood for this same cluster.
         #[serde(default, skip_serializing_if = "is_default")]
         pub previous_uids: Vec<String>,
-        /// The tenants' objects whose data this cluster holds, also after their placement is gone.
+        /// Up to 2,000 objects of tenants whose data this cluster holds, also after their placement is gone.
         #[serde(default, skip_serializing_if = "is_default")]
         pub volumes: Vec<KeptVolume>,
         /// The shares that run with no allocation and, while `restoreDetected` is set, all that differ from theirs.
@@ -194,10 +194,10 @@ parts! {
         /// When the syncer found the hub to be older than what it has applied. While this is set, it changes no share.
         #[serde(default, skip_serializing_if = "is_default")]
         pub restore_detected: Option<String>,
-        /// The labels and taints that running shares go by. An edit reaches them once edits have stopped.
+        /// The labels and taints that apply to running shares. An edit is copied here once edits have stopped.
         #[serde(default, skip_serializing_if = "is_default")]
         pub accepted: Option<AcceptedTerms>,
-        /// Its state, aspect by aspect.
+        /// Ready, whose transition time starts the wait for failover, and Held.
         #[serde(default, skip_serializing_if = "is_default")]
         pub conditions: Vec<Condition>,
     }
@@ -228,7 +228,7 @@ parts! {
         pub unused_since: Option<Time>,
     }
 
-    /// The labels and taints of a target as they were last accepted for running shares.
+    /// The labels and taints of a cluster as they were last accepted for running shares.
     pub struct AcceptedTerms {
         /// The labels.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -239,7 +239,7 @@ parts! {
         /// When they were accepted.
         #[serde(default, skip_serializing_if = "is_default")]
         pub at: Option<Time>,
-        /// When an accepted edit last drove shares off this target without being acknowledged.
+        /// When an accepted edit last drove shares off this cluster without being acknowledged.
         #[serde(default, skip_serializing_if = "is_default")]
         pub evicted_at: Option<Time>,
     }
@@ -280,7 +280,7 @@ parts! {
 }
 
 words! {
-    /// Whether a cluster can be reached.
+    /// Whether a cluster can be reached. The default is Ready in a file, and Pending on a hub. The controller sets it from heartbeats or a ClusterProfile, and leaves it alone if there has never been a syncer.
     pub enum TargetPhase {
         /// It has not reported yet.
         #[default]
@@ -291,7 +291,7 @@ words! {
         NotReady,
     }
 
-    /// How tenants' namespaces are named on a cluster.
+    /// Whether a tenant's namespace gets a unique name on the cluster (Isolated, the default on kcp) or keeps its name (Same, the default otherwise). Tenants in `allowClusterScoped` and running shares keep their names.
     pub enum NamespaceMode {
         /// Each gets a name of its own.
         #[default]
@@ -300,7 +300,7 @@ words! {
         Same,
     }
 
-    /// A level of the Pod Security Standards.
+    /// The Pod Security level that tenants' pods must meet. The default is baseline.
     #[serde(rename_all = "lowercase")]
     pub enum PodSecurity {
         /// No restrictions.

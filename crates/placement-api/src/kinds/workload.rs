@@ -13,7 +13,7 @@ resource! {
 parts! {
     /// The wrapped manifests.
     pub struct WorkloadSpec {
-        /// Whole objects, in the Workload's own namespace.
+        /// Whole objects, in the Workload's own namespace. Duplicates and berth's own kinds are refused, and on a hub so are Secrets.
         #[schemars(schema_with = "whole_objects")]
         #[serde(default, skip_serializing_if = "is_default")]
         pub manifests: Vec<Value>,

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::harness::bare::{Bare, until_says};
 use crate::harness::{Lab, Rest, alone, condition, eventually, mentions, paths, same};
 
-const GUIDE: &str = include_str!("../../../../docs/gitops.md");
+const GUIDE: &str = include_str!("../../../../docs/tasks/argo-cd.md");
 const ARGO_CD: &str = "/apis/argoproj.io/v1alpha1/namespaces/argocd";
 const COPY: &str = "/apis/placement.kcp.io/v1alpha1/namespaces/argocd/publisheddecisions/shop.web";
 /// A move that went by this timer would be over before any of the story's waits.
@@ -154,7 +154,7 @@ impl Story<'_> {
     }
 
     async fn follow_the_guide(&self) {
-        let section = GUIDE.split_once("\n## Argo CD\n").unwrap().1;
+        let section = GUIDE.split_once("\n## Set it up\n").unwrap().1;
         let steps = section.split("```").nth(1).unwrap().strip_prefix("sh\n").unwrap();
         for step in steps.lines() {
             let line = step.split('#').next().unwrap().strip_prefix("kubectl ").unwrap();
