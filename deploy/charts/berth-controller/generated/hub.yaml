@@ -1,4 +1,4 @@
-# Generated from berth's code. Do not edit it: docs/install.md says how to rewrite it.
+# Generated from berth's code. Do not edit it: CONTRIBUTING.md says how to rewrite it.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -65,13 +65,13 @@ spec:
             description: What is asked for, or in a decision what was decided.
             properties:
               allowClusterScoped:
-                description: "Who may place cluster-scoped objects here: each a workspace, or workspace/namespace."
+                description: Who may place cluster-scoped objects here. Each entry is `workspace` or `workspace/namespace`. The default is nobody.
                 items:
                   pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*(/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$"
                   type: string
                 type: array
               cells:
-                description: What is offered, pool by pool. A resource that no cell names is offered in full.
+                description: Pools of capacity that the owner offers. Their sum caps what berth reserves. A resource that no cell names is offered in full.
                 items:
                   description: A pool of capacity that the owner offers.
                   properties:
@@ -88,7 +88,7 @@ spec:
                           - false
                         pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
                         x-kubernetes-preserve-unknown-fields: true
-                      description: What it holds.
+                      description: The resources in the pool.
                       type: object
                     name:
                       description: The name of the pool.
@@ -116,7 +116,7 @@ spec:
                 description: Moves away everything that can move.
                 type: boolean
               namespaces:
-                description: How tenants' namespaces are named on a cluster.
+                description: Whether a tenant's namespace gets a unique name on the cluster (Isolated, the default on kcp) or keeps its name (Same, the default otherwise). Tenants in `allowClusterScoped` and running shares keep their names.
                 enum:
                 - Isolated
                 - Same
@@ -126,7 +126,7 @@ spec:
                 description: No syncer runs there, so it takes only placements that select no manifests.
                 type: boolean
               podSecurity:
-                description: A level of the Pod Security Standards.
+                description: The Pod Security level that tenants' pods must meet. The default is baseline.
                 enum:
                 - privileged
                 - baseline
@@ -134,7 +134,7 @@ spec:
                 nullable: true
                 type: string
               sharedNamespaces:
-                description: Existing namespaces that tenants may enter.
+                description: "Existing namespaces that tenants may use. Under `namespaces: Same` the default is `[default]`."
                 items:
                   maxLength: 63
                   pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
@@ -173,7 +173,7 @@ spec:
                   type: object
                 type: array
               unschedulable:
-                description: "Cordons the cluster: what runs stays, and no placement is added."
+                description: "Cordons the cluster: what runs stays, and no placement is added. Under Duplicate, an existing share still follows `replicas`."
                 type: boolean
             type: object
           status:
@@ -182,7 +182,7 @@ spec:
             description: What berth observed.
             properties:
               accepted:
-                description: The labels and taints that running shares go by. An edit reaches them once edits have stopped.
+                description: The labels and taints that apply to running shares. An edit is copied here once edits have stopped.
                 nullable: true
                 properties:
                   at:
@@ -191,7 +191,7 @@ spec:
                     nullable: true
                     type: string
                   evictedAt:
-                    description: When an accepted edit last drove shares off this target without being acknowledged.
+                    description: When an accepted edit last drove shares off this cluster without being acknowledged.
                     format: date-time
                     nullable: true
                     type: string
@@ -241,7 +241,7 @@ spec:
                     - false
                   pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
                   x-kubernetes-preserve-unknown-fields: true
-                description: What all its pods request.
+                description: What the unfinished pods on those nodes request.
                 type: object
               apis:
                 description: The kinds that it serves. With none listed, it is taken to serve all.
@@ -280,7 +280,7 @@ spec:
                     - false
                   pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
                   x-kubernetes-preserve-unknown-fields: true
-                description: All that its nodes can allocate. Without it, the cells are the total.
+                description: What its ready, schedulable nodes can allocate. The default is the sum of the cells. An unlisted resource is 0, except `pods`, which is then unlimited.
                 nullable: true
                 type: object
               checkpoint:
@@ -288,7 +288,7 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: Its state, aspect by aspect.
+                description: Ready, whose transition time starts the wait for failover, and Held.
                 items:
                   description: One aspect of an object's state, with Kubernetes' meaning.
                   properties:
@@ -335,7 +335,7 @@ spec:
                   format: double
                   minimum: 0
                   type: number
-                description: Round trips to named places, in milliseconds.
+                description: Round-trip times to named locations, in milliseconds. A syncer reports the shortest TCP handshake of the last 15 minutes, when that differs by more than 5 ms and a fifth.
                 type: object
               managedResources:
                 additionalProperties:
@@ -350,10 +350,10 @@ spec:
                     - false
                   pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
                   x-kubernetes-preserve-unknown-fields: true
-                description: The part of allocatedResources that berth placed.
+                description: The part of `allocatedResources` that berth placed, up to what each share reserves. Requests beyond that, such as an injected sidecar's, count as other pods.
                 type: object
               nodeGroups:
-                description: Its nodes, with like ones counted together.
+                description: Its nodes, in at most 32 groups of similar ones. A merged group has the most that any node has free, and the taints that all have. Without this, node fit is not checked.
                 items:
                   description: Nodes that are alike.
                   properties:
@@ -420,7 +420,7 @@ spec:
                   type: object
                 type: array
               nodes:
-                description: How many nodes it has, and how many of them are Ready.
+                description: How many nodes it has, and how many of them are Ready. With none Ready, the cluster is NotReady.
                 nullable: true
                 properties:
                   ready:
@@ -461,7 +461,7 @@ spec:
                 description: What is taken by shares whose placements and decisions the hub has lost. The controller writes it.
                 type: object
               phase:
-                description: Whether a cluster can be reached.
+                description: Whether a cluster can be reached. The default is Ready in a file, and Pending on a hub. The controller sets it from heartbeats or a ClusterProfile, and leaves it alone if there has never been a syncer.
                 enum:
                 - Pending
                 - Ready
@@ -483,10 +483,10 @@ spec:
                   description: A share that runs with no allocation or, on a restored hub, otherwise than its allocation says.
                   properties:
                     absent:
-                      description: Whether it is the hub's share instead, of which the member runs nothing.
+                      description: Whether it is the hub's share instead, of which the cluster runs nothing.
                       type: boolean
                     share:
-                      description: The share as the syncer last accepted it. The placement's name is empty if the member has not recorded that.
+                      description: The share as the syncer last accepted it. The placement's name is empty if the cluster has not recorded that.
                       properties:
                         addedAt:
                           description: When it was first allocated.
@@ -497,7 +497,7 @@ spec:
                           description: Whether the manifests may hold cluster-scoped objects.
                           type: boolean
                         clusterUid:
-                          description: The target's uid. A syncer of a later target of the same name leaves this share alone.
+                          description: The cluster's uid. A syncer of a later cluster of the same name leaves this share alone.
                           nullable: true
                           type: string
                         completions:
@@ -573,10 +573,10 @@ spec:
                             type: object
                           type: array
                         memberNamespace:
-                          description: The namespace on the member that the namespaced manifests go to.
+                          description: The namespace on the cluster that the namespaced manifests go to.
                           type: string
                         mobility:
-                          description: Whether the share leaves a target that is drained. The target's owner may be unable to read the placement.
+                          description: Whether the share leaves a cluster that is drained. The cluster's owner may be unable to read the placement.
                           enum:
                           - Free
                           - Pinned
@@ -664,7 +664,7 @@ spec:
                             type: string
                           type: array
                         tenant:
-                          description: The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the member.
+                          description: The logical cluster of the placement's workspace. With the placement's namespace, it owns the namespace on the cluster.
                           type: string
                         unverified:
                           description: Whether it is listed only because the syncer said that it runs.
@@ -687,7 +687,7 @@ spec:
                   type: object
                 type: array
               volumes:
-                description: The tenants' objects whose data this cluster holds, also after their placement is gone.
+                description: Up to 2,000 objects of tenants whose data this cluster holds, also after their placement is gone.
                 items:
                   description: Data that a cluster holds for one object of a tenant.
                   properties:
@@ -782,7 +782,7 @@ spec:
             description: What is asked for, or in a decision what was decided.
             properties:
               manifests:
-                description: Whole objects, in the Workload's own namespace.
+                description: Whole objects, in the Workload's own namespace. Duplicates and berth's own kinds are refused, and on a hub so are Secrets.
                 items:
                   properties:
                     apiVersion:
@@ -957,7 +957,7 @@ spec:
                           type: object
                       type: object
                     topologyKey:
-                      description: A label. Targets with the same value count as one place. The default is the target itself.
+                      description: A label. Clusters with the same value count as one place. The default is the cluster itself.
                       maxLength: 317
                       nullable: true
                       pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
@@ -1023,7 +1023,7 @@ spec:
                           type: object
                       type: object
                     topologyKey:
-                      description: A label. Targets with the same value count as one place. The default is the target itself.
+                      description: A label. Clusters with the same value count as one place. The default is the cluster itself.
                       maxLength: 317
                       nullable: true
                       pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
@@ -1085,7 +1085,7 @@ spec:
                     type: object
                 type: object
               clusterSelector:
-                description: The labels that a target must have.
+                description: The labels that a cluster must have.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -1154,51 +1154,51 @@ spec:
                   type: object
                 type: array
               constraints:
-                description: How many targets to use, and how far apart.
+                description: How many clusters to use, and how far apart.
                 nullable: true
                 properties:
                   maxClusters:
-                    description: The most targets, or All. The default is All when dividing, one for each zone under Spread, and else 1.
+                    description: The maximum number of clusters, or All. The default is All when dividing, one for each zone under the Spread strategy, and otherwise 1.
                     maximum: 2147483647
                     minimum: 1
                     nullable: true
                     pattern: "^All$"
                     x-kubernetes-int-or-string: true
                   maxReplicasPerCluster:
-                    description: The most replicas on one target.
+                    description: The maximum number of replicas on one cluster.
                     format: int32
                     maximum: 2147483647
                     minimum: 1
                     nullable: true
                     type: integer
                   minClusters:
-                    description: The fewest targets. The default is 1.
+                    description: The minimum number of clusters. The default is 1.
                     format: int32
                     maximum: 2147483647
                     minimum: 1
                     nullable: true
                     type: integer
                   spread:
-                    description: How the targets must lie over failure domains.
+                    description: Up to 16 constraints on how the clusters are spread over failure domains.
                     items:
-                      description: How the chosen targets must lie over the values of one label.
+                      description: How the chosen clusters must lie over the values of one label.
                       properties:
                         maxPerDomain:
-                          description: The most targets with one value.
+                          description: The maximum number of clusters with the same value.
                           format: int32
                           maximum: 2147483647
                           minimum: 1
                           nullable: true
                           type: integer
                         minDomains:
-                          description: The fewest different values.
+                          description: The minimum number of different values of the label.
                           format: int32
                           maximum: 2147483647
                           minimum: 1
                           nullable: true
                           type: integer
                         topologyKey:
-                          description: The label. A target without it is rejected.
+                          description: The label. A cluster without it is rejected.
                           maxLength: 317
                           pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
                           type: string
@@ -1221,7 +1221,7 @@ spec:
                 - Orphan
                 type: string
               division:
-                description: How the replicas are shared out.
+                description: How the replicas are divided among the clusters.
                 properties:
                   mode:
                     description: The method. The default is Duplicate.
@@ -1234,12 +1234,12 @@ spec:
                     - Pack
                     type: string
                   weights:
-                    description: Under Weighted, each target has the weight of the first entry that matches it.
+                    description: Required under Weighted, and refused otherwise. A cluster has the weight of the first entry that matches it, and is excluded if none does.
                     items:
-                      description: The weight of some targets in a division.
+                      description: The weight of some clusters in a division.
                       properties:
                         selector:
-                          description: The targets.
+                          description: The clusters.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
@@ -1298,20 +1298,20 @@ spec:
                 - message: mode Weighted needs weights, and no other mode takes any
                   rule: "(has(self.mode) && self.mode == 'Weighted') == (has(self.weights) && size(self.weights) > 0)"
               failover:
-                description: What happens when a target falls silent.
+                description: What happens when a cluster is not Ready.
                 properties:
                   afterSeconds:
-                    description: How long they wait first. The default is 60.
+                    description: How long the cluster must be NotReady before they leave. The default is 60.
                     format: int64
                     minimum: 0
                     nullable: true
                     type: integer
                   enabled:
-                    description: Whether its shares move away at all. The default is true, except for what must not run twice.
+                    description: Whether replicas leave a cluster that is not Ready. The default is true, except for a singleton.
                     nullable: true
                     type: boolean
                   failbackAfterSeconds:
-                    description: Returns to an earlier tier once that has had room and been Ready for so long.
+                    description: Returns to an earlier tier once that has been Ready, with free capacity, for this long. The default is never.
                     format: int64
                     minimum: 0
                     nullable: true
@@ -1324,15 +1324,15 @@ spec:
                     type: integer
                 type: object
               latency:
-                description: The place to be near.
+                description: Prefers clusters with a low latency to one location.
                 nullable: true
                 properties:
                   from:
-                    description: A key of the targets' status.latencies.
+                    description: A key of the clusters' status.latencies.
                     minLength: 1
                     type: string
                   maxMilliseconds:
-                    description: Rejects the targets that are farther, or whose latency is unknown.
+                    description: Rejects the clusters that are farther, or whose latency is unknown.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
@@ -1342,25 +1342,25 @@ spec:
                 - from
                 type: object
               movement:
-                description: Whether the shares of a placement may move.
+                description: Whether a placement may move to other clusters. The default is Pinned if it may hold data, and otherwise Free.
                 enum:
                 - Free
                 - Pinned
                 nullable: true
                 type: string
               overlapSeconds:
-                description: "For a placement that only decides: a move lists the old replicas for so long, whatever is reported of the new ones."
+                description: "For a decision-only placement: how long a move lists the old replicas. Readiness reports are then ignored."
                 format: int64
                 minimum: 0
                 nullable: true
                 type: integer
               overrides:
-                description: Changes to the manifests on some targets.
+                description: Changes to the manifests on some clusters.
                 items:
-                  description: A change to one manifest on some targets.
+                  description: A change to one manifest on some clusters.
                   properties:
                     clusterSelector:
-                      description: The targets. The default is all.
+                      description: The clusters. The default is all.
                       nullable: true
                       properties:
                         matchExpressions:
@@ -1464,12 +1464,12 @@ spec:
                   type: object
                 type: array
               preferences:
-                description: Targets that score higher.
+                description: Clusters that score higher.
                 items:
-                  description: Targets that score higher.
+                  description: Clusters that score higher.
                   properties:
                     selector:
-                      description: The targets.
+                      description: The clusters.
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
@@ -1549,14 +1549,14 @@ spec:
                   type: object
                 type: array
               replicas:
-                description: Replaces the replica count of the scaled workload.
+                description: Replaces the replica count of the scaled workload, from 0 to 1,000,000. With no scaled workload the default is 1.
                 format: int32
                 maximum: 1000000
                 minimum: 0
                 nullable: true
                 type: integer
               resourceRequirements:
-                description: The least that one replica needs.
+                description: The minimum requests of one replica.
                 nullable: true
                 properties:
                   requests:
@@ -1580,32 +1580,32 @@ spec:
                 nullable: true
                 properties:
                   maxUnavailable:
-                    description: "How many clusters change at a time after the first: a number, or a percentage. The default is 25%."
+                    description: "How many clusters are updated at a time after the first: a number, or a percentage, which is rounded down to at least 1. The default is 25%."
                     maximum: 2147483647
                     minimum: 1
                     nullable: true
                     pattern: "^0*([1-9][0-9]?|100)%$"
                     x-kubernetes-int-or-string: true
                   orderBy:
-                    description: The label of the targets in whose order they change.
+                    description: A cluster label whose values order the rollout. Whole numbers sort as numbers, and clusters without it come last. The default order is by workspace and name.
                     maxLength: 317
                     nullable: true
                     pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
                     type: string
                   soakSeconds:
-                    description: How long the first cluster must stay Ready before the others follow. The default is 60.
+                    description: How long the first cluster must stay Ready before the others follow. The default is 60, or the controller's `--soak`.
                     format: int64
                     minimum: 0
                     nullable: true
                     type: integer
                 type: object
               rules:
-                description: CEL rules of its own, which run after those of the policies.
+                description: Up to 64 CEL rules, which run after those of the policies.
                 items:
-                  description: A CEL expression that admits, rejects or prefers targets.
+                  description: A CEL expression that admits, rejects or prefers clusters.
                   properties:
                     celExpression:
-                      description: An expression over `target` and `placement` that gives a bool.
+                      description: Up to 8 KiB of CEL over `target` (the cluster) and `placement` that gives a bool.
                       maxLength: 8192
                       type: string
                     effect:
@@ -1616,7 +1616,7 @@ spec:
                       - Prefer
                       type: string
                     enforce:
-                      description: When a rule is enforced.
+                      description: When a rule is enforced. The default is Always. A rule that reads load or `target.status` is always OnEntry.
                       enum:
                       - Always
                       - OnEntry
@@ -1631,13 +1631,13 @@ spec:
                       minLength: 1
                       type: string
                     onViolation:
-                      description: What happens to a share that it rejects. The default is Migrate.
+                      description: What happens to a running share that it rejects. The default is Migrate. Evict is refused with Prefer and with OnEntry.
                       enum:
                       - Migrate
                       - Evict
                       type: string
                     weight:
-                      description: How much a Prefer rule counts, from 1 to 100.
+                      description: How much a Prefer rule counts, from 1 to 100. Prefer requires it, and the other effects refuse it.
                       format: int32
                       maximum: 100
                       minimum: 1
@@ -1655,7 +1655,7 @@ spec:
                 maxItems: 64
                 type: array
               scaleTarget:
-                description: The workload whose pods are the replicas, where several are selected.
+                description: The scaled workload, whose pods are the replicas. The default is the only selected Deployment, StatefulSet, ReplicaSet or ReplicationController. It may also name a Job, a CronJob or a custom object.
                 nullable: true
                 properties:
                   apiVersion:
@@ -1680,25 +1680,25 @@ spec:
                   maximum: 2147483647
                   minimum: 0
                   type: integer
-                description: Replaces the weights of scorers, by name. 0 turns one off.
+                description: Replaces the weights of scorers, by name. 0 turns one off. The defaults are Resource 100, Affinity 80, Load 60 and Latency 40.
                 type: object
               strategy:
-                description: "How targets are ranked: BestFit (the default), Spread, Binpack, LeastLoaded, or a registered name."
+                description: "How clusters are ranked: BestFit (the default), Spread, Binpack, LeastLoaded, or a registered name."
                 nullable: true
                 type: string
               suspend:
-                description: Decides as usual, and delivers no change.
+                description: Stops the delivery of changes. The placement is still scheduled.
                 type: boolean
               tiers:
-                description: Groups of targets. A later one is used only when the earlier ones will not do.
+                description: Groups of clusters in order of preference. A later tier takes only what the earlier ones cannot. A cluster in no tier is rejected.
                 items:
-                  description: A group of targets.
+                  description: A group of clusters.
                   properties:
                     name:
                       description: The name of the group.
                       type: string
                     selector:
-                      description: Its targets. A target belongs to the first tier that matches.
+                      description: Its clusters. A cluster belongs to the first tier that matches.
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
@@ -1746,7 +1746,7 @@ spec:
                   type: object
                 type: array
               tolerations:
-                description: The taints of targets that are accepted.
+                description: The cluster taints that this placement tolerates.
                 items:
                   description: The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
                   properties:
@@ -1832,7 +1832,7 @@ spec:
                     type: object
                 type: object
               workloads:
-                description: The objects to place, by name.
+                description: The objects to place, by kind and name. They are in this namespace, or cluster-scoped.
                 items:
                   description: An object of the placement's own namespace, or a cluster-scoped one.
                   properties:
@@ -1854,7 +1854,7 @@ spec:
                   type: object
                 type: array
               workspaces:
-                description: The workspaces whose targets to use. The default is all that this workspace may use.
+                description: The workspaces whose clusters to use. The default is all that this workspace may use.
                 nullable: true
                 properties:
                   paths:
@@ -1865,7 +1865,7 @@ spec:
                       type: string
                     type: array
                   selector:
-                    description: The labels that the target's own Workspace must have.
+                    description: The labels that the cluster's own Workspace must have.
                     nullable: true
                     properties:
                       matchExpressions:
@@ -1920,7 +1920,7 @@ spec:
             description: What berth observed.
             properties:
               clusters:
-                description: How many targets hold a share.
+                description: How many clusters hold a share.
                 format: int64
                 nullable: true
                 type: integer
@@ -1968,18 +1968,18 @@ spec:
                 nullable: true
                 properties:
                   clusters:
-                    description: The chosen targets.
+                    description: The chosen clusters.
                     items:
-                      description: What runs on one target.
+                      description: What runs on one cluster.
                       properties:
                         clusterName:
-                          description: The target's name.
+                          description: The cluster's name.
                           type: string
                         message:
-                          description: The same for people, in the member's own words if it has any.
+                          description: The details, with the cluster's error message if there is one. Only the first 50 clusters have a message.
                           type: string
                         readyReplicas:
-                          description: Those of them that are ready.
+                          description: The replicas that are ready.
                           format: int32
                           maximum: 2147483647
                           minimum: -2147483648
@@ -1994,7 +1994,7 @@ spec:
                           minimum: -2147483648
                           type: integer
                         workspace:
-                          description: The target's workspace.
+                          description: The cluster's workspace.
                           maxLength: 1024
                           pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                           type: string
@@ -2003,18 +2003,18 @@ spec:
                       type: object
                     type: array
                   leaving:
-                    description: The targets that have lost their share, and still run replicas.
+                    description: The clusters that have lost their share, and still run replicas.
                     items:
-                      description: What runs on one target.
+                      description: What runs on one cluster.
                       properties:
                         clusterName:
-                          description: The target's name.
+                          description: The cluster's name.
                           type: string
                         message:
-                          description: The same for people, in the member's own words if it has any.
+                          description: The details, with the cluster's error message if there is one. Only the first 50 clusters have a message.
                           type: string
                         readyReplicas:
-                          description: Those of them that are ready.
+                          description: The replicas that are ready.
                           format: int32
                           maximum: 2147483647
                           minimum: -2147483648
@@ -2029,7 +2029,7 @@ spec:
                           minimum: -2147483648
                           type: integer
                         workspace:
-                          description: The target's workspace.
+                          description: The cluster's workspace.
                           maxLength: 1024
                           pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                           type: string
@@ -2039,12 +2039,12 @@ spec:
                     type: array
                 type: object
               observedGeneration:
-                description: The generation that this describes.
+                description: The generation that this describes, or -1 until the controller has seen the placement.
                 format: int64
                 nullable: true
                 type: integer
               phase:
-                description: The state of a placement, in a word.
+                description: A summary of the placement's state, for people. Programs should read the conditions.
                 enum:
                 - Pending
                 - Scheduled
@@ -2056,17 +2056,17 @@ spec:
                 nullable: true
                 type: string
               readyReplicas:
-                description: Those of them that are ready.
+                description: The replicas that are ready.
                 format: int64
                 nullable: true
                 type: integer
               replicas:
-                description: The replicas on all targets together.
+                description: The replicas on all clusters together.
                 format: int64
                 nullable: true
                 type: integer
               revision:
-                description: The revision of the manifests that this describes.
+                description: The revision of the manifests that this describes. Editing a Workload or a Secret changes this, and not the generation.
                 nullable: true
                 type: string
               rollout:
@@ -2125,7 +2125,7 @@ spec:
                 - digest
                 type: object
               wantedReplicas:
-                description: "The replicas that it asks for: in all if it divides, and else on each target."
+                description: "The desired replicas: in total if it divides them, and otherwise on each cluster."
                 format: int64
                 nullable: true
                 type: integer
@@ -2203,7 +2203,7 @@ spec:
                 nullable: true
                 type: string
               apis:
-                description: The API versions to deliver, on every target that lists no exception.
+                description: The API versions to deliver, on every cluster that lists no exception.
                 items:
                   description: The version in which a kind is delivered.
                   properties:
@@ -2224,10 +2224,10 @@ spec:
               clusters:
                 description: The shares, by workspace and name.
                 items:
-                  description: What one placement holds on one target.
+                  description: What one placement holds on one cluster.
                   properties:
                     apis:
-                      description: The API versions in which this target differs from the decision's.
+                      description: The API versions in which this cluster differs from the decision's.
                       items:
                         description: The version in which a kind is delivered.
                         properties:
@@ -2246,21 +2246,21 @@ spec:
                         type: object
                       type: array
                     clusterName:
-                      description: The target's name.
+                      description: The cluster's name.
                       type: string
                     clusterUid:
-                      description: The target's uid, which tells it from a later target of the same name.
+                      description: The cluster's uid, which tells it from a later cluster of the same name.
                       nullable: true
                       type: string
                     interim:
-                      description: "If the target may not run just this share yet: the index in the decision's `interim` of what it runs."
+                      description: "If the cluster may not run just this share yet: the index in the decision's `interim` of what it runs."
                       format: int32
                       maximum: 2147483647
                       minimum: 0
                       nullable: true
                       type: integer
                     milliScore:
-                      description: The target's score when it was chosen, in thousandths. The best 20 targets have one.
+                      description: The cluster's score when it was chosen, in thousandths. The best 20 clusters have one.
                       format: int32
                       maximum: 100000
                       minimum: 0
@@ -2313,14 +2313,14 @@ spec:
                       nullable: true
                       type: string
                     weight:
-                      description: "100 when every target has all the replicas, and else its percentage of them."
+                      description: "100 when every cluster has all the replicas, and else its percentage of them."
                       format: int32
                       maximum: 100
                       minimum: 0
                       nullable: true
                       type: integer
                     workspace:
-                      description: The target's workspace. The default is root.
+                      description: The cluster's workspace. The default is root.
                       maxLength: 1024
                       pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                       type: string
@@ -2338,7 +2338,7 @@ spec:
                 nullable: true
                 type: string
               evictions:
-                description: The shares that it has lost to policies, which count towards their brakes.
+                description: The shares that it has lost to policies, which count towards their eviction budgets.
                 items:
                   description: What one generation of a policy has evicted of one placement.
                   properties:
@@ -2383,9 +2383,9 @@ spec:
                 description: Whether its placement was deleted in favour of another, which is to take over its workloads.
                 type: boolean
               interim:
-                description: What targets run on their way to what was decided. Those in the same state share an entry.
+                description: What clusters run on their way to what was decided. Those in the same state share an entry.
                 items:
-                  description: What a target may run for now. With no revision, nothing is delivered to it.
+                  description: What a cluster may run for now. With no revision, nothing is delivered to it.
                   properties:
                     apis:
                       description: The version in which each kind is delivered.
@@ -2410,10 +2410,10 @@ spec:
                       description: Whether pods of an earlier revision may be left.
                       type: boolean
                     onTrial:
-                      description: Whether the rollout stops while this target is not Ready.
+                      description: Whether the rollout stops while this cluster is not Ready.
                       type: boolean
                     preempted:
-                      description: Whether a placement of higher priority has taken its room.
+                      description: Whether a placement of higher priority has preempted it.
                       type: boolean
                     replicas:
                       description: The replicas.
@@ -2447,7 +2447,7 @@ spec:
                       minimum: 0
                       type: integer
                     until:
-                      description: "When the target stops being listed: for a placement that only decides, and for Jobs that have ended."
+                      description: "When the cluster stops being listed: for a decision-only placement, and for Jobs that have ended."
                       format: date-time
                       nullable: true
                       type: string
@@ -2455,7 +2455,7 @@ spec:
                       description: Whether it was unhealthy before it got this revision, so that it says nothing about the revision.
                       type: boolean
                     withdrawn:
-                      description: Whether all is being removed, and the target has not reported it gone.
+                      description: Whether all is being removed, and the cluster has not reported it gone.
                       type: boolean
                   type: object
                 type: array
@@ -2522,15 +2522,15 @@ spec:
                       type: object
                     type: array
                   failed:
-                    description: Whether they failed on some target.
+                    description: Whether they failed on some cluster.
                     type: boolean
                   shares:
-                    description: Each target's part in them, if it has ended or has completions of its own, by workspace and name.
+                    description: Each cluster's part in them, if it has ended or has completions of its own, by workspace and name.
                     items:
-                      description: What one target does of a placement's Jobs.
+                      description: What one cluster does of a placement's Jobs.
                       properties:
                         clusterName:
-                          description: The target's name.
+                          description: The cluster's name.
                           type: string
                         completions:
                           description: Its part of the completions of a divided Job, those that have ended included.
@@ -2560,7 +2560,7 @@ spec:
                           description: Whether one of them failed.
                           type: boolean
                         workspace:
-                          description: The target's workspace. The default is root.
+                          description: The cluster's workspace. The default is root.
                           maxLength: 1024
                           pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                           type: string
@@ -2570,15 +2570,15 @@ spec:
                     type: array
                 type: object
               leaving:
-                description: Targets that hold no share any more, and may still run replicas.
+                description: Clusters that hold no share any more, and may still run replicas.
                 items:
-                  description: A target that has lost its share, and may still run replicas.
+                  description: A cluster that has lost its share, and may still run replicas.
                   properties:
                     clusterName:
-                      description: The target's name.
+                      description: The cluster's name.
                       type: string
                     clusterUid:
-                      description: The target's uid.
+                      description: The cluster's uid.
                       nullable: true
                       type: string
                     interim:
@@ -2588,7 +2588,7 @@ spec:
                       minimum: 0
                       type: integer
                     workspace:
-                      description: The target's workspace. The default is root.
+                      description: The cluster's workspace. The default is root.
                       maxLength: 1024
                       pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                       type: string
@@ -2681,13 +2681,13 @@ spec:
                 nullable: true
                 properties:
                   clusterName:
-                    description: The target's name.
+                    description: The cluster's name.
                     type: string
                   revision:
                     description: The revision that they ran.
                     type: string
                   workspace:
-                    description: The target's workspace. The default is root.
+                    description: The cluster's workspace. The default is root.
                     maxLength: 1024
                     pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                     type: string
@@ -2718,12 +2718,12 @@ spec:
                 - state
                 type: object
               roomLimits:
-                description: Targets that hold no share, because they could not run enough of it.
+                description: Clusters that hold no share, because they could not run enough of it.
                 items:
-                  description: The most replicas that a target proved able to run.
+                  description: The most replicas that a cluster proved able to run.
                   properties:
                     clusterName:
-                      description: The target's name.
+                      description: The cluster's name.
                       type: string
                     roomLimit:
                       description: The limit.
@@ -2737,7 +2737,7 @@ spec:
                       nullable: true
                       type: string
                     workspace:
-                      description: The target's workspace. The default is root.
+                      description: The cluster's workspace. The default is root.
                       maxLength: 1024
                       pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                       type: string
@@ -2780,7 +2780,7 @@ spec:
                 - digest
                 type: object
               sequence:
-                description: Rises with every write by a running Planner, which so tells a late echo from news.
+                description: A counter, used to ignore stale watch events.
                 format: int64
                 nullable: true
                 type: integer
@@ -2869,7 +2869,7 @@ spec:
             description: What is asked for, or in a decision what was decided.
             properties:
               clusterName:
-                description: The target's name.
+                description: The cluster's name.
                 type: string
               shares:
                 description: The shares, by name.
@@ -3059,9 +3059,9 @@ spec:
                     type: object
                 type: object
               providers:
-                description: On kcp, the providers on whose targets the placements in and below its workspace may run.
+                description: On kcp, up to 256 providers that the placements in and below its workspace trust. `appliesTo`, `mode` and `placementSelector` must then have their defaults.
                 items:
-                  description: Trust in a provider, which can read the Secrets of what runs on its targets.
+                  description: Trust in a provider, which can read the Secrets of what runs on its clusters.
                   properties:
                     path:
                       description: The provider's workspace.
@@ -3080,12 +3080,12 @@ spec:
                 maxItems: 256
                 type: array
               rules:
-                description: The rules, which run as written.
+                description: Up to 64 rules, which run in order.
                 items:
-                  description: A CEL expression that admits, rejects or prefers targets.
+                  description: A CEL expression that admits, rejects or prefers clusters.
                   properties:
                     celExpression:
-                      description: An expression over `target` and `placement` that gives a bool.
+                      description: Up to 8 KiB of CEL over `target` (the cluster) and `placement` that gives a bool.
                       maxLength: 8192
                       type: string
                     effect:
@@ -3096,7 +3096,7 @@ spec:
                       - Prefer
                       type: string
                     enforce:
-                      description: When a rule is enforced.
+                      description: When a rule is enforced. The default is Always. A rule that reads load or `target.status` is always OnEntry.
                       enum:
                       - Always
                       - OnEntry
@@ -3111,13 +3111,13 @@ spec:
                       minLength: 1
                       type: string
                     onViolation:
-                      description: What happens to a share that it rejects. The default is Migrate.
+                      description: What happens to a running share that it rejects. The default is Migrate. Evict is refused with Prefer and with OnEntry.
                       enum:
                       - Migrate
                       - Evict
                       type: string
                     weight:
-                      description: How much a Prefer rule counts, from 1 to 100.
+                      description: How much a Prefer rule counts, from 1 to 100. Prefer requires it, and the other effects refuse it.
                       format: int32
                       maximum: 100
                       minimum: 1
@@ -3141,7 +3141,7 @@ spec:
             description: What berth observed.
             properties:
               conditions:
-                description: The state, aspect by aspect.
+                description: Ready, Stalled if it is invalid, and for a policy Braked while its evictions are held.
                 items:
                   description: One aspect of an object's state, with Kubernetes' meaning.
                   properties:
@@ -3316,7 +3316,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: The most that a workspace and all below it may hold, on all targets together.
+        description: The most that a workspace and all below it may hold, on all clusters together.
         properties:
           apiVersion:
             description: The group and the version of this object's schema.
@@ -3342,7 +3342,7 @@ spec:
                     - false
                   pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
                   x-kubernetes-preserve-unknown-fields: true
-                description: The limits on requests. As in a ResourceQuota, requests.cpu means cpu.
+                description: The limits on requests. As in a ResourceQuota, `requests.cpu` means `cpu`. Giving both is an error, and so is `limits.cpu`.
                 type: object
               namespace:
                 description: Covers only the placements of this namespace.
@@ -3363,7 +3363,7 @@ spec:
             description: What berth observed.
             properties:
               conditions:
-                description: The state, aspect by aspect.
+                description: Ready, Stalled if it is invalid, and for a policy Braked while its evictions are held.
                 items:
                   description: One aspect of an object's state, with Kubernetes' meaning.
                   properties:
@@ -3495,7 +3495,7 @@ spec:
                   description: One cluster. Each field is a parameter of a template, and so is a string.
                   properties:
                     clusterName:
-                      description: The target's name.
+                      description: The cluster's name.
                       type: string
                     leaving:
                       description: "`true` if it has lost its share and is listed only for a while, and else `false`."
@@ -3504,7 +3504,7 @@ spec:
                       description: The replicas that are to run there.
                       type: string
                     workspace:
-                      description: The target's workspace.
+                      description: The cluster's workspace.
                       type: string
                   required:
                   - clusterName
