@@ -1,4 +1,4 @@
-# Generated from berth's code. Do not edit it: docs/install.md says how to rewrite it.
+# Generated from berth's code. Do not edit it: CONTRIBUTING.md says how to rewrite it.
 ---
 apiVersion: v1
 kind: ServiceAccount
