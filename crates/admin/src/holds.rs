@@ -139,7 +139,10 @@ fn releasable(placement: &Value, remove: bool) -> Result<(HoldReason, String), E
     let all = HeldBack::listed_in(held.text("/reason"), held.text("/message"));
     let found = all.iter().find_map(|&HeldBack { reason, ref message, .. }| {
         let what = message.rsplit_once(". To ").map_or(&**message, |it| it.0);
-        (reason.is_released_on_placement() && reason.removes_workloads() == remove)
+        let takes_deletion = message.contains("run: kubectl delete");
+        (reason.is_released_on_placement()
+            && reason.removes_workloads() == remove
+            && !takes_deletion)
             .then(|| (reason, what.to_owned()))
     });
     found.ok_or_else(|| {

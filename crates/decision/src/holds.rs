@@ -55,7 +55,25 @@ pub(crate) fn held_back(
     }
     all.extend(placer.entries[id].retained().map(|retained| {
         let what = format_args!("It is not Ready, because {}", retained.message());
-        HeldBack::of_placement(retained.reason, placement, what, "remove it from the clusters")
+        if !retained.are_needed {
+            return HeldBack::of_placement(
+                retained.reason,
+                placement,
+                what,
+                "remove it from the clusters",
+            );
+        }
+        let what = format_args!("{what}. The placement is invalid without them");
+        let PlacementKey { namespace, name, .. } = placement;
+        let command =
+            format_args!("kubectl delete workloadplacement {name} --namespace {namespace}");
+        let deletes_data = placer.entries[id].object().is_some_and(|it| it.spec.delete_data);
+        let purpose = if deletes_data {
+            "remove all that it runs, and delete its data"
+        } else {
+            "remove all that it runs"
+        };
+        HeldBack::new(retained.reason, what, purpose, command)
     }));
     all.extend(held_in_place(placer, id));
     all.sort_by_key(|it| it.reason);

@@ -115,11 +115,16 @@ fn a_users_own_kind_is_divided_and_drained_with_nothing_but_a_workload_kind() {
         };
         until_sizes([Some(2); 3]).await;
         assert_eq!(fleet.shares().await[0]["resources"], json!({"cpu": "400m", "pods": "4"}));
-        assert_eq!(condition(&fleet.placement("farm").await, "Ready")["status"], "False");
+        eventually("it is not ready before its status says so", async || {
+            mentions(
+                condition(&fleet.placement("farm").await, "Ready"),
+                "does not say that it is ready",
+            )
+        })
+        .await;
         graze(2, 0..3).await;
         fleet
-            .berth("apply --wait -f -")
-            .input(&stream(&[placement("farm", fleet.placement("farm").await["spec"].take())]))
+            .kubectl("wait --for=condition=Ready workloadplacement/farm --timeout=120s")
             .ok()
             .await;
 

@@ -57,7 +57,11 @@ fn what_goes_with_its_crd_keeps_running_and_is_taken_up_again() {
 
         fleet.kubectl("delete crd workloads.workload.kcp.io").ok().await;
         restart(fleet).await;
-        fleet.until_held("web", "ManifestsLost").await;
+        let command = fleet.until_held("web", "ManifestsLost").await;
+        // With nothing left to select, an acknowledgement would only make the placement invalid.
+        assert_eq!(command, "kubectl delete workloadplacement web --namespace crds");
+        mentions(fleet.berth("acknowledge --placement web --remove").fails().await, &command)
+            .unwrap();
 
         fleet.kubectl("delete crd workloadplacements.placement.kcp.io").ok().await;
         restart(fleet).await;

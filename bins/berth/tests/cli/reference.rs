@@ -13,13 +13,14 @@ const NOTICE: &str =
     "<!-- Generated from berth's code. Do not edit it: CONTRIBUTING.md says how to rewrite it. -->";
 
 /// The kinds that people write come first.
-const KINDS: [&str; 9] = [
+const KINDS: [&str; 10] = [
     "WorkloadPlacement",
     "SyncTarget",
     "PlacementPolicy",
     "PlacementPriorityClass",
     "PlacementQuota",
     "Workload",
+    "WorkloadKind",
     "PlacementDecision",
     "TargetAllocation",
     "PublishedDecision",

@@ -163,5 +163,5 @@ fn the_crds_are_manifests_that_berth_reads() {
     let scratch = Scratch::new();
     let crds = scratch.run("crds").exits(0).out;
     assert!(crds.contains("name: workloadplacements.placement.kcp.io"));
-    assert_eq!(scratch.pipe("check -f -", [&*crds]).exits(0).out, "No errors in 9 manifests.\n");
+    assert_eq!(scratch.pipe("check -f -", [&*crds]).exits(0).out, "No errors in 10 manifests.\n");
 }

@@ -14,6 +14,7 @@ use crate::bindings::Side;
 use crate::check::{Field, Type, root};
 
 const LABELS: [&str; 2] = ["metadata", "labels"];
+const NAMESPACES: [&str; 2] = ["spec", "namespaces"];
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Input {
@@ -87,7 +88,20 @@ impl Path {
     }
 
     fn load(&self, bindings: &Bindings<'_>, side: Side, form: Form) -> Option<Box<dyn Val>> {
-        let found = self.find(bindings, side, form);
+        let mut found = self.find(bindings, side, form);
+        // A plain hub has all its targets in `root`, and by default isolates no namespace.
+        if side == Side::Target && bindings.workspace.is_root() && self.overlaps(&NAMESPACES) {
+            match (&mut found, &NAMESPACES[self.names.len().min(2)..]) {
+                (None, []) if form == Form::Value => found = Some("Same".into()),
+                (Some(holder), below @ [_, ..]) if form != Form::Presence => {
+                    let mode = below.iter().fold(holder, |holder, name| &mut holder[*name]);
+                    if mode.is_null() {
+                        *mode = "Same".into();
+                    }
+                }
+                _ => {}
+            }
+        }
         let convert = |json| convert::from_json(json, self.ty(side));
         match form {
             Form::Value => found.or_else(|| self.last.as_ref()?.absent.clone()).map(convert),

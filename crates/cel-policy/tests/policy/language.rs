@@ -30,6 +30,16 @@ fn variables_and_labels() {
 }
 
 #[test]
+fn a_target_of_a_plain_hub_isolates_no_namespace_unless_it_says_so() {
+    let mut world = World::bare();
+    world.workspace = berth_placement_api::WorkspacePath::root();
+    world.holds(
+        "target.spec.namespaces == 'Same' && !has(target.spec.namespaces)
+        [target].all(it, it.spec.namespaces == 'Same') && [target.spec].all(it, it.namespaces == 'Same')",
+    );
+}
+
+#[test]
 fn absent_fields_read_as_their_defaults() {
     World::bare().holds(
         "!('k' in target.metadata.labels) && size(target.metadata.annotations) == 0

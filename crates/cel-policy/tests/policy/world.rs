@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 pub(crate) struct World {
     pub(crate) target: SyncTarget,
     pub(crate) placement: WorkloadPlacement,
-    workspace: WorkspacePath,
+    pub(crate) workspace: WorkspacePath,
     placement_workspace: WorkspacePath,
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct Retained {
     /// [`HoldReason::ObjectsUnselected`] or [`HoldReason::ManifestsLost`].
     pub(crate) reason: HoldReason,
     pub(crate) objects: Vec<ManifestRef>,
+    /// Whether the placement is invalid without them, so that letting them go would remove nothing.
+    pub(crate) are_needed: bool,
 }
 
 impl Retained {
@@ -139,11 +141,12 @@ impl Resolver<'_> {
                 None => {}
             }
         }
+        let are_needed = resolution.application.is_err();
         let retained = if !lost.is_empty() {
-            Retained { reason: HoldReason::ManifestsLost, objects: lost }
+            Retained { reason: HoldReason::ManifestsLost, objects: lost, are_needed }
         } else if !unselected.is_empty() {
             let objects = unselected.iter().map(|it| ManifestRef::from(&it.id)).collect();
-            Retained { reason: HoldReason::ObjectsUnselected, objects }
+            Retained { reason: HoldReason::ObjectsUnselected, objects, are_needed }
         } else {
             return;
         };

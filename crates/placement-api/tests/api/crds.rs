@@ -52,6 +52,7 @@ fn each_kind_has_its_name_scope_and_status() {
             ["placementpriorityclasses.placement.kcp.io", "Cluster", false],
             ["placementquotas.placement.kcp.io", "Cluster", true],
             ["publisheddecisions.placement.kcp.io", "Namespaced", false],
+            ["workloadkinds.placement.kcp.io", "Cluster", false],
         ])
     );
 }
