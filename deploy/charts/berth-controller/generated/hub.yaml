@@ -3522,6 +3522,100 @@ spec:
     storage: true
     subresources: {}
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: workloadkinds.placement.kcp.io
+spec:
+  group: placement.kcp.io
+  names:
+    categories:
+    - berth
+    kind: WorkloadKind
+    listKind: WorkloadKindList
+    plural: workloadkinds
+    shortNames:
+    - wk
+    singular: workloadkind
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.group"
+      name: Group
+      priority: 0
+      type: string
+    - jsonPath: ".spec.kind"
+      name: Kind
+      priority: 0
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      priority: 0
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Describes a custom kind, so that berth can count its pods and judge its status. It counts only in berth's own workspace.
+        properties:
+          apiVersion:
+            description: The group and the version of this object's schema.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is asked for, or in a decision what was decided.
+            properties:
+              completed:
+                description: Whether it has finished well. With this, the kind runs once and then frees its capacity, like a Job.
+                nullable: true
+                type: string
+              failed:
+                description: Whether it has failed. For a kind that has `completed`, that is final.
+                nullable: true
+                type: string
+              group:
+                description: The API group of the kind.
+                type: string
+              holdsData:
+                description: Whether the object keeps data on its cluster, which pins it there. The default is that only its pods' volumes do.
+                nullable: true
+                type: string
+              kind:
+                description: The kind.
+                type: string
+              podSets:
+                description: |-
+                  Gives a list of pod sets. Each has a `name` and a `count`, and what one pod asks for: a pod `template`,
+                  plain `requests`, and the resource requirements of further `containers`, all of which add up.
+                type: string
+              ready:
+                description: Whether it runs as it should. The default is to go by the usual conditions and phases, and by its pods.
+                nullable: true
+                type: string
+              refersTo:
+                description: Gives the `group`, `kind` and `name` of another manifest, or nothing. `podSets` reads that as `referenced`.
+                nullable: true
+                type: string
+              replicasPath:
+                description: The JSON pointer of the count of replicas, such as `/spec/size`. With it, an object can be divided among clusters.
+                nullable: true
+                type: string
+            required:
+            - group
+            - kind
+            - podSets
+            type: object
+        title: WorkloadKind
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -3668,6 +3762,14 @@ rules:
   - placement.kcp.io
   resources:
   - placementpriorityclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadkinds
   verbs:
   - get
   - list
@@ -3873,6 +3975,14 @@ rules:
   - placement.kcp.io
   resources:
   - placementpriorityclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - placement.kcp.io
+  resources:
+  - workloadkinds
   verbs:
   - get
   - list
