@@ -36,6 +36,7 @@ pub(crate) struct Decision {
     /// Whether it last gave up objects that went with the Workload CRD. Nobody has deleted those.
     pub(crate) has_lost_manifests: bool,
     pub(crate) definition_uid: Option<String>,
+    pub(crate) logical_cluster: Option<String>,
     /// The placements from which it was taken over.
     previous_uids: Box<[String]>,
     pub(crate) term: Option<i64>,
@@ -91,6 +92,7 @@ impl Decision {
             has_lost_manifests: spec.acknowledged.as_deref().and_then(HoldReason::acknowledged_by)
                 == Some(HoldReason::ManifestsLost),
             definition_uid: spec.definition_uid.clone(),
+            logical_cluster: spec.logical_cluster.clone(),
             previous_uids: spec.previous_uids.as_slice().into(),
             term: spec.term,
             withdrawn: spec.withdrawn().map(|target| (target, ())).collect(),

@@ -146,7 +146,7 @@ impl Allocator<'_> {
                     }
                     // Its syncer then reports it, so that `berth recover` lists it and can remove it.
                     Fate::Withdraw | Fate::Keep if is_unclaimed && record.placement.is_none() => {
-                        Fate::of_orphan(share)
+                        Fate::of_orphan(share, &version.uid)
                     }
                     Fate::Withdraw
                         if is_unclaimed && !self.is_of_earlier_workspace(record, share) =>

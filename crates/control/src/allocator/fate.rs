@@ -25,7 +25,12 @@ impl Fate {
     }
 
     /// That of a share of which the hub has nothing else. Its entry holds its capacity until the syncer's word does.
-    pub(super) fn of_orphan(share: &Share) -> Self {
+    pub(super) fn of_orphan(share: &Share, target_uid: &str) -> Self {
+        // A syncer answers no entry that was written for an earlier SyncTarget.
+        if share.listed().and_then(|it| it.cluster_uid.as_ref()).is_some_and(|it| it != target_uid)
+        {
+            return Self::Keep;
+        }
         let may_run =
             share.report.as_ref().is_some_and(|it| it.state.is_applied() || it.accepted.is_some());
         let is_known = match share.listed() {

@@ -124,7 +124,7 @@ impl Scheduler<'_> {
         let is_untold = |target: &TargetKey| self.is_untold(key, target);
         let stable = self.revisions.stable(key, Some(record)).map(|it| &**it.manifests.revision());
         let mut spec = rebuild::decision(key, placement, &published, running, is_untold, stable)?;
-        spec.definition_uid = self.definition_of(key);
+        self.record_origin(key, &mut spec);
         Some(spec)
     }
 

@@ -114,9 +114,9 @@ impl Scheduler<'_> {
             self.planner.settle(ticket, Write::Refused);
             return self.take_up(&key, rebuilt);
         }
-        let definition_uid = self.definition_of(&key);
         let decision = decision.map(|PlacementDecision { mut spec, .. }| {
-            (spec.term, spec.definition_uid) = (self.store.term, definition_uid);
+            spec.term = self.store.term;
+            self.record_origin(&key, &mut spec);
             spec.placement_ref.get_or_insert_with(|| PlacementRef::from(&key));
             Arc::new(Decision::new(&spec))
         });
@@ -246,10 +246,11 @@ impl Scheduler<'_> {
         }
         let old = std::mem::replace(&mut record.decision, record.on_hub.clone());
         let was_orphaned = old.as_ref().is_some_and(|old| old.is_orphaned);
-        let is_released = was_orphaned
-            && !went_with_crd
-            && record.placement.is_none()
-            && record.decision.as_ref().is_some_and(|it| !it.is_orphaned);
+        // The decision of a later placement, which an earlier leader has written late, releases nothing.
+        let is_unmarked = old.as_ref().zip(record.decision.as_ref()).is_some_and(|(old, new)| {
+            old.is_orphaned && !new.is_orphaned && old.placement.uid == new.placement.uid
+        });
+        let is_released = is_unmarked && !went_with_crd && record.placement.is_none();
         if is_released {
             (record.is_gone, record.is_orphaned) = (true, false);
         }
@@ -282,12 +283,19 @@ impl Scheduler<'_> {
         self.follow_decision(key);
     }
 
+    /// Whether another workspace has taken the path of a decision's own. No placement there may take up what it runs.
+    fn is_of_earlier_workspace(&self, decision: &Decision) -> bool {
+        let cluster = decision.logical_cluster.as_ref();
+        cluster.is_some_and(|it| self.store.has_replaced(&decision.placement.workspace, it))
+    }
+
     /// Gives the Planner a decision that it did not hand out.
     fn feed_decision(&mut self, address: &Address, decision: &Decision) {
         for (target, uid) in decision.targets.iter() {
             self.store.expect(Address::of_target(target), uid.as_deref());
         }
         let mut object = decision.object(address);
+        object.spec.orphaned &= !self.is_of_earlier_workspace(decision);
         // This is no echo, so the Planner must take it even if it has handed out a later one.
         object.spec.sequence = None;
         if let Err(invalid) = self.planner.upsert(&address.workspace, object) {

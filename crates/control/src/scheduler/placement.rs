@@ -2,7 +2,8 @@
 
 use berth_placement_api::names::ACKNOWLEDGED_ANNOTATION;
 use berth_placement_api::{
-    FieldError, FieldPath, Kind, Malformed, Object, ObjectId, PlacementKey, WorkloadPlacement,
+    FieldError, FieldPath, Kind, Malformed, Object, ObjectId, PlacementDecisionSpec, PlacementKey,
+    WorkloadPlacement,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -132,6 +133,18 @@ impl Scheduler<'_> {
         if is_replaced && !placement.is_fed && self.has_vanished(key) {
             return self.drop_missing_placement(key);
         }
+        let is_new = !placement.is_fed;
+        if let Some(decision) = self.records.get(key).and_then(|it| it.decision.clone())
+            && is_new
+            && self.is_of_earlier_workspace(&decision)
+        {
+            // It may have been taken for an orphan before that was known.
+            self.records.open(key).is_orphaned = false;
+            self.feed_decision(&self.decision_address(key), &decision);
+        }
+        let Some(placement) = self.records.get(key).and_then(|it| it.placement.as_ref()) else {
+            return;
+        };
         // Until the mark is stored, the Planner would take the decision for that of a placement that was deleted.
         if self.records.get(key).is_some_and(Record::awaits_orphan_mark) {
             return;
@@ -224,7 +237,7 @@ impl Scheduler<'_> {
     /// Whether what runs under this name was a workspace's that is gone, or whose path another has taken.
     fn went_with_workspace(&self, key: &PlacementKey) -> bool {
         let decision = self.records.get(key).and_then(|it| it.decision.as_ref());
-        let recorded = decision.and_then(|it| it.definition_uid.as_deref());
+        let recorded = decision.and_then(|it| it.logical_cluster.as_deref());
         let shares = self.allocations.shares_of(key).filter_map(|(_, share)| share.last());
         let running = shares.filter(|it| !it.unverified && !it.is_ending());
         let mut clusters = running.map(|it| &*it.tenant).chain(recorded);
@@ -233,16 +246,16 @@ impl Scheduler<'_> {
                 || clusters.any(|it| self.store.has_replaced(&key.workspace, it)))
     }
 
-    /// What a decision records of where its placement lives: its CRD's uid, or on kcp its logical cluster.
-    pub(super) fn definition_of(&self, key: &PlacementKey) -> Option<String> {
-        if self.settings.kcp {
-            let placement = self.records.get(key)?.placement.as_ref();
-            placement
-                .and(self.store.workspaces.get(&key.workspace))
-                .map(|it| it.sight.cluster.clone())
+    /// Has a decision record what its placement would go with: its CRD, or on kcp its logical cluster.
+    pub(super) fn record_origin(&self, key: &PlacementKey, spec: &mut PlacementDecisionSpec) {
+        spec.definition_uid = self.records.definition_of(key);
+        let Some(record) = self.records.get(key).filter(|_| self.settings.kcp) else { return };
+        let uid = spec.placement_ref.as_ref().and_then(|it| it.uid.as_deref());
+        spec.logical_cluster = if record.placement.as_ref().is_some_and(|it| it.uid() == uid) {
+            self.store.workspaces.get(&key.workspace).map(|it| it.sight.cluster.clone())
         } else {
-            self.records.definition_of(key)
-        }
+            record.decision.as_ref().and_then(|it| it.logical_cluster.clone())
+        };
     }
 
     /// Takes a placement to be gone for certain. That removes its workloads, unless it went with its CRD or its API binding.

@@ -27,8 +27,8 @@ pub(crate) struct Watchdog {
     excused: BTreeSet<PlacementKey>,
     /// Those that select no manifests. That is an order to remove what syncers run of them, and nothing else.
     only_deciding: BTreeSet<PlacementKey>,
-    /// The fewest replicas that each placement has asked for, and whether that is on each target.
-    asked: BTreeMap<PlacementKey, (u64, bool)>,
+    /// The fewest replicas that each placement has asked for, in all or on each target. One that is made again may do both.
+    asked: BTreeMap<PlacementKey, BTreeMap<bool, u64>>,
     /// The fewest targets that its decisions have listed.
     spread: BTreeMap<PlacementKey, usize>,
     /// The pairs of workspaces that have had no grant all this time.
@@ -108,7 +108,8 @@ impl World {
         if spec["workloads"].as_array().is_some_and(Vec::is_empty) {
             self.watchdog.only_deciding.insert(key.clone());
         }
-        let (fewest, _) = self.watchdog.asked.entry(key).or_insert((replicas, is_copied));
+        let fewest =
+            self.watchdog.asked.entry(key).or_default().entry(is_copied).or_insert(replicas);
         *fewest = replicas.min(*fewest);
     }
 
@@ -118,8 +119,13 @@ impl World {
     }
 
     fn wanted(&self, key: &PlacementKey) -> u64 {
-        let (replicas, is_copied) = self.watchdog.asked[key];
-        replicas * if is_copied { self.watchdog.spread[key].max(1) as u64 } else { 1 }
+        let copies =
+            |is_copied| if is_copied { self.watchdog.spread[key].max(1) as u64 } else { 1 };
+        self.watchdog.asked[key]
+            .iter()
+            .map(|(&is_copied, each)| each * copies(is_copied))
+            .min()
+            .unwrap()
     }
 
     fn is_evicting(&self) -> bool {

@@ -209,7 +209,11 @@ impl World {
     pub(crate) fn run_until_still(&mut self) {
         let start = self.clock;
         self.last_activity = start;
-        let quiet_at = |world: &Self| world.last_activity.max(world.unnoticed_until) + QUIET;
+        // A controller that stands still has its timers ahead of it.
+        let quiet_at = |world: &Self| {
+            let wakes = world.processes.values().map(|it| it.stopped_until);
+            wakes.fold(world.last_activity.max(world.unnoticed_until), u64::max) + QUIET
+        };
         while let Some(left @ 1..) = quiet_at(self).checked_sub(self.clock) {
             assert!(self.clock < start + LONGEST_SETTLING, "seed {}: it never settles", self.seed);
             self.run_for(left);

@@ -88,9 +88,12 @@ parts! {
         /// Whether its placement went with the WorkloadPlacement CRD. The next placement of that name takes over.
         #[serde(default, skip_serializing_if = "is_default")]
         pub orphaned: bool,
-        /// The uid of the WorkloadPlacement CRD, or on kcp the name of the logical cluster, while its placement existed. If that differs, the placement went with it.
+        /// The uid of the WorkloadPlacement CRD while its placement existed. If that differs, the placement went with it.
         #[serde(default, skip_serializing_if = "is_default")]
         pub definition_uid: Option<String>,
+        /// On kcp, the logical cluster of its placement. A workspace that is made again has another, and inherits nothing.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub logical_cluster: Option<String>,
         /// The uids of the placements from which it was taken over in that way.
         #[serde(default, skip_serializing_if = "is_default")]
         pub previous_uids: Vec<String>,

@@ -2,11 +2,11 @@
 //!
 //! A real one would take these objects from watches, and store each change on its hub.
 
-use berth_decision::api::{
+use berth_sdk::api::{
     PlacementKey, SyncTarget, TargetKey, Timestamp, WorkloadPlacement, WorkspacePath,
 };
-use berth_decision::core::{Context, Scorer, Scores, TargetSet};
-use berth_decision::{Budget, Planner, Write};
+use berth_sdk::plugin::{Context, Scorer, Scores, TargetSet};
+use berth_sdk::{Budget, Planner, Write};
 use serde_json::{from_value, json};
 
 /// Grams of CO₂ for a kilowatt-hour.

@@ -2,10 +2,9 @@
 //!
 //! It reads `KUBECONFIG`, and runs until it is interrupted.
 
-use berth_controllers::Options;
-use berth_decision::Planner;
-use berth_decision::core::{Context, Scorer, Scores, TargetSet};
-use tokio_util::sync::CancellationToken;
+use berth_sdk::Planner;
+use berth_sdk::controller::{self, CancellationToken, Hub, Options};
+use berth_sdk::plugin::{Context, Scorer, Scores, TargetSet};
 
 /// Cents for a core and an hour.
 const PRICE: &str = "example.com/price";
@@ -32,6 +31,6 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         let _ = tokio::signal::ctrl_c().await;
         drop(on_interrupt);
     });
-    let hub = berth_hub::Hub::connect(None, None).await?;
-    Ok(berth_controllers::run(hub, options, stop).await?)
+    let hub = Hub::connect(None, None).await?;
+    Ok(controller::run(hub, options, stop).await?)
 }
