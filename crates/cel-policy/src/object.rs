@@ -38,6 +38,11 @@ impl ObjectProgram {
         Ok(program)
     }
 
+    /// The text that was compiled.
+    pub fn source(&self) -> &str {
+        self.0.source()
+    }
+
     /// Its value. Without a `referenced` manifest, that variable is an empty map.
     ///
     /// # Errors

@@ -384,9 +384,16 @@ impl Controller {
     }
 
     fn take_access(&mut self, tenant: WorkspacePath, provider: WorkspacePath, access: Access) {
-        let Parts { store, planner, publications, .. } = &mut self.parts;
+        let Parts { store, planner, publications, records, .. } = &mut self.parts;
         publications.denials.set_access(&tenant, &provider, access);
         planner.set_access(&tenant, &provider, access);
+        if access == Access::Denied {
+            let is_orphan = |key: &&PlacementKey| records.get(key).is_some_and(|it| it.is_orphaned);
+            for key in records.placements_in(&tenant).filter(is_orphan) {
+                store.queue_if_leading(Work::Decision(key.clone()));
+                store.notify(Notice::Placement(key.clone()));
+            }
+        }
         if access != Access::Unknown {
             store.workspaces.entry(tenant.clone()).or_default().partners.insert(provider.clone());
             store.workspaces.entry(provider).or_default().partners.insert(tenant);

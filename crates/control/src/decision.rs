@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_decision::Ticket;
 use berth_placement_api::{
     AllocatedShare, Delivery, HoldReason, JobRuns, PlacementDecision, PlacementDecisionSpec,
-    PlacementRef, RolloutProgress, Selection, TargetKey,
+    PlacementRef, RolloutProgress, Selection, TargetKey, WorkspacePath,
 };
 
 use crate::definition::PlacementCrd;
@@ -142,6 +142,19 @@ impl Decision {
         (spec.orphaned, spec.definition_uid, spec.term) = (true, None, term);
         // Or its release would orphan it again.
         spec.has_successor = false;
+        Self::new(&spec)
+    }
+
+    /// The same without its shares on the targets of some providers.
+    pub(crate) fn without(
+        &self,
+        is_out: impl Fn(&WorkspacePath) -> bool,
+        term: Option<i64>,
+    ) -> Self {
+        let mut spec = self.spec();
+        spec.clusters.retain(|it| !is_out(&it.workspace));
+        spec.leaving.retain(|it| !is_out(&it.workspace));
+        spec.term = term;
         Self::new(&spec)
     }
 

@@ -93,7 +93,10 @@ impl Record {
             let live = self.placement.as_ref().filter(|it| it.deleted_at.is_none());
             let is_current = live.is_some_and(|it| it.uid() == decision.placement.uid.as_deref());
             let inherits = *crd == PlacementCrd::Exported && (is_current || decision.is_orphaned);
-            decision.owns(share, crd) || (inherits && !share.is_ending())
+            // After a move to a new kcp, the syncers' reports name the old logical clusters.
+            let is_same_tenant = share.unverified
+                || decision.logical_cluster.as_ref().is_none_or(|it| *it == share.tenant);
+            decision.owns(share, crd) || (inherits && is_same_tenant && !share.is_ending())
         })
     }
 

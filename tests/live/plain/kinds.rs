@@ -136,6 +136,7 @@ fn a_users_own_kind_is_divided_and_drained_with_nothing_but_a_workload_kind() {
         until_sizes([Some(2), Some(3), Some(3)]).await;
         graze(3, 1..3).await;
         until_sizes([None, Some(3), Some(3)]).await;
+        assert_eq!(fleet.target("b").await["status"]["volumes"], Value::Null);
         fleet.kubectl("delete workloadkind farms.example.com").ok().await;
         until_phase(fleet, "farm", "Invalid").await;
         until_sizes([None, Some(3), Some(3)]).await;

@@ -131,6 +131,17 @@ impl Allocator<'_> {
         match self.store.versions.get(&address) {
             // The next decision was made from what the entry says now.
             _ if record.is_changing(target) || self.store.doubts.contains(&address) => Fate::Leave,
+            // No turn of the Planner takes an orphan off a provider that has withdrawn its grant.
+            Some(_)
+                if record.is_orphaned
+                    && share.last().is_some_and(|it| {
+                        self.publications
+                            .denials
+                            .denies(&it.placement_ref.workspace, &target.workspace)
+                    }) =>
+            {
+                Fate::Withdraw
+            }
             Some(version) => {
                 match Fate::on(
                     record,

@@ -37,6 +37,10 @@ impl Denials {
         }
     }
 
+    pub(crate) fn denies(&self, tenant: &WorkspacePath, provider: &WorkspacePath) -> bool {
+        self.0.get(tenant).is_some_and(|it| it.contains(provider))
+    }
+
     pub(super) fn providers_denying(
         &self,
         tenant: &WorkspacePath,

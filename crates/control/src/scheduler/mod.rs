@@ -173,7 +173,14 @@ impl Scheduler<'_> {
             let unmarked = record.decision.clone().filter(|_| record.awaits_orphan_mark());
             // Without the mark, the next leader would take the placement's absence for its deletion.
             if let Some(decision) = unmarked {
-                self.send_decision(work, key, Some(&decision.orphaned(self.store.term)));
+                return self.send_decision(work, key, Some(&decision.orphaned(self.store.term)));
+            }
+            let is_denied = |it: &_| self.publications.denials.denies(&key.workspace, it);
+            let revoked = record.decision.as_ref().filter(|decision| {
+                record.is_orphaned && decision.targets.keys().any(|it| is_denied(&it.workspace))
+            });
+            if let Some(rest) = revoked.map(|it| it.without(is_denied, self.store.term)) {
+                self.send_decision(work, key, Some(&rest));
             }
             return;
         }

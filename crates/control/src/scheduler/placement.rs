@@ -239,7 +239,7 @@ impl Scheduler<'_> {
         let decision = self.records.get(key).and_then(|it| it.decision.as_ref());
         let recorded = decision.and_then(|it| it.logical_cluster.as_deref());
         let shares = self.allocations.shares_of(key).filter_map(|(_, share)| share.last());
-        let running = shares.filter(|it| !it.unverified && !it.is_ending());
+        let running = shares.filter(|it| recorded.is_none() && !it.unverified && !it.is_ending());
         let mut clusters = running.map(|it| &*it.tenant).chain(recorded);
         self.settings.kcp
             && (self.store.workspaces.get(&key.workspace).is_some_and(|it| it.is_gone)
@@ -252,7 +252,8 @@ impl Scheduler<'_> {
         let Some(record) = self.records.get(key).filter(|_| self.settings.kcp) else { return };
         let uid = spec.placement_ref.as_ref().and_then(|it| it.uid.as_deref());
         spec.logical_cluster = if record.placement.as_ref().is_some_and(|it| it.uid() == uid) {
-            self.store.workspaces.get(&key.workspace).map(|it| it.sight.cluster.clone())
+            let workspace = self.store.workspaces.get(&key.workspace);
+            workspace.map(|it| it.sight.cluster.clone()).filter(|it| !it.is_empty())
         } else {
             record.decision.as_ref().and_then(|it| it.logical_cluster.clone())
         };
@@ -286,6 +287,7 @@ impl Scheduler<'_> {
         {
             record.is_orphaned = true;
             self.planner.orphan(key);
+            self.store.notify(Notice::Placement(key.clone()));
             self.store.queue.add(Work::Decision(key.clone()));
             return self.store.queue.add(Work::Placement(key.clone()));
         }

@@ -234,9 +234,12 @@ impl World {
             let is_written_again = before.is_none()
                 && self.watchdog.held_before.contains(&(key.clone(), target.clone()));
             let runs_there = self.members[target].apps.contains_key(&record_name(&key));
-            if !is_written_again && !runs_there && !old.iter().any(|(known, ..)| known == target) {
+            let is_new = !is_written_again && !old.iter().any(|(known, ..)| known == target);
+            if is_new && !runs_there {
                 self.check_permitted(&key, target);
             }
+            // What already runs is taken up, even if its room has been promised to another meanwhile.
+            self.watchdog.has_unknown_promises |= is_new && runs_there;
             // This is more than is guaranteed. Capacity is committed in the pages, which are always checked.
             let (promised, cpu) = (self.promised(target, |_| true), self.members[target].cpu);
             let fits = promised <= cpu * 1000 || self.watchdog.has_unknown_promises;

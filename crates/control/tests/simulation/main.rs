@@ -81,7 +81,8 @@ fn every_rare_state_that_a_long_run_has_found_is_safe() {
     let seeds = [
         448_150, 456_188, 459_454, 475_298, 498_450, 504_681, 508_307, 512_662, 545_139, 546_072,
         557_478, 585_903, 457_493, 457_890, 467_516, 574_281, 596_009, 901_860, 923_364, 932_548,
-        934_376, 934_923, 949_799, 1_022_578, 1_027_594, 1_101_913, 1_103_457,
+        934_376, 934_923, 949_799, 1_022_578, 1_027_594, 1_101_913, 1_103_457, 1_104_116,
+        1_108_636,
     ];
     for seed in seeds {
         assert!(!run(seed, false).tally.is_empty(), "seed {seed} did nothing");
@@ -91,7 +92,7 @@ fn every_rare_state_that_a_long_run_has_found_is_safe() {
     {
         assert!(!run_harshly(seed, false).tally.is_empty(), "harsh seed {seed} did nothing");
     }
-    for seed in [2450, 2650, 3455, 3658, 3659, 3697, 3844] {
+    for seed in [2450, 2650, 3455, 3658, 3659, 3697, 3844, 5244, 7513, 8009] {
         assert!(!tenants::run(seed, false).tally.is_empty(), "tenant seed {seed} did nothing");
     }
     for seed in [10_786, 10_919] {

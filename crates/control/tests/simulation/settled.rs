@@ -174,10 +174,16 @@ impl World {
             assert!(is_granted, "seed {seed}: {key} outlives its grant on {target}");
             used.insert((&target.workspace, share.content.clone().unwrap()));
         }
-        for (address, _) in self.hub.all(Resource::Content) {
-            let content = content_part(&address.name).unwrap().0;
+        for (address, secret) in self.hub.all(Resource::Content) {
+            let (content, owner) =
+                (content_part(&address.name).unwrap().0, vault::owner(secret).unwrap());
+            // It is stored before its share is allocated, which may wait for room.
+            let is_awaited = self.deliveries(&owner).iter().any(|it| {
+                it.target.workspace == address.workspace
+                    && self.allocated.on(&it.target).all(|share| share.placement_ref.key() != owner)
+            });
             assert!(
-                used.contains(&(&address.workspace, content)),
+                is_awaited || used.contains(&(&address.workspace, content)),
                 "seed {seed}: {address} is left over"
             );
         }

@@ -177,6 +177,25 @@ fn a_tenant_that_deletes_its_api_binding_loses_nothing_though_its_workloads_go_f
 }
 
 #[test]
+fn a_provider_that_withdraws_its_grant_is_rid_of_an_orphan_too() {
+    for has_leader in [true, false] {
+        let mut world = running();
+        world.lose_placements("root:a");
+        world.settle();
+        if !has_leader {
+            world.end_leader();
+        }
+        world.excuse(|_| true);
+        world.grants.clear();
+        world.review_soon();
+        world.settle();
+        assert!(world.members.values().all(|it| it.apps.is_empty()));
+        let decision = world.hub.get(&of_decision(&key("p0"))).unwrap();
+        assert_eq!(crate::objects::shares(decision).count(), 0);
+    }
+}
+
+#[test]
 fn a_rejected_claim_stops_only_what_needs_a_secret_and_says_so() {
     for has_leader in [true, false] {
         let mut world = running();

@@ -306,7 +306,7 @@ impl World {
         }
     }
 
-    fn review_soon(&mut self) {
+    pub(crate) fn review_soon(&mut self) {
         for id in self.processes.keys().copied().collect::<Vec<_>>() {
             let latency = self.latency();
             self.after(latency, Happening::Review(id));

@@ -63,7 +63,7 @@ impl Description {
         let annotation = is_own.then(|| {
             let mut for_syncer = spec.clone();
             "[]".clone_into(&mut for_syncer.pod_sets);
-            (for_syncer.refers_to, for_syncer.holds_data) = (None, None);
+            for_syncer.refers_to = None;
             serde_json::to_string(&for_syncer).unwrap_or_default()
         });
         let replicas_path = spec.replicas_path.clone();
@@ -128,8 +128,20 @@ impl Description {
         referenced: Option<&Value>,
     ) -> Result<PodSets, String> {
         let found = self.pod_sets.evaluate(object, referenced).map_err(failure("podSets"))?;
-        let holds_data = self.holds_data.as_ref().map_or(Ok(false), |it| it.test(object));
-        PodSets::read(&found, holds_data.map_err(failure("holdsData"))?)
+        PodSets::read(&found, self.holds_data(object).map_err(failure("holdsData"))?)
+    }
+
+    /// Whether an object keeps data on its cluster, besides the volumes of its pods.
+    ///
+    /// # Errors
+    /// If the expression fails.
+    pub fn holds_data(&self, object: &Value) -> Result<bool, EvalError> {
+        self.holds_data.as_ref().map_or(Ok(false), |it| it.test(object))
+    }
+
+    /// Whether it says that its objects run no pods at all.
+    pub(crate) fn is_podless(&self) -> bool {
+        self.pod_sets.source().trim() == "[]"
     }
 }
 

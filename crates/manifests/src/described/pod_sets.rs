@@ -10,6 +10,8 @@ use crate::read::{self, Storage};
 pub(crate) struct PodSets {
     pub(crate) sets: Vec<BasePods>,
     pub(crate) storage: Storage,
+    /// The name of a set that has pods and says nothing of what they run, as when a field is misspelt.
+    pub(crate) blank: Option<String>,
 }
 
 impl PodSets {
@@ -17,7 +19,13 @@ impl PodSets {
     pub(super) fn read(found: &Value, holds_data: bool) -> Result<Self, String> {
         let (sets, of_pods) = read::pod_sets(found).map_err(|it| format!("podSets{it}"))?;
         let own = if holds_data { Storage::Possible } else { Storage::None };
-        Ok(Self { sets, storage: own.max(of_pods) })
+        let is_blank = |set: &&Value| {
+            let said =
+                [&set["requests"], &set["containers"], &set["template"]["spec"]["containers"]];
+            set["count"] != 0 && said.into_iter().all(Value::is_null)
+        };
+        let blank = found.as_array().and_then(|all| all.iter().find(is_blank)?["name"].as_str());
+        Ok(Self { sets, storage: own.max(of_pods), blank: blank.map(str::to_owned) })
     }
 
     /// From the sets at one replica and at two, those that every share has once, and those of each replica.

@@ -58,7 +58,16 @@ pub(super) fn scaled_workload<'a>(
     };
     let mode = spec.division.mode;
     if mode.divides() && !selection.is_empty() {
-        let check = if candidates.is_empty() { "check its labels, or " } else { "" };
+        let is_custom =
+            |it: &&Entry| it.facts.role == Role::Custom && may_hide_pods(&it.id.group, &it.id.kind);
+        let check = match authored.iter().copied().find(is_custom) {
+            _ if !candidates.is_empty() => String::new(),
+            Some(Entry { id, .. }) => format!(
+                "give the kind {:?} of the group {:?} a WorkloadKind with a replicasPath, or ",
+                id.kind, id.group
+            ),
+            None => "check its labels, or ".to_owned(),
+        };
         let message =
             format!("{mode:?} divides one workload, and {}: {check}set scaleTarget", cause());
         findings.fail("spec.division.mode", message);

@@ -90,17 +90,29 @@ impl<'a> Described<'a> {
         let reference = description.reference(&object)?;
         let referenced =
             reference.as_ref().and_then(|it| catalog.find(namespace, it.into()).next());
-        if let (Some(link), None) = (&reference, referenced) {
+        let lacking = reference.filter(|_| referenced.is_none()).map(|link| {
             let (kind, name) = (link.kind.escape_debug(), link.name.escape_debug());
-            let message = format!(
-                "{} refers to {kind} {name}, which is not among the manifests, so what that adds to \
-                 its pods is not reserved: give it too, even if no placement selects it",
-                entry.name()
-            );
-            findings.warn("spec", message);
-        }
+            format!("refers to {kind} {name}, which is not among the manifests")
+        });
         let other = referenced.map(|it| it.manifest.object());
-        let pods = description.pod_sets(&object, other.as_ref())?;
+        let pods =
+            description.pod_sets(&object, other.as_ref()).map_err(|cause| match &lacking {
+                Some(lacking) => format!("it {lacking}, and {cause}"),
+                None => cause,
+            })?;
+        let doubt = match (lacking, &pods.blank) {
+            (Some(lacking), _) => Some(format!(
+                "{lacking}, so what that adds to its pods is not reserved: give it too, even if no placement selects it"
+            )),
+            (_, Some(set)) => Some(format!(
+                "has no containers for its pods {set:?}, so no requests are reserved: check its fields"
+            )),
+            _ if pods.sets.is_empty() && !description.is_podless() => {
+                Some("has no pods, so nothing is reserved: check its fields".to_owned())
+            }
+            _ => None,
+        };
+        doubt.into_iter().for_each(|it| findings.warn("spec", format!("{} {it}", entry.name())));
         Ok(Some(Self { entry, description, object, referenced, pods }))
     }
 
@@ -133,18 +145,36 @@ impl<'a> Described<'a> {
                     return Err("each replica must add the same pods, and one does not".to_owned());
                 }
             }
-            Ok(parts.unwrap_or_default())
+            let parts = parts.unwrap_or_default();
+            // A misspelt path would count one replica, and every other share would be removed.
+            let path = Description::replicas_path(Some(&self.description));
+            let has_effect = parts[1].iter().any(|it| it.count != PodCount::Fixed(0))
+                || (self.description.is_podless() && self.object.pointer(path).is_some());
+            if self.description.is_scalable() && !has_effect {
+                return Err(format!(
+                    "its WorkloadKind has the replicasPath {path:?}, and no pod set depends on that"
+                ));
+            }
+            Ok(parts)
         };
         let parts = split().map_err(|cause| findings.fail("spec", uncounted(self.entry, &cause)));
         parts.unwrap_or_default().map(|sets| self.named(sets))
     }
 
-    fn named(&self, mut sets: Vec<BasePods>) -> Vec<BasePods> {
-        sets.retain(|it| it.count != PodCount::Fixed(0));
-        for set in &mut sets {
-            set.workload = format!("{} ({})", self.entry.name(), set.workload.escape_debug());
+    /// Names the sets for messages. Like pods are counted together, since they compete for the same nodes.
+    fn named(&self, sets: Vec<BasePods>) -> Vec<BasePods> {
+        let mut merged: Vec<BasePods> = Vec::new();
+        for mut set in sets.into_iter().filter(|it| it.count != PodCount::Fixed(0)) {
+            if let Some(like) = merged.iter_mut().find(|it| it.pod == set.pod) {
+                let counts = [like.count, set.count].map(|it| it.fixed().unwrap_or(0));
+                (like.count, like.workload) =
+                    (PodCount::Fixed(counts[0].saturating_add(counts[1])), self.entry.name());
+            } else {
+                set.workload = format!("{} ({})", self.entry.name(), set.workload.escape_debug());
+                merged.push(set);
+            }
         }
-        sets
+        merged
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Selection<'a> {
     catalog: &'a Catalog,
     namespace: &'a str,
     by_id: BTreeMap<&'a ManifestId, &'a Entry>,
-    /// Whether every name and selector found something.
+    /// Whether every name and selector found something, and all its pods can be counted.
     pub(super) is_complete: bool,
     pub(super) described: DescribedObjects<'a>,
 }
@@ -49,7 +49,9 @@ impl<'a> Selection<'a> {
         if let Some(selector) = &spec.cluster_scoped_selector {
             selection.add_matching("spec.clusterScopedSelector", "", selector, findings);
         }
+        let errors = findings.errors.len();
         selection.described = DescribedObjects::new(catalog, namespace, selection.all(), findings);
+        selection.is_complete &= findings.errors.len() == errors;
         selection
     }
 

@@ -255,6 +255,22 @@ fn a_replica_of_a_leader_worker_set_is_a_group_of_pods() {
 }
 
 #[test]
+fn like_pods_of_a_group_share_the_nodes() {
+    let alike = groups().with("spec.leaderWorkerTemplate.leaderTemplate", template("2"));
+    let demand = application(&[alike], all().with("division.mode", "Even")).demand;
+    assert_eq!(Vec::from_iter(demand.pods_of_replica().map(|(_, count)| count)), [3]);
+}
+
+#[test]
+fn a_misspelt_field_that_hides_pods_draws_a_warning() {
+    let no_jobs = application(&[of("JobSet", json!({"replicatedJob": []}))], all());
+    assert_one(&no_jobs.warnings, "spec", "JobSet x has no pods");
+    let group = json!({"leaderWorkerTemplate": {"workersTemplate": template("1")}});
+    let no_template = application(&[of("LeaderWorkerSet", group)], all());
+    assert_one(&no_template.warnings, "spec", "has no containers for its pods \"leader\"");
+}
+
+#[test]
 fn stated_requests_and_autoscalers_count_once() {
     let stating = |cpu| all().with("resourceRequirements.requests.cpu", cpu);
     assert_eq!(total(&application(&[job_set()], stating("12"))), "cpu 12, pods 6");
@@ -339,6 +355,8 @@ fn a_description_that_cannot_count_makes_its_placements_invalid() {
         (&["[]", "[]"], "k0 and k1 both describe its kind"),
         (&["[{'name': 'a', 'count': object.spec.sise}]"], "podSets fails: no such key: \"sise\""),
         (&["[{'name': 'a', 'cuont': 1}]"], "podSets[0].count: is required"),
+        (&["[{'name': 'a', 'count': 4}]"], "no pod set depends on that"),
+        (&[], "give the kind \"Farm\" of the group \"example.com\" a WorkloadKind"),
         (&["{'name': 'a', 'count': 1}"], "must be a list, not a map"),
         (&["[{'name': 'a', 'count': 1, 'requests': {'cpus': 1}}]"], "is no resource of a pod"),
         (

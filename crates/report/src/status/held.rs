@@ -64,7 +64,7 @@ fn all(overview: &Overview) -> Vec<Held> {
     let placements = overview.placements.iter().flat_map(|Kept { workspace, object }| {
         held(&object.status.conditions, || name(workspace, &object.metadata))
     });
-    let orphans = overview.orphaned.iter().filter_map(|it| orphaned(&it.object));
+    let orphans = overview.orphaned.iter().filter_map(orphaned);
     let mut all: Vec<_> = paused(overview)
         .into_iter()
         .chain(braked)
@@ -115,12 +115,20 @@ fn paused(overview: &Overview) -> Option<Held> {
     Some(Held { subject: "Failover".to_owned(), words, is_timed: false })
 }
 
-fn orphaned(decision: &PlacementDecision) -> Option<Held> {
+fn orphaned(Kept { workspace: home, object: decision }: &Kept<PlacementDecision>) -> Option<Held> {
     let of = decision.spec.placement_ref.as_ref()?;
+    let (again, place) = if home.is_root() && of.workspace.is_root() {
+        ("Apply it again", String::new())
+    } else {
+        (
+            "Run `berth enable` in its workspace and apply it again",
+            format!(" as berth's operator, in the workspace {home}"),
+        )
+    };
     let what = match decision.spec.targets().len() {
-        0 => "Nothing of it runs. Apply it again to go on. To forget it".to_owned(),
+        0 => format!("Nothing of it runs. {again} to go on. To forget it{place}"),
         clusters => format!(
-            "Its workloads are still on {}. Apply it again to manage them. To remove them",
+            "Its workloads are still on {}. {again} to manage them. To remove them{place}",
             count(clusters, "cluster")
         ),
     };

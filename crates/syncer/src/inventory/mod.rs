@@ -139,7 +139,10 @@ fn take_stock(world: &World, target: &SyncTarget) -> Option<SyncTargetStatus> {
     status.previous_uids.clone_from(&world.target_uids.previous);
     status.latencies = latency::settle(&target.status.latencies, world.latencies.as_ref()?);
     status.apis = catalog.apis(&target.status.apis).into();
-    status.volumes = share::volumes::list(world.records(), &world.kept);
+    let with_claims = world.pods.all().filter(|pod| !pod.claims.is_empty());
+    let mounting = with_claims.flat_map(|pod| world.pods.lineage(pod)).collect();
+    status.volumes =
+        share::volumes::list(world.records(), &world.kept, &mounting, &target.status.volumes);
     world.receiver.describe(uid, &mut status);
     status.kubernetes_version = Some(version.clone());
     let managed = world.managed();

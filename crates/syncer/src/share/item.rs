@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use berth_manifests::SecretData;
+use berth_manifests::{Description, SecretData};
 use berth_placement_api::ManifestRef;
 use berth_placement_api::layout::hashed;
 use berth_placement_api::names::SECRET_TOKEN_ANNOTATION;
@@ -14,6 +14,7 @@ use crate::client::text;
 
 /// A manifest, and what must be known of it without parsing it again.
 #[derive(Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Item {
     pub(crate) id: ManifestRef,
     pub(crate) api_version: String,
@@ -33,6 +34,7 @@ pub(crate) struct Item {
     pub(crate) claims: Option<Claims>,
     /// Whether it is a workload whose pods can write to their node. A DaemonSet's data is the node's.
     pub(crate) host_path: bool,
+    pub(crate) is_described_as_stateless: bool,
     /// As text, it takes a tenth of the memory.
     json: Box<str>,
 }
@@ -69,12 +71,13 @@ impl Item {
 
         let (role, spec) = (Role::of(&id), &manifest["spec"]);
         let pair = |a: &Value, b: &Value| (text(a).to_owned(), text(b).to_owned());
-        let runs_once = role.runs_once()
-            || (role == Role::Custom
-                && berth_manifests::Description::of_delivered(&id, &manifest)
-                    .is_some_and(|it| it.runs_once()));
+        let description =
+            (role == Role::Custom).then(|| Description::of_delivered(&id, &manifest)).flatten();
+        let runs_once = role.runs_once() || description.as_ref().is_some_and(|it| it.runs_once());
         Self {
             runs_once,
+            is_described_as_stateless: description
+                .is_some_and(|it| it.holds_data(&manifest) == Ok(false)),
             api_version: text(&manifest["apiVersion"]).to_owned(),
             content: hashed("", &[&json, text(&token)]),
             run: RunPlan::default(),

@@ -151,6 +151,7 @@ impl Ledger {
         entry.content.clone_from(&item.content);
         entry.namespaced = namespaced;
         entry.host_path |= item.host_path;
+        entry.is_described_as_stateless = item.is_described_as_stateless;
         // A set's templates cannot change, so the first are the ones that count.
         if entry.applied.is_none() {
             entry.claims.clone_from(&item.claims);

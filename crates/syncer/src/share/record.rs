@@ -53,6 +53,9 @@ pub(crate) struct Entry {
     /// Whether its pods could ever write to their node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) host_path: bool,
+    /// Whether it is a custom object whose description says that it holds no data.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_described_as_stateless: bool,
     /// Whether it was taken over from a share of an earlier SyncTarget that was no longer allocated.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) inherited: bool,

@@ -1,6 +1,6 @@
 //! The data that a member holds for tenants' objects, also after those are removed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use berth_placement_api::{KeptVolume, ManifestRef, Time, WorkspacePath};
 use serde::{Deserialize, Serialize};
@@ -52,15 +52,29 @@ pub(crate) fn are_listed(kept: &BTreeMap<Holder, KeptData>, listed: &[KeptVolume
 }
 
 /// The list for a target's status. If it must be cut, what is in use stays, and then what was used last.
+///
+/// A description may be wrong, so an object that it calls stateless counts once it is among the `mounting`: the uids
+/// from which pods with volume claims descend. It then stays as it was `listed`, since pods come and go.
 pub(crate) fn list<'a>(
     records: impl Iterator<Item = &'a Record>,
     kept: &BTreeMap<Holder, KeptData>,
+    mounting: &HashSet<&str>,
+    listed: &[KeptVolume],
 ) -> Vec<KeptVolume> {
     let mut all: BTreeMap<_, _> =
         kept.iter().map(|(holder, data)| (holder.clone(), data.unused_since.clone())).collect();
     for record in records {
         let entries = record.entries.iter().filter(|it| it.applied.is_some() && it.has_data());
-        all.extend(entries.filter_map(|entry| Some((Holder::of(record, entry)?, None))));
+        for (entry, holder) in entries.filter_map(|it| Some((it, Holder::of(record, it)?))) {
+            let is_it = |it: &KeptVolume| {
+                (&it.workspace, &it.namespace, &it.object)
+                    == (&holder.workspace, &holder.namespace, &holder.object)
+            };
+            let mounts = || entry.uid().is_some_and(|uid| mounting.contains(uid));
+            if !entry.is_described_as_stateless || mounts() || listed.iter().any(is_it) {
+                all.insert(holder, None);
+            }
+        }
     }
     let mut all: Vec<_> = all.into_iter().collect();
     if all.len() > MOST_VOLUMES {
@@ -100,10 +114,23 @@ mod tests {
 
     #[test]
     fn only_what_was_applied_and_holds_data_is_listed() {
-        let volumes = list([record()].iter(), &BTreeMap::new());
+        let volumes = list([record()].iter(), &BTreeMap::new(), &HashSet::new(), &[]);
         let kinds: Vec<_> = volumes.iter().map(|it| it.object.kind.as_str()).collect();
         assert_eq!(kinds, ["PersistentVolumeClaim", "StatefulSet", "Cluster"]);
         assert_eq!((volumes[0].workspace.as_str(), &*volumes[0].namespace), ("root", "shop"));
+    }
+
+    #[test]
+    fn an_object_that_is_described_as_stateless_is_listed_once_its_pods_have_mounted_a_claim() {
+        let entry = json!({"group": "example.com", "kind": "Db", "name": "db", "applied": {"uid": "db"}, "isDescribedAsStateless": true});
+        let records: [Record; 1] =
+            [from_value(json!({"owner": "root/shop", "entries": [entry]})).unwrap()];
+        let with = |mounting: &[&str], listed: &[KeptVolume]| {
+            list(records.iter(), &BTreeMap::new(), &mounting.iter().copied().collect(), listed)
+        };
+        assert_eq!(with(&["other"], &[]), []);
+        let listed = with(&["db"], &[]);
+        assert_eq!((listed.len(), with(&[], &listed)), (1, listed));
     }
 
     #[test]
@@ -113,7 +140,8 @@ mod tests {
             let since = Time(Timestamp::from_second(second.try_into().unwrap()).unwrap());
             (holder.clone(), KeptData { holder, unused_since: Some(since), ..KeptData::default() })
         };
-        let volumes = list([record()].iter(), &(0..MOST_VOLUMES).map(data).collect());
+        let volumes =
+            list([record()].iter(), &(0..MOST_VOLUMES).map(data).collect(), &HashSet::new(), &[]);
         let in_use = volumes.iter().filter(|it| it.unused_since.is_none()).count();
         assert_eq!((volumes.len(), in_use, &*volumes[0].namespace), (MOST_VOLUMES, 3, "0003"));
     }

@@ -2334,7 +2334,7 @@ spec:
                 nullable: true
                 type: string
               definitionUid:
-                description: The uid of the WorkloadPlacement CRD, or on kcp the name of the logical cluster, while its placement existed. If that differs, the placement went with it.
+                description: The uid of the WorkloadPlacement CRD while its placement existed. If that differs, the placement went with it.
                 nullable: true
                 type: string
               evictions:
@@ -2597,6 +2597,10 @@ spec:
                   - interim
                   type: object
                 type: array
+              logicalCluster:
+                description: On kcp, the logical cluster of its placement. A workspace that is made again has another, and inherits nothing.
+                nullable: true
+                type: string
               orphaned:
                 description: Whether its placement went with the WorkloadPlacement CRD. The next placement of that name takes over.
                 type: boolean
