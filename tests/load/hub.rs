@@ -47,7 +47,7 @@ struct Mark {
 }
 
 pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
-    let (before, mut rate) = (suite_baseline(), 0.0);
+    let (before, mut rate) = (kube_baseline(), 0.0);
     block_on(async {
         let lab = &untuned_lab().await;
         let (_etcd, _server, client) = start_hub(lab, targets).await;
@@ -69,12 +69,12 @@ pub(crate) fn measure(targets: usize, burst: usize, placements: usize) {
         rig.restart().await;
         rig.print_memory("after a restart");
     });
-    compare_with_suite(rate, before);
+    compare_with_kube_baseline(rate, before);
 }
 
 /// Puts so many placements of one Deployment each on every target, and compares the deliveries with the hub's bare writes.
 pub(crate) fn fan_out(targets: usize, placements: usize) {
-    let before = suite_baseline();
+    let before = kube_baseline();
     let rate = block_on(async {
         let lab = &untuned_lab().await;
         let (_etcd, _server, client) = start_hub(lab, targets).await;
@@ -122,13 +122,13 @@ pub(crate) fn fan_out(targets: usize, placements: usize) {
         rig.print_memory("at the end");
         rate
     });
-    compare_with_suite(rate, before);
+    compare_with_kube_baseline(rate, before);
 }
 
 /// Lets a target die that runs so many placements, and times their delivery to ten others.
 pub(crate) fn failover(placements: usize) {
     const TARGETS: usize = 11;
-    let before = suite_baseline();
+    let before = kube_baseline();
     let rate = block_on(async {
         let lab = &untuned_lab().await;
         let (_etcd, _server, client) = start_hub(lab, TARGETS).await;
@@ -181,7 +181,7 @@ pub(crate) fn failover(placements: usize) {
         rig.print_writes_since(&kinds);
         rate
     });
-    compare_with_suite(rate, before);
+    compare_with_kube_baseline(rate, before);
 }
 
 fn phase(target: &Value) -> &str {
@@ -202,9 +202,10 @@ async fn start_hub(lab: &Lab, targets: usize) -> (Etcd, ApiServer, Client) {
     (etcd, server, client)
 }
 
-/// The write rate that the acceptance suite's own tool finds, if `BERTH_SUITE` names the suite.
-fn suite_baseline() -> Option<f64> {
-    let tool = Path::new(&std::env::var_os("BERTH_SUITE")?).join("tools/kube-baseline");
+/// The write rate that `tools/kube-baseline` finds, if `BERTH_KUBE_BASELINE` asks for it.
+fn kube_baseline() -> Option<f64> {
+    std::env::var_os("BERTH_KUBE_BASELINE")?;
+    let tool = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tools/kube-baseline");
     let flags = ["--pods", "0", "--creates", &BASELINE_WRITES.to_string()];
     let output = Command::new("python3").arg(tool).args(flags).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -212,8 +213,8 @@ fn suite_baseline() -> Option<f64> {
     Some(result["cr_creates_per_s"].as_f64().unwrap())
 }
 
-fn compare_with_suite(rate: f64, before: Option<f64>) {
-    for (when, peer) in [("before", before), ("after", suite_baseline())] {
+fn compare_with_kube_baseline(rate: f64, before: Option<f64>) {
+    for (when, peer) in [("before", before), ("after", kube_baseline())] {
         let Some(peer) = peer else { continue };
         let ratio = rate / peer;
         println!("== {rate:.0} a second is {ratio:.2} times kube-baseline's {peer:.0} {when} it");
