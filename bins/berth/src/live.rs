@@ -1,5 +1,6 @@
 //! What the commands that talk to a hub share. Only they start an async runtime.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use berth_hub::Hub;
 use berth_placement_api::WorkspacePath;
 use berth_placement_api::terminal::escaped;
 use clap::Args;
+use kube::config::{Kubeconfig, KubeconfigError};
 use tokio::runtime::Runtime;
 
 use crate::console::Console;
@@ -44,6 +46,39 @@ async fn open(config: kube::Config, patience: Option<Duration>) -> Result<Hub, b
 }
 
 impl HubFlags {
+    /// The namespace that the context names, if there is a kubeconfig. The hub is not asked.
+    pub(crate) fn context_namespace(&self) -> Result<Option<String>, Refusal> {
+        let is_named = self.kubeconfig.is_some() || self.context.is_some();
+        let kubeconfig =
+            match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+                Ok(kubeconfig) => kubeconfig,
+                Err(KubeconfigError::FindPath) if !is_named => return Ok(None),
+                Err(KubeconfigError::ReadConfig(cause, _))
+                    if !is_named && cause.kind() == ErrorKind::NotFound =>
+                {
+                    return Ok(None);
+                }
+                // A parser's message would quote the file, which holds credentials.
+                Err(KubeconfigError::Parse(_)) => {
+                    return Err(
+                        error("the kubeconfig is malformed; mend it, or give --namespace").into()
+                    );
+                }
+                Err(cause) => {
+                    return Err(error(format!("{cause}; mend it, or give --namespace")).into());
+                }
+            };
+        let Some(name) =
+            self.context.clone().or(kubeconfig.current_context).filter(|it| !it.is_empty())
+        else {
+            return Ok(None);
+        };
+        let named = kubeconfig.contexts.into_iter().find(|it| it.name == name);
+        let named =
+            named.ok_or_else(|| error(format!("the kubeconfig has no context {name:?}")))?;
+        Ok(named.context.and_then(|context| context.namespace))
+    }
+
     pub(crate) fn connect(&self) -> Result<Connection, Refusal> {
         self.connect_within(None)
     }

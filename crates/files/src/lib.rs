@@ -30,6 +30,7 @@ mod loaded;
 mod objects;
 mod parallel;
 mod read;
+mod rewrite;
 mod source;
 mod syntax;
 mod text;

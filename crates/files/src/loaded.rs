@@ -7,9 +7,11 @@ use std::sync::{Mutex, PoisonError};
 use berth_placement_api::terminal::escaped;
 use berth_placement_api::{FieldError, FieldPath, Input, Segment};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::diagnostic::{Quoter, mentions_secret};
 use crate::read::Batch;
+use crate::rewrite::rewrite;
 use crate::syntax::{Cursor, Node, Piece, Tree};
 use crate::text::{File, Span};
 use crate::{Diagnostic, Severity};
@@ -86,6 +88,19 @@ impl Loaded {
         Some(Location { file: file.name.clone(), line, column })
     }
 
+    /// The text of the source of the input with this index, with that object as `edit` returns it.
+    /// Its document, or its item of a large List, loses its comments and layout. All else stays.
+    ///
+    /// There is none if no input has the index, or if `edit` returns none.
+    pub fn rewrite(
+        &self,
+        input: usize,
+        edit: impl FnOnce(Value) -> Option<Value>,
+    ) -> Option<String> {
+        let origin = self.origins.get(input)?;
+        rewrite(&self.files[origin.file as usize].text, origin, edit)
+    }
+
     /// Places an error of the input with this index at its field, or else at the nearest ancestor
     /// that is written. With an index that no input has, the diagnostic has no place.
     pub fn locate(&self, input: usize, severity: Severity, error: &FieldError) -> Diagnostic {
@@ -128,7 +143,11 @@ struct Parsed {
 impl Parsed {
     fn new(text: &str, piece: Piece) -> Self {
         let is_private = mentions_secret(piece.span.of(text));
-        Self { tree: piece.parse_again(text), is_private, indexes: HashMap::new() }
+        Self {
+            tree: piece.parse_again(text).map(|(tree, _)| tree),
+            is_private,
+            indexes: HashMap::new(),
+        }
     }
 
     fn place(&mut self, text: &str, object: &Node, path: &FieldPath) -> Span {

@@ -1,15 +1,12 @@
 //! Writing YAML that every reader takes the same way.
 
-use std::fmt::Write;
-
-use serde::Serialize;
+use berth_placement_api::terminal::{harmless_json, is_harmful};
+use serde::ser::Error as _;
+use serde::{Serialize, Serializer};
+use serde_saphyr::DoubleQuoted;
 
 use crate::syntax::{Cursor, Tree, View, json};
 use crate::text::Span;
-
-/// YAML allows no longer key before a colon on the same line.
-const LONGEST_SIMPLE_KEY: usize = 1000;
-const INDENT: usize = 2;
 
 /// A value that cannot be written as YAML.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,117 +26,59 @@ pub struct WriteError(String);
 /// If the value cannot be JSON, or is nested deeper than [`NESTING_LIMIT`](crate::NESTING_LIMIT).
 pub fn to_yaml<T: Serialize + ?Sized>(value: &T) -> Result<String, WriteError> {
     // By way of JSON, so that every value means what it means to the API server.
-    let text = serde_json::to_string(value).map_err(|error| WriteError(error.to_string()))?;
+    from_json(&serde_json::to_string(value).map_err(|error| WriteError(error.to_string()))?)
+}
+
+fn from_json(text: &str) -> Result<String, WriteError> {
     if u32::try_from(text.len()).is_err() {
         return Err(WriteError("one document is larger than 4 GiB".to_owned()));
     }
     let mut tree = Tree::default();
-    let root = json::parse(&text, Span::new(0, text.len()), &mut tree)
+    let root = json::parse(text, Span::new(0, text.len()), 0, &mut tree)
         .map_err(|error| WriteError(error.message))?;
-    let mut yaml = String::with_capacity(text.len() + text.len() / 2);
-    write_value(&mut yaml, Cursor::new(&text, &tree, &root), 0);
-    Ok(yaml)
+    let root = Cursor::new(text, &tree, &root);
+    // serde-saphyr cannot be told to quote a key, and JSON is YAML too.
+    if has_harmful_key(root) {
+        return Ok(format!("{}\n", harmless_json(text)));
+    }
+    // A folded line could not be found with grep.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    let yaml = serde_saphyr::to_string_with_options(&Yaml(root), options)
+        .map_err(|error| WriteError(error.to_string()))?;
+    // What could harm a terminal is now in double quotes, where JSON's escapes are also YAML's.
+    Ok(harmless_json(&yaml).into_owned())
 }
 
-fn pad(out: &mut String, indent: usize) {
-    out.extend(std::iter::repeat_n(' ', indent));
+/// Whether any key has a character beyond ASCII that must be escaped.
+fn has_harmful_key(node: Cursor<'_>) -> bool {
+    let is_bad = |key: Cursor<'_>| key.name().contains(|it: char| !it.is_ascii() && is_harmful(it));
+    node.items().any(has_harmful_key)
+        || node.entries().any(|(key, value)| is_bad(key) || has_harmful_key(value))
 }
 
-/// Writes from where the line stands to the end of the value. Further lines begin at `indent`.
-fn write_value(out: &mut String, node: Cursor<'_>, indent: usize) {
-    match node.view() {
-        View::Map if node.entries().len() > 0 => {
-            for (index, (key, value)) in node.entries().enumerate() {
-                pad(out, if index == 0 { 0 } else { indent });
-                write_entry(out, key.name(), value, indent);
+/// A node, with its keys in their order.
+struct Yaml<'a>(Cursor<'a>);
+
+impl Serialize for Yaml<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(node) = *self;
+        match node.view() {
+            View::Null => serializer.serialize_unit(),
+            View::Bool(value) => serializer.serialize_bool(value),
+            View::Int(value) => serializer.serialize_i64(value),
+            View::Decimal(digits) => match digits.parse() {
+                Ok(large) => serializer.serialize_u64(large),
+                Err(_) => serializer.serialize_f64(digits.parse().map_err(S::Error::custom)?),
+            },
+            // That includes tabs: kubectl refuses a block that begins with one.
+            View::Text(text) if text.contains(|it| it != '\n' && is_harmful(it)) => {
+                DoubleQuoted(text).serialize(serializer)
+            }
+            View::Text(text) => serializer.serialize_str(text),
+            View::List => serializer.collect_seq(node.items().map(Self)),
+            View::Map => {
+                serializer.collect_map(node.entries().map(|(key, value)| (Self(key), Self(value))))
             }
         }
-        View::List if node.items().len() > 0 => {
-            for (index, item) in node.items().enumerate() {
-                pad(out, if index == 0 { 0 } else { indent });
-                out.push_str("- ");
-                write_value(out, item, indent + INDENT);
-            }
-        }
-        View::Text(text) if indent > 0 && fits_block(text) => {
-            out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
-            for line in text.lines() {
-                pad(out, if line.is_empty() { 0 } else { indent });
-                out.extend([line, "\n"]);
-            }
-        }
-        View::Text(text) => {
-            write_text(out, text);
-            out.push('\n');
-        }
-        View::Map => out.push_str("{}\n"),
-        View::List => out.push_str("[]\n"),
-        _ => out.extend([node.written(), "\n"]),
     }
-}
-
-fn write_entry(out: &mut String, key: &str, value: Cursor<'_>, indent: usize) {
-    let start = out.len();
-    write_text(out, key);
-    if out.len() - start > LONGEST_SIMPLE_KEY {
-        out.insert_str(start, "? ");
-        out.push('\n');
-        pad(out, indent);
-    }
-    if value.entries().len() + value.items().len() == 0 {
-        out.push_str(": ");
-        return write_value(out, value, indent + INDENT);
-    }
-    let inner = if value.view() == View::List { indent } else { indent + INDENT };
-    out.push_str(":\n");
-    pad(out, inner);
-    write_value(out, value, inner);
-}
-
-fn write_text(out: &mut String, text: &str) {
-    if is_plain(text) {
-        return out.push_str(text);
-    }
-    out.push('"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => out.extend(['\\', character]),
-            '\n' | '\r' | '\t' => out.extend(character.escape_default()),
-            _ if is_printable(character) => out.push(character),
-            _ => _ = write!(out, "\\u{:04X}", u32::from(character)),
-        }
-    }
-    out.push('"');
-}
-
-fn is_printable(character: char) -> bool {
-    !character.is_control()
-        && !matches!(
-            character,
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        )
-}
-
-/// Whether a text needs no quotes in YAML 1.1 or 1.2. In doubt it gets them.
-fn is_plain(text: &str) -> bool {
-    const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
-    const UNITS: [&str; 12] = ["m", "k", "M", "G", "T", "P", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    match text.as_bytes() {
-        [b'0'..=b'9', ..] => UNITS.contains(&text.trim_start_matches(|c: char| c.is_ascii_digit())),
-        [.., b' ' | b':'] => false,
-        bytes @ [b'a'..=b'z' | b'A'..=b'Z' | b'/', ..] => {
-            bytes.iter().all(|byte| (b' '..=b'~').contains(byte))
-                && !bytes.windows(2).any(|pair| pair == b": " || pair == b" #")
-                && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
-        }
-        _ => false,
-    }
-}
-
-/// Whether a text of several lines reads back from a `|` block with no further indicator.
-fn fits_block(text: &str) -> bool {
-    text.contains('\n')
-        && !text.starts_with([' ', '\n'])
-        && !text.ends_with("\n\n")
-        && text.split('\n').all(|line| !line.ends_with(' ') && line.chars().all(is_printable))
 }

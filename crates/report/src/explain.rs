@@ -133,8 +133,10 @@ fn fixes(page: &mut Page, Explanation { outcome, fixes, .. }: &Explanation) {
         page.line(&Text::spaces(lead.len()).then(Tone::Accent.of(patch)));
     }
     page.gap();
-    page.paragraph(Tone::Faint.of("The patches are JSON Patch, for a kustomization or for"));
-    page.line(
-        &Tone::Faint.of("  kubectl patch --local -f PLACEMENT.yaml -o yaml --type json -p 'PATCH'"),
-    );
+    let advice = "Add --fix NUMBER to print the placement's file with that change. On a hub, run";
+    page.paragraph(Tone::Faint.of(advice));
+    let (name, namespace) = (&outcome.placement.name, &outcome.placement.namespace);
+    let command =
+        format!("  kubectl patch workloadplacement {name} -n {namespace} --type json -p 'PATCH'");
+    page.line(&Tone::Faint.of(command));
 }

@@ -156,11 +156,17 @@ pub(crate) struct Wrap {
     /// How to print them
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: ObjectFormat,
+    #[command(flatten)]
+    hub: HubFlags,
 }
 
 impl Wrap {
     pub(super) fn run(&self, console: &Console) -> Result<Status, Refusal> {
-        let reading = Reading::new(&self.files.paths, self.files.namespace.as_deref())?;
+        let namespace = match &self.files.namespace {
+            Some(given) => Some(given.clone()),
+            None => self.hub.context_namespace()?,
+        };
+        let reading = Reading::new(&self.files.paths, namespace.as_deref())?;
         console.report(&reading.well_formed()?);
         let wrapped = berth_admin::wrap(reading.inputs()).map_err(|it| reading.refusal(it))?;
         console.report(&reading.locate(Severity::Warning, &wrapped.warnings));

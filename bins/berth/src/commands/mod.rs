@@ -5,6 +5,7 @@ mod apply;
 mod check;
 mod completion;
 mod decided;
+#[cfg(feature = "demo")]
 mod demo;
 mod eval;
 mod explain;
@@ -73,6 +74,7 @@ pub(crate) enum Command {
     /// Print the CustomResourceDefinitions of berth's kinds
     #[command(after_help = "Examples:\n  berth crds | kubectl apply -f -")]
     Crds,
+    #[cfg(feature = "demo")]
     Demo(demo::Demo),
     Init(init::Init),
     Enable(init::Enable),
@@ -111,6 +113,7 @@ impl Command {
             Self::Apis(command) => command.run(console),
             Self::Eval(command) => command.run(console),
             Self::Wrap(command) => command.run(console),
+            #[cfg(feature = "demo")]
             Self::Demo(command) => command.run(),
             Self::Init(command) => command.run(console),
             Self::Enable(command) => command.run(console),

@@ -10,7 +10,7 @@ mod sources;
 use std::time::{Duration, Instant};
 
 use berth_decision::{Plan, Planner};
-use berth_files::Diagnostic;
+use berth_files::{Diagnostic, Loaded};
 use berth_placement_api::names::HOME_ANNOTATION;
 use berth_placement_api::{Input, Timestamp, WorkspacePath};
 use berth_report::Unsettled;
@@ -56,6 +56,8 @@ fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
 pub(crate) struct World {
     pub(crate) planner: &'static mut Planner,
     pub(crate) inputs: &'static [Input],
+    /// The files that `inputs` are from, unless they are from a hub.
+    pub(crate) files: Option<&'static Loaded>,
     pub(crate) warnings: Vec<Diagnostic>,
     pub(crate) now: Timestamp,
     pub(crate) reading_took: Duration,
@@ -84,7 +86,16 @@ impl Files {
         let inputs = reading.inputs();
         let planner = planner_at(home_of(inputs));
         let warnings = reading.judge(planner, inputs, |_| false)?;
-        Ok(World { planner, inputs, warnings, now, reading_took: parsed_at - started, parsed_at })
+        let files = Some(reading.loaded);
+        Ok(World {
+            planner,
+            inputs,
+            files,
+            warnings,
+            now,
+            reading_took: parsed_at - started,
+            parsed_at,
+        })
     }
 
     /// The hub, if `--live` is given with no files by a user who may read only a part of the fleet.

@@ -77,6 +77,14 @@ impl Overlay {
         let inputs: &[Input] = overlay.stored.leak();
         let planner = planner_at(snapshot.home().clone());
         Reading::new(&Paths::default(), None)?.judge(planner, inputs, |_| false)?;
-        Ok(World { planner, inputs, warnings, now, reading_took: parsed_at - started, parsed_at })
+        Ok(World {
+            planner,
+            inputs,
+            files: None,
+            warnings,
+            now,
+            reading_took: parsed_at - started,
+            parsed_at,
+        })
     }
 }

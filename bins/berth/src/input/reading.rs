@@ -10,7 +10,7 @@ use super::{Paths, elsewhere, sources};
 use crate::exit::{Refusal, error};
 
 pub(crate) struct Reading {
-    loaded: &'static Loaded,
+    pub(super) loaded: &'static Loaded,
     /// Of the paths and of how the files are written.
     diagnostics: Vec<Diagnostic>,
 }

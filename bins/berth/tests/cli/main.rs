@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod files;
+mod fixes;
 mod gates;
 mod import;
 mod install;
@@ -19,3 +20,4 @@ mod tenants;
 mod terminal;
 mod transcript;
 mod what_if;
+mod wrap;

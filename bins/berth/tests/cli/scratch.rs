@@ -44,7 +44,10 @@ impl Scratch {
     /// A program that runs here, whatever the settings of the person who runs the tests.
     pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.0).stdin(Stdio::null());
+        command
+            .current_dir(&self.0)
+            .stdin(Stdio::null())
+            .env("KUBECONFIG", self.path("no-kubeconfig"));
         for name in ["RUST_LOG", "NO_COLOR", "CLICOLOR_FORCE", "COLUMNS"] {
             command.env_remove(name);
         }

@@ -35,35 +35,15 @@ impl<'a> Reader<'a> {
 
     fn json_or_yaml(&mut self, document: Span) -> Result<(), SyntaxError> {
         let text = &self.file.text;
-        let mut rest = split::skip_blanks(text, document);
-        if !rest.of(text).starts_with(['{', '[']) {
+        if !split::is_json(text, document) {
             return self.yaml(document);
         }
-        let mut outline = Tree::default();
+        let (mut rest, mut outline) = (split::skip_blanks(text, document), Tree::default());
         while rest.len() > 0 && !self.batch.is_full() {
-            match self.json(rest, &mut outline) {
-                Ok(end) => rest = split::skip_blanks(text, Span::new(end, rest.end())),
-                Err(error) => return self.yaml_after_all(rest, *error),
-            }
+            let end = self.json(rest, &mut outline).map_err(|error| *error)?;
+            rest = split::skip_blanks(text, Span::new(end, rest.end()));
         }
         Ok(())
-    }
-
-    /// What is no JSON may be YAML with brackets, or JSON with a comma too many. kubectl reads both.
-    fn yaml_after_all(&mut self, span: Span, as_json: SyntaxError) -> Result<(), SyntaxError> {
-        const SAME_PLACE: usize = 80;
-        let text = &self.file.text;
-        let content = span.of(text).trim_start_matches(['{', '[', ' ', '\t', '\r', '\n']);
-        // YAML would take a comment for a part of the next key.
-        let is_comment = matches!(text.as_bytes()[as_json.at..], [b'/', b'/' | b'*', ..]);
-        if as_json.is_limit || is_comment {
-            return Err(as_json);
-        }
-        let piece = Piece { span, syntax: Syntax::Yaml };
-        self.piece(piece, 0, Header::default()).map_err(|as_yaml| {
-            let is_json = content.starts_with('"') && as_yaml.at < as_json.at + SAME_PLACE;
-            if is_json && !as_yaml.is_limit { as_json } else { as_yaml }
-        })
     }
 
     /// Reads the JSON value at the start of `span`, and gives its end.
@@ -79,8 +59,9 @@ impl<'a> Reader<'a> {
                 return Ok(outline.end);
             }
         } else if root.view() == View::List || header.can_be_list() {
+            let depth = if root.view() == View::List { 1 } else { 2 };
             self.collect(piece, root, Header::default());
-            self.items(&outline.items, Syntax::Json, header.of_items());
+            self.items(&outline.items, Syntax::Json, depth, header.of_items())?;
             return Ok(outline.end);
         }
         self.piece(piece, 0, Header::default())?;
@@ -115,35 +96,41 @@ impl<'a> Reader<'a> {
         let header = Header { api_version: field("apiVersion"), kind: field("kind") };
         (is_cut_well
             && header.can_be_list()
-            && self.items(&list.items, Syntax::Yaml, header.of_items()))
+            && self.items(&list.items, Syntax::Yaml, 1, header.of_items()).is_ok())
         .then(|| self.batch.objects += 1)
     }
 
     /// Reads the items of a List on all cores. If one of them does not parse, none is read.
-    fn items(&mut self, items: &[Span], syntax: Syntax, implied: Header<'_>) -> bool {
+    fn items(
+        &mut self,
+        items: &[Span],
+        syntax: Syntax,
+        depth: usize,
+        implied: Header<'_>,
+    ) -> Result<(), SyntaxError> {
         let (failed, reported) = (AtomicBool::new(false), AtomicUsize::new(0));
         let (shared, file, index) = (self.shared, self.file, self.index);
-        let batches = parallel::map(
+        let results = parallel::map(
             &parallel::jobs(items, |span| span.len()),
             || failed.load(Relaxed) || reported.load(Relaxed) > ERROR_LIMIT,
             |job| {
                 let mut reader = Reader::new(shared, file, index);
-                if job.iter().any(|&span| reader.piece(Piece { span, syntax }, 1, implied).is_err())
-                {
-                    failed.store(true, Relaxed);
-                }
+                let read = |&span| reader.piece(Piece { span, syntax }, depth, implied);
+                let error = job.iter().try_for_each(read).err();
+                failed.fetch_or(error.is_some(), Relaxed);
                 reported.fetch_add(reader.batch.diagnostics.len(), Relaxed);
-                reader.batch
+                (reader.batch, error)
             },
         );
-        if failed.into_inner() {
+        let (batches, errors): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+        if let Some(error) = errors.into_iter().flatten().next() {
             shared.expansion.fetch_sub(batches.iter().map(|batch| batch.expansion).sum(), Relaxed);
-            return false;
+            return Err(error);
         }
         for batch in batches {
             self.batch.append(batch);
         }
-        true
+        Ok(())
     }
 
     fn piece(
@@ -161,7 +148,7 @@ impl<'a> Reader<'a> {
 
     fn parse(&mut self, piece: Piece, depth: usize, tree: &mut Tree) -> Result<Node, SyntaxError> {
         if piece.syntax == Syntax::Json {
-            return json::parse(&self.file.text, piece.span, tree).map_err(|error| *error);
+            return json::parse(&self.file.text, piece.span, depth, tree).map_err(|error| *error);
         }
         let used = &self.shared.expansion;
         let allowance = ALIAS_LIMIT - used.load(Relaxed);

@@ -22,6 +22,7 @@ pub fn read(sources: Vec<Source>, options: &Options) -> Loaded {
     let files: Vec<File> = sources.into_iter().map(File::new).collect();
     let documents: Vec<(u32, Span)> = (0..)
         .zip(&files)
+        .filter(|(_, file)| !file.has_nul)
         .flat_map(|(index, file)| {
             split::documents(&file.text).into_iter().map(move |it| (index, it))
         })
@@ -78,6 +79,11 @@ fn refuse_size(sources: &[Source]) -> Option<Diagnostic> {
 
 /// Adds what can be said only of a whole file.
 fn conclude(file: &File, mut batch: Batch) -> Batch {
+    if file.has_nul {
+        let message = "it has NUL bytes, so it is no text in UTF-8, or in UTF-16 with a byte-order mark; save the file as UTF-8";
+        batch.diagnostics.push(Diagnostic::new(Severity::Error, message).in_file(&file.name));
+        return batch;
+    }
     let strays = std::mem::take(&mut batch.strays);
     let warning = |message| Diagnostic::new(Severity::Warning, message).in_file(&file.name);
     if batch.objects == 0 && batch.diagnostics.is_empty() && (file.in_folder || strays.is_empty()) {

@@ -13,6 +13,16 @@ pub(super) fn explain(text: &str, at: usize, error: &ScanError) -> SyntaxError {
         ErrorKind::UnknownAnchor => {
             invalid(text, at, "this alias has no anchor before it in its document")
         }
+        // kubectl takes the next three, so their authors may never have been told.
+        ErrorKind::CommentNotSeparated => invalid(text, at, "a comment needs a space before its #"),
+        ErrorKind::PlainScalarStartsWithDashFlowIndicator => {
+            invalid(text, at, "a - by itself needs quotes inside brackets, as in [-f, \"-\"]")
+        }
+        ErrorKind::UnknownQuotedScalarEscape => invalid(
+            text,
+            at,
+            r"this text has an unknown escape; write \\ for a backslash, and ' with none",
+        ),
         _ => invalid(text, at, &error.info()),
     }
 }

@@ -1,7 +1,6 @@
 //! From text to trees, with the meaning that kubectl gives it.
 
 mod cursor;
-mod dialect;
 mod explain;
 pub(crate) mod json;
 mod merge;
@@ -30,14 +29,15 @@ pub(crate) struct Piece {
 }
 
 impl Piece {
-    /// The same tree as when it was first read, so that a [`Node`] from then is valid in it.
-    pub(crate) fn parse_again(self, text: &str) -> Option<Tree> {
+    /// The same tree as when it was first read, so that a [`Node`] from then is valid in it,
+    /// and its root.
+    pub(crate) fn parse_again(self, text: &str) -> Option<(Tree, Node)> {
         let mut tree = Tree::default();
-        match self.syntax {
-            Syntax::Json => json::parse(text, self.span, &mut tree).ok()?,
+        let root = match self.syntax {
+            Syntax::Json => json::parse(text, self.span, 0, &mut tree).ok()?,
             Syntax::Yaml => yaml::parse(text, self.span, 0, ALIAS_LIMIT, &mut tree).ok()?.root,
         };
-        Some(tree)
+        Some((tree, root))
     }
 }
 
@@ -46,22 +46,20 @@ impl Piece {
 pub(crate) struct SyntaxError {
     pub(crate) at: usize,
     pub(crate) message: String,
-    /// Whether the text is past a limit, rather than wrong.
-    pub(crate) is_limit: bool,
 }
 
 impl SyntaxError {
     fn new(at: usize, message: impl Into<String>) -> Self {
-        Self { at, message: message.into(), is_limit: false }
+        Self { at, message: message.into() }
     }
 
     fn too_deep(at: usize) -> Self {
         let message = format!("lists and maps are nested deeper than the limit of {NESTING_LIMIT}");
-        Self { at, message, is_limit: true }
+        Self { at, message }
     }
 
     pub(crate) fn too_many_aliases(at: usize) -> Self {
         let message = format!("aliases expand past the limit of {} MiB", ALIAS_LIMIT >> 20);
-        Self { at, message, is_limit: true }
+        Self { at, message }
     }
 }

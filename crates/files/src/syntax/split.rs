@@ -54,6 +54,15 @@ pub(crate) fn skip_blanks(text: &str, span: Span) -> Span {
     }
 }
 
+/// Whether a document is JSON: it opens with brackets, and then a double quote or a `/` comment.
+pub(crate) fn is_json(text: &str, document: Span) -> bool {
+    let content = skip_blanks(text, document).of(text);
+    content.starts_with(['{', '['])
+        && content
+            .trim_start_matches(['{', '[', '}', ']', ' ', '\t', '\r', '\n'])
+            .starts_with(['"', '/'])
+}
+
 /// A YAML document that looks like a List, cut at its items.
 ///
 /// The cuts are right if every part parses alone. One inside quotes or brackets leaves them

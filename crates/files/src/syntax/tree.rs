@@ -54,6 +54,17 @@ impl Tree {
         Chars::Stored(Span::new(start, self.stored.len()))
     }
 
+    /// Refers to the file for characters that are a part of its text, and stores any others.
+    #[inline]
+    pub(super) fn refer(&mut self, text: &str, chars: &str) -> Chars {
+        let start = chars.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+        if start < text.len() {
+            Chars::Written(Span::new(start, start + chars.len()))
+        } else {
+            self.store(chars)
+        }
+    }
+
     /// Ends a list or a map, whose children are the pending nodes from `first` on.
     pub(super) fn close(&mut self, first: usize) -> Span {
         let start = self.nodes.len();

@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use base64::Engine;
-use granit_parser::{Event, Marker, Parser, ScalarStyle, StructureStyle, Tag};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 
-use super::dialect::Mended;
 use super::explain::{explain, invalid};
 use super::scalar::{self, Scalar};
 use super::tree::{Chars, Node, Tree, Value};
@@ -34,28 +33,13 @@ pub(crate) fn parse(
     allowance: usize,
     tree: &mut Tree,
 ) -> Result<Document, SyntaxError> {
-    let mut mended = Mended::new(span.of(text));
-    loop {
-        let mut builder = Builder::new(text, tree, NESTING_LIMIT - depth, allowance);
-        let within = |marker: &Marker| marker.byte_offset().unwrap_or_default();
-        let offset = |marker: &Marker| span.start() + mended.original_offset(within(marker));
-        let mut events = Parser::new_from_str(&mended.text);
-        let error = loop {
-            match events.next() {
-                Some(Ok((event, place))) => {
-                    builder.take(event, Span::new(offset(&place.start), offset(&place.end)))?;
-                }
-                Some(Err(error)) => break error,
-                None => return Ok(builder.finish(span)),
-            }
-        };
-        drop(events);
-        let at = offset(error.marker());
-        let in_brackets = builder.open.last().is_some_and(|open| open.in_brackets);
-        if !mended.mend(error.kind(), within(error.marker()), in_brackets) {
-            return Err(explain(text, at, &error));
-        }
+    let mut builder = Builder::new(text, tree, NESTING_LIMIT - depth, allowance);
+    let offset = |marker: &Marker| span.start() + marker.byte_offset().unwrap_or_default();
+    for next in Parser::new_from_str(span.of(text)) {
+        let (event, place) = next.map_err(|error| explain(text, offset(error.marker()), &error))?;
+        builder.take(event, Span::new(offset(&place.start), offset(&place.end)))?;
     }
+    Ok(builder.finish(span))
 }
 
 /// How large a value is with its aliases expanded.
@@ -67,7 +51,6 @@ struct Size {
 
 struct Open {
     is_map: bool,
-    in_brackets: bool,
     at: usize,
     first: usize,
     anchor: usize,
@@ -118,12 +101,8 @@ impl<'a> Builder<'a> {
                 self.add(node, Size { bytes: VALUE_BYTES + value.len(), height: 0 }, anchor_id)
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, span),
-            Event::SequenceStart { anchor_id, style, .. } => {
-                self.begin(false, style, anchor_id, span.start())
-            }
-            Event::MappingStart { anchor_id, style, .. } => {
-                self.begin(true, style, anchor_id, span.start())
-            }
+            Event::SequenceStart { anchor_id, .. } => self.begin(false, anchor_id, span.start()),
+            Event::MappingStart { anchor_id, .. } => self.begin(true, anchor_id, span.start()),
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
             Event::DocumentStart { .. } if !self.tree.pending.is_empty() => Err(invalid(
                 self.text,
@@ -137,16 +116,6 @@ impl<'a> Builder<'a> {
     fn wants_key(&self) -> bool {
         let pending = self.tree.pending.len();
         self.open.last().is_some_and(|open| open.is_map && (pending - open.first).is_multiple_of(2))
-    }
-
-    /// Refers to the file for a text that is a part of it.
-    fn chars(&mut self, chars: &str) -> Chars {
-        let start = chars.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
-        if start < self.text.len() {
-            Chars::Written(Span::new(start, start + chars.len()))
-        } else {
-            self.tree.store(chars)
-        }
     }
 
     fn scalar(
@@ -181,14 +150,14 @@ impl<'a> Builder<'a> {
             Scalar::Null => Value::Null,
             Scalar::Bool(value) => Value::Bool(value),
             Scalar::Int(value) => Value::Int(value),
-            Scalar::Decimal(digits) => Value::Decimal(self.chars(&digits)),
+            Scalar::Decimal(digits) => Value::Decimal(self.tree.refer(self.text, &digits)),
             Scalar::NotFinite(word) if self.wants_key() => Value::Text(self.tree.store(word)),
             Scalar::NotFinite(_) => {
                 return refuse(
                     "Kubernetes has only finite numbers; if this is text, put it in quotes",
                 );
             }
-            Scalar::Text => Value::Text(self.chars(text)),
+            Scalar::Text => Value::Text(self.tree.refer(self.text, text)),
         })
     }
 
@@ -216,28 +185,13 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn begin(
-        &mut self,
-        is_map: bool,
-        style: StructureStyle,
-        anchor: usize,
-        at: usize,
-    ) -> Result<(), SyntaxError> {
+    fn begin(&mut self, is_map: bool, anchor: usize, at: usize) -> Result<(), SyntaxError> {
         if self.open.len() >= self.room {
             return Err(SyntaxError::too_deep(at));
         }
         let size = Size { bytes: if is_map { MAP_BYTES } else { VALUE_BYTES }, height: 1 };
         let first = self.tree.pending.len();
-        let in_brackets = style == StructureStyle::Flow;
-        self.open.push(Open {
-            is_map,
-            in_brackets,
-            at,
-            first,
-            anchor,
-            size,
-            merge_keys: Vec::new(),
-        });
+        self.open.push(Open { is_map, at, first, anchor, size, merge_keys: Vec::new() });
         Ok(())
     }
 

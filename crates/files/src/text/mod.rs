@@ -54,14 +54,17 @@ pub(crate) struct File {
     pub(crate) in_folder: bool,
     /// Where the first bytes were that are no character.
     pub(crate) damage: Option<usize>,
+    /// Whether it has a NUL, which neither YAML nor JSON allows.
+    pub(crate) has_nul: bool,
     lines: OnceLock<LineIndex>,
 }
 
 impl File {
     pub(crate) fn new(source: Source) -> Self {
-        let (text, damage) = encoding::decode(source.bytes);
+        let (text, damage) = encoding::decode(&source.bytes);
         Self {
             name: source.name,
+            has_nul: memchr::memchr(0, text.as_bytes()).is_some(),
             text,
             in_folder: source.in_folder,
             damage,

@@ -1,5 +1,8 @@
 //! One file, however it was saved.
 
+use berth_files::{Options, Source, read};
+use serde_json::json;
+
 use crate::support::*;
 
 fn samples() -> [String; 2] {
@@ -17,13 +20,11 @@ fn every_encoding_and_line_end_reads_the_same() {
             ["", "\u{feff}"].into_iter().flat_map(|it| [(it, "\n"), (it, "\r\n"), (it, "\r")])
         {
             let text = format!("{mark}{}", sample.replace('\n', end));
-            let points = || text.chars().map(u32::from);
-            let encodings: [Vec<u8>; 5] = [
+            let marked = format!("\u{feff}{}", sample.replace('\n', end));
+            let encodings: [Vec<u8>; 3] = [
                 text.clone().into_bytes(),
-                text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-                text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-                points().flat_map(u32::to_le_bytes).collect(),
-                points().flat_map(u32::to_be_bytes).collect(),
+                marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             ];
             for bytes in encodings {
                 let loaded = clean(bytes);
@@ -32,6 +33,30 @@ fn every_encoding_and_line_end_reads_the_same() {
             }
         }
     }
+}
+
+#[test]
+fn utf_32_and_unmarked_utf_16_are_refused_even_in_a_folder() {
+    let marked = format!("\u{feff}{THING}");
+    let encodings: [Vec<u8>; 4] = [
+        THING.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        THING.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        marked.chars().map(u32::from).flat_map(u32::to_le_bytes).collect(),
+        marked.chars().map(u32::from).flat_map(u32::to_be_bytes).collect(),
+    ];
+    for bytes in encodings {
+        let loaded = read(vec![Source::new("in.yaml", bytes).in_folder()], &Options::default());
+        assert!(loaded.has_errors() && loaded.inputs().is_empty());
+        assert!(summary(&loaded)[0].ends_with("save the file as UTF-8"), "{loaded:?}");
+    }
+}
+
+#[test]
+fn tabs_stand_wherever_yaml_and_json_allow_them() {
+    assert_eq!(value("v:\t[a,\tb,\n \tc]\t# note\n\t\nw: 1\t"), json!(["a", "b", "c"]));
+    assert_eq!(value("v: |\n  \ta\tb\n"), "\ta\tb\n");
+    clean("{\n\tapiVersion: v1,\n\tkind: A,\n\tmetadata: {\n\t\tname: b\n\t}\n}");
+    clean(format!("{JSON_THING},\n\t\"v\":\t1\n}}"));
 }
 
 #[test]

@@ -48,6 +48,7 @@ fn a_merge_overrides_keys_before_it_and_its_first_map_wins() {
     let text = "a: &a {p: 1, q: 1}\nb: &b {p: 2, r: 2, s: 2}\nv: {q: 0, <<: [*a, *b], r: 9}";
     assert_eq!(value(text), json!({"p": 1, "q": 1, "r": 9, "s": 2}));
     assert_eq!(value("v: {'<<': {p: 1}}"), json!({"<<": {"p": 1}}));
+    assert_eq!(value("v: {!!merge <<: {a: 1}}"), json!({"a": 1}));
 }
 
 #[test]
@@ -59,6 +60,7 @@ fn in_a_manifest_the_last_of_a_repeated_key_counts_and_null_stays() {
 fn brackets_and_quotes_may_go_on_at_any_indentation() {
     assert_eq!(value("v:\n  w: [\n1,\n2\n]\n  x: 'a\nb'"), json!({"w": [1, 2], "x": "a b"}));
     assert_eq!(value("v: \"a\nb\""), "a b");
+    assert_eq!(value("v:\n- [a,\n\tb]"), json!([["a", "b"]]));
 }
 
 #[test]
@@ -67,27 +69,19 @@ fn a_block_at_the_end_of_a_file_ends_in_a_line_feed() {
 }
 
 #[test]
-fn a_comment_may_touch_a_quote_or_a_bracket() {
-    assert_eq!(value("v: \"a\"# note"), "a");
-    assert_eq!(value("v: [#one\n  a,#two\n  b]#three"), json!(["a", "b"]));
-}
-
-#[test]
-fn spellings_that_yaml_1_2_forbids_are_read() {
-    assert_eq!(value("v: [-f, -, [-]]"), json!(["-f", "-", ["-"]]));
-    assert_eq!(value(r#"v: "it\'s \"a\" \\'""#), r#"it's "a" \'"#);
-    assert_eq!(value("a: &a x\nv:\n  *a: 1"), json!({"x": 1}));
-    assert_eq!(value("v:\n  w:\n  |\n   a\n"), json!({"w": "a\n"}));
-    assert_eq!(value("v:\n  w: {\n\t\"a\": [b,\n\t\tc]\n}"), json!({"w": {"a": ["b", "c"]}}));
-    assert_eq!(value("v:\n- [a,\n\tb]"), json!([["a", "b"]]));
-    assert_eq!(value("v: {!!merge <<: {a: 1}}"), json!({"a": 1}));
-}
-
-#[test]
-fn such_spellings_move_no_column() {
-    let loaded = load(format!(r#"{PLACEMENT}spec: {{strategy: "a\'b", tiers: [-, -], oops: 1}}"#));
-    let columns: Vec<_> = loaded.diagnostics().iter().filter_map(|it| it.column).collect();
-    assert_eq!(columns, [34, 37, 41]);
+fn spellings_that_yaml_1_2_forbids_are_refused_at_their_line() {
+    for (text, line, cure) in [
+        ("v: \"a\"# note", 4, "a space before its #"),
+        ("v: [#one\n  a]", 4, "a space before its #"),
+        ("v: [-f, -]", 4, "needs quotes"),
+        (r#"v: "it\'s""#, 4, "unknown escape"),
+        ("a: &a x\nv:\n  *a: 1", 6, "alias"),
+        ("v:\n  w:\n  |\n   a\n", 6, "invalid YAML"),
+        ("v:\n  w: {\n\t\"a\": [b,\n\t\tc]\n}", 6, "indent with plain spaces"),
+    ] {
+        let found = errors(format!("{THING}{text}"));
+        assert!(found[0].starts_with(&format!("{line}: ")) && found[0].contains(cure), "{found:?}");
+    }
 }
 
 #[test]
@@ -126,10 +120,10 @@ fn an_anchor_ends_with_its_document() {
 
 #[test]
 fn json_has_its_own_escapes_and_numbers() {
-    let text = r#","v":["\/\u00e9\ud83d\ude00\n", "\ud800x", 1.0, 1e3, -0.5, true, null]}"#;
+    let text = r#","v":["\/\u00e9\ud83d\ude00\n", 1.0, 1e3, -0.5, true, null]}"#;
     assert_eq!(
         manifest(&clean(format!("{JSON_THING}{text}")), 0)["v"],
-        json!(["/é😀\n", "\u{fffd}x", 1, 1000, -0.5, true, null])
+        json!(["/é😀\n", 1, 1000, -0.5, true, null])
     );
 }
 
@@ -140,20 +134,35 @@ fn json_objects_may_follow_one_another() {
 }
 
 #[test]
-fn what_begins_like_json_may_be_yaml() {
-    assert_eq!(titles(&clean(format!("{JSON_THING},}}"))), ["Thing x"]);
+fn brackets_with_a_plain_first_key_are_yaml() {
     assert_eq!(titles(&clean("{apiVersion: v1, kind: A, metadata: {name: b}} # c")), ["A b"]);
 }
 
 #[test]
 fn broken_json_is_called_json() {
     let broken = |rest| errors(format!("{JSON_THING}{rest}"));
-    assert_eq!(broken(",\n\"a\": 1\n\"b\": 2}"), ["3: invalid JSON: expected ',' or '}'"]);
-    assert_eq!(broken(",\n\"a\": [\n"), ["2: invalid JSON: it ends where a value should follow"]);
+    assert_eq!(broken(",\n\"a\": 1\n\"b\": 2}"), ["3: invalid JSON: expected `,` or `}`"]);
+    assert_eq!(broken(",}"), ["1: invalid JSON: trailing comma"]);
+    assert_eq!(broken(",\n\"a\": [\n"), ["2: invalid JSON: EOF while parsing a list"]);
     assert_eq!(
         broken(",\n// a\n\"b\": 2}"),
         ["2: invalid JSON: JSON has no comments; remove this one"]
     );
+}
+
+#[test]
+fn a_bad_item_of_a_json_list_is_never_passed_over() {
+    for value in ["1e999", r#""\ud800x""#, &format!("{}{}", "[".repeat(127), "]".repeat(127))] {
+        let loaded = load(format!("[{JSON_THING}}},\n{JSON_THING},\"v\":{value}}}]"));
+        assert!(loaded.has_errors(), "{value}");
+        assert_eq!(loaded.diagnostics()[0].line, Some(2), "{value}");
+    }
+}
+
+#[test]
+fn a_json_key_with_an_escape_keeps_its_place() {
+    let text = r#"{"apiVersion":"placement.kcp.io/v1alpha1","kind":"WorkloadPlacement","metadata":{"name":"a"} , "sp\u0065k" : {}}"#;
+    assert_eq!(load(text).diagnostics()[0].column, text.find("\"sp").map(|at| at + 1));
 }
 
 #[test]

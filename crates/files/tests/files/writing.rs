@@ -44,6 +44,16 @@ fn text_that_any_yaml_reads_as_something_else_is_quoted() {
 }
 
 #[test]
+fn tabs_and_what_could_harm_a_terminal_are_escaped() {
+    let written = |value| to_yaml(&value).unwrap();
+    assert_eq!(
+        written(json!({"a": "\tb\n", "c": "d\u{202e}"})),
+        "a: \"\\tb\\n\"\nc: \"d\\u202e\"\n"
+    );
+    assert_eq!(written(json!([{"a\u{202e}": 1}])), "[{\"a\\u202e\":1}]\n");
+}
+
+#[test]
 fn a_long_key_reads_back() {
     let key = "k".repeat(2000);
     let object = thing(&json!([{&key: {"a": 1}}, {&key: [1]}, {&key: "a\nb"}]));
