@@ -20,31 +20,31 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".status.phase"
+    - jsonPath: .status.phase
       name: Phase
       priority: 0
       type: string
-    - jsonPath: ".spec.unschedulable"
+    - jsonPath: .spec.unschedulable
       name: Cordoned
       priority: 0
       type: boolean
-    - jsonPath: ".spec.draining"
+    - jsonPath: .spec.draining
       name: Draining
       priority: 0
       type: boolean
-    - jsonPath: ".status.kubernetesVersion"
+    - jsonPath: .status.kubernetesVersion
       name: Version
       priority: 0
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       priority: 1
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
       type: string
@@ -67,7 +67,7 @@ spec:
               allowClusterScoped:
                 description: Who may place cluster-scoped objects here. Each entry is `workspace` or `workspace/namespace`. The default is nobody.
                 items:
-                  pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*(/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$"
+                  pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*(/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$
                   type: string
                 type: array
               cells:
@@ -86,7 +86,7 @@ spec:
                           enum:
                           - true
                           - false
-                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                         x-kubernetes-preserve-unknown-fields: true
                       description: The resources in the pool.
                       type: object
@@ -106,7 +106,7 @@ spec:
                   namespace:
                     description: Its namespace.
                     maxLength: 63
-                    pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                    pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
                     type: string
                 required:
                 - name
@@ -137,7 +137,7 @@ spec:
                 description: "Existing namespaces that tenants may use. Under `namespaces: Same` the default is `[default]`."
                 items:
                   maxLength: 63
-                  pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                  pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
                   type: string
                 nullable: true
                 type: array
@@ -156,7 +156,7 @@ spec:
                     key:
                       description: Required. The taint key to be applied to a node.
                       maxLength: 317
-                      pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                     timeAdded:
                       description: TimeAdded represents the time at which the taint was added. It is only written for NoExecute taints.
@@ -165,7 +165,7 @@ spec:
                     value:
                       description: The taint value corresponding to the taint key.
                       maxLength: 63
-                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                   required:
                   - effect
@@ -239,7 +239,7 @@ spec:
                     enum:
                     - true
                     - false
-                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-preserve-unknown-fields: true
                 description: What the unfinished pods on those nodes request.
                 type: object
@@ -278,7 +278,7 @@ spec:
                     enum:
                     - true
                     - false
-                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-preserve-unknown-fields: true
                 description: What its ready, schedulable nodes can allocate. The default is the sum of the cells. An unlisted resource is 0, except `pods`, which is then unlimited.
                 nullable: true
@@ -348,7 +348,7 @@ spec:
                     enum:
                     - true
                     - false
-                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-preserve-unknown-fields: true
                 description: The part of `allocatedResources` that berth placed, up to what each share reserves. Requests beyond that, such as an injected sidecar's, count as other pods.
                 type: object
@@ -374,7 +374,7 @@ spec:
                           enum:
                           - true
                           - false
-                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                         x-kubernetes-preserve-unknown-fields: true
                       description: What is free on each, leaving out berth's own pods.
                       type: object
@@ -456,7 +456,7 @@ spec:
                     enum:
                     - true
                     - false
-                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-preserve-unknown-fields: true
                 description: What is taken by shares whose placements and decisions the hub has lost. The controller writes it.
                 type: object
@@ -611,7 +611,7 @@ spec:
                             workspace:
                               description: Its workspace. The default is root.
                               maxLength: 1024
-                              pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                               type: string
                           required:
                           - name
@@ -634,7 +634,7 @@ spec:
                               enum:
                               - true
                               - false
-                            pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                             x-kubernetes-preserve-unknown-fields: true
                           description: The most that it may take on the cluster, stopping replicas included.
                           type: object
@@ -718,7 +718,7 @@ spec:
                     workspace:
                       description: The tenant's workspace. The default is root.
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                   required:
                   - namespace
@@ -753,15 +753,15 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.manifests[0].kind"
+    - jsonPath: .spec.manifests[0].kind
       name: Kind
       priority: 0
       type: string
-    - jsonPath: ".spec.manifests[0].metadata.name"
+    - jsonPath: .spec.manifests[0].metadata.name
       name: Object
       priority: 0
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
@@ -855,39 +855,39 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".status.phase"
+    - jsonPath: .status.phase
       name: Phase
       priority: 0
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       priority: 0
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       priority: 0
       type: string
-    - jsonPath: ".status.clusters"
+    - jsonPath: .status.clusters
       name: Clusters
       priority: 0
       type: integer
-    - jsonPath: ".status.replicas"
+    - jsonPath: .status.replicas
       name: Replicas
       priority: 0
       type: integer
-    - jsonPath: ".status.readyReplicas"
+    - jsonPath: .status.readyReplicas
       name: Available
       priority: 0
       type: integer
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".status.revision"
+    - jsonPath: .status.revision
       name: Revision
       priority: 1
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
       type: string
@@ -923,7 +923,7 @@ spec:
                               key:
                                 description: key is the label key that the selector applies to.
                                 maxLength: 317
-                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                 type: string
                               operator:
                                 description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -937,7 +937,7 @@ spec:
                                 description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                                 items:
                                   maxLength: 63
-                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                   type: string
                                 type: array
                             required:
@@ -946,12 +946,12 @@ spec:
                             type: object
                             x-kubernetes-validations:
                             - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                           type: array
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                           type: object
@@ -960,7 +960,7 @@ spec:
                       description: A label. Clusters with the same value count as one place. The default is the cluster itself.
                       maxLength: 317
                       nullable: true
-                      pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                     weight:
                       description: Makes the term a preference of this weight, from 1 to 100.
@@ -989,7 +989,7 @@ spec:
                               key:
                                 description: key is the label key that the selector applies to.
                                 maxLength: 317
-                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                 type: string
                               operator:
                                 description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1003,7 +1003,7 @@ spec:
                                 description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                                 items:
                                   maxLength: 63
-                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                   type: string
                                 type: array
                             required:
@@ -1012,12 +1012,12 @@ spec:
                             type: object
                             x-kubernetes-validations:
                             - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                           type: array
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                           type: object
@@ -1026,7 +1026,7 @@ spec:
                       description: A label. Clusters with the same value count as one place. The default is the cluster itself.
                       maxLength: 317
                       nullable: true
-                      pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                     weight:
                       description: Makes the term a preference of this weight, from 1 to 100.
@@ -1051,7 +1051,7 @@ spec:
                         key:
                           description: key is the label key that the selector applies to.
                           maxLength: 317
-                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                           type: string
                         operator:
                           description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1065,7 +1065,7 @@ spec:
                           description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                           items:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           type: array
                       required:
@@ -1074,12 +1074,12 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                     type: array
                   matchLabels:
                     additionalProperties:
                       maxLength: 63
-                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                     description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                     type: object
@@ -1096,7 +1096,7 @@ spec:
                         key:
                           description: key is the label key that the selector applies to.
                           maxLength: 317
-                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                           type: string
                         operator:
                           description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1110,7 +1110,7 @@ spec:
                           description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                           items:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           type: array
                       required:
@@ -1119,12 +1119,12 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                     type: array
                   matchLabels:
                     additionalProperties:
                       maxLength: 63
-                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                     description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                     type: object
@@ -1145,7 +1145,7 @@ spec:
                       description: The versions that a manifest may be delivered as.
                       items:
                         maxLength: 63
-                        pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                        pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
                         type: string
                       type: array
                   required:
@@ -1162,7 +1162,7 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     nullable: true
-                    pattern: "^All$"
+                    pattern: ^All$
                     x-kubernetes-int-or-string: true
                   maxReplicasPerCluster:
                     description: The maximum number of replicas on one cluster.
@@ -1200,7 +1200,7 @@ spec:
                         topologyKey:
                           description: The label. A cluster without it is rejected.
                           maxLength: 317
-                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                           type: string
                       required:
                       - topologyKey
@@ -1249,7 +1249,7 @@ spec:
                                   key:
                                     description: key is the label key that the selector applies to.
                                     maxLength: 317
-                                    pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                    pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                     type: string
                                   operator:
                                     description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1263,7 +1263,7 @@ spec:
                                     description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                                     items:
                                       maxLength: 63
-                                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                      pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                       type: string
                                     type: array
                                 required:
@@ -1272,12 +1272,12 @@ spec:
                                 type: object
                                 x-kubernetes-validations:
                                 - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                                  rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                                  rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                               type: array
                             matchLabels:
                               additionalProperties:
                                 maxLength: 63
-                                pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                 type: string
                               description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                               type: object
@@ -1296,7 +1296,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: mode Weighted needs weights, and no other mode takes any
-                  rule: "(has(self.mode) && self.mode == 'Weighted') == (has(self.weights) && size(self.weights) > 0)"
+                  rule: (has(self.mode) && self.mode == 'Weighted') == (has(self.weights) && size(self.weights) > 0)
               failover:
                 description: What happens when a cluster is not Ready.
                 properties:
@@ -1371,7 +1371,7 @@ spec:
                               key:
                                 description: key is the label key that the selector applies to.
                                 maxLength: 317
-                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                 type: string
                               operator:
                                 description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1385,7 +1385,7 @@ spec:
                                 description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                                 items:
                                   maxLength: 63
-                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                   type: string
                                 type: array
                             required:
@@ -1394,12 +1394,12 @@ spec:
                             type: object
                             x-kubernetes-validations:
                             - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                           type: array
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                           type: object
@@ -1431,7 +1431,7 @@ spec:
                           from:
                             description: A JSON Pointer to the source of a move or a copy.
                             nullable: true
-                            pattern: "^/"
+                            pattern: ^/
                             type: string
                           op:
                             description: The operation.
@@ -1445,7 +1445,7 @@ spec:
                             type: string
                           path:
                             description: A JSON Pointer to the place that it works on.
-                            pattern: "^/"
+                            pattern: ^/
                             type: string
                           value:
                             description: The value to add, to replace with, or to test for.
@@ -1479,7 +1479,7 @@ spec:
                               key:
                                 description: key is the label key that the selector applies to.
                                 maxLength: 317
-                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                 type: string
                               operator:
                                 description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1493,7 +1493,7 @@ spec:
                                 description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                                 items:
                                   maxLength: 63
-                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                   type: string
                                 type: array
                             required:
@@ -1502,12 +1502,12 @@ spec:
                             type: object
                             x-kubernetes-validations:
                             - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                           type: array
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                           type: object
@@ -1542,7 +1542,7 @@ spec:
                       description: Where to keep it. The default is the placement's own namespace, and any other must be one that berth's operator allows.
                       maxLength: 63
                       nullable: true
-                      pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                      pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
                       type: string
                   required:
                   - format
@@ -1570,7 +1570,7 @@ spec:
                         enum:
                         - true
                         - false
-                      pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                       x-kubernetes-preserve-unknown-fields: true
                     description: Raises a replica's request, resource by resource, and never lowers it.
                     type: object
@@ -1584,13 +1584,13 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     nullable: true
-                    pattern: "^0*([1-9][0-9]?|100)%$"
+                    pattern: ^0*([1-9][0-9]?|100)%$
                     x-kubernetes-int-or-string: true
                   orderBy:
                     description: A cluster label whose values order the rollout. Whole numbers sort as numbers, and clusters without it come last. The default order is by workspace and name.
                     maxLength: 317
                     nullable: true
-                    pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                    pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                     type: string
                   soakSeconds:
                     description: How long the first cluster must stay Ready before the others follow. The default is 60, or the controller's `--soak`.
@@ -1649,7 +1649,7 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: a Prefer rule needs a weight, and no other rule takes one
-                    rule: "(has(self.effect) && self.effect == 'Prefer') == has(self.weight)"
+                    rule: (has(self.effect) && self.effect == 'Prefer') == has(self.weight)
                   - message: a rule that is Prefer or OnEntry cannot Evict
                     rule: "!has(self.onViolation) || self.onViolation != 'Evict' || !(has(self.effect) && self.effect == 'Prefer' || has(self.enforce) && self.enforce == 'OnEntry')"
                 maxItems: 64
@@ -1708,7 +1708,7 @@ spec:
                               key:
                                 description: key is the label key that the selector applies to.
                                 maxLength: 317
-                                pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                 type: string
                               operator:
                                 description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1722,7 +1722,7 @@ spec:
                                 description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                                 items:
                                   maxLength: 63
-                                  pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                  pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                   type: string
                                 type: array
                             required:
@@ -1731,12 +1731,12 @@ spec:
                             type: object
                             x-kubernetes-validations:
                             - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                              rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                           type: array
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                           type: object
@@ -1761,7 +1761,7 @@ spec:
                     key:
                       description: Key is the taint key that the toleration applies to. Empty means match all taint keys. If the key is empty, operator must be Exists; this combination means to match all values and all keys.
                       maxLength: 317
-                      pattern: "^(|([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(|([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                     operator:
                       description: Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
@@ -1777,7 +1777,7 @@ spec:
                     value:
                       description: Value is the taint value the toleration matches to. If the operator is Exists, the value should be empty, otherwise just a regular string.
                       maxLength: 63
-                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                   type: object
                   x-kubernetes-validations:
@@ -1798,7 +1798,7 @@ spec:
                         key:
                           description: key is the label key that the selector applies to.
                           maxLength: 317
-                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                           type: string
                         operator:
                           description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1812,7 +1812,7 @@ spec:
                           description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                           items:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           type: array
                       required:
@@ -1821,12 +1821,12 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                     type: array
                   matchLabels:
                     additionalProperties:
                       maxLength: 63
-                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                     description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                     type: object
@@ -1861,7 +1861,7 @@ spec:
                     description: These workspaces, and all below them.
                     items:
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                     type: array
                   selector:
@@ -1876,7 +1876,7 @@ spec:
                             key:
                               description: key is the label key that the selector applies to.
                               maxLength: 317
-                              pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                              pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                               type: string
                             operator:
                               description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -1890,7 +1890,7 @@ spec:
                               description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                               items:
                                 maxLength: 63
-                                pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                                pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                                 type: string
                               type: array
                           required:
@@ -1899,12 +1899,12 @@ spec:
                           type: object
                           x-kubernetes-validations:
                           - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                            rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                            rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                         type: array
                       matchLabels:
                         additionalProperties:
                           maxLength: 63
-                          pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                           type: string
                         description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                         type: object
@@ -1996,7 +1996,7 @@ spec:
                         workspace:
                           description: The cluster's workspace.
                           maxLength: 1024
-                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                           type: string
                       required:
                       - clusterName
@@ -2031,7 +2031,7 @@ spec:
                         workspace:
                           description: The cluster's workspace.
                           maxLength: 1024
-                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                           type: string
                       required:
                       - clusterName
@@ -2142,8 +2142,8 @@ spec:
     storage: true
     subresources:
       scale:
-        specReplicasPath: ".spec.replicas"
-        statusReplicasPath: ".status.replicas"
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
       status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -2166,19 +2166,19 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.placementRef.workspace"
+    - jsonPath: .spec.placementRef.workspace
       name: Workspace
       priority: 0
       type: string
-    - jsonPath: ".spec.placementRef.namespace"
+    - jsonPath: .spec.placementRef.namespace
       name: Tenant
       priority: 0
       type: string
-    - jsonPath: ".spec.placementRef.name"
+    - jsonPath: .spec.placementRef.name
       name: Placement
       priority: 0
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
@@ -2291,7 +2291,7 @@ spec:
                           enum:
                           - true
                           - false
-                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                         x-kubernetes-preserve-unknown-fields: true
                       description: What is reserved. Without it, that is today's demand for these replicas.
                       nullable: true
@@ -2313,7 +2313,7 @@ spec:
                       nullable: true
                       type: string
                     weight:
-                      description: "100 when every cluster has all the replicas, and else its percentage of them."
+                      description: 100 when every cluster has all the replicas, and else its percentage of them.
                       format: int32
                       maximum: 100
                       minimum: 0
@@ -2322,7 +2322,7 @@ spec:
                     workspace:
                       description: The cluster's workspace. The default is root.
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                   required:
                   - clusterName
@@ -2373,7 +2373,7 @@ spec:
                     workspace:
                       description: The policy's workspace. The default is root.
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                   required:
                   - policy
@@ -2432,7 +2432,7 @@ spec:
                           enum:
                           - true
                           - false
-                        pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                         x-kubernetes-preserve-unknown-fields: true
                       description: The most that may be running there, stopping replicas included.
                       type: object
@@ -2562,7 +2562,7 @@ spec:
                         workspace:
                           description: The cluster's workspace. The default is root.
                           maxLength: 1024
-                          pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                           type: string
                       required:
                       - clusterName
@@ -2590,7 +2590,7 @@ spec:
                     workspace:
                       description: The cluster's workspace. The default is root.
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                   required:
                   - clusterName
@@ -2617,7 +2617,7 @@ spec:
                   workspace:
                     description: Its workspace. The default is root.
                     maxLength: 1024
-                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                     type: string
                 required:
                 - name
@@ -2641,7 +2641,7 @@ spec:
                     workspace:
                       description: Its workspace. The default is root.
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                   required:
                   - name
@@ -2689,7 +2689,7 @@ spec:
                   workspace:
                     description: The cluster's workspace. The default is root.
                     maxLength: 1024
-                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                     type: string
                 required:
                 - clusterName
@@ -2739,7 +2739,7 @@ spec:
                     workspace:
                       description: The cluster's workspace. The default is root.
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                   required:
                   - clusterName
@@ -2836,19 +2836,19 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.clusterName"
+    - jsonPath: .spec.clusterName
       name: Target
       priority: 0
       type: string
-    - jsonPath: ".status.ready"
+    - jsonPath: .status.ready
       name: Ready
       priority: 0
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".spec.term"
+    - jsonPath: .spec.term
       name: Term
       priority: 1
       type: integer
@@ -2913,7 +2913,7 @@ spec:
                     workspace:
                       description: The tenant's workspace. The default is root.
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                   required:
                   - namespace
@@ -2965,23 +2965,23 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.mode"
+    - jsonPath: .spec.mode
       name: Mode
       priority: 0
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       priority: 0
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       priority: 0
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
       type: string
@@ -3025,7 +3025,7 @@ spec:
                         key:
                           description: key is the label key that the selector applies to.
                           maxLength: 317
-                          pattern: "^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                          pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                           type: string
                         operator:
                           description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
@@ -3039,7 +3039,7 @@ spec:
                           description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
                           items:
                             maxLength: 63
-                            pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                            pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                             type: string
                           type: array
                       required:
@@ -3048,12 +3048,12 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: In and NotIn need a value, and Exists and DoesNotExist take none
-                        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                     type: array
                   matchLabels:
                     additionalProperties:
                       maxLength: 63
-                      pattern: "^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$"
+                      pattern: ^(|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$
                       type: string
                     description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                     type: object
@@ -3066,7 +3066,7 @@ spec:
                     path:
                       description: The provider's workspace.
                       maxLength: 1024
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                       type: string
                     revoked:
                       description: Whether the trust has been taken back. What runs there then moves, unless it has trust from elsewhere.
@@ -3129,7 +3129,7 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: a Prefer rule needs a weight, and no other rule takes one
-                    rule: "(has(self.effect) && self.effect == 'Prefer') == has(self.weight)"
+                    rule: (has(self.effect) && self.effect == 'Prefer') == has(self.weight)
                   - message: a rule that is Prefer or OnEntry cannot Evict
                     rule: "!has(self.onViolation) || self.onViolation != 'Evict' || !(has(self.effect) && self.effect == 'Prefer' || has(self.enforce) && self.enforce == 'OnEntry')"
                 maxItems: 64
@@ -3212,15 +3212,15 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.value"
+    - jsonPath: .spec.value
       name: Value
       priority: 0
       type: integer
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".spec.description"
+    - jsonPath: .spec.description
       name: Description
       priority: 1
       type: string
@@ -3264,7 +3264,7 @@ spec:
                 description: The workspaces that may use it, with all below them. The default is all.
                 items:
                   maxLength: 1024
-                  pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                  pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                   type: string
                 nullable: true
                 type: array
@@ -3297,19 +3297,19 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       priority: 0
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       priority: 0
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
       type: string
@@ -3340,7 +3340,7 @@ spec:
                     enum:
                     - true
                     - false
-                  pattern: "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-preserve-unknown-fields: true
                 description: The limits on requests. As in a ResourceQuota, `requests.cpu` means `cpu`. Giving both is an error, and so is `limits.cpu`.
                 type: object
@@ -3348,13 +3348,13 @@ spec:
                 description: Covers only the placements of this namespace.
                 maxLength: 63
                 nullable: true
-                pattern: "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+                pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
                 type: string
               workspace:
                 description: "The workspace that is covered, with all below it: the quota's own (the default) or one below that."
                 maxLength: 1024
                 nullable: true
-                pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                 type: string
             type: object
           status:
@@ -3434,15 +3434,15 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.placementRef.namespace"
+    - jsonPath: .spec.placementRef.namespace
       name: Tenant
       priority: 0
       type: string
-    - jsonPath: ".spec.placementRef.name"
+    - jsonPath: .spec.placementRef.name
       name: Placement
       priority: 0
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
@@ -3479,7 +3479,7 @@ spec:
                   workspace:
                     description: Its workspace. The default is root.
                     maxLength: 1024
-                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$
                     type: string
                 required:
                 - name
@@ -3542,15 +3542,15 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.group"
+    - jsonPath: .spec.group
       name: Group
       priority: 0
       type: string
-    - jsonPath: ".spec.kind"
+    - jsonPath: .spec.kind
       name: Kind
       priority: 0
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: 0
       type: date
