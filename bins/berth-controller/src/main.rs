@@ -48,7 +48,7 @@ async fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
     Ok(berth_controllers::run(hub, options, stop).await?)
 }
 
-/// Waits for a hub that is down, but not for a kubeconfig to mend itself.
+/// Waits for a hub that is down, but not for a kubeconfig to become valid.
 async fn connect(flags: &Flags) -> Result<Hub, berth_hub::Error> {
     loop {
         match Hub::connect(flags.kubeconfig.as_deref(), flags.context.as_deref()).await {

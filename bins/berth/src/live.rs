@@ -61,11 +61,11 @@ impl HubFlags {
                 // A parser's message would quote the file, which holds credentials.
                 Err(KubeconfigError::Parse(_)) => {
                     return Err(
-                        error("the kubeconfig is malformed; mend it, or give --namespace").into()
+                        error("the kubeconfig is malformed; fix it, or give --namespace").into()
                     );
                 }
                 Err(cause) => {
-                    return Err(error(format!("{cause}; mend it, or give --namespace")).into());
+                    return Err(error(format!("{cause}; fix it, or give --namespace")).into());
                 }
             };
         let Some(name) =

@@ -108,7 +108,7 @@ fn consequences(policy: &Value) -> [String; 2] {
         format!(
             "{name} is braked. {figures}. Once it is acknowledged, all of those may go at once"
         ),
-        "if that is not meant, mend the policy or delete it".to_owned(),
+        "if that is not meant, fix the policy or delete it".to_owned(),
     ]
 }
 
@@ -125,7 +125,7 @@ mod tests {
         }});
         let [effect, other_way] = consequences(&policy);
         assert!(effect.contains("rejects 16 more. Once it is acknowledged"), "{effect}");
-        assert!(other_way.contains("mend the policy or delete it"));
+        assert!(other_way.contains("fix the policy or delete it"));
         policy["metadata"]["generation"] = 3.into();
         assert!(consequences(&policy)[1].ends_with("placementpolicy eu berth.dev/acknowledged-`"));
     }

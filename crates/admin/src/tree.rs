@@ -13,13 +13,13 @@ use crate::error::or_unserved;
 use crate::json::Parts;
 
 #[derive(Clone)]
-pub(crate) struct Node {
+pub(crate) struct WorkspaceNode {
     pub(crate) path: WorkspacePath,
     /// Its Workspace, as its parent has it. The top has none.
     pub(crate) object: Option<Value>,
 }
 
-impl Node {
+impl WorkspaceNode {
     /// Its logical cluster, if that is known.
     pub(crate) fn cluster(&self) -> Option<&str> {
         match &self.object {
@@ -32,7 +32,7 @@ impl Node {
 #[derive(Default)]
 pub(crate) struct Tree {
     /// By path.
-    pub(crate) nodes: Vec<Node>,
+    pub(crate) nodes: Vec<WorkspaceNode>,
     /// The workspaces whose children could not be listed.
     pub(crate) failures: Vec<(WorkspacePath, Error)>,
 }
@@ -50,7 +50,7 @@ pub(crate) fn top(hub: &Hub) -> WorkspacePath {
 /// `start` and all below it. A plain hub is one workspace.
 pub(crate) async fn walk(hub: &Hub, start: &WorkspacePath) -> Tree {
     let mut tree = Tree::default();
-    let mut level = vec![Node { path: start.clone(), object: None }];
+    let mut level = vec![WorkspaceNode { path: start.clone(), object: None }];
     while hub.is_kcp() && !level.is_empty() {
         let paths: Vec<_> = level.iter().map(|node| node.path.clone()).collect();
         tree.nodes.append(&mut level);
@@ -68,7 +68,7 @@ pub(crate) async fn walk(hub: &Hub, start: &WorkspacePath) -> Tree {
     tree
 }
 
-async fn children(hub: &Hub, parent: &WorkspacePath) -> Result<Vec<Node>, Error> {
+async fn children(hub: &Hub, parent: &WorkspacePath) -> Result<Vec<WorkspaceNode>, Error> {
     let all = or_unserved(Api::at(hub, parent)?.list(WORKSPACE, "", "").await)?;
     // A mount, and a workspace that is still being made, hold nothing of berth's.
     let is_real = |it: &Value| {
@@ -79,7 +79,7 @@ async fn children(hub: &Hub, parent: &WorkspacePath) -> Result<Vec<Node>, Error>
     let node = |it: Value| {
         let path = parent.child(it.name()).ok()?;
         it.annotation(SHARD_ANNOTATION).into_iter().for_each(|shard| hub.note_shard(&path, shard));
-        Some(Node { path, object: Some(it) })
+        Some(WorkspaceNode { path, object: Some(it) })
     };
     Ok(all.into_iter().filter(is_real).filter_map(node).collect())
 }

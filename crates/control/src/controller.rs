@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::definition::PlacementCrd;
 use crate::intake::pass_on;
 use crate::parts::Parts;
-use crate::store::{Conclusion, Ending, News, Notice, Urgency, Version, Work};
+use crate::store::{CallResult, Conclusion, Freshness, Notice, Urgency, Version, Work};
 use crate::{
     Address, Answer, Event, Figures, Interests, Request, RequestId, Resource, Settings, Sight,
 };
@@ -53,11 +53,11 @@ impl Controller {
         match event {
             Event::Seen(address, object) => {
                 match parts.store.versions.seen(&address, Version::of(&object)) {
-                    News::Newer => self.ingest(&address, Some(object)),
-                    News::Known => {}
-                    News::Unplaced => {
+                    Freshness::Newer => self.ingest(&address, Some(object)),
+                    Freshness::Known => {}
+                    Freshness::Unordered => {
                         if let Some(work) = parts.store.owner(&address).cloned() {
-                            parts.store.doubt(work, address);
+                            parts.store.request_live_read(work, address);
                         }
                     }
                 }
@@ -69,13 +69,13 @@ impl Controller {
                 parts
                     .records
                     .placements_in(&path)
-                    .for_each(|key| parts.store.restate(key, Urgency::Now));
+                    .for_each(|key| parts.store.enqueue_status(key, Urgency::Now));
             }
             Event::WorkspaceGone(path) => self.forget_workspace(&path),
             Event::Access { tenant, provider, access } => {
                 self.take_access(tenant, provider, access);
             }
-            Event::Elected(term) if parts.store.term.is_none() => self.take_office(term),
+            Event::Elected(term) if parts.store.term.is_none() => self.on_started_leading(term),
             Event::Definition(Resource::Placement, uid) => {
                 parts.records.placement_crd = uid.map_or(PlacementCrd::Gone, PlacementCrd::Present);
             }
@@ -97,41 +97,44 @@ impl Controller {
     /// Takes the answer to a request.
     pub fn answer(&mut self, id: RequestId, answer: Answer, now: Timestamp) {
         self.parts.store.now = self.parts.store.now.max(now);
-        let Some(Conclusion { work, ending, news }) = self.parts.store.conclude(id, answer) else {
+        let Some(Conclusion { work, call_result, news }) = self.parts.store.conclude(id, answer)
+        else {
             return;
         };
         if let Some((address, object)) = news {
             self.ingest(&address, object);
         }
         let parts = &mut self.parts;
-        match &ending {
+        match &call_result {
             // A status waits for more news before it is written again.
-            Some(Ending::Done(_)) if matches!(work, Work::Placement(_)) => {}
+            Some(CallResult::Done(_)) if matches!(work, Work::Placement(_)) => {}
             _ if matches!(work, Work::Event(_)) => {}
-            Some(Ending::Done(_)) if !matches!(work, Work::Proof(_)) => {
+            Some(CallResult::Done(_)) if !matches!(work, Work::LiveRead(_)) => {
                 parts.store.queue.add(work.clone());
             }
             _ => parts.store.queue.retry(work.clone(), parts.store.now),
         }
-        match (&work, ending) {
-            (Work::Decision(key), ending) => parts.scheduler().decision_answered(key, ending),
-            (Work::Allocation(target), Some(ending)) => {
-                parts.allocator().page_answered(target, ending);
+        match (&work, call_result) {
+            (Work::Decision(key), call_result) => {
+                parts.scheduler().decision_answered(key, call_result);
             }
-            (Work::Content(key, workspace), Some(ending)) => {
-                parts.allocator().content_answered(key, workspace, ending);
+            (Work::Allocation(target), Some(call_result)) => {
+                parts.allocator().page_answered(target, call_result);
             }
-            (Work::Placement(key), Some(ending)) => {
-                parts.status_writer().placement_answered(key, &ending);
+            (Work::Content(key, workspace), Some(call_result)) => {
+                parts.allocator().content_answered(key, workspace, call_result);
             }
-            (Work::Publication(outlet), Some(ending)) => {
-                parts.publisher().publication_answered(outlet, ending);
+            (Work::Placement(key), Some(call_result)) => {
+                parts.status_writer().placement_answered(key, &call_result);
             }
-            (Work::Target(key), Some(ending)) => {
-                parts.health_monitor().target_answered(key, &ending);
+            (Work::Publication(outlet), Some(call_result)) => {
+                parts.publisher().publication_answered(outlet, call_result);
             }
-            (Work::Proof(address), Some(Ending::Done(found))) => {
-                self.take_proof(address, found.as_ref());
+            (Work::Target(key), Some(call_result)) => {
+                parts.health_monitor().target_answered(key, &call_result);
+            }
+            (Work::LiveRead(address), Some(CallResult::Done(found))) => {
+                self.take_live_read(address, found.as_ref());
             }
             _ => {}
         }
@@ -149,7 +152,7 @@ impl Controller {
         }
         self.parts.store.check_echoes();
         while let Some(key) = self.parts.store.burst.release(now) {
-            self.parts.store.restate(&key, Urgency::Now);
+            self.parts.store.enqueue_status(&key, Urgency::Now);
         }
         if self.parts.health_monitor().check_if_due() {
             let Parts { store, planner, records, governance, workloads, .. } = &mut self.parts;
@@ -262,19 +265,19 @@ impl Controller {
                 }
                 self.parts.scheduler().orphan_if_abandoned(key);
                 self.parts.revision_keeper().save_if_stable(key);
-                self.parts.status_writer().tend_placement(work, key);
+                self.parts.status_writer().reconcile_placement(work, key);
             }
             Work::Revision(key) => parts.revision_keeper().store_revision(work, key),
             Work::Publication(outlet) => parts.publisher().publish(work, outlet),
-            Work::Target(key) => parts.health_monitor().tend_target(work, key),
+            Work::Target(key) => parts.health_monitor().reconcile_target(work, key),
             Work::Governance(address) => parts.governance.report(&mut parts.store, work, address),
             Work::Workload(address) => parts.workloads.report(&mut parts.store, work, address),
-            Work::Proof(address) => parts.store.ask_for_proof(work, address),
+            Work::LiveRead(address) => parts.store.send_live_read(work, address),
             Work::Event(address) => parts.store.send_event(work, address),
         }
         let Parts { store, records, .. } = &mut self.parts;
         if !store.calls.is_busy(work) && !records.is_refused(work) {
-            store.queue.forgive(work);
+            store.queue.forget(work);
         }
         if let Work::Decision(key) | Work::Placement(key) = work {
             store.notify(Notice::Released(key.clone()));
@@ -304,14 +307,14 @@ impl Controller {
     }
 
     /// Starts to lead, from the decisions as they were just listed.
-    fn take_office(&mut self, term: i64) {
+    fn on_started_leading(&mut self, term: i64) {
         let parts = &mut self.parts;
         // A Lease that was deleted counts from the start again.
         let mut term = term.max(parts.records.last_term().saturating_add(1));
         while term < i64::MAX && parts.allocations.has_claim_of(term) {
             term += 1;
         }
-        tracing::debug!(term, "taking office");
+        tracing::debug!(term, "starting to lead");
         parts.store.term = Some(term);
         // The last leader may have delivered newer manifests than a standby was told of.
         parts.store.workspaces.values_mut().for_each(|it| it.has_listed_tenant = it.sight.tenant);
@@ -332,10 +335,10 @@ impl Controller {
         }
     }
 
-    /// Takes what the read of a doubted placement or target found.
-    fn take_proof(&mut self, address: &Address, found: Option<&Value>) {
+    /// Takes what the live read of a placement or target found.
+    fn take_live_read(&mut self, address: &Address, found: Option<&Value>) {
         let (parts, Address { workspace, namespace, name, .. }) = (&mut self.parts, address);
-        if !parts.store.doubts.settle(address, found) {
+        if !parts.store.pending_reads.settle(address, found) {
             return;
         }
         // What the cache holds now is either the object that was found, or has been made since.
@@ -374,12 +377,12 @@ impl Controller {
         {
             for key in parts.records.placements_in(path).cloned().collect::<Vec<_>>() {
                 parts.scheduler().feed_placement(&key);
-                parts.store.restate(&key, Urgency::Now);
+                parts.store.enqueue_status(&key, Urgency::Now);
                 parts.store.notify(Notice::Placement(key));
             }
         }
-        for address in parts.store.doubts.within(path) {
-            parts.store.queue.add(Work::Proof(address));
+        for address in parts.store.pending_reads.within(path) {
+            parts.store.queue.add(Work::LiveRead(address));
         }
     }
 
@@ -406,8 +409,8 @@ impl Controller {
         for work in self.parts.store.calls.abandon(|address| address.workspace == *path) {
             self.parts.store.queue.add(work);
         }
-        for address in self.parts.store.doubts.within(path) {
-            self.take_proof(&address, None);
+        for address in self.parts.store.pending_reads.within(path) {
+            self.take_live_read(&address, None);
         }
         for (address, uid) in self.parts.store.versions.in_workspace(path) {
             self.take_gone(&address, &uid);

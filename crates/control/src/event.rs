@@ -12,7 +12,7 @@ pub enum Resource {
     Decision,
     /// A PlacementPriorityClass, in berth's own workspace.
     PriorityClass,
-    /// A WorkloadKind, in berth's own workspace.
+    /// A `WorkloadKind`, in berth's own workspace.
     WorkloadKind,
     /// A PlacementPolicy.
     Policy,

@@ -50,7 +50,7 @@ pub struct Figures {
 
 impl Interests {
     pub(crate) fn of(parts: &Parts) -> Self {
-        let workspaces = parts.store.doubts.workspaces().cloned().collect();
+        let workspaces = parts.store.pending_reads.workspaces().cloned().collect();
         let mut interests = Self { workspaces, ..Interests::default() };
         for (key, record) in &parts.records.by_key {
             let targets = record.on_hub.iter().flat_map(|decision| decision.targets.keys());

@@ -164,8 +164,8 @@ impl Parts {
         {
             self.records.by_key.remove(key);
             self.wide.forget(key);
-            self.store.doubts.remove(&Address::of_placement(key));
-            self.store.queue.forgive(&work);
+            self.store.pending_reads.remove(&Address::of_placement(key));
+            self.store.queue.forget(&work);
         }
     }
 }

@@ -34,6 +34,7 @@ pub(crate) struct Record {
 }
 
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Placement {
     /// As the Planner gets it: without the status, and without the metadata that every write changes.
     pub(crate) object: Object,

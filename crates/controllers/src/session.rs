@@ -88,7 +88,7 @@ impl<'a> Session<'a> {
                 () = rest(pause) => {}
             }
         }
-        self.end(stop.is_cancelled()).await;
+        Box::pin(self.end(stop.is_cancelled())).await;
     }
 
     fn stand(&mut self) -> BoxFuture<'static, Leadership> {

@@ -16,8 +16,12 @@ const LONGEST: Duration = Duration::from_hours(24 * 3650);
 /// # Errors
 /// If a number lacks its unit, or the whole is more than ten years.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let duration = humantime::parse_duration(text)
-        .map_err(|cause| format!("{cause}; write it as in 500ms, 10s or 1h30m"))?;
+    // As in Go, zero needs no unit.
+    if text == "0" {
+        return Ok(Duration::ZERO);
+    }
+    let duration = text.parse::<jiff::SignedDuration>().and_then(Duration::try_from);
+    let duration = duration.map_err(|_| "write it as in 500ms, 10s or 1h30m".to_owned())?;
     if duration > LONGEST { Err("that is more than ten years".to_owned()) } else { Ok(duration) }
 }
 
@@ -33,7 +37,6 @@ mod tests {
             ("1.5s", 1500),
             ("5m", 300_000),
             ("1h1ms", 3_600_001),
-            ("1d", 86_400_000),
             ("1 s", 1000),
         ] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)), "{text}");
@@ -42,9 +45,19 @@ mod tests {
 
     #[test]
     fn malformed_durations_are_refused() {
-        for text in
-            ["", "10", "s", "-1s", "1s2", "1..2s", "1é", "87601h", "99999999999999999999999h"]
-        {
+        for text in [
+            "",
+            "10",
+            "s",
+            "-1s",
+            "5M",
+            "1d",
+            "1s2",
+            "1..2s",
+            "1é",
+            "87601h",
+            "99999999999999999999999h",
+        ] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

@@ -125,7 +125,7 @@ impl Placer {
             watching.filter(|(_, other)| all_required(other).any(|t| matches(t, placement)));
         let shunned = required(&placement.spec.anti_affinity).flat_map(|t| self.matched_by(id, t));
         let peers: Vec<Id> = watching.map(|(other, _)| other).chain(shunned).collect();
-        peers.into_iter().for_each(|peer| self.agenda.wake(peer, &self.entries));
+        peers.into_iter().for_each(|peer| self.queue.wake(peer, &self.entries));
     }
 
     /// Whether a required affinity term of one placement selects another.

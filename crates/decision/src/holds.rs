@@ -11,7 +11,7 @@ use berth_scheduler_core::Reason;
 
 use crate::ledger::Record;
 use crate::movement::Movement;
-use crate::placer::Standing;
+use crate::placer::TurnResult;
 use crate::{Id, Placer};
 
 /// A hold that `movement: Free` releases.
@@ -84,7 +84,7 @@ pub(crate) fn held_back(
 fn held_in_place(placer: &Placer, id: Id) -> Option<HeldBack> {
     let (entry, fleet) = (&placer.entries[id], placer.fleet());
     let (key, spec, application) = (entry.key(), &entry.object()?.spec, entry.application()?);
-    if placer.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere) {
+    if placer.queue.state(id).turn_result == TurnResult::Short(Reason::DataElsewhere) {
         let what = "It is pinned, and the cluster that holds its data cannot take it. It starts there once that cluster has a SyncTarget that is Ready, uncordoned and selected";
         return Some(pinned(HoldReason::DataElsewhere, key, what));
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::Placer;
-use crate::policy::Scene;
+use crate::policy::RuleInputs;
 
 /// The kinds that the targets of one workspace serve.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -98,13 +98,13 @@ pub(crate) fn evaluate(
     let targets =
         if id.is_some() { placer.workspaces.usable(fleet, workspace) } else { fleet.all().clone() };
     let placement = entry.and_then(|entry| entry.object()).map_or(&nobody, |object| &**object);
-    let scene = Scene { fleet, workspaces: &placer.workspaces, placement, workspace };
+    let rule_inputs = RuleInputs { fleet, workspaces: &placer.workspaces, placement, workspace };
     let results = targets.iter().filter_map(|slot| {
-        let result = scene.bind(slot, |bindings| program.evaluate(bindings))?;
+        let result = rule_inputs.bind(slot, |bindings| program.evaluate(bindings))?;
         Some(Evaluation { target: fleet.key(slot).clone(), result })
     });
     let mut results: Vec<Evaluation> = results.collect();
-    id.into_iter().for_each(|id| placer.ledger.put_down(id, None));
+    id.into_iter().for_each(|id| placer.ledger.end_lift(id, None));
     results.sort_by(|a, b| a.target.cmp(&b.target));
     Ok(results)
 }

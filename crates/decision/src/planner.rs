@@ -225,7 +225,7 @@ impl Planner {
     /// Whether a placement has had its turn since it, its manifests or its targets last changed.
     pub fn is_decided(&mut self, placement: &PlacementKey) -> bool {
         let placer = self.resolved();
-        placer.entries.find(placement).is_some_and(|id| !placer.agenda.is_due(id))
+        placer.entries.find(placement).is_some_and(|id| !placer.queue.is_due(id))
     }
 
     /// Those of these targets that a placement could be given, if they had the capacity.

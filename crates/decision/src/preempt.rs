@@ -16,7 +16,7 @@ pub(crate) struct Eviction {
 
 /// A share that may be taken. A full fleet has many, so nothing more is looked up until it is needed.
 #[derive(Clone, Copy)]
-struct Prey {
+struct Preemptible {
     id: Id,
     priority: i32,
     slot: Slot,
@@ -38,18 +38,21 @@ impl Placer {
             for slot in turn.eligible().iter() {
                 let fits = |freed: &Freed| turn.has_room_with(slot, freed);
                 if !fits(&freed) {
-                    let prey = self.prey(id, class.priority, std::iter::once(slot));
-                    let spared = self.lowest_that_suffices(prey, fits).map(|(prey, _)| prey);
+                    let preemptible =
+                        self.possible_victims(id, class.priority, std::iter::once(slot));
+                    let spared = self
+                        .lowest_that_suffices(preemptible, fits)
+                        .map(|(preemptible, _)| preemptible);
                     evictions.extend(self.take(spared.unwrap_or_default(), &mut freed, fits));
                 }
             }
         } else {
             let fits = |freed: &Freed| turn.is_feasible_with(freed);
-            let prey = self.prey(id, class.priority, turn.eligible().iter());
-            let (mut prey, all_freed) = self.lowest_that_suffices(prey, fits)?;
+            let preemptible = self.possible_victims(id, class.priority, turn.eligible().iter());
+            let (mut preemptible, all_freed) = self.lowest_that_suffices(preemptible, fits)?;
             let set: TargetSet = turn.smallest_set_with(&all_freed)?;
-            prey.retain(|prey| set.contains(prey.slot));
-            evictions = self.take(prey, &mut freed, fits);
+            preemptible.retain(|it| set.contains(it.slot));
+            evictions = self.take(preemptible, &mut freed, fits);
         }
 
         let choice = turn.decide_with(&freed).ok()?;
@@ -64,42 +67,48 @@ impl Placer {
         (!evictions.is_empty()).then_some((choice, evictions))
     }
 
-    fn prey(&self, preemptor: Id, above: i32, slots: impl Iterator<Item = Slot>) -> Vec<Prey> {
+    fn possible_victims(
+        &self,
+        preemptor: Id,
+        above: i32,
+        slots: impl Iterator<Item = Slot>,
+    ) -> Vec<Preemptible> {
         let held =
             slots.flat_map(|slot| self.ledger.holders(slot).iter().map(move |&id| (slot, id)));
-        let prey = held.filter_map(|(slot, id)| {
+        let preemptible = held.filter_map(|(slot, id)| {
             let priority = self.entries.preemptible_at(id).filter(|&priority| priority < above)?;
-            (!self.needs(preemptor, id) && !self.is_in_doubt(id)).then_some(Prey {
+            (!self.needs(preemptor, id) && !self.is_in_doubt(id)).then_some(Preemptible {
                 id,
                 priority,
                 slot,
             })
         });
-        prey.collect()
+        preemptible.collect()
     }
 
     fn shares_of<'a>(
         &'a self,
-        prey: impl Iterator<Item = &'a Prey>,
+        preemptible: impl Iterator<Item = &'a Preemptible>,
     ) -> impl Iterator<Item = (Id, &'a Share)> {
-        prey.filter_map(|prey| Some((prey.id, self.ledger.record(prey.id).share(prey.slot)?)))
+        preemptible.filter_map(|it| Some((it.id, self.ledger.record(it.id).share(it.slot)?)))
     }
 
-    /// The prey up to the lowest priority at which evicting it all would do, and what that frees.
+    /// The victims up to the lowest priority at which evicting them all would do, and what that frees.
     fn lowest_that_suffices(
         &self,
-        mut prey: Vec<Prey>,
+        mut preemptible: Vec<Preemptible>,
         fits: impl Fn(&Freed) -> bool,
-    ) -> Option<(Vec<Prey>, Freed)> {
+    ) -> Option<(Vec<Preemptible>, Freed)> {
         let mut levels = BTreeSet::new();
-        levels.extend(prey.iter().map(|prey| prey.priority));
+        levels.extend(preemptible.iter().map(|it| it.priority));
         let levels: Vec<i32> = levels.into_iter().collect();
         let (mut low, mut high, mut best) = (0, levels.len(), None);
         while low < high {
             // The lowest level is the cheapest to try, and usually the answer.
             let level = if low == 0 { 0 } else { low.midpoint(high - 1) };
             let mut freed = Freed::default();
-            let within = self.shares_of(prey.iter().filter(|prey| prey.priority <= levels[level]));
+            let within =
+                self.shares_of(preemptible.iter().filter(|it| it.priority <= levels[level]));
             within.for_each(|(_, share)| freed.add(share.slot, &share.resources));
             if fits(&freed) {
                 (high, best) = (level, Some(freed));
@@ -108,8 +117,8 @@ impl Placer {
             }
         }
         let freed = best?;
-        prey.retain(|prey| prey.priority <= levels[high]);
-        Some((prey, freed))
+        preemptible.retain(|it| it.priority <= levels[high]);
+        Some((preemptible, freed))
     }
 
     /// A placement's demand, if it can lose replicas one by one.
@@ -118,18 +127,19 @@ impl Placer {
         entry.object()?.spec.division.mode.divides().then_some(&entry.application()?.demand)
     }
 
-    /// Evicts all the prey, then gives back as much as `fits` allows, the most important first.
+    /// Evicts all possible victims, then gives back as much as `fits` allows, the most important first.
     fn take(
         &self,
-        mut prey: Vec<Prey>,
+        mut preemptible: Vec<Preemptible>,
         freed: &mut Freed,
         fits: impl Fn(&Freed) -> bool,
     ) -> Vec<Eviction> {
         let fleet = self.ledger.fleet();
-        prey.sort_by_key(|prey| (&self.entries[prey.id].order, fleet.position(prey.slot)));
-        self.shares_of(prey.iter()).for_each(|(_, share)| freed.add(share.slot, &share.resources));
+        preemptible.sort_by_key(|it| (&self.entries[it.id].order, fleet.position(it.slot)));
+        self.shares_of(preemptible.iter())
+            .for_each(|(_, share)| freed.add(share.slot, &share.resources));
         let mut evictions = Vec::new();
-        for (id, share) in self.shares_of(prey.iter()) {
+        for (id, share) in self.shares_of(preemptible.iter()) {
             let slot = share.slot;
             let mut can_keep = |resources: &Resources| {
                 freed.subtract(slot, resources);

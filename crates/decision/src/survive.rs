@@ -6,7 +6,7 @@ use berth_placement_api::{DivisionMode, LabelSelector, PlacementKey, TargetKey, 
 use berth_scheduler_core::TargetSet;
 use serde::Serialize;
 
-use crate::placer::Standing;
+use crate::placer::TurnResult;
 use crate::{Id, Placer};
 
 /// What the loss of some targets would do.
@@ -81,8 +81,8 @@ impl Iterator for Survival<'_> {
             let mode = placer.entries[id].object().map(|placement| placement.spec.division.mode);
             let stays = placer.ledger.record(id).slots().any(|slot| failed.contains(slot))
                 || suspended.contains(&id);
-            trial.before.state(id).standing == Standing::Scheduled
-                && (placer.agenda.state(id).standing != Standing::Scheduled
+            trial.before.state(id).turn_result == TurnResult::Scheduled
+                && (placer.queue.state(id).turn_result != TurnResult::Scheduled
                     || (stays && mode != Some(DivisionMode::Everywhere)))
         };
         let stranded = affected.into_iter().filter(is_stranded);

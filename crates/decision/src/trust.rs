@@ -13,12 +13,12 @@ pub(crate) struct Trust {
     is_always_required: bool,
     /// Those that need it even so, as a snapshot says.
     required_of: HashSet<WorkspacePath>,
-    by_tenant: HashMap<WorkspacePath, Distrust>,
+    by_tenant: HashMap<WorkspacePath, UntrustedTargets>,
 }
 
 /// The targets that lack a tenant's trust.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Distrust {
+pub(crate) struct UntrustedTargets {
     /// They get nothing more. What they run stays, since a lost policy is no order to move it.
     pub(crate) untrusted: TargetSet,
     /// Those of them whose trust was taken back. What they run moves.
@@ -52,7 +52,7 @@ impl Trust {
         policies: &Policies,
         tenant: &WorkspacePath,
         spec: &WorkloadPlacementSpec,
-    ) -> Distrust {
+    ) -> UntrustedTargets {
         if !self.by_tenant.contains_key(tenant) {
             let distrust = self.of_workspace(fleet, policies, tenant);
             bounded(&mut self.by_tenant).insert(tenant.clone(), distrust);
@@ -68,7 +68,12 @@ impl Trust {
         distrust
     }
 
-    fn of_workspace(&self, fleet: &Fleet, policies: &Policies, tenant: &WorkspacePath) -> Distrust {
+    fn of_workspace(
+        &self,
+        fleet: &Fleet,
+        policies: &Policies,
+        tenant: &WorkspacePath,
+    ) -> UntrustedTargets {
         let entries: Vec<&ProviderTrust> = policies.providers_of(tenant).collect();
         let is_listed = |provider: &WorkspacePath, revoked: bool| {
             entries.iter().any(|it| it.revoked == revoked && it.covers(provider))
@@ -78,7 +83,7 @@ impl Trust {
                 && !tenant.is_under(provider)
                 && !is_listed(provider, false)
         };
-        Distrust {
+        UntrustedTargets {
             untrusted: fleet.in_workspaces(is_untrusted),
             revoked: fleet.in_workspaces(|it| is_untrusted(it) && is_listed(it, true)),
         }

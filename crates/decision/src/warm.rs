@@ -14,7 +14,7 @@ use crate::placer::Entry;
 pub(crate) const AT_ONCE: usize = 16;
 
 pub(crate) fn upcoming(placer: &Placer) {
-    let entries = || placer.agenda.upcoming(AT_ONCE).iter().map(|&id| &placer.entries[id]);
+    let entries = || placer.queue.upcoming(AT_ONCE).iter().map(|&id| &placer.entries[id]);
     let placements = || entries().filter_map(Entry::object);
     entries().for_each(entry);
     placements().for_each(|placement| fields(placement));

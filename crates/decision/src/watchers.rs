@@ -10,17 +10,17 @@ use foldhash::fast::FixedState;
 use crate::Id;
 
 /// A digest of a name or a label. Two that collide only cause needless work.
-pub(crate) type Trait = u64;
+pub(crate) type MatchKey = u64;
 
 /// The trait that every manifest has.
-const ANY: Trait = 0;
+const ANY: MatchKey = 0;
 
-fn digest(value: impl Hash) -> Trait {
+fn digest(value: impl Hash) -> MatchKey {
     FixedState::default().hash_one(value)
 }
 
 /// All by which a placement can find a manifest.
-pub(crate) fn traits_of(manifest: &Manifest) -> impl Iterator<Item = Trait> {
+pub(crate) fn match_keys_of(manifest: &Manifest) -> impl Iterator<Item = MatchKey> {
     let labels = manifest.object()["metadata"]["labels"].as_object().into_iter().flatten();
     let labels = labels.map(|(key, value)| digest((key, value.as_str().unwrap_or_default())));
     labels.chain([ANY, digest(&manifest.id().name)])
@@ -29,12 +29,12 @@ pub(crate) fn traits_of(manifest: &Manifest) -> impl Iterator<Item = Trait> {
 /// The placements of one workspace, by the traits of the manifests that they may read.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Watchers {
-    by_trait: HashMap<Trait, BTreeSet<Id>>,
-    by_placement: HashMap<Id, Vec<Trait>>,
+    by_trait: HashMap<MatchKey, BTreeSet<Id>>,
+    by_placement: HashMap<Id, Vec<MatchKey>>,
 }
 
 impl Watchers {
-    pub(crate) fn of(&self, wanted: Trait) -> impl Iterator<Item = Id> {
+    pub(crate) fn of(&self, wanted: MatchKey) -> impl Iterator<Item = Id> {
         self.by_trait.get(&wanted).into_iter().flatten().copied()
     }
 
@@ -63,10 +63,10 @@ impl Watchers {
             let labels = selector.match_labels.iter().flatten().map(digest);
             labels.min_by_key(|it| self.by_trait.get(it).map_or(0, BTreeSet::len)).unwrap_or(ANY)
         });
-        let traits: Vec<Trait> = names.chain(labels).collect();
-        for &new in &traits {
+        let match_keys: Vec<MatchKey> = names.chain(labels).collect();
+        for &new in &match_keys {
             self.by_trait.entry(new).or_default().insert(id);
         }
-        self.by_placement.insert(id, traits);
+        self.by_placement.insert(id, match_keys);
     }
 }

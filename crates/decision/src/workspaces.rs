@@ -24,7 +24,7 @@ pub enum Access {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Workspaces {
-    by_path: HashMap<WorkspacePath, Facts>,
+    by_path: HashMap<WorkspacePath, WorkspaceInfo>,
     grants_by_provider: HashMap<WorkspacePath, Grants>,
     default_access: Access,
     usable_by_tenant: HashMap<WorkspacePath, TargetSet>,
@@ -33,7 +33,7 @@ pub(crate) struct Workspaces {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Facts {
+struct WorkspaceInfo {
     labels: Labels,
     shard: String,
 }
@@ -49,7 +49,10 @@ impl Workspaces {
     pub(crate) fn describe(&mut self, path: WorkspacePath, metadata: Option<&ObjectMeta>) -> bool {
         let facts = metadata.map(|metadata| {
             let shard = metadata.annotations.as_ref().and_then(|all| all.get(SHARD_ANNOTATION));
-            Facts { labels: labels_of(metadata).clone(), shard: shard.cloned().unwrap_or_default() }
+            WorkspaceInfo {
+                labels: labels_of(metadata).clone(),
+                shard: shard.cloned().unwrap_or_default(),
+            }
         });
         if self.by_path.get(&path) == facts.as_ref() {
             return false;

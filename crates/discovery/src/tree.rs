@@ -25,7 +25,7 @@ pub struct Tree {
     /// What each logical cluster says of its children, reached or not.
     children: HashMap<String, BTreeMap<String, Child>>,
     paths: HashMap<Arc<str>, WorkspacePath>,
-    nodes: HashMap<WorkspacePath, Node>,
+    nodes: HashMap<WorkspacePath, TreeEntry>,
     by_label: HashMap<String, HashMap<String, HashSet<WorkspacePath>>>,
 }
 
@@ -37,7 +37,7 @@ struct Child {
 }
 
 #[derive(Clone, Debug)]
-struct Node {
+struct TreeEntry {
     cluster: Arc<str>,
     parent: Option<WorkspacePath>,
     labels: Arc<Labels>,
@@ -65,7 +65,7 @@ impl Tree {
                 self.paths.reserve(known);
                 steps.reserve(known);
             }
-            let root = Node { cluster: cluster.into(), parent: None, labels: Arc::default() };
+            let root = TreeEntry { cluster: cluster.into(), parent: None, labels: Arc::default() };
             self.walk(path.clone(), root, &mut steps);
         }
         steps
@@ -81,7 +81,7 @@ impl Tree {
         if let Some(above) = self.paths.get(parent).cloned()
             && let Ok(path) = above.child(name)
         {
-            let node = Node { cluster, parent: Some(above), labels };
+            let node = TreeEntry { cluster, parent: Some(above), labels };
             if self.remove(&path).is_some() {
                 self.insert(path, node);
             } else {
@@ -170,7 +170,7 @@ impl Tree {
         Some((above, path.as_str()[above.as_str().len()..].split(':').nth(1)?))
     }
 
-    fn walk(&mut self, path: WorkspacePath, node: Node, steps: &mut Vec<Step>) {
+    fn walk(&mut self, path: WorkspacePath, node: TreeEntry, steps: &mut Vec<Step>) {
         let mut queue = VecDeque::from([(path, node)]);
         while let Some((path, node)) = queue.pop_front() {
             // A cluster has one path, so that not even a cycle can hold up the walk.
@@ -180,7 +180,7 @@ impl Tree {
             for (name, Child { cluster, labels }) in
                 self.children.get(&*node.cluster).into_iter().flatten()
             {
-                let child = Node {
+                let child = TreeEntry {
                     cluster: cluster.clone(),
                     parent: Some(path.clone()),
                     labels: labels.clone(),
@@ -203,7 +203,7 @@ impl Tree {
         }
     }
 
-    fn insert(&mut self, path: WorkspacePath, node: Node) {
+    fn insert(&mut self, path: WorkspacePath, node: TreeEntry) {
         for (key, value) in node.labels.iter() {
             let known = self.by_label.get_mut(key).and_then(|values| values.get_mut(value));
             if let Some(paths) = known {
@@ -217,7 +217,7 @@ impl Tree {
         self.nodes.insert(path, node);
     }
 
-    fn remove(&mut self, path: &WorkspacePath) -> Option<Node> {
+    fn remove(&mut self, path: &WorkspacePath) -> Option<TreeEntry> {
         let node = self.nodes.remove(path)?;
         self.paths.remove(&node.cluster);
         for (key, value) in node.labels.iter() {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::diagnostic::{Quoter, mentions_secret};
 use crate::read::Batch;
 use crate::rewrite::rewrite;
-use crate::syntax::{Cursor, Node, Piece, Tree};
+use crate::syntax::{Cursor, Piece, SyntaxNode, Tree};
 use crate::text::{File, Span};
 use crate::{Diagnostic, Severity};
 
@@ -26,7 +26,7 @@ pub(crate) struct Origin {
     pub(crate) file: u32,
     pub(crate) piece: Piece,
     /// The object, in the tree of its piece.
-    pub(crate) node: Node,
+    pub(crate) node: SyntaxNode,
     /// Whether the List around the piece makes it a Secret.
     pub(crate) is_private: bool,
 }
@@ -150,7 +150,7 @@ impl Parsed {
         }
     }
 
-    fn place(&mut self, text: &str, object: &Node, path: &FieldPath) -> Span {
+    fn place(&mut self, text: &str, object: &SyntaxNode, path: &FieldPath) -> Span {
         let Some(tree) = &self.tree else { return object.span };
         place(Cursor::new(text, tree, object), path, |map, name| {
             if map.entries().len() < WORTH_INDEXING {

@@ -57,7 +57,7 @@ impl Error {
         self.status().map(|status| status.code)
     }
 
-    /// The server's own words if it refused with a `Status`, and otherwise what happened.
+    /// The server's error message if it refused with a `Status`, and otherwise what happened.
     pub fn message(&self) -> String {
         match self {
             Self::Api(status) if status.reason == NO_STATUS || status.message.is_empty() => {

@@ -4,7 +4,7 @@ use berth_placement_api::matching::NO_EXECUTE;
 use serde_json::{Value, json};
 
 use crate::metadata::RECORDED;
-use crate::source::Field;
+use crate::source::SourceField;
 
 /// How one peer spells them.
 pub(crate) struct Dialect {
@@ -24,12 +24,12 @@ pub(crate) struct Health {
 }
 
 impl Dialect {
-    fn effect(&self, effect: &Field<'_>) -> Option<&'static str> {
+    fn effect(&self, effect: &SourceField<'_>) -> Option<&'static str> {
         let theirs = effect.word(&self.effects.map(|(theirs, _)| theirs))?;
         self.effects.iter().find(|it| it.0 == theirs).map(|it| it.1)
     }
 
-    pub(crate) fn health(&self, taints: &Field<'_>, conditions: &Field<'_>) -> Health {
+    pub(crate) fn health(&self, taints: &SourceField<'_>, conditions: &SourceField<'_>) -> Health {
         let mut health = Health { taints: Vec::new(), phase: None, conditions: Vec::new() };
         for condition in conditions.items() {
             if condition.peek()["type"] != self.ready {
@@ -68,7 +68,11 @@ impl Dialect {
     }
 
     /// Sets a placement's `tolerations`, and returns how long each toleration of an outage lasts.
-    pub(crate) fn tolerate(&self, tolerations: &Field<'_>, spec: &mut Value) -> Vec<Option<i64>> {
+    pub(crate) fn tolerate(
+        &self,
+        tolerations: &SourceField<'_>,
+        spec: &mut Value,
+    ) -> Vec<Option<i64>> {
         let (mut kept, mut waits) = (Vec::new(), Vec::new());
         for toleration in tolerations.items() {
             let (key, value) = (toleration.get("key").text(), toleration.get("value"));

@@ -3,7 +3,7 @@
 use berth_placement_api::Labels;
 use serde_json::{Value, json};
 
-use crate::source::{Field, Source};
+use crate::source::{Source, SourceField};
 
 /// Selectors cannot name a target, so each gets its name as a label, as a Namespace does.
 pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -59,7 +59,7 @@ impl Metadata {
     }
 
     /// Keeps the text of a field in a label.
-    pub(crate) fn label(&mut self, key: &str, text: &str, field: &Field<'_>) {
+    pub(crate) fn label(&mut self, key: &str, text: &str, field: &SourceField<'_>) {
         let value = label_word(text);
         if value != text {
             field.changed("it becomes a label, so it is shortened or respelt to be a valid one");

@@ -6,7 +6,7 @@ use berth_placement_api::{LabelSelector, LabelSelectorRequirement};
 use serde_json::json;
 
 use crate::metadata::{NAME_LABEL, label_word};
-use crate::source::Field;
+use crate::source::SourceField;
 
 const OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
@@ -22,7 +22,7 @@ pub(crate) struct Term {
 }
 
 impl Term {
-    pub(crate) fn read(term: &Field<'_>) -> Self {
+    pub(crate) fn read(term: &SourceField<'_>) -> Self {
         let operator = term.get("operator");
         operator.required();
         let read = Self {
@@ -70,7 +70,7 @@ impl Term {
 }
 
 impl Selector {
-    pub(crate) fn read(selector: &Field<'_>) -> Self {
+    pub(crate) fn read(selector: &SourceField<'_>) -> Self {
         let mut read = Self::default();
         for (key, value) in selector.get("matchLabels").entries() {
             read = read.and(Self::any_of(key, &[value.text().unwrap_or_default()]));

@@ -59,8 +59,8 @@ impl<'a> Source<'a> {
         self.is_policy.set(true);
     }
 
-    pub(crate) fn root(&self) -> Field<'_> {
-        Field { source: self, value: self.manifest.object(), path: FieldPath::default() }
+    pub(crate) fn root(&self) -> SourceField<'_> {
+        SourceField { source: self, value: self.manifest.object(), path: FieldPath::default() }
     }
 
     /// The notes, with one for each field that nothing has read.
@@ -78,13 +78,13 @@ impl<'a> Source<'a> {
 
 /// A place in a source. It may hold nothing.
 #[derive(Clone)]
-pub(crate) struct Field<'a> {
+pub(crate) struct SourceField<'a> {
     source: &'a Source<'a>,
     value: &'a Value,
     path: FieldPath,
 }
 
-impl<'a> Field<'a> {
+impl<'a> SourceField<'a> {
     pub(crate) fn is_set(&self) -> bool {
         !self.value.is_null()
     }

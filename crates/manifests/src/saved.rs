@@ -1,6 +1,6 @@
 //! A revision that outlasts the edit of its manifests.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use berth_placement_api::layout::hashed;
@@ -62,10 +62,11 @@ impl Catalog {
         let ids = application.objects.iter().chain(&application.dependencies);
         let mut entries: Vec<_> = ids.filter_map(|id| self.entry(id)).collect();
         let referenced = entries.iter().filter_map(|it| self.referenced_by(namespace, it));
-        let further: BTreeSet<_> = referenced.filter(|it| !entries.contains(it)).collect();
+        let further = referenced.filter(|it| !entries.contains(it));
+        let further: BTreeMap<_, _> = further.map(|it| (&it.id, it)).collect();
         let own = entries.iter().flat_map(|it| self.kinds().own(&it.id.group, &it.id.kind));
         let kinds = own.map(|(name, spec)| (name.clone(), spec.clone())).collect();
-        entries.extend(further);
+        entries.extend(further.into_values());
         let stored = entries.iter().map(|it| &it.manifest);
         let manifests = stored.map(|it| (it.id().namespace.clone(), it.object())).collect();
         let contents =

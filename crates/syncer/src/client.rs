@@ -60,7 +60,7 @@ impl From<berth_hub::Error> for Fault {
 }
 
 /// News of the mirrored objects.
-pub(crate) enum Change<T> {
+pub(crate) enum MirrorEvent<T> {
     /// A complete list: whatever it lacks is gone.
     All(Vec<T>),
     Put(T),
@@ -74,7 +74,7 @@ pub(crate) async fn mirror<T: Send>(
     server: Server,
     source: Source,
     slim: impl Fn(Value) -> T + Send + Sync,
-    mut report: impl FnMut(Change<T>) + Send,
+    mut report: impl FnMut(MirrorEvent<T>) + Send,
 ) {
     use berth_hub::Change as Watched;
     let path = source.path().to_owned();
@@ -83,18 +83,18 @@ pub(crate) async fn mirror<T: Send>(
     while let Some(change) = changes.next().await {
         let mut failure = None;
         match change {
-            Watched::Seen(_, object) if is_listed => report(Change::Put(slim(object))),
+            Watched::Seen(_, object) if is_listed => report(MirrorEvent::Put(slim(object))),
             Watched::Seen(_, object) => all.push(slim(object)),
-            Watched::Deleted(_, object) => report(Change::Gone(slim(object))),
+            Watched::Deleted(_, object) => report(MirrorEvent::Gone(slim(object))),
             Watched::Listed => {
                 is_listed = true;
-                report(Change::All(take(&mut all)));
+                report(MirrorEvent::All(take(&mut all)));
             }
             Watched::Current => failures = 0,
             Watched::Listing | Watched::Lost(_) | Watched::Unserved => {
                 all.clear();
                 if replace(&mut is_listed, false) {
-                    report(Change::Lost);
+                    report(MirrorEvent::Lost);
                 }
                 failure = match change {
                     Watched::Lost(error) => Some(error.message()),
@@ -168,12 +168,12 @@ mod tests {
         };
         let (sender, reports) = futures::channel::mpsc::unbounded();
         let renewed = server.clone();
-        let report = move |change: Change<String>| {
+        let report = move |change: MirrorEvent<String>| {
             let words = match change {
-                Change::All(all) => format!("all {}", all.join(" ")),
-                Change::Put(name) => format!("put {name}"),
-                Change::Gone(name) => format!("gone {name}"),
-                Change::Lost => {
+                MirrorEvent::All(all) => format!("all {}", all.join(" ")),
+                MirrorEvent::Put(name) => format!("put {name}"),
+                MirrorEvent::Gone(name) => format!("gone {name}"),
+                MirrorEvent::Lost => {
                     renewed.switch_to(answering(vec![page("c", "")]));
                     "lost".to_owned()
                 }

@@ -9,38 +9,38 @@ use tokio::sync::Notify;
 
 use crate::client::{Fault, Served, Server};
 use crate::hub::Paths;
-use crate::inventory::Node;
+use crate::inventory::NodeInfo;
 use crate::member::discovery::{self, Catalog};
 use crate::member::records::Stored;
 use crate::member::{Objects, Pods, RecordStore};
 use crate::share::namespace::Namespace;
 use crate::share::volumes::{ClaimName, Holder, KeptData};
-use crate::share::{Ledger, Record, TargetUids, Why};
+use crate::share::{Cause, Ledger, Record, TargetUids};
 use crate::{Metrics, Options};
 
-/// The two servers, all that is known of them, and the bells by which tasks wake each other.
+/// The two servers, all that is known of them, and the notifications by which tasks wake each other.
 pub(crate) struct Context {
     pub(crate) options: Options,
     pub(crate) hub: Server,
     pub(crate) paths: Paths,
     pub(crate) member: Server,
     pub(crate) records: RecordStore,
-    pub(crate) shares_stirred: Notify,
-    pub(crate) reports_stirred: Notify,
+    pub(crate) shares_changed: Notify,
+    pub(crate) reports_changed: Notify,
     /// A leader waits for the answer to its claim.
     pub(crate) answer_wanted: Notify,
-    pub(crate) inventory_stirred: Notify,
-    pub(crate) kinds_stirred: Notify,
+    pub(crate) inventory_changed: Notify,
+    pub(crate) kinds_changed: Notify,
     pub(crate) owners_wanted: Notify,
     pub(crate) heartbeat_wanted: Notify,
-    /// Held while `World::kept` and its stored form are changed.
+    /// Held while `Cache::kept` and its stored form are changed.
     pub(crate) kept_lock: tokio::sync::Mutex<()>,
-    world: Mutex<World>,
+    cache: Mutex<Cache>,
 }
 
 /// All that is known. A `None` has not been read yet, or cannot be read now.
 #[derive(Default)]
-pub(crate) struct World {
+pub(crate) struct Cache {
     /// Also `None` once it has been deleted, or if it stands for another cluster.
     pub(crate) target: Option<Arc<SyncTarget>>,
     pub(crate) receiver: Receiver,
@@ -48,7 +48,7 @@ pub(crate) struct World {
     pub(crate) ledger: Ledger,
     /// The uids of the SyncTargets that this member has served, as it has stored them.
     pub(crate) target_uids: TargetUids,
-    pub(crate) nodes: Option<BTreeMap<String, Node>>,
+    pub(crate) nodes: Option<BTreeMap<String, NodeInfo>>,
     pub(crate) pods: Pods,
     /// The volume claims that are not being deleted, and whether each has an owner.
     pub(crate) claims: Option<BTreeMap<ClaimName, bool>>,
@@ -59,7 +59,7 @@ pub(crate) struct World {
     pub(crate) objects: Objects,
     pub(crate) namespaces: HashMap<String, Namespace>,
     /// By the uid of a workload, the uid and the words of its latest `FailedCreate` event.
-    pub(crate) failed_creates: HashMap<String, (String, Why)>,
+    pub(crate) failed_creates: HashMap<String, (String, Cause)>,
     /// The member's kinds and its version.
     pub(crate) discovered: Option<Arc<(Catalog, String)>>,
     /// The kinds of the API versions that have been asked about.
@@ -72,12 +72,12 @@ pub(crate) struct World {
     /// How often a pass has asked for an inventory, and how many of those the hub's inventory is newer than.
     pub(crate) inventories_asked: u64,
     pub(crate) inventories_answered: u64,
-    pub(crate) news: News,
+    pub(crate) news: DirtyShares,
 }
 
 /// Which shares must be looked at again.
 #[derive(Default)]
-pub(crate) struct News {
+pub(crate) struct DirtyShares {
     pub(crate) everything: bool,
     /// Those that wait for something, or were refused.
     pub(crate) troubled: bool,
@@ -86,7 +86,7 @@ pub(crate) struct News {
     pub(crate) objects: HashSet<String>,
 }
 
-impl World {
+impl Cache {
     pub(crate) fn target_uid(&self) -> Option<&str> {
         self.target.as_ref()?.metadata.uid.as_deref()
     }
@@ -126,44 +126,44 @@ impl World {
 
 impl Context {
     pub(crate) fn new(options: Options, hub: Server, member: Server, stored: Stored) -> Self {
-        let mut world = World { target_uids: stored.target_uids, ..World::default() };
-        world.kept = stored.kept.into_iter().map(|it| (it.holder.clone(), it)).collect();
+        let mut cache = Cache { target_uids: stored.target_uids, ..Cache::default() };
+        cache.kept = stored.kept.into_iter().map(|it| (it.holder.clone(), it)).collect();
         let accepted = stored.records.iter().map(Record::to_accepted);
-        world.receiver = Receiver::resume(stored.history, accepted);
+        cache.receiver = Receiver::resume(stored.history, accepted);
         let records = stored.records.into_iter();
-        world.ledger.records = records.map(|it| (it.name.clone(), it)).collect();
+        cache.ledger.records = records.map(|it| (it.name.clone(), it)).collect();
         Self {
             paths: Paths::new(&options.target),
             options,
             hub,
             member,
             records: stored.store,
-            shares_stirred: Notify::new(),
-            reports_stirred: Notify::new(),
+            shares_changed: Notify::new(),
+            reports_changed: Notify::new(),
             answer_wanted: Notify::new(),
-            inventory_stirred: Notify::new(),
-            kinds_stirred: Notify::new(),
+            inventory_changed: Notify::new(),
+            kinds_changed: Notify::new(),
             owners_wanted: Notify::new(),
             heartbeat_wanted: Notify::new(),
             kept_lock: tokio::sync::Mutex::default(),
-            world: Mutex::new(world),
+            cache: Mutex::new(cache),
         }
     }
 
-    pub(crate) fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Uses the receiver. If it finds the hub restored, or follows it again, every share is looked at.
     pub(crate) fn with_receiver<T>(&self, use_it: impl FnOnce(&mut Receiver) -> T) -> T {
-        let world = &mut *self.world();
-        let was_restored = world.receiver.is_hub_restored();
-        let result = use_it(&mut world.receiver);
-        if world.receiver.is_hub_restored() != was_restored {
-            world.ledger.records.values_mut().for_each(Record::note_restore);
-            world.news.everything = true;
-            self.shares_stirred.notify_one();
-            self.inventory_stirred.notify_one();
+        let cache = &mut *self.cache();
+        let was_restored = cache.receiver.is_hub_restored();
+        let result = use_it(&mut cache.receiver);
+        if cache.receiver.is_hub_restored() != was_restored {
+            cache.ledger.records.values_mut().for_each(Record::note_restore);
+            cache.news.everything = true;
+            self.shares_changed.notify_one();
+            self.inventory_changed.notify_one();
         }
         result
     }
@@ -178,12 +178,12 @@ impl Context {
         api_version: &str,
         kind: &str,
     ) -> Result<Option<Served>, Fault> {
-        if let Some(served) = self.world().known(api_version, kind) {
+        if let Some(served) = self.cache().known(api_version, kind) {
             return Ok(Some(served.clone()));
         }
         let kinds = discovery::kinds_of(&self.member, api_version).await?;
-        let mut world = self.world();
-        world.served.insert(api_version.to_owned(), kinds);
-        Ok(world.known(api_version, kind).cloned())
+        let mut cache = self.cache();
+        cache.served.insert(api_version.to_owned(), kinds);
+        Ok(cache.known(api_version, kind).cloned())
     }
 }

@@ -58,7 +58,7 @@ impl Leftovers {
             };
             Leftover { share: record.to_accepted().share, objects: ids(false), data: ids(true) }
         };
-        self.context.world().records().filter(|it| it.is_running()).map(leftover).collect()
+        self.context.cache().records().filter(|it| it.is_running()).map(leftover).collect()
     }
 
     /// Takes the next step in removing every share, as a syncer does that is told to keep the data.
@@ -70,12 +70,12 @@ impl Leftovers {
             self.tasks.spawn(owners::follow(self.context.clone()));
         }
         let shares: Vec<_> = {
-            let world = self.context.world();
+            let cache = self.context.cache();
             // Until then, a workload would seem to have no pods, and its Secrets would go before they have stopped.
-            if !world.pods.current || !owners::to_look_up(&world, false).is_empty() {
+            if !cache.pods.current || !owners::to_look_up(&cache, false).is_empty() {
                 return vec!["the member's pods to be listed".to_owned()];
             }
-            world.records().map(|it| (it.name.clone(), it.to_accepted().share)).collect()
+            cache.records().map(|it| (it.name.clone(), it.to_accepted().share)).collect()
         };
         let mut awaited = Vec::new();
         for (name, share) in shares {

@@ -47,8 +47,8 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
     let member = Server::new(berth_hub::client(config).map_err(Error::Member)?, SETTINGS);
 
     let mut failures = 0;
-    let Kept { cluster, credentials, stored } = loop {
-        match Kept::read(&member, &options.target).await {
+    let PersistedState { cluster, credentials, stored } = loop {
+        match PersistedState::read(&member, &options.target).await {
             Ok(kept) => break kept,
             Err(error) if failures % 20 == 0 => {
                 tracing::warn!(%error, "cannot read the member; trying again");
@@ -69,7 +69,7 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
     hub::watches::start(&context, cluster, &mut tasks);
     member::watches::start(&context, &mut tasks);
     tasks.spawn(credentials::keep_fresh(context.clone(), credentials));
-    tasks.spawn(hub::heartbeat::beat(context.clone()));
+    tasks.spawn(hub::heartbeat::renew_lease(context.clone()));
     tasks.spawn(hub::reports::write_all(context.clone()));
     tasks.spawn(member::discovery::follow(context.clone()));
     tasks.spawn(member::owners::follow(context.clone()));
@@ -79,13 +79,13 @@ async fn start(options: Options) -> Result<(Arc<Context>, JoinSet<()>), Error> {
 }
 
 /// What the member remembers from one run of the syncer to the next.
-struct Kept {
+struct PersistedState {
     cluster: String,
     credentials: Result<Credentials, Error>,
     stored: Stored,
 }
 
-impl Kept {
+impl PersistedState {
     async fn read(member: &Server, target: &str) -> Result<Self, Fault> {
         let system = member.get_metadata(CLUSTER_ID_PATH).await?.unwrap_or_default();
         Ok(Self {

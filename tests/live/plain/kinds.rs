@@ -36,7 +36,7 @@ async fn until_phase(fleet: &Fleet, name: &str, phase: &str) {
     .await;
 }
 
-/// A JobSet of eight pods that together need over half of a member's cpu.
+/// A `JobSet` of eight pods that together need over half of a member's cpu.
 fn job_set(name: &str, image: &str) -> String {
     let container =
         json!({"name": "main", "image": image, "resources": {"requests": {"cpu": "1"}}});
@@ -101,7 +101,7 @@ fn a_users_own_kind_is_divided_and_drained_with_nothing_but_a_workload_kind() {
         let until_sizes = async |wanted: [Option<i64>; 3]| {
             eventually(&format!("the members have {wanted:?}"), async || {
                 let all = fleet.on_members(&farms).await;
-                same(Vec::from_iter(all.iter().map(|it| it["spec"]["size"].as_i64())), wanted)
+                same(all.iter().map(|it| it["spec"]["size"].as_i64()).collect::<Vec<_>>(), wanted)
             })
             .await;
         };

@@ -233,7 +233,9 @@ fn check_repeat(name: &str, exists: bool, has_account: bool, renew: bool) -> Res
             "there is no SyncTarget {name} to renew: to make it again, leave out --renew and give its labels"
         ),
         (true, true, false) => {
-            format!("{name} has joined already: --renew gives it a new token and mends its objects")
+            format!(
+                "{name} has joined already: --renew gives it a new token and repairs its objects"
+            )
         }
         _ => return Ok(()),
     };

@@ -21,7 +21,7 @@ use crate::fleet::grant::{Grants, cluster_of};
 use crate::install::enable::{bindings, wide_claims};
 use crate::install::home::{has_exports, nearby_home};
 use crate::json::Parts;
-use crate::tree::{self, Node};
+use crate::tree::{self, WorkspaceNode};
 use crate::{Error, migrate, pages};
 
 /// The targets, placements and policies of the kubeconfig's workspace and all below it.
@@ -40,7 +40,7 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
             Sight::direct(hub, hub.workspace()).await
         };
     let mut reads = Vec::new();
-    for Node { path, .. } in &tree.nodes {
+    for WorkspaceNode { path, .. } in &tree.nodes {
         for kind in [TARGET, PLACEMENT, POLICY, QUOTA] {
             reads.push(async move { Ok((path, kind, read(hub, path, kind, namespace).await)) });
         }
@@ -213,7 +213,7 @@ fn typed<K: DeserializeOwned>(
 /// No export shows a workspace's grants.
 async fn add_workspaces(
     hub: &Hub,
-    nodes: &[Node],
+    nodes: &[WorkspaceNode],
     with_grants: bool,
     overview: &mut Overview,
 ) -> Result<(), Error> {
@@ -228,7 +228,7 @@ async fn add_workspaces(
     }
     let all_grants = side_by_side(reads).await?;
     let own = cluster_of(hub, hub.workspace()).await.unwrap_or_default();
-    let cluster = |node: &Node| node.cluster().map(str::to_owned).or_else(|| own.clone());
+    let cluster = |node: &WorkspaceNode| node.cluster().map(str::to_owned).or_else(|| own.clone());
     for (node, grants) in nodes.iter().zip(all_grants) {
         let mut summary = WorkspaceSummary::default();
         (summary.path, summary.cluster) = (node.path.clone(), cluster(node));

@@ -23,7 +23,7 @@ use crate::install::home::{find_home, no_home};
 use crate::json::Parts;
 use crate::patience::some_of;
 use crate::state::{State, selector};
-use crate::tree::{self, Node};
+use crate::tree::{self, WorkspaceNode};
 use crate::{Error, Note, Notes};
 
 const REVIEW: Duration = Duration::from_secs(30);
@@ -191,7 +191,7 @@ async fn add_workspaces(
 /// The workspaces that may use a provider's targets, or `None` if all may.
 async fn granted<'a>(
     sight: &'a Sight,
-    provider: &Node,
+    provider: &WorkspaceNode,
 ) -> Result<Option<Vec<&'a WorkspacePath>>, Error> {
     let (hub, all) = (&sight.hub, &sight.tree.nodes);
     if !sight.is_through_exports {
@@ -215,11 +215,12 @@ async fn granted<'a>(
 }
 
 fn allowed<'a>(
-    provider: &Node,
+    provider: &WorkspaceNode,
     grants: &Grants,
-    all: &'a [Node],
+    all: &'a [WorkspaceNode],
 ) -> Option<Vec<&'a WorkspacePath>> {
-    let is_allowed = |it: &&Node| it.path == provider.path || grants.allow(it.cluster(), &it.path);
+    let is_allowed =
+        |it: &&WorkspaceNode| it.path == provider.path || grants.allow(it.cluster(), &it.path);
     (!grants.are_for_everybody())
         .then(|| all.iter().filter(is_allowed).map(|it| &it.path).collect())
 }
@@ -227,7 +228,7 @@ fn allowed<'a>(
 /// Reads the workspaces that the controller discovers, and freezes what the others hold.
 async fn read_contents(sight: &Sight, state: &mut State, notes: Notes<'_>) -> Result<(), Error> {
     let (hub, mut reads) = (&sight.hub, Vec::new());
-    for Node { path, .. } in &sight.tree.nodes {
+    for WorkspaceNode { path, .. } in &sight.tree.nodes {
         for kind in [TARGET, PLACEMENT, WORKLOAD, SECRET, POLICY, QUOTA] {
             reads.push(async move {
                 match Api::at(hub, path)?.list(kind, "", &selector(kind)).await {
@@ -284,7 +285,10 @@ fn settle(state: &mut State, home: &WorkspacePath) {
 }
 
 /// A node's Workspace with its grants, and the parent that it is kept in. The top has none.
-fn workspace(node: &Node, allowed: Option<&[&WorkspacePath]>) -> Option<(WorkspacePath, Value)> {
+fn workspace(
+    node: &WorkspaceNode,
+    allowed: Option<&[&WorkspacePath]>,
+) -> Option<(WorkspacePath, Value)> {
     let (parent, name) = node.path.as_str().rsplit_once(':')?;
     let mut object = WORKSPACE.bare("", name);
     if let Some(stored) = &node.object {
@@ -359,7 +363,7 @@ pub(crate) mod tests {
 
     #[test]
     fn a_workspace_lists_its_grants_and_never_its_own_claim_to_them() {
-        let node = |path: &str, cluster| Node {
+        let node = |path: &str, cluster| WorkspaceNode {
             path: path.parse().unwrap(),
             object: Some(
                 json!({"metadata": {"annotations": {ALLOW_ANNOTATION: "root:guest"}}, "spec": {"cluster": cluster}}),

@@ -6,14 +6,14 @@ use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::CallExpr;
 
 use super::signatures::{FUNCTIONS, Signature};
-use super::{Checker, Kind, Node, Type, macros, operators};
+use super::{Checker, ExpressionNode, Kind, Type, macros, operators};
 use crate::error::tidy;
 use crate::runtime::parse_semver;
 
 const NAMESPACES: [&str; 6] = ["base64", "cel", "lists", "math", "optional", "strings"];
 
 impl<'a> Checker<'a> {
-    pub(super) fn call(&mut self, expr: &'a IdedExpr, call: &'a CallExpr) -> Node {
+    pub(super) fn call(&mut self, expr: &'a IdedExpr, call: &'a CallExpr) -> ExpressionNode {
         let namespace = call.target.as_ref().and_then(|target| self.global_name(target));
         let (name, receiver) = match namespace.filter(|name| NAMESPACES.contains(&name.as_str())) {
             Some(namespace) => (format!("{namespace}.{}", call.func_name), None),
@@ -49,19 +49,22 @@ impl<'a> Checker<'a> {
             }
             _ => {}
         }
-        Node::call(name, method, args, ty)
+        ExpressionNode::call(name, method, args, ty)
     }
 
-    fn matches(&mut self, written: &IdedExpr, mut args: Vec<Node>) -> Node {
+    fn matches(&mut self, written: &IdedExpr, mut args: Vec<ExpressionNode>) -> ExpressionNode {
         let (pattern, text) = (args.pop(), args.pop());
-        let (Some(pattern), Some(text)) = (pattern.as_ref().and_then(Node::text), text) else {
+        let (Some(pattern), Some(text)) = (pattern.as_ref().and_then(ExpressionNode::text), text)
+        else {
             return self.fail(
                 written,
                 "a pattern must be a string literal, so that it is checked and compiled once",
             );
         };
         match self.patterns.compile(pattern) {
-            Ok(pattern) => Node { kind: Kind::Matches(Box::new(text), pattern), ty: Type::Bool },
+            Ok(pattern) => {
+                ExpressionNode { kind: Kind::Matches(Box::new(text), pattern), ty: Type::Bool }
+            }
             Err(cause) => self.fail(written, cause),
         }
     }
@@ -72,7 +75,7 @@ impl<'a> Checker<'a> {
         name: &str,
         receiver: Option<&'a IdedExpr>,
         args: &'a [IdedExpr],
-    ) -> Node {
+    ) -> ExpressionNode {
         let receiver = receiver.map(|receiver| self.check(receiver).ty);
         // After a misspelt macro, the loop's variable would be reported at each use.
         if !args.first().is_some_and(|first| args.len() > 1 && macros::name_of(first).is_some()) {

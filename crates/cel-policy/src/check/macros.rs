@@ -4,7 +4,7 @@ use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::{Expr, operators as op};
 
 use super::signatures::is_ordered;
-use super::{Checker, Fold, Item, Kind, Local, Loop, Node, Type};
+use super::{Checker, ExpressionNode, Fold, Item, Kind, Local, Loop, Type};
 use crate::runtime::Form;
 
 /// Each macro, and how it is written.
@@ -62,7 +62,7 @@ impl<'a> Checker<'a> {
         name: &str,
         receiver: Option<&'a IdedExpr>,
         args: &'a [IdedExpr],
-    ) -> Option<Node> {
+    ) -> Option<ExpressionNode> {
         let mut macros = GLOBAL.iter().chain(&ON_RANGES).chain(&ON_OPTIONALS);
         let (_, usage) = macros.find(|(known, _)| *known == name)?;
         let node = match (name, receiver, args) {
@@ -78,7 +78,7 @@ impl<'a> Checker<'a> {
                 let local = self.declare(variable, value.ty.clone());
                 let body = self.check(body);
                 self.scope.pop();
-                Some(Node::bind(local, value, body))
+                Some(ExpressionNode::bind(local, value, body))
             }
             ("math.greatest", None, [_, ..]) => Some(self.extreme(expr, "math.@max", args)),
             ("math.least", None, [_, ..]) => Some(self.extreme(expr, "math.@min", args)),
@@ -114,7 +114,13 @@ impl<'a> Checker<'a> {
         local
     }
 
-    fn fold(&mut self, expr: &IdedExpr, fold: Fold, range: Node, written: Written<'a>) -> Node {
+    fn fold(
+        &mut self,
+        expr: &IdedExpr,
+        fold: Fold,
+        range: ExpressionNode,
+        written: Written<'a>,
+    ) -> ExpressionNode {
         let (key, value) = match &range.ty {
             Type::List(item) => (Type::Int, (**item).clone()),
             Type::Map(key, value) => ((**key).clone(), (**value).clone()),
@@ -132,7 +138,7 @@ impl<'a> Checker<'a> {
         let second = written.variables.get(1).map(|variable| self.declare(variable, value));
         let filter = written.filter.map(|filter| self.condition(filter));
         let body = match (written.body, fold) {
-            (None, _) => Node::local(first, &first_type),
+            (None, _) => ExpressionNode::local(first, &first_type),
             (Some(body), Fold::List | Fold::Map) => self.check(body),
             (Some(body), _) => self.condition(body),
         };
@@ -144,7 +150,7 @@ impl<'a> Checker<'a> {
             _ => Type::Bool,
         };
         let span = self.span(expr);
-        Node {
+        ExpressionNode {
             kind: Kind::Loop(Box::new(Loop { fold, range, first, second, filter, body, span })),
             ty,
         }
@@ -156,21 +162,25 @@ impl<'a> Checker<'a> {
         list: &'a IdedExpr,
         variables: &'a [IdedExpr],
         key: &'a IdedExpr,
-    ) -> Node {
+    ) -> ExpressionNode {
         let (list, local) = (self.check(list), self.new_local());
         let ty = list.ty.clone();
         if !matches!(ty, Type::List(_) | Type::Dyn) {
             return self.fail(expr, format!("sortBy needs a list, but this is {ty}"));
         }
         let written = Written { variables, filter: None, body: Some(key) };
-        let keys = self.fold(expr, Fold::List, Node::local(local, &ty), written);
+        let keys = self.fold(expr, Fold::List, ExpressionNode::local(local, &ty), written);
         if let Type::List(ty) = &keys.ty
             && !is_ordered(ty)
         {
             return self.fail(key, format!("{ty} has no order to sort by"));
         }
-        let args = vec![Node::local(local, &ty), keys];
-        Node::bind(local, list, Node::call("@sortByAssociatedKeys", true, args, ty))
+        let args = vec![ExpressionNode::local(local, &ty), keys];
+        ExpressionNode::bind(
+            local,
+            list,
+            ExpressionNode::call("@sortByAssociatedKeys", true, args, ty),
+        )
     }
 
     fn optional_map(
@@ -179,7 +189,7 @@ impl<'a> Checker<'a> {
         variable: &'a IdedExpr,
         mapping: &'a IdedExpr,
         flat: bool,
-    ) -> Node {
+    ) -> ExpressionNode {
         let (optional, held) = (self.check(written), self.new_local());
         let inner = self.inside_optional(written, &optional.ty);
         let local = self.declare(variable, inner.clone());
@@ -189,23 +199,34 @@ impl<'a> Checker<'a> {
             self.inside_optional(mapping, &body.ty);
         } else {
             let ty = Type::optional(body.ty.clone());
-            body = Node::call("optional.of", false, vec![body], ty);
+            body = ExpressionNode::call("optional.of", false, vec![body], ty);
         }
-        let ask = |name, ty| Node::call(name, true, vec![Node::local(held, &optional.ty)], ty);
+        let ask = |name, ty| {
+            ExpressionNode::call(name, true, vec![ExpressionNode::local(held, &optional.ty)], ty)
+        };
         let ty = body.ty.clone();
         let branches = vec![
             ask("hasValue", Type::Bool),
-            Node::bind(local, ask("value", inner), body),
-            Node::call("optional.none", false, Vec::new(), ty.clone()),
+            ExpressionNode::bind(local, ask("value", inner), body),
+            ExpressionNode::call("optional.none", false, Vec::new(), ty.clone()),
         ];
-        Node::bind(held, optional, Node::call(op::CONDITIONAL, false, branches, ty))
+        ExpressionNode::bind(
+            held,
+            optional,
+            ExpressionNode::call(op::CONDITIONAL, false, branches, ty),
+        )
     }
 
     /// The greatest or the least of several numbers, or of one list of them.
-    fn extreme(&mut self, expr: &IdedExpr, name: &'static str, args: &'a [IdedExpr]) -> Node {
+    fn extreme(
+        &mut self,
+        expr: &IdedExpr,
+        name: &'static str,
+        args: &'a [IdedExpr],
+    ) -> ExpressionNode {
         let mut args: Vec<_> = args.iter().map(|arg| self.check(arg)).collect();
         let types: Vec<_> = match args.as_slice() {
-            [Node { ty: Type::List(item), .. }] => vec![(**item).clone()],
+            [ExpressionNode { ty: Type::List(item), .. }] => vec![(**item).clone()],
             all => all.iter().map(|arg| arg.ty.clone()).collect(),
         };
         if let Some(other) = types.iter().find(|ty| !ty.can_equal(&Type::Int)) {
@@ -214,9 +235,9 @@ impl<'a> Checker<'a> {
         let ty = Type::covering(types);
         if args.len() > 1 {
             let items = args.into_iter().map(|value| Item { value, optional: false }).collect();
-            args = vec![Node { kind: Kind::List(items), ty: Type::list(ty.clone()) }];
+            args = vec![ExpressionNode { kind: Kind::List(items), ty: Type::list(ty.clone()) }];
         }
-        Node::call(name, false, args, ty)
+        ExpressionNode::call(name, false, args, ty)
     }
 }
 

@@ -12,8 +12,8 @@ use berth_placement_api::nearest;
 use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::{EntryExpr, Expr, ListExpr, LiteralValue, MapExpr, SourceInfo};
 
-pub(crate) use self::schema::{Field, root};
-pub(crate) use self::tree::{Fold, Item, Kind, Local, Loop, Node};
+pub(crate) use self::schema::{SchemaField, root};
+pub(crate) use self::tree::{ExpressionNode, Fold, Item, Kind, Local, Loop};
 pub(crate) use self::types::Type;
 use crate::bindings::Side;
 use crate::error::{Span, tidy};
@@ -55,7 +55,7 @@ pub(crate) fn check(
     parsed: &IdedExpr,
     positions: &SourceInfo,
     variables: Variables,
-) -> Result<Node, CompileError> {
+) -> Result<ExpressionNode, CompileError> {
     let mut checker = Checker {
         positions,
         variables,
@@ -87,10 +87,10 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn check(&mut self, expr: &'a IdedExpr) -> Node {
+    fn check(&mut self, expr: &'a IdedExpr) -> ExpressionNode {
         if self.depth > limits::NESTING {
             self.too_deep = self.too_deep.take().or_else(|| Some(self.span(expr)));
-            return Node::mistake();
+            return ExpressionNode::mistake();
         }
         self.depth += 1;
         let node = match &expr.expr {
@@ -111,9 +111,9 @@ impl<'a> Checker<'a> {
         node
     }
 
-    fn variable(&mut self, expr: &IdedExpr, name: &str) -> Node {
+    fn variable(&mut self, expr: &IdedExpr, name: &str) -> ExpressionNode {
         if let Some((_, local, ty)) = self.scope.iter().rfind(|(known, ..)| *known == name) {
-            return Node::local(*local, ty);
+            return ExpressionNode::local(*local, ty);
         }
         let object = |side| (Kind::Object(side), root(side).clone());
         let known = if self.variables == Variables::OfRule { &VARIABLES[..] } else { &MANIFESTS };
@@ -135,7 +135,7 @@ impl<'a> Checker<'a> {
             "placementShard" => (Kind::Shard(Side::Placement), Type::String),
             _ => (Kind::Manifest(index), Type::map(Type::String, Type::Dyn)),
         };
-        Node { kind, ty }
+        ExpressionNode { kind, ty }
     }
 
     /// The dotted name that `expr` spells, unless it starts with a local variable.
@@ -151,7 +151,13 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn select(&mut self, expr: &IdedExpr, operand: &'a IdedExpr, name: &str, form: Form) -> Node {
+    fn select(
+        &mut self,
+        expr: &IdedExpr,
+        operand: &'a IdedExpr,
+        name: &str,
+        form: Form,
+    ) -> ExpressionNode {
         let operand = self.check(operand);
         let (holder, chained) = see_through_optional(&operand.ty);
         let (ty, field) = match holder {
@@ -173,7 +179,7 @@ impl<'a> Checker<'a> {
             Form::Optional => Type::optional(ty),
         };
         let (operand, name) = (Box::new(operand), name.to_owned());
-        Node { kind: Kind::Select { operand, name, form, field }, ty }
+        ExpressionNode { kind: Kind::Select { operand, name, form, field }, ty }
     }
 
     /// Suggests a field of the object, or else the way to one just below it, as in `metadata.labels`.
@@ -183,7 +189,7 @@ impl<'a> Checker<'a> {
         message: String,
         name: &str,
         object: &schema::Object,
-    ) -> Node {
+    ) -> ExpressionNode {
         let below = object.fields.iter().find_map(|(outer, field)| match &field.ty {
             Type::Object(inner) if inner.fields.contains_key(name) => {
                 Some(format!("{outer}.{name}"))
@@ -194,14 +200,14 @@ impl<'a> Checker<'a> {
         self.report(expr, message, || below.or_else(near))
     }
 
-    fn list(&mut self, list: &'a ListExpr) -> Node {
+    fn list(&mut self, list: &'a ListExpr) -> ExpressionNode {
         let (items, types): (Vec<_>, Vec<_>) = (list.elements.iter().enumerate())
             .map(|(index, item)| self.item(item, list.optional_indices.contains(&index)))
             .unzip();
-        Node { kind: Kind::List(items), ty: Type::list(Type::covering(types)) }
+        ExpressionNode { kind: Kind::List(items), ty: Type::list(Type::covering(types)) }
     }
 
-    fn map(&mut self, map: &'a MapExpr) -> Node {
+    fn map(&mut self, map: &'a MapExpr) -> ExpressionNode {
         let (mut entries, mut keys, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for entry in &map.entries {
             let EntryExpr::MapEntry(entry) = &entry.expr else { continue };
@@ -214,7 +220,7 @@ impl<'a> Checker<'a> {
             values.push(ty);
             entries.push((key, item));
         }
-        Node {
+        ExpressionNode {
             kind: Kind::Map(entries),
             ty: Type::map(Type::covering(keys), Type::covering(values)),
         }
@@ -234,7 +240,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn condition(&mut self, expr: &'a IdedExpr) -> Node {
+    fn condition(&mut self, expr: &'a IdedExpr) -> ExpressionNode {
         let node = self.check(expr);
         if !matches!(node.ty, Type::Bool | Type::Dyn) {
             return self.fail(expr, format!("expected a bool, but this is {}", node.ty));
@@ -262,7 +268,7 @@ impl<'a> Checker<'a> {
         name.map_or(before.len()..last as usize + 1, |(start, length)| start..start + length)
     }
 
-    fn fail(&mut self, expr: &IdedExpr, message: impl Into<String>) -> Node {
+    fn fail(&mut self, expr: &IdedExpr, message: impl Into<String>) -> ExpressionNode {
         self.report(expr, message.into(), || None)
     }
 
@@ -272,7 +278,7 @@ impl<'a> Checker<'a> {
         message: String,
         written: &str,
         valid: impl IntoIterator<Item = &'n str>,
-    ) -> Node {
+    ) -> ExpressionNode {
         self.report(expr, message, || nearest(written, valid).map(str::to_owned))
     }
 
@@ -281,16 +287,16 @@ impl<'a> Checker<'a> {
         expr: &IdedExpr,
         message: String,
         suggest: impl FnOnce() -> Option<String>,
-    ) -> Node {
+    ) -> ExpressionNode {
         if self.problems.len() < MOST_PROBLEMS {
             let problem = Problem::new(&self.positions.source, &self.span(expr), message);
             self.problems.push(Problem { suggestion: suggest(), ..problem });
         }
-        Node::mistake()
+        ExpressionNode::mistake()
     }
 }
 
-fn literal(value: &LiteralValue) -> Node {
+fn literal(value: &LiteralValue) -> ExpressionNode {
     let ty = match value {
         LiteralValue::Boolean(_) => Type::Bool,
         LiteralValue::Bytes(_) => Type::Bytes,
@@ -300,12 +306,12 @@ fn literal(value: &LiteralValue) -> Node {
         LiteralValue::String(_) => Type::String,
         LiteralValue::UInt(_) => Type::Uint,
     };
-    Node { kind: Kind::Literal(value.clone()), ty }
+    ExpressionNode { kind: Kind::Literal(value.clone()), ty }
 }
 
-fn type_name(name: &str) -> Option<Node> {
+fn type_name(name: &str) -> Option<ExpressionNode> {
     let name = TYPE_NAMES.into_iter().find(|&known| known == name)?;
-    Some(Node { kind: Kind::TypeName(name), ty: Type::Meta })
+    Some(ExpressionNode { kind: Kind::TypeName(name), ty: Type::Meta })
 }
 
 /// What a selection or an index looks into, and whether that is the value of an optional.

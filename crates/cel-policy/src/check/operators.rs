@@ -3,7 +3,7 @@
 use cel_interpreter::IdedExpr;
 use cel_interpreter::common::ast::{CallExpr, Expr, LiteralValue, operators as op};
 
-use super::{Checker, Kind, Node, Type, see_through_optional};
+use super::{Checker, ExpressionNode, Kind, Type, see_through_optional};
 use crate::error::tidy;
 use crate::runtime::Form;
 
@@ -19,7 +19,11 @@ pub(super) fn optional_field(call: &CallExpr) -> Option<(&IdedExpr, &str)> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn operator(&mut self, expr: &IdedExpr, call: &'a CallExpr) -> Option<Node> {
+    pub(super) fn operator(
+        &mut self,
+        expr: &IdedExpr,
+        call: &'a CallExpr,
+    ) -> Option<ExpressionNode> {
         if let Some((operand, name)) = optional_field(call) {
             return Some(self.select(expr, operand, name, Form::Optional));
         }
@@ -40,10 +44,10 @@ impl<'a> Checker<'a> {
         condition: &'a IdedExpr,
         yes: &'a IdedExpr,
         no: &'a IdedExpr,
-    ) -> Node {
+    ) -> ExpressionNode {
         let (condition, yes, no) = (self.condition(condition), self.check(yes), self.check(no));
         match yes.ty.join(&no.ty) {
-            Some(ty) => Node::call(op::CONDITIONAL, false, vec![condition, yes, no], ty),
+            Some(ty) => ExpressionNode::call(op::CONDITIONAL, false, vec![condition, yes, no], ty),
             None => {
                 self.fail(expr, format!("one branch gives {}, and the other {}", yes.ty, no.ty))
             }
@@ -56,7 +60,7 @@ impl<'a> Checker<'a> {
         name: &'static str,
         left: &'a IdedExpr,
         right: &'a IdedExpr,
-    ) -> Node {
+    ) -> ExpressionNode {
         let (a, b) = (self.check(left), self.check(right));
         if !a.ty.can_equal(&b.ty) {
             let advice = advice(&[&a.ty, &b.ty]);
@@ -64,11 +68,11 @@ impl<'a> Checker<'a> {
         }
         self.known_word(&a, right);
         self.known_word(&b, left);
-        Node::call(name, false, vec![a, b], Type::Bool)
+        ExpressionNode::call(name, false, vec![a, b], Type::Bool)
     }
 
     /// Catches `phase == 'Raedy'`.
-    fn known_word(&mut self, node: &Node, compared: &IdedExpr) {
+    fn known_word(&mut self, node: &ExpressionNode, compared: &IdedExpr) {
         if let Kind::Select { name, field: Some(field), form: Form::Value, .. } = &node.kind
             && let Expr::Literal(LiteralValue::String(word)) = &compared.expr
             && !(word.is_empty() || field.words.is_empty())
@@ -80,7 +84,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn membership(&mut self, expr: &IdedExpr, item: &'a IdedExpr, among: &'a IdedExpr) -> Node {
+    fn membership(
+        &mut self,
+        expr: &IdedExpr,
+        item: &'a IdedExpr,
+        among: &'a IdedExpr,
+    ) -> ExpressionNode {
         let (item, holder) = (self.check(item), self.check(among));
         match &holder.ty {
             Type::Dyn => {}
@@ -90,7 +99,7 @@ impl<'a> Checker<'a> {
         if let Expr::List(list) = &among.expr {
             list.elements.iter().for_each(|word| self.known_word(&item, word));
         }
-        Node::call(op::IN, false, vec![item, holder], Type::Bool)
+        ExpressionNode::call(op::IN, false, vec![item, holder], Type::Bool)
     }
 
     fn index(
@@ -99,7 +108,7 @@ impl<'a> Checker<'a> {
         name: &'static str,
         holder: &'a IdedExpr,
         index: &'a IdedExpr,
-    ) -> Node {
+    ) -> ExpressionNode {
         let (holder, index) = (self.check(holder), self.check(index));
         let (inner, chained) = see_through_optional(&holder.ty);
         let ty = match inner {
@@ -109,7 +118,7 @@ impl<'a> Checker<'a> {
             _ => return self.fail(expr, format!("{inner} cannot be indexed by {}", index.ty)),
         };
         let ty = if chained || name == op::OPT_INDEX { Type::optional(ty) } else { ty };
-        Node::call(name, false, vec![holder, index], ty)
+        ExpressionNode::call(name, false, vec![holder, index], ty)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::bindings::Side;
 #[derive(Debug)]
 pub(crate) struct Object {
     pub(crate) name: String,
-    pub(crate) fields: BTreeMap<String, Arc<Field>>,
+    pub(crate) fields: BTreeMap<String, Arc<SchemaField>>,
 }
 
 impl PartialEq for Object {
@@ -26,7 +26,7 @@ impl PartialEq for Object {
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct Field {
+pub(crate) struct SchemaField {
     pub(crate) ty: Type,
     /// What it reads as when it is not set. Without this, reading it then is an error.
     pub(crate) absent: Option<Value>,
@@ -113,7 +113,7 @@ impl Reader {
         }
     }
 
-    fn field(&self, object: &str, name: &str, schema: &Value) -> Field {
+    fn field(&self, object: &str, name: &str, schema: &Value) -> SchemaField {
         let ty = self.type_of(schema, name);
         let words = words(self.resolve(schema, name).0);
         let nullable = schema["anyOf"].is_array() || schema["type"].is_array();
@@ -125,7 +125,7 @@ impl Reader {
             Type::Map(..) | Type::Object(_) => Some(json!({})),
             _ => None,
         });
-        Field { ty, absent, words }
+        SchemaField { ty, absent, words }
     }
 }
 

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use cel_interpreter::common::ast::LiteralValue;
 
-use super::{Field, Type};
+use super::{SchemaField, Type};
 use crate::bindings::Side;
 use crate::error::Span;
 use crate::runtime::{Form, Pattern};
 
-pub(crate) struct Node {
+pub(crate) struct ExpressionNode {
     pub(crate) kind: Kind,
     pub(crate) ty: Type,
 }
@@ -28,43 +28,43 @@ pub(crate) enum Kind {
     Local(Local),
     TypeName(&'static str),
     List(Vec<Item>),
-    Map(Vec<(Node, Item)>),
+    Map(Vec<(ExpressionNode, Item)>),
     /// `a.b`, `has(a.b)` or `a.?b`. The field is known if `a` is an object.
     Select {
-        operand: Box<Node>,
+        operand: Box<ExpressionNode>,
         name: String,
         form: Form,
-        field: Option<Arc<Field>>,
+        field: Option<Arc<SchemaField>>,
     },
     /// A function or an operator. The receiver of a method is the first argument.
     Call {
         name: &'static str,
         method: bool,
-        args: Vec<Node>,
+        args: Vec<ExpressionNode>,
     },
-    Matches(Box<Node>, Arc<Pattern>),
+    Matches(Box<ExpressionNode>, Arc<Pattern>),
     Bind {
         local: Local,
-        value: Box<Node>,
-        body: Box<Node>,
+        value: Box<ExpressionNode>,
+        body: Box<ExpressionNode>,
     },
     Loop(Box<Loop>),
 }
 
 /// An item of a list or a value of a map. An optional one is left out if it is empty.
 pub(crate) struct Item {
-    pub(crate) value: Node,
+    pub(crate) value: ExpressionNode,
     pub(crate) optional: bool,
 }
 
 pub(crate) struct Loop {
     pub(crate) fold: Fold,
-    pub(crate) range: Node,
+    pub(crate) range: ExpressionNode,
     /// The item or the key. With a second variable, the index or the key.
     pub(crate) first: Local,
     pub(crate) second: Option<Local>,
-    pub(crate) filter: Option<Node>,
-    pub(crate) body: Node,
+    pub(crate) filter: Option<ExpressionNode>,
+    pub(crate) body: ExpressionNode,
     pub(crate) span: Span,
 }
 
@@ -78,7 +78,7 @@ pub(crate) enum Fold {
     Map,
 }
 
-impl Node {
+impl ExpressionNode {
     /// Stands where a mistake has been reported.
     pub(super) fn mistake() -> Self {
         Self { kind: Kind::Literal(LiteralValue::Null), ty: Type::Dyn }

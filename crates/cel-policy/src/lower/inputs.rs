@@ -8,11 +8,11 @@ use cel_interpreter::common::ast::operators as op;
 use super::Lowering;
 use super::build::{absent, after, call, method, text};
 use crate::bindings::Side;
-use crate::check::{Kind, Node};
+use crate::check::{ExpressionNode, Kind};
 use crate::runtime::{Form, Input, Measure, Path, intrinsic};
 
 /// The input that gives the value of `tree` by itself, if there is one.
-pub(super) fn direct(tree: &Node) -> Option<Input> {
+pub(super) fn direct(tree: &ExpressionNode) -> Option<Input> {
     let label = |holder, key: &str, form| {
         let (side, chained) = labels(holder)?;
         let form = if chained && form == Form::Value { Form::Optional } else { form };
@@ -25,7 +25,7 @@ pub(super) fn direct(tree: &Node) -> Option<Input> {
             (op::INDEX, [holder, key]) => label(holder, key.text()?, Form::Value),
             (op::OPT_INDEX, [holder, key]) => label(holder, key.text()?, Form::Optional),
             (op::IN, [key, holder]) => label(holder, key.text()?, Form::Presence),
-            ("hasLabel", [Node { kind: Kind::Object(side), .. }, key, rest @ ..]) => {
+            ("hasLabel", [ExpressionNode { kind: Kind::Object(side), .. }, key, rest @ ..]) => {
                 let key = key.text()?.to_owned();
                 Some(match rest.first() {
                     None => Input::Label(*side, key, Form::Presence),
@@ -39,7 +39,7 @@ pub(super) fn direct(tree: &Node) -> Option<Input> {
 }
 
 /// The fields that lead from one of the objects to `tree`.
-fn place(tree: &Node) -> Option<(Side, Path, Form)> {
+fn place(tree: &ExpressionNode) -> Option<(Side, Path, Form)> {
     match &tree.kind {
         Kind::Object(side) => Some((*side, Path::default(), Form::Value)),
         Kind::Select { operand, name, form, field: Some(field) } => {
@@ -51,14 +51,14 @@ fn place(tree: &Node) -> Option<(Side, Path, Form)> {
 }
 
 /// Whose labels `tree` is, and whether they are inside an optional.
-fn labels(tree: &Node) -> Option<(Side, bool)> {
+fn labels(tree: &ExpressionNode) -> Option<(Side, bool)> {
     let (side, path, form) = place(tree)?;
     (path.is_labels() && form != Form::Presence).then_some((side, form == Form::Optional))
 }
 
 impl Lowering {
     /// Lowers the call if it is one of the methods of `target` and `placement`.
-    pub(super) fn berth_call(&mut self, name: &str, args: &[Node]) -> Option<IdedExpr> {
+    pub(super) fn berth_call(&mut self, name: &str, args: &[ExpressionNode]) -> Option<IdedExpr> {
         let [receiver, first, rest @ ..] = args else { return None };
         let measure = |it: &mut Self, measure| {
             call(op::INDEX, [it.input(Input::Measure(measure)), it.value(first)])
@@ -82,7 +82,12 @@ impl Lowering {
         })
     }
 
-    fn has_label(&mut self, receiver: &Node, key: &Node, value: Option<&Node>) -> IdedExpr {
+    fn has_label(
+        &mut self,
+        receiver: &ExpressionNode,
+        key: &ExpressionNode,
+        value: Option<&ExpressionNode>,
+    ) -> IdedExpr {
         let found = match (&receiver.kind, key.text()) {
             (Kind::Object(side), Some(key)) => {
                 self.input(Input::Label(*side, key.to_owned(), Form::Optional))

@@ -6,7 +6,7 @@ use cel_interpreter::common::ast::{ComprehensionExpr, Expr, LiteralValue, operat
 use super::Lowering;
 use super::build::{bind, boolean, call, choose, ident, int, list, local_name, node};
 use super::weigh::weigh_turn;
-use crate::check::{Fold, Kind, Loop, Node};
+use crate::check::{ExpressionNode, Fold, Kind, Loop};
 use crate::limits;
 use crate::runtime::intrinsic;
 
@@ -84,7 +84,7 @@ fn shape(fold: Fold, filter: Option<IdedExpr>, body: IdedExpr) -> ComprehensionE
 }
 
 /// The number of items of a range, if the text alone tells it.
-fn known_length(range: &Node) -> Option<u64> {
+fn known_length(range: &ExpressionNode) -> Option<u64> {
     match &range.kind {
         Kind::List(items) => Some(items.len() as u64),
         Kind::Map(entries) => Some(entries.len() as u64),

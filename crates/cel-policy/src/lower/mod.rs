@@ -19,12 +19,12 @@ use cel_interpreter::common::ast::{
 };
 
 use self::build::{after, bind, call, choose, ident, local_name, method, node, text};
-use crate::check::{Item, Kind, Node, Type};
+use crate::check::{ExpressionNode, Item, Kind, Type};
 use crate::error::Span;
 use crate::runtime::{self, Executable, Form, Input, intrinsic};
 use crate::{Problem, limits};
 
-pub(crate) fn lower(tree: &Node, source: &str) -> Result<Executable, Problem> {
+pub(crate) fn lower(tree: &ExpressionNode, source: &str) -> Result<Executable, Problem> {
     let mut lowering = Lowering { turns: 1, ..Lowering::default() };
     let mut expr = lowering.value(tree);
     if let Some(span) = lowering.too_costly {
@@ -48,13 +48,13 @@ struct Lowering {
 
 impl Lowering {
     /// A value that has been paid for.
-    fn value(&mut self, tree: &Node) -> IdedExpr {
+    fn value(&mut self, tree: &ExpressionNode) -> IdedExpr {
         let (expr, unpaid) = self.lower(tree);
         if unpaid { call(intrinsic::PAY, [expr]) } else { expr }
     }
 
     /// A value that is only looked into, so that just the part that is taken out need pay.
-    fn holder(&mut self, tree: &Node) -> IdedExpr {
+    fn holder(&mut self, tree: &ExpressionNode) -> IdedExpr {
         let is_place = match &tree.kind {
             Kind::Call { name, .. } => *name == op::INDEX,
             Kind::Select { form, .. } => *form == Form::Value,
@@ -69,7 +69,7 @@ impl Lowering {
     }
 
     /// The expression, and whether its value has yet to pay for its size.
-    fn lower(&mut self, tree: &Node) -> (IdedExpr, bool) {
+    fn lower(&mut self, tree: &ExpressionNode) -> (IdedExpr, bool) {
         if let Some(input) = inputs::direct(tree) {
             let unpaid = matches!(input, Input::Field(..)) && !tree.ty.is_scalar();
             return (self.input(input), unpaid);
@@ -124,7 +124,7 @@ impl Lowering {
         node(Expr::List(ListExpr::new_with_optionals(values, optional)))
     }
 
-    fn map(&mut self, entries: &[(Node, Item)]) -> IdedExpr {
+    fn map(&mut self, entries: &[(ExpressionNode, Item)]) -> IdedExpr {
         let entries = entries.iter().map(|(key, item)| {
             let (key, value) = (self.value(key), self.value(&item.value));
             let entry = MapEntryExpr { key, value, optional: item.optional };
@@ -133,7 +133,7 @@ impl Lowering {
         node(Expr::Map(MapExpr { entries: entries.collect() }))
     }
 
-    fn call(&mut self, name: &str, is_method: bool, args: &[Node]) -> IdedExpr {
+    fn call(&mut self, name: &str, is_method: bool, args: &[ExpressionNode]) -> IdedExpr {
         if let Some(expr) = self.berth_call(name, args) {
             return expr;
         }
@@ -142,14 +142,14 @@ impl Lowering {
             (op::INDEX | op::OPT_INDEX, [holder, index]) => {
                 apply(vec![self.holder(holder), self.value(index)])
             }
-            (op::IN, [key, map @ Node { ty: Type::Map(..), .. }]) => {
+            (op::IN, [key, map @ ExpressionNode { ty: Type::Map(..), .. }]) => {
                 apply(vec![self.value(key), self.holder(map)])
             }
-            ("size", [holder @ Node { ty: Type::Map(..) | Type::List(_), .. }]) => {
+            ("size", [holder @ ExpressionNode { ty: Type::Map(..) | Type::List(_), .. }]) => {
                 apply(vec![self.holder(holder)])
             }
             // The library would append the keys of a map to a list, in any order.
-            (op::ADD, [left, right @ Node { ty: Type::Dyn, .. }]) => {
+            (op::ADD, [left, right @ ExpressionNode { ty: Type::Dyn, .. }]) => {
                 apply(vec![self.value(left), call(intrinsic::ADDEND, [self.value(right)])])
             }
             // The library would evaluate the alternative even where it is not needed.

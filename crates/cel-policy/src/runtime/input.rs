@@ -11,7 +11,7 @@ use super::pick::pick;
 use super::{Loaded, Measure, Pattern, convert, meter};
 use crate::Bindings;
 use crate::bindings::Side;
-use crate::check::{Field, Type, root};
+use crate::check::{SchemaField, Type, root};
 
 const LABELS: [&str; 2] = ["metadata", "labels"];
 const NAMESPACES: [&str; 2] = ["spec", "namespaces"];
@@ -48,11 +48,11 @@ pub(crate) enum Form {
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Path {
     pub(super) names: Vec<String>,
-    last: Option<Arc<Field>>,
+    last: Option<Arc<SchemaField>>,
 }
 
 impl Path {
-    pub(crate) fn child(mut self, name: &str, field: &Arc<Field>) -> Self {
+    pub(crate) fn child(mut self, name: &str, field: &Arc<SchemaField>) -> Self {
         self.names.push(name.to_owned());
         Self { last: Some(field.clone()), ..self }
     }

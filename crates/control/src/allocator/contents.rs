@@ -11,10 +11,10 @@ use berth_placement_api::{ContentRef, PlacementKey, TargetKey, Timestamp, Worksp
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::render::Recipe;
+use super::render::RenderKey;
 use super::{Allocator, Obstacle};
 use crate::sorted::SortedMap;
-use crate::store::{Ending, Store, Urgency, Work};
+use crate::store::{CallResult, Store, Urgency, Work};
 use crate::{Address, Resource, after};
 
 /// One look at a placement's shares then covers the changes of many.
@@ -27,7 +27,7 @@ pub(crate) struct Contents(HashMap<PlacementKey, OfPlacement>);
 
 #[derive(Debug, Default)]
 struct OfPlacement {
-    rendered: SortedMap<Recipe, PackedContent>,
+    rendered: SortedMap<RenderKey, PackedContent>,
     /// A provider can write these, so what is read in one workspace never goes to another.
     stored: SortedMap<WorkspacePath, SortedMap<ContentRef, Stored>>,
 }
@@ -87,8 +87,12 @@ impl Contents {
         self.get(key, workspace, content).is_some_and(|it| it.on_hub.len() == parts)
     }
 
-    pub(super) fn rendered(&self, key: &PlacementKey, recipe: &Recipe) -> Option<&PackedContent> {
-        self.0.get(key)?.rendered.get(recipe)
+    pub(super) fn rendered(
+        &self,
+        key: &PlacementKey,
+        render_key: &RenderKey,
+    ) -> Option<&PackedContent> {
+        self.0.get(key)?.rendered.get(render_key)
     }
 
     /// Keeps what was rendered for a target in this workspace.
@@ -96,12 +100,12 @@ impl Contents {
         &mut self,
         key: &PlacementKey,
         workspace: &WorkspacePath,
-        recipe: Recipe,
+        render_key: RenderKey,
         packed: PackedContent,
     ) {
         let stored = self.open(key, workspace).open(packed.reference().clone());
         (stored.packed, stored.was_used) = (Some(packed.clone()), true);
-        self.0.entry(key.clone()).or_default().rendered.insert(recipe, packed);
+        self.0.entry(key.clone()).or_default().rendered.insert(render_key, packed);
     }
 
     pub(super) fn placements_in(&self, workspace: &WorkspacePath) -> BTreeSet<PlacementKey> {
@@ -227,9 +231,9 @@ impl Allocator<'_> {
         &mut self,
         key: &PlacementKey,
         workspace: &WorkspacePath,
-        ending: Ending,
+        call_result: CallResult,
     ) {
-        let Ending::Refused(cause) = ending else { return };
+        let CallResult::Refused(cause) = call_result else { return };
         let shares = self.allocations.shares_of(key);
         let waiting =
             shares.filter(|(it, share)| it.workspace == *workspace && share.next_content.is_some());
@@ -237,6 +241,6 @@ impl Allocator<'_> {
             self.allocations.open_share(key, &target).obstacle =
                 Some(Obstacle::Refused(cause.clone()));
         }
-        self.store.restate(key, Urgency::Later);
+        self.store.enqueue_status(key, Urgency::Later);
     }
 }

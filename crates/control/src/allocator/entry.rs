@@ -8,7 +8,7 @@ use berth_placement_api::{
     NamespaceMode, PlacementKey, ShareState, SyncTarget, TargetKey, Time, Timestamp, limits,
 };
 
-use super::fate::Fate;
+use super::entry_action::EntryAction;
 use super::state::Allocation;
 use super::{Allocator, Share};
 use crate::definition::PlacementCrd;
@@ -86,12 +86,12 @@ impl Allocator<'_> {
         else {
             return Ok(Step::Leave);
         };
-        match self.fate(record, share, target) {
-            Fate::Leave => Ok(Step::Leave),
-            Fate::Keep | Fate::Deliver if self.is_rightly_refused(share, target) => {
+        match self.entry_action(record, share, target) {
+            EntryAction::Leave => Ok(Step::Leave),
+            EntryAction::Keep | EntryAction::Deliver if self.is_rightly_refused(share, target) => {
                 Ok(taken_back(share))
             }
-            Fate::Keep => Ok(as_it_runs(
+            EntryAction::Keep => Ok(as_it_runs(
                 record,
                 share,
                 self.targets.target(target),
@@ -99,10 +99,10 @@ impl Allocator<'_> {
             )
             .into()),
             // Nothing of it is left, so it starts afresh, and gives way if its capacity has gone meanwhile.
-            Fate::Deliver if share.is_removed() => Ok(Step::Drop),
-            Fate::Deliver => self.delivery(key, target).map(Step::from),
-            Fate::Withdraw => Ok(self.withdrawal(key, target, record, share)),
-            Fate::Discard => Ok(Step::Drop),
+            EntryAction::Deliver if share.is_removed() => Ok(Step::Drop),
+            EntryAction::Deliver => self.delivery(key, target).map(Step::from),
+            EntryAction::Withdraw => Ok(self.withdrawal(key, target, record, share)),
+            EntryAction::Discard => Ok(Step::Drop),
         }
     }
 
@@ -125,12 +125,14 @@ impl Allocator<'_> {
         self.store.queue_after(Work::Allocation(target.clone()), RETRIED_AFTER);
     }
 
-    fn fate(&self, record: &Record, share: &Share, target: &TargetKey) -> Fate {
+    fn entry_action(&self, record: &Record, share: &Share, target: &TargetKey) -> EntryAction {
         let (address, is_joined) = (Address::of_target(target), self.targets.is_joined(target));
-        let is_unclaimed = Fate::is_unclaimed(record, share, &self.records.placement_crd);
+        let is_unclaimed = EntryAction::is_unclaimed(record, share, &self.records.placement_crd);
         match self.store.versions.get(&address) {
             // The next decision was made from what the entry says now.
-            _ if record.is_changing(target) || self.store.doubts.contains(&address) => Fate::Leave,
+            _ if record.is_changing(target) || self.store.pending_reads.contains(&address) => {
+                EntryAction::Leave
+            }
             // No turn of the Planner takes an orphan off a provider that has withdrawn its grant.
             Some(_)
                 if record.is_orphaned
@@ -140,10 +142,10 @@ impl Allocator<'_> {
                             .denies(&it.placement_ref.workspace, &target.workspace)
                     }) =>
             {
-                Fate::Withdraw
+                EntryAction::Withdraw
             }
             Some(version) => {
-                match Fate::on(
+                match EntryAction::on(
                     record,
                     share,
                     target,
@@ -152,23 +154,27 @@ impl Allocator<'_> {
                     &self.records.placement_crd,
                 ) {
                     // What an earlier workspace of this path ran is not the new one's to inherit.
-                    Fate::Deliver | Fate::Keep if self.is_of_earlier_workspace(record, share) => {
-                        Fate::Withdraw
+                    EntryAction::Deliver | EntryAction::Keep
+                        if self.is_of_earlier_workspace(record, share) =>
+                    {
+                        EntryAction::Withdraw
                     }
                     // Its syncer then reports it, so that `berth recover` lists it and can remove it.
-                    Fate::Withdraw | Fate::Keep if is_unclaimed && record.placement.is_none() => {
-                        Fate::of_orphan(share, &version.uid)
+                    EntryAction::Withdraw | EntryAction::Keep
+                        if is_unclaimed && record.placement.is_none() =>
+                    {
+                        EntryAction::of_orphan(share, &version.uid)
                     }
-                    Fate::Withdraw
+                    EntryAction::Withdraw
                         if is_unclaimed && !self.is_of_earlier_workspace(record, share) =>
                     {
-                        Fate::Keep
+                        EntryAction::Keep
                     }
-                    fate => fate,
+                    entry_action => entry_action,
                 }
             }
-            None if is_joined && is_unclaimed => Fate::Keep,
-            None => Fate::without_target(record, target, is_joined),
+            None if is_joined && is_unclaimed => EntryAction::Keep,
+            None => EntryAction::without_target(record, target, is_joined),
         }
     }
 

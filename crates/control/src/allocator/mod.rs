@@ -8,14 +8,14 @@
 //! |---|---|
 //! | `state` | What the hub holds for each target |
 //! | here | Takes in pages, targets and decisions, and tells the Planner what runs |
-//! | `fate`, `entry` | What one share's entry should say |
+//! | `entry_action`, `entry` | What one share's entry should say |
 //! | `pages` | The next write of a target's pages |
 //! | `volumes` | What is remembered of a cluster's data while its SyncTarget is deleted |
 //! | `render`, `contents` | The manifests, which are stored once for all that get them |
 
 mod contents;
 mod entry;
-mod fate;
+mod entry_action;
 mod observe;
 mod pages;
 mod render;
@@ -34,7 +34,7 @@ use serde_json::Value;
 
 pub(crate) use self::contents::Contents;
 pub(crate) use self::state::{Allocations, Obstacle, Share};
-use self::state::{Knowledge, Page, Unmatched};
+use self::state::{Page, PageCoverage, Unmatched};
 use crate::health::Targets;
 use crate::intake::{Secrets, take_status};
 use crate::publish::Publications;
@@ -155,10 +155,10 @@ impl Allocator<'_> {
             self.share_changed(key, target);
         } else if is_new_report {
             self.observe(key, target);
-            self.store.restate(key, Urgency::Later);
+            self.store.enqueue_status(key, Urgency::Later);
         }
         if is_new_report && is_at_rest {
-            self.store.restate(key, Urgency::Soon);
+            self.store.enqueue_status(key, Urgency::Soon);
         }
     }
 
@@ -194,7 +194,7 @@ impl Allocator<'_> {
             let share = self.allocations.open_share(&key, target);
             if share.unmatched != unmatched {
                 share.unmatched = unmatched;
-                self.store.restate(&key, Urgency::Soon);
+                self.store.enqueue_status(&key, Urgency::Soon);
                 contents::look_for_garbage(self.store, &key, target);
                 self.share_changed(&key, target);
             }
@@ -217,7 +217,7 @@ impl Allocator<'_> {
         for target in self.allocations.targets_in(workspace) {
             for key in self.allocations.holders(&target).cloned().collect::<Vec<_>>() {
                 self.allocations.close_share(&key, &target);
-                self.store.restate(&key, Urgency::Soon);
+                self.store.enqueue_status(&key, Urgency::Soon);
                 self.store.notify(Notice::Released(key));
             }
             self.allocations.tidy(&target);
@@ -235,11 +235,11 @@ impl Allocator<'_> {
             it.spec.no_syncer || (claim.is_some() && it.status.observed_claim.as_ref() == claim)
         });
         let knowledge = if !is_claimed || !self.store.sees(&target.workspace, |it| it.provider) {
-            Knowledge::Unclaimed
+            PageCoverage::Unclaimed
         } else if is_answered {
-            Knowledge::Complete
+            PageCoverage::Complete
         } else {
-            Knowledge::Claimed
+            PageCoverage::Claimed
         };
         allocation.volumes.follow(cluster, self.targets.is_joined(target));
         self.planner.remember_volumes(target, allocation.volumes.remembered());
@@ -247,7 +247,7 @@ impl Allocator<'_> {
         if std::mem::replace(&mut allocation.knowledge, knowledge) != knowledge || concerns_shares {
             for key in allocation.shares.keys().cloned().collect::<Vec<_>>() {
                 self.reconsider(&key, target);
-                self.store.restate(&key, Urgency::Later);
+                self.store.enqueue_status(&key, Urgency::Later);
             }
         }
         self.store.queue_if_leading(Work::Allocation(target.clone()));
@@ -268,7 +268,7 @@ impl Allocator<'_> {
             self.store.notify(Notice::Mentioned(key.clone()));
         }
         self.reconsider(key, target);
-        self.store.restate(key, Urgency::Later);
+        self.store.enqueue_status(key, Urgency::Later);
     }
 
     /// Tells the Planner what runs of a share, and has its entry worked out again.

@@ -11,10 +11,10 @@ use berth_placement_api::{
 
 use super::contents::look_for_garbage;
 use super::entry::{Step, as_it_runs};
-use super::state::{Allocation, Knowledge};
+use super::state::{Allocation, PageCoverage};
 use super::{Allocator, Obstacle};
 use crate::records::Record;
-use crate::store::{Ending, Notice, Urgency, Work};
+use crate::store::{CallResult, Notice, Urgency, Work};
 use crate::{Address, Resource, after};
 
 /// If more is due as soon as a write is answered, that is a burst, and this wait lets the next write carry more of it.
@@ -99,7 +99,7 @@ impl Allocator<'_> {
             }
             // A page is claimed as it is, and created empty, so that a create which lands late does nothing.
             (Some(page), _) | (None, Some(page)) => self.write(work, target, page, BTreeMap::new()),
-            (None, None) => self.tend_pages(work, target),
+            (None, None) => self.reconcile_pages(work, target),
         }
         batch.changes.keys().for_each(|key| self.allocations.open(target).mark_due(key));
         if !self.store.calls.is_busy(work) {
@@ -118,9 +118,9 @@ impl Allocator<'_> {
             && self.store.burst.has_grown_within(BURST_PAUSE, now)
     }
 
-    pub(crate) fn page_answered(&mut self, target: &TargetKey, ending: Ending) {
-        match ending {
-            Ending::Done(_) => {
+    pub(crate) fn page_answered(&mut self, target: &TargetKey, call_result: CallResult) {
+        match call_result {
+            CallResult::Done(_) => {
                 let allocation = self.allocations.open(target);
                 allocation.written_at = self.store.now;
                 let is_other =
@@ -132,8 +132,8 @@ impl Allocator<'_> {
                 }
                 self.set_refusal(target, None);
             }
-            Ending::Overtaken => {}
-            Ending::Refused(cause) => self.set_refusal(target, Some(cause)),
+            CallResult::Overtaken => {}
+            CallResult::Refused(cause) => self.set_refusal(target, Some(cause)),
         }
     }
 
@@ -141,7 +141,7 @@ impl Allocator<'_> {
         let allocation = self.allocations.open(target);
         if allocation.refusal != refusal {
             allocation.refusal = refusal;
-            allocation.shares.keys().for_each(|key| self.store.restate(key, Urgency::Later));
+            allocation.shares.keys().for_each(|key| self.store.enqueue_status(key, Urgency::Later));
         }
     }
 
@@ -185,7 +185,7 @@ impl Allocator<'_> {
             } else if share.is_empty() && !self.records.get(&key).is_some_and(|it| it.names(target))
             {
                 self.allocations.close_share(&key, target);
-                self.store.restate(&key, Urgency::Soon);
+                self.store.enqueue_status(&key, Urgency::Soon);
                 self.store.notify(Notice::Released(key));
             }
         }
@@ -195,7 +195,7 @@ impl Allocator<'_> {
     /// Has the target's status tell of a share that is left as it runs, and of which the hub has nothing.
     fn note_orphan(&mut self, key: &PlacementKey, target: &TargetKey, is_left: bool) {
         let is_unknown = self.records.get(key).is_none_or(Record::is_empty)
-            && !self.store.doubts.contains(&Address::of_placement(key));
+            && !self.store.pending_reads.contains(&Address::of_placement(key));
         let share = self.allocations.open_share(key, target);
         let is_orphaned = is_left
             && is_unknown
@@ -228,7 +228,7 @@ impl Allocator<'_> {
         let share = self.allocations.open_share(key, target);
         if share.obstacle != obstacle {
             share.obstacle = obstacle;
-            self.store.restate(key, Urgency::Later);
+            self.store.enqueue_status(key, Urgency::Later);
         }
         match step.unwrap_or_else(|| {
             self.records
@@ -271,7 +271,7 @@ impl Allocator<'_> {
         }
         let allocation = self.allocations.open(target);
         let cluster =
-            self.targets.target(target).filter(|_| allocation.knowledge == Knowledge::Complete);
+            self.targets.target(target).filter(|_| allocation.knowledge == PageCoverage::Complete);
         let Some(cluster) = cluster else {
             allocation.blocked.insert(key.clone());
             return Err(None);
@@ -340,7 +340,7 @@ impl Allocator<'_> {
     }
 
     /// Gives a joined target its first page, and takes away what no page should list, and the pages that list nothing.
-    fn tend_pages(&mut self, work: &Work, target: &TargetKey) {
+    fn reconcile_pages(&mut self, work: &Work, target: &TargetKey) {
         let is_joined = self.targets.is_joined(target);
         let has_syncer =
             is_joined && self.targets.target(target).is_some_and(|it| !it.spec.no_syncer);

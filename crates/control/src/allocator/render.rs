@@ -12,7 +12,7 @@ use crate::records::Placement;
 
 /// All that a share's content depends on. Shares that agree in this are rendered once.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Recipe {
+pub(super) struct RenderKey {
     placement_uid: Option<String>,
     revision: String,
     namespace: String,
@@ -94,7 +94,7 @@ impl Allocator<'_> {
         let reaches = |it: &berth_placement_api::Override| {
             it.cluster_selector.as_ref().is_none_or(|it| selects(it, &labels))
         };
-        let recipe = Recipe {
+        let render_key = RenderKey {
             placement_uid: entry.placement_ref.uid.clone(),
             revision: delivery.revision.clone(),
             namespace: entry.member_namespace.clone(),
@@ -107,10 +107,10 @@ impl Allocator<'_> {
                 .map(|it| it.reference().clone()),
         };
         entry.scaled = source.application.scaled.as_deref().map(ManifestRef::from);
-        let packed = if let Some(packed) = self.contents.rendered(key, &recipe) {
+        let packed = if let Some(packed) = self.contents.rendered(key, &render_key) {
             packed.clone()
         } else {
-            let mut content = source.render(&key.namespace, &recipe, &labels)?;
+            let mut content = source.render(&key.namespace, &render_key, &labels)?;
             self.secrets.fill(key, stable.map(|it| &it.secrets), &mut content)?;
             let absent = &source.application.absent;
             if !absent.is_empty() {
@@ -130,7 +130,7 @@ impl Allocator<'_> {
         entry.cluster_scoped = source.application.cluster_scoped;
         entry.content = Some(packed.reference().clone());
         let autoscaled = source.application.autoscaled.iter().map(ManifestRef::from).collect();
-        self.contents.keep(key, &target.workspace, recipe, packed);
+        self.contents.keep(key, &target.workspace, render_key, packed);
         Ok(autoscaled)
     }
 
@@ -160,13 +160,18 @@ impl Allocator<'_> {
 }
 
 impl Source<'_> {
-    fn render(&self, namespace: &str, recipe: &Recipe, labels: &Labels) -> Result<Content, String> {
-        let mut destination = Destination::new(&recipe.namespace, 1, labels);
-        (destination.apis, destination.completions) = (&recipe.apis, recipe.completions);
+    fn render(
+        &self,
+        namespace: &str,
+        render_key: &RenderKey,
+        labels: &Labels,
+    ) -> Result<Content, String> {
+        let mut destination = Destination::new(&render_key.namespace, 1, labels);
+        (destination.apis, destination.completions) = (&render_key.apis, render_key.completions);
         let rendered = self.catalog.render(namespace, self.spec, self.application, &destination);
         let mut manifests = rendered.map_err(|error| error.to_string())?;
         manifests.retain(|it| {
-            recipe.skipped.is_empty() || !recipe.skipped.contains(&ManifestRef::of(it))
+            render_key.skipped.is_empty() || !render_key.skipped.contains(&ManifestRef::of(it))
         });
         Ok(Content { manifests, ..Content::default() })
     }

@@ -48,7 +48,7 @@ struct Provider {
 pub(crate) struct EditGate(BTreeMap<WorkspacePath, Provider>);
 
 /// What the gate needs to know of a provider's targets.
-pub(crate) struct Census {
+pub(crate) struct TargetCounts {
     pub(crate) targets: usize,
     /// When an accepted edit last drove shares off each, if one has.
     pub(crate) evictions: Vec<(TargetKey, Timestamp)>,
@@ -93,7 +93,7 @@ impl EditGate {
         &mut self,
         (now, delay): (Timestamp, Duration),
         at_stake: impl Fn(&TargetKey) -> Option<usize>,
-        census: impl Fn(&WorkspacePath) -> Census,
+        target_counts: impl Fn(&WorkspacePath) -> TargetCounts,
     ) -> Vec<TargetKey> {
         let mut changed = Vec::new();
         for (workspace, Provider { last_edit, edits }) in &mut self.0 {
@@ -104,7 +104,7 @@ impl EditGate {
             let is_quiet = after(*last_edit, delay) <= now;
             let mut evicting = evicts.iter().filter(|&&evicts| evicts).count();
             let is_too_many = evicting > 0 && {
-                let Census { targets, evictions } = census(workspace);
+                let TargetCounts { targets, evictions } = target_counts(workspace);
                 let recent = evictions.iter().filter(|(_, at)| now < after(*at, WINDOW));
                 let is_counted = |key| edits.contains_key(key) && at_stake(key) > Some(0);
                 evicting += recent.filter(|(key, _)| !is_counted(key)).count();

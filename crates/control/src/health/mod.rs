@@ -21,8 +21,8 @@ use foldhash::HashMap;
 
 use self::api_lists::ApiLists;
 use self::downtime::Downtime;
-use self::edits::Census;
 pub(crate) use self::edits::EditGate;
+use self::edits::TargetCounts;
 use self::heartbeat::{Heartbeat, NEVER_HEARD};
 pub(crate) use self::monitor::HealthMonitor;
 pub(crate) use self::profiles::Profiles;
@@ -150,13 +150,13 @@ impl Targets {
         Some(HeldBack::new(HoldReason::HubRestored, what, "see the differences", "berth recover"))
     }
 
-    fn census(&self, workspace: &WorkspacePath) -> Census {
+    fn target_counts(&self, workspace: &WorkspacePath) -> TargetCounts {
         let from = self.watched.range(TargetKey::new(workspace, "")..);
         let all = from.take_while(|(key, _)| key.workspace == *workspace);
         let evictions = all.clone().filter_map(|(key, watched)| {
             Some((key.clone(), watched.target()?.status.accepted.as_ref()?.evicted_at.as_ref()?.0))
         });
-        Census { evictions: evictions.collect(), targets: all.count() }
+        TargetCounts { evictions: evictions.collect(), targets: all.count() }
     }
 
     pub(crate) fn is_paused(&self) -> bool {

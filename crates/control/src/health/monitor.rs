@@ -47,7 +47,7 @@ impl HealthMonitor<'_> {
             self.targets.by_heartbeat.remove(&heartbeat_address(&key));
             self.edits.observe(&key, None, self.store.now);
             self.notify(&key, true);
-            if !self.store.doubts.contains(address) {
+            if !self.store.pending_reads.contains(address) {
                 self.drop_target(&key);
             }
             return;
@@ -151,10 +151,10 @@ impl HealthMonitor<'_> {
             return;
         };
         let (address, mut object) = (Address::of_target(key), watched.object.clone());
-        let was_doubted = self.store.doubts.contains(&address);
+        let was_doubted = self.store.pending_reads.contains(&address);
         let uid = object.header().and_then(|(_, metadata)| metadata.uid.as_deref());
         let is_visible = self.store.sees(&key.workspace, |sight| sight.governed && sight.provider);
-        if !self.store.doubts.clear(&address, uid) {
+        if !self.store.pending_reads.clear(&address, uid) {
             return;
         }
         if let Object::SyncTarget(target) = &mut object {
@@ -218,7 +218,9 @@ impl HealthMonitor<'_> {
         self.targets.paused_since = is_paused.then(|| self.targets.paused_since.unwrap_or(now));
         let timing = (now, self.settings.pacing.target_edit_delay);
         let at_stake = |key: &TargetKey| self.planner.shares_at_stake(key);
-        for key in self.edits.judge(timing, at_stake, |workspace| self.targets.census(workspace)) {
+        for key in
+            self.edits.judge(timing, at_stake, |workspace| self.targets.target_counts(workspace))
+        {
             self.store.queue.add(Work::Target(key));
         }
         self.targets.next_check = Some(after(now, CHECK_EVERY));
@@ -299,7 +301,7 @@ impl HealthMonitor<'_> {
     }
 
     /// Makes the next write of a target.
-    pub(crate) fn tend_target(&mut self, work: &Work, key: &TargetKey) {
+    pub(crate) fn reconcile_target(&mut self, work: &Work, key: &TargetKey) {
         self.keep_without_syncer(work, key);
         if !self.store.calls.is_busy(work) {
             self.report_target(work, key);

@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use super::verdict::is_of_heartbeats;
 use super::{HealthMonitor, set_ready};
-use crate::store::Ending;
+use crate::store::CallResult;
 use crate::store::Work;
 use crate::{Action, Address, Resource, after};
 
@@ -218,9 +218,9 @@ impl HealthMonitor<'_> {
         }
     }
 
-    pub(crate) fn target_answered(&mut self, key: &TargetKey, ending: &Ending) {
+    pub(crate) fn target_answered(&mut self, key: &TargetKey, call_result: &CallResult) {
         if let Some(missing @ Missing::Asked) = self.profiles.missing.get_mut(key) {
-            let is_gone = matches!(ending, Ending::Done(None));
+            let is_gone = matches!(call_result, CallResult::Done(None));
             *missing = if is_gone { Missing::Proven } else { Missing::Since(self.store.now) };
         }
     }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::report::{Report, Setback};
+use super::report::{Degradation, Report};
 use super::template::{Count, Template};
 use crate::{Address, Visibility, as_text};
 
@@ -51,7 +51,7 @@ struct Application {
     clusters: Vec<String>,
     count: Count,
     /// Why it does not run what its spec says.
-    setback: Option<Setback>,
+    degradation: Option<Degradation>,
 }
 
 /// What the Applications that were made from one copy say.
@@ -59,7 +59,7 @@ pub(super) struct Deployed {
     /// By the name of the cluster.
     pub(super) reports: BTreeMap<String, Report>,
     /// Why any other cluster has none.
-    pub(super) absence: Setback,
+    pub(super) absence: Degradation,
 }
 
 fn text(value: &Value) -> Option<&str> {
@@ -119,7 +119,7 @@ impl Application {
             rendered: as_text(&json!({"metadata": metadata, "spec": object["spec"]})),
             clusters: Vec::new(),
             count: Count::Unused,
-            setback: setback(name, object),
+            degradation: degradation(name, object),
         }
     }
 
@@ -131,19 +131,19 @@ impl Application {
     /// `listed` is the count that the copy has for its cluster.
     fn report(&self, name: &str, listed: Option<u32>) -> Report {
         let unreadable = (self.count == Count::Unreadable).then(|| unreadable(name, "replicas"));
-        let setback = unreadable.or(self.setback.clone());
+        let degradation = unreadable.or(self.degradation.clone());
         // With no count of its own, it stands for the whole share, and for something until it is gone.
         let given = if let Count::Of(count) = self.count { count } else { listed.unwrap_or(1) };
-        Report { given, ready: if setback.is_none() { given } else { 0 }, setback }
+        Report { given, ready: if degradation.is_none() { given } else { 0 }, degradation }
     }
 }
 
-fn unreadable(application: &str, parameter: &str) -> Setback {
+fn unreadable(application: &str, parameter: &str) -> Degradation {
     let message = format!(
         "berth cannot tell from the Application {application} for which {parameter} it was made: give \
          its template an annotation with the value {{{{.{parameter}}}}}"
     );
-    Setback::failing("TemplateUnreadable", message)
+    Degradation::failing("TemplateUnreadable", message)
 }
 
 /// Whether two parts of an Application say the same. Argo CD leaves out some empty fields, and fills in others.
@@ -162,11 +162,11 @@ fn are_alike(a: &Value, b: &Value) -> bool {
     }
 }
 
-fn setback(name: &str, object: &Value) -> Option<Setback> {
+fn degradation(name: &str, object: &Value) -> Option<Degradation> {
     let (spec, status) = (&object["spec"], &object["status"]);
     let about = |state: &str| format!("the Application {name} {state}");
     if !object["metadata"]["deletionTimestamp"].is_null() {
-        return Some(Setback::pending("Delivering", about("is being deleted")));
+        return Some(Degradation::pending("Delivering", about("is being deleted")));
     }
     let source = if items(&spec["sources"]).next().is_some() { "sources" } else { "source" };
     let compared = &status["sync"]["comparedTo"];
@@ -182,13 +182,13 @@ fn setback(name: &str, object: &Value) -> Option<Setback> {
         .and_then(|it| text(&it["message"]));
     let state = about(&format!("is {sync} and {health}"));
     Some(match error {
-        Some(error) => Setback::failing("ApplicationError", format!("{state}: {error}")),
+        Some(error) => Degradation::failing("ApplicationError", format!("{state}: {error}")),
         None if !is_current => {
-            Setback::pending("Delivering", about("has not been compared with its cluster yet"))
+            Degradation::pending("Delivering", about("has not been compared with its cluster yet"))
         }
-        None if health == "Degraded" => Setback::failing("Degraded", state),
-        None if sync != "Synced" => Setback::pending("OutOfSync", state),
-        None => Setback::pending("Progressing", state),
+        None if health == "Degraded" => Degradation::failing("Degraded", state),
+        None if sync != "Synced" => Degradation::pending("OutOfSync", state),
+        None => Degradation::pending("Progressing", state),
     })
 }
 
@@ -294,11 +294,11 @@ impl ArgoCd {
     }
 }
 
-fn absence(name: &str, set: &Set) -> Setback {
+fn absence(name: &str, set: &Set) -> Degradation {
     let fact = format!("the ApplicationSet {name} has made no Application for it");
     let cause = set
         .error
         .as_deref()
         .unwrap_or("Argo CD has no cluster of this name, or has not looked at the copy again yet");
-    Setback::pending("NoApplication", format!("{fact}: {cause}"))
+    Degradation::pending("NoApplication", format!("{fact}: {cause}"))
 }

@@ -29,14 +29,14 @@ use serde_json::Value;
 use self::applications::ArgoCd;
 use self::condition::Progress;
 use self::entries::{Entry, entries, keeping};
-use self::orders::{Denials, Fate, is_orphaned};
+use self::orders::{CopyAction, Denials, is_orphaned};
 pub(crate) use self::origin::Origin;
 use self::reporter::report_annotations;
 pub(crate) use self::reporter::{Reporter, Reporting, Reports};
 use crate::decision::Decision;
 use crate::health::Targets;
 use crate::records::{Record, Records};
-use crate::store::{Ending, Notice, Outlet, Store, Urgency, Work};
+use crate::store::{CallResult, Notice, Outlet, Store, Urgency, Work};
 use crate::{Action, Address, Resource, Settings, Visibility, after};
 
 /// Nothing tells an outlet that the object which had its name has gone.
@@ -99,7 +99,7 @@ impl Publications {
     ) -> bool {
         let is_unmarked = |outlet| self.held(outlet).values().any(|it| !is_orphaned(it));
         self.outlets_of(key).any(is_unmarked)
-            && Fate::of(record, is_placement_crd_gone) == Some(Fate::Orphan)
+            && CopyAction::of(record, is_placement_crd_gone) == Some(CopyAction::Orphan)
     }
 
     fn held(&self, outlet: &Outlet) -> BTreeMap<usize, Value> {
@@ -130,7 +130,7 @@ fn listed(stored: &Decision) -> Vec<Listed> {
 /// Has a write note that the copy is reported on, and drop the reports on clusters that it does not list.
 ///
 /// Such a report would pass for that of a later share.
-fn tend_reports(
+fn reconcile_reports(
     outlet: &Outlet,
     write: &mut Value,
     held: Option<&Value>,
@@ -185,7 +185,7 @@ impl Publisher<'_> {
                 self.store.notify(Notice::Released(outlet.placement.clone()));
             }
             self.store.notify(Notice::Reports(outlet.placement.clone()));
-            self.store.restate(&outlet.placement, Urgency::Soon);
+            self.store.enqueue_status(&outlet.placement, Urgency::Soon);
         }
         let Some(object) = object else { return };
         let uid = &object["metadata"]["uid"];
@@ -196,7 +196,7 @@ impl Publisher<'_> {
         copies.slices.insert(slice, object.to_string().into());
         self.store.notify(Notice::Mentioned(outlet.placement.clone()));
         self.store.notify(Notice::Reports(outlet.placement.clone()));
-        self.store.restate(&outlet.placement, Urgency::Soon);
+        self.store.enqueue_status(&outlet.placement, Urgency::Soon);
         self.publications.owners.insert(address.clone(), (outlet, slice, uid.clone()));
     }
 
@@ -208,22 +208,25 @@ impl Publisher<'_> {
     /// Makes the next write of one outlet, if it needs any.
     pub(crate) fn publish(&mut self, work: &Work, outlet: &Outlet) {
         let (key, held) = (&outlet.placement, self.publications.held(outlet));
-        let fate =
-            self.records.get(key).and_then(|it| Fate::of(it, self.records.placement_crd.is_gone()));
+        let copy_action = self
+            .records
+            .get(key)
+            .and_then(|it| CopyAction::of(it, self.records.placement_crd.is_gone()));
         let is_known = self.store.sees(&key.workspace, |sight| sight.tenant)
-            && !self.store.doubts.contains(&Address::of_placement(key))
+            && !self.store.pending_reads.contains(&Address::of_placement(key))
             && self.records.get(key).and_then(|it| it.placement.as_ref()?.spec()).is_some();
-        if fate.is_none() && named_outlets(self.records, key).any(|it| it == *outlet) {
+        if copy_action.is_none() && named_outlets(self.records, key).any(|it| it == *outlet) {
             let progress = if is_known { self.follow(work, outlet, &held) } else { Progress::Held };
             self.note_progress(outlet, progress);
         } else if held.is_empty() {
             self.publications.outlets.remove(outlet);
             self.store.notify(Notice::Released(key.clone()));
-        } else if fate == Some(Fate::Orphan) {
+        } else if copy_action == Some(CopyAction::Orphan) {
             if let Some((&index, _)) = held.iter().find(|(_, it)| !is_orphaned(it)) {
                 self.store.patch(work, outlet.address(index), orders::orphaning(), Action::Patch);
             }
-        } else if fate.map_or(is_known, |it| it == Fate::Delete) && !held.values().any(is_orphaned)
+        } else if copy_action.map_or(is_known, |it| it == CopyAction::Delete)
+            && !held.values().any(is_orphaned)
         {
             self.remove_slices(work, outlet, &held, 0);
         }
@@ -243,7 +246,7 @@ impl Publisher<'_> {
         let names = names.map(|it| it.name().to_owned()).collect();
         let reports = self.publications.reports(&outlet.placement);
         for (index, write) in &mut wanted {
-            tend_reports(outlet, write, held.get(index), &names, reports);
+            reconcile_reports(outlet, write, held.get(index), &names, reports);
             orders::annotate(write, held.get(index), acknowledgement);
         }
         let count = wanted.iter().map(|(index, _)| index + 1).max().unwrap_or(0);
@@ -348,7 +351,7 @@ impl Publisher<'_> {
         let address = Address::of_target(target);
         self.store.sees(&target.workspace, |sight| sight.provider)
             && self.store.versions.get(&address).is_none()
-            && !self.store.doubts.contains(&address)
+            && !self.store.pending_reads.contains(&address)
     }
 
     /// Deletes the last of the slices from `first` on that is not being deleted already.
@@ -365,14 +368,14 @@ impl Publisher<'_> {
         }
     }
 
-    pub(crate) fn publication_answered(&mut self, outlet: &Outlet, ending: Ending) {
-        let progress = match ending {
-            Ending::Done(_) => Progress::Writing,
-            Ending::Overtaken => {
+    pub(crate) fn publication_answered(&mut self, outlet: &Outlet, call_result: CallResult) {
+        let progress = match call_result {
+            CallResult::Done(_) => Progress::Writing,
+            CallResult::Overtaken => {
                 let cause = "somebody else has written an object of its name";
                 self.publications.refused("CopyRefused", outlet, cause)
             }
-            Ending::Refused(cause) => self.publications.refused("CopyRefused", outlet, &cause),
+            CallResult::Refused(cause) => self.publications.refused("CopyRefused", outlet, &cause),
         };
         self.note_progress(outlet, progress);
     }
@@ -384,7 +387,7 @@ impl Publisher<'_> {
         if copies.progress != progress {
             copies.progress = progress;
             self.store.notify(Notice::Reports(outlet.placement.clone()));
-            self.store.restate(&outlet.placement, urgency);
+            self.store.enqueue_status(&outlet.placement, urgency);
         }
     }
 }

@@ -15,7 +15,7 @@ pub(crate) struct Denials(BTreeMap<WorkspacePath, BTreeSet<WorkspacePath>>);
 
 /// What becomes of the copies of a placement that is being deleted, or is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum CopyAction {
     /// They stay as they are, for as long as its decision does.
     Keep,
     /// They are marked as orphaned, and then left alone.
@@ -49,7 +49,7 @@ impl Denials {
     }
 }
 
-impl Fate {
+impl CopyAction {
     /// It is `None` for a placement that lives, or is not known.
     pub(super) fn of(record: &Record, is_placement_crd_gone: bool) -> Option<Self> {
         let deleted = record.placement.as_ref().filter(|it| it.deleted_at.is_some());

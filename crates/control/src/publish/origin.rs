@@ -36,7 +36,7 @@ impl Publications {
         let spec = records.get(key)?.placement.as_ref()?.spec()?;
         let unwritten = outlets(records, key)
             .filter(|it| spec.overlap_seconds.is_none() && self.held(it).is_empty());
-        unwritten.filter_map(|it| self.blindness(&it)).max()
+        unwritten.filter_map(|it| self.why_unknown(&it)).max()
     }
 
     /// What its copies list, or else what the Applications run that were made from an earlier copy of the same name.

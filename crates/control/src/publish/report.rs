@@ -12,14 +12,14 @@ const ACTS_WITHIN: Duration = Duration::from_secs(10);
 
 /// Why a share does not run as it is listed. The greater is the worse.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Setback {
+pub(crate) struct Degradation {
     /// Whether waiting is unlikely to cure it.
     pub(crate) is_failing: bool,
     pub(crate) reason: &'static str,
     pub(crate) message: String,
 }
 
-impl Setback {
+impl Degradation {
     pub(super) fn pending(reason: &'static str, message: impl Into<String>) -> Self {
         Self { is_failing: false, reason, message: message.into() }
     }
@@ -35,25 +35,25 @@ pub(crate) struct Report {
     pub(super) given: u32,
     /// Those that are known to be ready. More may be.
     pub(crate) ready: u32,
-    pub(crate) setback: Option<Setback>,
+    pub(crate) degradation: Option<Degradation>,
 }
 
 impl Report {
     /// Nothing runs.
-    pub(super) fn none(setback: Setback) -> Self {
-        Self { given: 0, ready: 0, setback: Some(setback) }
+    pub(super) fn none(degradation: Degradation) -> Self {
+        Self { given: 0, ready: 0, degradation: Some(degradation) }
     }
 
     /// Adds another part of the same share, which is only as ready as all its parts.
     pub(super) fn join(&mut self, other: &Self) {
         (self.given, self.ready) = (self.given.max(other.given), self.ready.min(other.ready));
-        self.setback = self.setback.take().max(other.setback.clone());
+        self.degradation = self.degradation.take().max(other.degradation.clone());
     }
 
     pub(super) fn observed(&self) -> Observed {
         let mut running = Running::default();
         (running.given, running.present, running.ready) = (self.given, self.given, self.ready);
-        running.health = match &self.setback {
+        running.health = match &self.degradation {
             None => Health::Ready,
             Some(it) if it.is_failing => Health::Failing,
             Some(_) => Health::Progressing,
@@ -93,6 +93,6 @@ impl Cut {
     pub(super) fn limit(self, report: &mut Report) {
         report.ready = report.ready.min(self.to);
         let message = "the tool that deploys it may still be carrying out an earlier change";
-        report.setback.get_or_insert(Setback::pending("Delivering", message));
+        report.degradation.get_or_insert(Degradation::pending("Delivering", message));
     }
 }

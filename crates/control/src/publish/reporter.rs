@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::applications::{Deployed, Generator};
 use super::condition::Progress;
 use super::entries::{entries, entry_name};
-use super::report::{Cut, Report, Setback};
+use super::report::{Cut, Degradation, Report};
 use super::{Publications, named_outlets};
 use crate::allocator::Allocations;
 use crate::health::Targets;
@@ -73,8 +73,8 @@ pub(super) fn report_annotations(copy: &Value) -> impl Iterator<Item = (&str, &s
 fn annotated(held: &Held) -> Option<Deployed> {
     let report = |(name, cluster, value): (&str, &str, &Value)| {
         let report = match value.as_str().and_then(|it| it.parse().ok()) {
-            Some(ready) => Report { given: ready, ready, setback: None },
-            None => Report::none(Setback::failing(
+            Some(ready) => Report { given: ready, ready, degradation: None },
+            None => Report::none(Degradation::failing(
                 "InvalidReport",
                 format!(
                     "the annotation {name} of its copy must be a number of replicas, not {value}"
@@ -87,7 +87,7 @@ fn annotated(held: &Held) -> Option<Deployed> {
     let message =
         format!("its copy has no annotation {READY_REPLICAS_ANNOTATION_PREFIX}NAME for it");
     (!reports.is_empty())
-        .then(|| Deployed { reports, absence: Setback::pending("NoReport", message) })
+        .then(|| Deployed { reports, absence: Degradation::pending("NoReport", message) })
 }
 
 impl Publications {
@@ -101,7 +101,7 @@ impl Publications {
     }
 
     /// Why it is not known what Argo CD has made of an outlet's copy, if it is not.
-    pub(super) fn blindness(&self, outlet: &Outlet) -> Option<Reporting> {
+    pub(super) fn why_unknown(&self, outlet: &Outlet) -> Option<Reporting> {
         match &self.argo_cd.visibility {
             _ if outlet.is_sliced() => None,
             Visibility::Current => None,
@@ -196,7 +196,7 @@ impl Reporter<'_> {
             }
         }
         if old != new {
-            self.store.restate(key, Urgency::Soon);
+            self.store.enqueue_status(key, Urgency::Soon);
         }
         let Some(new) = new else { return };
         for (target, report) in &new.shares {
@@ -279,7 +279,7 @@ impl Reporter<'_> {
                            To move on a timer instead, set spec.overlapSeconds";
             sources.push(Deployed {
                 reports: BTreeMap::new(),
-                absence: Setback::failing("NoReport", message),
+                absence: Degradation::failing("NoReport", message),
             });
         }
         // A copy that is about to be written may turn out to be there already, with reports on it.
@@ -290,6 +290,6 @@ impl Reporter<'_> {
             (false, true) => Reporting::Nobody,
             (false, false) => Reporting::Current,
         };
-        (self.publications.blindness(outlet).unwrap_or(known), sources)
+        (self.publications.why_unknown(outlet).unwrap_or(known), sources)
     }
 }

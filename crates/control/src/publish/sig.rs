@@ -35,12 +35,12 @@ pub(super) fn render(
         let own = profile.map(|it| (Some(&*it.namespace), &*it.name));
         *wanted.entry(own.unwrap_or((None, &*it.target.name))).or_insert(true) &= it.is_leaving;
     }
-    let mut slices: Vec<_> = deal(wanted, held).into_iter().enumerate().collect();
+    let mut slices: Vec<_> = assign_to_slices(wanted, held).into_iter().enumerate().collect();
     slices.sort_by_key(|(_, slice)| !slice.gains);
     slices.iter().map(|(index, slice)| (*index, object(outlet, uid, *index, slice))).collect()
 }
 
-fn deal<'a>(
+fn assign_to_slices<'a>(
     mut wanted: BTreeMap<Reference<'a>, bool>,
     held: &'a BTreeMap<usize, Value>,
 ) -> Vec<Slice<'a>> {

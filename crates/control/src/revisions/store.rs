@@ -6,7 +6,7 @@ use berth_decision::Planner;
 use berth_placement_api::PlacementKey;
 use serde_json::Value;
 
-use super::stored::{Edition, PartId, Stable};
+use super::stored::{PartId, Stable, StoredVersion};
 use crate::records::{Placement, Record};
 use crate::sorted::SortedMap;
 
@@ -15,10 +15,10 @@ pub(crate) struct Revisions(BTreeMap<PlacementKey, Box<Kept>>);
 
 #[derive(Debug, Default)]
 struct Kept {
-    stable: Option<(Edition, Stable)>,
+    stable: Option<(StoredVersion, Stable)>,
     /// The parts that the hub holds.
     on_hub: SortedMap<PartId, ()>,
-    /// The parts of newer editions, until one of those is whole.
+    /// The parts of newer versions, until one of those is whole.
     arriving: SortedMap<PartId, Vec<u8>>,
 }
 
@@ -60,9 +60,10 @@ impl Revisions {
 
     pub(super) fn replace(&mut self, key: &PlacementKey, stable: Stable) {
         let kept = self.0.entry(key.clone()).or_default();
-        let known = kept.on_hub.keys().next_back().map(|it| &it.edition).max(kept.edition());
+        let known =
+            kept.on_hub.keys().next_back().map(|it| &it.stored_version).max(kept.stored_version());
         let sequence = known.map_or(0, |it| it.sequence).saturating_add(1);
-        kept.stable = Some((stable.edition(sequence), stable));
+        kept.stable = Some((stable.stored_version(sequence), stable));
         kept.arriving = SortedMap::default();
     }
 
@@ -76,23 +77,23 @@ impl Revisions {
     /// Takes a part that the hub holds, and says whether it completes a newer stable revision.
     pub(super) fn take_part(&mut self, key: &PlacementKey, part: PartId, bytes: Vec<u8>) -> bool {
         let kept = self.0.entry(key.clone()).or_default();
-        let edition = part.edition.clone();
+        let stored_version = part.stored_version.clone();
         kept.on_hub.insert(part.clone(), ());
-        if Some(&edition) <= kept.edition() {
+        if Some(&stored_version) <= kept.stored_version() {
             return false;
         }
         kept.arriving.insert(part, bytes);
         let parts: Option<Vec<_>> =
-            edition.part_ids().map(|it| kept.arriving.get(&it).map(Vec::as_slice)).collect();
+            stored_version.part_ids().map(|it| kept.arriving.get(&it).map(Vec::as_slice)).collect();
         let Some(parts) = parts else { return false };
         let read = serde_json::from_slice(&parts.concat());
-        kept.arriving.retain(|it, _| it.edition > edition);
+        kept.arriving.retain(|it, _| it.stored_version > stored_version);
         let Ok(stable) = read else {
             // The error could quote the data of a Secret.
             tracing::warn!(placement = %key, "its stored revision cannot be read");
             return false;
         };
-        kept.stable = Some((edition, stable));
+        kept.stable = Some((stored_version, stable));
         true
     }
 
@@ -112,12 +113,14 @@ impl Revisions {
     /// An earlier revision is deleted only once the stable one is whole on the hub.
     pub(super) fn next_write(&self, key: &PlacementKey) -> Option<Write> {
         let kept = self.0.get(key)?;
-        if let Some((edition, stable)) = &kept.stable
-            && let Some(missing) = edition.part_ids().find(|it| !kept.on_hub.contains_key(it))
+        if let Some((stored_version, stable)) = &kept.stable
+            && let Some(missing) =
+                stored_version.part_ids().find(|it| !kept.on_hub.contains_key(it))
         {
             return Some(Write::Create(missing.name(key), stable.part(key, &missing)));
         }
-        let outdated = kept.on_hub.keys().find(|it| Some(&it.edition) != kept.edition());
+        let outdated =
+            kept.on_hub.keys().find(|it| Some(&it.stored_version) != kept.stored_version());
         outdated.map(|it| Write::Delete(it.name(key)))
     }
 
@@ -129,8 +132,8 @@ impl Revisions {
 }
 
 impl Kept {
-    fn edition(&self) -> Option<&Edition> {
-        self.stable.as_ref().map(|(edition, _)| edition)
+    fn stored_version(&self) -> Option<&StoredVersion> {
+        self.stable.as_ref().map(|(stored_version, _)| stored_version)
     }
 }
 

@@ -27,16 +27,16 @@ pub(crate) struct Stable {
 
 /// Tells the stored revisions of a placement apart. The greatest is the newest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Edition {
+pub(super) struct StoredVersion {
     pub(super) sequence: u64,
     digest: String,
     pub(super) parts: usize,
 }
 
-/// One Secret of an edition.
+/// One Secret of a stored version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct PartId {
-    pub(super) edition: Edition,
+    pub(super) stored_version: StoredVersion,
     pub(super) index: usize,
 }
 
@@ -45,9 +45,9 @@ impl Stable {
         serde_json::to_string(self).unwrap_or_default()
     }
 
-    pub(super) fn edition(&self, sequence: u64) -> Edition {
+    pub(super) fn stored_version(&self, sequence: u64) -> StoredVersion {
         let text = self.text();
-        Edition {
+        StoredVersion {
             sequence,
             digest: hashed("", &[&text]),
             parts: vault::parts(text.as_bytes()).len(),
@@ -77,15 +77,15 @@ impl Stable {
     }
 }
 
-impl Edition {
+impl StoredVersion {
     pub(super) fn part_ids(&self) -> impl Iterator<Item = PartId> {
-        (0..self.parts).map(|index| PartId { edition: self.clone(), index })
+        (0..self.parts).map(|index| PartId { stored_version: self.clone(), index })
     }
 }
 
 impl PartId {
     pub(super) fn name(&self, key: &PlacementKey) -> String {
-        let Edition { sequence, digest, parts } = &self.edition;
+        let StoredVersion { sequence, digest, parts } = &self.stored_version;
         format!("{}.{sequence}.{digest}.{}.{parts}", record_name(key), self.index)
     }
 
@@ -94,7 +94,7 @@ impl PartId {
             return None;
         };
         let (sequence, parts) = (sequence.parse().ok()?, parts.parse().ok()?);
-        let edition = Edition { sequence, digest: digest.to_owned(), parts };
-        Some(Self { edition, index: index.parse().ok()? }).filter(|it| it.name(key) == name)
+        let stored_version = StoredVersion { sequence, digest: digest.to_owned(), parts };
+        Some(Self { stored_version, index: index.parse().ok()? }).filter(|it| it.name(key) == name)
     }
 }

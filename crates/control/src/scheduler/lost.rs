@@ -19,7 +19,7 @@ const ALLOCATIONS_AWAITED_FOR: Duration = Duration::from_millis(250);
 impl Scheduler<'_> {
     /// Writes a decision that the hub has lost.
     pub(super) fn store_again(&mut self, work: &Work, key: &PlacementKey, lost: &Decision) {
-        self.store.restate(key, Urgency::Later);
+        self.store.enqueue_status(key, Urgency::Later);
         if !self.store.sees(&key.workspace, |sight| sight.tenant)
             && !self.records.placement_crd.is_gone()
         {

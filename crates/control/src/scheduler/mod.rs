@@ -21,7 +21,7 @@ use crate::health::Targets;
 use crate::publish::Publications;
 use crate::records::Records;
 use crate::revisions::Revisions;
-use crate::store::{Ending, Notice, Store, Urgency, Work};
+use crate::store::{CallResult, Notice, Store, Urgency, Work};
 use crate::{Address, Resource, Settings};
 
 /// etcd takes 1.5 MiB, of which the server's own metadata needs some.
@@ -63,11 +63,11 @@ impl Scheduler<'_> {
     pub(crate) fn feed_all(&mut self) {
         for key in &self.records.by_key.keys().cloned().collect::<Vec<_>>() {
             self.feed_placement(key);
-            self.store.restate(key, Urgency::Now);
+            self.store.enqueue_status(key, Urgency::Now);
         }
     }
 
-    /// Doubts a placement of which only a decision, a share or a copy is known.
+    /// Asks for a live read of a placement of which only a decision, a share or a copy is known.
     pub(crate) fn expect_owner(&mut self, key: &PlacementKey) {
         if !self.records.open(key).is_gone && self.store.term.is_some() {
             self.store.expect(Address::of_placement(key), None);
@@ -103,7 +103,7 @@ impl Scheduler<'_> {
         let most = self.settings.concurrency / 2;
         let turns = most.checked_sub(self.records.deciding).filter(|&turns| turns > 0)?;
         let step = self.planner.step(self.store.now, Budget::steps(turns));
-        step.reconsidered.iter().for_each(|key| self.store.restate(key, Urgency::Later));
+        step.reconsidered.iter().for_each(|key| self.store.enqueue_status(key, Urgency::Later));
         step.changes.into_iter().for_each(|change| self.begin(change));
         if step.more { Some(self.store.now) } else { step.wake_at }
     }
@@ -140,18 +140,22 @@ impl Scheduler<'_> {
         }
     }
 
-    pub(crate) fn decision_answered(&mut self, key: &PlacementKey, ending: Option<Ending>) {
+    pub(crate) fn decision_answered(
+        &mut self,
+        key: &PlacementKey,
+        call_result: Option<CallResult>,
+    ) {
         let Some(record) = self.records.get_mut(key) else { return };
         let Some(writing) = &mut record.writing else { return };
-        match ending {
-            Some(Ending::Done(_)) => return self.store_now(key),
-            Some(Ending::Overtaken) => {}
-            Some(Ending::Refused(cause)) => record.refusal = Some(cause),
+        match call_result {
+            Some(CallResult::Done(_)) => return self.store_now(key),
+            Some(CallResult::Overtaken) => {}
+            Some(CallResult::Refused(cause)) => record.refusal = Some(cause),
             None => self.planner.settle(writing.ticket, Write::Unknown),
         }
         let was_counted = std::mem::take(&mut writing.is_counted);
         self.records.deciding -= usize::from(was_counted);
-        self.store.restate(key, Urgency::Later);
+        self.store.enqueue_status(key, Urgency::Later);
     }
 
     pub(crate) fn store_decision(&mut self, work: &Work, key: &PlacementKey) {
@@ -203,7 +207,7 @@ impl Scheduler<'_> {
                     decision.spec.len()
                 );
                 self.store.queue.retry(work.clone(), self.store.now);
-                self.decision_answered(key, Some(Ending::Refused(cause)));
+                self.decision_answered(key, Some(CallResult::Refused(cause)));
             }
             Some(decision) => {
                 let object = serde_json::to_value(decision.object(&address)).unwrap_or_default();
@@ -315,6 +319,6 @@ impl Scheduler<'_> {
         self.store.notify(Notice::Placement(key.clone()));
         let delivers =
             self.records.open(key).decision.as_ref().is_some_and(|it| !it.deliveries.is_empty());
-        self.store.restate(key, if delivers { Urgency::Later } else { Urgency::Soon });
+        self.store.enqueue_status(key, if delivers { Urgency::Later } else { Urgency::Soon });
     }
 }

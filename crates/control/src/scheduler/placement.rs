@@ -24,7 +24,7 @@ impl Scheduler<'_> {
         let old = record.placement.take();
         let Some(mut object) = object else {
             self.planner.set_pending(&key, None);
-            if !self.store.doubts.contains(address) {
+            if !self.store.pending_reads.contains(address) {
                 // Without the finalizer, a deletion leaves no other trace.
                 match old.filter(|it| it.has_finalizer() && it.deleted_at.is_none()) {
                     Some(_) => self.drop_missing_placement(&key),
@@ -69,7 +69,8 @@ impl Scheduler<'_> {
             self.feed_placement(&key);
             self.store.notify(Notice::Placement(key.clone()));
         }
-        self.store.restate(&key, if needs_finalizer { Urgency::Now } else { Urgency::Later });
+        self.store
+            .enqueue_status(&key, if needs_finalizer { Urgency::Now } else { Urgency::Later });
     }
 
     /// Gives the Planner a placement, once all that bears on it is known.
@@ -101,7 +102,7 @@ impl Scheduler<'_> {
         let Some(placement) = self.records.get(key).and_then(|it| it.placement.as_ref()) else {
             return;
         };
-        if self.store.term.is_none() || !self.store.doubts.clear(&address, placement.uid()) {
+        if self.store.term.is_none() || !self.store.pending_reads.clear(&address, placement.uid()) {
             return;
         }
         if placement.deleted_at.is_some() {
@@ -164,7 +165,7 @@ impl Scheduler<'_> {
             self.records.open(key).is_gone = false;
             self.records.open(key).awaits_finalizer = self.is_unguarded_heir(key);
             if self.records.open(key).awaits_finalizer {
-                return self.store.restate(key, Urgency::Now);
+                return self.store.enqueue_status(key, Urgency::Now);
             }
             if !self.take_up_allocations(key) {
                 return;
@@ -177,7 +178,7 @@ impl Scheduler<'_> {
         let record = self.records.open(key);
         (record.is_gone, record.is_orphaned) = (false, false);
         record.placement.iter_mut().for_each(|placement| placement.is_fed = true);
-        self.store.restate(key, Urgency::Later);
+        self.store.enqueue_status(key, Urgency::Later);
     }
 
     /// Whether a placement is to take over what runs, and has no finalizer yet. Without one, it may have gone with its

@@ -30,7 +30,7 @@ pub(super) enum Trouble {
 }
 
 #[derive(Debug)]
-pub(super) struct Standing {
+pub(super) struct ClusterState {
     pub(super) target: TargetKey,
     pub(super) summary: ClusterSummary,
     pub(super) trouble: Trouble,
@@ -40,7 +40,7 @@ pub(super) struct Standing {
     pub(super) overdue: Option<String>,
 }
 
-impl Standing {
+impl ClusterState {
     pub(super) fn new(target: &TargetKey, replicas: u32) -> Self {
         let mut summary = ClusterSummary::default();
         (summary.workspace, summary.cluster_name) =
@@ -56,7 +56,7 @@ impl Standing {
     }
 
     /// How much it is to blame. One that only waits for others is the last to be named.
-    pub(super) fn guilt(&self) -> impl Ord + use<> {
+    pub(super) fn severity(&self) -> impl Ord + use<> {
         let waits =
             ["WaitingForReplacement", "Rollout", "Overlap"].contains(&&*self.summary.reason);
         (!waits, self.trouble)
@@ -106,23 +106,23 @@ impl Standing {
 
 impl StatusWriter<'_> {
     /// Each share of a placement that delivers manifests of this revision.
-    pub(super) fn standings(
+    pub(super) fn cluster_states(
         &self,
         outcome: &Outcome,
         revision: Option<&str>,
         waits: &[Wait],
-    ) -> Vec<Standing> {
-        let standing = |Cluster { target, replicas, .. }: &Cluster| {
-            let mut standing = Standing::new(target, *replicas);
-            let answer = self.note_member(&outcome.placement, &mut standing, waits);
+    ) -> Vec<ClusterState> {
+        let state = |Cluster { target, replicas, .. }: &Cluster| {
+            let mut state = ClusterState::new(target, *replicas);
+            let answer = self.note_member(&outcome.placement, &mut state, waits);
             let decided = answer.filter(|(entry, _)| {
                 entry.replicas == replicas.cast_signed()
                     && revision.is_none_or(|new| new == entry.revision)
             });
-            standing.is_applied = decided.is_some_and(|(_, report)| report.state.is_applied());
+            state.is_applied = decided.is_some_and(|(_, report)| report.state.is_applied());
             let overdue =
                 decided.and_then(|(_, report)| report.objects.iter().find(|it| it.overdue));
-            standing.overdue = overdue.map(|it| {
+            state.overdue = overdue.map(|it| {
                 clipped(
                     &format!("{} is past its progress deadline: {}", it.object, it.message),
                     LONGEST_MESSAGE,
@@ -130,56 +130,60 @@ impl StatusWriter<'_> {
             });
             if decided.is_none() {
                 if self.targets.target(target).is_some_and(|it| it.spec.no_syncer) {
-                    standing.note(Trouble::Refused, "NoSyncer", "it has no syncer to deliver this");
+                    state.note(Trouble::Refused, "NoSyncer", "it has no syncer to deliver this");
                 }
                 if answer.is_some_and(|(entry, _)| self.is_as_decided(outcome, target, entry)) {
                     let message = "it keeps an earlier revision until the new one can be scheduled";
-                    standing.note(Trouble::Held, "EarlierRevision", message);
+                    state.note(Trouble::Held, "EarlierRevision", message);
                 }
-                standing.note(
+                state.note(
                     Trouble::Undelivered,
                     DELIVERING,
                     "its syncer has not answered the last change yet",
                 );
             }
-            answer.into_iter().for_each(|(_, report)| standing.note_objects(report));
-            standing
+            answer.into_iter().for_each(|(_, report)| state.note_objects(report));
+            state
         };
-        outcome.clusters.iter().map(standing).collect()
+        outcome.clusters.iter().map(state).collect()
     }
 
     /// Each share of a placement that only decides.
-    pub(super) fn listed_standings(&self, outcome: &Outcome, waits: &[Wait]) -> Vec<Standing> {
+    pub(super) fn listed_cluster_states(
+        &self,
+        outcome: &Outcome,
+        waits: &[Wait],
+    ) -> Vec<ClusterState> {
         let reports = self.publications.reports(&outcome.placement);
-        let standing = |Cluster { target, replicas, .. }: &Cluster| {
-            let mut standing = Standing::new(target, *replicas);
+        let state = |Cluster { target, replicas, .. }: &Cluster| {
+            let mut state = ClusterState::new(target, *replicas);
             if let Some(reports) = reports.filter(|it| it.reporting != Reporting::Nobody) {
-                standing.note_wait(waits);
-                self.note_report(reports, &mut standing);
+                state.note_wait(waits);
+                self.note_report(reports, &mut state);
             }
-            standing
+            state
         };
-        outcome.clusters.iter().map(standing).collect()
+        outcome.clusters.iter().map(state).collect()
     }
 
     /// Notes what the tool that deploys a share says of it.
-    fn note_report(&self, reports: &Reports, standing: &mut Standing) {
-        if !self.is_in_touch(&standing.target) {
-            return self.note_silence(standing);
+    fn note_report(&self, reports: &Reports, state: &mut ClusterState) {
+        if !self.is_in_touch(&state.target) {
+            return self.note_silence(state);
         }
         if let Reporting::Unreadable(cause) = &reports.reporting {
-            return standing.note(Trouble::Silent, REPORTS_UNREADABLE, cause);
+            return state.note(Trouble::Silent, REPORTS_UNREADABLE, cause);
         }
-        let (report, wanted) = (reports.shares.get(&standing.target), standing.summary.replicas);
+        let (report, wanted) = (reports.shares.get(&state.target), state.summary.replicas);
         let ready = report.map_or(0, |it| i32::try_from(it.ready).unwrap_or(i32::MAX));
-        standing.summary.ready_replicas = ready;
-        match report.and_then(|it| it.setback.as_ref()) {
+        state.summary.ready_replicas = ready;
+        match report.and_then(|it| it.degradation.as_ref()) {
             _ if ready >= wanted => {}
-            Some(it) if it.is_failing => standing.note(Trouble::Failing, it.reason, &it.message),
-            Some(it) => standing.note(Trouble::Undelivered, it.reason, &it.message),
+            Some(it) if it.is_failing => state.note(Trouble::Failing, it.reason, &it.message),
+            Some(it) => state.note(Trouble::Undelivered, it.reason, &it.message),
             None => {
                 let message = format!("{ready} of {wanted} replicas are reported ready");
-                standing.note(Trouble::Starting, "PodsNotReady", &message);
+                state.note(Trouble::Starting, "PodsNotReady", &message);
             }
         }
     }
@@ -200,7 +204,7 @@ impl StatusWriter<'_> {
         key: &PlacementKey,
         shares: &[Cluster],
         waits: &[Wait],
-    ) -> Vec<Standing> {
+    ) -> Vec<ClusterState> {
         let Some(decision) = self.records.get(key).and_then(|it| it.decision.as_ref()) else {
             return Vec::new();
         };
@@ -208,23 +212,23 @@ impl StatusWriter<'_> {
             |target: &TargetKey| shares.binary_search_by(|it| it.target.cmp(target)).is_ok();
         let leaving = self.allocations.shares_of(key).filter(|(target, _)| !has_share(target)).filter_map(|(target, share)| {
             if let Some(&replicas) = decision.listed.get(target) {
-                return Some(self.listed_leaving(key, Standing::new(target, replicas), waits));
+                return Some(self.listed_leaving(key, ClusterState::new(target, replicas), waits));
             }
             if !decision.targets.contains_key(target) {
                 // Its SyncTarget was deleted, or its decision has yet to learn of it.
                 let left = share.listed().filter(|it| !it.is_ending())?;
-                let mut standing = Standing::new(target, left.replicas.unsigned_abs());
+                let mut state = ClusterState::new(target, left.replicas.unsigned_abs());
                 if self.is_in_touch(target) {
-                    standing.note(Trouble::Held, "WaitingForReplacement", "its old replicas stay until the new ones are ready");
+                    state.note(Trouble::Held, "WaitingForReplacement", "its old replicas stay until the new ones are ready");
                 } else {
-                    standing.note(Trouble::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied or joined again");
+                    state.note(Trouble::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied or joined again");
                 }
-                return Some(standing);
+                return Some(state);
             }
-            let mut standing = Standing::new(target, decision.deliveries.get(target).map_or(0, |it| it.replicas));
-            self.note_member(key, &mut standing, waits);
-            standing.note(Trouble::Starting, "Removing", "its replicas are being removed");
-            Some(standing)
+            let mut state = ClusterState::new(target, decision.deliveries.get(target).map_or(0, |it| it.replicas));
+            self.note_member(key, &mut state, waits);
+            state.note(Trouble::Starting, "Removing", "its replicas are being removed");
+            Some(state)
         });
         leaving.collect()
     }
@@ -233,31 +237,31 @@ impl StatusWriter<'_> {
     fn listed_leaving(
         &self,
         key: &PlacementKey,
-        mut standing: Standing,
+        mut state: ClusterState,
         waits: &[Wait],
-    ) -> Standing {
-        standing.note_wait(waits);
-        standing.note(Trouble::Starting, "Removing", "its replicas are being removed");
+    ) -> ClusterState {
+        state.note_wait(waits);
+        state.note(Trouble::Starting, "Removing", "its replicas are being removed");
         if let Some(reports) =
             self.publications.reports(key).filter(|it| it.reporting != Reporting::Nobody)
         {
-            let mut reported = Standing::new(&standing.target, 0);
+            let mut reported = ClusterState::new(&state.target, 0);
             self.note_report(reports, &mut reported);
-            standing.summary.ready_replicas = reported.summary.ready_replicas;
+            state.summary.ready_replicas = reported.summary.ready_replicas;
         }
-        standing
+        state
     }
 
     /// Notes what stands between the decision and the member, and returns what the member has answered.
     fn note_member(
         &self,
         key: &PlacementKey,
-        standing: &mut Standing,
+        state: &mut ClusterState,
         waits: &[Wait],
     ) -> Option<(&AllocatedShare, &ShareReport)> {
-        let target = standing.target.clone();
+        let target = state.target.clone();
         // Jobs that have ended wait for nothing, whatever becomes of their cluster.
-        if standing.note_wait(waits) == Some("Retained") {
+        if state.note_wait(waits) == Some("Retained") {
             return None;
         }
         let share = self.allocations.share(key, &target);
@@ -277,13 +281,13 @@ impl StatusWriter<'_> {
                         "it runs on, but the hub has lost its allocation and refuses a new one, which berth init may fix: {cause}"
                     )
                 };
-                standing.note(Trouble::Refused, ALLOCATION_LOST, &message);
+                state.note(Trouble::Refused, ALLOCATION_LOST, &message);
             }
             Some(Obstacle::Undeliverable(cause)) => {
-                standing.note(Trouble::Held, "Undeliverable", &cause);
+                state.note(Trouble::Held, "Undeliverable", &cause);
             }
             Some(Obstacle::Refused(cause)) => {
-                standing.note(
+                state.note(
                     Trouble::Refused,
                     "AllocationRefused",
                     &format!("the hub refused its allocation: {cause}"),
@@ -299,26 +303,26 @@ impl StatusWriter<'_> {
                 .into_iter()
                 .chain(former)
                 .find(|it| it.listed().is_some_and(|it| !it.is_ending()));
-            standing.summary.ready_replicas =
+            state.summary.ready_replicas =
                 serving.and_then(Share::last_report).map_or(0, |it| it.ready_replicas.max(0));
             let (share, record) = (share?, self.records.get(key)?);
             return share
                 .answered()
                 .filter(|(entry, _)| record.is_running_as(entry, &self.records.placement_crd));
         }
-        self.note_silence(standing);
+        self.note_silence(state);
         None
     }
 
-    fn note_silence(&self, standing: &mut Standing) {
-        let target = &standing.target;
+    fn note_silence(&self, state: &mut ClusterState) {
+        let target = &state.target;
         let ready = self.targets.target(target).and_then(|it| find(&it.status.conditions, READY));
         match ready.filter(|_| self.store.sees(&target.workspace, |sight| sight.provider)) {
             Some(ready) if ready.reason == FAILOVER_PAUSED => {
-                standing.note(Trouble::Silent, FAILOVER_PAUSED, &ready.message);
+                state.note(Trouble::Silent, FAILOVER_PAUSED, &ready.message);
             }
-            Some(ready) => standing.note(Trouble::Silent, "TargetNotReady", &ready.message),
-            None => standing.note(Trouble::Silent, "TargetUnknown", "the target cannot be read"),
+            Some(ready) => state.note(Trouble::Silent, "TargetNotReady", &ready.message),
+            None => state.note(Trouble::Silent, "TargetUnknown", "the target cannot be read"),
         }
     }
 }

@@ -102,7 +102,7 @@ impl Governance {
             } else {
                 "allows no growth"
             };
-            let message = format!("Until it is mended, it {effect}. {}", errors.join("; "));
+            let message = format!("Until it is fixed, it {effect}. {}", errors.join("; "));
             new.conditions.push(Condition::new(READY, Some(false), "Invalid", &message));
             new.conditions.push(Condition::new(STALLED, Some(true), "Invalid", message));
         }

@@ -11,16 +11,16 @@ use super::events::{announce_change, announce_standing_holds};
 use super::{StatusWriter, not_discovered, status_patch};
 use crate::allocator::Share;
 use crate::records::{Placement, Record};
-use crate::store::{Ending, Urgency, Work};
+use crate::store::{CallResult, Urgency, Work};
 use crate::{Action, Address, after};
 
 impl StatusWriter<'_> {
-    pub(crate) fn tend_placement(&mut self, work: &Work, key: &PlacementKey) {
+    pub(crate) fn reconcile_placement(&mut self, work: &Work, key: &PlacementKey) {
         let Some(record) = self.records.get(key) else { return };
         let Some(placement) = &record.placement else { return };
         let address = Address::of_placement(key);
         if !self.store.sees(&key.workspace, |sight| sight.tenant)
-            || self.store.doubts.contains(&address)
+            || self.store.pending_reads.contains(&address)
         {
             return;
         }
@@ -136,19 +136,19 @@ impl StatusWriter<'_> {
         self.store.patch(work, address, patch, Action::PatchStatus);
     }
 
-    pub(crate) fn placement_answered(&mut self, key: &PlacementKey, ending: &Ending) {
+    pub(crate) fn placement_answered(&mut self, key: &PlacementKey, call_result: &CallResult) {
         let Some(placement) = self.records.get_mut(key).and_then(|it| it.placement.as_mut()) else {
             return;
         };
         let old = placement.replaced_status.take();
-        if let Ending::Done(_) = ending {
+        if let CallResult::Done(_) = call_result {
             if let Some(old) = old {
                 let new = placement.status.clone();
                 announce_change(self.store, &Address::of_placement(key), &old, &new);
             }
-            self.store.queue.forgive(&Work::Placement(key.clone()));
+            self.store.queue.forget(&Work::Placement(key.clone()));
             // Whatever changed while the call was under way has not been looked at.
-            self.store.restate(key, Urgency::Later);
+            self.store.enqueue_status(key, Urgency::Later);
         }
     }
 }

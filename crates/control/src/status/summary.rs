@@ -11,7 +11,7 @@ use berth_placement_api::{
     WorkloadPlacementStatus,
 };
 
-use super::clusters::{Standing, Trouble};
+use super::clusters::{ClusterState, Trouble};
 use super::{DECISION_REFUSED, NOTHING_TO_APPLY, REPORTS_UNREADABLE, StatusWriter, counted};
 use crate::decision::Decision;
 use crate::publish::Reporting;
@@ -65,7 +65,7 @@ impl StatusWriter<'_> {
         let outcome = self.planner.is_decided(key).then(|| self.planner.outcome(key)).flatten();
         let is_stored = |outcome: &Outcome| outcome.change == Diff::None || refusal.is_some();
         let Some(outcome) = outcome.filter(is_stored) else {
-            self.store.restate(key, Urgency::Later);
+            self.store.enqueue_status(key, Urgency::Later);
             let is_earlier = |it: &Arc<Decision>| it.placement.uid.as_deref() != placement.uid();
             let waits =
                 record.writing.is_none() && record.decision.as_ref().is_some_and(is_earlier);
@@ -94,24 +94,24 @@ impl StatusWriter<'_> {
             return None;
         }
         let is_counted = delivers || reporting == Some(&Reporting::Current);
-        let standings = if delivers {
-            self.standings(&outcome, status.revision.as_deref(), &waits)
+        let cluster_states = if delivers {
+            self.cluster_states(&outcome, status.revision.as_deref(), &waits)
         } else {
-            self.listed_standings(&outcome, &waits)
+            self.listed_cluster_states(&outcome, &waits)
         };
         let leaving = self.leaving(key, &outcome.clusters, &waits);
         let scheduled = scheduled(&outcome, refusal.as_deref());
         let mut holds = self.planner.held_back(key);
         holds.splice(..0, self.held_by_target(key));
-        let ready = ready(&outcome, &scheduled, &standings, is_counted);
+        let ready = ready(&outcome, &scheduled, &cluster_states, is_counted);
         let ready = reporting.and_then(|it| unknown(it, &ready, &outcome)).unwrap_or(ready);
         let ready = holds.first().and_then(unready_for).unwrap_or(ready);
         let stalled = (outcome.phase == Phase::Invalid)
             .then(|| Condition::new(STALLED, Some(true), &scheduled.reason, &scheduled.message))
-            .or_else(|| overdue(&standings));
+            .or_else(|| overdue(&cluster_states));
         status.conditions = [
             scheduled,
-            applied(&standings, delivers && !has_ended(&outcome)),
+            applied(&cluster_states, delivers && !has_ended(&outcome)),
             compliant(&outcome),
             ready,
         ]
@@ -120,7 +120,7 @@ impl StatusWriter<'_> {
         status.conditions.extend(held(&holds));
         self.publications.report_copies(key, self.records, &mut status.conditions)?;
         status.wanted_replicas = outcome.wanted_replicas.map(i64::from);
-        list(&mut status, standings, leaving);
+        list(&mut status, cluster_states, leaving);
         status.ready_replicas.take_if(|_| !is_counted);
         Some((status, outcome.rejected))
     }
@@ -190,13 +190,18 @@ impl StatusWriter<'_> {
     }
 }
 
-fn list(status: &mut WorkloadPlacementStatus, standings: Vec<Standing>, leaving: Vec<Standing>) {
-    let sum = |of: fn(&Standing) -> i32| standings.iter().map(|it| i64::from(of(it))).sum();
-    status.clusters = i64::try_from(standings.len()).ok();
+fn list(
+    status: &mut WorkloadPlacementStatus,
+    cluster_states: Vec<ClusterState>,
+    leaving: Vec<ClusterState>,
+) {
+    let sum =
+        |of: fn(&ClusterState) -> i32| cluster_states.iter().map(|it| i64::from(of(it))).sum();
+    status.clusters = i64::try_from(cluster_states.len()).ok();
     status.replicas = Some(sum(|it| it.summary.replicas));
     status.ready_replicas = Some(sum(|it| it.summary.ready_replicas.min(it.summary.replicas)));
     let mut decision = DecisionSummary::default();
-    decision.clusters = standings.into_iter().map(|it| it.summary).collect();
+    decision.clusters = cluster_states.into_iter().map(|it| it.summary).collect();
     decision.leaving = leaving.into_iter().map(|it| it.summary).collect();
     let all = decision.clusters.iter_mut().chain(&mut decision.leaving);
     all.filter(|it| !it.message.is_empty()).skip(MOST_MESSAGES).for_each(|it| it.message.clear());
@@ -295,10 +300,11 @@ fn extent(outcome: &Outcome) -> String {
 /// A False condition in the words of the target that fares worst.
 fn blame<'a>(
     type_: &str,
-    standings: impl DoubleEndedIterator<Item = &'a Standing> + Clone,
+    cluster_states: impl DoubleEndedIterator<Item = &'a ClusterState> + Clone,
 ) -> Option<Condition> {
-    let troubled = standings.filter(|it| it.trouble != Trouble::None);
-    let Standing { target, summary, .. } = troubled.clone().rev().max_by_key(|it| it.guilt())?;
+    let troubled = cluster_states.filter(|it| it.trouble != Trouble::None);
+    let ClusterState { target, summary, .. } =
+        troubled.clone().rev().max_by_key(|it| it.severity())?;
     let message = match troubled.count() - 1 {
         0 => format!("{target}: {}", summary.message),
         more => format!(
@@ -311,17 +317,18 @@ fn blame<'a>(
 }
 
 /// Tools that wait for a placement give up on it as they would on the Deployment itself.
-fn overdue(standings: &[Standing]) -> Option<Condition> {
-    let message =
-        standings.iter().find_map(|it| Some(format!("{}: {}", it.target, it.overdue.as_ref()?)))?;
+fn overdue(cluster_states: &[ClusterState]) -> Option<Condition> {
+    let message = cluster_states
+        .iter()
+        .find_map(|it| Some(format!("{}: {}", it.target, it.overdue.as_ref()?)))?;
     Some(Condition::new(STALLED, Some(true), "ProgressDeadlineExceeded", message))
 }
 
-fn applied(standings: &[Standing], delivers: bool) -> Condition {
-    blame(APPLIED, standings.iter().filter(|it| !it.is_applied)).unwrap_or_else(|| {
+fn applied(cluster_states: &[ClusterState], delivers: bool) -> Condition {
+    blame(APPLIED, cluster_states.iter().filter(|it| !it.is_applied)).unwrap_or_else(|| {
         if !delivers {
             Condition::new(APPLIED, Some(true), NOTHING_TO_APPLY, "It has no manifests to deliver.")
-        } else if standings.is_empty() {
+        } else if cluster_states.is_empty() {
             Condition::new(APPLIED, Some(false), "NoShares", "It holds no share.")
         } else {
             Condition::new(APPLIED, Some(true), APPLIED, "Every cluster accepted the manifests.")
@@ -350,7 +357,7 @@ fn compliant(outcome: &Outcome) -> Condition {
 fn ready(
     outcome: &Outcome,
     scheduled: &Condition,
-    standings: &[Standing],
+    cluster_states: &[ClusterState],
     is_counted: bool,
 ) -> Condition {
     if scheduled.status != "True" || has_ended(outcome) {
@@ -361,9 +368,9 @@ fn ready(
             &scheduled.message,
         );
     }
-    blame(READY, standings.iter()).unwrap_or_else(|| {
-        let is_short = |it: &Standing| it.summary.ready_replicas < it.summary.replicas;
-        let state = match (is_counted, standings.iter().any(is_short)) {
+    blame(READY, cluster_states.iter()).unwrap_or_else(|| {
+        let is_short = |it: &ClusterState| it.summary.ready_replicas < it.summary.replicas;
+        let state = match (is_counted, cluster_states.iter().any(is_short)) {
             (false, _) => "all decided",
             (true, false) => "all ready",
             (true, true) => "at most. All that its autoscaler asks for are ready",

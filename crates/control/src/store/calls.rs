@@ -73,7 +73,7 @@ impl Calls {
 
 /// How a call ended.
 #[derive(Debug)]
-pub(crate) enum Ending {
+pub(crate) enum CallResult {
     /// It was a write, and it landed. Or it was a read, and this is what it found.
     Done(Option<Value>),
     /// The hub holds something else than was thought.
@@ -85,7 +85,7 @@ pub(crate) enum Ending {
 pub(crate) struct Conclusion {
     pub(crate) work: Work,
     /// `None` if the call is to be sent again.
-    pub(crate) ending: Option<Ending>,
+    pub(crate) call_result: Option<CallResult>,
     pub(crate) news: Fresh,
 }
 
@@ -133,7 +133,7 @@ impl Store {
     }
 
     /// Has an object read before its work goes on.
-    pub(crate) fn doubt(&mut self, work: Work, address: Address) {
+    pub(crate) fn request_live_read(&mut self, work: Work, address: Address) {
         if let Some((call, _)) = self.calls.by_work.get_mut(&work) {
             call.is_outdated = true;
         }
@@ -154,12 +154,12 @@ impl Store {
         true
     }
 
-    /// Doubts the writes of which the watch has not told. What is deleted while a watch is down leaves no trace.
+    /// Reads back the writes of which the watch has not told. What is deleted while a watch is down leaves no trace.
     pub(crate) fn check_echoes(&mut self) {
         let now = self.now;
         while let Some((_, work, address)) = self.calls.echoes.pop_front_if(|(by, ..)| *by <= now) {
             if self.versions.is_ahead(&address) {
-                self.doubt(work, address);
+                self.request_live_read(work, address);
             }
         }
     }
@@ -169,7 +169,7 @@ impl Store {
         let (mut call, _) = self.calls.by_work.remove(&work)?;
         let (is_own, is_read) = (call.address.resource.is_own(), call.action == Action::Get);
         let mut news = None;
-        let ending = match answer {
+        let call_result = match answer {
             // A refusal of the same write says nothing of an earlier try.
             Answer::Refused(cause) if call.may_land_until > Some(self.now) => {
                 tracing::debug!(object = %call.address, cause, "the write is still in doubt");
@@ -177,7 +177,7 @@ impl Store {
             }
             Answer::Refused(cause) if call.may_land_until.is_some() => {
                 self.calls.unsure.entry(work.clone()).or_default().insert(call.address.clone());
-                Some(Ending::Refused(cause))
+                Some(CallResult::Refused(cause))
             }
             Answer::Unknown(cause) if is_own && !is_read => {
                 if call.may_land_until.replace(after(self.now, LANDS_WITHIN)).is_none() {
@@ -187,13 +187,13 @@ impl Store {
             }
             Answer::Unknown(cause) | Answer::Refused(cause) => {
                 tracing::debug!(object = %call.address, cause, "the call is given up");
-                Some(Ending::Refused(cause))
+                Some(CallResult::Refused(cause))
             }
-            Answer::NotFound if is_read && !is_own => Some(Ending::Done(None)),
-            Answer::Done(object) if is_read && !is_own => Some(Ending::Done(Some(object))),
+            Answer::NotFound if is_read && !is_own => Some(CallResult::Done(None)),
+            Answer::Done(object) if is_read && !is_own => Some(CallResult::Done(Some(object))),
             Answer::NotFound if is_read => {
                 news = self.take_read(&work, &call, None);
-                Some(Ending::Done(None))
+                Some(CallResult::Done(None))
             }
             Answer::Done(object) => {
                 news = if is_read {
@@ -201,19 +201,19 @@ impl Store {
                 } else {
                     self.take_written(&work, &call, object)
                 };
-                Some(Ending::Done(None))
+                Some(CallResult::Done(None))
             }
             Answer::NotFound | Answer::Conflict => {
                 if is_own {
                     self.calls.unsure.entry(work.clone()).or_default().insert(call.address.clone());
                 }
-                Some(Ending::Overtaken)
+                Some(CallResult::Overtaken)
             }
         };
-        if ending.is_none() {
+        if call_result.is_none() {
             self.calls.by_work.insert(work.clone(), (call, false));
         }
-        Some(Conclusion { work, ending, news })
+        Some(Conclusion { work, call_result, news })
     }
 
     fn take_written(&mut self, work: &Work, call: &Call, object: Value) -> Fresh {

@@ -2,8 +2,8 @@
 
 mod burst;
 mod calls;
-mod doubts;
 mod events;
+mod pending_reads;
 mod queue;
 mod versions;
 mod workspace;
@@ -16,13 +16,13 @@ use foldhash::HashMap;
 
 use self::burst::Burst;
 use self::calls::Calls;
-pub(crate) use self::calls::{Conclusion, Ending};
-use self::doubts::Doubts;
+pub(crate) use self::calls::{CallResult, Conclusion};
 use self::events::Events;
+use self::pending_reads::PendingReads;
 use self::queue::Queue;
 pub(crate) use self::queue::{Outlet, Work};
 use self::versions::Versions;
-pub(crate) use self::versions::{News, Version};
+pub(crate) use self::versions::{Freshness, Version};
 use self::workspace::Workspace;
 use crate::{Address, Sight, after};
 
@@ -36,7 +36,7 @@ pub(crate) struct Store {
     pub(crate) calls: Calls,
     pub(crate) versions: Versions,
     pub(crate) workspaces: BTreeMap<WorkspacePath, Workspace>,
-    pub(crate) doubts: Doubts,
+    pub(crate) pending_reads: PendingReads,
     events: Events,
     /// The work that looks after each object that the controller makes.
     owners: HashMap<Address, Work>,
@@ -83,7 +83,7 @@ impl Store {
             calls: Calls::default(),
             versions: Versions::default(),
             workspaces: BTreeMap::new(),
-            doubts: Doubts::default(),
+            pending_reads: PendingReads::default(),
             events: Events::new(identity),
             owners: HashMap::default(),
             notices: VecDeque::new(),
@@ -94,7 +94,7 @@ impl Store {
         self.workspaces.get(path).is_some_and(|workspace| part(&workspace.sight))
     }
 
-    /// A standby queues nothing, since it looks at everything when it takes office.
+    /// A standby queues nothing, since it looks at everything when it starts to lead.
     pub(crate) fn queue_if_leading(&mut self, work: Work) {
         if self.term.is_some() {
             self.queue.add(work);
@@ -109,7 +109,7 @@ impl Store {
     }
 
     /// Has a placement's status brought up to date.
-    pub(crate) fn restate(&mut self, key: &PlacementKey, urgency: Urgency) {
+    pub(crate) fn enqueue_status(&mut self, key: &PlacementKey, urgency: Urgency) {
         let delay = match urgency {
             Urgency::Now => 0,
             Urgency::Soon => 50,

@@ -30,7 +30,7 @@ pub(crate) enum Work {
     /// The status of a Workload.
     Workload(Address),
     /// Whether an object that a decision names still exists.
-    Proof(Address),
+    LiveRead(Address),
     /// An event that is to be created.
     Event(Address),
     /// The copies of a decision that one entry of `publish` asks for.
@@ -62,7 +62,7 @@ impl Work {
             Self::Placement(key) => (2, &key.workspace),
             Self::Target(key) => (3, &key.workspace),
             Self::Revision(key) => (4, &key.workspace),
-            Self::Governance(address) | Self::Proof(address) => (3, &address.workspace),
+            Self::Governance(address) | Self::LiveRead(address) => (3, &address.workspace),
             Self::Publication(outlet) => (3, &outlet.placement.workspace),
             // A burst of these must not hold up a target's phase.
             Self::Event(address) | Self::Workload(address) => (5, &address.workspace),
@@ -111,7 +111,7 @@ impl Queue {
         self.add_at(work, time);
     }
 
-    pub(crate) fn forgive(&mut self, work: &Work) {
+    pub(crate) fn forget(&mut self, work: &Work) {
         self.failures.remove(work);
     }
 

@@ -46,18 +46,18 @@ struct Ahead {
 
 /// What to make of news from a watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum News {
+pub(crate) enum Freshness {
     Newer,
     Known,
     /// It may be older or newer. Only a read can tell.
-    Unplaced,
+    Unordered,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Versions {
     known: BTreeMap<Address, Known>,
     /// By uid, whether the watch may tell of it again.
-    buried: HashMap<String, bool>,
+    tombstones: HashMap<String, bool>,
     burials: VecDeque<(Timestamp, String)>,
 }
 
@@ -76,30 +76,30 @@ impl Versions {
     }
 
     /// Takes news from the watch.
-    pub(crate) fn seen(&mut self, address: &Address, version: Version) -> News {
-        match self.buried.get(&version.uid) {
-            Some(false) => return News::Known,
-            Some(true) => drop(self.buried.remove(&version.uid)),
+    pub(crate) fn seen(&mut self, address: &Address, version: Version) -> Freshness {
+        match self.tombstones.get(&version.uid) {
+            Some(false) => return Freshness::Known,
+            Some(true) => drop(self.tombstones.remove(&version.uid)),
             None => {}
         }
         if let Some(known) = self.known.get_mut(address) {
             if known.version == version {
                 known.ahead = None;
-                return News::Known;
+                return Freshness::Known;
             }
             match &mut known.ahead {
                 Some(ahead) if ahead.replaced.contains(&version.resource_version) => {
-                    return News::Known;
+                    return Freshness::Known;
                 }
                 Some(ahead) if address.resource.is_own() => {
                     ahead.unplaced = Some(version);
-                    return News::Unplaced;
+                    return Freshness::Unordered;
                 }
                 _ => {}
             }
         }
         self.known.insert(address.clone(), Known { version, ahead: None });
-        News::Newer
+        Freshness::Newer
     }
 
     /// Takes the answer to a call that was sent when `before` was the newest, and says whether it is news.
@@ -109,7 +109,7 @@ impl Versions {
         before: Option<&Version>,
         version: Version,
     ) -> bool {
-        if self.buried.contains_key(&version.uid) || self.get(address) != before {
+        if self.tombstones.contains_key(&version.uid) || self.get(address) != before {
             return false;
         }
         let known = self.known.entry(address.clone()).or_default();
@@ -126,11 +126,11 @@ impl Versions {
     /// Forgets an object that is gone, and says whether it was the one known at this address.
     pub(crate) fn gone(&mut self, address: &Address, uid: &str, now: Timestamp) -> bool {
         while let Some((_, uid)) = self.burials.pop_front_if(|(until, _)| *until <= now) {
-            self.buried.remove(&uid);
+            self.tombstones.remove(&uid);
         }
         // Others' objects can come back with the same uid, as a Secret does when it regains its label.
-        if address.resource.is_own() && !self.buried.contains_key(uid) {
-            self.buried.insert(uid.to_owned(), false);
+        if address.resource.is_own() && !self.tombstones.contains_key(uid) {
+            self.tombstones.insert(uid.to_owned(), false);
             self.burials.push_back((after(now, BURIED_FOR), uid.to_owned()));
         }
         let known = self.get(address);
@@ -142,7 +142,7 @@ impl Versions {
     pub(crate) fn left_view(&mut self, address: &Address, uid: &str, now: Timestamp) -> bool {
         let was_known = self.gone(address, uid, now);
         if address.resource == Resource::Content {
-            self.buried.insert(uid.to_owned(), true);
+            self.tombstones.insert(uid.to_owned(), true);
         }
         was_known
     }
@@ -171,7 +171,7 @@ mod tests {
     fn the_echoes_of_own_writes_are_no_news() {
         let mut versions = written_twice();
         let news = ["a", "b", "c"].map(|it| versions.seen(&page(), version(it)));
-        assert_eq!(news, [News::Known, News::Known, News::Newer]);
+        assert_eq!(news, [Freshness::Known, Freshness::Known, Freshness::Newer]);
     }
 
     #[test]
@@ -185,7 +185,7 @@ mod tests {
     #[test]
     fn a_read_places_what_a_list_brought() {
         let mut versions = written_twice();
-        assert_eq!(versions.seen(&page(), version("z")), News::Unplaced);
+        assert_eq!(versions.seen(&page(), version("z")), Freshness::Unordered);
         assert!(versions.answered(&page(), Some(&version("b")), version("z")));
         assert!(!versions.is_ahead(&page()));
     }
@@ -194,7 +194,7 @@ mod tests {
     fn a_late_echo_does_not_bring_back_what_was_deleted() {
         let mut versions = written_twice();
         assert!(versions.gone(&page(), "u", Timestamp::UNIX_EPOCH));
-        assert_eq!(versions.seen(&page(), version("a")), News::Known);
+        assert_eq!(versions.seen(&page(), version("a")), Freshness::Known);
         assert_eq!(versions.get(&page()), None);
     }
 }

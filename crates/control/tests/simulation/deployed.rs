@@ -25,7 +25,7 @@ pub(crate) fn run(seed: u64, is_traced: bool) -> World {
     let argo_cd = world.argo_cd.as_mut().unwrap();
     argo_cd.unknown.clear();
     argo_cd.broken.clear();
-    world.mend();
+    world.repair();
     world.round(0, 6);
     world
 }

@@ -67,7 +67,7 @@ fn live_through(mut world: World) -> World {
     // A fleet comes up, is changed under faults, and at last suffers faults alone.
     world.round(8, 6);
     world.round(8, 6);
-    world.mend();
+    world.repair();
     world.round(0, 6);
     if world.seed % 4 < 2 {
         world.restore_from_a_backup();

@@ -56,7 +56,7 @@ impl World {
                 self.seed
             );
         }
-        self.mend();
+        self.repair();
     }
 
     /// For each member, how many changes its syncer has told the hub of.

@@ -32,7 +32,7 @@ pub(crate) fn run(seed: u64, is_traced: bool) -> World {
         world.after(rejects + lasts, Happening::Tenant(Mishap::Claim(second, false)));
         world.round(6, 6);
     }
-    world.mend();
+    world.repair();
     world
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn run(seed: u64, is_traced: bool) -> World {
     story.set_up();
     for _ in 0..2 {
         story.round();
-        story.mend();
+        story.repair();
     }
     story.world
 }
@@ -194,8 +194,8 @@ impl Story {
     }
 
     /// Once nothing is broken, every handover ends, or says what blocks it.
-    fn mend(&mut self) {
-        self.world.trace(format_args!("== the users mend what they broke"));
+    fn repair(&mut self) {
+        self.world.trace(format_args!("== the users repair what they broke"));
         WORKLOADS.iter().for_each(|name| self.set_image(name, "app:1"));
         let world = &mut self.world;
         for index in 0..TARGETS {

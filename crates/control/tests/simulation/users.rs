@@ -327,8 +327,8 @@ impl World {
     }
 
     /// Takes away all that may rightly hold a move back for ever, so that everything must become ready.
-    pub(crate) fn mend(&mut self) {
-        self.trace(format_args!("== the users mend what they broke"));
+    pub(crate) fn repair(&mut self) {
+        self.trace(format_args!("== the users repair what they broke"));
         self.publish();
         self.begin_round(false);
         let placements: Vec<Address> =

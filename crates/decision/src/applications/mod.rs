@@ -16,7 +16,7 @@ use foldhash::HashMap;
 pub(crate) use self::retention::{Definition, Resolution, Resolver, Retained, selection_digest};
 use self::sources::Sources;
 use crate::Id;
-use crate::watchers::{Trait, Watchers, traits_of};
+use crate::watchers::{MatchKey, Watchers, match_keys_of};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Applications {
@@ -24,7 +24,7 @@ pub(crate) struct Applications {
     /// The workspaces whose manifests changed, with the namespaces. The empty one stands for all.
     changed: BTreeSet<(WorkspacePath, String)>,
     /// If placements are indexed by what they read: the same for single manifests, by their traits.
-    changed_traits: Option<BTreeSet<(WorkspacePath, String, Trait)>>,
+    changed_traits: Option<BTreeSet<(WorkspacePath, String, MatchKey)>>,
     nothing: Catalog,
     definition: Definition,
     kinds: WorkloadKinds,
@@ -128,7 +128,7 @@ impl Applications {
             // A CRD can change the scope of other manifests.
             if id.kind != "CustomResourceDefinition" && !store.with_links.contains(&namespace) {
                 let old = store.catalog.get(id);
-                let found = old.iter().chain(new).flat_map(traits_of);
+                let found = old.iter().chain(new).flat_map(match_keys_of);
                 return traits.extend(found.map(|it| (workspace.clone(), namespace.clone(), it)));
             }
         }

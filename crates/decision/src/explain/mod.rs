@@ -1,8 +1,8 @@
 //! Why one placement is where it is, and what would get it scheduled.
 
 mod fixes;
-mod knobs;
 mod patch;
+mod relaxations;
 
 use std::fmt;
 
@@ -131,17 +131,22 @@ impl Placer {
             let mut obstacles = policies_in_the_way(&outcome);
             let quotas = is_short.then(|| placer.binding_quotas(id, turn));
             obstacles.extend(quotas.into_iter().flatten());
-            let knobs = is_short.then(|| knobs::find(placer, id, &surroundings.visible));
-            (placer.verdicts_on_targets(id, turn, &outcome), obstacles, knobs.unwrap_or_default())
+            let relaxations =
+                is_short.then(|| relaxations::find(placer, id, &surroundings.visible));
+            (
+                placer.verdicts_on_targets(id, turn, &outcome),
+                obstacles,
+                relaxations.unwrap_or_default(),
+            )
         });
         drop(trial);
 
-        let (targets, obstacles, knobs) = seen.unwrap_or_default();
+        let (targets, obstacles, relaxations) = seen.unwrap_or_default();
         let is_frozen = matches!(
             outcome.reason,
             Some(Reason::PinnedTargetGone | Reason::DataElsewhere | Reason::TargetUnknown)
         );
-        let fixes = if is_frozen { Vec::new() } else { fixes::search(self, id, now, &knobs) };
+        let fixes = if is_frozen { Vec::new() } else { fixes::search(self, id, now, &relaxations) };
         Some(Explanation { outcome, targets, fixes, obstacles })
     }
 

@@ -13,7 +13,7 @@ use berth_scheduler_core::{Fleet, Share, Slot, TargetSet};
 use foldhash::HashMap;
 
 pub(crate) use self::history::History;
-pub(crate) use self::notes::{Edition, Losses, Notes, Run};
+pub(crate) use self::notes::{Losses, Notes, PolicyGeneration, Run};
 pub(crate) use self::quota::{Quota, Quotas};
 pub(crate) use self::record::{Detail, Record};
 use crate::Id;
@@ -41,7 +41,7 @@ pub(crate) struct Ledger {
 }
 
 /// What each generation of a policy has evicted at each time, and out of how many shares.
-type Evictions = BTreeMap<(Edition, Option<Timestamp>), (usize, usize)>;
+type Evictions = BTreeMap<(PolicyGeneration, Option<Timestamp>), (usize, usize)>;
 
 impl Ledger {
     #[inline]
@@ -100,13 +100,19 @@ impl Ledger {
         &self.holders[slot.index()]
     }
 
-    /// What the policies of this edition's name have evicted, in any generation.
-    pub(crate) fn evicted(&self, edition: &Edition) -> impl Iterator<Item = Losses> {
-        let first = Edition { uid: None, generation: i64::MIN, ..edition.clone() };
-        let all =
-            self.evicted.range((first, None)..).take_while(|((it, _), _)| it.is_of_policy(edition));
-        all.map(|((edition, at), &(shares, out_of))| Losses {
-            edition: edition.clone(),
+    /// What the policies of this generation's name have evicted, in any generation.
+    pub(crate) fn evicted(
+        &self,
+        policy_generation: &PolicyGeneration,
+    ) -> impl Iterator<Item = Losses> {
+        let first =
+            PolicyGeneration { uid: None, generation: i64::MIN, ..policy_generation.clone() };
+        let all = self
+            .evicted
+            .range((first, None)..)
+            .take_while(|((it, _), _)| it.is_of_policy(policy_generation));
+        all.map(|((policy_generation, at), &(shares, out_of))| Losses {
+            policy_generation: policy_generation.clone(),
             at: *at,
             shares,
             out_of,
@@ -126,7 +132,7 @@ impl Ledger {
     }
 
     /// Ends a [`lift`](Self::lift), with a new record or with the same.
-    pub(crate) fn put_down(&mut self, id: Id, new: Option<Arc<Record>>) {
+    pub(crate) fn end_lift(&mut self, id: Id, new: Option<Arc<Record>>) {
         let (key, record) = &mut self.rows[id.index()];
         let old = new.map(|new| std::mem::replace(record, new));
         book(&mut self.fleet, &mut self.touched, &record.shares, true);
@@ -158,7 +164,7 @@ impl Ledger {
 
     pub(crate) fn replace(&mut self, id: Id, new: Arc<Record>) {
         self.lift(id);
-        self.put_down(id, Some(new));
+        self.end_lift(id, Some(new));
     }
 
     /// Brings the quotas' accounts up to date, and returns the quotas that have changed.
@@ -184,11 +190,11 @@ impl Ledger {
 
 fn recount_evictions(all: &mut Evictions, old: &Record, new: &Record) {
     for lost in &new.notes().evictions {
-        let (shares, out_of) = all.entry((lost.edition.clone(), lost.at)).or_default();
+        let (shares, out_of) = all.entry((lost.policy_generation.clone(), lost.at)).or_default();
         (*shares, *out_of) = (*shares + lost.shares, lost.out_of.max(*out_of));
     }
     for lost in &old.notes().evictions {
-        let key = (lost.edition.clone(), lost.at);
+        let key = (lost.policy_generation.clone(), lost.at);
         if let Some((shares, _)) = all.get_mut(&key) {
             *shares -= lost.shares;
             if *shares == 0 {

@@ -34,24 +34,24 @@ pub(crate) struct Run<T = Slot> {
 
 /// One generation of one policy.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Edition {
+pub(crate) struct PolicyGeneration {
     pub(crate) workspace: WorkspacePath,
     pub(crate) policy: String,
     pub(crate) uid: Option<String>,
     pub(crate) generation: i64,
 }
 
-/// The shares that a placement has lost to an edition, and how many of all were under that.
+/// The shares that a placement has lost to a policy generation, and how many of all were under that.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Losses {
-    pub(crate) edition: Edition,
+    pub(crate) policy_generation: PolicyGeneration,
     /// When it last lost one.
     pub(crate) at: Option<Timestamp>,
     pub(crate) shares: usize,
     pub(crate) out_of: usize,
 }
 
-impl Edition {
+impl PolicyGeneration {
     /// Whether both are of a policy of the same name.
     pub(crate) fn is_of_policy(&self, other: &Self) -> bool {
         (&self.workspace, &self.policy) == (&other.workspace, &other.policy)
@@ -105,7 +105,7 @@ impl Notes {
         limits_until.dedup_by_key(|&mut (slot, _)| slot);
 
         let losses = spec.evictions.iter().filter(|it| it.shares > 0).map(|it| Losses {
-            edition: Edition {
+            policy_generation: PolicyGeneration {
                 workspace: it.workspace.clone(),
                 policy: it.policy.clone(),
                 uid: it.uid.clone(),
@@ -195,9 +195,10 @@ impl Notes<TargetKey> {
 
 impl Losses {
     fn write(&self) -> PolicyEvictions {
-        let (mut lost, edition) = (PolicyEvictions::default(), self.edition.clone());
-        (lost.workspace, lost.policy) = (edition.workspace, edition.policy);
-        (lost.uid, lost.generation) = (edition.uid, edition.generation);
+        let (mut lost, policy_generation) =
+            (PolicyEvictions::default(), self.policy_generation.clone());
+        (lost.workspace, lost.policy) = (policy_generation.workspace, policy_generation.policy);
+        (lost.uid, lost.generation) = (policy_generation.uid, policy_generation.generation);
         (lost.shares, lost.out_of) = (count(self.shares), count(self.out_of));
         lost.at = self.at.map(Time);
         lost

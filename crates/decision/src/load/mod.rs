@@ -1,6 +1,6 @@
 //! A closed world of objects, as files give it: all of them at once, with every problem found.
 
-mod slips;
+mod lints;
 
 use std::collections::hash_map::Entry;
 use std::fmt;
@@ -12,7 +12,7 @@ use berth_placement_api::{
 };
 use foldhash::{HashMap, HashSet};
 
-use self::slips::{Inspector, Slips};
+use self::lints::{Linter, Lints};
 use crate::applications::wrapped_at;
 use crate::{Access, Id, Placer, parallel, policy, warm};
 
@@ -55,7 +55,7 @@ struct Loader<'a> {
     placements: Vec<[Option<usize>; 2]>,
     /// The index of each other object of berth's, by its identity.
     others: HashMap<Identity<'a>, usize>,
-    slips: Vec<(usize, Box<Slips>)>,
+    lints: Vec<(usize, Box<Lints>)>,
     /// Each manifest, with its input and its place in that.
     manifests: Vec<(usize, FieldPath, ManifestId)>,
     unreadable: bool,
@@ -63,7 +63,7 @@ struct Loader<'a> {
 
 impl Placer {
     pub(crate) fn load(&mut self, inputs: &[Input]) -> Result<Vec<Problem>, BadInput> {
-        let (placements, others, slips, manifests) = Default::default();
+        let (placements, others, lints, manifests) = Default::default();
         let found = BadInput { errors: Vec::new(), warnings: Vec::new() };
         let mut loader = Loader {
             placer: self,
@@ -71,7 +71,7 @@ impl Placer {
             found,
             placements,
             others,
-            slips,
+            lints,
             manifests,
             unreadable: false,
         };
@@ -79,7 +79,7 @@ impl Placer {
             loader.admit_all();
             loader.check_placements();
             loader.check_manifests();
-            loader.report_slips();
+            loader.report_lints();
         }
         let Loader { mut found, unreadable, .. } = loader;
         found.errors.sort_by_key(|problem| problem.input);
@@ -174,12 +174,12 @@ impl<'a> Loader<'a> {
         self.others.reserve(all.len());
         let first_late = late.first().map(|&(index, _)| index);
         all.extend(late);
-        let (inspector, mut rivals) = (Inspector::new(self.inputs, &self.placer.home), Vec::new());
+        let (inspector, mut rivals) = (Linter::new(self.inputs, &self.placer.home), Vec::new());
         let mut upcoming = all.chunks(warm::AT_ONCE).peekable();
         parallel::ahead(
             &all,
-            |(_, input)| (input.object.validate(), inspector.slips(input)),
-            |&(index, input), (errors, slips)| {
+            |(_, input)| (input.object.validate(), inspector.lints(input)),
+            |&(index, input), (errors, lints)| {
                 if let Some(next) = upcoming.next_if(|next| next[0].0 == index) {
                     warm::objects(next.iter().map(|(_, input)| &input.object));
                 }
@@ -188,17 +188,17 @@ impl<'a> Loader<'a> {
                 }
                 self.admit(index, input, errors);
                 self.placer.resolve_latest(&mut rivals);
-                self.slips.extend(slips.map(|slips| (index, slips)));
+                self.lints.extend(lints.map(|lints| (index, lints)));
             },
         );
         self.placer.declare_complete();
         self.placer.resolve_rest(rivals);
     }
 
-    fn report_slips(&mut self) {
-        for (index, slips) in std::mem::take(&mut self.slips) {
-            slips.faults.into_iter().for_each(|error| self.fault(index, error));
-            slips.warnings.into_iter().for_each(|warning| self.warn(index, warning));
+    fn report_lints(&mut self) {
+        for (index, lints) in std::mem::take(&mut self.lints) {
+            lints.faults.into_iter().for_each(|error| self.fault(index, error));
+            lints.warnings.into_iter().for_each(|warning| self.warn(index, warning));
         }
     }
 

@@ -7,7 +7,7 @@ use berth_placement_api::{DivisionMode, JobRuns, Timestamp};
 
 use super::Movement;
 use crate::jobs::Runs;
-use crate::placer::{Standing, fewest_clusters};
+use crate::placer::{TurnResult, fewest_clusters};
 use crate::{Id, Placer};
 
 /// Frees the shares whose Jobs have ended, and ends the placement with the last. Says whether anything changed.
@@ -32,7 +32,7 @@ pub(super) fn complete(placer: &mut Placer, movement: &Movement, id: Id) -> bool
             let target = placer.fleet().key(share.slot);
             let assigned =
                 runs.recorded().share(target).and_then(|it| it.completions).map(i32::unsigned_abs);
-            let report = movement.track(id).seen.get(&share.slot).and_then(|it| it.running());
+            let report = movement.move_state(id).seen.get(&share.slot).and_then(|it| it.running());
             let ended = report.filter(|it| {
                 it.has_ended()
                     && (Some(&it.revision), it.completions) == (revision.as_ref(), assigned)
@@ -74,7 +74,7 @@ fn is_nothing_left(placer: &mut Placer, id: Id, runs: &JobRuns, has_had_turn: bo
         DivisionMode::Everywhere if has_had_turn => {
             placer.look(id, |_, turn, _| turn.eligible().is_empty()) == Some(true)
         }
-        DivisionMode::Everywhere => placer.agenda.state(id).standing == Standing::Scheduled,
+        DivisionMode::Everywhere => placer.queue.state(id).turn_result == TurnResult::Scheduled,
         DivisionMode::Duplicate => ended >= fewest_clusters(&placement.spec),
         _ => match application.completions {
             Some(total) => {

@@ -102,7 +102,7 @@ pub(crate) fn shares_at_stake(
     let holders = placer.ledger.holders(slot);
     let is_at_stake =
         |&&id: &&Id| edits.spared.get(&id).is_some_and(|it| it.binary_search(&slot).is_ok());
-    (!holders.iter().any(|&id| placer.agenda.is_due(id)))
+    (!holders.iter().any(|&id| placer.queue.is_due(id)))
         .then(|| holders.iter().filter(is_at_stake).count())
 }
 

@@ -4,20 +4,20 @@
 //! Each function here borrows the two, and its signature says which it may change.
 //!
 //! [`step`] visits each placement for which something
-//! has changed, and [`course`] works out the next decision that is safe to store: its shares, and by
-//! [`berth_pacing`] what each target may run meanwhile. Both check against the [`books`], which count
+//! has changed, and [`next_decision`] works out the next decision that is safe to store: its shares, and by
+//! [`berth_pacing`] what each target may run meanwhile. Both check against the [`reservations`], which count
 //! what the hub may hold. All that must outlast the process is in the decisions.
 
 mod barred;
-mod books;
 pub(crate) mod brake;
 mod completion;
-mod course;
 pub(crate) mod edits;
+mod next_decision;
 pub(crate) mod notices;
 pub(crate) mod observe;
 mod overcommit;
 mod replace;
+mod reservations;
 pub(crate) mod stable;
 pub(crate) mod step;
 pub(crate) mod succession;
@@ -35,15 +35,15 @@ use berth_placement_api::{HoldReason, PlacementKey, Timestamp, WorkspacePath};
 use berth_scheduler_core::{Fleet, Slot, TargetSet};
 use foldhash::HashMap;
 
-use self::books::Books;
 use self::brake::Brakes;
 use self::edits::TargetEdits;
+use self::reservations::Reservations;
 use self::succession::{Succession, Successions};
 pub use self::terms::{Brake, Counters, Wait};
 use self::waits::Waits;
 use crate::holds::listed;
 use crate::ledger::Record;
-use crate::placer::{Failback, Rota};
+use crate::placer::{Failback, FairQueue};
 use crate::{HeldBack, Id};
 
 /// What a paced Planner knows besides the objects.
@@ -51,15 +51,15 @@ use crate::{HeldBack, Id};
 pub(crate) struct Movement {
     pacing: Pacing,
     /// By row.
-    tracks: Vec<Track>,
+    move_states: Vec<MoveState>,
     tenants: HashMap<WorkspacePath, BTreeSet<Id>>,
-    books: Books,
+    reservations: Reservations,
     waits: Waits,
     brakes: Brakes,
     successions: Successions,
     pub(crate) edits: TargetEdits,
     /// The placements whose next decision is to be worked out.
-    to_visit: Rota,
+    to_visit: FairQueue,
     /// Those that gave up nothing at their last visit, because their turn was due. It may then be found needless.
     visited_early: BTreeSet<Id>,
     alarms: BTreeSet<(Timestamp, Id)>,
@@ -73,11 +73,11 @@ pub(crate) struct Movement {
 
 /// The same for one placement.
 #[derive(Debug, Default)]
-struct Track {
+struct MoveState {
     seen: BTreeMap<Slot, Box<Observation>>,
     /// If it only decides: whether the tool that deploys it reports on its shares.
     is_reported: bool,
-    /// The stored record and the one being written, as they are in the books.
+    /// The stored record and the one being written, as they are in the reservations.
     booked: [Option<Arc<Record>>; 2],
     /// The shares that it has lost since its last visit, and that do not wait for replacements.
     evictions: BTreeMap<Slot, berth_pacing::Eviction>,
@@ -93,7 +93,7 @@ struct Track {
     /// How many writes in a row were refused.
     refusals: u32,
     /// Whether it is short, and may preempt once its last victims have left.
-    holds_fire: bool,
+    is_awaiting_victims: bool,
     /// If its turn is unfinished: the ledger's version when that began.
     began_at: Option<u64>,
 }
@@ -102,14 +102,14 @@ impl Movement {
     pub(crate) fn new(pacing: Pacing) -> Self {
         Self {
             pacing,
-            tracks: Vec::new(),
+            move_states: Vec::new(),
             tenants: HashMap::default(),
-            books: Books::default(),
+            reservations: Reservations::default(),
             waits: Waits::default(),
             brakes: Brakes::default(),
             successions: Successions::default(),
             edits: TargetEdits::default(),
-            to_visit: Rota::default(),
+            to_visit: FairQueue::default(),
             visited_early: BTreeSet::new(),
             alarms: BTreeSet::new(),
             to_audit: BTreeSet::new(),
@@ -118,21 +118,22 @@ impl Movement {
         }
     }
 
-    fn track(&self, id: Id) -> &Track {
-        &self.tracks[id.index()]
+    fn move_state(&self, id: Id) -> &MoveState {
+        &self.move_states[id.index()]
     }
 
-    fn track_mut(&mut self, id: Id) -> &mut Track {
-        &mut self.tracks[id.index()]
+    fn move_state_mut(&mut self, id: Id) -> &mut MoveState {
+        &mut self.move_states[id.index()]
     }
 
     fn open(&mut self, id: Id, key: &PlacementKey) {
-        self.tracks.resize_with(self.tracks.len().max(id.index() + 1), Track::default);
+        self.move_states
+            .resize_with(self.move_states.len().max(id.index() + 1), MoveState::default);
         self.to_visit.remove(id);
         self.tenants.entry(key.workspace.clone()).or_default().insert(id);
     }
 
-    /// Forgets a placement that has nothing in the books.
+    /// Forgets a placement that has nothing in the reservations.
     fn close(&mut self, id: Id, key: &PlacementKey) {
         self.set_alarm(id, None);
         self.visited_early.remove(&id);
@@ -141,7 +142,7 @@ impl Movement {
         self.waits.set(id, Vec::new(), Vec::new());
         self.brakes.set_held(id, Vec::new());
         self.edits.set_spared(id, Vec::new());
-        *self.track_mut(id) = Track::default();
+        *self.move_state_mut(id) = MoveState::default();
         unlist(&mut self.tenants, &key.workspace, id);
     }
 
@@ -152,7 +153,7 @@ impl Movement {
 
     /// What pacing holds back of a placement.
     pub(crate) fn held_back(&self, id: Id, fleet: &Fleet) -> Vec<HeldBack> {
-        let mut all = self.track(id).held_back.clone();
+        let mut all = self.move_state(id).held_back.clone();
         all.extend(self.brakes.held_back(id));
         let mut edited: Vec<_> = self.edits.spared(id).map(|slot| fleet.key(slot)).collect();
         edited.sort();
@@ -178,7 +179,7 @@ impl Movement {
     }
 
     fn set_alarm(&mut self, id: Id, time: Option<Timestamp>) {
-        if let Some(old) = std::mem::replace(&mut self.track_mut(id).alarm, time) {
+        if let Some(old) = std::mem::replace(&mut self.move_state_mut(id).alarm, time) {
             self.alarms.remove(&(old, id));
         }
         self.alarms.extend(time.map(|time| (time, id)));

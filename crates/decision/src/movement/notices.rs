@@ -2,7 +2,7 @@
 
 use berth_pacing::Eviction;
 
-use super::{Movement, barred, books, observe, succession};
+use super::{Movement, barred, observe, reservations, succession};
 use crate::Placer;
 use crate::placer::Notice;
 
@@ -14,15 +14,15 @@ pub(crate) fn catch_up(placer: &mut Placer, movement: &mut Movement) {
             Notice::Checked(id) => barred::recheck_bars(placer, movement, id),
             Notice::Resolved(id) | Notice::Ended(id) => succession::refresh(placer, movement, id),
             Notice::Preempted { victim, slot, left } => {
-                movement.track_mut(victim).evictions.insert(slot, Eviction::Preempted(left));
+                movement.move_state_mut(victim).evictions.insert(slot, Eviction::Preempted(left));
             }
             Notice::Written { id, has_landed } => {
-                let refusals = &mut movement.track_mut(id).refusals;
+                let refusals = &mut movement.move_state_mut(id).refusals;
                 *refusals = if has_landed { 0 } else { refusals.saturating_add(1) };
             }
-            Notice::Restored(id) => movement.track_mut(id).evictions.clear(),
+            Notice::Restored(id) => movement.move_state_mut(id).evictions.clear(),
             Notice::Stored(id) => {
-                books::rebook(placer, movement, id);
+                reservations::update_reservations(placer, movement, id);
                 succession::refresh(placer, movement, id);
             }
             Notice::Target { slot, is_lost } => {

@@ -25,7 +25,7 @@ pub(crate) fn observe(
             (share.replicas, detail.revision.as_ref()) == (running.given, Some(&running.revision))
         })
     };
-    let all = &mut movement.tracks[id.index()].seen;
+    let all = &mut movement.move_states[id.index()].seen;
     let is_telling = match &seen {
         Observed::Running(it) => it.health != Health::Ready || !is_as_stored(it),
         Observed::Absent => true,
@@ -49,7 +49,7 @@ pub(crate) fn observe(
     let stored = placer.entries[id].stored.as_ref();
     let is_under_way = stored.is_some_and(|it| !it.notes().transit.is_empty());
     if is_telling || was_troubled || is_under_way || succession::concerns(placer, movement, id) {
-        placer.agenda.add(List::Unwritten, id);
+        placer.queue.add(List::Unwritten, id);
     }
 }
 
@@ -60,15 +60,15 @@ pub(crate) fn expect_reports(
     is_reported: bool,
 ) {
     let Some(id) = placer.entries.find(placement) else { return };
-    if std::mem::replace(&mut movement.track_mut(id).is_reported, is_reported) != is_reported {
-        placer.agenda.add(List::Unwritten, id);
+    if std::mem::replace(&mut movement.move_state_mut(id).is_reported, is_reported) != is_reported {
+        placer.queue.add(List::Unwritten, id);
     }
 }
 
 /// Starts the clocks of what has been observed since the last step.
 pub(super) fn date_observations(placer: &Placer, movement: &mut Movement) {
     for (id, slot) in std::mem::take(&mut movement.to_date) {
-        if let Some(seen) = movement.track_mut(id).seen.get_mut(&slot) {
+        if let Some(seen) = movement.move_state_mut(id).seen.get_mut(&slot) {
             seen.date(placer.now);
         }
     }
@@ -83,7 +83,7 @@ fn names(placer: &Placer, id: Id, slot: Slot) -> bool {
 
 /// Forgets what was seen on the targets that a placement has left.
 pub(super) fn forget_left(placer: &Placer, movement: &mut Movement, id: Id) {
-    movement.track_mut(id).seen.retain(|&slot, seen| {
+    movement.move_state_mut(id).seen.retain(|&slot, seen| {
         names(placer, id, slot) || (seen.running().is_some() && !placer.is_lost(slot, None))
     });
 }
@@ -97,17 +97,17 @@ pub(crate) fn note_target(placer: &mut Placer, movement: &mut Movement, slot: Sl
         placer.ledger.holders(slot),
     );
     for id in std::mem::take(&mut movement.parted_from_data) {
-        placer.agenda.add(List::Unwritten, id);
+        placer.queue.add(List::Unwritten, id);
     }
     let mut ids: Vec<Id> = movement.waits.involved_in(slot).collect();
     for &id in &ids {
-        placer.agenda.add(List::Unwritten, id);
+        placer.queue.add(List::Unwritten, id);
         succession::wake_successors(placer, movement, id);
     }
     if is_lost {
         ids.extend(placer.ledger.holders(slot));
         for id in ids {
-            movement.track_mut(id).seen.remove(&slot);
+            movement.move_state_mut(id).seen.remove(&slot);
         }
     }
 }

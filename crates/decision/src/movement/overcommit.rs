@@ -33,7 +33,7 @@ pub(super) fn audit_targets(placer: &mut Placer, movement: &mut Movement) {
                 );
             }
         }
-        let claim = movement.books.on(slot);
+        let claim = movement.reservations.on(slot);
         let none = Resources::default();
         if claim
             .is_some_and(|it| lacking(placer.fleet(), slot, &none, &it.occupied).next().is_some())
@@ -44,7 +44,7 @@ pub(super) fn audit_targets(placer: &mut Placer, movement: &mut Movement) {
             undelivered
                 .collect::<Vec<_>>()
                 .into_iter()
-                .for_each(|id| placer.agenda.add(List::Unwritten, id));
+                .for_each(|id| placer.queue.add(List::Unwritten, id));
         }
     }
 }
@@ -57,7 +57,7 @@ fn absent_from(placer: &Placer, movement: &Movement, slot: Slot) -> Vec<Id> {
         placer.ledger.record(id).part(slot).is_some_and(|(_, detail)| detail.revision.is_some())
             && placer.entries[id].object().is_some()
             && placer.entries[id].write.is_none()
-            && movement.track(id).seen.get(&slot).is_some_and(|it| it.is_absent())
+            && movement.move_state(id).seen.get(&slot).is_some_and(|it| it.is_absent())
     });
     ids.sort_by_key(|&id| std::cmp::Reverse(&placer.entries[id].order));
     ids
@@ -66,7 +66,7 @@ fn absent_from(placer: &Placer, movement: &Movement, slot: Slot) -> Vec<Id> {
 /// The placements that have been committed more on a target than is allocated to them there.
 fn short_on(placer: &Placer, movement: &Movement, slot: Slot) -> impl Iterator<Item = Id> {
     placer.ledger.holders(slot).iter().copied().filter(move |&id| {
-        let seen = movement.track(id).seen.get(&slot).and_then(|it| it.running());
+        let seen = movement.move_state(id).seen.get(&slot).and_then(|it| it.running());
         let runs = placer.entries[id].stored.iter().flat_map(|it| it.runs());
         let mut both =
             runs.filter(|it| it.target == slot).zip(seen.and_then(|it| it.allocated.as_ref()));

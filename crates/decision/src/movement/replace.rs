@@ -10,7 +10,7 @@ use berth_pacing::{Observation, Running, after};
 use berth_placement_api::{HoldReason, Replacement, Resources, TargetKey, Timestamp};
 use berth_scheduler_core::{Share, Slot};
 
-use super::{Movement, Track};
+use super::{MoveState, Movement};
 use crate::ledger::Record;
 use crate::{HeldBack, Id, Placer};
 
@@ -87,18 +87,18 @@ fn replicas(shares: &[Share]) -> u64 {
 
 /// Sets and ends a placement's room limits. Returns whether any changed, which gives it a turn.
 pub(super) fn limit_room(placer: &mut Placer, movement: &Movement, id: Id) -> (bool, Limits) {
-    let (record, track) = (placer.ledger.record(id).clone(), movement.track(id));
+    let (record, move_state) = (placer.ledger.record(id).clone(), movement.move_state(id));
     let mut limits = Limits::of(&record, placer.now, movement.pacing.room_limit_for);
     let patience = movement.pacing.unschedulable_after;
-    let troubled = track.seen.iter().filter(|&(&slot, seen)| {
+    let troubled = move_state.seen.iter().filter(|&(&slot, seen)| {
         record.share(slot).is_some() && seen.running().is_some_and(|it| !it.is_well())
     });
     let mut troubled: Vec<(Slot, Observation)> =
         troubled.map(|(&slot, seen)| (slot, Observation::clone(seen))).collect();
     troubled.sort_by_key(|&(slot, _)| placer.fleet().position(slot));
-    end_replacement(placer, track, id, &mut limits);
+    end_replacement(placer, move_state, id, &mut limits);
     for slot in record.room_limits.iter().map(|&(slot, _)| slot) {
-        let report = track.seen.get(&slot).and_then(|it| it.running());
+        let report = move_state.seen.get(&slot).and_then(|it| it.running());
         if let Some((share, report)) = record.share(slot).zip(report.filter(|it| it.is_well())) {
             limits.lift_below(slot, share.replicas.min(report.given));
         }
@@ -116,7 +116,7 @@ pub(super) fn limit_room(placer: &mut Placer, movement: &Movement, id: Id) -> (b
                 }
             }
             Some(_) => {}
-            None => replace_unready(placer, track, id, share, seen, &mut limits),
+            None => replace_unready(placer, move_state, id, share, seen, &mut limits),
         }
     }
     let has_changed = !limits
@@ -252,8 +252,8 @@ fn replicas_that_leave_room(placer: &Placer, id: Id, report: &Running) -> Option
 }
 
 /// Forgets a replacement once every share is healthy, or the revision has changed.
-fn end_replacement(placer: &Placer, track: &Track, id: Id, limits: &mut Limits) {
-    let healthy = |slot| track.seen.get(&slot)?.running().filter(|it| it.is_well());
+fn end_replacement(placer: &Placer, move_state: &MoveState, id: Id, limits: &mut Limits) {
+    let healthy = |slot| move_state.seen.get(&slot)?.running().filter(|it| it.is_well());
     let (record, application) = (placer.ledger.record(id), placer.entries[id].application());
     limits.replacement.take_if(|it| {
         application.is_some_and(|application| application.revision.as_deref() != Some(&it.revision))
@@ -264,7 +264,7 @@ fn end_replacement(placer: &Placer, track: &Track, id: Id, limits: &mut Limits) 
 /// Replaces replicas that have stayed unready at a revision that has been Ready. It does so once, until all is well.
 fn replace_unready(
     placer: &mut Placer,
-    track: &Track,
+    move_state: &MoveState,
     id: Id,
     share: &Share,
     seen: &Observation,
@@ -291,7 +291,7 @@ fn replace_unready(
         || !placer.fleet().is_ready(slot)
         || application.revision.as_ref() != Some(&report.revision)
         || report.ready >= share.replicas
-        || !track.seen.values().any(|it| has_been_ready(it))
+        || !move_state.seen.values().any(|it| has_been_ready(it))
     {
         return;
     }

@@ -44,7 +44,7 @@ pub(crate) fn is_stable(placer: &Placer, movement: &Movement, placement: &Placem
     let Some((application, stored)) = application.zip(entry.stored.as_ref()) else {
         return false;
     };
-    let mut reports = movement.track(id).seen.values().filter_map(|it| it.running());
+    let mut reports = movement.move_state(id).seen.values().filter_map(|it| it.running());
     stored.history().rollout.is_none()
         && reports.any(|it| {
             it.is_well()
@@ -62,11 +62,11 @@ pub(crate) fn set_stable_revision(
     let Some(id) = placer.entries.find(placement) else {
         return;
     };
-    movement.track_mut(id).stable = revision;
+    movement.move_state_mut(id).stable = revision;
     succession::refresh(placer, movement, id);
     if placer.entries[id].stored.as_ref().is_some_and(|it| it.history().rollout.is_some())
         || !succession::predecessors(placer, movement, id).is_empty()
     {
-        placer.agenda.add(List::Unwritten, id);
+        placer.queue.add(List::Unwritten, id);
     }
 }

@@ -2,10 +2,10 @@
 
 use berth_placement_api::{HoldReason, Timestamp};
 
-use super::course::{self, Course};
+use super::next_decision::{self, NextDecision};
 use super::{
-    Movement, barred, books, completion, notices, observe, overcommit, replace, succession, turn,
-    waits,
+    Movement, barred, completion, notices, observe, overcommit, replace, reservations, succession,
+    turn, waits,
 };
 use crate::placer::{List, Presence};
 use crate::{Budget, Change, Id, Placer, Step, Write};
@@ -27,7 +27,7 @@ pub(crate) fn step(
     overcommit::audit_targets(placer, movement);
     while let Some(&(_, id)) = movement.alarms.first().filter(|&&(time, _)| time <= now) {
         movement.set_alarm(id, None);
-        placer.agenda.add(List::Unwritten, id);
+        placer.queue.add(List::Unwritten, id);
     }
     let (mut changes, mut visits, mut touched) = (Vec::new(), 0, Vec::new());
     loop {
@@ -45,10 +45,10 @@ pub(crate) fn step(
             break;
         }
     }
-    touched.extend(placer.agenda.take(List::Restated));
+    touched.extend(placer.queue.take(List::Restated));
     touched.extend(movement.waits.find_cycles());
     let alarm = movement.alarms.first().map(|&(time, _)| time);
-    let wake_at = alarm.into_iter().chain(placer.agenda.next_deadline()).min();
+    let wake_at = alarm.into_iter().chain(placer.queue.next_deadline()).min();
     Step {
         changes,
         reconsidered: placer.keys_of(&touched),
@@ -58,12 +58,12 @@ pub(crate) fn step(
 }
 
 fn has_work(placer: &Placer, movement: &Movement) -> bool {
-    placer.agenda.due() > 0 || movement.to_visit.len() > 0
+    placer.queue.due() > 0 || movement.to_visit.len() > 0
 }
 
 fn queue_visits(placer: &mut Placer, movement: &mut Movement, touched: &mut Vec<Id>) {
-    let decided = movement.visited_early.extract_if(.., |&id| !placer.agenda.is_due(id));
-    for id in decided.collect::<Vec<_>>().into_iter().chain(placer.agenda.take(List::Unwritten)) {
+    let decided = movement.visited_early.extract_if(.., |&id| !placer.queue.is_due(id));
+    for id in decided.collect::<Vec<_>>().into_iter().chain(placer.queue.take(List::Unwritten)) {
         movement.to_visit.push(id, &placer.entries[id].order);
         touched.push(id);
     }
@@ -86,12 +86,12 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
         placer.verdicts.drop_set_aside(id);
         succession::refresh(placer, movement, id);
         movement.close(id, placer.entries[id].key());
-        placer.agenda.add(List::Restated, id);
+        placer.queue.add(List::Restated, id);
         placer.entries.retire(id);
         return None;
     }
     if entry.stored.as_ref().is_some_and(|it| it.parts().any(|(_, detail)| detail.is_unsized)) {
-        books::rebook(placer, movement, id);
+        reservations::update_reservations(placer, movement, id);
     }
     if matches!(placer.entries[id].presence, Presence::Unknown) {
         return None;
@@ -106,9 +106,9 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
     barred::find_bars(placer, movement, id);
     let awaited_until = succession::await_successor(placer, movement, id);
     succession::review_handover(placer, movement, id);
-    let Course { record, waits, lingers, contested, replaced, alarm, held_back } =
-        course::course(placer, movement, id, awaited_until.is_some());
-    if placer.agenda.is_due(id) && !lingers.is_empty() {
+    let NextDecision { record, waits, lingers, contested, replaced, alarm, held_back } =
+        next_decision::next_decision(placer, movement, id, awaited_until.is_some());
+    if placer.queue.is_due(id) && !lingers.is_empty() {
         movement.visited_early.insert(id);
     }
     let wanted = placer.ledger.record(id).clone();
@@ -118,22 +118,24 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
         return None;
     }
 
-    let review_at = movement.track(id).succession.handover.alarm(placer.now);
+    let review_at = movement.move_state(id).succession.handover.alarm(placer.now);
     let alarms = [alarm, limits.alarm(), awaited_until, review_at];
     movement.set_alarm(id, alarms.into_iter().flatten().min());
-    movement.track_mut(id).evictions.clear();
-    movement.track_mut(id).succession.replaced = replaced;
+    movement.move_state_mut(id).evictions.clear();
+    movement.move_state_mut(id).succession.replaced = replaced;
     succession::wake_predecessors(placer, movement, id);
     limits.held_back.extend(held_back);
     if limits.held_back.iter().any(|it| it.reason == HoldReason::DataElsewhere) {
         movement.parted_from_data.insert(id);
     }
-    let was_held_back = std::mem::replace(&mut movement.track_mut(id).held_back, limits.held_back);
-    if movement.waits.set(id, waits, lingers) || was_held_back != movement.track(id).held_back {
-        placer.agenda.add(List::Restated, id);
+    let was_held_back =
+        std::mem::replace(&mut movement.move_state_mut(id).held_back, limits.held_back);
+    if movement.waits.set(id, waits, lingers) || was_held_back != movement.move_state(id).held_back
+    {
+        placer.queue.add(List::Restated, id);
     }
-    let is_unreliable = movement.track(id).refusals >= UNRELIABLE_AFTER;
-    if movement.track(id).holds_fire && !waits::awaits_victims(placer, movement, id) {
+    let is_unreliable = movement.move_state(id).refusals >= UNRELIABLE_AFTER;
+    if movement.move_state(id).is_awaiting_victims && !waits::awaits_victims(placer, movement, id) {
         placer.reconsider(id);
     }
     let is_stored = match (&record, &placer.entries[id].stored) {
@@ -144,7 +146,7 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
         return None;
     }
     let change = placer.hand_out(id, record);
-    books::rebook(placer, movement, id);
+    reservations::update_reservations(placer, movement, id);
     if is_unreliable {
         // Those that were given the room which it frees look elsewhere.
         placer.settle(change.ticket, Write::Unknown);

@@ -151,6 +151,6 @@ pub(crate) fn awaits_victims(placer: &Placer, movement: &Movement, id: Id) -> bo
         cause.is_for_capacity()
             && placer.fleet().is_ready(slot)
             && placer.fleet().target(slot).is_some_and(|it| !it.spec.draining)
-            && movement.books.on(slot).is_some_and(|claim| claim.victims > 0)
+            && movement.reservations.on(slot).is_some_and(|claim| claim.victims > 0)
     })
 }

@@ -51,10 +51,10 @@ pub struct Ticket(pub(super) Id, pub(super) i64);
 impl Placer {
     pub(crate) fn step(&mut self, now: Timestamp, budget: Budget) -> Step {
         let more = self.place(now, budget).due > 0;
-        let mut ids = self.agenda.take(List::Restated);
-        ids.extend(self.agenda.peek(List::Unwritten));
+        let mut ids = self.queue.take(List::Restated);
+        ids.extend(self.queue.peek(List::Unwritten));
         let reconsidered = self.keys_of(&ids);
-        Step { changes: self.advance(), reconsidered, more, wake_at: self.agenda.next_deadline() }
+        Step { changes: self.advance(), reconsidered, more, wake_at: self.queue.next_deadline() }
     }
 
     pub(crate) fn keys_of(&self, ids: &[Id]) -> Vec<PlacementKey> {
@@ -66,7 +66,7 @@ impl Placer {
 
     /// Lets every change through at once, unless it has to wait for a write that is under way.
     fn advance(&mut self) -> Vec<Change> {
-        let mut due = self.agenda.take(List::Unwritten);
+        let mut due = self.queue.take(List::Unwritten);
         due.retain(|&id| self.needs_write(id));
         self.hold_back(&mut due);
         due.sort_by_cached_key(|&id| !self.growth(id).is_empty());
@@ -118,7 +118,7 @@ impl Placer {
             };
             // A change that waits frees nothing yet either.
             waiting = due.extract_if(.., |id| self.growth(*id).iter().any(lacks_room)).collect();
-            waiting.iter().for_each(|&id| self.agenda.add(List::Unwritten, id));
+            waiting.iter().for_each(|&id| self.queue.add(List::Unwritten, id));
         }
     }
 

@@ -33,7 +33,7 @@ impl Failback {
 impl Placer {
     /// How far a placement is from returning to an earlier tier, and its choice if the time has come.
     #[inline]
-    pub(crate) fn weigh_failback(
+    pub(crate) fn consider_failback(
         &self,
         id: Id,
         turn: &Turn<'_>,

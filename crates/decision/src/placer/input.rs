@@ -9,7 +9,7 @@ use berth_placement_api::{
 };
 
 use super::entries::Written;
-use super::{Presence, Whereabouts};
+use super::{Presence, TargetPresence};
 use crate::applications::{Definition, selects_objects};
 use crate::ledger::{Quota, Record};
 use crate::policy::{self, Policy};
@@ -67,11 +67,11 @@ impl Placer {
         match (kind, object) {
             (_, Object::SyncTarget(target)) if valid => {
                 let slot = self.slot_for(&TargetKey::new(workspace, name));
-                self.set_target(slot, Whereabouts::Present, Some(target.clone()));
+                self.set_target(slot, TargetPresence::Present, Some(target.clone()));
             }
             (Kind::SyncTarget, _) => {
                 let slot = self.slot_for(&TargetKey::new(workspace, name));
-                self.set_target(slot, Whereabouts::Unreadable, None);
+                self.set_target(slot, TargetPresence::Unreadable, None);
             }
             (Kind::WorkloadPlacement, _) => {
                 placement = Some(self.admit_placement(workspace, metadata, object, &mut errors));
@@ -120,7 +120,7 @@ impl Placer {
         match object.own_kind() {
             Some(Kind::SyncTarget) => {
                 let slot = self.slot_for(&TargetKey::new(workspace, name));
-                self.set_target(slot, Whereabouts::Gone, None);
+                self.set_target(slot, TargetPresence::Gone, None);
             }
             Some(Kind::WorkloadPlacement) => {
                 let id = self.id_for(key);
@@ -174,15 +174,15 @@ impl Placer {
             self.set_presence(id, Presence::Gone);
         }
         for slot in self.fleet().slots() {
-            if self.whereabouts[slot.index()] == Whereabouts::Unseen {
-                self.set_target(slot, Whereabouts::Gone, None);
+            if self.whereabouts[slot.index()] == TargetPresence::Unseen {
+                self.set_target(slot, TargetPresence::Gone, None);
             }
         }
     }
 
     pub(crate) fn rebalance(&mut self, placement: &PlacementKey) {
         if let Some(id) = self.entries.find(placement) {
-            self.agenda.state_mut(id).rebalance = true;
+            self.queue.state_mut(id).rebalance = true;
             self.reconsider(id);
         }
     }
@@ -230,7 +230,7 @@ impl Placer {
     }
 
     pub(crate) fn set_presence(&mut self, id: Id, presence: Presence) -> Presence {
-        self.agenda.restart();
+        self.queue.restart();
         let selecting =
             |placer: &Self| placer.entries[id].object().is_some_and(|it| selects_objects(&it.spec));
         let (was_selecting, holds) = (selecting(self), !self.ledger.record(id).shares.is_empty());
@@ -255,7 +255,7 @@ impl Placer {
             }));
         }
         self.unresolved.push(id);
-        self.disturb(id);
+        self.requeue_with_peers(id);
         old
     }
 
@@ -277,7 +277,8 @@ impl Placer {
         let known = self.policies.get(workspace, name).and_then(|old| old.object.as_ref());
         let differs = |(old, new): (&Arc<PlacementPolicy>, &Arc<PlacementPolicy>)| {
             old.spec != new.spec
-                || policy::edition(workspace, name, old) != policy::edition(workspace, name, new)
+                || policy::policy_generation(workspace, name, old)
+                    != policy::policy_generation(workspace, name, new)
         };
         if known.zip(object).is_none_or(differs) {
             let policy =

@@ -1,20 +1,20 @@
 //! The desired state: where every placement should be.
 //!
 //! Objects come in through [`input`]. [`prepare`] works out what follows from them, [`place`] gives
-//! turns in the order of the [`agenda`], [`advance`] hands out what has changed, and [`settle`] takes
+//! turns in the order of the [`queue`], [`advance`] hands out what has changed, and [`settle`] takes
 //! what becomes of that.
 
 mod advance;
-mod agenda;
 mod amendment;
 mod entries;
 mod failback;
+mod fair_queue;
 mod input;
 mod next_record;
 mod notice;
 mod place;
 mod prepare;
-mod rota;
+mod queue;
 mod settle;
 mod targets;
 mod trial;
@@ -28,24 +28,24 @@ use berth_scheduler_core::Scheduler;
 use foldhash::HashMap;
 
 pub use self::advance::{Change, Step, Ticket};
-use self::agenda::Agenda;
-pub(crate) use self::agenda::{Interests, List, Standing};
 pub(crate) use self::amendment::{Amendment, fewest_clusters};
 use self::entries::Entries;
 pub(crate) use self::entries::{Entry, Presence};
 pub(crate) use self::failback::Failback;
+pub(crate) use self::fair_queue::FairQueue;
 pub use self::input::Invalid;
 pub(crate) use self::notice::Notice;
 pub(crate) use self::place::TurnTerms;
 pub use self::place::{Budget, Progress};
-pub(crate) use self::rota::Rota;
+use self::queue::SchedulingQueue;
+pub(crate) use self::queue::{List, QueueingHints, TurnResult};
 pub use self::settle::Write;
-pub(crate) use self::targets::Whereabouts;
+pub(crate) use self::targets::TargetPresence;
 pub use self::trial::Trial;
 use crate::affinity::Peers;
 use crate::applications::Applications;
 use crate::ledger::Ledger;
-use crate::policy::ration::Census;
+use crate::policy::eviction_budget::ShareCounts;
 use crate::policy::{Policies, Verdicts};
 use crate::priority::Classes;
 use crate::trust::Trust;
@@ -62,7 +62,7 @@ pub(crate) struct Placer {
     pub(crate) home: WorkspacePath,
     pub(crate) ledger: Ledger,
     pub(crate) entries: Entries,
-    pub(crate) agenda: Agenda,
+    pub(crate) queue: SchedulingQueue,
     pub(crate) workspaces: Workspaces,
     pub(crate) trust: Trust,
     pub(crate) applications: Applications,
@@ -75,7 +75,7 @@ pub(crate) struct Placer {
     /// As of each placement's last surroundings. Few have one.
     pub(crate) amendments: HashMap<Id, Amendment>,
     /// By slot.
-    pub(crate) whereabouts: Vec<Whereabouts>,
+    pub(crate) whereabouts: Vec<TargetPresence>,
     /// The placements whose references are to be resolved anew. One may be listed twice.
     unresolved: Vec<Id>,
     /// The placement of each decision that has a `placementRef`.
@@ -85,7 +85,7 @@ pub(crate) struct Placer {
     /// The placements whose change is handed out and not settled.
     writing: BTreeSet<Id>,
     has_placed: bool,
-    pub(crate) census: Census,
+    pub(crate) share_counts: ShareCounts,
     /// For whoever paces it, if somebody does.
     notices: Option<VecDeque<Notice>>,
     /// The rules' part is counted with their verdicts.
@@ -109,7 +109,7 @@ impl Placer {
             home,
             ledger: Ledger::default(),
             entries: Entries::default(),
-            agenda: Agenda::new(is_paced),
+            queue: SchedulingQueue::new(is_paced),
             workspaces,
             trust: Trust::default(),
             applications: Applications::new(is_paced),
@@ -126,7 +126,7 @@ impl Placer {
             last_sequence: 0,
             writing: BTreeSet::new(),
             has_placed: false,
-            census: Census::default(),
+            share_counts: ShareCounts::default(),
             notices: is_paced.then(VecDeque::new),
             counters: Counters::default(),
             now: Timestamp::UNIX_EPOCH,
@@ -152,7 +152,7 @@ impl Placer {
     /// Sets memory aside at once, since growing would copy it and leave as much behind.
     pub(crate) fn preallocate(&mut self, targets: usize, placements: usize) {
         self.entries.preallocate(placements);
-        self.agenda.preallocate(placements);
+        self.queue.preallocate(placements);
         self.ledger.preallocate(targets, placements);
     }
 
@@ -161,8 +161,8 @@ impl Placer {
         let (id, is_new) = self.entries.find_or_add(key);
         if is_new {
             self.ledger.open(id, self.entries[id].key());
-            self.agenda.open(id);
-            self.agenda.reorder(id, &self.entries);
+            self.queue.open(id);
+            self.queue.reorder(id, &self.entries);
             self.notify(Notice::Opened(id));
         }
         id
@@ -171,9 +171,9 @@ impl Placer {
     /// Has a placement's shares checked, and gives it a turn.
     #[inline]
     pub(crate) fn reconsider(&mut self, id: Id) {
-        self.agenda.restart();
-        self.agenda.add(List::Suspect, id);
-        self.agenda.wake(id, &self.entries);
+        self.queue.restart();
+        self.queue.add(List::Suspect, id);
+        self.queue.wake(id, &self.entries);
     }
 
     fn reconsider_where(&mut self, wanted: impl Fn(&Entry) -> bool) {

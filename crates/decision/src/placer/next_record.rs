@@ -78,7 +78,7 @@ impl Placer {
         if !new.shares.is_empty() {
             new.placement_uid = entry.object().and_then(|placement| placement.metadata.uid.clone());
         }
-        if recovered && self.agenda.state(id).displaced_in != self.agenda.run() {
+        if recovered && self.queue.state(id).displaced_in != self.queue.run() {
             new.preempted_by.clear();
         }
         if let Some(value) = self.asks_to_rebalance(id) {

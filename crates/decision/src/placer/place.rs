@@ -9,10 +9,10 @@ use berth_scheduler_core::{
     Choice, Reason, Request, Share, Slot, Surroundings, TargetSet, Turn, share_size,
 };
 
-use super::agenda::News;
-use super::{Amendment, Failback, Interests, List, Notice, Standing, Whereabouts};
+use super::queue::WakeEvent;
+use super::{Amendment, Failback, List, Notice, QueueingHints, TargetPresence, TurnResult};
 use crate::ledger::Record;
-use crate::policy::ration::{self, Ration};
+use crate::policy::eviction_budget::{self, EvictionBudget};
 use crate::preempt::Eviction;
 use crate::{Access, Id, Placer, jobs, warm};
 
@@ -50,7 +50,7 @@ pub struct Progress {
 #[derive(Default)]
 pub(crate) struct TurnTerms<'a> {
     /// What it loses counts against these.
-    pub(crate) rations: &'a [Ration],
+    pub(crate) eviction_budgets: &'a [EvictionBudget],
     /// How far it was from failing back, if it may at all.
     pub(crate) failback: Option<Failback>,
     /// Whether its last victims have yet to leave, so that it may preempt no more.
@@ -58,23 +58,23 @@ pub(crate) struct TurnTerms<'a> {
 }
 
 /// How a turn ends.
-struct Ruling {
+struct TurnOutcome {
     /// `None` keeps what it holds.
     shares: Option<Vec<Share>>,
-    standing: Standing,
-    interests: Interests,
+    turn_result: TurnResult,
+    queueing_hints: QueueingHints,
     evictions: Vec<Eviction>,
     /// Whether another turn could give something else, once this one has changed the shares.
     provisional: bool,
 }
 
-impl Ruling {
+impl TurnOutcome {
     fn waiting(reason: Reason, shares: Option<Vec<Share>>) -> Self {
-        let interests = Interests { room: true, targets: true, load: false };
+        let queueing_hints = QueueingHints { room: true, targets: true, load: false };
         Self {
             shares,
-            standing: Standing::Short(reason),
-            interests,
+            turn_result: TurnResult::Short(reason),
+            queueing_hints,
             evictions: Vec::new(),
             provisional: true,
         }
@@ -82,8 +82,12 @@ impl Ruling {
 
     fn of(choice: Choice, evictions: Vec<Eviction>) -> Self {
         Self {
-            standing: choice.shortfall.map_or(Standing::Scheduled, Standing::Short),
-            interests: Interests { room: choice.wants_room, targets: choice.can_grow, load: false },
+            turn_result: choice.shortfall.map_or(TurnResult::Scheduled, TurnResult::Short),
+            queueing_hints: QueueingHints {
+                room: choice.wants_room,
+                targets: choice.can_grow,
+                load: false,
+            },
             provisional: choice.provisional || choice.shortfall.is_some() || !evictions.is_empty(),
             shares: Some(choice.shares),
             evictions,
@@ -104,7 +108,7 @@ impl Placer {
     pub(crate) fn prepare(&mut self, now: Timestamp) {
         (self.now, self.has_placed) = (now, true);
         self.resolve_all();
-        self.agenda.wake_overdue(now, &self.entries);
+        self.queue.wake_overdue(now, &self.entries);
         self.check_shares();
     }
 
@@ -119,19 +123,19 @@ impl Placer {
             if taken.is_multiple_of(warm::AT_ONCE) {
                 warm::upcoming(self);
             }
-            let Some((id, news)) = self.agenda.next(&self.entries) else { break };
+            let Some((id, news)) = self.queue.next(&self.entries) else { break };
             let news = news.filter(|news| news.len() <= NEWS_WORTH_READING).map(<[Slot]>::to_vec);
             if news.is_some_and(|news| !self.is_concerned(id, &news)) {
-                self.agenda.keep_waiting(id);
+                self.queue.keep_waiting(id);
             } else {
                 goes_on = take_turn(self, id);
             }
             taken += 1;
         }
         self.verdicts.forget_load(&mut self.ledger.touched);
-        let due = self.agenda.due();
+        let due = self.queue.due();
         if due == 0 {
-            self.agenda.finish_run();
+            self.queue.finish_run();
         }
         Progress { taken, due }
     }
@@ -148,22 +152,25 @@ impl Placer {
             })
         };
         // One that is missing from a target is whole again once it no longer belongs there.
-        let is_missing = self.agenda.state(id).standing != Standing::Scheduled
+        let is_missing = self.queue.state(id).turn_result != TurnResult::Scheduled
             && entry.object().is_some_and(|it| it.spec.division.mode == DivisionMode::Everywhere);
         is_missing
-            || self.agenda.state(id).standing == Standing::Short(Reason::DataElsewhere)
+            || self.queue.state(id).turn_result == TurnResult::Short(Reason::DataElsewhere)
             || news.iter().any(|&slot| record.share(slot).is_some() || could_use(slot))
             || self.ledger.quotas.headroom(entry.key(), record).next().is_some()
     }
 
     /// Why a placement is left as it is without a turn.
-    pub(crate) fn impediment(&self, id: Id) -> Option<Standing> {
+    pub(crate) fn reason_to_skip(&self, id: Id) -> Option<TurnResult> {
         let (entry, record) = (&self.entries[id], self.ledger.record(id));
         if entry.object().is_none() {
-            return Some(Standing::Undecided);
+            return Some(TurnResult::Undecided);
         }
         let is_unknown = |slot: Slot| {
-            matches!(self.whereabouts[slot.index()], Whereabouts::Unseen | Whereabouts::Unreadable)
+            matches!(
+                self.whereabouts[slot.index()],
+                TargetPresence::Unseen | TargetPresence::Unreadable
+            )
         };
         let reason = if entry.class().is_none() {
             Reason::Invalid
@@ -177,7 +184,7 @@ impl Placer {
                         .is_some_and(|runs| jobs::have_all_ended(runs, it))
             })
         {
-            return Some(Standing::Completed);
+            return Some(TurnResult::Completed);
         } else if record.parts().any(|(share, detail)| self.has_lost_target(share, detail)) {
             Reason::PinnedTargetGone
         } else if record.slots().any(is_unknown) {
@@ -185,11 +192,11 @@ impl Placer {
         } else {
             return None;
         };
-        Some(Standing::Short(reason))
+        Some(TurnResult::Short(reason))
     }
 
     /// What the other objects mean for a placement whose shares are lifted, and what its rules read.
-    pub(crate) fn surroundings(&mut self, id: Id) -> (Surroundings, Interests) {
+    pub(crate) fn surroundings(&mut self, id: Id) -> (Surroundings, QueueingHints) {
         let (entry, fleet, record) =
             (&self.entries[id], self.ledger.fleet(), self.ledger.record(id));
         let tenant = &entry.key().workspace;
@@ -294,62 +301,70 @@ impl Placer {
         if self.entries[id].is_in_doubt() {
             return None;
         }
-        let rebalance = std::mem::take(&mut self.agenda.state_mut(id).rebalance);
-        if let Some(standing) = self.impediment(id) {
-            self.agenda.conclude(id, standing, Interests::default(), None);
+        let rebalance = std::mem::take(&mut self.queue.state_mut(id).rebalance);
+        if let Some(turn_result) = self.reason_to_skip(id) {
+            self.queue.conclude(id, turn_result, QueueingHints::default(), None);
             return None;
         }
         self.ledger.lift(id);
         let (surroundings, reads) = self.surroundings(id);
-        let turn = self.turn(id, &surroundings).filter(|_| !self.verdicts.ran_dry());
+        let turn = self.turn(id, &surroundings).filter(|_| !self.verdicts.is_exhausted());
         let Some(turn) = turn else {
-            self.agenda.state_mut(id).rebalance = rebalance;
-            self.ledger.put_down(id, None);
+            self.queue.state_mut(id).rebalance = rebalance;
+            self.ledger.end_lift(id, None);
             return None;
         };
-        let (failback, back) = self.weigh_failback(id, &turn, terms.failback);
-        let mut ruling = match back {
-            Some(choice) => Ruling::of(choice, Vec::new()),
+        let (failback, back) = self.consider_failback(id, &turn, terms.failback);
+        let mut turn_outcome = match back {
+            Some(choice) => TurnOutcome::of(choice, Vec::new()),
             None => self.rule(id, &turn, rebalance || self.asks_to_rebalance(id).is_some(), terms),
         };
-        let replenished = terms.rations.iter().filter_map(|ration| ration.replenished_at);
+        let replenished = terms
+            .eviction_budgets
+            .iter()
+            .filter_map(|eviction_budget| eviction_budget.replenished_at);
         let deadline = replenished.chain(turn.deadline()).chain(failback.deadline()).min();
-        self.agenda.state_mut(id).is_held = turn.holds_any();
+        self.queue.state_mut(id).is_held = turn.holds_any();
         self.counters.turns += 1;
 
         let old = self.ledger.record(id).clone();
-        let mut moves = ruling.shares.as_ref().is_some_and(|shares| !old.holds_the_same(shares));
-        if moves && self.agenda.is_restless(id) {
-            (ruling, moves) = (Ruling::waiting(Reason::Unstable, None), false);
+        let mut moves =
+            turn_outcome.shares.as_ref().is_some_and(|shares| !old.holds_the_same(shares));
+        if moves && self.queue.count_move(id) {
+            (turn_outcome, moves) = (TurnOutcome::waiting(Reason::Unstable, None), false);
         }
-        let mut new =
-            self.next_record(id, ruling.shares, moves && ruling.standing == Standing::Scheduled);
-        new.iter_mut().for_each(|new| ration::count_losses(self, new, terms.rations));
-        self.ledger.put_down(id, new.map(Arc::new));
+        let mut new = self.next_record(
+            id,
+            turn_outcome.shares,
+            moves && turn_outcome.turn_result == TurnResult::Scheduled,
+        );
+        new.iter_mut()
+            .for_each(|new| eviction_budget::count_losses(self, new, terms.eviction_budgets));
+        self.ledger.end_lift(id, new.map(Arc::new));
         // The victims' decisions are handed out before their preemptor's.
-        self.evict(id, ruling.evictions);
-        self.spread_news(id, &old);
+        self.evict(id, turn_outcome.evictions);
+        self.wake_on_events(id, &old);
 
-        let mut interests = ruling.interests;
-        if interests != Interests::default() {
-            interests.room |= reads.room;
-            interests.load |= reads.load;
+        let mut queueing_hints = turn_outcome.queueing_hints;
+        if queueing_hints != QueueingHints::default() {
+            queueing_hints.room |= reads.room;
+            queueing_hints.load |= reads.load;
         }
         if let Failback::Impossible | Failback::Possible { .. } = failback {
-            let load = interests.load || reads.load || failback != Failback::Impossible;
-            interests = Interests { room: true, targets: true, load };
+            let load = queueing_hints.load || reads.load || failback != Failback::Impossible;
+            queueing_hints = QueueingHints { room: true, targets: true, load };
         }
-        self.agenda.conclude(id, ruling.standing, interests, deadline);
-        if moves && (ruling.provisional || failback != Failback::Unwanted) {
-            self.agenda.wake(id, &self.entries);
+        self.queue.conclude(id, turn_outcome.turn_result, queueing_hints, deadline);
+        if moves && (turn_outcome.provisional || failback != Failback::Unwanted) {
+            self.queue.wake(id, &self.entries);
         }
-        tracing::trace!(placement = %self.entries[id].key(), standing = ?ruling.standing, moves, "took a turn");
+        tracing::trace!(placement = %self.entries[id].key(), turn_result = ?turn_outcome.turn_result, moves, "took a turn");
         Some(failback)
     }
 
-    fn rule(&self, id: Id, turn: &Turn<'_>, rebalance: bool, terms: &TurnTerms<'_>) -> Ruling {
+    fn rule(&self, id: Id, turn: &Turn<'_>, rebalance: bool, terms: &TurnTerms<'_>) -> TurnOutcome {
         if !self.amendments.is_empty() && self.is_cut_off_from_data(id, turn) {
-            return Ruling::waiting(Reason::DataElsewhere, None);
+            return TurnOutcome::waiting(Reason::DataElsewhere, None);
         }
         let mut decided =
             rebalance.then(|| turn.rebalance()).flatten().map_or_else(|| turn.decide(), Ok);
@@ -362,14 +377,14 @@ impl Placer {
             && !terms.awaits_victims
             && let Some((choice, evictions)) = self.preempt(id, turn)
         {
-            return Ruling::of(choice, evictions);
+            return TurnOutcome::of(choice, evictions);
         }
         match decided {
-            Ok(choice) => Ruling::of(choice, Vec::new()),
+            Ok(choice) => TurnOutcome::of(choice, Vec::new()),
             Err(reason) => {
                 let came_with_shares = !self.ledger.record(id).shares.is_empty()
-                    || self.agenda.state(id).bereft_in == self.agenda.run();
-                Ruling::waiting(reason, came_with_shares.then(|| turn.make_do()).flatten())
+                    || self.queue.state(id).unassigned_in_cycle == self.queue.run();
+                TurnOutcome::waiting(reason, came_with_shares.then(|| turn.make_do()).flatten())
             }
         }
     }
@@ -405,8 +420,8 @@ impl Placer {
                     Err(_) => Some((share.clone(), detail.clone())),
                 }
             }));
-            let run = self.agenda.run();
-            if std::mem::replace(&mut self.agenda.state_mut(victim).displaced_in, run) != run {
+            let run = self.queue.run();
+            if std::mem::replace(&mut self.queue.state_mut(victim).displaced_in, run) != run {
                 new.preempted_by.clear();
             }
             new.preempted_by.push(self.entries[preemptor].key().clone());
@@ -419,7 +434,7 @@ impl Placer {
                 self.notify(Notice::Preempted { victim, slot: *slot, left });
             }
             self.commit(victim, Arc::new(new));
-            self.agenda.wake(victim, &self.entries);
+            self.queue.wake(victim, &self.entries);
         }
     }
 
@@ -427,29 +442,29 @@ impl Placer {
     pub(crate) fn commit(&mut self, id: Id, new: Arc<Record>) {
         let old = self.ledger.record(id).clone();
         self.ledger.replace(id, new);
-        self.agenda.add(List::Unwritten, id);
-        self.spread_news(id, &old);
+        self.queue.add(List::Unwritten, id);
+        self.wake_on_events(id, &old);
     }
 
-    fn spread_news(&mut self, id: Id, old: &Arc<Record>) {
-        let Self { agenda, entries, ledger, .. } = self;
+    fn wake_on_events(&mut self, id: Id, old: &Arc<Record>) {
+        let Self { queue, entries, ledger, .. } = self;
         let new = ledger.record(id);
         if Arc::ptr_eq(old, new) {
             return;
         }
-        agenda.add(List::Unwritten, id);
+        queue.add(List::Unwritten, id);
         for share in &old.shares {
             if new.share(share.slot).is_none_or(|now| !share.resources.fits_in(&now.resources)) {
-                agenda.announce(News::Room, share.slot, entries);
+                queue.announce(WakeEvent::Room, share.slot, entries);
             }
         }
         if !old.holds_the_same(&new.shares) {
             old.slots()
                 .chain(new.slots())
-                .for_each(|slot| agenda.announce(News::Load, slot, entries));
+                .for_each(|slot| queue.announce(WakeEvent::Load, slot, entries));
         }
         if new.shares.is_empty() && !old.shares.is_empty() {
-            agenda.state_mut(id).bereft_in = agenda.run();
+            queue.state_mut(id).unassigned_in_cycle = queue.run();
         }
         if !old.slots().eq(new.slots()) {
             self.wake_peers(id);

@@ -10,9 +10,9 @@ use berth_placement_api::{
 };
 use berth_scheduler_core::{Share, Slot, TargetSet, share_size};
 
-use super::agenda::News;
 use super::entries::Resolved;
-use super::{List, Notice, Presence, Whereabouts};
+use super::queue::WakeEvent;
+use super::{List, Notice, Presence, TargetPresence};
 use crate::applications::selection_digest;
 use crate::holds::new_acknowledgement;
 use crate::ledger::{Detail, Record};
@@ -108,10 +108,10 @@ impl Placer {
         let reordered = (entry.order.priority.0, entry.order.created) != (class.priority, created);
         others.extend(new.iter().flat_map(|it| self.applications.claimants(&key.workspace, it)));
         if reordered {
-            self.agenda.restart();
+            self.queue.restart();
             let order = &mut self.entries[id].order;
             (order.priority, order.created) = (Reverse(class.priority), created);
-            self.agenda.reorder(id, &self.entries);
+            self.queue.reorder(id, &self.entries);
         }
         if others.iter().any(|&other| other != id) {
             rivals.extend(others.into_iter().chain([id]));
@@ -122,7 +122,7 @@ impl Placer {
         if reordered || resolved != self.entries[id].resolved {
             self.entries.set_resolved(id, resolved);
             self.notify(Notice::Resolved(id));
-            self.disturb(id);
+            self.requeue_with_peers(id);
         }
     }
 
@@ -240,20 +240,20 @@ impl Placer {
     }
 
     /// Gives a changed placement a turn, and also those that may need it, shun it or displace it.
-    pub(super) fn disturb(&mut self, id: Id) {
+    pub(super) fn requeue_with_peers(&mut self, id: Id) {
         self.reconsider(id);
-        self.agenda.add(List::Restated, id);
+        self.queue.add(List::Restated, id);
         if !self.ledger.record(id).shares.is_empty() {
             self.wake_peers(id);
             for slot in self.ledger.record(id).slots() {
-                self.agenda.announce(News::Room, slot, &self.entries);
+                self.queue.announce(WakeEvent::Room, slot, &self.entries);
             }
         }
     }
 
     /// Drops the shares that are void, and sizes those whose decision gave no resources.
     pub(crate) fn check_shares(&mut self) {
-        for id in self.agenda.take(List::Suspect) {
+        for id in self.queue.take(List::Suspect) {
             self.notify(Notice::Checked(id));
             let record = self.ledger.record(id);
             let entry = &self.entries[id];
@@ -269,7 +269,7 @@ impl Placer {
             if is_gone || self.is_replaced(id, record) {
                 self.commit(id, self.ledger.nothing().clone());
                 // A new placement of the same name has never held anything.
-                self.agenda.state_mut(id).bereft_in = 0;
+                self.queue.state_mut(id).unassigned_in_cycle = 0;
                 self.notify(Notice::Ended(id));
             } else if !record.shares.is_empty()
                 && let Some(checked) = self.checked(id)
@@ -286,7 +286,7 @@ impl Placer {
 
     /// The same for the target that had this slot and this uid.
     pub(crate) fn is_lost(&self, slot: Slot, had: Option<&String>) -> bool {
-        self.whereabouts[slot.index()] == Whereabouts::Gone
+        self.whereabouts[slot.index()] == TargetPresence::Gone
             || had
                 .zip(self.fleet().target(slot))
                 .is_some_and(|(had, target)| !target.continues(had))

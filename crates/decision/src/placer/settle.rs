@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use berth_scheduler_core::{Share, Slot};
 
-use super::agenda::News;
 use super::entries::PendingWrite;
-use super::{List, Notice, Standing, Ticket};
+use super::queue::WakeEvent;
+use super::{List, Notice, Ticket, TurnResult};
 use crate::ledger::Record;
 use crate::{Id, Placer};
 
@@ -94,21 +94,21 @@ impl Placer {
         }
         (self.entries[id].stored, self.entries[id].write) = (write.record, None);
         self.writing.remove(&id);
-        self.agenda.add(List::Unwritten, id);
+        self.queue.add(List::Unwritten, id);
         self.review_claims(id);
         self.notify(Notice::Stored(id));
     }
 
     /// Drops what was decided and not stored, and starts again from this decision.
     fn adopt(&mut self, id: Id, stored: Option<Arc<Record>>) {
-        self.agenda.restart();
+        self.queue.restart();
         self.writing.remove(&id);
         let entry = &mut self.entries[id];
         let doubt = entry.write.take().and_then(|write| write.doubt).unwrap_or_default();
         entry.stored.clone_from(&stored);
         self.ledger.book(&doubt, false);
-        for kind in [News::Room, News::Load] {
-            doubt.iter().for_each(|share| self.agenda.announce(kind, share.slot, &self.entries));
+        for kind in [WakeEvent::Room, WakeEvent::Load] {
+            doubt.iter().for_each(|share| self.queue.announce(kind, share.slot, &self.entries));
         }
         let regained = self.restore(id, stored.unwrap_or_else(|| self.ledger.nothing().clone()));
         self.take_back(regained);
@@ -129,9 +129,9 @@ impl Placer {
         }
         self.commit(id, record);
         self.notify(Notice::Restored(id));
-        let state = self.agenda.state_mut(id);
-        (state.bereft_in, state.standing) = (0, Standing::Undecided);
-        self.disturb(id);
+        let state = self.queue.state_mut(id);
+        (state.unassigned_in_cycle, state.turn_result) = (0, TurnResult::Undecided);
+        self.requeue_with_peers(id);
         regained
     }
 
@@ -152,7 +152,7 @@ impl Placer {
                 let grew =
                     self.ledger.record(id).beyond(&promised).iter().any(|it| it.slot == slot);
                 if grew && is_sized && !entry.is_in_doubt() {
-                    self.agenda.restart();
+                    self.queue.restart();
                     slots.extend(self.restore(id, promised));
                 }
             }

@@ -8,13 +8,13 @@ use berth_placement_api::{
 use berth_scheduler_core::{Fleet, Slot};
 
 use super::Notice;
-use super::agenda::News;
 use super::input::means_the_same;
+use super::queue::WakeEvent;
 use crate::{Access, Placer};
 
 /// What is known of the target of a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Whereabouts {
+pub(crate) enum TargetPresence {
     /// Only a decision has named it.
     Unseen,
     Unreadable,
@@ -72,19 +72,19 @@ impl Placer {
         let Some(slot) = self.fleet().slot(key) else { return };
         let Some(mut target) = self.fleet().target(slot).cloned() else { return };
         edit(Arc::make_mut(&mut target));
-        self.set_target(slot, Whereabouts::Present, Some(target));
+        self.set_target(slot, TargetPresence::Present, Some(target));
     }
 
     pub(super) fn slot_for(&mut self, key: &TargetKey) -> Slot {
         let slot = self.ledger.slot_for(key);
-        self.whereabouts.resize(self.fleet().slots().len(), Whereabouts::Unseen);
+        self.whereabouts.resize(self.fleet().slots().len(), TargetPresence::Unseen);
         slot
     }
 
     pub(super) fn set_target(
         &mut self,
         slot: Slot,
-        whereabouts: Whereabouts,
+        whereabouts: TargetPresence,
         new: Option<Arc<SyncTarget>>,
     ) {
         let was = std::mem::replace(&mut self.whereabouts[slot.index()], whereabouts);
@@ -103,12 +103,12 @@ impl Placer {
             old.as_ref().zip(new.as_ref()).is_some_and(|(a, b)| a.metadata.uid != b.metadata.uid);
         self.notify(Notice::Target {
             slot,
-            is_lost: is_replaced || whereabouts == Whereabouts::Gone,
+            is_lost: is_replaced || whereabouts == TargetPresence::Gone,
         });
         let only_figures =
             old.zip(new).is_some_and(|(old, new)| differ_only_in_figures(&old, &new));
 
-        self.agenda.restart();
+        self.queue.restart();
         // A rollback leaves the holders in another order, which must not show in that of the writes.
         let mut holders = self.ledger.holders(slot).to_vec();
         holders.sort_unstable();
@@ -118,9 +118,9 @@ impl Placer {
                 self.wake_peers(holder);
             }
         }
-        self.agenda.announce(News::Room, slot, &self.entries);
+        self.queue.announce(WakeEvent::Room, slot, &self.entries);
         if !only_figures {
-            self.agenda.announce(News::Target, slot, &self.entries);
+            self.queue.announce(WakeEvent::Target, slot, &self.entries);
         }
     }
 
@@ -133,8 +133,8 @@ impl Placer {
         if self.volumes.remember(slot, target, volumes) {
             self.unresolved.extend(self.ledger.holders(slot));
             self.notify(Notice::Target { slot, is_lost: false });
-            self.agenda.restart();
-            self.agenda.announce(News::Target, slot, &self.entries);
+            self.queue.restart();
+            self.queue.announce(WakeEvent::Target, slot, &self.entries);
         }
     }
 

@@ -8,7 +8,7 @@ use berth_placement_api::{
 };
 use berth_scheduler_core::Slot;
 
-use super::agenda::Agenda;
+use super::queue::SchedulingQueue;
 use super::{List, Notice, Presence};
 use crate::{Budget, Id, Outcome, Placer};
 
@@ -16,8 +16,8 @@ use crate::{Budget, Id, Outcome, Placer};
 #[derive(Debug)]
 pub struct Trial<'a> {
     pub(crate) placer: &'a mut Placer,
-    /// The agenda at the checkpoint.
-    pub(crate) before: Agenda,
+    /// The scheduling queue at the checkpoint.
+    pub(crate) before: SchedulingQueue,
     now: Timestamp,
     /// What is only supposed is not paced.
     notices: Option<VecDeque<Notice>>,
@@ -63,10 +63,10 @@ impl Trial<'_> {
     /// Plans to the end, and returns the placements whose shares or standing differ from the checkpoint's.
     pub(crate) fn run(&mut self, now: Timestamp) -> Vec<Id> {
         self.placer.place(now, Budget::UNLIMITED);
-        let Placer { agenda, ledger, .. } = &*self.placer;
-        let restated = agenda.peek(List::Restated).iter().copied();
+        let Placer { queue, ledger, .. } = &*self.placer;
+        let restated = queue.peek(List::Restated).iter().copied();
         let mut ids: Vec<Id> = restated
-            .filter(|&id| agenda.state(id).standing != self.before.state(id).standing)
+            .filter(|&id| queue.state(id).turn_result != self.before.state(id).turn_result)
             .collect();
         let replaced = ledger.replaced().into_iter();
         ids.extend(
@@ -92,7 +92,7 @@ impl Drop for Trial<'_> {
         }
         placer.resolve_all();
         placer.verdicts.forget_load(&mut placer.ledger.touched);
-        (placer.agenda, placer.now) = (std::mem::take(&mut self.before), self.now);
+        (placer.queue, placer.now) = (std::mem::take(&mut self.before), self.now);
         placer.notices = self.notices.take();
     }
 }
@@ -120,8 +120,8 @@ impl Placer {
     pub(crate) fn trial(&mut self) -> Trial<'_> {
         self.resolve_all();
         self.ledger.checkpoint();
-        let (before, now) = (self.agenda.clone(), self.now);
-        self.agenda.take(List::Restated);
+        let (before, now) = (self.queue.clone(), self.now);
+        self.queue.take(List::Restated);
         let notices = self.notices.take();
         Trial { placer: self, before, now, notices, targets: Vec::new(), placements: Vec::new() }
     }

@@ -9,7 +9,7 @@ use berth_scheduler_core::{Reason, Share, Slot, TargetSet};
 use super::clusters::{Draft, mode_of};
 use super::{Cluster, Diff, Outcome, Phase, Plan, TargetLoad};
 use crate::ledger::{Detail, Notes, Record};
-use crate::placer::{Presence, Standing};
+use crate::placer::{Presence, TurnResult};
 use crate::{Id, Placer, Progress, parallel};
 
 impl Placer {
@@ -74,7 +74,7 @@ impl Placer {
 
     /// Adds to a sketch what holds its shares, and what the rules make of them.
     fn add_findings(&mut self, id: Id, outcome: &mut Outcome) {
-        if self.agenda.state(id).is_held {
+        if self.queue.state(id).is_held {
             self.note_holds(id, &mut outcome.clusters);
         }
         let entry = &self.entries[id];
@@ -82,7 +82,7 @@ impl Placer {
             // Only these can stay on a target that a rule rejects.
             if outcome.reason.is_some()
                 || entry.application().is_some_and(|it| it.pinned)
-                || self.agenda.state(id).is_spared
+                || self.queue.state(id).is_spared
             {
                 outcome.violations = self.breaches(id, PolicyMode::Enforce);
             }
@@ -93,17 +93,17 @@ impl Placer {
     }
 
     pub(crate) fn phase(&self, id: Id) -> Phase {
-        match (&self.entries[id].presence, self.agenda.state(id).standing) {
+        match (&self.entries[id].presence, self.queue.state(id).turn_result) {
             (Presence::Gone, _) => Phase::Deleted,
-            (Presence::Unknown, _) | (_, Standing::Undecided) => Phase::Pending,
-            (_, Standing::Scheduled) => Phase::Scheduled,
-            (_, Standing::Completed)
+            (Presence::Unknown, _) | (_, TurnResult::Undecided) => Phase::Pending,
+            (_, TurnResult::Scheduled) => Phase::Scheduled,
+            (_, TurnResult::Completed)
                 if self.ledger.record(id).history().jobs.as_ref().is_some_and(|it| it.failed) =>
             {
                 Phase::Failed
             }
-            (_, Standing::Completed) => Phase::Completed,
-            (_, Standing::Short(Reason::Invalid)) => Phase::Invalid,
+            (_, TurnResult::Completed) => Phase::Completed,
+            (_, TurnResult::Short(Reason::Invalid)) => Phase::Invalid,
             _ if self.ledger.record(id).shares.is_empty() => Phase::Unschedulable,
             _ => Phase::Degraded,
         }
@@ -169,8 +169,8 @@ impl Placer {
             priority: entry.order.priority.0,
             clusters,
             previous: counts(before),
-            reason: match self.agenda.state(id).standing {
-                Standing::Short(reason) if entry.object().is_some() => Some(reason),
+            reason: match self.queue.state(id).turn_result {
+                TurnResult::Short(reason) if entry.object().is_some() => Some(reason),
                 _ => None,
             },
             message: None,

@@ -36,10 +36,10 @@ impl Placer {
         let names: Vec<_> = slots.map(|it| (fleet.position(it), fleet.key(it).clone())).collect();
         let mut place = |hand_over: &dyn Fn(Vec<_>)| {
             while all.due > 0 {
-                let listed = self.agenda.peek(List::Unwritten).len();
+                let listed = self.queue.peek(List::Unwritten).len();
                 let Progress { taken, due } = self.place(now, Budget::steps(TURNS_AT_A_TIME));
                 all = Progress { taken: all.taken + taken, due };
-                let changed = self.agenda.peek(List::Unwritten).iter().skip(listed);
+                let changed = self.queue.peek(List::Unwritten).iter().skip(listed);
                 let job =
                     |&id: &Id| (id, self.ledger.record(id).clone(), mode_of(&self.entries[id]));
                 hand_over(changed.map(job).collect());

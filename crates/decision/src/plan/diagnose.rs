@@ -8,7 +8,7 @@ use berth_scheduler_core::{
 };
 
 use super::{Cluster, Hold, Outcome, Rejections, RuleRef};
-use crate::placer::{Amendment, Whereabouts};
+use crate::placer::{Amendment, TargetPresence};
 use crate::{Id, Obstacle, Placer, parallel};
 
 /// The most groups of rejections that a message spells out.
@@ -30,7 +30,7 @@ impl Placer {
         self.ledger.lift(id);
         let (surroundings, _) = self.surroundings(id);
         let seen = self.turn(id, &surroundings).map(|turn| see(self, &turn, &surroundings));
-        self.ledger.put_down(id, None);
+        self.ledger.end_lift(id, None);
         seen
     }
 
@@ -38,7 +38,7 @@ impl Placer {
     pub(super) fn diagnose(&mut self, id: Id, outcome: &mut Outcome) {
         let Some(reason) = outcome.reason else { return };
         let seen = self.look(id, |placer, turn, _| placer.examine(id, reason, turn));
-        self.write_up(id, reason, seen, outcome);
+        self.describe_outcome(id, reason, seen, outcome);
     }
 
     /// The same for many. Those that hold nothing all see the same fleet, and share the cores.
@@ -56,7 +56,7 @@ impl Placer {
                 parallel::map(&mut jobs, |(id, reason, surroundings, outcome)| {
                     let seen =
                         self.turn(*id, surroundings).map(|it| self.examine(*id, *reason, &it));
-                    self.write_up(*id, *reason, seen, outcome);
+                    self.describe_outcome(*id, *reason, seen, outcome);
                 });
                 jobs.clear();
             }
@@ -66,7 +66,7 @@ impl Placer {
     fn examine(&self, id: Id, reason: Reason, turn: &Turn<'_>) -> Diagnosis {
         let survey = turn.survey();
         // Others may have taken the candidates that it had in its own turn.
-        let reason = match (reason, self.impediment(id)) {
+        let reason = match (reason, self.reason_to_skip(id)) {
             (Reason::Unstable, _) | (_, Some(_)) => reason,
             _ if self.is_cut_off_from_data(id, turn) => Reason::DataElsewhere,
             _ => turn.decide().map_or_else(Some, |choice| choice.shortfall).unwrap_or(reason),
@@ -75,7 +75,13 @@ impl Placer {
         (reason, self.headline(id, reason, turn, &survey), groups.collect())
     }
 
-    fn write_up(&self, id: Id, reason: Reason, seen: Option<Diagnosis>, outcome: &mut Outcome) {
+    fn describe_outcome(
+        &self,
+        id: Id,
+        reason: Reason,
+        seen: Option<Diagnosis>,
+        outcome: &mut Outcome,
+    ) {
         let (reason, headline, rejected) = seen.unwrap_or_else(|| {
             let errors: Vec<String> = self.entries[id].errors().map(ToString::to_string).collect();
             let words =
@@ -150,8 +156,8 @@ impl Placer {
             Reason::NoCandidates => match survey.rejected.iter().map(|it| it.targets.len()).sum() {
                 0 => "there is no cluster that it can see, within its workspaces and its grants"
                     .to_owned(),
-                1 => "the one cluster that it can see will not do".to_owned(),
-                count => format!("none of the {count} clusters that it can see will do"),
+                1 => "0 of 1 cluster is available".to_owned(),
+                count => format!("0 of {count} clusters are available"),
             },
             Reason::ConstraintsUnmet if mode == Some(DivisionMode::Everywhere) && fitting < all => {
                 format!("it belongs on {all} clusters, and has room on {fitting}")
@@ -206,7 +212,7 @@ impl Placer {
             Reason::TargetUnknown => {
                 let mut unknown = record
                     .slots()
-                    .filter(|slot| self.whereabouts[slot.index()] != Whereabouts::Present);
+                    .filter(|slot| self.whereabouts[slot.index()] != TargetPresence::Present);
                 format!("nothing is known of {}, so it is left as it is", first(&mut unknown))
             }
             _ => "it would still change after nine passes, so it is left as it is".to_owned(),

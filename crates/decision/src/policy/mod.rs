@@ -1,7 +1,7 @@
 //! Which rules bind a placement, and what they make of the fleet.
 
-mod judge;
-pub(crate) mod ration;
+mod evaluate;
+pub(crate) mod eviction_budget;
 mod verdicts;
 
 use std::collections::BTreeMap;
@@ -15,9 +15,9 @@ use berth_placement_api::{
     Rule, RuleEffect, WorkloadPlacement, WorkspacePath,
 };
 
-pub(crate) use self::verdicts::{Scene, Verdicts};
+pub(crate) use self::verdicts::{RuleInputs, Verdicts};
 use crate::RuleRef;
-use crate::ledger::Edition;
+use crate::ledger::PolicyGeneration;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policies {
@@ -71,24 +71,26 @@ fn within_rule(index: usize, mut error: FieldError) -> FieldError {
 }
 
 /// The generation of a policy whose evictions are braked, unless somebody has acknowledged it.
-pub(crate) fn edition(
+pub(crate) fn policy_generation(
     workspace: &WorkspacePath,
     name: &str,
     policy: &PlacementPolicy,
-) -> Option<Edition> {
+) -> Option<PolicyGeneration> {
     let (metadata, generation) = (&policy.metadata, policy.metadata.generation.unwrap_or(0));
     let acknowledged = metadata.annotations.as_ref().and_then(|it| it.get(ACKNOWLEDGED_ANNOTATION));
-    (acknowledged.and_then(|it| it.trim().parse().ok()) != Some(generation)).then(|| Edition {
-        workspace: workspace.clone(),
-        policy: name.to_owned(),
-        uid: metadata.uid.clone(),
-        generation,
+    (acknowledged.and_then(|it| it.trim().parse().ok()) != Some(generation)).then(|| {
+        PolicyGeneration {
+            workspace: workspace.clone(),
+            policy: name.to_owned(),
+            uid: metadata.uid.clone(),
+            generation,
+        }
     })
 }
 
 impl Policy {
-    pub(crate) fn edition(&self) -> Option<Edition> {
-        edition(&self.workspace, &self.name, self.object.as_ref()?)
+    pub(crate) fn policy_generation(&self) -> Option<PolicyGeneration> {
+        policy_generation(&self.workspace, &self.name, self.object.as_ref()?)
     }
 
     /// Whether it binds a placement's use of the targets of one workspace.
@@ -219,8 +221,8 @@ impl Policies {
 }
 
 impl Bound<'_> {
-    fn edition(&self) -> Option<Edition> {
-        self.policy?.edition()
+    fn policy_generation(&self) -> Option<PolicyGeneration> {
+        self.policy?.policy_generation()
     }
 
     fn is_preference(&self) -> bool {

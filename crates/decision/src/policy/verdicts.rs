@@ -18,14 +18,14 @@ const OVERHEAD: u64 = 10;
 
 /// All that a rule can read besides the target.
 #[derive(Clone, Copy)]
-pub(crate) struct Scene<'a> {
+pub(crate) struct RuleInputs<'a> {
     pub(crate) fleet: &'a Fleet,
     pub(crate) workspaces: &'a Workspaces,
     pub(crate) placement: &'a WorkloadPlacement,
     pub(crate) workspace: &'a WorkspacePath,
 }
 
-impl Scene<'_> {
+impl RuleInputs<'_> {
     /// Runs something on the bindings of one target, unless the slot is empty.
     pub(crate) fn bind<T>(&self, slot: Slot, run: impl FnOnce(&Bindings<'_>) -> T) -> Option<T> {
         let target: &SyncTarget = self.fleet.target(slot)?;
@@ -98,29 +98,29 @@ pub(crate) struct Meter {
     spent: u64,
     /// No evaluation starts once so much is spent.
     limit: Option<u64>,
-    ran_dry: bool,
+    is_exhausted: bool,
 }
 
 impl Verdicts {
-    /// Limits the work for a placement. Once it [`ran_dry`](Self::ran_dry), results mean nothing.
+    /// Limits the work for a placement. Once it [`is_exhausted`](Self::is_exhausted), results mean nothing.
     pub(crate) fn limit(&mut self, id: Id, steps: u64) {
         self.limited = Some((id, Vec::new()));
         (self.meter.spent, self.meter.limit) = (0, Some(steps));
     }
 
     #[inline]
-    pub(crate) fn ran_dry(&self) -> bool {
-        self.meter.ran_dry
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.meter.is_exhausted
     }
 
     /// Ends the limit, and returns the steps that were spent. Unfinished work is kept for the next time.
     pub(crate) fn end_limit(&mut self) -> u64 {
-        if let Some((id, read)) = self.limited.take().filter(|_| self.meter.ran_dry) {
+        if let Some((id, read)) = self.limited.take().filter(|_| self.meter.is_exhausted) {
             let copies = read.iter().filter_map(|key| self.volatile.get_key_value(key));
             let copies = copies.map(|(key, table)| (key.clone(), table.clone()));
             self.set_aside.entry(id).or_default().extend(copies);
         }
-        (self.meter.limit, self.meter.ran_dry) = (None, false);
+        (self.meter.limit, self.meter.is_exhausted) = (None, false);
         self.meter.spent
     }
 
@@ -141,10 +141,10 @@ impl Verdicts {
     pub(crate) fn of(
         &mut self,
         program: &Arc<Program>,
-        scene: &Scene<'_>,
+        rule_inputs: &RuleInputs<'_>,
         wanted: &TargetSet,
     ) -> &Table {
-        let key = (Arc::as_ptr(program).addr(), scene.key(program));
+        let key = (Arc::as_ptr(program).addr(), rule_inputs.key(program));
         let tables = match &mut self.limited {
             _ if !program.reads().load() => &mut self.steady,
             None => &mut self.volatile,
@@ -165,7 +165,7 @@ impl Verdicts {
         });
         table.last_used = self.clock;
         if !wanted.is_subset(&table.known) {
-            table.evaluate(scene, &wanted.without(&table.known), &mut self.meter);
+            table.evaluate(rule_inputs, &wanted.without(&table.known), &mut self.meter);
         }
         table
     }
@@ -193,17 +193,17 @@ impl Verdicts {
 }
 
 impl Table {
-    fn evaluate(&mut self, scene: &Scene<'_>, missing: &TargetSet, meter: &mut Meter) {
-        let (fleet, program) = (scene.fleet, self.program.clone());
+    fn evaluate(&mut self, rule_inputs: &RuleInputs<'_>, missing: &TargetSet, meter: &mut Meter) {
+        let (fleet, program) = (rule_inputs.fleet, self.program.clone());
         for slot in missing.iter() {
             if self.known.contains(slot) {
                 continue;
             }
             if meter.limit.is_some_and(|limit| meter.spent >= limit) {
-                meter.ran_dry = true;
+                meter.is_exhausted = true;
                 return;
             }
-            let tested = scene.bind(slot, |bindings| program.test_with_cost(bindings));
+            let tested = rule_inputs.bind(slot, |bindings| program.test_with_cost(bindings));
             let Some((result, cost)) = tested else { continue };
             meter.spent = meter.spent.saturating_add(cost + OVERHEAD);
             meter.evaluations += 1;

@@ -259,7 +259,7 @@ impl Definition {
         let change = match &self.id {
             DefinitionId::Crd(resource) => (self.state.as_ref().map(DefinitionState::uid)
                 != Some(state.uid()))
-            .then(|| Event::Definition(*resource, uid)),
+            .then_some(Event::Definition(*resource, uid)),
             DefinitionId::ApiBinding(workspace) => (self.is_out_of_service() == uid.is_some())
                 .then(|| Event::TenantBinding {
                     workspace: workspace.clone(),

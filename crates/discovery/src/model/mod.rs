@@ -227,7 +227,7 @@ impl Model {
             match probe {
                 Ok(probe) => self.orders.push(Order::Probe(probe)),
                 Err(NoRoute::Unbound(..)) => {
-                    self.definition_read(&id, Ok(DefinitionState::Missing))
+                    self.definition_read(&id, Ok(DefinitionState::Missing));
                 }
                 Err(unreachable) => self.definition_read(&id, Err(unreachable.to_string())),
             }

@@ -4,24 +4,28 @@ use berth_placement_api::{FieldError, Kind};
 use serde::de::value::StrDeserializer;
 use serde::de::{Deserialize, DeserializeSeed, MapAccess, SeqAccess};
 
-use super::field::Field;
+use super::field::FieldDeserializer;
 use super::problem::Problem;
 use super::{Trail, schema};
 use crate::syntax::Cursor;
 
 pub(super) struct Items<'a, I> {
-    list: &'a Field<'a>,
+    list: &'a FieldDeserializer<'a>,
     items: std::iter::Enumerate<I>,
 }
 
 impl<'a, I: ExactSizeIterator<Item = Cursor<'a>>> Items<'a, I> {
-    pub(super) fn new(list: &'a Field<'a>, items: I) -> Self {
+    pub(super) fn new(list: &'a FieldDeserializer<'a>, items: I) -> Self {
         Self { list, items: items.enumerate() }
     }
 
-    fn advance(&mut self) -> Option<Field<'a>> {
+    fn advance(&mut self) -> Option<FieldDeserializer<'a>> {
         let (index, node) = self.items.next()?;
-        Some(Field { node, trail: Trail::Index(&self.list.trail, index), run: self.list.run })
+        Some(FieldDeserializer {
+            node,
+            trail: Trail::Index(&self.list.trail, index),
+            run: self.list.run,
+        })
     }
 }
 
@@ -32,7 +36,9 @@ impl<'de, 'a, I: ExactSizeIterator<Item = Cursor<'a>>> SeqAccess<'de> for Items<
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Problem> {
-        let read = |item: Field<'_>| seed.deserialize(&item).map_err(|problem| item.note(problem));
+        let read = |item: FieldDeserializer<'_>| {
+            seed.deserialize(&item).map_err(|problem| item.note(problem))
+        };
         self.advance().map(read).transpose()
     }
 
@@ -63,7 +69,7 @@ pub(super) enum Rules {
 }
 
 pub(super) struct Entries<'a> {
-    map: &'a Field<'a>,
+    map: &'a FieldDeserializer<'a>,
     rules: Rules,
     /// The index of the entry after the one that is being read.
     next: usize,
@@ -71,7 +77,7 @@ pub(super) struct Entries<'a> {
 }
 
 impl<'a> Entries<'a> {
-    pub(super) fn new(map: &'a Field<'a>, rules: Rules) -> Self {
+    pub(super) fn new(map: &'a FieldDeserializer<'a>, rules: Rules) -> Self {
         let repeats = if matches!(rules, Rules::Foreign) { Vec::new() } else { map.node.repeats() };
         Self { map, rules, next: 0, repeats }
     }
@@ -129,7 +135,7 @@ impl<'a> Entries<'a> {
         if self.is_kcps_own(key) {
             return;
         }
-        let Field { trail, run, .. } = self.map;
+        let FieldDeserializer { trail, run, .. } = self.map;
         run.report(key.span(), || {
             let mut error = FieldError::new(Trail::Key(trail, key).path(), "unknown field")
                 .suggesting(key.name(), fields.iter().copied());
@@ -144,11 +150,14 @@ impl<'a> Entries<'a> {
         });
     }
 
-    fn present(&self) -> Result<(Cursor<'a>, Field<'a>), Problem> {
+    fn present(&self) -> Result<(Cursor<'a>, FieldDeserializer<'a>), Problem> {
         let entry = self.next.checked_sub(1).and_then(|index| self.map.node.entry_at(index));
         let (key, node) =
             entry.ok_or_else(|| Problem::expected("a map with a key for each value"))?;
-        Ok((key, Field { node, trail: Trail::Key(&self.map.trail, key), run: self.map.run }))
+        Ok((
+            key,
+            FieldDeserializer { node, trail: Trail::Key(&self.map.trail, key), run: self.map.run },
+        ))
     }
 }
 

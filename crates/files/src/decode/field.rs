@@ -13,13 +13,13 @@ use crate::syntax::{Cursor, View};
 use crate::text::Span;
 
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
+pub(super) struct FieldDeserializer<'a> {
     pub(super) node: Cursor<'a>,
     pub(super) trail: Trail<'a>,
     pub(super) run: &'a Run,
 }
 
-impl Field<'_> {
+impl FieldDeserializer<'_> {
     /// Reads the value. If that fails, the fault has been noted.
     #[inline]
     pub(super) fn read<'de, T: Deserialize<'de>>(&self) -> Result<T, Problem> {
@@ -98,7 +98,7 @@ impl Field<'_> {
     }
 }
 
-impl<'de> Deserializer<'de> for &Field<'_> {
+impl<'de> Deserializer<'de> for &FieldDeserializer<'_> {
     type Error = Problem;
 
     forward_to_deserialize_any! {

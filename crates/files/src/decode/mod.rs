@@ -18,7 +18,7 @@ use berth_placement_api::{
 };
 use serde::de::DeserializeOwned;
 
-use self::field::Field;
+use self::field::FieldDeserializer;
 pub(crate) use self::problem::describe;
 use crate::ERROR_LIMIT;
 use crate::syntax::Cursor;
@@ -108,7 +108,7 @@ impl Run {
     }
 
     fn read<T: DeserializeOwned>(&self, node: Cursor<'_>) -> Option<T> {
-        Field { node, trail: Trail::Top, run: self }.read().ok()
+        FieldDeserializer { node, trail: Trail::Top, run: self }.read().ok()
     }
 
     fn report(&self, span: Span, error: impl FnOnce() -> FieldError) {

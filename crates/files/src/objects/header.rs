@@ -95,6 +95,11 @@ pub(super) fn has_name(node: Cursor<'_>) -> bool {
     metadata_text(node, "name").is_some()
 }
 
+/// The `generateName` of an object that has no name.
+pub(super) fn generated_name(node: Cursor<'_>) -> Option<&str> {
+    metadata_text(node, "generateName").filter(|_| !has_name(node))
+}
+
 /// Whether it came from a hub.
 pub(super) fn is_stored(node: Cursor<'_>) -> bool {
     metadata_text(node, "uid").is_some()

@@ -189,6 +189,10 @@ impl Collector<'_> {
                 json[field] = text.into();
             }
         }
+        // A server would add a random suffix, but every plan and every cluster must agree on the name.
+        if let Some(prefix) = header::generated_name(node) {
+            json["metadata"]["name"] = prefix.trim_end_matches('-').into();
+        }
         Manifest::new(json, self.namespace)
     }
 

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use super::{Batch, Shared};
 use crate::diagnostic::Quoter;
 use crate::objects::{Collector, Header};
-use crate::syntax::{Cursor, Node, Piece, Syntax, SyntaxError, Tree, View, json, split, yaml};
+use crate::syntax::{
+    Cursor, Piece, Syntax, SyntaxError, SyntaxNode, Tree, View, json, split, yaml,
+};
 use crate::text::{File, Span};
 use crate::{ALIAS_LIMIT, Diagnostic, ERROR_LIMIT, Severity, parallel};
 
@@ -146,7 +148,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn parse(&mut self, piece: Piece, depth: usize, tree: &mut Tree) -> Result<Node, SyntaxError> {
+    fn parse(
+        &mut self,
+        piece: Piece,
+        depth: usize,
+        tree: &mut Tree,
+    ) -> Result<SyntaxNode, SyntaxError> {
         if piece.syntax == Syntax::Json {
             return json::parse(&self.file.text, piece.span, depth, tree).map_err(|error| *error);
         }

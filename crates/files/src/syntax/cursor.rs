@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Number;
 
-use super::tree::{Node, Tree, Value};
+use super::tree::{SyntaxNode, Tree, Value};
 use crate::text::Span;
 
 /// A node, with all that is needed to read it.
@@ -12,7 +12,7 @@ use crate::text::Span;
 pub(crate) struct Cursor<'a> {
     text: &'a str,
     tree: &'a Tree,
-    node: &'a Node,
+    node: &'a SyntaxNode,
 }
 
 /// What a node is.
@@ -28,11 +28,11 @@ pub(crate) enum View<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub(crate) fn new(text: &'a str, tree: &'a Tree, node: &'a Node) -> Self {
+    pub(crate) fn new(text: &'a str, tree: &'a Tree, node: &'a SyntaxNode) -> Self {
         Self { text, tree, node }
     }
 
-    pub(crate) fn node(self) -> Node {
+    pub(crate) fn node(self) -> SyntaxNode {
         *self.node
     }
 
@@ -92,7 +92,7 @@ impl<'a> Cursor<'a> {
         whole.map(Number::from).or_else(|| Number::from_f64(float))
     }
 
-    fn elements(self) -> &'a [Node] {
+    fn elements(self) -> &'a [SyntaxNode] {
         match self.node.value {
             Value::List(children) => &self.tree.nodes[children.range()],
             _ => &[],
@@ -109,7 +109,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn pairs(self) -> &'a [[Node; 2]] {
+    fn pairs(self) -> &'a [[SyntaxNode; 2]] {
         match self.node.value {
             Value::Map(children) => self.tree.nodes[children.range()].as_chunks().0,
             _ => &[],
@@ -125,7 +125,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn pair(self, [key, value]: &'a [Node; 2]) -> (Self, Self) {
+    fn pair(self, [key, value]: &'a [SyntaxNode; 2]) -> (Self, Self) {
         (Self { node: key, ..self }, Self { node: value, ..self })
     }
 

@@ -3,21 +3,21 @@
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use super::SyntaxError;
-use super::tree::{Chars, Node, Tree, Value};
+use super::tree::{Chars, SyntaxNode, Tree, Value};
 use crate::NESTING_LIMIT;
 use crate::text::Span;
 
 type Result<T> = std::result::Result<T, Box<SyntaxError>>;
 
 /// Parses the value at the start of `span`, which lies inside `depth` lists and maps.
-pub(crate) fn parse(text: &str, span: Span, depth: usize, tree: &mut Tree) -> Result<Node> {
+pub(crate) fn parse(text: &str, span: Span, depth: usize, tree: &mut Tree) -> Result<SyntaxNode> {
     Builder::new(text, span, tree, false).root(depth)
 }
 
 /// A value without the items that make it large.
 pub(crate) struct Outline {
     /// The value, in which the list of items is empty.
-    pub(crate) root: Node,
+    pub(crate) root: SyntaxNode,
     /// The items of a list at the top, or of the field `items`. They are not yet held to the limits.
     pub(crate) items: Vec<Span>,
     pub(crate) end: usize,
@@ -50,14 +50,14 @@ impl<'a> Builder<'a> {
         self.span.start() + self.tokens.current_index()
     }
 
-    fn root(&mut self, depth: usize) -> Result<Node> {
+    fn root(&mut self, depth: usize) -> Result<SyntaxNode> {
         let next = self.tokens.peek().map_err(invalid(self.text, self.span))?;
         self.value(next, depth, self.outlining)
     }
 
     /// With `set_aside`, the items of a list go to `self.items` and not into the tree.
     #[inline]
-    fn value(&mut self, next: Peek, depth: usize, set_aside: bool) -> Result<Node> {
+    fn value(&mut self, next: Peek, depth: usize, set_aside: bool) -> Result<SyntaxNode> {
         let (start, invalid) = (self.at(), invalid(self.text, self.span));
         let value = match next {
             Peek::String => {
@@ -66,9 +66,14 @@ impl<'a> Builder<'a> {
             Peek::Object | Peek::Array if depth >= NESTING_LIMIT => {
                 return Err(SyntaxError::too_deep(start).into());
             }
-            Peek::Object => return Ok(Node { value: self.map(depth)?, span: Span::point(start) }),
+            Peek::Object => {
+                return Ok(SyntaxNode { value: self.map(depth)?, span: Span::point(start) });
+            }
             Peek::Array => {
-                return Ok(Node { value: self.list(depth, set_aside)?, span: Span::point(start) });
+                return Ok(SyntaxNode {
+                    value: self.list(depth, set_aside)?,
+                    span: Span::point(start),
+                });
             }
             Peek::True | Peek::False => Value::Bool(self.tokens.known_bool(next).map_err(invalid)?),
             Peek::Null => self.tokens.known_null().map(|()| Value::Null).map_err(invalid)?,
@@ -77,7 +82,7 @@ impl<'a> Builder<'a> {
                 number(self.text, Span::new(start, self.at()))?
             }
         };
-        Ok(Node { value, span: Span::new(start, self.at()) })
+        Ok(SyntaxNode { value, span: Span::new(start, self.at()) })
     }
 
     fn map(&mut self, depth: usize) -> Result<Value> {
@@ -91,7 +96,7 @@ impl<'a> Builder<'a> {
                 Chars::Written(inside) => Span::new(inside.start() - 1, inside.end() + 1),
                 Chars::Stored(_) => quoted_part(self.text, Span::new(from, self.at())),
             };
-            self.tree.pending.push(Node { value: Value::Text(key), span });
+            self.tree.pending.push(SyntaxNode { value: Value::Text(key), span });
             if is_items {
                 self.items.clear();
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::tree::{Node, Tree, Value};
+use super::tree::{SyntaxNode, Tree, Value};
 use super::{Cursor, SyntaxError, View};
 
 /// Replaces the merge keys of the open map that starts at `first` by the entries that they bring.
@@ -19,7 +19,7 @@ pub(super) fn apply(
     const OWN: usize = 0;
     let cursor = |index| Cursor::new(text, tree, &tree.pending[index]);
     let mut owners = HashMap::new();
-    let mut kept: Vec<[Node; 2]> = Vec::new();
+    let mut kept: Vec<[SyntaxNode; 2]> = Vec::new();
     let mut offer = |owner: usize, key: Cursor<'_>, name, value: Cursor<'_>| {
         if *owners.entry(name).or_insert(owner) == owner {
             kept.push([key.node(), value.node()]);

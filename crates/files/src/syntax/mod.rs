@@ -10,7 +10,7 @@ mod tree;
 pub(crate) mod yaml;
 
 pub(crate) use self::cursor::{Cursor, View};
-pub(crate) use self::tree::{Node, Tree};
+pub(crate) use self::tree::{SyntaxNode, Tree};
 use crate::text::Span;
 use crate::{ALIAS_LIMIT, NESTING_LIMIT};
 
@@ -29,9 +29,9 @@ pub(crate) struct Piece {
 }
 
 impl Piece {
-    /// The same tree as when it was first read, so that a [`Node`] from then is valid in it,
+    /// The same tree as when it was first read, so that a [`SyntaxNode`] from then is valid in it,
     /// and its root.
-    pub(crate) fn parse_again(self, text: &str) -> Option<(Tree, Node)> {
+    pub(crate) fn parse_again(self, text: &str) -> Option<(Tree, SyntaxNode)> {
         let mut tree = Tree::default();
         let root = match self.syntax {
             Syntax::Json => json::parse(text, self.span, 0, &mut tree).ok()?,

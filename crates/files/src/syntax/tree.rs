@@ -27,7 +27,7 @@ pub(super) enum Value {
 
 /// A value and its place. An alias is a copy of its anchor's node, and shares the children.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Node {
+pub(crate) struct SyntaxNode {
     pub(super) value: Value,
     /// All of a scalar, or the start of a list or a map.
     pub(crate) span: Span,
@@ -35,9 +35,9 @@ pub(crate) struct Node {
 
 #[derive(Default)]
 pub(crate) struct Tree {
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<SyntaxNode>,
     /// The children of the lists and maps that are still open.
-    pub(super) pending: Vec<Node>,
+    pub(super) pending: Vec<SyntaxNode>,
     pub(super) stored: String,
 }
 

@@ -8,7 +8,7 @@ use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 
 use super::explain::{explain, invalid};
 use super::scalar::{self, Scalar};
-use super::tree::{Chars, Node, Tree, Value};
+use super::tree::{Chars, SyntaxNode, Tree, Value};
 use super::{SyntaxError, merge};
 use crate::NESTING_LIMIT;
 use crate::text::Span;
@@ -19,7 +19,7 @@ const VALUE_BYTES: usize = 32;
 const MAP_BYTES: usize = 512;
 
 pub(crate) struct Document {
-    pub(crate) root: Node,
+    pub(crate) root: SyntaxNode,
     /// The bytes of memory that its aliases stand for.
     pub(crate) expansion: usize,
 }
@@ -65,7 +65,7 @@ struct Builder<'a> {
     allowance: usize,
     expansion: usize,
     open: Vec<Open>,
-    anchors: HashMap<usize, (Node, Size)>,
+    anchors: HashMap<usize, (SyntaxNode, Size)>,
 }
 
 impl<'a> Builder<'a> {
@@ -76,7 +76,7 @@ impl<'a> Builder<'a> {
     }
 
     fn finish(self, span: Span) -> Document {
-        let root = self.tree.pending.pop().unwrap_or(Node { value: Value::Null, span });
+        let root = self.tree.pending.pop().unwrap_or(SyntaxNode { value: Value::Null, span });
         Document { root, expansion: self.expansion }
     }
 
@@ -96,8 +96,10 @@ impl<'a> Builder<'a> {
                     let index = self.tree.pending.len();
                     self.open.last_mut().into_iter().for_each(|map| map.merge_keys.push(index));
                 }
-                let node =
-                    Node { value: self.scalar(&value, is_plain, tag.as_deref(), span)?, span };
+                let node = SyntaxNode {
+                    value: self.scalar(&value, is_plain, tag.as_deref(), span)?,
+                    span,
+                };
                 self.add(node, Size { bytes: VALUE_BYTES + value.len(), height: 0 }, anchor_id)
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, span),
@@ -200,14 +202,14 @@ impl<'a> Builder<'a> {
         if !open.merge_keys.is_empty() {
             merge::apply(self.text, self.tree, open.first, &open.merge_keys)?;
             // Merges inside merges copy entries again and again, even with no alias.
-            self.expand((self.tree.pending.len() - open.first) * size_of::<Node>(), open.at)?;
+            self.expand((self.tree.pending.len() - open.first) * size_of::<SyntaxNode>(), open.at)?;
         }
         let children = self.tree.close(open.first);
         let value = if open.is_map { Value::Map(children) } else { Value::List(children) };
-        self.add(Node { value, span: Span::point(open.at) }, open.size, open.anchor)
+        self.add(SyntaxNode { value, span: Span::point(open.at) }, open.size, open.anchor)
     }
 
-    fn add(&mut self, mut node: Node, size: Size, anchor: usize) -> Result<(), SyntaxError> {
+    fn add(&mut self, mut node: SyntaxNode, size: Size, anchor: usize) -> Result<(), SyntaxError> {
         if anchor != 0 {
             self.anchors.insert(anchor, (node, size));
         }
@@ -223,7 +225,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A key is first read like any value, and then spelt as text: `y` becomes `true`.
-    fn key(&mut self, node: Node) -> Result<Chars, SyntaxError> {
+    fn key(&mut self, node: SyntaxNode) -> Result<Chars, SyntaxError> {
         let refuse = |cause| Err(invalid(self.text, node.span.start(), cause));
         let spelling: Cow<'_, str> = match node.value {
             Value::Text(chars) => return Ok(chars),

@@ -128,3 +128,12 @@ fn one_of_berths_kinds_in_a_group_of_kubernetes_is_an_error() {
         assert!(summary(&loaded)[0].ends_with("-> placement.kcp.io/v1alpha1"), "{loaded:?}");
     }
 }
+
+#[test]
+fn a_generated_name_is_the_same_every_time() {
+    for (metadata, name) in [("generateName: train-", "train"), ("name: a, generateName: b-", "a")]
+    {
+        let loaded = clean(format!("apiVersion: batch/v1\nkind: Job\nmetadata: {{{metadata}}}\n"));
+        assert_eq!(loaded.inputs()[0].object.id().name, name);
+    }
+}

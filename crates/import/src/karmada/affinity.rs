@@ -7,19 +7,19 @@ use serde_json::{Value, json};
 use super::{ZONE_LABEL, label_of};
 use crate::metadata::NAME_LABEL;
 use crate::selector::{Selector, Term};
-use crate::source::Field;
+use crate::source::SourceField;
 
 /// The zones of each cluster, by its name.
 pub(super) type Zones<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
 /// Sets `clusterSelector` and `tiers`.
-pub(super) fn restrict(placement: &Field<'_>, zones: &Zones<'_>, spec: &mut Value) {
+pub(super) fn restrict(placement: &SourceField<'_>, zones: &Zones<'_>, spec: &mut Value) {
     let only = selector(&placement.get("clusterAffinity"), zones);
     if !only.takes_all() {
         spec["clusterSelector"] = json!(only.to_api());
     }
     let groups = placement.get("clusterAffinities");
-    let tier = |it: &Field<'_>| json!({"name": it.get("affinityName").text(), "selector": selector(it, zones).to_api()});
+    let tier = |it: &SourceField<'_>| json!({"name": it.get("affinityName").text(), "selector": selector(it, zones).to_api()});
     let mut tiers = Vec::new();
     for group in groups.items() {
         tiers.push(tier(&group));
@@ -33,7 +33,7 @@ pub(super) fn restrict(placement: &Field<'_>, zones: &Zones<'_>, spec: &mut Valu
     spec["tiers"] = tiers.into();
 }
 
-pub(super) fn selector(affinity: &Field<'_>, zones: &Zones<'_>) -> Selector {
+pub(super) fn selector(affinity: &SourceField<'_>, zones: &Zones<'_>) -> Selector {
     let mut all = Selector::read(&affinity.get("labelSelector"));
     for field in affinity.get("fieldSelector").get("matchExpressions").items() {
         let term = Term::read(&field);

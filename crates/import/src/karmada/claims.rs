@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::POLICY_GROUP;
 use crate::selector::Selector;
-use crate::source::{Field, Source};
+use crate::source::{Source, SourceField};
 
 /// A policy, as far as it competes for manifests.
 pub(super) struct Claimant<'a> {
@@ -22,7 +22,7 @@ pub(super) struct Claimant<'a> {
 }
 
 struct ResourceSelector<'a> {
-    field: Field<'a>,
+    field: SourceField<'a>,
     api_version: &'a str,
     kind: &'a str,
     namespace: Option<&'a str>,

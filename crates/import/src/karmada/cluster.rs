@@ -9,7 +9,7 @@ use super::bindings::Managed;
 use super::{DIALECT, PROVIDER_LABEL, REGION_LABEL, ZONE_LABEL};
 use crate::metadata::{Metadata, RECORDED};
 use crate::output::Output;
-use crate::source::{Field, Source};
+use crate::source::{Source, SourceField};
 
 const CONNECTION: [&str; 8] = [
     "apiEndpoint",
@@ -99,7 +99,7 @@ fn located(source: &Source<'_>) -> Metadata {
     metadata
 }
 
-fn apis(status: &Field<'_>) -> Vec<Value> {
+fn apis(status: &SourceField<'_>) -> Vec<Value> {
     let is_partial = |it: &Value| it["type"] == "CompleteAPIEnablements" && it["status"] == "False";
     if status.peek()["conditions"].as_array().is_some_and(|all| all.iter().any(is_partial)) {
         let why = "the list is incomplete, so the cluster is taken to serve every kind";

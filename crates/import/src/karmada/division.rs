@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::affinity::{Zones, selector};
 use super::label_of;
-use crate::source::Field;
+use crate::source::SourceField;
 
 pub(super) struct Sharing<'a> {
     /// There is none where every cluster gets all the replicas.
@@ -19,7 +19,7 @@ pub(super) struct Sharing<'a> {
 }
 
 impl<'a> Sharing<'a> {
-    pub(super) fn read(placement: &Field<'a>, zones: &Zones<'_>) -> Self {
+    pub(super) fn read(placement: &SourceField<'a>, zones: &Zones<'_>) -> Self {
         let division = division(&placement.get("replicaScheduling"), zones);
         let has_static_weights =
             division.as_ref().is_some_and(|it| it["mode"] == "Even" || it["mode"] == "Weighted");
@@ -52,7 +52,7 @@ impl<'a> Sharing<'a> {
     }
 
     /// Returns the constraint's upper limit on domains, which berth cannot express.
-    fn constrain(&mut self, constraint: &Field<'a>) -> Option<(Field<'a>, i64)> {
+    fn constrain(&mut self, constraint: &SourceField<'a>) -> Option<(SourceField<'a>, i64)> {
         let fields = ["cluster", "provider", "region", "zone"];
         let field = constraint.get("spreadByField").word(&fields).filter(|it| *it != "cluster");
         let label = constraint.get("spreadByLabel").text().or(field.map(label_of));
@@ -84,7 +84,7 @@ impl<'a> Sharing<'a> {
     }
 }
 
-fn division(scheduling: &Field<'_>, zones: &Zones<'_>) -> Option<Value> {
+fn division(scheduling: &SourceField<'_>, zones: &Zones<'_>) -> Option<Value> {
     let kind = scheduling.get("replicaSchedulingType").word(&["Duplicated", "Divided"]);
     let (preference, weights) =
         (scheduling.get("replicaDivisionPreference"), scheduling.get("weightPreference"));
@@ -108,7 +108,7 @@ fn division(scheduling: &Field<'_>, zones: &Zones<'_>) -> Option<Value> {
     scheduling.changed(
         "each chosen cluster gets one replica before weights count, and no more than it has room for",
     );
-    let read = |entry: &Field<'_>| {
+    let read = |entry: &SourceField<'_>| {
         if !entry.get("weight").is_set() {
             entry.get("weight").invalid("is required");
         }

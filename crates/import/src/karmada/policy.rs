@@ -18,7 +18,7 @@ use super::settings::common_spec;
 use crate::Loss;
 use crate::metadata::{Metadata, label_word};
 use crate::output::Output;
-use crate::source::{Field, Source};
+use crate::source::{Source, SourceField};
 
 /// Marks the placements of a policy's workloads, for the placement that must follow them.
 const POLICY_LABEL: &str = "propagationpolicy.karmada.io/name";
@@ -104,7 +104,7 @@ impl<'a> Policy<'a> {
         placed
     }
 
-    fn selectors(&self) -> Field<'a> {
+    fn selectors(&self) -> SourceField<'a> {
         self.source.root().get("spec").get("resourceSelectors")
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::DIALECT;
 use super::affinity::{Zones, restrict};
 use crate::output::Output;
-use crate::source::{Field, Source};
+use crate::source::{Source, SourceField};
 
 /// The `tolerationSeconds` of Karmada's own defaults.
 const DEFAULT_TOLERATION: i64 = 300;
@@ -36,7 +36,7 @@ pub(super) fn common_spec(
 }
 
 /// Karmada fails over only where it is switched on, so a policy that does not ask for it gets none.
-fn failover(spec: &Field<'_>, waits: &[Option<i64>]) -> Value {
+fn failover(spec: &SourceField<'_>, waits: &[Option<i64>]) -> Value {
     let (cluster, application) =
         (spec.get("failover").get("cluster"), spec.get("failover").get("application"));
     let wait = waits.iter().flatten().min();
@@ -92,7 +92,7 @@ fn priority_class<'a>(
     }
 }
 
-fn note_the_rest(spec: &Field<'_>) {
+fn note_the_rest(spec: &SourceField<'_>) {
     spec.get("propagateDeps").flag();
     spec.get("association").dropped("berth always brings along what pods refer to");
     spec.get("preemption").dropped("which policy gets a manifest is settled once, by the import");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::claim_label;
 use crate::selector::{Selector, Term};
-use crate::source::Field;
+use crate::source::SourceField;
 
 /// One way for a cluster to qualify.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub(super) struct Predicate {
 }
 
 impl Predicate {
-    pub(super) fn read(predicate: &Field<'_>) -> Self {
+    pub(super) fn read(predicate: &SourceField<'_>) -> Self {
         let required = predicate.get("requiredClusterSelector");
         let claims = required.get("claimSelector").get("matchExpressions").items();
         let claims = claims.iter().map(Term::read).map(|term| {
@@ -65,7 +65,7 @@ impl Requirements {
 }
 
 /// An expression over a target, if this one reads only what a target has too.
-fn translate(field: &Field<'_>) -> Option<String> {
+fn translate(field: &SourceField<'_>) -> Option<String> {
     let mut expression = field.required().trim().to_owned();
     for part in ["metadata.labels", "metadata.name", "metadata.annotations"] {
         expression =

@@ -6,7 +6,7 @@ use super::GROUP;
 use crate::Loss;
 use crate::metadata::RECORDED;
 use crate::selector::Selector;
-use crate::source::{Field, Source};
+use crate::source::{Source, SourceField};
 
 const SET_LABEL: &str = "cluster.open-cluster-management.io/clusterset";
 /// Every hub has this set, of all its clusters.
@@ -42,7 +42,7 @@ impl<'a> Sets<'a> {
     }
 
     /// Selectors of which a cluster must match one.
-    pub(super) fn usable(&self, namespace: &str, field: &Field<'_>) -> Vec<Selector> {
+    pub(super) fn usable(&self, namespace: &str, field: &SourceField<'_>) -> Vec<Selector> {
         let mut names: BTreeSet<&str> = field.texts().into_iter().collect();
         if self.bound.is_empty() {
             let cause = "the input has no ManagedClusterSetBinding, so every set counts as bound";
@@ -91,7 +91,7 @@ impl<'a> Sets<'a> {
     }
 }
 
-fn selector(spec: &Field<'_>) -> Option<Selector> {
+fn selector(spec: &SourceField<'_>) -> Option<Selector> {
     spec.get("managedNamespaces")
         .dropped("berth makes a namespace where something is placed in it");
     let (kind, labels) = {

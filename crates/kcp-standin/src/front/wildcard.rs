@@ -15,7 +15,7 @@ use super::virtual_workspace::View;
 use crate::Shard;
 use crate::json::{Lenient, set};
 use crate::state::State;
-use crate::store::{Change, Stored, World, selector};
+use crate::store::{LogEntry, Stored, World, selector};
 
 const BOOKMARK_EVERY: Duration = Duration::from_secs(10);
 const LONGEST_WATCH: u64 = 1800;
@@ -192,7 +192,7 @@ impl Query {
     }
 
     /// An object that leaves the view looks deleted.
-    fn event(&self, change: &Change) -> Option<Value> {
+    fn event(&self, change: &LogEntry) -> Option<Value> {
         let [before, after] = [&change.before, &change.after]
             .map(|side| side.as_deref().filter(|stored| self.shows(stored)));
         let (what, stored) = match (before, after) {

@@ -9,7 +9,7 @@ const KEPT: usize = 10_000;
 
 /// An object before and after one write.
 #[derive(Debug)]
-pub(crate) struct Change {
+pub(crate) struct LogEntry {
     pub(crate) revision: u64,
     pub(crate) before: Option<Arc<Stored>>,
     pub(crate) after: Option<Arc<Stored>>,
@@ -18,7 +18,7 @@ pub(crate) struct Change {
 /// The latest changes of all workspaces on a shard, in etcd's order.
 #[derive(Debug, Default)]
 pub(crate) struct Log {
-    changes: VecDeque<Change>,
+    changes: VecDeque<LogEntry>,
     head: u64,
     /// The last revision whose change has been forgotten.
     forgotten: u64,
@@ -27,7 +27,7 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    pub(super) fn append(&mut self, revision: u64, change: Option<Change>) {
+    pub(super) fn append(&mut self, revision: u64, change: Option<LogEntry>) {
         self.head = revision;
         self.changes.extend(change);
         if self.changes.len() > KEPT
@@ -57,7 +57,7 @@ impl Log {
     }
 
     /// The changes after a revision, unless some have been forgotten.
-    pub(crate) fn after(&self, revision: u64) -> Option<impl Iterator<Item = &Change>> {
+    pub(crate) fn after(&self, revision: u64) -> Option<impl Iterator<Item = &LogEntry>> {
         let start = self.changes.partition_point(|change| change.revision <= revision);
         (revision >= self.forgotten).then(|| self.changes.range(start..))
     }
@@ -72,7 +72,7 @@ mod tests {
         let mut log = Log::default();
         let last = KEPT as u64 + 5;
         for revision in 1..=last {
-            log.append(revision, Some(Change { revision, before: None, after: None }));
+            log.append(revision, Some(LogEntry { revision, before: None, after: None }));
             log.issue(revision);
         }
         assert!(log.after(4).is_none() && !log.was_issued(4));

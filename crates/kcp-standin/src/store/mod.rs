@@ -11,7 +11,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::log::{Change, Log};
+pub(crate) use self::log::{Log, LogEntry};
 pub(crate) use self::server::Server;
 use crate::Shard;
 use crate::json::{Lenient, fill_defaults, set};
@@ -172,7 +172,7 @@ impl World {
         self.logs[shard.index()].append(revision, change);
     }
 
-    fn apply(&mut self, event: etcd::Event) -> Option<Change> {
+    fn apply(&mut self, event: etcd::Event) -> Option<LogEntry> {
         let etcd::Event { key, revision, deleted, mut object } = event;
         let (name, path) = key.trim_start_matches('/').split_once('/')?;
         let cluster = self.clusters.get_mut(name)?;
@@ -190,9 +190,9 @@ impl World {
         let stored =
             Arc::new(Stored { cluster: name.to_owned(), key: key.clone(), identity, object });
         Some(if deleted {
-            Change { revision, before: cluster.objects.remove(&key), after: None }
+            LogEntry { revision, before: cluster.objects.remove(&key), after: None }
         } else {
-            Change {
+            LogEntry {
                 revision,
                 before: cluster.objects.insert(key, stored.clone()),
                 after: Some(stored),

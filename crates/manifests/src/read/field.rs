@@ -15,13 +15,13 @@ enum Step<'a> {
 
 /// As in Kubernetes, a null is the same as an absent field.
 #[derive(Clone)]
-pub(super) struct Field<'a> {
+pub(super) struct ManifestField<'a> {
     pub(super) value: &'a Value,
     path: SmallVec<[Step<'a>; 10]>,
     errors: &'a RefCell<Vec<FieldError>>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> ManifestField<'a> {
     pub(super) fn root(value: &'a Value, errors: &'a RefCell<Vec<FieldError>>) -> Self {
         Self { value, path: SmallVec::new(), errors }
     }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use berth_placement_api::{BasePods, FieldError, Labels, ManifestId, Pod, PodCount, Resources};
 use serde_json::Value;
 
-use self::field::Field;
+use self::field::ManifestField;
 pub(crate) use self::references::References;
 pub(crate) use self::storage::Storage;
 pub use self::storage::has_writable_host_path;
@@ -67,7 +67,7 @@ impl Facts {
     pub(crate) fn of(id: &ManifestId, object: &Value) -> Self {
         let role = Role::of_kind(&id.group, &id.kind);
         let errors = RefCell::default();
-        let object = Field::root(object, &errors);
+        let object = ManifestField::root(object, &errors);
         let (metadata, spec) = (object.get("metadata"), object.get("spec"));
         let mut facts = Self {
             role,
@@ -141,7 +141,7 @@ impl Facts {
         facts
     }
 
-    fn read_job(&mut self, spec: &Field<'_>) {
+    fn read_job(&mut self, spec: &ManifestField<'_>) {
         let parallelism = spec.get("parallelism").count().unwrap_or(1);
         // Any number of completions is fine, as they do not all run at once.
         let completions = spec.get("completions");
@@ -153,7 +153,7 @@ impl Facts {
         self.read_pods(&spec.at(&["template", "spec"]), PodCount::Fixed(count));
     }
 
-    fn read_pods(&mut self, spec: &Field<'_>, count: PodCount) {
+    fn read_pods(&mut self, spec: &ManifestField<'_>, count: PodCount) {
         pod::require_containers(spec);
         let mut pod = pod::read(spec);
         match count {
@@ -183,20 +183,20 @@ impl Facts {
 /// assert_eq!(berth_manifests::pod_requests(&spec).to_string(), "cpu 2, pods 1");
 /// ```
 pub fn pod_requests(spec: &Value) -> Resources {
-    requests::of_pod(&Field::root(spec, &RefCell::default()))
+    requests::of_pod(&ManifestField::root(spec, &RefCell::default()))
 }
 
 /// The count of an object of a custom kind, which is at this JSON pointer.
 pub(crate) fn custom_replicas(object: &Value, path: &str) -> Result<u32, FieldError> {
-    let (errors, keys) = (RefCell::default(), Vec::from_iter(path.split('/').skip(1)));
-    let count = Field::root(object, &errors).at(&keys).count();
+    let (errors, keys): (_, Vec<_>) = (RefCell::default(), path.split('/').skip(1).collect());
+    let count = ManifestField::root(object, &errors).at(&keys).count();
     errors.take().pop().map_or(Ok(count.unwrap_or(1)), Err)
 }
 
 /// The pod sets that a description gave, and where those pods keep data.
 pub(crate) fn pod_sets(found: &Value) -> Result<(Vec<BasePods>, Storage), String> {
     let (errors, mut sets, mut storage) = (RefCell::default(), Vec::new(), Storage::None);
-    for set in Field::root(found, &errors).items() {
+    for set in ManifestField::root(found, &errors).items() {
         for (key, field) in set.entries() {
             field.one_of(key, &["name", "count", "template", "requests", "containers"]);
         }
@@ -223,7 +223,7 @@ pub(crate) fn pod_sets(found: &Value) -> Result<(Vec<BasePods>, Storage), String
     }
 }
 
-fn link(field: &Field<'_>) -> Link {
+fn link(field: &ManifestField<'_>) -> Link {
     Link {
         group: field.get("apiVersion").text().map(|version| group_of(version).to_owned()),
         kind: field.get("kind").required_text().to_owned(),
@@ -231,13 +231,13 @@ fn link(field: &Field<'_>) -> Link {
     }
 }
 
-fn controller(metadata: &Field<'_>) -> Option<Link> {
+fn controller(metadata: &ManifestField<'_>) -> Option<Link> {
     let owners = metadata.get("ownerReferences");
     let owner = owners.items().find(|owner| owner.get("controller").flag())?;
     Some(link(&owner))
 }
 
-fn autoscaler(spec: &Field<'_>) -> (Link, u32) {
+fn autoscaler(spec: &ManifestField<'_>) -> (Link, u32) {
     let most = spec.get("maxReplicas");
     let count = most.count();
     if !most.is_set() || count == Some(0) {
@@ -247,7 +247,7 @@ fn autoscaler(spec: &Field<'_>) -> (Link, u32) {
 }
 
 /// KEDA's autoscaler, with its defaults.
-fn scaled_object(spec: &Field<'_>) -> (Link, u32) {
+fn scaled_object(spec: &ManifestField<'_>) -> (Link, u32) {
     let target = spec.get("scaleTargetRef");
     let link = Link {
         group: Some(target.get("apiVersion").text().map_or("apps", group_of).to_owned()),
@@ -257,7 +257,7 @@ fn scaled_object(spec: &Field<'_>) -> (Link, u32) {
     (link, spec.get("maxReplicaCount").count().unwrap_or(100))
 }
 
-fn definition(spec: &Field<'_>) -> Definition {
+fn definition(spec: &ManifestField<'_>) -> Definition {
     let scope = spec.get("scope");
     let word = scope.text().filter(|word| scope.one_of(word, &["Namespaced", "Cluster"]));
     Definition {

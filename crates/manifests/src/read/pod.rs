@@ -3,10 +3,10 @@
 use berth_placement_api::matching::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
 use berth_placement_api::{NodeSelectorTerm, Pod, Toleration};
 
-use super::field::Field;
+use super::field::ManifestField;
 use super::requests;
 
-pub(super) fn require_containers(spec: &Field<'_>) {
+pub(super) fn require_containers(spec: &ManifestField<'_>) {
     let containers = spec.get("containers");
     if !spec.is_set() {
         spec.fail("is required: there is no pod to run");
@@ -17,7 +17,7 @@ pub(super) fn require_containers(spec: &Field<'_>) {
     }
 }
 
-pub(super) fn read(spec: &Field<'_>) -> Pod {
+pub(super) fn read(spec: &ManifestField<'_>) -> Pod {
     let mut pod = Pod::requesting(requests::of_pod(spec));
     pod.node_selector = spec.get("nodeSelector").labels();
     let required =
@@ -30,7 +30,7 @@ pub(super) fn read(spec: &Field<'_>) -> Pod {
     pod
 }
 
-fn node_term(term: &Field<'_>) -> Option<NodeSelectorTerm> {
+fn node_term(term: &ManifestField<'_>) -> Option<NodeSelectorTerm> {
     let parsed = term.parsed()?;
     for requirement in term.get("matchExpressions").items() {
         let operator = requirement.get("operator");
@@ -40,7 +40,7 @@ fn node_term(term: &Field<'_>) -> Option<NodeSelectorTerm> {
     Some(parsed)
 }
 
-fn toleration(field: &Field<'_>) -> Option<Toleration> {
+fn toleration(field: &ManifestField<'_>) -> Option<Toleration> {
     let word = |key, valid: &[&str]| {
         let field = field.get(key);
         field.text().filter(|word| field.one_of(word, valid)).map(str::to_owned)
@@ -55,7 +55,9 @@ fn toleration(field: &Field<'_>) -> Option<Toleration> {
 }
 
 /// The tolerations that the DaemonSet controller adds to each of its pods.
-pub(super) fn daemon_tolerations(spec: &Field<'_>) -> impl Iterator<Item = Toleration> + use<> {
+pub(super) fn daemon_tolerations(
+    spec: &ManifestField<'_>,
+) -> impl Iterator<Item = Toleration> + use<> {
     let always = [
         ("not-ready", NO_EXECUTE),
         ("unreachable", NO_EXECUTE),

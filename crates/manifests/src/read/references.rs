@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::field::Field;
+use super::field::ManifestField;
 
 const CONFIG_MAP: &str = "ConfigMap";
 const SECRET: &str = "Secret";
@@ -37,7 +37,7 @@ const IN_VOLUME: &[(&str, &[&str])] = &[
     (SECRET, &["storageos", "secretRef", "name"]),
 ];
 
-pub(super) fn of_pod(spec: &Field<'_>) -> References {
+pub(super) fn of_pod(spec: &ManifestField<'_>) -> References {
     let mut found = References::new();
     collect(spec, IN_POD, &mut found);
     if spec.get("serviceAccountName").text().is_none() {
@@ -51,19 +51,28 @@ pub(super) fn of_pod(spec: &Field<'_>) -> References {
 }
 
 /// Kubernetes adds the pull secrets of a ServiceAccount to its pods.
-pub(super) fn of_service_account(account: &Field<'_>) -> References {
+pub(super) fn of_service_account(account: &ManifestField<'_>) -> References {
     let mut found = References::new();
     follow(account, SECRET, &["imagePullSecrets", "*", "name"], &mut found);
     found
 }
 
-fn collect(field: &Field<'_>, places: &[(&'static str, &[&'static str])], found: &mut References) {
+fn collect(
+    field: &ManifestField<'_>,
+    places: &[(&'static str, &[&'static str])],
+    found: &mut References,
+) {
     for (kind, path) in places {
         follow(field, kind, path, found);
     }
 }
 
-fn follow(field: &Field<'_>, kind: &'static str, path: &[&'static str], found: &mut References) {
+fn follow(
+    field: &ManifestField<'_>,
+    kind: &'static str,
+    path: &[&'static str],
+    found: &mut References,
+) {
     match path {
         _ if !field.is_set() => {}
         [] => found.extend(field.text().map(|name| (kind, name.to_owned()))),

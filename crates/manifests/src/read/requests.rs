@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use berth_placement_api::names::{CPU, MEMORY, PODS};
 use berth_placement_api::{Quantity, Resources};
 
-use super::field::Field;
+use super::field::ManifestField;
 
 const NATIVE: [&str; 3] = [CPU, MEMORY, "ephemeral-storage"];
 const HUGE_PAGES: &str = "hugepages-";
@@ -15,26 +15,30 @@ const HUGE_PAGES: &str = "hugepages-";
 type Millis<'a> = BTreeMap<&'a str, i128>;
 
 /// What a pod with this spec reserves, its pod slot included.
-pub(super) fn of_pod(spec: &Field<'_>) -> Resources {
+pub(super) fn of_pod(spec: &ManifestField<'_>) -> Resources {
     amounts(spec, of_spec(spec))
 }
 
 /// The same with plain requests, and with the resource requirements of further containers.
-pub(super) fn with_more<'a>(spec: &Field<'a>, plain: &Field<'a>, further: &Field<'a>) -> Resources {
+pub(super) fn with_more<'a>(
+    spec: &ManifestField<'a>,
+    plain: &ManifestField<'a>,
+    further: &ManifestField<'a>,
+) -> Resources {
     let mut total = of_spec(spec);
     add(&mut total, &list(plain));
     further.items().for_each(|resources| add(&mut total, &of_requirements(&resources)));
     amounts(spec, total)
 }
 
-fn of_spec<'a>(spec: &Field<'a>) -> Millis<'a> {
+fn of_spec<'a>(spec: &ManifestField<'a>) -> Millis<'a> {
     let mut total = of_containers(spec);
     apply_pod_level(&spec.get("resources"), &mut total);
     add(&mut total, &list(&spec.get("overhead")));
     total
 }
 
-fn amounts(spec: &Field<'_>, total: Millis<'_>) -> Resources {
+fn amounts(spec: &ManifestField<'_>, total: Millis<'_>) -> Resources {
     let mut requests = Resources::default();
     requests.set(PODS, 1);
     for (name, millis) in total {
@@ -48,7 +52,7 @@ fn amounts(spec: &Field<'_>, total: Millis<'_>) -> Resources {
 }
 
 /// Sidecars run beside all that starts after them. Other init containers run one at a time.
-fn of_containers<'a>(spec: &Field<'a>) -> Millis<'a> {
+fn of_containers<'a>(spec: &ManifestField<'a>) -> Millis<'a> {
     let (mut running, mut peak) = (Millis::new(), Millis::new());
     for container in spec.get("initContainers").items() {
         let own = of_requirements(&container.get("resources"));
@@ -72,13 +76,13 @@ fn of_containers<'a>(spec: &Field<'a>) -> Millis<'a> {
 }
 
 /// A limit stands in for a missing request. The API server does that for pods, not for templates.
-fn of_requirements<'a>(resources: &Field<'a>) -> Millis<'a> {
+fn of_requirements<'a>(resources: &ManifestField<'a>) -> Millis<'a> {
     let (requests, mut limits) = requests_and_limits(resources);
     limits.extend(requests);
     limits
 }
 
-fn apply_pod_level<'a>(resources: &Field<'a>, total: &mut Millis<'a>) {
+fn apply_pod_level<'a>(resources: &ManifestField<'a>, total: &mut Millis<'a>) {
     let (requests, limits) = requests_and_limits(resources);
     for (field, list) in [("requests", &requests), ("limits", &limits)] {
         for &name in list.keys() {
@@ -97,7 +101,7 @@ fn apply_pod_level<'a>(resources: &Field<'a>, total: &mut Millis<'a>) {
     total.extend(requests);
 }
 
-fn requests_and_limits<'a>(resources: &Field<'a>) -> (Millis<'a>, Millis<'a>) {
+fn requests_and_limits<'a>(resources: &ManifestField<'a>) -> (Millis<'a>, Millis<'a>) {
     // A misspelt `requests` would otherwise reserve nothing.
     for (key, field) in resources.entries() {
         field.one_of(key, &["requests", "limits", "claims"]);
@@ -105,11 +109,11 @@ fn requests_and_limits<'a>(resources: &Field<'a>) -> (Millis<'a>, Millis<'a>) {
     (list(&resources.get("requests")), list(&resources.get("limits")))
 }
 
-fn list<'a>(list: &Field<'a>) -> Millis<'a> {
+fn list<'a>(list: &ManifestField<'a>) -> Millis<'a> {
     list.entries().filter_map(|(name, field)| Some((name, millis(name, &field)?))).collect()
 }
 
-fn millis(name: &str, field: &Field<'_>) -> Option<i128> {
+fn millis(name: &str, field: &ManifestField<'_>) -> Option<i128> {
     let quantity: Quantity = field.parsed()?;
     if !(NATIVE.contains(&name) || name.starts_with(HUGE_PAGES) || name.contains('/')) {
         let error = field.error(format!(

@@ -41,7 +41,7 @@ pub(super) fn scaled_workload<'a>(
     }
     let (authored, described) = (selection.authored(None), &selection.described);
     let among = |test: &dyn Fn(&Entry) -> bool| {
-        Vec::from_iter(authored.iter().copied().filter(|entry| test(entry)))
+        authored.iter().copied().filter(|entry| test(entry)).collect::<Vec<_>>()
     };
     let mut candidates = among(&|it| it.facts.role.is_replicated() && !described.is_referenced(it));
     // Where nothing is divided, a custom object keeps its own count unless `scaleTarget` names it.

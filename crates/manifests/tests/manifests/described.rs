@@ -47,6 +47,7 @@ fn groups() -> Value {
 }
 
 #[test]
+#[expect(clippy::too_many_lines, reason = "it is one table")]
 fn every_shipped_kind_has_the_pods_that_its_operator_makes() {
     let cpu = |amount| json!({"requests": {"cpu": amount}});
     let roles = json!({"Worker": {"replicas": 3, "template": template("2")}});
@@ -258,7 +259,7 @@ fn a_replica_of_a_leader_worker_set_is_a_group_of_pods() {
 fn like_pods_of_a_group_share_the_nodes() {
     let alike = groups().with("spec.leaderWorkerTemplate.leaderTemplate", template("2"));
     let demand = application(&[alike], all().with("division.mode", "Even")).demand;
-    assert_eq!(Vec::from_iter(demand.pods_of_replica().map(|(_, count)| count)), [3]);
+    assert_eq!(demand.pods_of_replica().map(|(_, count)| count).collect::<Vec<_>>(), [3]);
 }
 
 #[test]
@@ -308,10 +309,12 @@ fn pods_can_come_from_another_manifest_which_a_saved_revision_keeps() {
 #[test]
 fn an_override_may_change_an_image_and_not_the_pods() {
     let patching = |path: &str, value: Value| {
-        let path = format!("/spec/replicatedJobs/0{path}");
-        let patch = json!([{"op": "replace", "path": path, "value": value}]);
-        all()
-            .with("overrides", json!([{"object": {"kind": "JobSet", "name": "x"}, "patch": patch}]))
+        let pointer = format!("/spec/replicatedJobs/0{path}");
+        let operations = json!([{"op": "replace", "path": pointer, "value": value}]);
+        all().with(
+            "overrides",
+            json!([{"object": {"kind": "JobSet", "name": "x"}, "patch": operations}]),
+        )
     };
     let image = patching("/template/spec/template/spec/containers/0/image", "other".into());
     assert_eq!(total(&application(&[job_set()], image)), "cpu 12, pods 6");

@@ -18,7 +18,7 @@ const COMMON: [&str; 3] = [CPU, MEMORY, PODS];
 /// All that choosing reads of a target. Of 5,000 targets, these fit the processor's own cache.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(32))]
-struct Standing {
+struct TargetSummary {
     replicas: u64,
     free: [i64; COMMON.len()],
 }
@@ -43,7 +43,7 @@ struct Listed {
 /// Every list by slot has whole blocks of rows.
 #[derive(Clone, Debug)]
 pub(crate) struct Capacity {
-    standings: Vec<Standing>,
+    standings: Vec<TargetSummary>,
     rows: Vec<Row>,
     /// The first three are cpu, memory and pods.
     columns: Vec<Column>,
@@ -83,7 +83,7 @@ impl Capacity {
     pub(super) fn make_room_for(&mut self, slot: Slot) {
         if slot.index() >= self.rows.len() {
             let rows = (slot.index() + 1).next_multiple_of(BLOCK);
-            self.standings.resize(rows, Standing::default());
+            self.standings.resize(rows, TargetSummary::default());
             self.rows.resize(rows, Row::default());
             self.columns.iter_mut().for_each(|column| column.grow(rows));
             self.others.iter_mut().for_each(|accounts| accounts.resize(rows, Account::default()));
@@ -177,7 +177,7 @@ impl Capacity {
     /// Reserves a share with a sign of 1, and releases it with -1.
     pub(super) fn book<const SIGN: i64>(&mut self, share: &Share) {
         let (row, amounts) = (share.slot.index(), share.resources.common());
-        let (Standing { replicas, free }, Row { common }) =
+        let (TargetSummary { replicas, free }, Row { common }) =
             (&mut self.standings[row], &mut self.rows[row]);
         *replicas = replicas.saturating_add_signed(SIGN * i64::from(share.replicas));
         let mut utilization = [0.0; COMMON.len()];

@@ -1,6 +1,6 @@
 //! The valid set within a pool of candidates, by the cheapest method that is exact.
 
-use super::field::Field;
+use super::candidates::CandidateSet;
 use super::terms::{Aim, Terms};
 use crate::choose::{self, Bounds, Item, Wish, greedy};
 use crate::rank::{Ranked, Ranker, Ranking};
@@ -18,7 +18,7 @@ pub(super) struct Chosen {
 
 /// One attempt at a valid set.
 pub(super) struct Contest<'a> {
-    field: &'a Field<'a>,
+    field: &'a CandidateSet<'a>,
     ranking: &'a Ranking<'a>,
     terms: &'a Terms,
     bounds: Bounds,
@@ -26,7 +26,11 @@ pub(super) struct Contest<'a> {
 }
 
 impl<'a> Contest<'a> {
-    pub(super) fn new(field: &'a Field<'a>, ranking: &'a Ranking<'a>, terms: &'a Terms) -> Self {
+    pub(super) fn new(
+        field: &'a CandidateSet<'a>,
+        ranking: &'a Ranking<'a>,
+        terms: &'a Terms,
+    ) -> Self {
         let (bounds, priced) = terms.bounds(field);
         Self { field, ranking, terms, bounds, priced }
     }

@@ -121,7 +121,7 @@ impl Turn<'_> {
         let room =
             if divides { field.roomiest(&field.candidates, most, replicas.into()) } else { 0 };
         if candidates < least {
-            format!("needs {least} clusters, and only {candidates} will do")
+            format!("needs {least} clusters, and only {candidates} can take it")
         } else if terms.max < least {
             format!("needs {least} clusters to spread over, and maxClusters is {}", terms.max)
         } else if request.pinned && terms.max < request.shares.len() {

@@ -3,10 +3,10 @@
 use berth_placement_api::Resources;
 
 use super::Choice;
-use super::field::Field;
+use super::candidates::CandidateSet;
 use crate::{Reason, Share, Slot};
 
-impl Field<'_> {
+impl CandidateSet<'_> {
     pub(super) fn everywhere(&self) -> Result<Choice, Reason> {
         let request = &self.context.request;
         let lacking = self.sieve.candidates.without(&self.candidates);

@@ -1,9 +1,9 @@
 //! One placement's turn: from the targets that would do, to shares.
 
+mod candidates;
 mod contest;
 mod describe;
 mod everywhere;
-mod field;
 mod overflow;
 mod terms;
 #[cfg(test)]
@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 
 use berth_placement_api::{DivisionMode, Resources, Timestamp};
 
-use self::field::Field;
+use self::candidates::CandidateSet;
 use self::terms::Terms;
 use crate::room::Rooms;
 use crate::{
@@ -101,7 +101,7 @@ impl<'a> Turn<'a> {
         let hopeful = request.mode() != DivisionMode::Everywhere
             && request.surroundings.allowance.is_empty()
             && fleet.index.listing_nodes.intersects(self.eligible());
-        let first_try = || Field::new(self, None, true).decide().ok();
+        let first_try = || CandidateSet::new(self, None, true).decide().ok();
         hopeful.then(first_try).flatten().map_or_else(|| self.field(None).decide(), Ok)
     }
 
@@ -239,7 +239,7 @@ impl<'a> Turn<'a> {
         slots.map(|slot| (slot, field.scoring.score(slot), field.room(slot))).collect()
     }
 
-    fn field<'f>(&'f self, freed: Option<&'f Freed>) -> Field<'f> {
-        Field::new(self, freed, false)
+    fn field<'f>(&'f self, freed: Option<&'f Freed>) -> CandidateSet<'f> {
+        CandidateSet::new(self, freed, false)
     }
 }

@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 
 use berth_placement_api::DivisionMode;
 
+use super::candidates::CandidateSet;
 use super::contest::{Chosen, Contest};
-use super::field::Field;
 use super::terms::{Aim, Terms};
 use crate::choose::Wish;
 use crate::divide::{Part, divide};
@@ -16,7 +16,7 @@ use crate::{Reason, TargetSet};
 
 /// The choice of a set for a divided placement with tiers.
 pub(super) struct Overflow<'a> {
-    pub(super) field: &'a Field<'a>,
+    pub(super) field: &'a CandidateSet<'a>,
     pub(super) ranking: &'a Ranking<'a>,
     pub(super) terms: &'a Terms,
     pub(super) contest: &'a Contest<'a>,

@@ -3,7 +3,7 @@
 use berth_placement_api::{DivisionMode, MaxClusters};
 use smallvec::SmallVec;
 
-use super::field::Field;
+use super::candidates::CandidateSet;
 use crate::choose::{Bounds, Spread};
 use crate::request::count;
 
@@ -31,7 +31,7 @@ pub(super) enum Aim {
 }
 
 impl Terms {
-    pub(super) fn of(field: &Field<'_>) -> Self {
+    pub(super) fn of(field: &CandidateSet<'_>) -> Self {
         let request = &field.context.request;
         let size = |value: i32| count(value) as usize;
         let spread =
@@ -79,7 +79,7 @@ impl Terms {
     }
 
     /// The bounds, and for each entry of their budget its resource and what each target adds to its base.
-    pub(super) fn bounds<'a>(&self, field: &Field<'a>) -> (Bounds, Vec<(&'a str, i64)>) {
+    pub(super) fn bounds<'a>(&self, field: &CandidateSet<'a>) -> (Bounds, Vec<(&'a str, i64)>) {
         let request = &field.context.request;
         let divides = request.mode().divides();
         let mut bounds = Bounds {

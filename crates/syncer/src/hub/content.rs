@@ -14,7 +14,7 @@ pub(crate) async fn load(
     context: &Context,
     listed: &Arc<Listed>,
 ) -> Result<Option<Arc<Share>>, Fault> {
-    let known = context.world().ledger.contents.get(listed);
+    let known = context.cache().ledger.contents.get(listed);
     let share = match known {
         Some(share) => share,
         None => match read(context, listed).await? {
@@ -22,7 +22,7 @@ pub(crate) async fn load(
             None => return Ok(None),
         },
     };
-    context.world().ledger.contents.keep(share.clone());
+    context.cache().ledger.contents.keep(share.clone());
     Ok(Some(share))
 }
 
@@ -45,7 +45,7 @@ async fn read(context: &Context, listed: &Arc<Listed>) -> Result<Option<Share>, 
         }
     }
     // Other shares may be in conflict with what this one was thought to hold.
-    context.world().news.troubled = true;
+    context.cache().news.troubled = true;
     let unpacked = PackedContent::from_parts(reference.clone(), &parts).unpack();
     Ok(unpacked.map(|it| Share::new(listed.clone(), it)))
 }

@@ -135,7 +135,7 @@ impl Credentials {
 
 /// Keeps the hub's client on the newest token, for ever.
 pub(crate) async fn keep_fresh(context: Arc<Context>, current: Credentials) {
-    let mut keeper = Keeper {
+    let mut keeper = TokenRenewer {
         context: &context,
         current,
         stored: None,
@@ -153,7 +153,7 @@ pub(crate) async fn keep_fresh(context: Arc<Context>, current: Credentials) {
     }
 }
 
-struct Keeper<'a> {
+struct TokenRenewer<'a> {
     context: &'a Context,
     current: Credentials,
     /// What this process last stored. It does not fight over the Secret with another writer.
@@ -163,7 +163,7 @@ struct Keeper<'a> {
     refusals: u32,
 }
 
-impl Keeper<'_> {
+impl TokenRenewer<'_> {
     async fn check(&mut self) -> Result<(), Fault> {
         let Context { options, member, hub, .. } = self.context;
         let kept = Credentials::from_member(member).await?.ok();
@@ -193,7 +193,7 @@ impl Keeper<'_> {
         let is_kept = both.is_some_and(|(kept, own)| kept == own || kept.supersedes(&own));
         // A token for another cluster's target must not replace this cluster's own.
         if !is_kept
-            && self.context.world().target.is_some()
+            && self.context.cache().target.is_some()
             && (kept.is_none() || self.stored.as_ref() != Some(&self.current))
         {
             self.current.store(member).await?;

@@ -14,12 +14,12 @@ use crate::member::CLUSTER_ID_PATH;
 /// After so many intervals of silence, the controller marks the target NotReady.
 const INTERVALS: u32 = 4;
 
-pub(crate) async fn beat(context: Arc<Context>) {
+pub(crate) async fn renew_lease(context: Arc<Context>) {
     let interval = context.options.heartbeat;
     let mut last_error = None;
     loop {
         let started = Instant::now();
-        if context.world().is_reported() {
+        if context.cache().is_reported() {
             let result = timeout(interval * (INTERVALS - 1), renew(&context)).await;
             let error = result.unwrap_or_else(|_| Err("it took too long".to_owned())).err();
             match &error {

@@ -19,10 +19,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 pub(crate) async fn write_all(context: Arc<Context>) {
     let (mut failures, mut has_just_written, mut pause) = (0, false, BURST_PAUSE);
     loop {
-        let due = context.world().receiver.due_reports();
+        let due = context.cache().receiver.due_reports();
         if due.is_empty() {
             (has_just_written, pause) = (false, BURST_PAUSE);
-            context.reports_stirred.notified().await;
+            context.reports_changed.notified().await;
         } else if std::mem::take(&mut has_just_written) {
             sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -51,7 +51,7 @@ async fn write_each(context: &Context, due: Vec<PageReport>) -> Option<Fault> {
         match context.hub.patch(&path, &operations).await {
             Ok(_) => {
                 context.metrics().count_hub_write("allocation");
-                context.world().receiver.reported(report);
+                context.cache().receiver.reported(report);
             }
             Err(error) => failure = Some(error),
         }

@@ -7,7 +7,7 @@ use crate::context::Context;
 
 /// Reads the target from the hub itself, if the caches may show another hub than before.
 pub(crate) async fn check(context: &Context) -> Result<(), Fault> {
-    if context.world().receiver.needs_check() {
+    if context.cache().receiver.needs_check() {
         verify(context).await?;
     }
     Ok(())
@@ -15,7 +15,7 @@ pub(crate) async fn check(context: &Context) -> Result<(), Fault> {
 
 /// Starts the hold if the hub has lost a change. Returns the uid of the target.
 pub(crate) async fn verify(context: &Context) -> Result<String, Fault> {
-    let reading = context.world().receiver.before_reading_target();
+    let reading = context.cache().receiver.before_reading_target();
     let target = context.hub.get(&context.paths.target).await?;
     let target = target.and_then(|it| serde_json::from_value::<SyncTarget>(it).ok());
     let Some(target) = target.filter(|it| it.metadata.deletion_timestamp.is_none()) else {

@@ -8,8 +8,8 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 
 use super::TARGETS;
-use crate::client::{Change, Source, mirror, text};
-use crate::context::{Context, World};
+use crate::client::{MirrorEvent, Source, mirror, text};
+use crate::context::{Cache, Context};
 
 /// `cluster` is the uid of the member's namespace `kube-system`.
 pub(crate) fn start(context: &Arc<Context>, cluster: String, tasks: &mut JoinSet<()>) {
@@ -20,12 +20,12 @@ pub(crate) fn start(context: &Arc<Context>, cluster: String, tasks: &mut JoinSet
 async fn target(context: Arc<Context>, cluster: String) {
     let name = &context.options.target;
     let mut last_complaint = None;
-    let report = |change: Change<Result<SyncTarget, serde_json::Error>>| {
+    let report = |change: MirrorEvent<Result<SyncTarget, serde_json::Error>>| {
         let found = match change {
-            Change::Lost => return,
-            Change::All(mut all) => all.pop(),
-            Change::Put(target) => Some(target),
-            Change::Gone(_) => None,
+            MirrorEvent::Lost => return,
+            MirrorEvent::All(mut all) => all.pop(),
+            MirrorEvent::Put(target) => Some(target),
+            MirrorEvent::Gone(_) => None,
         };
         let (target, complaint) = match usable(found, &cluster) {
             Ok(target) => (Some(target), None),
@@ -35,9 +35,9 @@ async fn target(context: Arc<Context>, cluster: String) {
             tracing::warn!(target = name, "{why}: nothing is applied, and nothing is removed");
         }
         last_complaint = complaint;
-        adopt(&mut context.world(), target);
-        context.shares_stirred.notify_one();
-        context.inventory_stirred.notify_one();
+        adopt(&mut context.cache(), target);
+        context.shares_changed.notify_one();
+        context.inventory_changed.notify_one();
         context.owners_wanted.notify_one();
     };
     let source = Source::new(TARGETS).fields(&format!("metadata.name={name}"));
@@ -61,11 +61,11 @@ fn usable(
     }
 }
 
-fn adopt(world: &mut World, target: Option<SyncTarget>) {
-    let before = std::mem::replace(&mut world.target, target.map(Arc::new));
-    let Some(now) = world.target.clone() else { return };
+fn adopt(cache: &mut Cache, target: Option<SyncTarget>) {
+    let before = std::mem::replace(&mut cache.target, target.map(Arc::new));
+    let Some(now) = cache.target.clone() else { return };
     let is_another = before.as_ref().is_none_or(|it| it.metadata.uid != now.metadata.uid);
-    world.news.everything |= is_another || before.is_some_and(|it| it.spec != now.spec);
+    cache.news.everything |= is_another || before.is_some_and(|it| it.spec != now.spec);
 }
 
 /// The name of a page, and the page unless it is malformed.
@@ -84,26 +84,26 @@ fn read_page(mut object: Value) -> (String, Option<TargetAllocation>) {
 }
 
 async fn allocation(context: Arc<Context>) {
-    let report = |change: Change<(String, Option<TargetAllocation>)>| {
-        let world = &mut *context.world();
-        let allocation = world.receiver.allocation_mut();
+    let report = |change: MirrorEvent<(String, Option<TargetAllocation>)>| {
+        let cache = &mut *context.cache();
+        let allocation = cache.receiver.allocation_mut();
         let changed = match change {
-            Change::Lost => return allocation.lose(),
-            Change::All(all) => {
+            MirrorEvent::Lost => return allocation.lose(),
+            MirrorEvent::All(all) => {
                 allocation.replace(all);
-                world.news.everything = true;
-                context.inventory_stirred.notify_one();
+                cache.news.everything = true;
+                context.inventory_changed.notify_one();
                 Vec::new()
             }
-            Change::Put((name, page)) => allocation.put(&name, page),
-            Change::Gone((name, _)) => allocation.remove(&name),
+            MirrorEvent::Put((name, page)) => allocation.put(&name, page),
+            MirrorEvent::Gone((name, _)) => allocation.remove(&name),
         };
-        world.news.troubled |= !changed.is_empty();
-        world.news.shares.extend(changed);
-        context.shares_stirred.notify_one();
-        context.reports_stirred.notify_one();
-        if world.owes_answer() {
-            context.inventory_stirred.notify_one();
+        cache.news.troubled |= !changed.is_empty();
+        cache.news.shares.extend(changed);
+        context.shares_changed.notify_one();
+        context.reports_changed.notify_one();
+        if cache.owes_answer() {
+            context.inventory_changed.notify_one();
             context.answer_wanted.notify_one();
         }
     };

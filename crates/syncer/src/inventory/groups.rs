@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_placement_api::{NodeGroup, Resources};
 
-use super::sums::{Node, with_zeros};
+use super::sums::{NodeInfo, with_zeros};
 
 const MOST_GROUPS: usize = 32;
 /// The most sets of labels and taints that are told apart. Each has room for two sizes at least.
@@ -12,22 +12,21 @@ const MOST_CLASSES: usize = MOST_GROUPS / 2;
 const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// A node, and what is free on it.
-type Free<'a> = (&'a Node, Resources);
+type Free<'a> = (&'a NodeInfo, Resources);
 
 /// The key of something in which nodes can differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Trait<'a> {
+enum NodeAttribute<'a> {
     Taint(&'a str, &'a str),
     Label(&'a str),
 }
 
-fn traits(node: &Node) -> impl Iterator<Item = (Trait<'_>, &str)> {
-    let labels = node.labels.iter().map(|(key, value)| (Trait::Label(key), value.as_str()));
+fn traits(node: &NodeInfo) -> impl Iterator<Item = (NodeAttribute<'_>, &str)> {
+    let labels = node.labels.iter().map(|(key, value)| (NodeAttribute::Label(key), value.as_str()));
     let taints = node.taints.iter();
-    labels.chain(
-        taints
-            .map(|it| (Trait::Taint(&it.key, &it.effect), it.value.as_deref().unwrap_or_default())),
-    )
+    labels.chain(taints.map(|it| {
+        (NodeAttribute::Taint(&it.key, &it.effect), it.value.as_deref().unwrap_or_default())
+    }))
 }
 
 pub(super) fn group(nodes: &[Free<'_>]) -> Vec<NodeGroup> {
@@ -56,8 +55,9 @@ fn classes<'a, 'b>(nodes: &'b [Free<'a>]) -> Vec<Vec<&'b Free<'a>>> {
     let variety = values
         .iter()
         .map(|(key, (seen, carriers))| (seen.len() + usize::from(*carriers < nodes.len()), *key));
-    let mut telling: BTreeSet<_> =
-        variety.filter(|(count, key)| *count > 1 && *key != Trait::Label(HOSTNAME)).collect();
+    let mut telling: BTreeSet<_> = variety
+        .filter(|(count, key)| *count > 1 && *key != NodeAttribute::Label(HOSTNAME))
+        .collect();
     telling.retain(|(count, _)| *count <= MOST_CLASSES);
     loop {
         let keys: BTreeSet<_> = telling.iter().map(|(_, key)| *key).collect();
@@ -100,8 +100,8 @@ mod tests {
 
     use super::*;
 
-    fn node(labels: &[(&str, usize)], cpu: usize) -> Node {
-        Node {
+    fn node(labels: &[(&str, usize)], cpu: usize) -> NodeInfo {
+        NodeInfo {
             is_ready: true,
             is_schedulable: true,
             allocatable: [("cpu", i64::try_from(cpu).unwrap()), ("pods", 110)]
@@ -115,7 +115,7 @@ mod tests {
         }
     }
 
-    fn groups_of(nodes: &[Node]) -> Vec<NodeGroup> {
+    fn groups_of(nodes: &[NodeInfo]) -> Vec<NodeGroup> {
         group(&nodes.iter().map(|node| (node, node.allocatable.clone())).collect::<Vec<_>>())
     }
 
@@ -142,7 +142,7 @@ mod tests {
                     value: Some(n.to_string()),
                     time_added: None,
                 };
-                Node {
+                NodeInfo {
                     taints: (n % 7 == 0).then_some(taint).into_iter().collect(),
                     ..node(&labels, 1000 + n * 37 % 501)
                 }

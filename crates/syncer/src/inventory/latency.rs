@@ -42,8 +42,8 @@ pub(crate) async fn measure(context: Arc<Context>, hub: Option<Probe>) {
             }
         }
         let has_gaps = latencies.values().any(Option::is_none);
-        context.world().latencies = Some(latencies);
-        context.inventory_stirred.notify_one();
+        context.cache().latencies = Some(latencies);
+        context.inventory_changed.notify_one();
         sleep(if has_gaps { INTERVAL / 6 } else { INTERVAL }).await;
     }
 }

@@ -12,9 +12,9 @@ use berth_receiver::History;
 use serde_json::{Map, Value, json};
 use tokio::time::{sleep, timeout};
 
-pub(crate) use self::sums::Node;
+pub(crate) use self::sums::NodeInfo;
 use crate::client::{Fault, backoff};
-use crate::context::{Context, World};
+use crate::context::{Cache, Context};
 use crate::hub::restore;
 use crate::member::{owners, records, volumes};
 use crate::share;
@@ -25,16 +25,16 @@ const DEBOUNCE: Duration = Duration::from_secs(3);
 /// Writes the inventory whenever it differs from the hub's.
 pub(crate) async fn report(context: Arc<Context>) {
     let (mut failures, mut superseded) = (0, None);
-    let mut saved = context.world().receiver.history().clone();
+    let mut saved = context.cache().receiver.history().clone();
     loop {
         let written = write(&context, &mut superseded).await;
         match save_history(&context, &mut saved).await.and(written) {
             Ok(()) => {
                 failures = 0;
-                context.inventory_stirred.notified().await;
+                context.inventory_changed.notified().await;
                 let is_awaited = {
-                    let world = context.world();
-                    !world.is_reported() || world.owes_answer()
+                    let cache = context.cache();
+                    !cache.is_reported() || cache.owes_answer()
                 };
                 let pause = if is_awaited { Duration::from_millis(50) } else { DEBOUNCE };
                 let _ = timeout(pause, context.answer_wanted.notified()).await;
@@ -54,7 +54,7 @@ pub(crate) async fn report(context: Arc<Context>) {
 async fn write(context: &Context, superseded: &mut Option<Arc<SyncTarget>>) -> Result<(), Fault> {
     // Until a pod's owners are known, it would count as somebody else's.
     for _ in 0..50 {
-        if owners::to_look_up(&context.world(), false).is_empty() {
+        if owners::to_look_up(&context.cache(), false).is_empty() {
             break;
         }
         context.owners_wanted.notify_one();
@@ -62,20 +62,20 @@ async fn write(context: &Context, superseded: &mut Option<Arc<SyncTarget>>) -> R
     }
     remember_target(context).await?;
     volumes::tidy(context).await?;
-    let Some(target) = context.world().target.clone() else { return Ok(()) };
+    let Some(target) = context.cache().target.clone() else { return Ok(()) };
     // Versions are not compared, since a restored hub has the earlier ones again.
     if superseded.as_ref().is_some_and(|it| Arc::ptr_eq(it, &target)) {
         // The watch is about to echo that write, and calls for another look then.
         return Ok(());
     }
     let uid = target.metadata.uid.as_deref().unwrap_or_default();
-    if context.world().receiver.suspects_restore(&target) {
+    if context.cache().receiver.suspects_restore(&target) {
         restore::verify(context).await?;
     }
     restore::check(context).await?;
     context.with_receiver(|it| it.resolve_restore(&target));
-    let asked = context.world().inventories_asked;
-    let Some(status) = take_stock(&context.world(), &target) else { return Ok(()) };
+    let asked = context.cache().inventories_asked;
+    let Some(status) = current_status(&context.cache(), &target) else { return Ok(()) };
     let (version, mut checkpoint) = (&target.metadata.resource_version, target.status.checkpoint);
     let is_held = status.restore_detected.is_some();
     context.metrics().count_unmatched(status.unmatched_shares.len(), is_held);
@@ -92,11 +92,11 @@ async fn write(context: &Context, superseded: &mut Option<Arc<SyncTarget>>) -> R
         checkpoint = written["status"]["checkpoint"].as_i64().unwrap_or(0);
         context.metrics().count_hub_write("target");
     }
-    let mut world = context.world();
-    world.receiver.confirm(uid, checkpoint);
-    world.inventories_answered = asked;
-    if world.reported != target.metadata.uid {
-        world.reported.clone_from(&target.metadata.uid);
+    let mut cache = context.cache();
+    cache.receiver.confirm(uid, checkpoint);
+    cache.inventories_answered = asked;
+    if cache.reported != target.metadata.uid {
+        cache.reported.clone_from(&target.metadata.uid);
         context.heartbeat_wanted.notify_one();
         context.options.ready.send_replace(true);
         tracing::info!(target = context.options.target, "the inventory is reported");
@@ -105,7 +105,7 @@ async fn write(context: &Context, superseded: &mut Option<Arc<SyncTarget>>) -> R
 }
 
 async fn save_history(context: &Context, saved: &mut History) -> Result<(), Fault> {
-    let history = context.world().receiver.history().clone();
+    let history = context.cache().receiver.history().clone();
     if history != *saved {
         records::save(&context.member, &context.options.target, &history).await?;
         *saved = history;
@@ -116,41 +116,41 @@ async fn save_history(context: &Context, saved: &mut History) -> Result<(), Faul
 /// Stores the target's uid on the member, so that a later target of its name is known to be the same cluster.
 async fn remember_target(context: &Context) -> Result<(), Fault> {
     let changed = {
-        let world = context.world();
-        let recorded = world.records().map(|record| record.target_uid.as_str()).collect();
-        let uids = world.target_uid().map(|uid| world.target_uids.serving(uid, &recorded));
-        uids.filter(|uids| *uids != world.target_uids)
+        let cache = context.cache();
+        let recorded = cache.records().map(|record| record.target_uid.as_str()).collect();
+        let uids = cache.target_uid().map(|uid| cache.target_uids.serving(uid, &recorded));
+        uids.filter(|uids| *uids != cache.target_uids)
     };
     if let Some(uids) = changed {
         records::save(&context.member, &context.options.target, &uids).await?;
-        context.world().target_uids = uids;
+        context.cache().target_uids = uids;
     }
     Ok(())
 }
 
 /// The status that the target should have, once everything has been read.
-fn take_stock(world: &World, target: &SyncTarget) -> Option<SyncTargetStatus> {
-    let (catalog, version) = &**world.discovered.as_ref()?;
-    let uid = &world.target_uids.current;
-    if !world.pods.current || target.metadata.uid.as_ref() != Some(uid) {
+fn current_status(cache: &Cache, target: &SyncTarget) -> Option<SyncTargetStatus> {
+    let (catalog, version) = &**cache.discovered.as_ref()?;
+    let uid = &cache.target_uids.current;
+    if !cache.pods.current || target.metadata.uid.as_ref() != Some(uid) {
         return None;
     }
     let mut status = target.status.clone();
-    status.previous_uids.clone_from(&world.target_uids.previous);
-    status.latencies = latency::settle(&target.status.latencies, world.latencies.as_ref()?);
+    status.previous_uids.clone_from(&cache.target_uids.previous);
+    status.latencies = latency::settle(&target.status.latencies, cache.latencies.as_ref()?);
     status.apis = catalog.apis(&target.status.apis).into();
-    let with_claims = world.pods.all().filter(|pod| !pod.claims.is_empty());
-    let mounting = with_claims.flat_map(|pod| world.pods.lineage(pod)).collect();
+    let with_claims = cache.pods.all().filter(|pod| !pod.claims.is_empty());
+    let mounting = with_claims.flat_map(|pod| cache.pods.lineage(pod)).collect();
     status.volumes =
-        share::volumes::list(world.records(), &world.kept, &mounting, &target.status.volumes);
-    world.receiver.describe(uid, &mut status);
+        share::volumes::list(cache.records(), &cache.kept, &mounting, &target.status.volumes);
+    cache.receiver.describe(uid, &mut status);
     status.kubernetes_version = Some(version.clone());
-    let managed = world.managed();
-    let pods = world
+    let managed = cache.managed();
+    let pods = cache
         .pods
         .all()
-        .map(|pod| (&**pod, world.pods.lineage(pod).find_map(|uid| managed.get(uid).copied())));
-    sums::count(&mut status, world.nodes.as_ref()?, pods, |share| world.receiver.reserved(share));
+        .map(|pod| (&**pod, cache.pods.lineage(pod).find_map(|uid| managed.get(uid).copied())));
+    sums::count(&mut status, cache.nodes.as_ref()?, pods, |share| cache.receiver.reserved(share));
     Some(status)
 }
 

@@ -13,7 +13,7 @@ use crate::member::Pod;
 
 /// A node of the member.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Node {
+pub(crate) struct NodeInfo {
     pub(super) is_ready: bool,
     /// Whether it is neither cordoned nor being deleted.
     pub(super) is_schedulable: bool,
@@ -22,7 +22,7 @@ pub(crate) struct Node {
     pub(super) taints: Vec<Taint>,
 }
 
-impl Node {
+impl NodeInfo {
     pub(crate) fn read(object: &Value) -> Self {
         let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
         let is_ready = items(&status["conditions"])
@@ -48,7 +48,7 @@ impl Node {
 /// What a share's pods request beyond what is `reserved` for it counts as somebody else's, so that it is not promised again.
 pub(super) fn count<'a>(
     status: &mut SyncTargetStatus,
-    nodes: &BTreeMap<String, Node>,
+    nodes: &BTreeMap<String, NodeInfo>,
     pods: impl Iterator<Item = (&'a Pod, Option<&'a str>)>,
     reserved: impl Fn(&str) -> Option<&'a Resources>,
 ) {
@@ -96,8 +96,8 @@ mod tests {
 
     use super::*;
 
-    fn node(ready: &str, cordoned: bool) -> Node {
-        Node::read(&json!({"spec": {"unschedulable": cordoned}, "status": {
+    fn node(ready: &str, cordoned: bool) -> NodeInfo {
+        NodeInfo::read(&json!({"spec": {"unschedulable": cordoned}, "status": {
             "allocatable": {"cpu": "4", "memory": "8Gi", "pods": "1"},
             "conditions": [{"type": "Ready", "status": ready}],
         }}))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Owner;
-use crate::client::{Change, Fault, Source, escape, items, mirror, text};
+use crate::client::{Fault, MirrorEvent, Source, escape, items, mirror, text};
 use crate::context::Context;
 use crate::share::ownership::{ClaimSurvey, OwnerGraph, StatefulSet, claim_owners, name_of};
 use crate::share::volumes::ClaimName;
@@ -27,30 +27,30 @@ pub(crate) fn sets_in(namespace: &str) -> String {
     collection("/apis/apps/v1", namespace, "statefulsets")
 }
 
-/// Keeps `World::claims` current.
+/// Keeps `Cache::claims` current.
 pub(super) async fn follow(context: Arc<Context>) {
     let slim = |claim: Value| {
         let metadata = &claim["metadata"];
         let is_owned = !claim_owners(metadata).is_empty();
         (name_of(metadata), metadata["deletionTimestamp"].is_null().then_some(is_owned))
     };
-    let report = |change: Change<(ClaimName, Option<bool>)>| {
-        let claims = &mut context.world().claims;
+    let report = |change: MirrorEvent<(ClaimName, Option<bool>)>| {
+        let claims = &mut context.cache().claims;
         match (change, claims.as_mut()) {
-            (Change::All(all), _) => {
+            (MirrorEvent::All(all), _) => {
                 *claims =
                     Some(all.into_iter().filter_map(|(name, it)| Some((name, it?))).collect());
             }
-            (Change::Put((name, Some(is_owned))), Some(claims)) => {
+            (MirrorEvent::Put((name, Some(is_owned))), Some(claims)) => {
                 claims.insert(name, is_owned);
                 return;
             }
-            (Change::Put((name, None)) | Change::Gone((name, _)), Some(claims)) => {
+            (MirrorEvent::Put((name, None)) | MirrorEvent::Gone((name, _)), Some(claims)) => {
                 claims.remove(&name);
             }
             _ => *claims = None,
         }
-        context.inventory_stirred.notify_one();
+        context.inventory_changed.notify_one();
     };
     mirror(context.member.clone(), Source::new(claims_in("")).metadata_only(), slim, report).await;
 }

@@ -119,18 +119,18 @@ pub(crate) async fn follow(context: Arc<Context>) {
             Ok(reading) => {
                 let is_confirmed = last.as_ref() == Some(&reading);
                 last = Some(reading.clone());
-                if is_confirmed || context.world().discovered.is_none() {
-                    let mut world = context.world();
-                    if world.discovered.as_ref() != Some(&reading) {
-                        world.served.clear();
-                        world.news.troubled = true;
-                        context.inventory_stirred.notify_one();
-                        context.shares_stirred.notify_one();
+                if is_confirmed || context.cache().discovered.is_none() {
+                    let mut cache = context.cache();
+                    if cache.discovered.as_ref() != Some(&reading) {
+                        cache.served.clear();
+                        cache.news.troubled = true;
+                        context.inventory_changed.notify_one();
+                        context.shares_changed.notify_one();
                     }
-                    world.discovered = Some(reading);
+                    cache.discovered = Some(reading);
                 }
                 if is_confirmed {
-                    let _ = timeout(pause, context.kinds_stirred.notified()).await;
+                    let _ = timeout(pause, context.kinds_changed.notified()).await;
                     pause = LONGEST_PAUSE.min(pause * 2);
                 }
             }

@@ -7,7 +7,7 @@ use berth_placement_api::layout::hashed;
 use berth_placement_api::{ManifestRef, Timestamp};
 use serde_json::Value;
 
-use crate::client::{Change, MANAGER, Served, group_of, items, text};
+use crate::client::{MANAGER, MirrorEvent, Served, group_of, items, text};
 use crate::share::{Applied, Ending, Entry, Item, JobSettings, Role, marks};
 use crate::status::{Health, custom};
 
@@ -123,15 +123,15 @@ impl Objects {
         self.endings.get(uid).is_some_and(Option::is_none)
     }
 
-    pub(crate) fn update(&mut self, served: &Served, change: Change<Seen>) {
+    pub(crate) fn update(&mut self, served: &Served, change: MirrorEvent<Seen>) {
         let key = |seen: &Seen| (seen.namespace.clone(), seen.name.clone());
         match change {
-            Change::Lost => drop(self.kinds.remove(served)),
-            Change::All(all) => {
+            MirrorEvent::Lost => drop(self.kinds.remove(served)),
+            MirrorEvent::All(all) => {
                 self.kinds.insert(served.clone(), HashMap::new());
-                all.into_iter().for_each(|seen| self.update(served, Change::Put(seen)));
+                all.into_iter().for_each(|seen| self.update(served, MirrorEvent::Put(seen)));
             }
-            Change::Put(seen) => {
+            MirrorEvent::Put(seen) => {
                 if let Some(ending) = seen.ending() {
                     self.endings.insert(seen.state.uid.clone(), Some(ending));
                 }
@@ -139,7 +139,7 @@ impl Objects {
                     objects.insert(key(&seen), Arc::new(seen));
                 }
             }
-            Change::Gone(seen) => {
+            MirrorEvent::Gone(seen) => {
                 if !seen.state.run.is_empty() {
                     let known = self.endings.entry(seen.state.uid.clone()).or_default();
                     *known = known.take().or_else(|| seen.ending());

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Owner;
 use crate::client::{Fault, group_of};
-use crate::context::{Context, World};
+use crate::context::{Cache, Context};
 
 /// How often the owners of other people's pods are read again, since an orphan can be adopted.
 const REFRESH: Duration = Duration::from_mins(2);
@@ -21,9 +21,9 @@ pub(crate) async fn follow(context: Arc<Context>) {
         let refresh = Instant::now() >= refresh_at;
         if refresh {
             refresh_at = Instant::now() + REFRESH;
-            context.world().tidy();
+            context.cache().tidy();
         }
-        let wanted = to_look_up(&context.world(), refresh);
+        let wanted = to_look_up(&context.cache(), refresh);
         if wanted.is_empty() {
             let _ = timeout_at(refresh_at, context.owners_wanted.notified()).await;
             sleep(Duration::from_millis(20)).await;
@@ -39,14 +39,14 @@ pub(crate) async fn follow(context: Arc<Context>) {
 }
 
 /// The owners, in the namespaces of shares, that may yet lead to one of berth's objects.
-pub(crate) fn to_look_up(world: &World, again: bool) -> HashSet<(String, Owner)> {
-    let managed = LazyCell::new(|| world.managed());
+pub(crate) fn to_look_up(cache: &Cache, again: bool) -> HashSet<(String, Owner)> {
+    let managed = LazyCell::new(|| cache.managed());
     let mut namespaces = BTreeSet::new();
-    namespaces.extend(world.records().map(|record| &record.namespace));
-    let pods = namespaces.into_iter().flat_map(|namespace| world.pods.within(namespace));
-    pods.flat_map(|pod| world.pods.ancestors(pod.owner.as_ref()).map(move |owner| (pod, owner)))
-        .filter(|(_, owner)| again || !world.pods.is_looked_up(owner))
-        .filter(|(pod, _)| !world.pods.lineage(pod).any(|uid| managed.contains_key(uid)))
+    namespaces.extend(cache.records().map(|record| &record.namespace));
+    let pods = namespaces.into_iter().flat_map(|namespace| cache.pods.within(namespace));
+    pods.flat_map(|pod| cache.pods.ancestors(pod.owner.as_ref()).map(move |owner| (pod, owner)))
+        .filter(|(_, owner)| again || !cache.pods.is_looked_up(owner))
+        .filter(|(pod, _)| !cache.pods.lineage(pod).any(|uid| managed.contains_key(uid)))
         .map(|(pod, owner)| (pod.namespace.clone(), owner.clone()))
         .collect()
 }
@@ -63,14 +63,14 @@ async fn look_up(context: &Context, namespace: String, owner: Owner) -> Result<(
         other => other?,
     };
     let found = found.filter(|object| object["metadata"]["uid"] == owner.uid);
-    let mut world = context.world();
-    if found.is_some() || !world.pods.is_looked_up(&owner) {
-        world.pods.learn(&owner.uid, found.and_then(|object| Owner::of(&object["metadata"])));
+    let mut cache = context.cache();
+    if found.is_some() || !cache.pods.is_looked_up(&owner) {
+        cache.pods.learn(&owner.uid, found.and_then(|object| Owner::of(&object["metadata"])));
     }
-    let uids: Vec<_> = world.pods.ancestors(Some(&owner)).map(|it| it.uid.clone()).collect();
-    world.news.objects.extend(uids);
-    context.shares_stirred.notify_one();
-    context.inventory_stirred.notify_one();
+    let uids: Vec<_> = cache.pods.ancestors(Some(&owner)).map(|it| it.uid.clone()).collect();
+    cache.news.objects.extend(uids);
+    context.shares_changed.notify_one();
+    context.inventory_changed.notify_one();
     Ok(())
 }
 

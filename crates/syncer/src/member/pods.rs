@@ -8,7 +8,7 @@ use berth_placement_api::Resources;
 use serde_json::Value;
 
 use crate::client::{items, text};
-use crate::share::Why;
+use crate::share::Cause;
 use crate::status::pod_trouble;
 
 /// Owner references can form a ring.
@@ -53,7 +53,7 @@ pub(crate) struct Pod {
     pub(crate) ready: bool,
     /// The restarts of all its containers.
     pub(crate) restarts: i64,
-    pub(crate) trouble: Option<Box<Why>>,
+    pub(crate) trouble: Option<Box<Cause>>,
 }
 
 impl Pod {

@@ -52,7 +52,7 @@ async fn change(
 ) -> Result<(), Fault> {
     let Some(holder) = holder else { return Ok(()) };
     let _turn = context.kept_lock.lock().await;
-    let before = context.world().kept.get(&holder).cloned();
+    let before = context.cache().kept.get(&holder).cloned();
     let mut data = before.clone().unwrap_or_else(|| KeptData { holder, ..KeptData::default() });
     edit(&mut data);
     if data.claims.is_empty() && !data.host_path {
@@ -61,14 +61,14 @@ async fn change(
         }
     } else if before.as_ref() != Some(&data) {
         records::save(&context.member, &context.options.target, &data).await?;
-        context.world().kept.insert(data.holder.clone(), data);
+        context.cache().kept.insert(data.holder.clone(), data);
     }
     Ok(())
 }
 
 async fn forget(context: &Context, data: &KeptData) -> Result<(), Fault> {
     records::delete(&context.member, &context.options.target, data).await?;
-    context.world().kept.remove(&data.holder);
+    context.cache().kept.remove(&data.holder);
     Ok(())
 }
 
@@ -76,9 +76,9 @@ async fn forget(context: &Context, data: &KeptData) -> Result<(), Fault> {
 pub(crate) async fn tidy(context: &Context) -> Result<(), Fault> {
     let _turn = context.kept_lock.lock().await;
     let doubtful: Vec<_> = {
-        let world = context.world();
-        let Some(claims) = &world.claims else { return Ok(()) };
-        let unclaimed = world
+        let cache = context.cache();
+        let Some(claims) = &cache.claims else { return Ok(()) };
+        let unclaimed = cache
             .kept
             .values()
             .filter(|data| !data.claims.iter().any(|it| claims.contains_key(it)));

@@ -63,7 +63,7 @@ async fn try_pod(
     let manifest = pod_security::namespace(level);
     let name = text(&manifest["metadata"]["name"]);
     let path = format!("/api/v1/namespaces/{name}");
-    let known = context.world().namespaces.get(name).cloned();
+    let known = context.cache().namespaces.get(name).cloned();
     let namespace =
         if let Some(known) = known.filter(|it| pod_security::unenforced(it, level).is_none()) {
             known

@@ -11,8 +11,8 @@ use super::pass::{LONGEST_PAUSE, Pass};
 use super::runs;
 use crate::client::{Fault, Served};
 use crate::member::Seen;
-use crate::share::{Ending, Entry, Item, Role, Share, Stage, Why};
-use crate::status::{Health, Outcome, Standing};
+use crate::share::{Cause, Ending, Entry, Item, Role, Share, Stage};
+use crate::status::{Health, ObservedObject, Outcome};
 
 /// After this, what is still waited for counts as refused, and stops holding back the rest.
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -42,7 +42,7 @@ enum Step<'a> {
 }
 
 /// The member's no is an outcome. Its silence ends the pass.
-pub(super) fn refusal(fault: Fault) -> Result<Why, Fault> {
+pub(super) fn refusal(fault: Fault) -> Result<Cause, Fault> {
     match fault {
         Fault::Refused { reason, message, .. } => {
             let reason = match reason.as_str() {
@@ -50,19 +50,20 @@ pub(super) fn refusal(fault: Fault) -> Result<Why, Fault> {
                 "" => "Refused",
                 reason => reason,
             };
-            Ok(Why::new(reason, message))
+            Ok(Cause::new(reason, message))
         }
         Fault::Unreachable(_) => Err(fault),
     }
 }
 
 impl Pass<'_> {
-    pub(super) async fn apply_all(&mut self, share: &Share) -> Result<Vec<Standing>, Fault> {
+    pub(super) async fn apply_all(&mut self, share: &Share) -> Result<Vec<ObservedObject>, Fault> {
         let mut standings = Vec::new();
         if let Some(outcome) = self.enter_namespace(share).await? {
             let outcome = self.within_patience(outcome);
-            standings
-                .extend(share.items.iter().map(|it| self.standing(&it.id, outcome.clone(), None)));
+            standings.extend(
+                share.items.iter().map(|it| self.observed_object(&it.id, outcome.clone(), None)),
+            );
         } else {
             // The scope of a custom kind is known only once its definition is served.
             let split = share.items.partition_point(|it| Stage::of(&it.id) == Stage::Definitions);
@@ -82,7 +83,7 @@ impl Pass<'_> {
         &mut self,
         share: &Share,
         items: &[Arc<Item>],
-        standings: &mut Vec<Standing>,
+        standings: &mut Vec<ObservedObject>,
     ) -> Result<(), Fault> {
         let mut planned = Vec::new();
         for item in items {
@@ -110,19 +111,19 @@ impl Pass<'_> {
                 }
             };
             let outcome = self.within_patience(outcome);
-            let mut standing = self.standing(&item.id, outcome, health);
-            if item.run.has_more && standing.health.state == ObjectState::Completed {
-                standing.health = Health::between_runs();
+            let mut observed_object = self.observed_object(&item.id, outcome, health);
+            if item.run.has_more && observed_object.health.state == ObjectState::Completed {
+                observed_object.health = Health::between_runs();
                 self.retry_in(Duration::from_millis(200));
             }
-            standings.push(standing);
+            standings.push(observed_object);
         }
         Ok(())
     }
 
     /// A Job or a Pod with the run that is due, and any other item as it is.
     async fn with_run(&self, share: &Share, item: &Arc<Item>) -> Result<Arc<Item>, Fault> {
-        if !item.runs_once || item.flaw().is_some() {
+        if !item.runs_once || item.validation_error().is_some() {
             return Ok(item.clone());
         }
         let Some(served) = self.context.served(&item.api_version, &item.id.kind).await? else {
@@ -149,13 +150,13 @@ impl Pass<'_> {
             Step::Ended(_) => true,
             Step::Keep(place) | Step::Write(place) => place.served.namespaced,
         };
-        let world = &mut *self.context.world();
+        let cache = &mut *self.context.cache();
         if let Err(why) =
-            world.ledger.claim(self.name, item, namespaced, world.receiver.allocation())
+            cache.ledger.claim(self.name, item, namespaced, cache.receiver.allocation())
         {
             return Step::Stop(Outcome::Refused(why));
         }
-        let record = world.ledger.records.get_mut(self.name);
+        let record = cache.ledger.records.get_mut(self.name);
         if let (Step::Ended(ending), Some(entry)) =
             (&step, record.and_then(|it| it.entry_mut(&item.id)))
         {
@@ -168,11 +169,11 @@ impl Pass<'_> {
         &mut self,
         share: &'a Share,
         item: &'a Item,
-        earlier: &[Standing],
+        earlier: &[ObservedObject],
     ) -> Result<Step<'a>, Fault> {
         let refuse =
-            |reason, message: String| Ok(Step::Stop(Outcome::Refused(Why::new(reason, message))));
-        if let Some(why) = item.flaw() {
+            |reason, message: String| Ok(Step::Stop(Outcome::Refused(Cause::new(reason, message))));
+        if let Some(why) = item.validation_error() {
             return Ok(Step::Stop(Outcome::Refused(why)));
         }
         let (id, version) = (&item.id, &item.api_version);
@@ -185,14 +186,14 @@ impl Pass<'_> {
         }
         let namespace = if served.namespaced { share.spec().member_namespace.as_str() } else { "" };
         let (entry, cached, ending) = {
-            let world = self.context.world();
-            let entry = world.ledger.records.get(self.name).and_then(|it| it.entry(id)).cloned();
+            let cache = self.context.cache();
+            let entry = cache.ledger.records.get(self.name).and_then(|it| it.entry(id)).cloned();
             let watched =
-                entry.as_ref().and_then(Entry::uid).and_then(|uid| world.objects.ending(uid));
-            let holders = item.runs_once.then(|| world.ledger.holders(self.name, id));
+                entry.as_ref().and_then(Entry::uid).and_then(|uid| cache.objects.ending(uid));
+            let holders = item.runs_once.then(|| cache.ledger.holders(self.name, id));
             let recorded = holders.into_iter().flatten().filter_map(|it| it.ending.as_ref());
             let ending = recorded.chain(watched).find(|it| item.run.is(&it.run));
-            (entry, world.objects.get(&served, namespace, &id.name), ending.cloned())
+            (entry, cache.objects.get(&served, namespace, &id.name), ending.cloned())
         };
         let entry = entry.as_ref();
         if let Some(ending) = ending {
@@ -218,7 +219,7 @@ impl Pass<'_> {
             return self.absent(place, entry, cached.is_some()).await;
         };
         if !seen.is_ours(&share.spec().owner(), id, entry) {
-            refuse(Why::CONFLICT, unmanaged(item))
+            refuse(Cause::CONFLICT, unmanaged(item))
         } else if seen.deleted.is_some() {
             ClaimKeeper::new(self.context).delete(&place.served, &seen).await?;
             Ok(Step::Stop(Outcome::Waiting(being_deleted())))
@@ -242,7 +243,7 @@ impl Pass<'_> {
             return Ok(Step::Write(place));
         };
         let (ending, was_cut_short) = {
-            let objects = &self.context.world().objects;
+            let objects = &self.context.cache().objects;
             (objects.ending(&applied.uid).cloned(), objects.was_cut_short(&applied.uid))
         };
         if let Some(ending) = ending {
@@ -274,18 +275,18 @@ fn unmanaged(item: &Item) -> String {
     )
 }
 
-pub(super) fn being_deleted() -> Why {
-    Why::new("Terminating", "it is being deleted, and will be made again once it is gone")
+pub(super) fn being_deleted() -> Cause {
+    Cause::new("Terminating", "it is being deleted, and will be made again once it is gone")
 }
 
-fn unserved(share: &Share, item: &Item, earlier: &[Standing]) -> Outcome {
+fn unserved(share: &Share, item: &Item, earlier: &[ObservedObject]) -> Outcome {
     let kind = (item.id.group.clone(), item.id.kind.clone());
     let mut definitions = share.items.iter().zip(earlier);
-    let is_coming = definitions.any(|(definition, standing)| {
+    let is_coming = definitions.any(|(definition, observed_object)| {
         definition.defines.as_ref() == Some(&kind)
-            && !matches!(standing.outcome, Outcome::Refused(_))
+            && !matches!(observed_object.outcome, Outcome::Refused(_))
     });
-    let why = Why::new(
+    let why = Cause::new(
         "NotServed",
         format!("the member does not serve {} in {}", kind.1, item.api_version),
     );
@@ -293,13 +294,13 @@ fn unserved(share: &Share, item: &Item, earlier: &[Standing]) -> Outcome {
 }
 
 /// What must be there before pods are started, and is still on its way.
-fn awaited(item: &Item, earlier: &[Standing]) -> Option<Why> {
-    let is_coming = |it: &&Standing| match (Role::of(&it.id), &it.outcome) {
+fn awaited(item: &Item, earlier: &[ObservedObject]) -> Option<Cause> {
+    let is_coming = |it: &&ObservedObject| match (Role::of(&it.id), &it.outcome) {
         (Role::Config | Role::Definition, Outcome::Waiting(_)) => true,
         (Role::Definition, Outcome::Applied) => it.health.state == ObjectState::Progressing,
         _ => false,
     };
     let first =
         earlier.iter().find(is_coming).filter(|_| Stage::of(&item.id) >= Stage::Workloads)?;
-    Some(Why::new("Waiting", format!("it waits for {}", first.id)))
+    Some(Cause::new("Waiting", format!("it waits for {}", first.id)))
 }

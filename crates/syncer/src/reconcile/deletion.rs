@@ -67,7 +67,7 @@ impl<'a> ClaimKeeper<'a> {
         is_likely: bool,
     ) -> Result<Option<&ClaimSurvey>, Fault> {
         let any_is_owned = || {
-            self.context.world().claims.as_ref().is_none_or(|claims| {
+            self.context.cache().claims.as_ref().is_none_or(|claims| {
                 (claims.range((namespace.to_owned(), String::new())..))
                     .take_while(|((it, _), _)| namespace.is_empty() || it == namespace)
                     .any(|(_, is_owned)| *is_owned)
@@ -96,7 +96,7 @@ impl<'a> ClaimKeeper<'a> {
             survey.map(|it| it.claims_of(uid, entry.claims.as_ref())).unwrap_or_default();
         // Some operators make claims that nothing owns.
         if Stage::of(&entry.id) == Stage::Custom {
-            let pods = self.context.world().pods.under(&record.namespace, uid);
+            let pods = self.context.cache().pods.under(&record.namespace, uid);
             claims.extend(pods.iter().flat_map(|pod| &pod.claims).map(in_namespace));
         }
         Ok(claims)

@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 use self::pass::Memory;
 pub(crate) use self::pass::remove_by_hand;
 use crate::client::Served;
-use crate::context::{Context, World};
+use crate::context::{Cache, Context};
 use crate::member::{owners, watches};
 
 /// The more passes are under way, the more records one write covers.
@@ -42,21 +42,21 @@ pub(crate) async fn run(context: Arc<Context>, stop: CancellationToken) {
     loop {
         let mut next = Instant::now() + Duration::from_mins(1);
         {
-            let mut world = context.world();
-            watches.align(&context, &mut world);
-            if queue.knows_enough(&world) {
-                queue.read_news(&mut world);
-                for name in queue.take_due(&world, &mut next) {
+            let mut cache = context.cache();
+            watches.align(&context, &mut cache);
+            if queue.knows_enough(&cache) {
+                queue.read_news(&mut cache);
+                for name in queue.take_due(&cache, &mut next) {
                     let memory = queue.memories.remove(&name).unwrap_or_default();
                     passes.spawn(pass::run(context.clone(), name, memory));
                 }
             }
-            context.metrics().count_shares(world.records().count(), queue.troubled().count());
+            context.metrics().count_shares(cache.records().count(), queue.troubled().count());
         }
         let finished = tokio::select! {
             () = stop.cancelled() => break,
             Some(finished) = passes.join_next() => Some(finished),
-            () = context.shares_stirred.notified() => None,
+            () = context.shares_changed.notified() => None,
             () = sleep_until(next) => None,
         };
         // Each round goes over all the shares.
@@ -85,11 +85,11 @@ struct Queue {
 
 impl Queue {
     /// After a start, a workload would seem to have no pods until their owners have been looked up.
-    fn knows_enough(&self, world: &World) -> bool {
-        world.target.is_some()
-            && world.receiver.allocation().is_listed()
-            && world.pods.current
-            && (self.first.is_some() || owners::to_look_up(world, false).is_empty())
+    fn knows_enough(&self, cache: &Cache) -> bool {
+        cache.target.is_some()
+            && cache.receiver.allocation().is_listed()
+            && cache.pods.current
+            && (self.first.is_some() || owners::to_look_up(cache, false).is_empty())
     }
 
     fn wake(&mut self, name: String, at: Instant) {
@@ -100,16 +100,16 @@ impl Queue {
         self.memories.iter().filter(|(_, memory)| memory.troubled).map(|(name, _)| name)
     }
 
-    fn read_news(&mut self, world: &mut World) {
-        let news = std::mem::take(&mut world.news);
+    fn read_news(&mut self, cache: &mut Cache) {
+        let news = std::mem::take(&mut cache.news);
         let mut names = news.shares;
         let everything = news.everything || self.first.is_none();
-        let touched = world
+        let touched = cache
             .records()
             .filter(|it| everything || it.uids().any(|uid| news.objects.contains(uid)));
         names.extend(touched.map(|record| record.name.clone()));
         if everything {
-            names.extend(world.receiver.allocation().names().cloned());
+            names.extend(cache.receiver.allocation().names().cloned());
         }
         if news.troubled {
             // A pass under way may have looked too early.
@@ -118,13 +118,13 @@ impl Queue {
         let now = Instant::now();
         names.into_iter().for_each(|name| self.wake(name, now));
         self.first.get_or_insert_with(|| {
-            let leaving = world.records().filter(|record| is_leaving(world, &record.name));
+            let leaving = cache.records().filter(|record| is_leaving(cache, &record.name));
             leaving.map(|record| record.name.clone()).collect()
         });
     }
 
     /// The shares whose passes start now, removals first. Lowers `next` to when another is due.
-    fn take_due(&mut self, world: &World, next: &mut Instant) -> Vec<String> {
+    fn take_due(&mut self, cache: &Cache, next: &mut Instant) -> Vec<String> {
         let now = Instant::now();
         let may_run = |name: &String| {
             let first = self.first.as_ref().filter(|first| !first.is_empty());
@@ -133,7 +133,7 @@ impl Queue {
         let mut due = BTreeSet::new();
         for (name, &at) in self.due.iter().filter(|(name, _)| may_run(name)) {
             if at <= now {
-                due.insert((!is_leaving(world, name), at, name));
+                due.insert((!is_leaving(cache, name), at, name));
             } else {
                 *next = at.min(*next);
             }
@@ -159,9 +159,9 @@ impl Queue {
     }
 }
 
-fn is_leaving(world: &World, name: &str) -> bool {
-    let (uid, record) = (world.target_uid().unwrap_or_default(), world.ledger.records.get(name));
-    match world.receiver.allocation().wanted(name, uid) {
+fn is_leaving(cache: &Cache, name: &str) -> bool {
+    let (uid, record) = (cache.target_uid().unwrap_or_default(), cache.ledger.records.get(name));
+    match cache.receiver.allocation().wanted(name, uid) {
         Wanted::Gone | Wanted::Unknown => false,
         Wanted::Share(listed) => {
             listed.share.is_ending() || record.is_some_and(|it| !it.continues_in(&listed.share))
@@ -177,8 +177,8 @@ struct Watches {
 }
 
 impl Watches {
-    fn align(&mut self, context: &Arc<Context>, world: &mut World) {
-        let entries = world.records().flat_map(|record| &record.entries);
+    fn align(&mut self, context: &Arc<Context>, cache: &mut Cache) {
+        let entries = cache.records().flat_map(|record| &record.entries);
         let mut held = BTreeSet::new();
         // There are few kinds, and `collect` would sort all the entries.
         held.extend(entries.map(|it| (&it.api_version, &it.id.kind)));
@@ -190,7 +190,7 @@ impl Watches {
             is_held
         });
         for (api_version, kind) in held {
-            if let Some(served) = world.known(api_version, kind) {
+            if let Some(served) = cache.known(api_version, kind) {
                 self.running.entry((api_version.clone(), kind.clone())).or_insert_with(|| {
                     self.tasks.spawn(watches::applied(context.clone(), served.clone()))
                 });
@@ -198,7 +198,7 @@ impl Watches {
         }
         let is_watched =
             |it: &Served| self.running.contains_key(&(it.api_version.clone(), it.kind.clone()));
-        world.objects.retain_kinds(is_watched);
+        cache.objects.retain_kinds(is_watched);
         while self.tasks.try_join_next().is_some() {}
     }
 }

@@ -31,7 +31,7 @@ impl Pass<'_> {
             return Ok(None);
         }
         let name = &share.spec().member_namespace;
-        let mut found = self.context.world().namespaces.get(name).cloned();
+        let mut found = self.context.cache().namespaces.get(name).cloned();
         if matches!(access(found.as_ref(), share, &self.target.spec), Access::Write(_)) {
             if let Some(outcome) = self.paused(&id(name)) {
                 return Ok(Some(outcome));
@@ -48,7 +48,7 @@ impl Pass<'_> {
             }
             Access::Write(manifest) => Some(manifest),
         };
-        if !self.context.world().ledger.enter(self.name) {
+        if !self.context.cache().ledger.enter(self.name) {
             return Ok(Some(Outcome::Waiting(terminating(name))));
         }
         let Some(mut manifest) = manifest else { return Ok(None) };
@@ -65,7 +65,7 @@ impl Pass<'_> {
 
     /// It does unless every kind is known to be cluster-scoped.
     async fn needs_namespace(&self, share: &Share) -> Result<bool, Fault> {
-        for item in share.items.iter().filter(|item| item.flaw().is_none()) {
+        for item in share.items.iter().filter(|item| item.validation_error().is_none()) {
             match self.context.served(&item.api_version, &item.id.kind).await {
                 Ok(Some(served)) if !served.namespaced => {}
                 Err(fault @ Fault::Unreachable(_)) => return Err(fault),
@@ -80,16 +80,16 @@ impl Pass<'_> {
     }
 
     pub(super) async fn leave_namespace(&self, name: &str) -> Result<(), Fault> {
-        if !self.context.world().ledger.leave(self.name) {
+        if !self.context.cache().ledger.leave(self.name) {
             return Ok(());
         }
         let result = self.remove_namespace(name).await;
-        let mut world = self.context.world();
+        let mut cache = self.context.cache();
         if result.is_ok() {
             // The cache may not show yet that it is going.
-            world.namespaces.retain(|known, it| known != name || it.owner.is_none());
+            cache.namespaces.retain(|known, it| known != name || it.owner.is_none());
         }
-        world.ledger.reopen(name);
+        cache.ledger.reopen(name);
         result
     }
 

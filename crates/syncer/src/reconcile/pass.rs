@@ -15,8 +15,8 @@ use super::recover;
 use crate::client::{Fault, backoff};
 use crate::context::Context;
 use crate::hub::{content, restore};
-use crate::share::{Entry, Item, Record, Share, Stage, Why};
-use crate::status::{self, Awaits, Health, Outcome, Pace, Standing};
+use crate::share::{Cause, Entry, Item, Record, Share, Stage};
+use crate::status::{self, Awaits, Health, ObservedObject, Outcome, ReportThrottle};
 
 /// Every share gets a pass this often. With the watches running, that makes no call.
 const RESYNC: Duration = Duration::from_mins(1);
@@ -46,7 +46,7 @@ pub(super) struct Memory {
     /// Whether the share's objects are known to be in its record, if it has any.
     has_searched: bool,
     pub(super) admissions: Admissions,
-    pub(super) pace: Pace,
+    pub(super) throttle: ReportThrottle,
 }
 
 /// The latest writes of one object.
@@ -54,7 +54,7 @@ pub(super) struct Memory {
 pub(super) struct Attempts {
     pub(super) count: u32,
     pub(super) not_before: Instant,
-    pub(super) refusal: Option<Why>,
+    pub(super) refusal: Option<Cause>,
 }
 
 pub(super) struct Pass<'a> {
@@ -72,8 +72,8 @@ pub(super) async fn run(
     mut memory: Memory,
 ) -> (String, Memory) {
     let (target, record) = {
-        let world = context.world();
-        (world.target.clone(), world.ledger.records.get(&name).cloned())
+        let cache = context.cache();
+        (cache.target.clone(), cache.ledger.records.get(&name).cloned())
     };
     if !memory.unsaved {
         memory.saved = record;
@@ -89,7 +89,7 @@ pub(super) async fn run(
 }
 
 /// Takes a step in removing a share on a person's word, and not the hub's. Returns what is left, if anything is.
-pub(crate) async fn remove_by_hand(context: &Context, name: &str) -> Result<Option<Why>, Fault> {
+pub(crate) async fn remove_by_hand(context: &Context, name: &str) -> Result<Option<Cause>, Fault> {
     let (target, memory) = (Arc::default(), &mut Memory::default());
     let mut pass = Pass { context, name, target, memory, unenforced: None };
     let Some(record) = pass.record() else { return Ok(None) };
@@ -119,8 +119,8 @@ impl Pass<'_> {
         restore::check(self.context).await?;
         let order =
             self.context.with_receiver(|it| it.order(self.name, &self.target, Timestamp::now()));
-        if self.context.world().receiver.is_hub_restored() {
-            self.context.inventory_stirred.notify_one();
+        if self.context.cache().receiver.is_hub_restored() {
+            self.context.inventory_changed.notify_one();
         }
         match order {
             Order::Follow(listed) => self.follow(listed).await,
@@ -128,7 +128,7 @@ impl Pass<'_> {
                 let message = format!(
                     "the cluster offers too little {lacking} for it, beside the other shares"
                 );
-                self.stand_by(&listed, Why::new(NO_CAPACITY, message));
+                self.stand_by(&listed, Cause::new(NO_CAPACITY, message));
                 Ok(())
             }
             Order::Unlisted if !self.record().is_some_and(|it| it.is_running()) => {
@@ -139,7 +139,7 @@ impl Pass<'_> {
             }
             // A missing allocation is no order to remove anything. The target's status lists the share.
             Order::Unlisted => {
-                self.context.inventory_stirred.notify_one();
+                self.context.inventory_changed.notify_one();
                 self.save().await
             }
             Order::Wait => self.save().await,
@@ -153,7 +153,7 @@ impl Pass<'_> {
             self.memory.attempts.clear();
             self.memory.waiting_since = None;
             self.memory.inventory_asked = None;
-            self.memory.pace.written();
+            self.memory.throttle.written();
         }
         let must_search = spec.is_ending()
             && record.is_none()
@@ -171,7 +171,7 @@ impl Pass<'_> {
             None => {
                 let message =
                     "the hub lacks its manifests, or has lost the namespace berth-content";
-                self.stand_by(&listed, Why::new("ContentMissing", message));
+                self.stand_by(&listed, Cause::new("ContentMissing", message));
                 return self.save().await;
             }
         };
@@ -185,7 +185,7 @@ impl Pass<'_> {
         if !has_moved && (record.is_some() || !spec.is_ending()) {
             self.open(&share);
         }
-        self.context.world().ledger.reaffirm(self.name, &share);
+        self.context.cache().ledger.reaffirm(self.name, &share);
         if spec.orphaned {
             return self.orphan(&share).await;
         }
@@ -194,8 +194,9 @@ impl Pass<'_> {
         }
         if has_moved {
             if let Some(why) = self.remove_all(Some(&share)).await? {
-                let waiting =
-                    |item: &Arc<Item>| self.standing(&item.id, Outcome::Waiting(why.clone()), None);
+                let waiting = |item: &Arc<Item>| {
+                    self.observed_object(&item.id, Outcome::Waiting(why.clone()), None)
+                };
                 let report =
                     status::of_share(spec, &share.items.iter().map(waiting).collect::<Vec<_>>());
                 self.report(&listed, report, false);
@@ -207,33 +208,34 @@ impl Pass<'_> {
     }
 
     fn open(&self, share: &Share) {
-        let world = &mut *self.context.world();
-        let record = world.ledger.records.get_mut(self.name);
-        if let Some(record) = record.filter(|_| world.receiver.is_hub_restored()) {
+        let cache = &mut *self.context.cache();
+        let record = cache.ledger.records.get_mut(self.name);
+        if let Some(record) = record.filter(|_| cache.receiver.is_hub_restored()) {
             // It is the same placement to its user, so its Jobs have had their run.
             record.placement_uid.clone_from(&share.spec().placement_ref.uid);
         }
-        world.ledger.open(self.name, share, self.target_uid());
+        cache.ledger.open(self.name, share, self.target_uid());
     }
 
     /// Leaves a share as it runs, and answers an order that cannot be followed.
-    fn stand_by(&mut self, listed: &Listed, why: Why) {
+    fn stand_by(&mut self, listed: &Listed, why: Cause) {
         let (spec, record) = (&listed.share, self.record().unwrap_or_default());
-        let standing = |entry: &Entry| self.standing(&entry.id, Outcome::Applied, None);
+        let observed_object =
+            |entry: &Entry| self.observed_object(&entry.id, Outcome::Applied, None);
         let mut report = status::of_unfollowed(
             spec,
-            &record.entries.iter().map(standing).collect::<Vec<_>>(),
+            &record.entries.iter().map(observed_object).collect::<Vec<_>>(),
             why,
         );
         if report.reason == NO_CAPACITY {
             report.state = ShareState::InsufficientCapacity;
             report.accepted =
-                self.context.world().receiver.accepted(self.name).map(|it| it.share.clone().into());
+                self.context.cache().receiver.accepted(self.name).map(|it| it.share.clone().into());
             report.unschedulable_replicas = spec.replicas - report.ready_replicas;
         }
         // The objects of a share that it succeeds must stay until it can take them over.
         if spec.succeeds.is_empty() {
-            self.context.world().ledger.hear(listed);
+            self.context.cache().ledger.note_claimed(listed);
         }
         self.memory.troubled = true;
         let waited = self.memory.standing_by_since.get_or_insert_with(Instant::now).elapsed();
@@ -246,10 +248,11 @@ impl Pass<'_> {
         // A placement that is made again at once must find the data.
         if left.is_none() && !self.is_kept_data_reported() && !self.is_inventory_newer() {
             self.retry_in(Duration::from_millis(200));
-            left = Some(Why::new("Removing", "its volumes are still to be reported"));
+            left = Some(Cause::new("Removing", "its volumes are still to be reported"));
         }
         let scaled = share.spec().scaled.as_ref();
-        let pods = scaled.map_or(0, |id| self.standing(id, Outcome::Applied, None).pods.len());
+        let pods =
+            scaled.map_or(0, |id| self.observed_object(id, Outcome::Applied, None).pods.len());
         self.forget_if_unrecorded();
         self.report(&share.listed, status::of_removal(share.spec(), pods, left), true);
         Ok(())
@@ -257,14 +260,14 @@ impl Pass<'_> {
 
     /// The controller frees a share's capacity at Removed, so the hub must first count its pods as foreign.
     async fn orphan(&mut self, share: &Share) -> Result<(), Fault> {
-        self.context.world().ledger.orphan(self.name);
+        self.context.cache().ledger.orphan(self.name);
         if self.record().is_none() && self.is_reported_removed(&share.listed) {
             return Ok(());
         }
         let mut left = self.remove_all(Some(share)).await?;
         if left.is_none() && !self.is_inventory_newer() {
             self.retry_in(Duration::from_millis(200));
-            left = Some(Why::new("Orphaning", "the inventory is still to be reported"));
+            left = Some(Cause::new("Orphaning", "the inventory is still to be reported"));
         }
         self.forget_if_unrecorded();
         self.report(&share.listed, status::of_removal(share.spec(), 0, left), true);
@@ -273,40 +276,40 @@ impl Pass<'_> {
 
     /// Gives up the capacity of a share that holds no object.
     fn forget_if_unrecorded(&self) {
-        let world = &mut *self.context.world();
-        let record = world.ledger.records.get(self.name);
+        let cache = &mut *self.context.cache();
+        let record = cache.ledger.records.get(self.name);
         if record.is_none_or(|it| it.entries.is_empty()) {
-            world.receiver.forget(self.name);
-            world.ledger.contents.forget(self.name);
+            cache.receiver.forget(self.name);
+            cache.ledger.contents.forget(self.name);
         }
     }
 
     fn is_reported_removed(&self, listed: &Listed) -> bool {
-        let world = self.context.world();
-        let report = world.receiver.last_report(listed);
+        let cache = self.context.cache();
+        let report = cache.receiver.last_report(listed);
         report.is_some_and(|it| it.answers(&listed.share) && it.state == ShareState::Removed)
     }
 
     fn is_kept_data_reported(&self) -> bool {
-        let world = self.context.world();
-        let listed = world.target.as_ref().map_or(&[][..], |it| &it.status.volumes);
-        crate::share::volumes::are_listed(&world.kept, listed)
+        let cache = self.context.cache();
+        let listed = cache.target.as_ref().map_or(&[][..], |it| &it.status.volumes);
+        crate::share::volumes::are_listed(&cache.kept, listed)
     }
 
     /// Whether the hub has an inventory from after the first call of this.
     fn is_inventory_newer(&mut self) -> bool {
-        let mut world = self.context.world();
+        let mut cache = self.context.cache();
         let asked = *self.memory.inventory_asked.get_or_insert_with(|| {
-            world.inventories_asked += 1;
-            self.context.inventory_stirred.notify_one();
-            world.inventories_asked
+            cache.inventories_asked += 1;
+            self.context.inventory_changed.notify_one();
+            cache.inventories_asked
         });
-        world.inventories_answered >= asked
+        cache.inventories_answered >= asked
     }
 
     async fn deliver(&mut self, share: &Share) -> Result<(), Fault> {
         let applied = self.apply_all(share).await;
-        self.context.world().ledger.hear(&share.listed);
+        self.context.cache().ledger.note_claimed(&share.listed);
         let standings = applied?;
         if let Some(pause) = standings.iter().filter_map(|it| it.settles_in).min() {
             self.retry_in(pause);
@@ -323,7 +326,7 @@ impl Pass<'_> {
         let mut status = status::of_share(share.spec(), &standings);
         if let Some(why) = pruned.unwrap_or_else(|fault| {
             self.retry_in(Duration::from_secs(2));
-            Some(Why::new("Removing", fault.to_string()))
+            Some(Cause::new("Removing", fault.to_string()))
         }) {
             status::hold_ready(&mut status, why);
         }
@@ -332,15 +335,15 @@ impl Pass<'_> {
     }
 
     /// Adds an object's pods to its outcome. Without `health`, the cache is asked.
-    pub(super) fn standing(
+    pub(super) fn observed_object(
         &self,
         id: &ManifestRef,
         outcome: Outcome,
         health: Option<Health>,
-    ) -> Standing {
-        let world = self.context.world();
+    ) -> ObservedObject {
+        let cache = self.context.cache();
         let is_known = health.is_some();
-        let mut standing = Standing {
+        let mut observed_object = ObservedObject {
             id: id.clone(),
             outcome,
             health: health.unwrap_or_default(),
@@ -348,36 +351,37 @@ impl Pass<'_> {
             failed_create: None,
             settles_in: None,
         };
-        let record = world.ledger.records.get(self.name);
+        let record = cache.ledger.records.get(self.name);
         let held = record.and_then(|record| Some((record, record.entry(id)?)));
         if let Some((record, entry, uid)) =
             held.and_then(|(record, it)| Some((record, it, it.uid()?)))
         {
-            let served = world.known(&entry.api_version, &id.kind).filter(|_| !is_known);
+            let served = cache.known(&entry.api_version, &id.kind).filter(|_| !is_known);
             let seen =
-                served.and_then(|it| world.objects.get(it, record.namespace_of(entry), &id.name));
+                served.and_then(|it| cache.objects.get(it, record.namespace_of(entry), &id.name));
             if let Some(seen) = seen {
-                standing.health = seen.health.clone();
+                observed_object.health = seen.health.clone();
             }
             if Stage::of(id) >= Stage::Workloads {
-                standing.pods = world.pods.under(&record.namespace, uid);
+                observed_object.pods = cache.pods.under(&record.namespace, uid);
             }
-            standing.failed_create = world.failed_creates.get(uid).map(|(_, why)| why.clone());
-            match &standing.health.awaits {
+            observed_object.failed_create =
+                cache.failed_creates.get(uid).map(|(_, why)| why.clone());
+            match &observed_object.health.awaits {
                 Awaits::Nothing => {}
-                Awaits::Pods { .. } => standing.go_by_pods(Timestamp::now()),
+                Awaits::Pods { .. } => observed_object.go_by_pods(Timestamp::now()),
                 Awaits::Consumer { class } => {
-                    let mut pods = world.pods.within(&record.namespace);
-                    if world.late_binding_classes.contains(class)
+                    let mut pods = cache.pods.within(&record.namespace);
+                    if cache.late_binding_classes.contains(class)
                         && !pods.any(|pod| pod.claims.contains(&id.name))
                     {
-                        standing.health = Health::ready();
+                        observed_object.health = Health::ready();
                     }
                 }
             }
-            standing.note_restart(world.pods.since_restart(&standing.pods));
+            observed_object.note_restart(cache.pods.since_restart(&observed_object.pods));
         }
-        standing
+        observed_object
     }
 
     pub(super) fn target_uid(&self) -> &str {
@@ -386,9 +390,9 @@ impl Pass<'_> {
 
     /// The share's record, with the order that was last accepted.
     pub(super) fn record(&self) -> Option<Record> {
-        let world = self.context.world();
-        let accepted = world.receiver.accepted(self.name).cloned();
-        Some(Record { accepted, ..world.ledger.records.get(self.name)?.clone() })
+        let cache = self.context.cache();
+        let accepted = cache.receiver.accepted(self.name).cloned();
+        Some(Record { accepted, ..cache.ledger.records.get(self.name)?.clone() })
     }
 
     /// Brings the member's copy of the record up to the ledger.
@@ -397,9 +401,9 @@ impl Pass<'_> {
             return Ok(());
         };
         // New kinds need watches before their first object is made.
-        self.context.shares_stirred.notify_one();
+        self.context.shares_changed.notify_one();
         self.context.records.save(&self.context.member, self.name, Some(&record)).await?;
-        if let Some(kept) = self.context.world().ledger.records.get_mut(self.name) {
+        if let Some(kept) = self.context.cache().ledger.records.get_mut(self.name) {
             kept.accepted.clone_from(&record.accepted);
         }
         self.memory.saved = Some(record);
@@ -409,7 +413,7 @@ impl Pass<'_> {
 
     pub(super) async fn forget(&mut self) -> Result<(), Fault> {
         self.context.records.save(&self.context.member, self.name, None).await?;
-        self.context.world().ledger.forget(self.name);
+        self.context.cache().ledger.forget(self.name);
         self.memory.saved = None;
         self.announce();
         Ok(())
@@ -417,10 +421,10 @@ impl Pass<'_> {
 
     /// A changed record may end another share's conflict, and changes which pods are berth's.
     fn announce(&self) {
-        self.context.world().news.troubled = true;
-        self.context.shares_stirred.notify_one();
+        self.context.cache().news.troubled = true;
+        self.context.shares_changed.notify_one();
         self.context.owners_wanted.notify_one();
-        self.context.inventory_stirred.notify_one();
+        self.context.inventory_changed.notify_one();
     }
 
     pub(super) fn retry_in(&mut self, pause: Duration) {

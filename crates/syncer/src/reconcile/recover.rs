@@ -13,7 +13,7 @@ pub(super) async fn record(
     target_uid: &str,
 ) -> Result<(), Fault> {
     let mut found = Vec::new();
-    for item in share.items.iter().filter(|item| item.flaw().is_none()) {
+    for item in share.items.iter().filter(|item| item.validation_error().is_none()) {
         let served = context.served(&item.api_version, &item.id.kind).await?;
         let Some(served) = served.filter(|it| it.namespaced || share.spec().cluster_scoped) else {
             continue;
@@ -30,12 +30,12 @@ pub(super) async fn record(
     if found.is_empty() {
         return Ok(());
     }
-    let world = &mut *context.world();
-    world.ledger.open(name, share, target_uid);
-    world.ledger.enter(name);
+    let cache = &mut *context.cache();
+    cache.ledger.open(name, share, target_uid);
+    cache.ledger.enter(name);
     for (item, namespaced, seen) in found {
-        if world.ledger.claim(name, item, namespaced, world.receiver.allocation()).is_ok()
-            && let Some(record) = world.ledger.records.get_mut(name)
+        if cache.ledger.claim(name, item, namespaced, cache.receiver.allocation()).is_ok()
+            && let Some(record) = cache.ledger.records.get_mut(name)
             && let Some(entry) = record.entry_mut(&item.id)
         {
             (entry.applied, entry.since) = (Some(seen.state), seen.created);

@@ -13,15 +13,15 @@ use crate::client::{Fault, Served, escape, group_of, items, text};
 use crate::hub::restore;
 use crate::member::discovery::Catalog;
 use crate::member::{Seen, claims, volumes};
-use crate::share::{Disposal, Entry, Record, Release, Role, Share, Stage, Why, marks};
-use crate::status::{Outcome, Retained, Standing};
+use crate::share::{Cause, Disposal, Entry, Record, Release, Role, Share, Stage, marks};
+use crate::status::{ObservedObject, Outcome, Retained};
 
 /// How long workloads wait for a custom object whose operator is probably not among them.
 const FINALIZER_SECONDS: i64 = 30;
 
 /// An object that is not gone yet.
-struct Lingering {
-    why: Why,
+struct StillPresent {
+    why: Cause,
     /// Whether the earlier stages must stay for its sake.
     blocks: bool,
     /// Whether the next step is the syncer's, so that no watch will call for it.
@@ -36,7 +36,10 @@ fn defines(record: &Record, object: &ManifestRef) -> bool {
 
 impl Pass<'_> {
     /// Removes or orphans the whole share. Returns what is left, if anything is.
-    pub(super) async fn remove_all(&mut self, share: Option<&Share>) -> Result<Option<Why>, Fault> {
+    pub(super) async fn remove_all(
+        &mut self,
+        share: Option<&Share>,
+    ) -> Result<Option<Cause>, Fault> {
         let Some(record) = self.record() else { return Ok(None) };
         self.save().await?;
         self.confirm(share).await?;
@@ -47,7 +50,7 @@ impl Pass<'_> {
         &mut self,
         record: &Record,
         share: Option<&Share>,
-    ) -> Result<Option<Why>, Fault> {
+    ) -> Result<Option<Cause>, Fault> {
         let disposal = Disposal::of(record, share);
         let left = self.remove(record, record.entries.iter().collect(), disposal).await;
         if let Some((why, _)) = left? {
@@ -79,18 +82,19 @@ impl Pass<'_> {
     pub(super) async fn prune(
         &mut self,
         share: &Share,
-        wanted: &[Standing],
-    ) -> Result<Option<Why>, Fault> {
+        wanted: &[ObservedObject],
+    ) -> Result<Option<Cause>, Fault> {
         let Some(record) = self.record() else { return Ok(None) };
         let mut dropped: Vec<_> = record.entries.iter().filter(|it| !share.needs(&it.id)).collect();
         if dropped.is_empty() {
             return Ok(None);
         }
-        let standing = |it: &&Entry| self.standing(&it.id, Outcome::Applied, None);
-        let retained = Retained::of(wanted, &dropped.iter().map(standing).collect::<Vec<_>>());
+        let observed_object = |it: &&Entry| self.observed_object(&it.id, Outcome::Applied, None);
+        let retained =
+            Retained::of(wanted, &dropped.iter().map(observed_object).collect::<Vec<_>>());
         dropped.retain(|it| !retained.includes(&it.id));
         let serving = (retained == Retained::Workloads).then(|| {
-            Why::new("Replacing", "what it has dropped runs until the new objects are ready")
+            Cause::new("Replacing", "what it has dropped runs until the new objects are ready")
         });
         if dropped.is_empty() {
             return Ok(serving);
@@ -102,7 +106,7 @@ impl Pass<'_> {
 
     /// Asks the hub itself before anything is deleted. A cache proves nothing when the hub is cut off.
     async fn confirm(&self, share: Option<&Share>) -> Result<(), Fault> {
-        let was_held = self.context.world().receiver.is_hub_restored();
+        let was_held = self.context.cache().receiver.is_hub_restored();
         let doubt = |what: &str| Err(Fault::Unreachable(format!("{what}, so nothing is removed")));
         if let Some(Share { listed, .. }) = share {
             let page = self
@@ -122,7 +126,7 @@ impl Pass<'_> {
         if restore::verify(self.context).await? != self.target_uid() {
             return doubt("the SyncTarget has been deleted");
         }
-        if !was_held && self.context.world().receiver.is_hub_restored() {
+        if !was_held && self.context.cache().receiver.is_hub_restored() {
             return doubt("the hub has been restored from a backup");
         }
         Ok(())
@@ -134,7 +138,7 @@ impl Pass<'_> {
         record: &Record,
         mut entries: Vec<&Entry>,
         disposal: Disposal,
-    ) -> Result<Option<(Why, bool)>, Fault> {
+    ) -> Result<Option<(Cause, bool)>, Fault> {
         entries.sort_by_key(|entry| Reverse(Stage::of(&entry.id)));
         let (mut first, mut blocking, mut has_pods) = (None, None, false);
         let mut keeper = ClaimKeeper::new(self.context);
@@ -169,15 +173,15 @@ impl Pass<'_> {
         entry: &Entry,
         disposal: Disposal,
         keeper: &mut ClaimKeeper<'_>,
-    ) -> Result<Option<Lingering>, Fault> {
+    ) -> Result<Option<StillPresent>, Fault> {
         let release = {
-            let world = &mut *self.context.world();
-            world.ledger.release(self.name, entry, world.receiver.allocation())
+            let cache = &mut *self.context.cache();
+            cache.ledger.release(self.name, entry, cache.receiver.allocation())
         };
         let stage = Stage::of(&entry.id);
         let lingering = |reason: &str, what: &str, blocks, is_ours_to_finish| {
-            let why = Why::new(reason, format!("{}: {what}", entry.id));
-            Ok(Some(Lingering { why, blocks, is_ours_to_finish }))
+            let why = Cause::new(reason, format!("{}: {what}", entry.id));
+            Ok(Some(StillPresent { why, blocks, is_ours_to_finish }))
         };
         match release {
             Release::Left => return Ok(None),
@@ -203,8 +207,8 @@ impl Pass<'_> {
         }
         let stops_pods = stage >= Stage::Workloads && disposal != Disposal::Orphan;
         let has_pods = entry.uid().filter(|_| stops_pods).is_some_and(|uid| {
-            let world = self.context.world();
-            !world.pods.current || !world.pods.under(&record.namespace, uid).is_empty()
+            let cache = self.context.cache();
+            !cache.pods.current || !cache.pods.under(&record.namespace, uid).is_empty()
         });
         if has_pods && (stage == Stage::Workloads || remains.is_none()) {
             let blocks = stage == Stage::Workloads;
@@ -222,7 +226,7 @@ impl Pass<'_> {
         }
         let claims = keeper.claims_of(record, entry).await?;
         volumes::note_unused(self.context, (record, entry), claims, disposal).await?;
-        self.context.world().ledger.strike(self.name, &entry.id);
+        self.context.cache().ledger.remove_entry(self.name, &entry.id);
         Ok(None)
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::client::{Fault, Served, Source, escape, text};
 use crate::context::Context;
 use crate::member::Seen;
-use crate::share::{Applied, Ending, Entry, Item, LastRun, RunPlan, Share, Why};
+use crate::share::{Applied, Cause, Ending, Entry, Item, LastRun, RunPlan, Share};
 
 /// The reasons for which a Job's controller gives up.
 const FAILURES: [&str; 5] = [
@@ -27,10 +27,10 @@ pub(super) async fn plan(
 ) -> Result<RunPlan, Fault> {
     let (id, namespace) = (&item.id, &share.spec().member_namespace);
     let (entry, cached) = {
-        let world = context.world();
+        let cache = context.cache();
         let entry =
-            world.ledger.holders(name, id).find(|it| it.applied.is_some() || it.ending.is_some());
-        (entry.cloned().unwrap_or_default(), world.objects.get(served, namespace, &id.name))
+            cache.ledger.holders(name, id).find(|it| it.applied.is_some() || it.ending.is_some());
+        (entry.cloned().unwrap_or_default(), cache.objects.get(served, namespace, &id.name))
     };
     let manifest = item.manifest();
     let plan_with = |live: Option<&Seen>| {
@@ -78,7 +78,8 @@ pub(super) async fn ending_in_events(
     let mut ending = None;
     let mut read = |event: Value| {
         let reason = text(&event["reason"]);
-        let failure = FAILURES.contains(&reason).then(|| Why::new(reason, text(&event["message"])));
+        let failure =
+            FAILURES.contains(&reason).then(|| Cause::new(reason, text(&event["message"])));
         if failure.is_some() || reason == "Completed" {
             ending = Some(Ending { run: job.run.clone(), failure });
         }

@@ -12,7 +12,7 @@ use super::pass::{Attempts, LONGEST_PAUSE, Pass};
 use super::strategy;
 use crate::client::{Fault, backoff, escape, root_of, text};
 use crate::member::Seen;
-use crate::share::{Role, Share, Why, grants, namespace, scrub};
+use crate::share::{Cause, Role, Share, grants, namespace, scrub};
 use crate::status::{Health, Outcome};
 
 /// Keeps `replicas` at its value from when the syncer lets go of it until an autoscaler takes it.
@@ -29,8 +29,8 @@ pub(super) fn expect(body: &mut Value, uid: Option<&str>) {
     }
 }
 
-pub(super) fn changed_meanwhile() -> Why {
-    Why::new("Changing", "somebody changed it while it was being applied")
+pub(super) fn changed_meanwhile() -> Cause {
+    Cause::new("Changing", "somebody changed it while it was being applied")
 }
 
 impl Pass<'_> {
@@ -39,14 +39,19 @@ impl Pass<'_> {
         let attempts = self.memory.attempts.get(id)?;
         let pause = attempts.not_before.checked_duration_since(Instant::now())?;
         let outcome = attempts.refusal.clone().map_or_else(
-            || Outcome::Waiting(Why::new("Contested", "something on the member keeps changing it")),
+            || {
+                Outcome::Waiting(Cause::new(
+                    "Contested",
+                    "something on the member keeps changing it",
+                ))
+            },
             Outcome::Refused,
         );
         self.retry_in(pause);
         Some(outcome)
     }
 
-    pub(super) fn note_attempt(&mut self, id: &ManifestRef, refusal: Option<Why>) {
+    pub(super) fn note_attempt(&mut self, id: &ManifestRef, refusal: Option<Cause>) {
         let now = Instant::now();
         let before =
             self.memory.attempts.remove(id).filter(|it| now < it.not_before + LONGEST_PAUSE);
@@ -92,7 +97,7 @@ impl Pass<'_> {
             }
             Err(Fault::Refused { code, reason, message }) => {
                 if code == 404 {
-                    self.context.world().served.remove(&item.api_version);
+                    self.context.cache().served.remove(&item.api_version);
                 }
                 let message =
                     item.data.as_ref().map_or(message.clone(), |data| scrub(&message, data));
@@ -103,7 +108,7 @@ impl Pass<'_> {
         Ok(self.refuse(&item.id, why))
     }
 
-    fn refuse(&mut self, id: &ManifestRef, why: Why) -> (Outcome, Option<Health>) {
+    fn refuse(&mut self, id: &ManifestRef, why: Cause) -> (Outcome, Option<Health>) {
         self.context.metrics().count_object("refused");
         self.note_attempt(id, Some(why.clone()));
         (Outcome::Refused(why), None)
@@ -115,7 +120,7 @@ impl Pass<'_> {
         share: &Share,
         place: &Place<'_>,
         body: &Value,
-    ) -> Result<Option<Why>, Fault> {
+    ) -> Result<Option<Cause>, Fault> {
         let is_trusted = share.spec().cluster_scoped
             || self.target.spec.pod_security == Some(PodSecurity::Privileged);
         if is_trusted || place.item.id.group != grants::RBAC {
@@ -221,15 +226,15 @@ impl Pass<'_> {
 
     fn note_applied(&mut self, place: &Place<'_>, seen: &Seen) {
         let id = &place.item.id;
-        let mut world = self.context.world();
-        let record = world.ledger.records.get_mut(self.name);
+        let mut cache = self.context.cache();
+        let record = cache.ledger.records.get_mut(self.name);
         let Some(entry) = record.and_then(|record| record.entry_mut(id)) else { return };
         let before = entry.applied.replace(seen.state.clone());
         entry.ending = None;
         if entry.claims.is_some() && entry.since.is_empty() {
             entry.since.clone_from(&seen.created);
         }
-        drop(world);
+        drop(cache);
         let is_repair = before.is_some_and(|it| it.content == seen.state.content);
         let action = if is_repair { "repaired" } else { "applied" };
         tracing::info!(object = ?id.to_string(), namespace = place.namespace, "{action}");

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Why;
+use super::Cause;
 use crate::client::items;
 
 pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
@@ -19,7 +19,7 @@ fn allows(rules: &Value, group: &str, resources: &[&str], verbs: &[&str]) -> boo
 }
 
 /// Refuses rules that let their holder start pods, for a namespace that does not enforce Pod Security itself.
-pub(crate) fn check_pods(rules: &Value) -> Option<Why> {
+pub(crate) fn check_pods(rules: &Value) -> Option<Cause> {
     let write = ["create", "patch", "update"];
     let core = ["replicationcontrollers", "pods/ephemeralcontainers", "*/ephemeralcontainers"];
     let starts_pods = allows(rules, "", &["pods"], &["create"])
@@ -34,11 +34,11 @@ pub(crate) fn check_pods(rules: &Value) -> Option<Why> {
     let message = "it allows starting pods in a shared namespace that does not enforce the target's \
                    podSecurity: use another namespace, or give this one the label \
                    pod-security.kubernetes.io/enforce";
-    starts_pods.then(|| Why::new("Forbidden", message))
+    starts_pods.then(|| Cause::new("Forbidden", message))
 }
 
 /// Refuses rules that, bound in a namespace, let their holder change that namespace's labels.
-pub(crate) fn check(rules: &Value) -> Option<Why> {
+pub(crate) fn check(rules: &Value) -> Option<Cause> {
     // A write to a subresource changes labels too.
     let namespaces =
         ["namespaces", "namespaces/status", "namespaces/finalize", "*/status", "*/finalize"];
@@ -53,7 +53,7 @@ pub(crate) fn check(rules: &Value) -> Option<Why> {
         "it allows {what}, with which a pod could turn Pod Security off: name the resources and verbs \
          that it needs, or list this tenant in the target's allowClusterScoped"
     );
-    Some(Why::new("Forbidden", message))
+    Some(Cause::new("Forbidden", message))
 }
 
 #[cfg(test)]

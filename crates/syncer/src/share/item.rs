@@ -9,7 +9,7 @@ use berth_placement_api::names::SECRET_TOKEN_ANNOTATION;
 use serde_json::{Map, Value, json};
 
 use super::record::Claims;
-use super::{Role, RunPlan, Why, marks, placeholders, pod_templates};
+use super::{Cause, Role, RunPlan, marks, placeholders, pod_templates};
 use crate::client::text;
 
 /// A manifest, and what must be known of it without parsing it again.
@@ -104,15 +104,18 @@ impl Item {
     }
 
     /// Why no member could take it.
-    pub(crate) fn flaw(&self) -> Option<Why> {
+    pub(crate) fn validation_error(&self) -> Option<Cause> {
         let ManifestRef { kind, name, .. } = &self.id;
         let is_segment = |it: &str| !matches!(it, "" | "." | "..") && !it.contains(['/', '%']);
         if kind.is_empty() || !is_segment(name) || !self.api_version.splitn(2, '/').all(is_segment)
         {
             let message = "a manifest needs an apiVersion, a kind, and a name with no / or % in it";
-            Some(Why::new("Invalid", message))
+            Some(Cause::new("Invalid", message))
         } else if Role::of(&self.id) == Role::Namespace {
-            Some(Why::new("Forbidden", "berth makes the namespace itself: leave this manifest out"))
+            Some(Cause::new(
+                "Forbidden",
+                "berth makes the namespace itself: leave this manifest out",
+            ))
         } else {
             None
         }
@@ -246,9 +249,9 @@ mod tests {
     fn what_is_no_object_has_a_flaw() {
         let named = |name| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}});
         for manifest in [json!(3), json!({}), named(""), named(".."), named("a/b")] {
-            assert_eq!(Item::new(manifest).flaw().unwrap().reason, "Invalid");
+            assert_eq!(Item::new(manifest).validation_error().unwrap().reason, "Invalid");
         }
-        assert_eq!(Item::new(named("a")).flaw(), None);
+        assert_eq!(Item::new(named("a")).validation_error(), None);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use berth_placement_api::ManifestRef;
 use berth_receiver::{Allocation, Listed, Wanted};
 
-use super::{Contents, Entry, Item, Record, Share, Stage, Why};
+use super::{Cause, Contents, Entry, Item, Record, Share, Stage};
 
 /// The records of all shares.
 #[derive(Debug, Default)]
@@ -65,7 +65,7 @@ impl Ledger {
     }
 
     /// Notes that this generation has claimed all that it can.
-    pub(crate) fn hear(&mut self, listed: &Listed) {
+    pub(crate) fn note_claimed(&mut self, listed: &Listed) {
         self.heard.insert(listed.share.name.clone(), order_of(listed));
     }
 
@@ -93,7 +93,7 @@ impl Ledger {
         item: &Item,
         namespaced: bool,
         allocation: &Allocation,
-    ) -> Result<(), Why> {
+    ) -> Result<(), Cause> {
         let Some(own) = self.records.get(name) else { return Ok(()) };
         let succeeds = |successor: &Record, predecessor: &Record| {
             let wanted = allocation.wanted(&successor.name, &own.target_uid);
@@ -104,7 +104,7 @@ impl Ledger {
             entry.content != item.content && succeeds(other, own)
         };
         if self.others(name, &item.id, namespaced).any(is_taken) {
-            return Err(Why::new(Why::CONFLICT, "another placement has taken it over"));
+            return Err(Cause::new(Cause::CONFLICT, "another placement has taken it over"));
         }
         let held = own.entry(&item.id);
         if held.is_some_and(|it| it.content == item.content && it.namespaced == namespaced) {
@@ -114,7 +114,10 @@ impl Ledger {
         let mut inherited = false;
         for (other, entry) in self.others(name, &item.id, namespaced) {
             if namespaced && Some(&other.owner) != owner {
-                return Err(Why::new(Why::CONFLICT, "another tenant holds an object of this name"));
+                return Err(Cause::new(
+                    Cause::CONFLICT,
+                    "another tenant holds an object of this name",
+                ));
             }
             inherited |=
                 is_unallocated(other, own, allocation) && Stage::of(&item.id) >= Stage::Workloads;
@@ -136,7 +139,7 @@ impl Ledger {
                     _ => "another placement".to_owned(),
                 };
                 let message = format!("{holder} holds it with other content: make the two equal");
-                return Err(Why::new(Why::CONFLICT, message));
+                return Err(Cause::new(Cause::CONFLICT, message));
             }
         }
         let Some(record) = self.records.get_mut(name) else { return Ok(()) };
@@ -181,7 +184,7 @@ impl Ledger {
             .filter(|(other, _)| !(entry.inherited && is_unallocated(other, record, allocation)))
             .any(|(other, _)| !entry.namespaced || other.owner == record.owner);
         if shared {
-            self.strike(name, &entry.id);
+            self.remove_entry(name, &entry.id);
             return Release::Left;
         }
         let may_claim = |other: &String| match allocation.wanted(other, &record.target_uid) {
@@ -200,7 +203,7 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn strike(&mut self, name: &str, id: &ManifestRef) {
+    pub(crate) fn remove_entry(&mut self, name: &str, id: &ManifestRef) {
         if let Some(record) = self.records.get_mut(name) {
             record.entries.retain(|entry| entry.id != *id);
         }
@@ -286,11 +289,11 @@ mod tests {
             self.ledger.contents.keep(share(name, spec, manifests).into());
         }
 
-        fn claim(&mut self, name: &str) -> Result<(), Why> {
+        fn claim(&mut self, name: &str) -> Result<(), Cause> {
             let Wanted::Share(listed) = self.allocation.wanted(name, "t") else { panic!() };
             let share = self.ledger.contents.get(&listed).unwrap();
             self.ledger.open(name, &share, "t");
-            self.ledger.hear(&listed);
+            self.ledger.note_claimed(&listed);
             self.ledger.claim(name, &share.items[0], true, &self.allocation)
         }
 

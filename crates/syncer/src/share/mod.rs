@@ -32,13 +32,13 @@ pub(crate) use self::target_uids::TargetUids;
 #[derive(
     Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
 )]
-pub(crate) struct Why {
+pub(crate) struct Cause {
     /// One CamelCase word.
     pub(crate) reason: String,
     pub(crate) message: String,
 }
 
-impl Why {
+impl Cause {
     /// The reason of an object or a namespace that is somebody else's.
     pub(crate) const CONFLICT: &str = "Conflict";
 

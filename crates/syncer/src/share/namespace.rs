@@ -5,7 +5,7 @@ use berth_placement_api::names::DEFAULT_NAMESPACE;
 use berth_placement_api::{NamespaceMode, SyncTargetSpec};
 use serde_json::{Value, json};
 
-use super::{Share, Why, marks};
+use super::{Cause, Share, marks};
 use crate::client::{items, text};
 
 pub(super) const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
@@ -46,8 +46,8 @@ pub(crate) enum Access {
     Enter,
     /// Apply this first.
     Write(Value),
-    Wait(Why),
-    Refused(Why),
+    Wait(Cause),
+    Refused(Cause),
 }
 
 pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTargetSpec) -> Access {
@@ -65,10 +65,10 @@ pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTarg
         None => share.spec().namespaces == NamespaceMode::Same && name == DEFAULT_NAMESPACE,
     };
     let conflict = |what: &str| {
-        Access::Refused(Why::new(Why::CONFLICT, format!("the namespace {name} {what}")))
+        Access::Refused(Cause::new(Cause::CONFLICT, format!("the namespace {name} {what}")))
     };
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
-        return Access::Refused(Why::new(
+        return Access::Refused(Cause::new(
             "Invalid",
             format!("{name:?} is no name for a namespace"),
         ));
@@ -88,8 +88,8 @@ pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTarg
     }
 }
 
-pub(crate) fn terminating(name: &str) -> Why {
-    Why::new("NamespaceTerminating", format!("the namespace {name} is still being deleted"))
+pub(crate) fn terminating(name: &str) -> Cause {
+    Cause::new("NamespaceTerminating", format!("the namespace {name} is still being deleted"))
 }
 
 /// Whether objects of this kind are mere traces of others.

@@ -8,7 +8,7 @@ use berth_placement_api::layout::POD_SECURITY_PREFIX;
 use serde_json::{Value, json};
 
 use super::namespace::{ENFORCE, Namespace};
-use super::{Item, Why, pod_templates};
+use super::{Cause, Item, pod_templates};
 use crate::client::{items, text};
 
 /// The fields that refer to other objects or that depend on those. The standards do not read them.
@@ -76,17 +76,17 @@ pub(crate) fn trial_pods(item: &Item) -> Vec<Value> {
 }
 
 /// What the member's refusal of a trial pod means for its manifest.
-pub(crate) fn verdict(refusal: &str) -> Option<Why> {
+pub(crate) fn verdict(refusal: &str) -> Option<Cause> {
     let cause = refusal.strip_prefix("pods \"trial\" is forbidden: ");
     // These are checked after Pod Security.
     let later = ["exceeded quota", "failed quota", "ValidatingAdmissionPolicy"];
     match cause {
-        Some(cause) if cause.starts_with("violates PodSecurity") => Some(Why::new(
+        Some(cause) if cause.starts_with("violates PodSecurity") => Some(Cause::new(
             "Forbidden",
             format!("the target's podSecurity holds in shared namespaces too, and its pod {cause}"),
         )),
         Some(cause) if later.iter().any(|words| cause.starts_with(words)) => None,
-        _ => Some(Why::new(
+        _ => Some(Cause::new(
             "Invalid",
             format!("its pod cannot be checked against the target's podSecurity: {refusal}"),
         )),

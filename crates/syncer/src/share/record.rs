@@ -4,7 +4,7 @@ use berth_placement_api::{AllocatedShare, Labels, ManifestRef, NamespaceMode, Wo
 use berth_receiver::Accepted;
 use serde::{Deserialize, Serialize};
 
-use super::{Role, Why};
+use super::{Cause, Role};
 use crate::client::{items, text};
 
 /// Everything that may have been made for one share. It is saved before anything is made.
@@ -86,7 +86,7 @@ pub(crate) struct Applied {
 pub(crate) struct Ending {
     pub(crate) run: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) failure: Option<Why>,
+    pub(crate) failure: Option<Cause>,
 }
 
 /// How to tell the volume claims that a StatefulSet makes.

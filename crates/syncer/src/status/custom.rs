@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::health::{Awaits, Health, condition, count, unobserved};
 use crate::client::{items, text};
-use crate::share::{Role, Why};
+use crate::share::{Cause, Role};
 
 /// How long an object that shows nothing gets to start a first pod.
 const TIME_FOR_PODS: SignedDuration = SignedDuration::from_secs(30);
@@ -37,7 +37,7 @@ fn by_description(description: &Description, object: &Value) -> Option<Health> {
     let observed = status["observedGeneration"].as_i64();
     let is_stale = observed.is_some_and(|it| Some(it) < object["metadata"]["generation"].as_i64());
     let why = |reason, otherwise: &str| {
-        phase(status).map_or_else(|| Why::new(reason, otherwise), in_phase)
+        phase(status).map_or_else(|| Cause::new(reason, otherwise), in_phase)
     };
     let failure = || {
         condition(object, "Failed", "True")
@@ -79,8 +79,8 @@ fn phase(status: &Value) -> Option<&str> {
         .find(|it| !it.is_empty())
 }
 
-fn in_phase(phase: &str) -> Why {
-    Why::new("Phase", format!("its controller reports it as {phase}"))
+fn in_phase(phase: &str) -> Cause {
+    Cause::new("Phase", format!("its controller reports it as {phase}"))
 }
 
 fn of_status(object: &Value) -> Option<Health> {
@@ -119,7 +119,7 @@ fn undecided(object: &Value, has_status: bool) -> Health {
     let (why, is_expected_to_say) = match phase(status) {
         Some(phase) => (in_phase(phase), true),
         None => (
-            Why::new("NoStatus", "it has no pods yet, and no status that says that it is ready"),
+            Cause::new("NoStatus", "it has no pods yet, and no status that says that it is ready"),
             is_empty && has_status || status["ready"] == false,
         ),
     };

@@ -4,13 +4,13 @@ use berth_placement_api::{ObjectState, Timestamp};
 use serde_json::Value;
 
 use crate::client::{items, text};
-use crate::share::{Role, Why};
+use crate::share::{Cause, Role};
 
 /// What an object says of itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Health {
     pub(crate) state: ObjectState,
-    pub(crate) why: Option<Why>,
+    pub(crate) why: Option<Cause>,
     /// How many pods it should have, if it says.
     pub(crate) wanted: Option<i32>,
     /// How many are ready, if it says.
@@ -42,7 +42,7 @@ impl Health {
             Role::Pod => of_pod(object),
             Role::Claim => match text(&status["phase"]) {
                 "Bound" => Self::ready(),
-                "Lost" => Self::failing(Why::new("Lost", "its volume is gone")),
+                "Lost" => Self::failing(Cause::new("Lost", "its volume is gone")),
                 _ => of_unbound_claim(object),
             },
             Role::Definition => match condition(object, "NamesAccepted", "False") {
@@ -61,14 +61,14 @@ impl Health {
     }
 
     /// Of a Job or a Pod.
-    pub(crate) fn ended(failure: Option<Why>) -> Self {
+    pub(crate) fn ended(failure: Option<Cause>) -> Self {
         let state = if failure.is_some() { ObjectState::Failing } else { ObjectState::Completed };
         Self { state, why: failure, finished: true, ..Self::default() }
     }
 
     /// Of a divided Job that has completed, and has been given more to do.
     pub(crate) fn between_runs() -> Self {
-        Self::progressing(Why::new(
+        Self::progressing(Cause::new(
             "MoreCompletions",
             "its further completions are about to be run",
         ))
@@ -78,17 +78,17 @@ impl Health {
         Self { state: ObjectState::Ready, ..Self::default() }
     }
 
-    pub(super) fn progressing(why: Why) -> Self {
+    pub(super) fn progressing(why: Cause) -> Self {
         Self { why: Some(why), ..Self::default() }
     }
 
-    pub(super) fn failing(why: Why) -> Self {
+    pub(super) fn failing(why: Cause) -> Self {
         Self { state: ObjectState::Failing, ..Self::progressing(why) }
     }
 }
 
-pub(super) fn pods_not_ready() -> Why {
-    Why::new("PodsNotReady", "not all of its pods are ready yet")
+pub(super) fn pods_not_ready() -> Cause {
+    Cause::new("PodsNotReady", "not all of its pods are ready yet")
 }
 
 pub(super) fn count(value: &Value) -> Option<i32> {
@@ -96,16 +96,16 @@ pub(super) fn count(value: &Value) -> Option<i32> {
 }
 
 /// The words of a condition, if it has this status.
-pub(super) fn condition(object: &Value, type_: &str, status: &str) -> Option<Why> {
+pub(super) fn condition(object: &Value, type_: &str, status: &str) -> Option<Cause> {
     let mut conditions = items(&object["status"]["conditions"]).iter();
     let found = conditions.find(|it| it["type"] == type_ && it["status"] == status)?;
     let reason = found["reason"].as_str().filter(|reason| !reason.is_empty());
     let plain = if status == "True" { type_.to_owned() } else { format!("Not{type_}") };
-    Some(Why::new(reason.unwrap_or(&plain), text(&found["message"])))
+    Some(Cause::new(reason.unwrap_or(&plain), text(&found["message"])))
 }
 
 pub(super) fn unobserved() -> Health {
-    Health::progressing(Why::new("NotObserved", "its controller has not seen this version yet"))
+    Health::progressing(Cause::new("NotObserved", "its controller has not seen this version yet"))
 }
 
 fn awaiting(object: &Value, type_: &str) -> Health {
@@ -121,7 +121,7 @@ fn of_unbound_claim(claim: &Value) -> Health {
     let class = claim["spec"]["storageClassName"].as_str().filter(|_| !is_promised);
     Health {
         awaits: class.map_or(Awaits::Nothing, |it| Awaits::Consumer { class: it.to_owned() }),
-        ..Health::progressing(Why::new("Unbound", "no volume is bound to it yet"))
+        ..Health::progressing(Cause::new("Unbound", "no volume is bound to it yet"))
     }
 }
 
@@ -160,7 +160,7 @@ fn of_workload(role: Role, object: &Value) -> Health {
         } else if let Some(why) = condition(object, "ReplicaFailure", "True").or(stuck) {
             Health { overdue, ..Health::failing(why) }
         } else if all > wanted || (updated < to_update && updated < all) {
-            Health::progressing(Why::new("RollingOut", "old pods are still running"))
+            Health::progressing(Cause::new("RollingOut", "old pods are still running"))
         } else {
             Health::progressing(pods_not_ready())
         };
@@ -198,7 +198,7 @@ fn of_pod(object: &Value) -> Health {
         "Succeeded" if by_itself => return Health::ended(None),
         "Failed" => {
             let message = status["message"].as_str().unwrap_or("the pod has failed");
-            let why = Why::new(text(&status["reason"]), message);
+            let why = Cause::new(text(&status["reason"]), message);
             if by_itself && condition(object, "DisruptionTarget", "True").is_none() {
                 return Health::ended(Some(why));
             }

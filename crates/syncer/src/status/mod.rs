@@ -2,15 +2,15 @@
 
 pub(crate) mod custom;
 mod health;
-mod pace;
+mod observed_object;
 mod pod;
 mod replacement;
-mod standing;
 mod summary;
+mod throttle;
 
 pub(crate) use self::health::{Awaits, Health};
-pub(crate) use self::pace::{Pace, steady};
+pub(crate) use self::observed_object::{ObservedObject, Outcome};
 pub(crate) use self::pod::pod_trouble;
 pub(crate) use self::replacement::Retained;
-pub(crate) use self::standing::{Outcome, Standing};
 pub(crate) use self::summary::{hold_ready, of_removal, of_share, of_unfollowed, ready_revision};
+pub(crate) use self::throttle::{ReportThrottle, steady};

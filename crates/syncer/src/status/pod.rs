@@ -4,26 +4,26 @@ use serde_json::Value;
 
 use super::health::condition;
 use crate::client::{items, text};
-use crate::share::Why;
+use crate::share::Cause;
 
 pub(super) const UNSCHEDULABLE: &str = "Unschedulable";
 pub(super) const CRASH_LOOP: &str = "CrashLoopBackOff";
 
-pub(crate) fn pod_trouble(pod: &Value) -> Option<Why> {
+pub(crate) fn pod_trouble(pod: &Value) -> Option<Cause> {
     if let Some(why) =
         condition(pod, "PodScheduled", "False").filter(|it| it.reason == UNSCHEDULABLE)
     {
         let nodes = why.message.split(" preemption:").next().unwrap_or_default();
         // What the scheduler then tried, in vain, says nothing of the cause.
         let nodes = nodes.trim_end_matches(" no new claims to deallocate,");
-        return Some(Why::new(UNSCHEDULABLE, nodes));
+        return Some(Cause::new(UNSCHEDULABLE, nodes));
     }
     let status = &pod["status"];
     let containers = items(&status["initContainerStatuses"]).iter();
     containers.chain(items(&status["containerStatuses"])).find_map(container_trouble)
 }
 
-fn container_trouble(container: &Value) -> Option<Why> {
+fn container_trouble(container: &Value) -> Option<Cause> {
     let (name, state) = (text(&container["name"]), &container["state"]);
     let message = text(&state["waiting"]["message"]);
     let crashed = || {
@@ -31,7 +31,7 @@ fn container_trouble(container: &Value) -> Option<Why> {
         let how = end["exitCode"].as_i64().map_or(String::new(), |code| {
             format!(", last with code {code} ({})", end["reason"].as_str().unwrap_or("Error"))
         });
-        Some(Why::new(CRASH_LOOP, format!("the container {name} keeps exiting{how}")))
+        Some(Cause::new(CRASH_LOOP, format!("the container {name} keeps exiting{how}")))
     };
     match text(&state["waiting"]["reason"]) {
         "ErrImagePull" | "ImagePullBackOff" => {
@@ -41,7 +41,7 @@ fn container_trouble(container: &Value) -> Option<Why> {
             } else {
                 format!("{image}: {message}")
             };
-            Some(Why::new("ImagePullBackOff", message))
+            Some(Cause::new("ImagePullBackOff", message))
         }
         CRASH_LOOP => crashed(),
         // Between two pauses, a crashing container runs or has just exited.
@@ -52,7 +52,7 @@ fn container_trouble(container: &Value) -> Option<Why> {
             crashed()
         }
         "" | "ContainerCreating" | "PodInitializing" => None,
-        reason => Some(Why::new(reason, message)),
+        reason => Some(Cause::new(reason, message)),
     }
 }
 
@@ -62,7 +62,7 @@ mod tests {
 
     use super::*;
 
-    fn trouble(container: &Value) -> Option<Why> {
+    fn trouble(container: &Value) -> Option<Cause> {
         pod_trouble(&json!({"status": {"containerStatuses": [container]}}))
     }
 
@@ -70,7 +70,7 @@ mod tests {
     fn both_words_for_a_bad_image_are_one() {
         for reason in ["ErrImagePull", "ImagePullBackOff"] {
             let waiting = json!({"image": "web:2", "state": {"waiting": {"reason": reason, "message": "not found"}}});
-            assert_eq!(trouble(&waiting), Some(Why::new("ImagePullBackOff", "web:2: not found")));
+            assert_eq!(trouble(&waiting), Some(Cause::new("ImagePullBackOff", "web:2: not found")));
         }
         assert_eq!(trouble(&json!({"state": {"waiting": {"reason": "ContainerCreating"}}})), None);
     }
@@ -83,7 +83,7 @@ mod tests {
             let container =
                 json!({"name": "app", "restartCount": restarts, "state": state, "lastState": end});
             let message = "the container app keeps exiting, last with code 137 (OOMKilled)";
-            assert_eq!(trouble(&container), Some(Why::new(CRASH_LOOP, message)));
+            assert_eq!(trouble(&container), Some(Cause::new(CRASH_LOOP, message)));
         }
     }
 }

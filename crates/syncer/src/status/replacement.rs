@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use berth_placement_api::{ManifestRef, ObjectState};
 
-use super::Standing;
+use super::ObservedObject;
 use super::pod::UNSCHEDULABLE;
 use crate::share::{Role, Stage};
 
@@ -24,17 +24,17 @@ pub(crate) enum Retained {
 
 impl Retained {
     /// `wanted` are the objects of the share's manifests, and `dropped` those that have left them.
-    pub(crate) fn of(wanted: &[Standing], dropped: &[Standing]) -> Self {
-        let is_starting = |it: &&Standing| {
+    pub(crate) fn of(wanted: &[ObservedObject], dropped: &[ObservedObject]) -> Self {
+        let is_starting = |it: &&ObservedObject| {
             Stage::of(&it.id) >= Stage::Workloads
                 && !it.health.finished
                 && it.judge().0 != ObjectState::Ready
         };
         let starting: Vec<_> = wanted.iter().filter(is_starting).collect();
-        let serves = |it: &&Standing| !is_batch(&it.id) && it.count(|pod| pod.ready) > 0;
+        let serves = |it: &&ObservedObject| !is_batch(&it.id) && it.count(|pod| pod.ready) > 0;
         let old_pods = || dropped.iter().filter(serves).flat_map(|it| &it.pods);
         let old_claims: HashSet<_> = old_pods().flat_map(|pod| &pod.claims).collect();
-        let is_blocked = |it: &&Standing| {
+        let is_blocked = |it: &&ObservedObject| {
             let troubles = it.pods.iter().filter_map(|pod| pod.trouble.as_deref());
             let unschedulable = troubles.filter(|why| why.reason == UNSCHEDULABLE);
             // A volume may attach to one node only, and two databases must not write to it at once.
@@ -71,11 +71,11 @@ mod tests {
 
     use super::*;
     use crate::member::Pod;
-    use crate::share::Why;
+    use crate::share::Cause;
     use crate::status::{Health, Outcome};
 
-    fn deployment(state: ObjectState, pod: Pod) -> Standing {
-        Standing {
+    fn deployment(state: ObjectState, pod: Pod) -> ObservedObject {
+        ObservedObject {
             id: ManifestRef::new("apps", "Deployment", "web"),
             outcome: Outcome::Applied,
             health: Health { state, ..Health::default() },
@@ -91,7 +91,7 @@ mod tests {
         let mounting = || Pod { claims: ["data".to_owned()].into(), ..Pod::default() };
         let ready = || Pod { ready: true, ..mounting() };
         let pending = |words: &str| Pod {
-            trouble: Some(Box::new(Why::new(UNSCHEDULABLE, words))),
+            trouble: Some(Box::new(Cause::new(UNSCHEDULABLE, words))),
             ..Pod::default()
         };
         let after =

@@ -2,17 +2,17 @@
 
 use berth_placement_api::{AllocatedShare, ObjectState, ShareReport, ShareState};
 
-use super::{Outcome, Standing};
-use crate::share::{Role, Why};
+use super::{ObservedObject, Outcome};
+use crate::share::{Cause, Role};
 
 /// One status holds the reports of a whole page.
 const MOST_OBJECTS: usize = 50;
 const MOST_MESSAGES: usize = 10;
 
 /// The report on a share that is wanted. Its name and its generation are still to be added.
-pub(crate) fn of_share(spec: &AllocatedShare, standings: &[Standing]) -> ShareReport {
+pub(crate) fn of_share(spec: &AllocatedShare, standings: &[ObservedObject]) -> ShareReport {
     let mut status = ShareReport::default();
-    status.objects = standings.iter().map(Standing::status).collect();
+    status.objects = standings.iter().map(ObservedObject::status).collect();
     let blame = |state| {
         let mut all = status.objects.iter().filter(|it| it.state == state);
         let first = all.next()?;
@@ -21,10 +21,12 @@ pub(crate) fn of_share(spec: &AllocatedShare, standings: &[Standing]) -> ShareRe
             more => format!(" (and {more} more)"),
         };
         let words = if first.message.is_empty() { &first.reason } else { &first.message };
-        Some(Why::new(&first.reason, format!("{}: {words}{more}", first.object)))
+        Some(Cause::new(&first.reason, format!("{}: {words}{more}", first.object)))
     };
     let waiting = standings.iter().find_map(|it| match &it.outcome {
-        Outcome::Waiting(why) => Some(Why::new(&why.reason, format!("{}: {}", it.id, why.message))),
+        Outcome::Waiting(why) => {
+            Some(Cause::new(&why.reason, format!("{}: {}", it.id, why.message)))
+        }
         _ => None,
     });
     let unapplied = blame(ObjectState::Refused).or(waiting);
@@ -34,7 +36,7 @@ pub(crate) fn of_share(spec: &AllocatedShare, standings: &[Standing]) -> ShareRe
     let is_ready = unready.is_none();
 
     // A share that has ended frees its capacity, and a custom object may only be between two pods.
-    let runs_pods = |it: &&Standing| {
+    let runs_pods = |it: &&ObservedObject| {
         Role::of(&it.id).has_pods()
             || it.health.wanted.is_some()
             || !it.pods.is_empty()
@@ -47,10 +49,10 @@ pub(crate) fn of_share(spec: &AllocatedShare, standings: &[Standing]) -> ShareRe
     let failure = with_pods.iter().filter(|_| has_ended).find_map(|it| {
         let why = it.health.why.as_ref()?;
         let words = if why.message.is_empty() { &why.reason } else { &why.message };
-        Some(Why::new(&why.reason, format!("{}: {words}", it.id)))
+        Some(Cause::new(&why.reason, format!("{}: {words}", it.id)))
     });
 
-    let is_scaled = |it: &Standing| spec.scaled.as_ref() == Some(&it.id);
+    let is_scaled = |it: &ObservedObject| spec.scaled.as_ref() == Some(&it.id);
     let asked = spec.replicas;
     if let Some(scaled) = standings.iter().find(|it| is_scaled(it)) {
         // These have no pods to count, and yet do all that is asked of them.
@@ -83,8 +85,8 @@ pub(crate) fn of_share(spec: &AllocatedShare, standings: &[Standing]) -> ShareRe
 /// The report on a share whose order cannot be followed, and whose objects run on as they were.
 pub(crate) fn of_unfollowed(
     spec: &AllocatedShare,
-    standings: &[Standing],
-    why: Why,
+    standings: &[ObservedObject],
+    why: Cause,
 ) -> ShareReport {
     let mut report = of_share(spec, standings);
     if standings.is_empty() {
@@ -108,7 +110,7 @@ pub(crate) fn ready_revision(
 }
 
 /// A share is not ready, and has not ended, while a workload that it has dropped may still serve.
-pub(crate) fn hold_ready(report: &mut ShareReport, why: Why) {
+pub(crate) fn hold_ready(report: &mut ShareReport, why: Cause) {
     if report.state.is_ready() {
         set_state(report, ShareState::NotReady, Some(why));
     } else if report.state == ShareState::Failed {
@@ -117,7 +119,7 @@ pub(crate) fn hold_ready(report: &mut ShareReport, why: Why) {
 }
 
 /// The report on a withdrawn or orphaned share that has these pods of its scaled workload, and this, left.
-pub(crate) fn of_removal(spec: &AllocatedShare, pods: usize, left: Option<Why>) -> ShareReport {
+pub(crate) fn of_removal(spec: &AllocatedShare, pods: usize, left: Option<Cause>) -> ShareReport {
     let mut report = ShareReport::default();
     let mut state = ShareState::Removed;
     if left.is_some() {
@@ -129,8 +131,8 @@ pub(crate) fn of_removal(spec: &AllocatedShare, pods: usize, left: Option<Why>) 
     report
 }
 
-fn set_state(report: &mut ShareReport, state: ShareState, why: Option<Why>) {
-    let Why { reason, message } = why.unwrap_or_default();
+fn set_state(report: &mut ShareReport, state: ShareState, why: Option<Cause>) {
+    let Cause { reason, message } = why.unwrap_or_default();
     (report.state, report.reason, report.message) = (state, reason, message);
 }
 
@@ -163,14 +165,20 @@ mod tests {
     use crate::status::{Awaits, Health};
 
     /// A pod for each letter: ready, terminating, unschedulable or starting.
-    fn deployment(name: &str, state: ObjectState, wanted: i32, ready: i32, pods: &str) -> Standing {
+    fn deployment(
+        name: &str,
+        state: ObjectState,
+        wanted: i32,
+        ready: i32,
+        pods: &str,
+    ) -> ObservedObject {
         let pod = |letter| Pod {
             ready: letter == 'r',
             terminating: letter == 't',
-            trouble: (letter == 'u').then(|| Box::new(Why::new(UNSCHEDULABLE, "no node"))),
+            trouble: (letter == 'u').then(|| Box::new(Cause::new(UNSCHEDULABLE, "no node"))),
             ..Pod::default()
         };
-        Standing {
+        ObservedObject {
             id: ManifestRef::new("apps", "Deployment", name),
             outcome: Outcome::Applied,
             health: Health { state, wanted: Some(wanted), ready: Some(ready), ..Health::default() },
@@ -180,12 +188,12 @@ mod tests {
         }
     }
 
-    fn sum(standings: &[Standing]) -> ShareReport {
+    fn sum(standings: &[ObservedObject]) -> ShareReport {
         let scaled = json!({"replicas": 2, "scaled": {"group": "apps", "kind": "Deployment", "name": "web"}});
         of_share(share("a", &scaled, Vec::new()).spec(), standings)
     }
 
-    fn figures(standings: &[Standing]) -> (i32, i32, i32, bool) {
+    fn figures(standings: &[ObservedObject]) -> (i32, i32, i32, bool) {
         let status = sum(standings);
         let ready = status.state.is_ready();
         (status.replicas, status.ready_replicas, status.unschedulable_replicas, ready)
@@ -208,7 +216,7 @@ mod tests {
                 Health { awaits: Awaits::Pods { deadline: deadline.map(at) }, ..Health::default() };
             let id = ManifestRef::new("example.com", "Widget", "w");
             let mut widget =
-                Standing { id, health, ..deployment("", ObjectState::Ready, 0, 0, pods) };
+                ObservedObject { id, health, ..deployment("", ObjectState::Ready, 0, 0, pods) };
             widget.go_by_pods(at(10));
             (widget.judge().0 == ObjectState::Ready, widget.settles_in.map(|it| it.as_secs()))
         };
@@ -229,9 +237,9 @@ mod tests {
 
     #[test]
     fn what_ran_before_a_refusal_is_still_counted() {
-        let outcome = Outcome::Refused(Why::new("Invalid", "no"));
+        let outcome = Outcome::Refused(Cause::new("Invalid", "no"));
         let status =
-            sum(&[Standing { outcome, ..deployment("web", ObjectState::Ready, 2, 2, "rr") }]);
+            sum(&[ObservedObject { outcome, ..deployment("web", ObjectState::Ready, 2, 2, "rr") }]);
         assert_eq!((status.ready_replicas, status.objects[0].state), (2, ObjectState::Refused));
         assert_eq!(
             (status.state, &*status.message),
@@ -241,12 +249,12 @@ mod tests {
 
     #[test]
     fn a_share_has_failed_when_all_its_jobs_have_ended_and_one_badly() {
-        let job = |name, health| Standing {
+        let job = |name, health| ObservedObject {
             id: ManifestRef::new("batch", "Job", name),
             health,
             ..deployment(name, ObjectState::Ready, 0, 0, "")
         };
-        let bad = job("bad", Health::ended(Some(Why::new("BackoffLimitExceeded", "too often"))));
+        let bad = job("bad", Health::ended(Some(Cause::new("BackoffLimitExceeded", "too often"))));
         let status = sum(&[job("good", Health::ended(None)), bad.clone()]);
         assert_eq!((status.state, &*status.message), (ShareState::Failed, "Job bad: too often"));
         let web = deployment("web", ObjectState::Ready, 2, 2, "rr");
@@ -259,13 +267,15 @@ mod tests {
     fn a_share_is_completed_when_only_finished_jobs_had_pods() {
         let web = deployment("web", ObjectState::Ready, 2, 2, "rr");
         let id = ManifestRef::new("batch", "Job", "once");
-        let job = Standing { id, health: Health::ended(None), pods: Vec::new(), ..web.clone() };
+        let job =
+            ObservedObject { id, health: Health::ended(None), pods: Vec::new(), ..web.clone() };
         assert_eq!(sum(std::slice::from_ref(&job)).state, ShareState::Completed);
         for (group, kind, expected) in
             [("postgresql.cnpg.io", "Cluster", false), ("cert-manager.io", "Certificate", true)]
         {
             let health = Health { state: ObjectState::Ready, ..Health::default() };
-            let other = Standing { id: ManifestRef::new(group, kind, "x"), health, ..job.clone() };
+            let other =
+                ObservedObject { id: ManifestRef::new(group, kind, "x"), health, ..job.clone() };
             assert_eq!(sum(&[job.clone(), other]).state == ShareState::Completed, expected);
         }
         assert_ne!(sum(&[job, web]).state, ShareState::Completed);

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::holds::{listed, new_acknowledgement};
 use crate::movement::Movement;
-use crate::placer::{List, Presence, Standing};
+use crate::placer::{List, Presence, TurnResult};
 use crate::{Id, Placer};
 
 /// How long a workload that an edit drops waits for a successor. Two placements are never edited at the same moment.
@@ -74,8 +74,8 @@ impl Handover {
                 handover.updating.insert(successor);
             }
             // Until its turn, the standing is that of what it was before.
-            let obstacle = if placer.agenda.is_due(successor) {
-                movement.track(id).succession.handover.obstacle.filter(|it| it.0 == successor)
+            let obstacle = if placer.queue.is_due(successor) {
+                movement.move_state(id).succession.handover.obstacle.filter(|it| it.0 == successor)
             } else {
                 obstacle_of(placer, successor, must_replace).map(|it| (successor, it))
             };
@@ -146,10 +146,10 @@ fn earlier_slots(placer: &Placer, movement: &Movement, id: Id) -> Vec<Slot> {
 
 fn obstacle_of(placer: &Placer, successor: Id, must_replace: bool) -> Option<Obstacle> {
     let is_suspended = placer.entries[successor].object().is_some_and(|it| it.spec.suspend);
-    match placer.agenda.state(successor).standing {
-        Standing::Short(Reason::Invalid) => Some(Obstacle::Invalid),
+    match placer.queue.state(successor).turn_result {
+        TurnResult::Short(Reason::Invalid) => Some(Obstacle::Invalid),
         _ if is_suspended => Some(Obstacle::Suspended),
-        Standing::Short(_) if must_replace => Some(Obstacle::Unscheduled),
+        TurnResult::Short(_) if must_replace => Some(Obstacle::Unscheduled),
         _ => None,
     }
 }
@@ -158,7 +158,7 @@ fn obstacle_of(placer: &Placer, successor: Id, must_replace: bool) -> Option<Obs
 fn waits_for(movement: &Movement, first: Id, other: Id) -> bool {
     let (mut reached, mut open) = (BTreeSet::from([first]), vec![first]);
     while let Some(id) = open.pop() {
-        let updating = &movement.track(id).succession.handover.updating;
+        let updating = &movement.move_state(id).succession.handover.updating;
         open.extend(updating.iter().filter(|&&it| reached.insert(it)));
     }
     reached.contains(&other)
@@ -166,20 +166,20 @@ fn waits_for(movement: &Movement, first: Id, other: Id) -> bool {
 
 /// Those of some targets on which a successor no longer needs what its predecessors run.
 fn taken_over(placer: &Placer, movement: &Movement, id: Id, slots: &[Slot]) -> BTreeSet<Slot> {
-    let (track, record) = (movement.track(id), placer.ledger.record(id));
-    let report = |slot| track.seen.get(&slot).and_then(|it| it.running());
+    let (move_state, record) = (movement.move_state(id), placer.ledger.record(id));
+    let report = |slot| move_state.seen.get(&slot).and_then(|it| it.running());
     let jobs: BTreeSet<Slot> =
         inherited_jobs(placer, movement, id).iter().map(|it| it.target).collect();
     let is_well = record.slots().all(|it| report(it).is_some_and(Running::is_well));
     let is_taken_over = |&slot: &Slot| {
         let runs_it = report(slot).is_some_and(|it| is_whole(placer, movement, id, &it.revision));
-        match placer.agenda.state(id).standing {
+        match placer.queue.state(id).turn_result {
             _ if record.share(slot).is_some() || jobs.contains(&slot) => runs_it,
-            Standing::Completed => true,
-            Standing::Scheduled if served_revision(placer, id).is_some() => {
-                runs_it || track.succession.replaced.binary_search(&slot).is_ok()
+            TurnResult::Completed => true,
+            TurnResult::Scheduled if served_revision(placer, id).is_some() => {
+                runs_it || move_state.succession.replaced.binary_search(&slot).is_ok()
             }
-            Standing::Scheduled => is_well,
+            TurnResult::Scheduled => is_well,
             _ => false,
         }
     };
@@ -192,7 +192,7 @@ pub(crate) fn review_handover(placer: &Placer, movement: &mut Movement, id: Id) 
     if handover.is_uncertain {
         movement.successions.awaiting_pending.insert(id);
     }
-    let known = &mut movement.track_mut(id).succession.handover;
+    let known = &mut movement.move_state_mut(id).succession.handover;
     std::mem::replace(known, handover) != *known
 }
 
@@ -200,7 +200,7 @@ pub(crate) fn review_handover(placer: &Placer, movement: &mut Movement, id: Id) 
 pub(crate) fn wake_predecessors(placer: &mut Placer, movement: &mut Movement, id: Id) {
     for predecessor in predecessors(placer, movement, id) {
         if review_handover(placer, movement, predecessor) {
-            placer.agenda.add(List::Unwritten, predecessor);
+            placer.queue.add(List::Unwritten, predecessor);
         }
     }
 }
@@ -211,7 +211,7 @@ pub(crate) fn new_release<'a>(
     movement: &'a Movement,
     id: Id,
 ) -> Option<&'a String> {
-    let (entry, own) = (&placer.entries[id], &movement.track(id).succession);
+    let (entry, own) = (&placer.entries[id], &movement.move_state(id).succession);
     let stored = entry.stored.as_ref()?;
     let value = match entry.object() {
         Some(placement) => new_acknowledgement(placement, stored),
@@ -230,8 +230,8 @@ pub(crate) fn acknowledge_deleted(
     value: &str,
 ) {
     if let Some(id) = placer.entries.find(key) {
-        movement.track_mut(id).succession.acknowledgement = Some(value.to_owned());
-        placer.agenda.add(List::Unwritten, id);
+        movement.move_state_mut(id).succession.acknowledgement = Some(value.to_owned());
+        placer.queue.add(List::Unwritten, id);
     }
 }
 
@@ -242,7 +242,7 @@ fn given_up<'a>(
     id: Id,
     are_released: bool,
 ) -> impl Iterator<Item = &'a ManifestId> {
-    movement.track(id).succession.given_up.iter().filter(move |workload| {
+    movement.move_state(id).succession.given_up.iter().filter(move |workload| {
         let stored = placer.entries[id].stored.iter();
         let mut released = stored.flat_map(|it| &it.history().released_workloads);
         let is_released = new_release(placer, movement, id).is_some()
@@ -290,7 +290,7 @@ fn unclaimed<'a>(
 pub(crate) fn has_lost_successor(placer: &Placer, movement: &Movement, id: Id) -> bool {
     let entry = &placer.entries[id];
     matches!(entry.presence, Presence::Gone)
-        && (movement.track(id).succession.had_successor
+        && (movement.move_state(id).succession.had_successor
             || entry.stored.as_ref().is_some_and(|it| it.history().has_successor))
         && !earlier_slots(placer, movement, id).is_empty()
         && awaited_successors(placer, movement, id).is_empty()
@@ -307,7 +307,7 @@ pub(crate) fn await_successor(
         Some(_) => unclaimed(placer, movement, id).next().is_some(),
         None => has_lost_successor(placer, movement, id),
     };
-    let since = &mut movement.track_mut(id).succession.given_up_at;
+    let since = &mut movement.move_state_mut(id).succession.given_up_at;
     *since = is_awaited.then(|| since.unwrap_or(placer.now));
     since.map(|it| after(it, SUCCESSOR_AWAITED_FOR)).filter(|&until| placer.now < until)
 }
@@ -319,7 +319,7 @@ pub(crate) fn orphan_if_abandoned(
     key: &PlacementKey,
 ) -> bool {
     let is_abandoned = |&id: &Id| {
-        let since = movement.track(id).succession.given_up_at;
+        let since = movement.move_state(id).succession.given_up_at;
         since.is_some_and(|it| after(it, SUCCESSOR_AWAITED_FOR) <= placer.now)
             && placer.entries[id].write.is_none()
             && has_lost_successor(placer, movement, id)
@@ -327,7 +327,7 @@ pub(crate) fn orphan_if_abandoned(
     let id = placer.entries.find(key).filter(is_abandoned);
     let Some(id) = id else { return false };
     // Or its release would orphan it again.
-    movement.track_mut(id).succession.had_successor = false;
+    movement.move_state_mut(id).succession.had_successor = false;
     placer.set_presence(id, Presence::Unknown);
     true
 }

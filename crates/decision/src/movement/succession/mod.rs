@@ -117,7 +117,7 @@ fn reindex(
 pub(super) fn refresh(placer: &mut Placer, movement: &mut Movement, id: Id) {
     wake_successors(placer, movement, id);
     let given_up = workloads::given_up(placer, movement, id);
-    let (entry, own) = (&placer.entries[id], &mut movement.tracks[id.index()].succession);
+    let (entry, own) = (&placer.entries[id], &mut movement.move_states[id.index()].succession);
     let Successions { giving_up, seeking, .. } = &mut movement.successions;
     // The predecessors of what it no longer asks for have lost a successor.
     let mut concerned = Vec::new();
@@ -133,24 +133,24 @@ pub(super) fn refresh(placer: &mut Placer, movement: &mut Movement, id: Id) {
     if has_given_up_others {
         reindex(giving_up, (placer, id), &mut own.given_up, given_up);
         own.given_up_at = None;
-        placer.agenda.add(List::Unwritten, id);
+        placer.queue.add(List::Unwritten, id);
     }
     if giving_up.is_empty() {
         return;
     }
     for workload in concerned.iter().chain(&own.claims).chain(&own.sought) {
         let all = giving_up.get(&WorkloadName::of(placer, id, workload)).into_iter().flatten();
-        all.for_each(|&predecessor| placer.agenda.add(List::Unwritten, predecessor));
+        all.for_each(|&predecessor| placer.queue.add(List::Unwritten, predecessor));
     }
     wake_successors(placer, movement, id);
     let successors = successors(placer, movement, id);
     let (is_gone, own) = (
         matches!(placer.entries[id].presence, Presence::Gone),
-        &mut movement.track_mut(id).succession,
+        &mut movement.move_state_mut(id).succession,
     );
     own.had_successor = is_gone && (own.had_successor || !successors.is_empty());
     for &successor in successors.iter().filter(|_| has_given_up_others) {
-        movement.track_mut(successor).succession.replaced.clear();
+        movement.move_state_mut(successor).succession.replaced.clear();
     }
     for successor in successors.into_iter().chain([id]) {
         inheritance::inherit(placer, movement, successor);
@@ -171,7 +171,7 @@ pub(crate) fn set_pending(
     if old.is_some() {
         std::mem::take(awaiting_pending)
             .iter()
-            .for_each(|&id| placer.agenda.add(List::Unwritten, id));
+            .for_each(|&id| placer.queue.add(List::Unwritten, id));
     }
 }
 
@@ -192,7 +192,7 @@ fn may_be_claimed(placer: &Placer, movement: &Movement, id: Id, workload: &Manif
 
 /// Forgets the workloads that no cluster runs any more.
 pub(super) fn forget_removed(placer: &mut Placer, movement: &mut Movement, id: Id) {
-    let given_up = &movement.track(id).succession.given_up;
+    let given_up = &movement.move_state(id).succession.given_up;
     if !given_up.is_empty() && *given_up != workloads::given_up(placer, movement, id) {
         refresh(placer, movement, id);
     }
@@ -210,7 +210,7 @@ pub(super) fn predecessors(placer: &Placer, movement: &Movement, id: Id) -> BTre
 
 /// Whether a placement is on either side of a succession.
 pub(super) fn concerns(placer: &Placer, movement: &Movement, id: Id) -> bool {
-    !movement.track(id).succession.given_up.is_empty()
+    !movement.move_state(id).succession.given_up.is_empty()
         || !predecessors(placer, movement, id).is_empty()
 }
 
@@ -223,14 +223,14 @@ fn claimants(placer: &Placer, movement: &Movement, id: Id, workload: &ManifestId
 }
 
 pub(super) fn successors(placer: &Placer, movement: &Movement, id: Id) -> BTreeSet<Id> {
-    let given_up = &movement.track(id).succession.given_up;
+    let given_up = &movement.move_state(id).succession.given_up;
     given_up.iter().flat_map(|it| claimants(placer, movement, id, it)).collect()
 }
 
 /// Whether another placement claims a workload that this one has given up, or may be about to.
 pub(crate) fn has_successor(placer: &Placer, movement: &Movement, key: &PlacementKey) -> bool {
     placer.entries.find(key).is_some_and(|id| {
-        let mut given_up = movement.track(id).succession.given_up.iter();
+        let mut given_up = movement.move_state(id).succession.given_up.iter();
         !successors(placer, movement, id).is_empty()
             || given_up.any(|it| may_be_claimed(placer, movement, id, it))
     })
@@ -248,7 +248,8 @@ pub(crate) fn predecessor_keys<'a>(
 /// What a predecessor runs on the clusters that may still have what it has given up.
 fn earlier_runs(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
     let current = placer.entries[id].application().and_then(|it| it.revision.as_ref());
-    let mut runs: Vec<Run> = movement.track(id).booked[0].iter().flat_map(|it| it.runs()).collect();
+    let mut runs: Vec<Run> =
+        movement.move_state(id).booked[0].iter().flat_map(|it| it.runs()).collect();
     runs.retain(|it| current.is_none() || it.commitment.revision.as_ref() != current);
     runs
 }
@@ -256,13 +257,13 @@ fn earlier_runs(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
 /// To be called when what a placement runs has changed, since its successors are paced by that.
 pub(super) fn wake_successors(placer: &mut Placer, movement: &Movement, id: Id) {
     for successor in successors(placer, movement, id) {
-        placer.agenda.add(List::Unwritten, successor);
+        placer.queue.add(List::Unwritten, successor);
     }
 }
 
 /// Whether a revision of a placement has all its workloads: the current one, or a stable one that came with them.
 fn is_whole(placer: &Placer, movement: &Movement, id: Id, revision: &Arc<str>) -> bool {
-    let stable = movement.track(id).stable.as_ref().filter(|it| it.revision() == revision);
+    let stable = movement.move_state(id).stable.as_ref().filter(|it| it.revision() == revision);
     placer.entries[id].application().is_some_and(|application| {
         application.revision.as_ref() == Some(revision)
             || stable

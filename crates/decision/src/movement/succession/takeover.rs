@@ -42,11 +42,11 @@ impl<'a> Takeover<'a> {
         if predecessors.is_empty() {
             return takeover;
         }
-        let (track, revision) = (movement.track(id), served_revision(placer, id));
+        let (move_state, revision) = (movement.move_state(id), served_revision(placer, id));
         let is_whole = |revision: &Arc<str>| is_whole(placer, movement, id, revision);
         let own = stored.runs().into_iter().filter(|it| it.commitment != Commitment::default());
         let own: BTreeMap<Slot, Run> = own.map(|it| (it.target, it)).collect();
-        let report = |slot: Slot| track.seen.get(&slot).and_then(|it| it.running());
+        let report = |slot: Slot| move_state.seen.get(&slot).and_then(|it| it.running());
         let runs_whole = |run: &Run| {
             let Some(committed) = &run.commitment.revision else { return true };
             is_whole(committed) && report(run.target).is_none_or(|it| is_whole(&it.revision))
@@ -54,15 +54,16 @@ impl<'a> Takeover<'a> {
         takeover.can_replace = revision.is_some() && own.values().all(runs_whole);
         takeover.is_ready = (placer.ledger.record(id).slots())
             .all(|slot| report(slot).is_some_and(|it| it.is_well() && is_whole(&it.revision)));
-        takeover.stable = track.stable.as_ref().map(|it| it.revision()).filter(|it| is_whole(it));
+        takeover.stable =
+            move_state.stable.as_ref().map(|it| it.revision()).filter(|it| is_whole(it));
         for predecessor in predecessors {
-            let progress = movement.track(predecessor).booked[0].as_ref();
+            let progress = movement.move_state(predecessor).booked[0].as_ref();
             let progress = progress.and_then(|it| it.history().rollout.as_ref());
             let is_about_it =
                 |it: &&RolloutProgress| revision.is_some_and(|own| **own == *it.revision);
             takeover.rollout =
                 takeover.rollout.or(progress.filter(|it| own.is_empty() && is_about_it(it)));
-            let next = movement.track(predecessor).booked[1].as_ref().map(|it| it.runs());
+            let next = movement.move_state(predecessor).booked[1].as_ref().map(|it| it.runs());
             for run in earlier_runs(placer, movement, predecessor) {
                 let goes_on = |next: &Vec<Run>| {
                     let index = next.binary_search_by_key(&run.target, |it| it.target);
@@ -84,7 +85,7 @@ impl<'a> Takeover<'a> {
         mut run: Run,
         own: &BTreeMap<Slot, Run>,
     ) {
-        let (slot, theirs) = (run.target, movement.track(predecessor));
+        let (slot, theirs) = (run.target, movement.move_state(predecessor));
         let their_report = theirs.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
         let reported = their_report.running().map(|it| &it.revision);
         let commitment = &mut run.commitment;
@@ -121,7 +122,7 @@ impl<'a> Takeover<'a> {
         if !is_whole || self.runs.contains_key(&slot) {
             self.partial.insert(slot);
         }
-        let seen = movement.track(id).seen.get(&slot);
+        let seen = movement.move_state(id).seen.get(&slot);
         if let Some(run) = own.get(&slot).filter(|it| it.commitment.revision.is_some())
             && seen.is_some_and(|it| it.is_absent())
         {
@@ -178,7 +179,7 @@ fn parted_from_data(
     let (entry, record) = (&placer.entries[id], placer.ledger.record(id));
     let is_elsewhere = !record.shares.is_empty() && record.share(slot).is_none();
     let application = entry.application().filter(|it| it.pinned && is_elsewhere)?;
-    let mut given_up = movement.track(predecessor).succession.given_up.iter();
+    let mut given_up = movement.move_state(predecessor).succession.given_up.iter();
     let workload = given_up.find(|it| application.data_holders.contains(it))?;
     let (target, other) = (placer.fleet().key(slot), &placer.entries[predecessor].key().name);
     let what = format_args!(

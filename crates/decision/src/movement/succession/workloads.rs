@@ -12,12 +12,12 @@ use crate::{Id, Placer};
 
 /// Those that its clusters may run, and that it no longer asks for.
 pub(super) fn given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<ManifestId> {
-    let (entry, track) = (&placer.entries[id], movement.track(id));
+    let (entry, move_state) = (&placer.entries[id], movement.move_state(id));
     let Some(stored) = &entry.stored else { return Vec::new() };
     let has_left = stored.history().orphaned || matches!(entry.presence, Presence::Gone);
     if !entry.is_readable() && !has_left {
         // What it asks for is unknown.
-        return track.succession.given_up.clone();
+        return move_state.succession.given_up.clone();
     }
     let is_wanted = |kind: &str, name: &str| {
         let mut wanted = claims(placer, id).iter().chain(entry.sought());
@@ -29,13 +29,15 @@ pub(super) fn given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<Mani
     let mut all: Vec<ManifestId> = listed.map(|it| identify(placer, id, it)).collect();
     if stored.history().workloads.is_empty() {
         // A decision that was rebuilt, or that an earlier release wrote, lists none.
-        all.extend(track.succession.claims.iter().chain(&track.succession.given_up).cloned());
+        all.extend(
+            move_state.succession.claims.iter().chain(&move_state.succession.given_up).cloned(),
+        );
     }
     let current = entry.application().and_then(|it| it.revision.as_ref());
     let is_earlier = |revision: &Arc<str>| Some(revision) != current;
     // Until a cluster is Ready without them, they may still be there, and so may the order to remove them.
     let has_moved_on = |run: &Run| {
-        let report = track.seen.get(&run.target).and_then(|it| it.running());
+        let report = move_state.seen.get(&run.target).and_then(|it| it.running());
         !run.commitment.withdrawn
             && run.commitment.revision.as_ref().is_none_or(|committed| {
                 !is_earlier(committed)
@@ -43,7 +45,7 @@ pub(super) fn given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<Mani
             })
     };
     let runs_earlier = || {
-        let mut reports = track.seen.values().filter_map(|it| it.last());
+        let mut reports = move_state.seen.values().filter_map(|it| it.last());
         !stored.runs().iter().all(has_moved_on) || reports.any(|it| is_earlier(&it.revision))
     };
     all.retain(|it| !is_wanted(&it.kind, &it.name));
@@ -51,7 +53,8 @@ pub(super) fn given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<Mani
         all.clear();
     }
     // A new share may yet start at the stable revision.
-    let stable = track.stable.as_ref().filter(|it| current.is_some() && is_earlier(it.revision()));
+    let stable =
+        move_state.stable.as_ref().filter(|it| current.is_some() && is_earlier(it.revision()));
     let stable = stable.and_then(|it| it.open()).into_iter();
     let stable = stable.flat_map(|it| &it.application.exclusive);
     all.extend(stable.filter(|it| !is_wanted(&it.kind, &it.name)).cloned());
@@ -81,7 +84,7 @@ pub(crate) fn remember_workloads(
         let claimed = claims(placer, id).iter().map(ManifestRef::from);
         workloads = claimed.filter(|it| is_delivered || workloads.contains(it)).collect();
     }
-    workloads.extend(movement.track(id).succession.given_up.iter().map(ManifestRef::from));
+    workloads.extend(movement.move_state(id).succession.given_up.iter().map(ManifestRef::from));
     workloads.sort();
     workloads.dedup();
     workloads.shrink_to_fit();

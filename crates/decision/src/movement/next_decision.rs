@@ -16,7 +16,7 @@ use super::succession::{self, Handover, Takeover};
 use crate::ledger::{Detail, Record, Run};
 use crate::{Access, HeldBack, Id, Placer, jobs};
 
-pub(super) struct Course {
+pub(super) struct NextDecision {
     /// `None` if there is to be no decision.
     pub(super) record: Option<Arc<Record>>,
     pub(super) waits: Vec<(Slot, WaitReason)>,
@@ -30,7 +30,7 @@ pub(super) struct Course {
     pub(super) held_back: Vec<HeldBack>,
 }
 
-impl Course {
+impl NextDecision {
     /// Adds to the next record what its clusters are to run, where that differs from their shares.
     fn new(
         fleet: &Fleet,
@@ -91,40 +91,42 @@ impl Course {
     }
 }
 
-/// The course of a placement that has no write under way.
-pub(super) fn course(
+/// The next decision of a placement that has no write under way.
+pub(super) fn next_decision(
     placer: &Placer,
     movement: &Movement,
     id: Id,
     awaits_successor: bool,
-) -> Course {
-    let handover = &movement.track(id).succession.handover;
-    let mut course = paced_course(placer, movement, id, handover, awaits_successor);
-    course.held_back.extend(handover.held_back(placer, movement, id));
-    course
+) -> NextDecision {
+    let handover = &movement.move_state(id).succession.handover;
+    let mut next_decision = paced_decision(placer, movement, id, handover, awaits_successor);
+    next_decision.held_back.extend(handover.held_back(placer, movement, id));
+    next_decision
 }
 
-fn paced_course(
+fn paced_decision(
     placer: &Placer,
     movement: &Movement,
     id: Id,
     handover: &Handover,
     awaits_successor: bool,
-) -> Course {
+) -> NextDecision {
     let (entry, nothing) = (&placer.entries[id], placer.ledger.nothing());
-    let booked = movement.track(id).booked[0].as_ref();
+    let booked = movement.move_state(id).booked[0].as_ref();
     let (mut stored, wanted) = (booked.unwrap_or(nothing), placer.ledger.record(id));
-    let Some(placement) = entry.object() else { return farewell(placer, movement, id, stored) };
+    let Some(placement) = entry.object() else {
+        return removal_decision(placer, movement, id, stored);
+    };
     if placer.is_replaced(id, stored)
         && !stored.history().orphaned
         && !may_succeed(placer, id, stored)
     {
-        let course = farewell(placer, movement, id, stored);
+        let next_decision = removal_decision(placer, movement, id, stored);
         // Another tool runs on what was published. With no decision in between, this one could not start from that.
         let was_published = !placement.spec.publish.is_empty()
             && stored.runs().iter().any(|it| it.commitment.is_listed());
-        if course.record.is_some() || was_published {
-            return course;
+        if next_decision.record.is_some() || was_published {
+            return next_decision;
         }
         stored = nothing;
     }
@@ -134,14 +136,15 @@ fn paced_course(
         if contested.is_empty() { (**wanted).clone() } else { without_growth(wanted, stored) };
     next.placement_uid = placement.metadata.uid.clone().or(stored.placement_uid.clone());
     let current = entry.application().and_then(|it| it.revision.as_ref());
-    let stable = movement.track(id).stable.as_deref().filter(|it| Some(it.revision()) != current);
+    let stable =
+        movement.move_state(id).stable.as_deref().filter(|it| Some(it.revision()) != current);
     let takeover = Takeover::of(placer, movement, id, stored);
     let context = Context {
         fleet: placer.fleet(),
         now: placer.now,
         settings: &movement.pacing,
         desired: Desired {
-            is_reported: movement.track(id).is_reported,
+            is_reported: movement.move_state(id).is_reported,
             is_taking_over: !takeover.occupied.is_empty(),
             ..desired(placer, id, &placement.spec, stored, stable)
         },
@@ -163,23 +166,24 @@ fn paced_course(
     }
     let paced = berth_pacing::pace(&context, &mut clusters);
     let replaced = takeover.leave_the_rest(&mut clusters, placement.spec.suspend);
-    let mut course = Course::new(placer.fleet(), stored, next.clone(), clusters, paced);
-    course.remember_workloads(placer, movement, id, stored);
+    let mut next_decision =
+        NextDecision::new(placer.fleet(), stored, next.clone(), clusters, paced);
+    next_decision.remember_workloads(placer, movement, id, stored);
     if booked.is_none() {
-        course.record.take_if(|it| {
+        next_decision.record.take_if(|it| {
             it.shares.is_empty() && it.notes().transit.is_empty() && it.notes().completed.is_none()
         });
     }
-    let held_back = takeover.held_back.map_or(course.held_back, |it| vec![it]);
-    Course { contested, replaced, held_back, ..course }
+    let held_back = takeover.held_back.map_or(next_decision.held_back, |it| vec![it]);
+    NextDecision { contested, replaced, held_back, ..next_decision }
 }
 
-/// The course of a stored decision whose placement is gone. A later placement of its name waits for that.
-fn farewell(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> Course {
+/// The next decision of a placement that is gone and has a stored one. A later placement of its name waits for that.
+fn removal_decision(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> NextDecision {
     let nothing = placer.ledger.nothing();
     let mut clusters =
         paced_clusters(placer, movement, id, [stored, nothing, nothing], &Takeover::default());
-    let handover = &movement.track(id).succession.handover;
+    let handover = &movement.move_state(id).succession.handover;
     let is_abandoned = succession::has_lost_successor(placer, movement, id);
     berth_pacing::withdraw(&mut clusters, |slot| is_abandoned || handover.is_awaited(slot));
     let (mut paced, mut last) = (Paced::default(), Record::default());
@@ -196,15 +200,15 @@ fn farewell(placer: &Placer, movement: &Movement, id: Id, stored: &Record) -> Co
     let acknowledged = acknowledged.or(stored.history().acknowledged.as_ref()).cloned();
     last.edit_notes(|notes| notes.history.acknowledged = acknowledged);
     last.placement_uid.clone_from(&stored.placement_uid);
-    let mut course = Course::new(placer.fleet(), stored, last, clusters, paced);
-    course.remember_workloads(placer, movement, id, stored);
-    course.record.take_if(|record| record.notes().transit.is_empty());
-    course
+    let mut next_decision = NextDecision::new(placer.fleet(), stored, last, clusters, paced);
+    next_decision.remember_workloads(placer, movement, id, stored);
+    next_decision.record.take_if(|record| record.notes().transit.is_empty());
+    next_decision
         .waits
         .extend(placer.ledger.record(id).slots().map(|slot| (slot, WaitReason::Predecessor)));
-    course.waits.sort_by_key(|&(slot, _)| slot);
-    course.waits.dedup_by_key(|&mut (slot, _)| slot);
-    course
+    next_decision.waits.sort_by_key(|&(slot, _)| slot);
+    next_decision.waits.dedup_by_key(|&mut (slot, _)| slot);
+    next_decision
 }
 
 fn desired<'a>(
@@ -225,7 +229,7 @@ fn desired<'a>(
         spec,
         application,
         stable: stable.map(SavedRevision::revision),
-        is_being_decided: placer.agenda.is_due(id),
+        is_being_decided: placer.queue.is_due(id),
         is_reported: false,
         is_taking_over: false,
         has_ended: record.notes().completed.is_some(),
@@ -246,11 +250,13 @@ fn paced_clusters<'a>(
     [stored, next, wanted]: [&'a Record; 3],
     takeover: &Takeover<'a>,
 ) -> Vec<Cluster<'a>> {
-    let (fleet, track, tenant) =
-        (placer.fleet(), movement.track(id), &placer.entries[id].key().workspace);
+    let (fleet, move_state, tenant) =
+        (placer.fleet(), movement.move_state(id), &placer.entries[id].key().workspace);
     let mut runs: BTreeMap<Slot, Option<Run>> = wanted.slots().map(|it| (it, None)).collect();
-    let allocated =
-        track.seen.iter().filter(|(_, it)| it.running().is_some_and(|it| it.allocated.is_some()));
+    let allocated = move_state
+        .seen
+        .iter()
+        .filter(|(_, it)| it.running().is_some_and(|it| it.allocated.is_some()));
     runs.extend(allocated.map(|(&slot, _)| (slot, None)));
     let inherited = succession::inherited_jobs(placer, movement, id).into_iter();
     let inherited = inherited.filter(|it| wanted.share(it.target).is_none());
@@ -260,15 +266,15 @@ fn paced_clusters<'a>(
     }
     let clusters = runs.into_iter().map(|(slot, run)| {
         let mut occupied_by_others =
-            movement.books.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
+            movement.reservations.on(slot).map(|it| it.occupied.clone()).unwrap_or_default();
         run.iter().for_each(|run| occupied_by_others.subtract(&run.commitment.resources));
         takeover.occupied.get(&slot).inspect(|it| occupied_by_others.subtract(it));
-        let seen = track.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
+        let seen = move_state.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
         let (run, observation) =
             takeover.runs.get(&slot).map_or((run, seen), |(run, seen)| (Some(run.clone()), seen));
         let goal = wanted.part(slot);
         // Another tool needs no SyncTarget to run a share, and would remove it as soon as it is not listed.
-        let outlasts_target = track.is_reported || goal.is_some();
+        let outlasts_target = move_state.is_reported || goal.is_some();
         let run = run.filter(|run| {
             (outlasts_target && run.commitment.is_listed())
                 || !placer.is_lost(slot, run.uid.as_ref())
@@ -286,10 +292,10 @@ fn paced_clusters<'a>(
             is_reserved,
             awaits_handover: false,
             is_partial: takeover.is_partial(slot),
-            is_barred: track.barred.contains(slot),
+            is_barred: move_state.barred.contains(slot),
             eviction: is_denied
                 .then_some(Eviction::Expelled)
-                .or(track.evictions.get(&slot).copied()),
+                .or(move_state.evictions.get(&slot).copied()),
             last_decided: stored.share(slot).map_or(0, |share| share.replicas),
             commitment: run.map(|run| run.commitment).unwrap_or_default(),
             occupied_by_others,
@@ -321,8 +327,11 @@ fn contested(placer: &Placer, movement: &Movement, stored: &Record, wanted: &Rec
     let is_contested = |share: &&Share| {
         let own = stored.share(share.slot).map_or(&none, |it| &it.resources);
         let others = || {
-            let mut promised =
-                movement.books.on(share.slot).map(|it| it.promised.clone()).unwrap_or_default();
+            let mut promised = movement
+                .reservations
+                .on(share.slot)
+                .map(|it| it.promised.clone())
+                .unwrap_or_default();
             promised.subtract(own);
             promised
         };

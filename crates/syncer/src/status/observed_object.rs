@@ -9,7 +9,7 @@ use super::health::pods_not_ready;
 use super::pod::UNSCHEDULABLE;
 use super::{Awaits, Health};
 use crate::member::Pod;
-use crate::share::{Role, Why};
+use crate::share::{Cause, Role};
 
 /// How long an object is not ready after one of its containers has restarted, which is long enough to be reported.
 const AFTER_RESTART: Duration = Duration::from_secs(10);
@@ -19,25 +19,25 @@ const AFTER_RESTART: Duration = Duration::from_secs(10);
 pub(crate) enum Outcome {
     Applied,
     /// It will be applied once something else has happened.
-    Waiting(Why),
-    Refused(Why),
+    Waiting(Cause),
+    Refused(Cause),
 }
 
 /// All that is known of one object.
 #[derive(Clone, Debug)]
-pub(crate) struct Standing {
+pub(crate) struct ObservedObject {
     pub(crate) id: ManifestRef,
     pub(crate) outcome: Outcome,
     /// Of what is on the member, which after a refusal is an earlier version.
     pub(crate) health: Health,
     pub(crate) pods: Vec<Arc<Pod>>,
     /// The member's last complaint that it could not create a pod for it.
-    pub(crate) failed_create: Option<Why>,
+    pub(crate) failed_create: Option<Cause>,
     /// When it turns ready, if only time stands in the way.
     pub(crate) settles_in: Option<Duration>,
 }
 
-impl Standing {
+impl ObservedObject {
     /// Decides the health of an object whose own status does not.
     pub(crate) fn go_by_pods(&mut self, now: Timestamp) {
         let Awaits::Pods { deadline } = self.health.awaits else { return };
@@ -62,7 +62,7 @@ impl Standing {
             && !matches!(Role::of(&self.id), Role::Job | Role::CronJob)
         {
             self.health.state = ObjectState::Progressing;
-            self.health.why = Some(Why::new("Restarted", "a container has just been restarted"));
+            self.health.why = Some(Cause::new("Restarted", "a container has just been restarted"));
             self.settles_in = left;
         }
     }
@@ -83,7 +83,7 @@ impl Standing {
         Some(least.min(self.health.wanted.unwrap_or(least)))
     }
 
-    pub(super) fn judge(&self) -> (ObjectState, Option<Why>) {
+    pub(super) fn judge(&self) -> (ObjectState, Option<Cause>) {
         let (role, health) = (Role::of(&self.id), &self.health);
         let wanted = health.wanted.unwrap_or(0);
         let is_short = (role.keeps_pods() || !self.pods.is_empty())

@@ -3,9 +3,9 @@
 use berth_placement_api::{OnViolation, PolicyMode, RuleEffect};
 use berth_scheduler_core::{RuleVerdicts, Slot, Surroundings, TargetSet};
 
-use super::{Bound, Policies, Scene, Verdicts};
-use crate::ledger::Edition;
-use crate::placer::{Entry, Interests};
+use super::{Bound, Policies, RuleInputs, Verdicts};
+use crate::ledger::PolicyGeneration;
+use crate::placer::{Entry, QueueingHints};
 use crate::workspaces::Workspaces;
 use crate::{Breach, Id, Placer, RuleRef};
 
@@ -20,17 +20,17 @@ fn rules_of<'a>(policies: &'a Policies, entry: &'a Entry, mode: PolicyMode) -> V
     rules
 }
 
-/// What judging needs of the Planner, borrowed apart from the rules.
-struct Court<'a> {
+/// What evaluating rules needs of the Planner, borrowed apart from the rules.
+struct RuleContext<'a> {
     fleet: &'a berth_scheduler_core::Fleet,
     workspaces: &'a mut Workspaces,
     verdicts: &'a mut Verdicts,
     entry: &'a Entry,
 }
 
-impl Court<'_> {
+impl RuleContext<'_> {
     /// The verdicts on these targets. For a Prefer rule, `denied` is where it does not hold.
-    fn hear(&mut self, bound: &Bound<'_>, targets: &TargetSet) -> RuleVerdicts {
+    fn evaluate_on(&mut self, bound: &Bound<'_>, targets: &TargetSet) -> RuleVerdicts {
         let (fleet, workspace) = (self.fleet, &self.entry.key().workspace);
         let mut result = RuleVerdicts::default();
         let judged = match bound.provider(workspace) {
@@ -41,13 +41,13 @@ impl Court<'_> {
             result.failed = judged;
             return result;
         };
-        let scene = Scene { fleet, workspaces: self.workspaces, placement, workspace };
+        let rule_inputs = RuleInputs { fleet, workspaces: self.workspaces, placement, workspace };
         // With the feature `log`, a span works out its fields even when nobody listens.
         let _rule = tracing::enabled!(tracing::Level::DEBUG).then(|| {
             tracing::debug_span!("rule", rule = %bound.reference(), placement = %self.entry.key())
                 .entered()
         });
-        let table = self.verdicts.of(compiled.program(), &scene, &judged);
+        let table = self.verdicts.of(compiled.program(), &rule_inputs, &judged);
         result.on_entry = compiled.is_entry();
         if judged.intersects(&table.fails) {
             result.failed = judged.and(&table.fails);
@@ -64,41 +64,43 @@ impl Court<'_> {
 }
 
 impl Placer {
-    fn convene(&mut self, id: Id, mode: PolicyMode) -> (Vec<Bound<'_>>, Court<'_>) {
+    fn open_rule_context(&mut self, id: Id, mode: PolicyMode) -> (Vec<Bound<'_>>, RuleContext<'_>) {
         self.verdicts.forget_load(&mut self.ledger.touched);
         let Self { policies, entries, ledger, workspaces, verdicts, .. } = self;
         let entry = &entries[id];
         (
             rules_of(policies, entry, mode),
-            Court { fleet: ledger.fleet(), workspaces, verdicts, entry },
+            RuleContext { fleet: ledger.fleet(), workspaces, verdicts, entry },
         )
     }
 
     /// Adds the rules' verdicts, and returns what else could change them.
-    pub(crate) fn add_rules(&mut self, id: Id, surroundings: &mut Surroundings) -> Interests {
-        let mut interests = Interests::default();
+    pub(crate) fn add_rules(&mut self, id: Id, surroundings: &mut Surroundings) -> QueueingHints {
+        let mut queueing_hints = QueueingHints::default();
         if self.policies.is_empty() && self.entries[id].rules().is_empty() {
-            return interests;
+            return queueing_hints;
         }
-        let (record, rations) = (self.ledger.record(id).clone(), super::ration::rations(self, id));
-        let (rules, mut court) = self.convene(id, PolicyMode::Enforce);
+        let (record, eviction_budgets) =
+            (self.ledger.record(id).clone(), super::eviction_budget::eviction_budgets(self, id));
+        let (rules, mut rule_context) = self.open_rule_context(id, PolicyMode::Enforce);
         if rules.is_empty() {
-            return interests;
+            return queueing_hints;
         }
         // No rule is asked about a target that the selector has rejected by then.
         let mut targets = surroundings.visible.clone();
         if let Some(selector) =
-            court.entry.object().and_then(|it| it.spec.cluster_selector.as_ref())
+            rule_context.entry.object().and_then(|it| it.spec.cluster_selector.as_ref())
         {
-            court.fleet.narrow(&mut targets, selector);
+            rule_context.fleet.narrow(&mut targets, selector);
             targets.extend(record.slots().filter(|&slot| surroundings.visible.contains(slot)));
         }
         for bound in &rules {
-            let mut verdicts = court.hear(bound, &targets);
-            if let Some(ration) =
-                rations.iter().find(|it| bound.edition().as_ref() == Some(&it.edition))
+            let mut verdicts = rule_context.evaluate_on(bound, &targets);
+            if let Some(eviction_budget) = eviction_budgets
+                .iter()
+                .find(|it| bound.policy_generation().as_ref() == Some(&it.policy_generation))
             {
-                verdicts.spared = ration.spared.clone();
+                verdicts.spared = eviction_budget.spared.clone();
             }
             match bound.rule {
                 Some((rule, _)) if bound.is_preference() => {
@@ -108,13 +110,14 @@ impl Placer {
                 }
                 rule => {
                     let reads = rule.map(|(_, compiled)| compiled.program().reads());
-                    interests.load |= reads.is_some_and(berth_cel_policy::Reads::load);
-                    interests.room |= reads.is_some_and(|reads| reads.target_labels().is_none());
+                    queueing_hints.load |= reads.is_some_and(berth_cel_policy::Reads::load);
+                    queueing_hints.room |=
+                        reads.is_some_and(|reads| reads.target_labels().is_none());
                     surroundings.rules.push(verdicts);
                 }
             }
         }
-        interests
+        queueing_hints
     }
 
     /// The targets from which a rule evicts a placement.
@@ -132,9 +135,9 @@ impl Placer {
         id: Id,
         targets: &TargetSet,
         only_evicting: bool,
-    ) -> Vec<(Option<Edition>, TargetSet)> {
-        let (mut rules, mut court) = self.convene(id, PolicyMode::Enforce);
-        let entry = court.entry;
+    ) -> Vec<(Option<PolicyGeneration>, TargetSet)> {
+        let (mut rules, mut rule_context) = self.open_rule_context(id, PolicyMode::Enforce);
+        let entry = rule_context.entry;
         rules.retain(|bound| {
             bound.rule.is_some_and(|(rule, compiled)| {
                 // What a rule would make of a placement that cannot be read is unknown.
@@ -150,16 +153,17 @@ impl Placer {
                     && can_tell()
             })
         });
-        let mut found: Vec<(Option<Edition>, TargetSet)> = Vec::new();
+        let mut found: Vec<(Option<PolicyGeneration>, TargetSet)> = Vec::new();
         for bound in &rules {
-            let denied = court.hear(bound, &targets.and(court.fleet.all())).denied;
+            let denied =
+                rule_context.evaluate_on(bound, &targets.and(rule_context.fleet.all())).denied;
             if denied.is_empty() {
                 continue;
             }
-            let edition = bound.edition();
-            match found.last_mut().filter(|(last, _)| *last == edition) {
+            let policy_generation = bound.policy_generation();
+            match found.last_mut().filter(|(last, _)| *last == policy_generation) {
                 Some((_, all)) => all.union_with(&denied),
-                None => found.push((edition, denied)),
+                None => found.push((policy_generation, denied)),
             }
         }
         found
@@ -174,21 +178,21 @@ impl Placer {
         }
         let held: TargetSet = self.ledger.record(id).slots().collect();
         self.ledger.lift(id);
-        let (rules, mut court) = self.convene(id, mode);
-        let (held, mut breaches) = (held.and(court.fleet.all()), Vec::new());
+        let (rules, mut rule_context) = self.open_rule_context(id, mode);
+        let (held, mut breaches) = (held.and(rule_context.fleet.all()), Vec::new());
         for bound in rules.iter().filter(|bound| !bound.is_preference()) {
-            let mut verdicts = court.hear(bound, &held);
+            let mut verdicts = rule_context.evaluate_on(bound, &held);
             if mode == PolicyMode::Audit {
                 verdicts.denied.union_with(&verdicts.failed);
             } else if verdicts.on_entry {
                 continue;
             }
             breaches.extend(verdicts.denied.iter().map(|slot| Breach {
-                target: court.fleet.key(slot).clone(),
+                target: rule_context.fleet.key(slot).clone(),
                 rule: bound.reference(),
             }));
         }
-        self.ledger.put_down(id, None);
+        self.ledger.end_lift(id, None);
         breaches.sort_by(|a, b| a.target.cmp(&b.target));
         breaches
     }
@@ -209,13 +213,13 @@ impl Placer {
             return Some((rule, words));
         };
         let (placement, workspace) = (entry.object()?, &entry.key().workspace);
-        let scene = Scene {
+        let rule_inputs = RuleInputs {
             fleet: self.ledger.fleet(),
             workspaces: &self.workspaces,
             placement,
             workspace,
         };
-        let words = match (scene.test(compiled.program(), slot)?, &rule.message) {
+        let words = match (rule_inputs.test(compiled.program(), slot)?, &rule.message) {
             (Err(error), _) => format!("{rule} fails: {error}"),
             (Ok(_), Some(message)) => format!("{rule}: {message}"),
             (Ok(result), None) => {

@@ -19,7 +19,7 @@ use crate::{Id, Placer};
 const TAINT_SETS: usize = 8;
 
 /// One way to ask for less. Turning it further never makes a placement harder to fit.
-pub(super) struct Knob {
+pub(super) struct Relaxation {
     /// How far it turns, from 1.
     pub(super) steps: u64,
     /// Turns it so far, and says what that did.
@@ -30,34 +30,35 @@ type Edit<T, By, Said = ()> = Box<dyn Fn(&mut T, By) -> Said>;
 type Terms = fn(&mut Spec) -> &mut Vec<AffinityTerm>;
 
 #[derive(Default)]
-struct Knobs(Vec<Knob>);
+struct Relaxations(Vec<Relaxation>);
 
-impl Knobs {
-    fn dial(&mut self, steps: i64, turn: impl Fn(&mut Spec, i64) -> String + 'static) {
+impl Relaxations {
+    fn add_stepped(&mut self, steps: i64, turn: impl Fn(&mut Spec, i64) -> String + 'static) {
         let turn = Box::new(move |spec: &mut Spec, step: u64| turn(spec, step.cast_signed()));
-        self.0.extend((steps > 0).then(|| Knob { steps: steps.unsigned_abs(), turn }));
+        self.0.extend((steps > 0).then(|| Relaxation { steps: steps.unsigned_abs(), turn }));
     }
 
     fn switch(&mut self, words: String, flip: impl Fn(&mut Spec) + 'static) {
-        self.dial(1, move |spec, _| {
+        self.add_stepped(1, move |spec, _| {
             flip(spec);
             words.clone()
         });
     }
 }
 
-pub(super) fn find(placer: &Placer, id: Id, visible: &TargetSet) -> Vec<Knob> {
-    let (entry, fleet, mut knobs) = (&placer.entries[id], placer.fleet(), Knobs::default());
+pub(super) fn find(placer: &Placer, id: Id, visible: &TargetSet) -> Vec<Relaxation> {
+    let (entry, fleet, mut relaxations) =
+        (&placer.entries[id], placer.fleet(), Relaxations::default());
     if let Some((placement, application)) = entry.object().zip(entry.application()) {
         let (spec, replicas) = (&placement.spec, i64::from(application.demand.replicas));
-        knobs.size(spec, replicas);
-        knobs.taints(spec, fleet, visible);
-        knobs.selector(spec, fleet, visible);
-        knobs.reach(spec, fleet, visible);
-        knobs.terms(spec);
-        knobs.constraints(spec, replicas, visible.len());
+        relaxations.size(spec, replicas);
+        relaxations.taints(spec, fleet, visible);
+        relaxations.selector(spec, fleet, visible);
+        relaxations.reach(spec, fleet, visible);
+        relaxations.terms(spec);
+        relaxations.constraints(spec, replicas, visible.len());
     }
-    knobs.0
+    relaxations.0
 }
 
 fn constraints(spec: &mut Spec) -> &mut Constraints {
@@ -68,14 +69,14 @@ fn selector(spec: &mut Spec) -> &mut LabelSelector {
     spec.cluster_selector.get_or_insert_default()
 }
 
-impl Knobs {
+impl Relaxations {
     fn size(&mut self, spec: &Spec, replicas: i64) {
         // A divided placement needs a replica for each of its clusters.
         let minimums = spec.constraints.iter().filter(|_| spec.division.mode.divides());
         let minimums = minimums
             .flat_map(|it| it.spread.iter().map(|s| s.min_domains).chain([it.min_clusters]));
         let fewest = minimums.flatten().max().map_or(1, i64::from);
-        self.dial(replicas - fewest, move |spec, step| {
+        self.add_stepped(replicas - fewest, move |spec, step| {
             spec.replicas = Some((replicas - step) as i32);
             format!("lower replicas from {replicas} to {}", replicas - step)
         });
@@ -83,7 +84,7 @@ impl Knobs {
             let (name, amount) = (name.clone(), Resources::amount(name, was).unwrap_or(0));
             let unit = if name != CPU && Resources::is_bytes(&name) { 1 << 20 } else { 1 };
             let units = (amount - 1) / unit + 1;
-            self.dial(units - 1, move |spec, step| {
+            self.add_stepped(units - 1, move |spec, step| {
                 let less = Resources::quantity(&name, (units - step) * unit);
                 spec.resource_requirements
                     .get_or_insert_default()
@@ -197,7 +198,7 @@ impl Knobs {
         let farther: BTreeSet<i32> =
             known.map(|it| it.ceil() as i32).filter(|&it| it > was).collect();
         let farther: Vec<i32> = farther.into_iter().collect();
-        self.dial(farther.len().cast_signed() as i64 + 1, move |spec, step| {
+        self.add_stepped(farther.len().cast_signed() as i64 + 1, move |spec, step| {
             let most = farther.get(step.unsigned_abs() as usize - 1).copied();
             spec.latency.get_or_insert_default().max_milliseconds = most;
             match most {
@@ -228,42 +229,43 @@ impl Knobs {
     fn constraints(&mut self, spec: &Spec, replicas: i64, targets: usize) {
         let Some(written) = &spec.constraints else { return };
         let targets = targets.cast_signed() as i64;
-        let mut dial = |field: String, was: Option<i32>, end: i64, set: Edit<Constraints, i32>| {
-            let Some(was) = was.map(i64::from) else { return };
-            let (sign, verb) = if field.contains("max") { (1, "raise") } else { (-1, "lower") };
-            self.dial((end - was) * sign, move |spec, step| {
-                set(constraints(spec), (was + sign * step) as i32);
-                format!("{verb} {field} from {was} to {}", was + sign * step)
-            });
-        };
+        let mut add_stepped =
+            |field: String, was: Option<i32>, end: i64, set: Edit<Constraints, i32>| {
+                let Some(was) = was.map(i64::from) else { return };
+                let (sign, verb) = if field.contains("max") { (1, "raise") } else { (-1, "lower") };
+                self.add_stepped((end - was) * sign, move |spec, step| {
+                    set(constraints(spec), (was + sign * step) as i32);
+                    format!("{verb} {field} from {was} to {}", was + sign * step)
+                });
+            };
         let most = match written.max_clusters {
             Some(MaxClusters::Count(most)) => Some(most),
             _ => None,
         };
-        dial(
+        add_stepped(
             "minClusters".into(),
             written.min_clusters,
             1,
             Box::new(|it, n| it.min_clusters = Some(n)),
         );
-        dial(
+        add_stepped(
             "maxClusters".into(),
             most,
             targets,
             Box::new(|it, n| it.max_clusters = Some(MaxClusters::Count(n))),
         );
         let (field, was) = ("maxReplicasPerCluster".into(), written.max_replicas_per_cluster);
-        dial(field, was, replicas, Box::new(|it, n| it.max_replicas_per_cluster = Some(n)));
+        add_stepped(field, was, replicas, Box::new(|it, n| it.max_replicas_per_cluster = Some(n)));
         for (i, entry) in written.spread.iter().enumerate() {
             let (min, max) =
                 (format!("spread[{i}].minDomains"), format!("spread[{i}].maxPerDomain"));
-            dial(
+            add_stepped(
                 min,
                 entry.min_domains,
                 1,
                 Box::new(move |it, n| it.spread[i].min_domains = Some(n)),
             );
-            dial(
+            add_stepped(
                 max,
                 entry.max_per_domain,
                 targets,

@@ -13,10 +13,10 @@ use crate::{Id, Placer};
 
 /// By slot, the sum of the claims of all placements.
 #[derive(Debug, Default)]
-pub(super) struct Books(Vec<Claim>);
+pub(super) struct Reservations(Vec<Reservation>);
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Claim {
+pub(super) struct Reservation {
     /// What is reserved in `clusters`.
     pub(super) promised: Resources,
     /// What may be running.
@@ -25,20 +25,20 @@ pub(super) struct Claim {
     pub(super) victims: usize,
 }
 
-impl Books {
-    pub(super) fn on(&self, slot: Slot) -> Option<&Claim> {
+impl Reservations {
+    pub(super) fn on(&self, slot: Slot) -> Option<&Reservation> {
         self.0.get(slot.index())
     }
 
-    fn on_mut(&mut self, slot: Slot) -> &mut Claim {
-        self.0.resize_with(self.0.len().max(slot.index() + 1), Claim::default);
+    fn on_mut(&mut self, slot: Slot) -> &mut Reservation {
+        self.0.resize_with(self.0.len().max(slot.index() + 1), Reservation::default);
         &mut self.0[slot.index()]
     }
 }
 
 /// What one placement claims of each target, if either of these records may be the stored one.
-fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Claim> {
-    let mut claims: BTreeMap<Slot, Claim> = BTreeMap::new();
+fn claims(records: &[Option<Arc<Record>>; 2]) -> BTreeMap<Slot, Reservation> {
+    let mut claims: BTreeMap<Slot, Reservation> = BTreeMap::new();
     for record in records.iter().flatten() {
         for share in &record.shares {
             claims.entry(share.slot).or_default().promised.raise_to(&share.resources);
@@ -71,17 +71,17 @@ pub(super) fn baseline(placer: &Placer, id: Id) -> Option<Arc<Record>> {
     Some(Arc::new(sized))
 }
 
-/// Brings the books up to date with a placement's writes, and wakes those that wait for what it frees.
-pub(crate) fn rebook(placer: &mut Placer, movement: &mut Movement, id: Id) {
+/// Brings the reservations up to date with a placement's writes, and wakes those that wait for what it frees.
+pub(crate) fn update_reservations(placer: &mut Placer, movement: &mut Movement, id: Id) {
     let written = placer.entries[id].write.as_ref().and_then(|write| write.record.clone());
     let records = [baseline(placer, id), written];
-    let (old, new) = (claims(&movement.track(id).booked), claims(&records));
+    let (old, new) = (claims(&movement.move_state(id).booked), claims(&records));
     if placer.entries[id].write.is_none() {
         movement.to_audit.extend(new.keys());
     }
-    movement.track_mut(id).booked = records;
+    movement.move_state_mut(id).booked = records;
     for (&slot, claim) in &old {
-        let total = movement.books.on_mut(slot);
+        let total = movement.reservations.on_mut(slot);
         total.promised.subtract(&claim.promised);
         total.occupied.subtract(&claim.occupied);
         total.victims -= claim.victims;
@@ -91,11 +91,11 @@ pub(crate) fn rebook(placer: &mut Placer, movement: &mut Movement, id: Id) {
                 || now.victims < claim.victims
         });
         if frees {
-            movement.waits.for_room_on(slot).for_each(|id| placer.agenda.add(List::Unwritten, id));
+            movement.waits.for_room_on(slot).for_each(|id| placer.queue.add(List::Unwritten, id));
         }
     }
     for (&slot, claim) in &new {
-        let total = movement.books.on_mut(slot);
+        let total = movement.reservations.on_mut(slot);
         total.promised.add(&claim.promised, 1);
         total.occupied.add(&claim.occupied, 1);
         total.victims += claim.victims;

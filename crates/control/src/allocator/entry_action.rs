@@ -7,7 +7,7 @@ use crate::definition::PlacementCrd;
 use crate::records::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum EntryAction {
     /// Nothing is written for it.
     Leave,
     /// It is listed as it runs, also if its page was lost. The Planner learns of it, and moves it if need be.
@@ -18,7 +18,7 @@ pub(super) enum Fate {
     Discard,
 }
 
-impl Fate {
+impl EntryAction {
     /// Whether its placement went with its CRD, and there is no decision to say so.
     pub(super) fn is_unclaimed(record: &Record, share: &Share, crd: &PlacementCrd) -> bool {
         record.decision.is_none() && share.last().is_some_and(|it| record.has_left(it, crd))

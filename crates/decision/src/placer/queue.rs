@@ -2,7 +2,7 @@
 //!
 //! The result is that of passes over all placements in order, until one changes nothing. But a
 //! pass visits only those for which something that they depend on has changed. A paced
-//! Planner has no passes: its workspaces take turns by a [`Rota`].
+//! Planner has no passes: its workspaces take turns by a [`FairQueue`].
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use berth_placement_api::Timestamp;
 use berth_scheduler_core::{Reason, Slot};
 use foldhash::HashMap;
 
-use super::Rota;
+use super::FairQueue;
 use super::entries::Entries;
 use crate::Id;
 use crate::priority::Order;
@@ -20,7 +20,7 @@ const LAST_PASS: u32 = 10;
 
 /// What could change a placement's result, besides its own objects and its own targets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Interests {
+pub(crate) struct QueueingHints {
     /// More room, or other figures, on any target.
     pub(crate) room: bool,
     /// A new or changed target.
@@ -31,7 +31,7 @@ pub(crate) struct Interests {
 
 /// The news that each list of waiting placements is woken by.
 #[derive(Clone, Copy)]
-pub(crate) enum News {
+pub(crate) enum WakeEvent {
     Room,
     Target,
     Load,
@@ -39,7 +39,7 @@ pub(crate) enum News {
 
 /// How a placement's last turn ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum TurnResult {
     #[default]
     Undecided,
     Scheduled,
@@ -60,23 +60,23 @@ enum Due {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct State {
-    pub(crate) standing: Standing,
+    pub(crate) turn_result: TurnResult,
     pub(crate) rebalance: bool,
     /// Whether its last turn held a share where a newcomer would be rejected.
     pub(crate) is_held: bool,
     /// Whether it keeps a share only because of a brake, or of an edit that waits.
     pub(crate) is_spared: bool,
     /// The last run in which it lost all its shares, and the last in which it was a victim.
-    pub(crate) bereft_in: u32,
+    pub(crate) unassigned_in_cycle: u32,
     pub(crate) displaced_in: u32,
-    interests: Interests,
+    queueing_hints: QueueingHints,
     deadline: Option<Timestamp>,
     due: Due,
     /// Whether it is in each of the lists.
     listed: [bool; 6],
 }
 
-/// Lists of placements, none of which holds one twice. The first three are by [`News`].
+/// Lists of placements, none of which holds one twice. The first three are by [`WakeEvent`].
 #[derive(Clone, Copy)]
 pub(crate) enum List {
     /// Its shares must be checked before anything is placed.
@@ -88,7 +88,7 @@ pub(crate) enum List {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Agenda {
+pub(crate) struct SchedulingQueue {
     states: Vec<State>,
     lists: [Vec<Id>; 6],
     /// Those that were due when this pass began, the next one last.
@@ -101,8 +101,8 @@ pub(crate) struct Agenda {
     /// From 1. It starts again with every change from outside.
     pass: u32,
     /// It takes the place of the passes.
-    rota: Option<Rota>,
-    /// Under a rota, how often each placement has moved since the last change from outside.
+    fair_queue: Option<FairQueue>,
+    /// With a fair queue, how often each placement has moved since the last change from outside.
     moves: HashMap<Id, u32>,
     /// A run lasts until there is nothing left to do.
     finished_runs: u32,
@@ -111,14 +111,14 @@ pub(crate) struct Agenda {
     deadlines: BTreeSet<(Timestamp, Id)>,
 }
 
-impl Agenda {
+impl SchedulingQueue {
     pub(crate) fn new(by_rota: bool) -> Self {
-        Self { rota: by_rota.then(Rota::default), ..Self::default() }
+        Self { fair_queue: by_rota.then(FairQueue::default), ..Self::default() }
     }
 
     /// Counts a move, and says whether the placement has had its last.
-    pub(crate) fn is_restless(&mut self, id: Id) -> bool {
-        if self.rota.is_none() {
+    pub(crate) fn count_move(&mut self, id: Id) -> bool {
+        if self.fair_queue.is_none() {
             return self.pass >= LAST_PASS;
         }
         let moves = self.moves.entry(id).or_default();
@@ -128,16 +128,16 @@ impl Agenda {
 
     /// To be called when a placement's order has changed.
     pub(crate) fn reorder(&mut self, id: Id, entries: &Entries) {
-        if let Some(rota) = &mut self.rota
-            && rota.remove(id)
+        if let Some(fair_queue) = &mut self.fair_queue
+            && fair_queue.remove(id)
         {
-            rota.push(id, &entries[id].order);
+            fair_queue.push(id, &entries[id].order);
         }
     }
 
     /// Lets a placement's workspace wait for as long as so many turns take.
     pub(crate) fn charge(&mut self, order: &Order, turns: u64) {
-        self.rota.iter_mut().for_each(|rota| rota.charge(order, turns));
+        self.fair_queue.iter_mut().for_each(|fair_queue| fair_queue.charge(order, turns));
     }
 
     /// Whether something that a placement surely depends on has changed since its last turn.
@@ -152,8 +152,8 @@ impl Agenda {
     pub(crate) fn open(&mut self, id: Id) {
         self.states.resize_with(self.states.len().max(id.index() + 1), State::default);
         let state = self.state_mut(id);
-        (state.standing, state.rebalance) = (Standing::Undecided, false);
-        (state.bereft_in, state.displaced_in, state.is_held, state.is_spared) =
+        (state.turn_result, state.rebalance) = (TurnResult::Undecided, false);
+        (state.unassigned_in_cycle, state.displaced_in, state.is_held, state.is_spared) =
             (0, 0, false, false);
     }
 
@@ -212,8 +212,8 @@ impl Agenda {
         }
         *due = why;
         let order = &entries[id].order;
-        if let Some(rota) = &mut self.rota {
-            rota.push(id, order);
+        if let Some(fair_queue) = &mut self.fair_queue {
+            fair_queue.push(id, order);
         } else if self.cursor.is_some_and(|cursor| entries[cursor].order < *order) {
             self.joined.insert((order.clone(), id));
         } else {
@@ -223,7 +223,7 @@ impl Agenda {
 
     /// Tells those that wait for such news that there is some from a target.
     #[inline]
-    pub(crate) fn announce(&mut self, kind: News, slot: Slot, entries: &Entries) {
+    pub(crate) fn announce(&mut self, kind: WakeEvent, slot: Slot, entries: &Entries) {
         // Those that are woken already will look at all the news up to their turn.
         if self.news.last() != Some(&slot) {
             self.news.push(slot);
@@ -231,7 +231,7 @@ impl Agenda {
         if !self.lists[kind as usize].is_empty() {
             let from = Due::Perhaps(self.news.len() as u32 - 1);
             for id in self.drain(kind as usize) {
-                if self.state(id).interests.has(kind) {
+                if self.state(id).queueing_hints.has(kind) {
                     self.enqueue(id, from, entries);
                 }
             }
@@ -251,8 +251,8 @@ impl Agenda {
 
     /// The placement whose turn it is, with the news that woke it if nothing surer did.
     pub(crate) fn next(&mut self, entries: &Entries) -> Option<(Id, Option<&[Slot]>)> {
-        let id = match &mut self.rota {
-            Some(rota) => rota.pop()?,
+        let id = match &mut self.fair_queue {
+            Some(fair_queue) => fair_queue.pop()?,
             None => self.next_in_pass(entries)?,
         };
         Some(match std::mem::take(&mut self.states[id.index()].due) {
@@ -287,7 +287,7 @@ impl Agenda {
     /// How many turns are due.
     pub(crate) fn due(&self) -> usize {
         let in_passes = self.this_pass.len() + self.joined.len() + self.next_pass.len();
-        in_passes + self.rota.as_ref().map_or(0, Rota::len)
+        in_passes + self.fair_queue.as_ref().map_or(0, FairQueue::len)
     }
 
     pub(crate) fn finish_run(&mut self) {
@@ -300,15 +300,15 @@ impl Agenda {
     pub(crate) fn conclude(
         &mut self,
         id: Id,
-        standing: Standing,
-        interests: Interests,
+        turn_result: TurnResult,
+        queueing_hints: QueueingHints,
         deadline: Option<Timestamp>,
     ) {
         let state = self.state_mut(id);
-        let before = std::mem::replace(&mut state.standing, standing);
+        let before = std::mem::replace(&mut state.turn_result, turn_result);
         let old_deadline = std::mem::replace(&mut state.deadline, deadline);
-        state.interests = interests;
-        if before != standing {
+        state.queueing_hints = queueing_hints;
+        if before != turn_result {
             self.add(List::Restated, id);
         }
         if old_deadline != deadline {
@@ -320,8 +320,8 @@ impl Agenda {
 
     /// Lets a placement wait for the same as before.
     pub(crate) fn keep_waiting(&mut self, id: Id) {
-        for kind in [News::Room, News::Target, News::Load] {
-            if self.state(id).interests.has(kind) {
+        for kind in [WakeEvent::Room, WakeEvent::Target, WakeEvent::Load] {
+            if self.state(id).queueing_hints.has(kind) {
                 self.enlist(kind as usize, id);
             }
         }
@@ -343,17 +343,17 @@ impl Agenda {
 
 impl State {
     /// Whether news from other targets could change its result.
-    pub(crate) fn wants_news(&self) -> bool {
-        self.interests != Interests::default()
+    pub(crate) fn wants_events(&self) -> bool {
+        self.queueing_hints != QueueingHints::default()
     }
 }
 
-impl Interests {
-    fn has(self, kind: News) -> bool {
+impl QueueingHints {
+    fn has(self, kind: WakeEvent) -> bool {
         match kind {
-            News::Room => self.room,
-            News::Target => self.targets,
-            News::Load => self.load,
+            WakeEvent::Room => self.room,
+            WakeEvent::Target => self.targets,
+            WakeEvent::Load => self.load,
         }
     }
 }

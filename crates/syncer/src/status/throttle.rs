@@ -9,11 +9,11 @@ use super::pod::CRASH_LOOP;
 
 /// When a share's report is next handed over.
 #[derive(Debug, Default)]
-pub(crate) struct Pace {
+pub(crate) struct ReportThrottle {
     differs_since: Option<Instant>,
 }
 
-impl Pace {
+impl ReportThrottle {
     /// How long `new` must still wait, or `None` if there is nothing to write.
     pub(crate) fn wait(
         &mut self,
@@ -94,16 +94,17 @@ mod tests {
 
     #[test]
     fn a_share_that_comes_up_quickly_is_written_once() {
-        let (mut pace, none, start) = (Pace::default(), ShareReport::default(), Instant::now());
+        let (mut throttle, none, start) =
+            (ReportThrottle::default(), ShareReport::default(), Instant::now());
         let seconds = Duration::from_secs;
-        assert_eq!(pace.wait(&none, &status("NotReady", ""), 1, start), Some(seconds(3)));
+        assert_eq!(throttle.wait(&none, &status("NotReady", ""), 1, start), Some(seconds(3)));
         assert_eq!(
-            pace.wait(&none, &status("NotReady", "x"), 1, start + seconds(1)),
+            throttle.wait(&none, &status("NotReady", "x"), 1, start + seconds(1)),
             Some(seconds(2))
         );
         let ready = status("Ready", "");
-        assert_eq!(pace.wait(&none, &ready, 1, start + seconds(2)), Some(Duration::ZERO));
-        assert_eq!(pace.wait(&ready, &ready, 1, start + seconds(3)), None);
+        assert_eq!(throttle.wait(&none, &ready, 1, start + seconds(2)), Some(Duration::ZERO));
+        assert_eq!(throttle.wait(&ready, &ready, 1, start + seconds(3)), None);
     }
 
     #[test]

@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::{Store, Version, Work};
 use crate::{Action, Address, Resource};
 
-/// For each object in doubt, the uid that would end the doubt, if one is known.
+/// For each object that is to be read, the uid that would make the read needless, if one is known.
 #[derive(Debug, Default)]
-pub(crate) struct Doubts(BTreeMap<Address, Option<String>>);
+pub(crate) struct PendingReads(BTreeMap<Address, Option<String>>);
 
-impl Doubts {
+impl PendingReads {
     pub(crate) fn contains(&self, address: &Address) -> bool {
         self.0.contains_key(address)
     }
@@ -24,7 +24,7 @@ impl Doubts {
         self.0.remove(address);
     }
 
-    /// Ends the doubt if this is the object that was looked for, and says whether none is left.
+    /// Drops the read if this is the object that was looked for, and says whether none is left.
     pub(crate) fn clear(&mut self, address: &Address, uid: Option<&str>) -> bool {
         let is_clear =
             self.0.get(address).is_none_or(|wanted| wanted.is_some() && wanted.as_deref() == uid);
@@ -34,7 +34,7 @@ impl Doubts {
         is_clear
     }
 
-    /// Takes what a read found, and says whether the object was in doubt.
+    /// Takes what a read found, and says whether it was waited for.
     pub(crate) fn settle(&mut self, address: &Address, found: Option<&Value>) -> bool {
         let was_doubted = self.0.remove(address).is_some();
         if let Some(object) = found.filter(|_| was_doubted) {
@@ -53,23 +53,24 @@ impl Doubts {
 }
 
 impl Store {
-    /// Doubts an object unless the cache has it with this uid.
+    /// Asks for a live read unless the cache has it with this uid.
     pub(crate) fn expect(&mut self, address: Address, uid: Option<&str>) {
         let known = self.versions.get(&address);
         if known.is_none_or(|known| uid.is_some_and(|uid| uid != known.uid)) {
-            // Two decisions can name two uids, and then neither ends the doubt.
-            let wanted = self.doubts.0.entry(address.clone()).or_insert(uid.map(str::to_owned));
+            // Two decisions can name two uids, and then neither makes the read needless.
+            let wanted =
+                self.pending_reads.0.entry(address.clone()).or_insert(uid.map(str::to_owned));
             wanted.take_if(|wanted| Some(wanted.as_str()) != uid);
-            self.queue.add(Work::Proof(address));
+            self.queue.add(Work::LiveRead(address));
         }
     }
 
-    pub(crate) fn ask_for_proof(&mut self, work: &Work, address: &Address) {
+    pub(crate) fn send_live_read(&mut self, work: &Work, address: &Address) {
         let is_current = self.sees(&address.workspace, |sight| match address.resource {
             Resource::Target => sight.provider,
             _ => sight.tenant,
         });
-        if is_current && self.doubts.contains(address) {
+        if is_current && self.pending_reads.contains(address) {
             self.call(work, address.clone(), Action::Get);
         }
     }

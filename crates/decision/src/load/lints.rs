@@ -1,4 +1,4 @@
-//! Slips in files that leave every object valid, and would silently switch something off.
+//! Mistakes in files that leave every object valid, and would silently switch something off.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -35,7 +35,7 @@ const ANNOTATIONS: [(&str, &[&str]); 14] = [
 
 /// What the inputs have, for those that refer to it.
 #[derive(Default)]
-struct Census<'a> {
+struct KnownNames<'a> {
     /// Each workspace with a placement in or below it, with that placement's namespace.
     tenants: BTreeSet<(&'a str, &'a str)>,
     /// Each workspace with a target in or below it.
@@ -44,26 +44,26 @@ struct Census<'a> {
     places: BTreeSet<&'a str>,
 }
 
-impl<'a> Census<'a> {
+impl<'a> KnownNames<'a> {
     fn of(inputs: &'a [Input]) -> Self {
-        let mut census = Self::default();
+        let mut known_names = Self::default();
         for Input { workspace, object, .. } in inputs {
             match object.header() {
                 Some((Kind::WorkloadPlacement, metadata)) => {
                     let namespace = metadata.namespace.as_deref().unwrap_or("default");
-                    census.tenants.extend(workspace.lineage().map(|path| (path, namespace)));
+                    known_names.tenants.extend(workspace.lineage().map(|path| (path, namespace)));
                 }
                 Some((Kind::SyncTarget, metadata)) => {
-                    census.providers.extend(workspace.lineage());
-                    census.label_keys.extend(labels_of(metadata).keys().map(String::as_str));
+                    known_names.providers.extend(workspace.lineage());
+                    known_names.label_keys.extend(labels_of(metadata).keys().map(String::as_str));
                 }
                 _ => {}
             }
             if let Object::SyncTarget(target) = object {
-                census.places.extend(target.status.latencies.keys().map(String::as_str));
+                known_names.places.extend(target.status.latencies.keys().map(String::as_str));
             }
         }
-        census
+        known_names
     }
 
     fn namespaces_under<'s>(&'s self, path: &'s str) -> impl Iterator<Item = &'s str> {
@@ -169,28 +169,28 @@ fn has_uid(object: &Object) -> bool {
 }
 
 /// What is amiss with one input.
-pub(super) struct Slips {
+pub(super) struct Lints {
     pub(super) faults: Vec<FieldError>,
     pub(super) warnings: Vec<FieldError>,
 }
 
-/// Finds slips from the inputs alone, so on any thread.
-pub(super) struct Inspector<'a> {
+/// Finds such mistakes from the inputs alone, so on any thread.
+pub(super) struct Linter<'a> {
     inputs: &'a [Input],
     home: WorkspacePath,
-    census: OnceLock<Census<'a>>,
+    known_names: OnceLock<KnownNames<'a>>,
 }
 
-impl<'a> Inspector<'a> {
+impl<'a> Linter<'a> {
     pub(super) fn new(inputs: &'a [Input], home: &WorkspacePath) -> Self {
-        Self { inputs, home: home.clone(), census: OnceLock::new() }
+        Self { inputs, home: home.clone(), known_names: OnceLock::new() }
     }
 
-    fn census(&self) -> &Census<'a> {
-        self.census.get_or_init(|| Census::of(self.inputs))
+    fn known_names(&self) -> &KnownNames<'a> {
+        self.known_names.get_or_init(|| KnownNames::of(self.inputs))
     }
 
-    pub(super) fn slips(&self, Input { workspace, object, .. }: &Input) -> Option<Box<Slips>> {
+    pub(super) fn lints(&self, Input { workspace, object, .. }: &Input) -> Option<Box<Lints>> {
         let mut faults = misplaced_keys(object);
         faults.extend(self.outside_the_tree(workspace));
         let warnings = match object {
@@ -199,17 +199,17 @@ impl<'a> Inspector<'a> {
                 faults.extend(memory_in_millis(spec));
                 let names_labels = !spec.affinity.is_empty() || !spec.anti_affinity.is_empty();
                 if names_labels || spec.latency.is_some() {
-                    self.census().unknown_names(spec)
+                    self.known_names().unknown_names(spec)
                 } else {
                     Vec::new()
                 }
             }
             Object::PlacementPolicy(_) | Object::PlacementQuota(_) => {
-                governance_slips(workspace, object, self.census())
+                governance_lints(workspace, object, self.known_names())
             }
             _ => Vec::new(),
         };
-        (!faults.is_empty() || !warnings.is_empty()).then(|| Box::new(Slips { faults, warnings }))
+        (!faults.is_empty() || !warnings.is_empty()).then(|| Box::new(Lints { faults, warnings }))
     }
 
     /// No policy or quota of the tree would reach an object there.
@@ -233,17 +233,19 @@ fn memory_in_millis(spec: &WorkloadPlacementSpec) -> Option<FieldError> {
     Some(FieldError::new(path, format!("{memory} is thousandths of a byte; mebibytes are Mi")))
 }
 
-fn governance_slips(
+fn governance_lints(
     workspace: &WorkspacePath,
     object: &Object,
-    census: &Census<'_>,
+    known_names: &KnownNames<'_>,
 ) -> Vec<FieldError> {
     let mut warnings = Vec::new();
     match object {
         Object::PlacementPolicy(it) if it.spec.applies_to == PolicyScope::Targets => {
-            if !census.providers.is_empty() && !census.providers.contains(workspace.as_str()) {
+            if !known_names.providers.is_empty()
+                && !known_names.providers.contains(workspace.as_str())
+            {
                 let cause = format!("binds nothing, because no cluster is in or below {workspace}");
-                let paths = census.providers.iter().copied();
+                let paths = known_names.providers.iter().copied();
                 warnings.push(
                     FieldError::new(workspace_field(), cause).suggesting(workspace.as_str(), paths),
                 );
@@ -256,8 +258,8 @@ fn governance_slips(
             } else {
                 FieldPath::of("spec.workspace")
             };
-            warnings.extend(census.no_tenant(covered, field));
-            let known: Vec<&str> = census.namespaces_under(covered.as_str()).collect();
+            warnings.extend(known_names.no_tenant(covered, field));
+            let known: Vec<&str> = known_names.namespaces_under(covered.as_str()).collect();
             if let Some(only) =
                 it.spec.namespace.as_deref().filter(|it| !known.is_empty() && !known.contains(it))
             {
@@ -268,7 +270,7 @@ fn governance_slips(
                 );
             }
         }
-        _ => warnings.extend(census.no_tenant(workspace, workspace_field())),
+        _ => warnings.extend(known_names.no_tenant(workspace, workspace_field())),
     }
     warnings
 }

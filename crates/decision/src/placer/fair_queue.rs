@@ -15,7 +15,7 @@ type Position = (Reverse<i32>, u64, u64);
 
 /// The next placement is the first of the lane that has had the least work.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Rota {
+pub(crate) struct FairQueue {
     queued: HashMap<Id, Order>,
     lanes: HashMap<LaneKey, Lane>,
     positions: BTreeMap<Position, WorkspacePath>,
@@ -33,7 +33,7 @@ fn lane_of(order: &Order) -> LaneKey {
     (order.priority, order.key.workspace.clone())
 }
 
-impl Rota {
+impl FairQueue {
     pub(crate) fn len(&self) -> usize {
         self.queued.len()
     }

@@ -22,7 +22,7 @@ use crate::{Context, Freed, Reason, Share, Sieve, Slot, TargetSet};
 /// Working out the room of so many targets costs about as much as a pass over the columns.
 const SINGLE_LOOKS: usize = 16;
 
-pub(super) struct Field<'a> {
+pub(super) struct CandidateSet<'a> {
     pub(super) context: Context<'a>,
     pub(super) sieve: &'a Sieve,
     pub(super) rooms: Rooms<'a>,
@@ -34,7 +34,7 @@ pub(super) struct Field<'a> {
     pub(super) topologies: Vec<Topology<'a>>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> CandidateSet<'a> {
     pub(super) fn new(turn: &'a Turn<'a>, freed: Option<&'a Freed>, nodes_unchecked: bool) -> Self {
         let Turn { scheduler, context, ref sieve, ref surveyed } = *turn;
         let rooms = Rooms::new(context, freed);
