@@ -149,7 +149,7 @@ impl Placer {
         }
     }
 
-    /// Adds what the other placements' whereabouts mean for this one.
+    /// Adds what follows for this placement from where the others run.
     pub(crate) fn add_affinity(&self, id: Id, surroundings: &mut Surroundings) {
         let Some(placement) = self.entries[id].object().filter(|_| self.peers.active) else {
             return;

@@ -244,6 +244,20 @@ fn a_withdrawn_grant_and_eviction_do_not_wait_even_when_suspended() {
 }
 
 #[test]
+fn an_orphan_keeps_its_capacity_through_a_grant_that_goes_and_comes_back() {
+    let theirs = target_with("a", 4, "annotations: {berth.dev/workspace: 'root:fleet'}", "");
+    let mut live = Live::running(&[&theirs, &app("web", 3, "")]);
+    live.planner.orphan(&key("web"));
+    for access in [Access::Denied, Access::Allowed] {
+        live.planner.set_access(&WorkspacePath::root(), &"root:fleet".parse().unwrap(), access);
+        live.settle();
+    }
+    live.apply(&app("next", 3, ""));
+    assert_eq!(live.runs("web"), "a=3");
+    assert_eq!(live.state("next"), "Unschedulable NoCandidates");
+}
+
+#[test]
 fn moves_that_wait_for_each_other_are_a_cycle_that_a_forced_drain_breaks() {
     let fleet = target("a", 4) + &target("b", 4);
     let mut live = Live::running(&[&fleet, &app("one", 4, &on("a")), &app("two", 4, &on("b"))]);

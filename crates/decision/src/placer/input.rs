@@ -174,7 +174,7 @@ impl Placer {
             self.set_presence(id, Presence::Gone);
         }
         for slot in self.fleet().slots() {
-            if self.whereabouts[slot.index()] == TargetPresence::Unseen {
+            if self.target_presence[slot.index()] == TargetPresence::Unseen {
                 self.set_target(slot, TargetPresence::Gone, None);
             }
         }

@@ -75,7 +75,7 @@ pub(crate) struct Placer {
     /// As of each placement's last surroundings. Few have one.
     pub(crate) amendments: HashMap<Id, Amendment>,
     /// By slot.
-    pub(crate) whereabouts: Vec<TargetPresence>,
+    pub(crate) target_presence: Vec<TargetPresence>,
     /// The placements whose references are to be resolved anew. One may be listed twice.
     unresolved: Vec<Id>,
     /// The placement of each decision that has a `placementRef`.
@@ -120,7 +120,7 @@ impl Placer {
             peers: Peers::default(),
             volumes: Volumes::default(),
             amendments: HashMap::default(),
-            whereabouts: Vec::new(),
+            target_presence: Vec::new(),
             unresolved: Vec::new(),
             referenced: HashMap::default(),
             last_sequence: 0,

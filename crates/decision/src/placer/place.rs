@@ -168,7 +168,7 @@ impl Placer {
         }
         let is_unknown = |slot: Slot| {
             matches!(
-                self.whereabouts[slot.index()],
+                self.target_presence[slot.index()],
                 TargetPresence::Unseen | TargetPresence::Unreadable
             )
         };

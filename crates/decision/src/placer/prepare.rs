@@ -286,7 +286,7 @@ impl Placer {
 
     /// The same for the target that had this slot and this uid.
     pub(crate) fn is_lost(&self, slot: Slot, had: Option<&String>) -> bool {
-        self.whereabouts[slot.index()] == TargetPresence::Gone
+        self.target_presence[slot.index()] == TargetPresence::Gone
             || had
                 .zip(self.fleet().target(slot))
                 .is_some_and(|(had, target)| !target.continues(had))
@@ -300,10 +300,13 @@ impl Placer {
         let (entry, record) = (&self.entries[id], self.ledger.record(id));
         // Whether a placement that cannot be resolved is pinned is unknown.
         let may_be_pinned = entry.application().is_none_or(|application| application.pinned);
+        // No decision is handed out for a placement that is not known, so a grant that came back would find its capacity given away.
+        let is_frozen = self.is_paced() && matches!(entry.presence, Presence::Unknown);
         let stands = |&(share, detail): &(&Share, &Detail)| {
             let provider = &self.fleet().key(share.slot).workspace;
             (may_be_pinned || !self.has_lost_target(share, detail))
-                && self.workspaces.access(&entry.key().workspace, provider) != Access::Denied
+                && (is_frozen
+                    || self.workspaces.access(&entry.key().workspace, provider) != Access::Denied)
                 && !evicted.contains(share.slot)
         };
         if record.parts().all(|part| stands(&part) && !part.1.is_unsized) {

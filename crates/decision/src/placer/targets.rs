@@ -77,17 +77,17 @@ impl Placer {
 
     pub(super) fn slot_for(&mut self, key: &TargetKey) -> Slot {
         let slot = self.ledger.slot_for(key);
-        self.whereabouts.resize(self.fleet().slots().len(), TargetPresence::Unseen);
+        self.target_presence.resize(self.fleet().slots().len(), TargetPresence::Unseen);
         slot
     }
 
     pub(super) fn set_target(
         &mut self,
         slot: Slot,
-        whereabouts: TargetPresence,
+        target_presence: TargetPresence,
         new: Option<Arc<SyncTarget>>,
     ) {
-        let was = std::mem::replace(&mut self.whereabouts[slot.index()], whereabouts);
+        let was = std::mem::replace(&mut self.target_presence[slot.index()], target_presence);
         let is_the_same = match (self.fleet().target(slot), &new) {
             (Some(old), Some(new)) => {
                 means_the_same(&old.metadata, &new.metadata)
@@ -95,7 +95,7 @@ impl Placer {
             }
             (old, new) => old.is_none() && new.is_none(),
         };
-        if was == whereabouts && is_the_same {
+        if was == target_presence && is_the_same {
             return;
         }
         let old = self.install_target(slot, new.clone());
@@ -103,7 +103,7 @@ impl Placer {
             old.as_ref().zip(new.as_ref()).is_some_and(|(a, b)| a.metadata.uid != b.metadata.uid);
         self.notify(Notice::Target {
             slot,
-            is_lost: is_replaced || whereabouts == TargetPresence::Gone,
+            is_lost: is_replaced || target_presence == TargetPresence::Gone,
         });
         let only_figures =
             old.zip(new).is_some_and(|(old, new)| differ_only_in_figures(&old, &new));

@@ -212,7 +212,7 @@ impl Placer {
             Reason::TargetUnknown => {
                 let mut unknown = record
                     .slots()
-                    .filter(|slot| self.whereabouts[slot.index()] != TargetPresence::Present);
+                    .filter(|slot| self.target_presence[slot.index()] != TargetPresence::Present);
                 format!("nothing is known of {}, so it is left as it is", first(&mut unknown))
             }
             _ => "it would still change after nine passes, so it is left as it is".to_owned(),
