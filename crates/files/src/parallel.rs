@@ -1,45 +1,25 @@
 //! Work on all cores, with results in order.
 
-use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use rayon::prelude::*;
 
 /// The bytes of input that make one job: enough to be worth a thread.
 pub(crate) const JOB_BYTES: usize = 128 << 10;
 
+/// So many jobs are done before the next look at whether to stop.
+const JOBS_AT_A_TIME: usize = 64;
+
 /// Does the jobs until `stop` holds. The results are those of the first so many jobs.
 pub(crate) fn map<J: Sync, R: Send>(
     jobs: &[J],
-    stop: impl Fn() -> bool + Sync,
+    stop: impl Fn() -> bool,
     work: impl Fn(&J) -> R + Sync,
 ) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let mut results = Vec::new();
-        while !stop() {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(job) = jobs.get(index) else { break };
-            results.push((index, work(job)));
-        }
-        results
-    };
-    let threads = match jobs.len() {
-        0 | 1 => 1,
-        count => thread::available_parallelism().map_or(1, NonZero::get).min(count),
-    };
-    let mut results = thread::scope(|scope| {
-        // If the system has no thread to spare, this one does all the work.
-        let others: Vec<_> = (1..threads)
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, worker).ok())
-            .collect();
-        let mut results = worker();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_unstable_by_key(|&(index, _)| index);
-    results.into_iter().map(|(_, result)| result).collect()
+    // Most files are one job, and start no thread.
+    if let [job] = jobs {
+        return vec![work(job)];
+    }
+    let waves = jobs.chunks(JOBS_AT_A_TIME).take_while(|_| !stop());
+    waves.flat_map(|wave| wave.par_iter().map(&work).collect::<Vec<_>>()).collect()
 }
 
 /// Cuts `items` into runs of about [`JOB_BYTES`].

@@ -174,11 +174,11 @@ impl<'a> Loader<'a> {
         self.others.reserve(all.len());
         let first_late = late.first().map(|&(index, _)| index);
         all.extend(late);
-        let (inspector, mut rivals) = (Linter::new(self.inputs, &self.placer.home), Vec::new());
+        let (linter, mut rivals) = (Linter::new(self.inputs, &self.placer.home), Vec::new());
         let mut upcoming = all.chunks(warm::AT_ONCE).peekable();
-        parallel::ahead(
+        parallel::pipeline(
             &all,
-            |(_, input)| (input.object.validate(), inspector.lints(input)),
+            |(_, input)| (input.object.validate(), linter.lints(input)),
             |&(index, input), (errors, lints)| {
                 if let Some(next) = upcoming.next_if(|next| next[0].0 == index) {
                     warm::objects(next.iter().map(|(_, input)| &input.object));

@@ -36,7 +36,7 @@ impl Placer {
             };
             self.sketch_with(*id, record, self.entries[*id].stored.as_deref(), clusters)
         };
-        let (mut placements, targets): (Vec<_>, _) = parallel::beside(
+        let (mut placements, targets): (Vec<_>, _) = parallel::join(
             jobs.len().min(slots.len()),
             || jobs.iter_mut().map(sketch).collect(),
             || slots.iter().map(|&slot| self.load_of(slot)).collect(),

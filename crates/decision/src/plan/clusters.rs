@@ -51,7 +51,7 @@ impl Placer {
             return Vec::new();
         }
         let name = |slot: Slot| (names[slot.index()].0, &names[slot.index()].1);
-        let done = parallel::behind(place, |(id, record, mode): (Id, Arc<Record>, _)| {
+        let done = parallel::offload(place, |(id, record, mode): (Id, Arc<Record>, _)| {
             let clusters = list(&record, mode, &scorers, name);
             (id, (record, clusters))
         });
