@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use berth_admin::{ClientCertificate, Credentials, Error, Note, Snapshot, SnapshotOptions};
 use berth_files::{Diagnostic, Severity};
-use berth_hub::Hub;
+use berth_hub::{Hub, Shards};
 use berth_placement_api::WorkspacePath;
 use berth_placement_api::terminal::escaped;
 use clap::Args;
@@ -38,11 +38,12 @@ pub(crate) fn runtime() -> Result<Runtime, Refusal> {
         .map_err(|cause| error(format!("cannot start the runtime: {cause}")).into())
 }
 
-async fn open(config: kube::Config, patience: Option<Duration>) -> Result<Hub, berth_hub::Error> {
-    match patience {
-        Some(patience) => Hub::impatient(config, patience).await,
-        None => Hub::from_config(config).await,
-    }
+async fn open(config: kube::Config, shards: Shards, patience: Option<Duration>) -> Result<Hub, berth_hub::Error> {
+    let hub = match patience {
+        Some(patience) => Hub::impatient(config, patience).await?,
+        None => Hub::from_config(config).await?,
+    };
+    Ok(hub.with_shards(shards))
 }
 
 impl HubFlags {
@@ -86,7 +87,8 @@ impl HubFlags {
     pub(crate) fn connect_within(&self, patience: Option<Duration>) -> Result<Connection, Refusal> {
         let runtime = runtime()?;
         let config = berth_hub::config(self.kubeconfig.as_deref(), self.context.as_deref());
-        match runtime.block_on(async { open(config.await?, patience).await }) {
+        let shards = Shards::read(self.kubeconfig.as_deref());
+        match runtime.block_on(async { open(config.await?, shards.await?, patience).await }) {
             Ok(hub) => Ok(Connection { hub, runtime, patience }),
             Err(cause) => {
                 // A name that is still being looked up must not hold the exit back.
@@ -111,7 +113,7 @@ impl Connection {
         let url = self.hub.url_for(&path).map_err(Error::from)?;
         let mut config = self.hub.config().clone();
         config.cluster_url = url.parse().map_err(|_| error(format!("{url} is no URL")))?;
-        let entered = self.run(open(config, self.patience));
+        let entered = self.run(open(config, self.hub.shards().clone(), self.patience));
         entered.map_err(|cause| error(format!("cannot enter the workspace {path}: {cause}")).into())
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use berth_hub::{Hub, Token};
+use berth_hub::{Hub, Shards, Token};
 use berth_placement_api::{Timestamp, WorkspacePath};
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ impl Credentials {
         let mut patience = Patience::new(LEARNING, &|_| {});
         let refused = loop {
             let refused = match Hub::from_config(config.clone()).await {
-                Ok(own) => match refusing(&own, shards).await {
+                Ok(own) => match refusing(&own.with_shards(hub.shards().clone()), shards).await {
                     Some(url) => url,
                     None => return Ok(()),
                 },
@@ -123,8 +123,11 @@ impl std::fmt::Debug for Credentials {
     }
 }
 
-/// Where the hub is and how to know it: the `cluster` of a kubeconfig.
-pub(crate) struct Endpoint(Value);
+/// Where the hub is and how to know it: the `clusters` of a kubeconfig.
+pub(crate) struct Endpoint {
+    cluster: Value,
+    shards: Vec<Value>,
+}
 
 impl Endpoint {
     /// That of the user's own kubeconfig, or else `server` with the same authority to trust.
@@ -132,26 +135,24 @@ impl Endpoint {
         let config = hub.config();
         let own = config.cluster_url.to_string();
         let url = url(server.unwrap_or(&own), hub.is_kcp().then(|| hub.workspace()))?;
-        let mut cluster = json!({"server": url});
-        if let (Some(name), None) = (&config.tls_server_name, server) {
-            cluster["tls-server-name"] = name.as_str().into();
+        let mut cluster = cluster(config, &url, notes);
+        if let (Some(cluster), Some(_)) = (cluster.as_object_mut(), server) {
+            cluster.remove("tls-server-name");
         }
-        let from_file = config.root_cert_file.as_ref().and_then(|it| std::fs::read(it).ok());
-        let authority = config.root_cert.as_deref().map(|all| pem(all).into_bytes()).or(from_file);
-        if config.accept_invalid_certs {
-            cluster["insecure-skip-tls-verify"] = true.into();
-            notes(Note::Warning(
-                "your kubeconfig does not verify the hub's certificate, so the new one will not either"
-                    .to_owned(),
-            ));
-        } else if let Some(authority) = authority {
-            cluster["certificate-authority-data"] = STANDARD.encode(authority).into();
-        }
-        Ok(Self(cluster))
+        Ok(Self { cluster, shards: Vec::new() })
+    }
+
+    /// The same for the controller, which also gets the user's ways to reach shards.
+    pub(crate) fn with_shards(hub: &Hub, notes: Notes<'_>) -> Result<Self, Error> {
+        let shards = hub.shards().iter().filter(|_| hub.is_kcp()).map(|(advertised, config)| {
+            let cluster = cluster(config, &config.cluster_url.to_string(), notes);
+            json!({"name": format!("{}{advertised}", Shards::PREFIX), "cluster": cluster})
+        });
+        Ok(Self { shards: shards.collect(), ..Self::of(hub, None, notes)? })
     }
 
     pub(crate) fn is_loopback(&self) -> bool {
-        let url = self.0.text("/server").parse::<http::Uri>().unwrap_or_default();
+        let url = self.cluster.text("/server").parse::<http::Uri>().unwrap_or_default();
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
         host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|it| it.is_loopback())
     }
@@ -164,10 +165,11 @@ impl Endpoint {
         expires: Option<Timestamp>,
     ) -> Result<Credentials, Error> {
         let context = json!({"cluster": "hub", "user": account, "namespace": namespace});
+        let clusters = [&[json!({"name": "hub", "cluster": self.cluster})], &self.shards[..]].concat();
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [{"name": "hub", "cluster": self.0}],
+            "clusters": clusters,
             "users": [{"name": account, "user": user}],
             "contexts": [{"name": "hub", "context": context}],
             "current-context": "hub",
@@ -193,6 +195,26 @@ impl Endpoint {
             expires,
         )
     }
+}
+
+/// The `cluster` of a kubeconfig that trusts what `config` does.
+fn cluster(config: &kube::Config, url: &str, notes: Notes<'_>) -> Value {
+    let mut cluster = json!({"server": url});
+    if let Some(name) = &config.tls_server_name {
+        cluster["tls-server-name"] = name.as_str().into();
+    }
+    let from_file = config.root_cert_file.as_ref().and_then(|it| std::fs::read(it).ok());
+    let authority = config.root_cert.as_deref().map(|all| pem(all).into_bytes()).or(from_file);
+    if config.accept_invalid_certs {
+        cluster["insecure-skip-tls-verify"] = true.into();
+        notes(Note::Warning(
+            "your kubeconfig does not verify the hub's certificate, so the new one will not either"
+                .to_owned(),
+        ));
+    } else if let Some(authority) = authority {
+        cluster["certificate-authority-data"] = STANDARD.encode(authority).into();
+    }
+    cluster
 }
 
 /// The URL of a server, which on kcp ends in a workspace.
@@ -240,7 +262,7 @@ mod tests {
 
     #[test]
     fn the_token_is_in_the_kubeconfig_alone() {
-        let endpoint = Endpoint(json!({"server": "https://[::1]:6443"}));
+        let endpoint = Endpoint { cluster: json!({"server": "https://[::1]:6443"}), shards: Vec::new() };
         let credentials =
             endpoint.credentials("space", "account", json!({"token": "t0ken"}), None).unwrap();
         assert!(endpoint.is_loopback());

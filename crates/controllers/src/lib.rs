@@ -18,6 +18,7 @@
 //! ```
 
 mod clock;
+mod endpoints;
 mod metrics;
 mod options;
 mod session;

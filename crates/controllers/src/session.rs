@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Options;
 use crate::clock::Clock;
+use crate::endpoints::EndpointPublisher;
 use crate::metrics::Totals;
 use crate::writes::{Outcome, Writes};
 
@@ -26,6 +27,7 @@ pub(crate) struct Session<'a> {
     controller: Controller,
     discovery: Discovery,
     writes: Writes,
+    endpoints: EndpointPublisher,
     /// The answers that wait for a read of a CRD or an API binding, and since when.
     held_answers: Vec<(DefinitionRead, Instant, Outcome)>,
     leadership: Option<Leadership>,
@@ -59,6 +61,7 @@ impl<'a> Session<'a> {
             controller: Controller::new(settings),
             discovery: Discovery::start(hub.clone(), &discovery),
             writes: Writes::new(options.metrics.clone()),
+            endpoints: EndpointPublisher::start(hub),
             held_answers: Vec::new(),
             leadership: None,
             elected: false,
@@ -133,6 +136,9 @@ impl<'a> Session<'a> {
         let began = Instant::now();
         if self.hub.is_kcp() {
             self.discovery.follow(self.controller.interests());
+            if self.elected {
+                self.endpoints.set(self.discovery.endpoint_health());
+            }
             if self.elected && self.writes.is_done_with_notices() {
                 self.writes
                     .notify(self.discovery.notices(self.clock.now()), self.leadership.clone());

@@ -95,6 +95,11 @@ impl Discovery {
         self.model.follow(interests, Instant::now());
     }
 
+    /// By URL, each of kcp's endpoints that is watched, and its error if it has one.
+    pub fn endpoint_health(&self) -> std::collections::BTreeMap<String, Option<String>> {
+        self.model.endpoint_health()
+    }
+
     /// Finds the URL of a request.
     ///
     /// # Errors

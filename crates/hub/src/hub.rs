@@ -13,7 +13,7 @@ use kube::{Client, Config};
 use crate::connect::{bearing, prefixed};
 use crate::keeper::Origin;
 use crate::silence::Silence;
-use crate::{Error, Route, Token, call, route};
+use crate::{Error, Route, Shards, Token, call, route};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const ITSELF: &str = "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
@@ -24,6 +24,7 @@ pub struct Hub {
     shared: Arc<Shared>,
     silence: Option<Arc<Silence>>,
     router: Option<Arc<Router>>,
+    shards: Arc<Shards>,
 }
 
 type Router = dyn Fn(&WorkspacePath, &str) -> Route + Send + Sync;
@@ -50,7 +51,8 @@ impl Hub {
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
         let origin =
             Origin { path: kubeconfig.map(Path::to_owned), context: context.map(str::to_owned) };
-        Self::open(crate::config(kubeconfig, context).await?, Some(origin), DEADLINE).await
+        let (config, shards) = (crate::config(kubeconfig, context).await?, Shards::read(kubeconfig).await?);
+        Ok(Self::open(config, Some(origin), DEADLINE).await?.with_shards(shards))
     }
 
     /// Connects, and finds out whether the server is kcp. Any account that may enter the workspace can.
@@ -71,6 +73,17 @@ impl Hub {
             Self::open(config, None, if names_workspace { patience } else { DEADLINE }).await?;
         let own = hub.url_for(hub.workspace())?;
         Ok(Self { silence: hub.is_kcp().then(|| Arc::new(Silence::new(patience, own))), ..hub })
+    }
+
+    /// The same hub, which reaches the [endpoints](Self::endpoint) of these shards as they say.
+    #[must_use]
+    pub fn with_shards(self, shards: Shards) -> Self {
+        Self { shards: Arc::new(shards), ..self }
+    }
+
+    /// The shards that it does not reach as they advertise.
+    pub fn shards(&self) -> &Shards {
+        &self.shards
     }
 
     /// The same hub, which reaches each resource of every other workspace as `router` says.
@@ -101,7 +114,7 @@ impl Hub {
             origin: from,
             config,
         };
-        Ok(Self { shared: Arc::new(shared), silence: None, router: None })
+        Ok(Self { shared: Arc::new(shared), silence: None, router: None, shards: Arc::default() })
     }
 
     /// Tells an [impatient](Self::impatient) hub which shard a workspace is on.
@@ -178,11 +191,12 @@ impl Hub {
             return Ok(self.client());
         }
         let url = self.url_for(workspace)?;
-        let mut client = self.shared.root(&url)?;
+        let mut client = self.shared.root(&url, &Shards::default())?;
         if let Some(router) = self.router.clone() {
-            let (shared, workspace) = (self.shared.clone(), workspace.clone());
+            let (shared, shards) = (self.shared.clone(), self.shards.clone());
+            let workspace = workspace.clone();
             client =
-                route::client(client, move |it| router(&workspace, it), move |it| shared.root(it));
+                route::client(client, move |it| router(&workspace, it), move |it| shared.root(it, &shards));
         }
         Ok(self.guarded(client, || url))
     }
@@ -192,25 +206,29 @@ impl Hub {
     /// # Errors
     /// If the URL is malformed, or would send the credentials unencrypted.
     pub fn endpoint(&self, url: &str) -> Result<Client, Error> {
-        Ok(self.guarded(self.shared.root(url)?, || url.to_owned()))
+        Ok(self.guarded(self.shared.root(url, &self.shards)?, || url.to_owned()))
     }
 }
 
 impl Shared {
     /// The client of any API root.
-    fn root(&self, url: &str) -> Result<Client, Error> {
+    fn root(&self, url: &str, shards: &Shards) -> Result<Client, Error> {
         let url = parse(url)?;
         if url.scheme_str() != Some("https") && url.scheme() != self.base.scheme() {
             return Err(Error::Config(format!("the endpoint {url} does not use https")));
         }
-        let origin = origin(&url)?;
+        let advertised = url.authority().map_or("", |it| it.as_str());
+        let shard = shards.config(advertised, &self.config);
+        let origin = origin(shard.as_ref().map_or(&url, |it| &it.cluster_url))?;
+        // Two shards may share an address, and differ in their authority or their server name.
+        let key = if shard.is_some() { advertised } else { &origin }.to_owned();
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
-        let pool = match pools.get(&origin) {
+        let pool = match pools.get(&key) {
             Some(pool) => pool.clone(),
-            None => pool(&self.config, self.token.as_ref(), &origin)?,
+            None => pool(shard.as_ref().unwrap_or(&self.config), self.token.as_ref(), &origin)?,
         };
         let prefix = url.path().trim_end_matches('/').to_owned();
-        Ok(below(pools.entry(origin).or_insert(pool), prefix))
+        Ok(below(pools.entry(key).or_insert(pool), prefix))
     }
 }
 

@@ -27,6 +27,10 @@ pub const REVISIONS_NAMESPACE: &str = "berth-revisions";
 pub const CONTENT_NAMESPACE: &str = "berth-content";
 /// The controller's account and the leader's Lease, in [`SYSTEM_NAMESPACE`].
 pub const CONTROLLER: &str = "berth-controller";
+/// On kcp, the Lease on which the leader publishes the health of the exports' endpoints.
+pub const ENDPOINTS_LEASE: &str = "berth-endpoints";
+/// That Lease's annotation: a JSON object with each endpoint's URL, and its error or null.
+pub const ENDPOINTS_ANNOTATION: &str = "berth.dev/endpoints";
 /// The syncer's account, in its target's namespace on the hub and in [`SYSTEM_NAMESPACE`] on its member.
 pub const SYNCER: &str = "berth-syncer";
 /// The Lease that a syncer renews, in its target's namespace.

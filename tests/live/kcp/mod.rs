@@ -23,6 +23,7 @@ mod installing;
 mod interop;
 mod lifecycle;
 mod rejoining;
+mod shards;
 mod strictness;
 mod tenancy;
 mod tree;

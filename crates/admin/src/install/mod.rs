@@ -217,7 +217,7 @@ async fn workspaces_identity(hub: &Hub) -> Result<String, Error> {
 /// # Errors
 /// If the hub gives no token, or does not accept it.
 pub async fn controller_credentials(hub: &Hub, notes: Notes<'_>) -> Result<Credentials, Error> {
-    let (api, endpoint) = (Api::of(hub), Endpoint::of(hub, None, notes)?);
+    let (api, endpoint) = (Api::of(hub), Endpoint::with_shards(hub, notes)?);
     api.ensure(&roles::renewal(), notes).await?;
     tried(hub, endpoint.request(&api, SYSTEM_NAMESPACE, CONTROLLER).await?).await
 }
@@ -231,7 +231,7 @@ pub async fn certified_controller(
     certificate: &ClientCertificate,
     notes: Notes<'_>,
 ) -> Result<Credentials, Error> {
-    let endpoint = Endpoint::of(hub, None, notes)?;
+    let endpoint = Endpoint::with_shards(hub, notes)?;
     tried(hub, endpoint.credentials(SYSTEM_NAMESPACE, CONTROLLER, certificate.entry(), None)?).await
 }
 

@@ -1,7 +1,7 @@
 //! The controller's account and rights, and the roles for users.
 
 use berth_placement_api::layout::{
-    CONTENT_NAMESPACE, CONTROLLER, REVISIONS_NAMESPACE, SYSTEM_NAMESPACE,
+    CONTENT_NAMESPACE, CONTROLLER, ENDPOINTS_LEASE, REVISIONS_NAMESPACE, SYSTEM_NAMESPACE,
 };
 use serde_json::{Value, json};
 
@@ -158,6 +158,8 @@ pub(super) fn on_kcp() -> Vec<Value> {
     let mut objects = given(&controller(), role("", CONTROLLER, rules)).to_vec();
     objects.extend(given(&rbac::group("system:authenticated"), role("", "berth-tenant", [bind])));
     objects.push(provider());
+    let publishes = [only(&[ENDPOINTS_LEASE], rule(&["patch"], LEASE))];
+    objects.extend(given(&controller(), role(SYSTEM_NAMESPACE, ENDPOINTS_LEASE, publishes)));
     objects
 }
 

@@ -1,5 +1,6 @@
 //! Readings of a whole hub: snapshots for planning, and overviews for people.
 
+mod controller;
 mod heartbeats;
 pub(crate) mod overlay;
 pub(crate) mod overview;

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use berth_hub::Hub;
 use berth_placement_api::conditions::COMPLIANT;
-use berth_placement_api::layout::{CONTROLLER, SYSTEM_NAMESPACE, record_name};
+use berth_placement_api::layout::{SYSTEM_NAMESPACE, record_name};
 use berth_placement_api::names::SHARD_ANNOTATION;
 use berth_placement_api::{
-    PlacementKey, TargetAllocation, Timestamp, WorkloadPlacement, WorkspacePath,
+    PlacementKey, TargetAllocation, WorkloadPlacement, WorkspacePath,
 };
 use berth_report::{Kept, Overview, WorkspaceSummary};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::sight::Sight;
-use crate::api::kinds::{DECISION, LEASE, PLACEMENT, POLICY, QUOTA, TARGET};
+use crate::api::kinds::{DECISION, PLACEMENT, POLICY, QUOTA, TARGET};
 use crate::api::{Api, Kind, side_by_side};
 use crate::error::{if_allowed, or_unserved};
 use crate::fleet::grant::{Grants, cluster_of};
@@ -75,7 +75,7 @@ pub async fn overview(hub: &Hub, namespace: Option<&str>) -> Result<Overview, Er
     if let (true, Some(error)) = (is_blind, errors.pop()) {
         return Err(error);
     }
-    let (controller, claims) = tokio::join!(controller_warning(hub), claim_warnings(hub));
+    let (controller, claims) = tokio::join!(super::controller::warnings(hub), claim_warnings(hub));
     overview.warnings.extend(controller.into_iter().chain(claims));
     let providers = overview.targets.iter().map(|it| it.workspace.clone()).collect();
     warn_of_upgrade(hub, providers, &mut overview).await;
@@ -141,30 +141,6 @@ async fn claim_warnings(hub: &Hub) -> Vec<String> {
     let api = Api::of(hub);
     let own = if hub.is_kcp() { bindings(&api).await.unwrap_or_default() } else { Vec::new() };
     own.iter().flat_map(|it| wide_claims(&api, it)).map(|it| format!("Warning: {it}.")).collect()
-}
-
-/// Says so if no controller leads, as far as the user may know.
-async fn controller_warning(hub: &Hub) -> Option<String> {
-    let home = nearby_home(hub).await.ok()??;
-    let lease = Api::at(hub, &home).ok()?.get(LEASE, SYSTEM_NAMESPACE, CONTROLLER).await.ok()?;
-    let why = match lease {
-        Some(lease) => vacancy(&lease, Timestamp::now())?,
-        None => "does not exist. Only a controller with --leader-elect=false needs none".to_owned(),
-    };
-    Some(format!(
-        "No controller seems to run, so all this may be stale: \
-         the Lease {SYSTEM_NAMESPACE}/{CONTROLLER} {why}."
-    ))
-}
-
-fn vacancy(lease: &Value, now: Timestamp) -> Option<String> {
-    const SILENT_SECONDS: i64 = 60;
-    if lease.text("/spec/holderIdentity").is_empty() {
-        return Some("has no holder".to_owned());
-    }
-    let renewed: Timestamp = lease.text("/spec/renewTime").parse().ok()?;
-    (now.as_second() - renewed.as_second() > SILENT_SECONDS)
-        .then(|| format!("was last renewed at {renewed:.0}"))
 }
 
 async fn read(
@@ -308,7 +284,7 @@ async fn existing_placement(
             Ok((if_allowed(read.await), workspace))
         });
     }
-    let (pages, controller) = tokio::join!(side_by_side(reads), controller_warning(hub));
+    let (pages, controller) = tokio::join!(side_by_side(reads), super::controller::warnings(hub));
     for (read, workspace) in pages? {
         match read {
             Ok(pages) => {
@@ -340,22 +316,4 @@ fn narrowed(mut page: TargetAllocation, share: &str) -> Option<TargetAllocation>
     page.status.shares.retain(|it| it.name == share);
     (page.status.ready, page.metadata.managed_fields) = (String::new(), None);
     (!page.spec.shares.is_empty()).then_some(page)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_lease_is_vacant_if_released_or_silent_for_a_minute() {
-        let why = |holder: &str, renewed: &str| {
-            let lease =
-                serde_json::json!({"spec": {"holderIdentity": holder, "renewTime": renewed}});
-            vacancy(&lease, "2026-01-01T00:02:00Z".parse().unwrap())
-        };
-        assert_eq!(why("a", "2026-01-01T00:01:30.123456Z"), None);
-        assert_eq!(why("", "2026-01-01T00:01:30.123456Z").unwrap(), "has no holder");
-        let silent = why("a", "2026-01-01T00:00:30.123456Z").unwrap();
-        assert_eq!(silent, "was last renewed at 2026-01-01T00:00:30Z");
-    }
 }

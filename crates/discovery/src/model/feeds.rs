@@ -1,5 +1,6 @@
 //! The watches, and how far each can be believed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -124,6 +125,21 @@ impl Model {
             .map(of)
             .find(|it| *it != Visibility::Current)
             .unwrap_or(Visibility::Current)
+    }
+
+    /// By URL, each endpoint that is watched, and the error of one of its watches that have failed.
+    pub(crate) fn endpoint_health(&self) -> BTreeMap<String, Option<String>> {
+        let mut health = BTreeMap::new();
+        for feed in self.feeds.values().filter(|feed| feed.source != Source::Home) {
+            let error: &mut Option<String> = health.entry(feed.source.url().to_owned()).or_default();
+            // The same one each time, whatever the order of the watches.
+            if let Health::Lost(cause) = &feed.health
+                && error.as_ref().is_none_or(|other| cause < other)
+            {
+                *error = Some(cause.clone());
+            }
+        }
+        health
     }
 
     /// Whether berth's own watches work, and each of the others has been tried. A shard that is down does not count.
