@@ -38,7 +38,11 @@ pub(crate) fn runtime() -> Result<Runtime, Refusal> {
         .map_err(|cause| error(format!("cannot start the runtime: {cause}")).into())
 }
 
-async fn open(config: kube::Config, shards: Shards, patience: Option<Duration>) -> Result<Hub, berth_hub::Error> {
+async fn open(
+    config: kube::Config,
+    shards: Shards,
+    patience: Option<Duration>,
+) -> Result<Hub, berth_hub::Error> {
     let hub = match patience {
         Some(patience) => Hub::impatient(config, patience).await?,
         None => Hub::from_config(config).await?,

@@ -10,7 +10,7 @@ use crate::selector::Selector;
 #[derive(Args, Debug)]
 #[command(next_help_heading = "What if")]
 pub(crate) struct Suppose {
-    /// The clusters that match this label selector have been NotReady for long. Repeats
+    /// The clusters that match this label selector, or else the one of this name, have been NotReady for long. Repeats
     #[arg(long, value_name = "SELECTOR")]
     fail: Vec<Selector>,
     /// This cluster, as NAME or WORKSPACE/NAME, is draining. Repeats
@@ -29,7 +29,10 @@ impl Suppose {
     pub(crate) fn apply(&self, planner: &mut Planner) -> Result<(), Refusal> {
         let mut errors = Vec::new();
         for selector in &self.fail {
-            match lookup::matching(planner, selector) {
+            let named = |refusal| {
+                lookup::target(planner, &selector.text).map(|it| vec![it]).map_err(|_| refusal)
+            };
+            match lookup::matching(planner, selector).or_else(named) {
                 Ok(targets) => targets.iter().for_each(|target| planner.fail(target)),
                 Err(refusal) => errors.extend(refusal.of_flag("--fail").0),
             }

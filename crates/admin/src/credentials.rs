@@ -165,7 +165,8 @@ impl Endpoint {
         expires: Option<Timestamp>,
     ) -> Result<Credentials, Error> {
         let context = json!({"cluster": "hub", "user": account, "namespace": namespace});
-        let clusters = [&[json!({"name": "hub", "cluster": self.cluster})], &self.shards[..]].concat();
+        let clusters =
+            [&[json!({"name": "hub", "cluster": self.cluster})], &self.shards[..]].concat();
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -262,7 +263,8 @@ mod tests {
 
     #[test]
     fn the_token_is_in_the_kubeconfig_alone() {
-        let endpoint = Endpoint { cluster: json!({"server": "https://[::1]:6443"}), shards: Vec::new() };
+        let endpoint =
+            Endpoint { cluster: json!({"server": "https://[::1]:6443"}), shards: Vec::new() };
         let credentials =
             endpoint.credentials("space", "account", json!({"token": "t0ken"}), None).unwrap();
         assert!(endpoint.is_loopback());

@@ -7,10 +7,10 @@ use berth_placement_api::{
 };
 use serde_json::Value;
 
+use crate::convert::pass_on;
 use crate::definition::PlacementCrd;
-use crate::intake::pass_on;
 use crate::parts::Parts;
-use crate::store::{CallResult, Conclusion, Freshness, Notice, Urgency, Version, Work};
+use crate::store::{CallOutcome, CallResult, Freshness, Notice, Urgency, Version, Work};
 use crate::{
     Address, Answer, Event, Figures, Interests, Request, RequestId, Resource, Settings, Sight,
 };
@@ -97,7 +97,7 @@ impl Controller {
     /// Takes the answer to a request.
     pub fn answer(&mut self, id: RequestId, answer: Answer, now: Timestamp) {
         self.parts.store.now = self.parts.store.now.max(now);
-        let Some(Conclusion { work, call_result, news }) = self.parts.store.conclude(id, answer)
+        let Some(CallOutcome { work, call_result, news }) = self.parts.store.conclude(id, answer)
         else {
             return;
         };
@@ -127,8 +127,8 @@ impl Controller {
             (Work::Placement(key), Some(call_result)) => {
                 parts.status_writer().placement_answered(key, &call_result);
             }
-            (Work::Publication(outlet), Some(call_result)) => {
-                parts.publisher().publication_answered(outlet, call_result);
+            (Work::Publication(destination), Some(call_result)) => {
+                parts.publisher().publication_answered(destination, call_result);
             }
             (Work::Target(key), Some(call_result)) => {
                 parts.health_monitor().target_answered(key, &call_result);
@@ -151,7 +151,7 @@ impl Controller {
             return Tick::default();
         }
         self.parts.store.check_echoes();
-        while let Some(key) = self.parts.store.burst.release(now) {
+        while let Some(key) = self.parts.store.status_deferral.release(now) {
             self.parts.store.enqueue_status(&key, Urgency::Now);
         }
         if self.parts.health_monitor().check_if_due() {
@@ -175,8 +175,12 @@ impl Controller {
         let next_step = if self.pass_on_notices() { Some(now) } else { next_step };
         let parts = &mut self.parts;
         let next_work = parts.store.queue.wake_at(now).filter(|_| has_room(parts));
-        let alarms =
-            [parts.targets.next_check(), parts.store.burst.wake_at(), next_step, next_work];
+        let alarms = [
+            parts.targets.next_check(),
+            parts.store.status_deferral.wake_at(),
+            next_step,
+            next_work,
+        ];
         Tick {
             requests: std::mem::take(&mut parts.store.calls.outbox),
             wake_at: alarms.into_iter().flatten().min(),
@@ -260,15 +264,15 @@ impl Controller {
             Work::Content(key, workspace) => parts.allocator().store_content(work, key, workspace),
             Work::Placement(key) => {
                 parts.reporter().follow(key);
-                for outlet in parts.publisher().outlets(key) {
-                    self.work_on(&Work::Publication(outlet));
+                for destination in parts.publisher().destinations(key) {
+                    self.work_on(&Work::Publication(destination));
                 }
                 self.parts.scheduler().orphan_if_abandoned(key);
                 self.parts.revision_keeper().save_if_stable(key);
                 self.parts.status_writer().reconcile_placement(work, key);
             }
             Work::Revision(key) => parts.revision_keeper().store_revision(work, key),
-            Work::Publication(outlet) => parts.publisher().publish(work, outlet),
+            Work::Publication(destination) => parts.publisher().publish(work, destination),
             Work::Target(key) => parts.health_monitor().reconcile_target(work, key),
             Work::Governance(address) => parts.governance.report(&mut parts.store, work, address),
             Work::Workload(address) => parts.workloads.report(&mut parts.store, work, address),

@@ -46,7 +46,7 @@ pub(crate) struct Decision {
 
 /// A change that the Planner has handed out.
 #[derive(Debug)]
-pub(crate) struct Writing {
+pub(crate) struct PendingDecision {
     pub(crate) ticket: Ticket,
     /// `None` deletes the decision.
     pub(crate) decision: Option<Arc<Decision>>,

@@ -34,12 +34,12 @@
 
 mod allocator;
 mod controller;
+mod convert;
 mod decision;
 mod definition;
 mod event;
 mod figures;
 mod health;
-mod intake;
 mod parts;
 mod publish;
 mod records;

@@ -7,9 +7,9 @@ use berth_decision::{Access, Planner};
 use berth_placement_api::PlacementKey;
 
 use crate::allocator::{Allocations, Allocator, Contents};
+use crate::convert::Secrets;
 use crate::definition::PlacementCrd;
 use crate::health::{EditGate, HealthMonitor, Profiles, Targets};
-use crate::intake::Secrets;
 use crate::publish::{Publications, Publisher, Reporter};
 use crate::records::Records;
 use crate::revisions::{RevisionKeeper, Revisions};
@@ -160,7 +160,7 @@ impl Parts {
         if self.records.get(key).is_some_and(crate::records::Record::is_empty)
             && !self.store.calls.is_busy(&work)
             && self.allocations.shares_of(key).next().is_none()
-            && self.publications.outlets_of(key).next().is_none()
+            && self.publications.destinations_of(key).next().is_none()
         {
             self.records.by_key.remove(key);
             self.wide.forget(key);

@@ -8,7 +8,7 @@ use berth_placement_api::{
     Timestamp, WorkloadPlacementStatus, WorkspacePath,
 };
 
-use crate::decision::{Decision, Writing};
+use crate::decision::{Decision, PendingDecision};
 use crate::definition::PlacementCrd;
 use crate::store::Work;
 
@@ -24,7 +24,7 @@ pub(crate) struct Record {
     pub(crate) awaits_allocations: bool,
     /// Whether the Planner gets it only once it has its finalizer.
     pub(crate) awaits_finalizer: bool,
-    pub(crate) writing: Option<Writing>,
+    pub(crate) writing: Option<PendingDecision>,
     /// Why the hub refused the last decision.
     pub(crate) refusal: Option<String>,
     /// Whether the placement is proven gone, or is being deleted.

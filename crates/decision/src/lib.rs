@@ -58,6 +58,7 @@ mod ledger;
 mod load;
 mod movement;
 mod parallel;
+mod placement_index;
 mod placer;
 mod plan;
 mod planner;
@@ -68,7 +69,6 @@ mod survive;
 mod trust;
 mod volumes;
 mod warm;
-mod watchers;
 mod workspaces;
 
 /// What a scorer, a filter or a strategy is written with.

@@ -10,7 +10,7 @@ use berth_placement_api::{
 use berth_scheduler_core::{Filter, Fleet, Scheduler, Scorer, Strategy};
 
 use crate::movement::{
-    Movement, brake, edits, notices, observe, stable, step, succession, turn, waits,
+    Movement, brake, edits, observe, placer_events, rule_budget, stable, step, succession, waits,
 };
 use crate::{
     Access, BadInput, Brake, Budget, CompileError, Contents, Counters, Evaluation, Explanation,
@@ -46,7 +46,7 @@ impl Planner {
     fn change<T>(&mut self, change: impl FnOnce(&mut Placer) -> T) -> T {
         let result = change(&mut self.placer);
         if let Some(movement) = &mut self.movement {
-            notices::catch_up(&mut self.placer, movement);
+            placer_events::catch_up(&mut self.placer, movement);
         }
         result
     }
@@ -155,7 +155,7 @@ impl Planner {
     /// [`plan`](Self::plan) and [`step`](Self::step) call it.
     pub fn place(&mut self, now: Timestamp, budget: Budget) -> Progress {
         match &mut self.movement {
-            Some(movement) => turn::place(&mut self.placer, movement, now, budget),
+            Some(movement) => rule_budget::place(&mut self.placer, movement, now, budget),
             None => self.placer.place(now, budget),
         }
     }
@@ -248,7 +248,7 @@ impl Planner {
         let id = placer.entries.find(placement)?;
         let stored = placer.entries[id].stored.clone();
         Some(if placer.is_paced() {
-            turn::report_within_limit(placer, id, stored.as_deref())
+            rule_budget::report_within_limit(placer, id, stored.as_deref())
         } else {
             placer.report(id, stored.as_deref())
         })
@@ -379,7 +379,7 @@ impl Planner {
     pub fn orphan_if_abandoned(&mut self, placement: &PlacementKey) -> bool {
         let Some(movement) = &mut self.movement else { return false };
         let is_orphaned = succession::orphan_if_abandoned(&mut self.placer, movement, placement);
-        notices::catch_up(&mut self.placer, movement);
+        placer_events::catch_up(&mut self.placer, movement);
         is_orphaned
     }
 

@@ -51,7 +51,8 @@ impl Hub {
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
         let origin =
             Origin { path: kubeconfig.map(Path::to_owned), context: context.map(str::to_owned) };
-        let (config, shards) = (crate::config(kubeconfig, context).await?, Shards::read(kubeconfig).await?);
+        let (config, shards) =
+            (crate::config(kubeconfig, context).await?, Shards::read(kubeconfig).await?);
         Ok(Self::open(config, Some(origin), DEADLINE).await?.with_shards(shards))
     }
 
@@ -195,8 +196,11 @@ impl Hub {
         if let Some(router) = self.router.clone() {
             let (shared, shards) = (self.shared.clone(), self.shards.clone());
             let workspace = workspace.clone();
-            client =
-                route::client(client, move |it| router(&workspace, it), move |it| shared.root(it, &shards));
+            client = route::client(
+                client,
+                move |it| router(&workspace, it),
+                move |it| shared.root(it, &shards),
+            );
         }
         Ok(self.guarded(client, || url))
     }

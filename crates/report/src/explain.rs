@@ -117,7 +117,7 @@ fn fixes(page: &mut Page, Explanation { outcome, fixes, .. }: &Explanation) {
     if fixes.is_empty() {
         if matches!(outcome.phase, Phase::Degraded | Phase::Unschedulable) {
             page.gap();
-            page.paragraph("No change to the placement alone was found that gets it scheduled.");
+            page.paragraph("No change to the placement alone was found that gets it scheduled. The manifests, such as a pod's requests, or the clusters may have to change.");
         }
         return;
     }

@@ -81,7 +81,11 @@ impl Certificate {
         format!("{config:#}\n")
     }
 
-    pub(crate) fn generate() -> Result<Self, Error> {
+    /// A new authority, and a server's certificate of it.
+    ///
+    /// # Errors
+    /// If a key cannot be made.
+    pub fn generate() -> Result<Self, Error> {
         Self::issue().map_err(|error| Error::Credentials(error.to_string()))
     }
 

@@ -15,7 +15,7 @@ use crate::member::records::Stored;
 use crate::member::{Objects, Pods, RecordStore};
 use crate::share::namespace::Namespace;
 use crate::share::volumes::{ClaimName, Holder, KeptData};
-use crate::share::{Cause, Ledger, Record, TargetUids};
+use crate::share::{Cause, OwnershipIndex, Record, TargetUids};
 use crate::{Metrics, Options};
 
 /// The two servers, all that is known of them, and the notifications by which tasks wake each other.
@@ -45,7 +45,7 @@ pub(crate) struct Cache {
     pub(crate) target: Option<Arc<SyncTarget>>,
     pub(crate) receiver: Receiver,
 
-    pub(crate) ledger: Ledger,
+    pub(crate) ledger: OwnershipIndex,
     /// The uids of the SyncTargets that this member has served, as it has stored them.
     pub(crate) target_uids: TargetUids,
     pub(crate) nodes: Option<BTreeMap<String, NodeInfo>>,

@@ -14,7 +14,8 @@ use berth_files::{Diagnostic, Loaded};
 use berth_placement_api::names::HOME_ANNOTATION;
 use berth_placement_api::{Input, Timestamp, WorkspacePath};
 use berth_report::Unsettled;
-use clap::Args;
+use clap::builder::Resettable;
+use clap::{ArgGroup, Args};
 
 pub(crate) use self::paths::Paths;
 pub(crate) use self::reading::Reading;
@@ -24,7 +25,9 @@ use crate::live::Connection;
 use crate::progress::Progress;
 
 #[derive(Args, Debug)]
-#[command(mut_arg("files", |arg| arg.required_unless_present("live")))]
+// As a group, the error for no input names --live too.
+#[command(mut_arg("files", |arg| arg.required_unless_present(Resettable::Reset)))]
+#[command(group(ArgGroup::new("input").args(["files", "kustomizations", "live"]).required(true).multiple(true)))]
 pub(crate) struct Files {
     #[command(flatten)]
     paths: Paths,

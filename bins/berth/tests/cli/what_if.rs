@@ -42,6 +42,7 @@ fn fail_takes_kubectl_selectors_and_repeats() {
         (&["racks>9"], "b"),
         (&["spot="], "b"),
         (&["region=eu", "spot"], "ab"),
+        (&["b"], "b"),
     ] {
         let flags = selectors.iter().flat_map(|it| ["--fail", it]);
         let run = Run::of(fleet().berth("plan -f in.yaml -o json").args(flags)).exits(0);

@@ -6,9 +6,7 @@ use berth_hub::Hub;
 use berth_placement_api::conditions::COMPLIANT;
 use berth_placement_api::layout::{SYSTEM_NAMESPACE, record_name};
 use berth_placement_api::names::SHARD_ANNOTATION;
-use berth_placement_api::{
-    PlacementKey, TargetAllocation, WorkloadPlacement, WorkspacePath,
-};
+use berth_placement_api::{PlacementKey, TargetAllocation, WorkloadPlacement, WorkspacePath};
 use berth_report::{Kept, Overview, WorkspaceSummary};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -123,7 +123,8 @@ impl<'a> Checker<'a> {
                 let locals = self.scope.iter().map(|&(name, ..)| name);
                 let valid: Vec<_> =
                     locals.chain(known.iter().copied()).chain(["true", "false"]).collect();
-                self.unknown(expr, format!("unknown variable {:?}", tidy(name)), name, valid)
+                let meant = if name == "cluster" { "target" } else { name };
+                self.unknown(expr, format!("unknown variable {:?}", tidy(name)), meant, valid)
             });
         };
         let (kind, ty) = match global {

@@ -23,10 +23,10 @@ const COLLECTED_AFTER: Duration = Duration::from_millis(500);
 const UNEXPLAINED_KEPT_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
-pub(crate) struct Contents(HashMap<PlacementKey, OfPlacement>);
+pub(crate) struct Contents(HashMap<PlacementKey, PlacementContents>);
 
 #[derive(Debug, Default)]
-struct OfPlacement {
+struct PlacementContents {
     rendered: SortedMap<RenderKey, PackedContent>,
     /// A provider can write these, so what is read in one workspace never goes to another.
     stored: SortedMap<WorkspacePath, SortedMap<ContentRef, Stored>>,
@@ -124,7 +124,7 @@ impl Contents {
     }
 
     fn tidy(&mut self, key: &PlacementKey) {
-        let Some(OfPlacement { rendered, stored }) = self.0.get_mut(key) else { return };
+        let Some(PlacementContents { rendered, stored }) = self.0.get_mut(key) else { return };
         stored.retain(|_, all| !all.is_empty());
         rendered.retain(|_, it| stored.iter().any(|(_, all)| all.contains_key(it.reference())));
         if stored.is_empty() {

@@ -33,10 +33,10 @@ use berth_placement_api::{
 use serde_json::Value;
 
 pub(crate) use self::contents::Contents;
+use self::state::{AllocationCompleteness, Page, Unmatched};
 pub(crate) use self::state::{Allocations, Obstacle, Share};
-use self::state::{Page, PageCoverage, Unmatched};
+use crate::convert::{Secrets, take_status};
 use crate::health::Targets;
-use crate::intake::{Secrets, take_status};
 use crate::publish::Publications;
 use crate::records::Records;
 use crate::revisions::Revisions;
@@ -235,11 +235,11 @@ impl Allocator<'_> {
             it.spec.no_syncer || (claim.is_some() && it.status.observed_claim.as_ref() == claim)
         });
         let knowledge = if !is_claimed || !self.store.sees(&target.workspace, |it| it.provider) {
-            PageCoverage::Unclaimed
+            AllocationCompleteness::Unclaimed
         } else if is_answered {
-            PageCoverage::Complete
+            AllocationCompleteness::Complete
         } else {
-            PageCoverage::Claimed
+            AllocationCompleteness::Claimed
         };
         allocation.volumes.follow(cluster, self.targets.is_joined(target));
         self.planner.remember_volumes(target, allocation.volumes.remembered());

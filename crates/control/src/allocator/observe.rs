@@ -3,21 +3,21 @@
 use berth_decision::{Health, Observed, Running};
 use berth_placement_api::{AllocatedShare, ObjectState, ShareReport, ShareState, SyncTarget};
 
-use super::state::{PageCoverage, Share};
+use super::state::{AllocationCompleteness, Share};
 use crate::definition::PlacementCrd;
 use crate::records::Record;
 
 pub(super) fn observed(
-    knowledge: PageCoverage,
+    knowledge: AllocationCompleteness,
     share: &Share,
     (record, crd): (&Record, &PlacementCrd),
     target: Option<&SyncTarget>,
 ) -> Observed {
-    if knowledge == PageCoverage::Unclaimed || share.is_being_written {
+    if knowledge == AllocationCompleteness::Unclaimed || share.is_being_written {
         return Observed::Unknown;
     }
     let Some(last) = share.last() else {
-        let is_absent = knowledge == PageCoverage::Complete && !share.is_held();
+        let is_absent = knowledge == AllocationCompleteness::Complete && !share.is_held();
         return if is_absent { Observed::Absent } else { Observed::Unknown };
     };
     if share.is_held() && !last.is_ending() {

@@ -11,7 +11,7 @@ use berth_placement_api::{
 
 use super::contents::look_for_garbage;
 use super::entry::{Step, as_it_runs};
-use super::state::{Allocation, PageCoverage};
+use super::state::{Allocation, AllocationCompleteness};
 use super::{Allocator, Obstacle};
 use crate::records::Record;
 use crate::store::{CallResult, Notice, Urgency, Work};
@@ -115,7 +115,7 @@ impl Allocator<'_> {
         !batch.changes.is_empty()
             && batch.changes.len() + allocation.due.len() < FULL_BATCH
             && now < after(allocation.written_at, LONGEST_PAUSE)
-            && self.store.burst.has_grown_within(BURST_PAUSE, now)
+            && self.store.status_deferral.has_grown_within(BURST_PAUSE, now)
     }
 
     pub(crate) fn page_answered(&mut self, target: &TargetKey, call_result: CallResult) {
@@ -270,8 +270,10 @@ impl Allocator<'_> {
             return Ok(());
         }
         let allocation = self.allocations.open(target);
-        let cluster =
-            self.targets.target(target).filter(|_| allocation.knowledge == PageCoverage::Complete);
+        let cluster = self
+            .targets
+            .target(target)
+            .filter(|_| allocation.knowledge == AllocationCompleteness::Complete);
         let Some(cluster) = cluster else {
             allocation.blocked.insert(key.clone());
             return Err(None);

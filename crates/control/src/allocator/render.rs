@@ -28,7 +28,7 @@ pub(super) struct RenderKey {
 }
 
 /// One revision of a placement.
-struct Source<'a> {
+struct RenderSource<'a> {
     spec: &'a WorkloadPlacementSpec,
     application: &'a Application,
     catalog: &'a Catalog,
@@ -60,16 +60,18 @@ impl Allocator<'_> {
         let stable = revisions.stable(key, record);
         let saved = stable.filter(|it| **it.manifests.revision() == delivery.revision);
         let source = match current {
-            Some(it) => Source {
+            Some(it) => RenderSource {
                 spec: &it.placement.spec,
                 application: it.application,
                 catalog: it.catalog,
             },
             None if has_it && (previous.is_some() || saved.is_none()) => return Ok(Vec::new()),
             None => match saved.and_then(|it| it.manifests.open()) {
-                Some(it) => {
-                    Source { spec: &it.spec, application: &it.application, catalog: &it.catalog }
-                }
+                Some(it) => RenderSource {
+                    spec: &it.spec,
+                    application: &it.application,
+                    catalog: &it.catalog,
+                },
                 None => {
                     return Err(format!(
                         "the hub no longer has the manifests of revision {}",
@@ -159,7 +161,7 @@ impl Allocator<'_> {
     }
 }
 
-impl Source<'_> {
+impl RenderSource<'_> {
     fn render(
         &self,
         namespace: &str,

@@ -25,7 +25,7 @@ pub(super) struct Allocation {
     pub(super) pages: BTreeMap<u32, Page>,
     /// Those that a decision names, that a page lists or has listed, and that the syncer reports.
     pub(super) shares: BTreeMap<PlacementKey, Box<Share>>,
-    pub(super) knowledge: PageCoverage,
+    pub(super) knowledge: AllocationCompleteness,
     /// The shares whose entries are to be worked out again, oldest first.
     pub(super) due: VecDeque<PlacementKey>,
     /// Those that the write under way changes.
@@ -44,7 +44,7 @@ pub(super) struct Allocation {
 
 /// How far a target's pages tell what its cluster may be running.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum PageCoverage {
+pub(super) enum AllocationCompleteness {
     /// They cannot be read, or an earlier leader's write may still change them.
     #[default]
     Unclaimed,
@@ -252,7 +252,7 @@ impl Allocations {
 
     /// Whether a target is known to run nothing that has no share here.
     pub(crate) fn is_complete(&self, target: &TargetKey) -> bool {
-        self.get(target).is_some_and(|it| it.knowledge == PageCoverage::Complete)
+        self.get(target).is_some_and(|it| it.knowledge == AllocationCompleteness::Complete)
     }
 
     /// The target whose pages are in this namespace.

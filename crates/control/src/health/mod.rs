@@ -31,7 +31,7 @@ use self::verdict::Verdict;
 use crate::{Address, Resource};
 
 #[derive(Debug)]
-struct Watched {
+struct TargetState {
     object: Object,
     heartbeat: Address,
     verdict: Verdict,
@@ -45,7 +45,7 @@ struct Watched {
 
 #[derive(Debug, Default)]
 pub(crate) struct Targets {
-    watched: BTreeMap<TargetKey, Watched>,
+    watched: BTreeMap<TargetKey, TargetState>,
     heartbeats: HashMap<Address, Heartbeat>,
     by_heartbeat: HashMap<Address, TargetKey>,
     api_lists: ApiLists,
@@ -53,7 +53,7 @@ pub(crate) struct Targets {
     next_check: Option<Timestamp>,
 }
 
-impl Watched {
+impl TargetState {
     fn target(&self) -> Option<&Arc<SyncTarget>> {
         if let Object::SyncTarget(target) = &self.object { Some(target) } else { None }
     }
@@ -163,7 +163,7 @@ impl Targets {
         self.paused_since.is_some()
     }
 
-    fn heartbeat(&self, watched: &Watched) -> &Heartbeat {
+    fn heartbeat(&self, watched: &TargetState) -> &Heartbeat {
         self.heartbeats.get(&watched.heartbeat).unwrap_or(&NEVER_HEARD)
     }
 }

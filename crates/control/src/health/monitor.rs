@@ -15,9 +15,9 @@ use super::edits::EditGate;
 use super::heartbeat::Heartbeat;
 use super::profiles::{Profiles, coming_ready};
 use super::verdict::Verdict;
-use super::{Targets, Watched, has_no_ready_node, heartbeat_address, set_ready};
+use super::{TargetState, Targets, has_no_ready_node, heartbeat_address, set_ready};
 use crate::allocator::Allocations;
-use crate::intake::decode;
+use crate::convert::decode;
 use crate::records::Records;
 use crate::store::{Notice, Store, Work};
 use crate::{Action, Address, Settings, after, replacing};
@@ -61,7 +61,7 @@ impl HealthMonitor<'_> {
             Object::SyncTarget(target) => Verdict::stored(target),
             _ => Verdict::Unheard,
         };
-        let watched = Watched {
+        let watched = TargetState {
             heartbeat: heartbeat_address(&key),
             verdict: old
                 .as_ref()
@@ -76,7 +76,7 @@ impl HealthMonitor<'_> {
             announced_hold: old.as_ref().and_then(|old| old.announced_hold.clone()),
             object,
         };
-        let face = |it: &Watched| {
+        let face = |it: &TargetState| {
             let it = it.target()?;
             let health = (it.status.phase, Verdict::stored(it));
             let edit = (it.has_unaccepted_edit(), find(&it.status.conditions, HELD).cloned());
@@ -282,7 +282,7 @@ impl HealthMonitor<'_> {
     }
 
     /// Whether no node is Ready. A cluster that has none at all has lost them only if it was to run pods.
-    fn has_lost_its_nodes(&self, key: &TargetKey, watched: &Watched) -> bool {
+    fn has_lost_its_nodes(&self, key: &TargetKey, watched: &TargetState) -> bool {
         let Some(target) = watched.target().filter(|it| has_no_ready_node(it)) else {
             return false;
         };

@@ -28,12 +28,12 @@ const NO_SYNCER: &str = "NoSyncer";
 pub(crate) struct Profiles {
     /// The target that each profile would be, by namespace.
     by_name: BTreeMap<TargetKey, BTreeMap<String, SyncTarget>>,
-    missing: BTreeMap<TargetKey, Missing>,
+    missing: BTreeMap<TargetKey, ProfileAbsence>,
 }
 
 /// How far it is proven that a target's profile is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Missing {
+enum ProfileAbsence {
     Since(Timestamp),
     Asked,
     Proven,
@@ -200,17 +200,20 @@ impl HealthMonitor<'_> {
     }
 
     fn look_for_profile(&mut self, work: &Work, key: &TargetKey, profile: Address) {
-        let missing =
-            self.profiles.missing.entry(key.clone()).or_insert(Missing::Since(self.store.now));
+        let missing = self
+            .profiles
+            .missing
+            .entry(key.clone())
+            .or_insert(ProfileAbsence::Since(self.store.now));
         match *missing {
-            Missing::Since(since) if self.store.now < after(since, MISSING_FOR) => {
+            ProfileAbsence::Since(since) if self.store.now < after(since, MISSING_FOR) => {
                 self.store.queue.add_at(work.clone(), after(since, MISSING_FOR));
             }
-            Missing::Since(_) | Missing::Asked => {
-                *missing = Missing::Asked;
+            ProfileAbsence::Since(_) | ProfileAbsence::Asked => {
+                *missing = ProfileAbsence::Asked;
                 self.store.call(work, profile, Action::Get);
             }
-            Missing::Proven => {
+            ProfileAbsence::Proven => {
                 tracing::info!(target = %key, "its ClusterProfile is gone");
                 self.profiles.missing.remove(key);
                 self.store.delete(work, Address::of_target(key));
@@ -219,9 +222,13 @@ impl HealthMonitor<'_> {
     }
 
     pub(crate) fn target_answered(&mut self, key: &TargetKey, call_result: &CallResult) {
-        if let Some(missing @ Missing::Asked) = self.profiles.missing.get_mut(key) {
+        if let Some(missing @ ProfileAbsence::Asked) = self.profiles.missing.get_mut(key) {
             let is_gone = matches!(call_result, CallResult::Done(None));
-            *missing = if is_gone { Missing::Proven } else { Missing::Since(self.store.now) };
+            *missing = if is_gone {
+                ProfileAbsence::Proven
+            } else {
+                ProfileAbsence::Since(self.store.now)
+            };
         }
     }
 }

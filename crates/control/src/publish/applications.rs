@@ -8,22 +8,22 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::report::{Degradation, Report};
-use super::template::{Count, Template};
+use super::share_report::{Degradation, Report};
+use super::template::{RenderedReplicas, Template};
 use crate::{Address, Visibility, as_text};
 
 /// A namespace and a name.
-type Name = (String, String);
+type NamespacedName = (String, String);
 
 #[derive(Debug, Default)]
 pub(crate) struct ArgoCd {
     pub(super) visibility: Visibility,
     /// Only those that have a cluster decision generator.
-    sets: BTreeMap<Name, Set>,
+    sets: BTreeMap<NamespacedName, Set>,
     /// By their ApplicationSet, which may be told after them, and then by name.
-    applications: HashMap<Name, BTreeMap<String, Application>>,
+    applications: HashMap<NamespacedName, BTreeMap<String, Application>>,
     /// The name of each Application's ApplicationSet.
-    owners: HashMap<Name, String>,
+    owners: HashMap<NamespacedName, String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -49,7 +49,7 @@ struct Application {
     /// What came from the template, as JSON, which takes a fraction of the memory.
     rendered: Box<str>,
     clusters: Vec<String>,
-    count: Count,
+    count: RenderedReplicas,
     /// Why it does not run what its spec says.
     degradation: Option<Degradation>,
 }
@@ -118,7 +118,7 @@ impl Application {
         Self {
             rendered: as_text(&json!({"metadata": metadata, "spec": object["spec"]})),
             clusters: Vec::new(),
-            count: Count::Unused,
+            count: RenderedReplicas::Unused,
             degradation: degradation(name, object),
         }
     }
@@ -130,10 +130,12 @@ impl Application {
 
     /// `listed` is the count that the copy has for its cluster.
     fn report(&self, name: &str, listed: Option<u32>) -> Report {
-        let unreadable = (self.count == Count::Unreadable).then(|| unreadable(name, "replicas"));
+        let unreadable =
+            (self.count == RenderedReplicas::Unreadable).then(|| unreadable(name, "replicas"));
         let degradation = unreadable.or(self.degradation.clone());
         // With no count of its own, it stands for the whole share, and for something until it is gone.
-        let given = if let Count::Of(count) = self.count { count } else { listed.unwrap_or(1) };
+        let given =
+            if let RenderedReplicas::Of(count) = self.count { count } else { listed.unwrap_or(1) };
         Report { given, ready: if degradation.is_none() { given } else { 0 }, degradation }
     }
 }

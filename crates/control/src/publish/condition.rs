@@ -3,11 +3,11 @@
 use berth_placement_api::conditions::{HELD, PUBLISHED, READY, find};
 use berth_placement_api::{Condition, HoldReason, PlacementKey};
 
-use super::{Publications, named_outlets};
+use super::{Publications, named_destinations};
 use crate::records::Records;
-use crate::store::Outlet;
+use crate::store::Destination;
 
-/// How the copies of one outlet stand, from the best.
+/// How the copies of one destination stand, from the best.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Progress {
     Current,
@@ -24,9 +24,14 @@ pub(super) enum Progress {
 }
 
 impl Publications {
-    pub(super) fn refused(&self, reason: &'static str, outlet: &Outlet, cause: &str) -> Progress {
-        let format = if outlet.is_sliced() { "SIGMulticluster" } else { "ArgoCD" };
-        let remains = self.outlets.get(outlet).is_some_and(|it| !it.slices.is_empty());
+    pub(super) fn refused(
+        &self,
+        reason: &'static str,
+        destination: &Destination,
+        cause: &str,
+    ) -> Progress {
+        let format = if destination.is_sliced() { "SIGMulticluster" } else { "ArgoCD" };
+        let remains = self.destinations.get(destination).is_some_and(|it| !it.slices.is_empty());
         let state = if remains {
             "remains, but is no longer updated and may be outdated"
         } else {
@@ -34,7 +39,7 @@ impl Publications {
         };
         Progress::Refused(
             reason,
-            format!("Its {format} copy in {} {state}: {cause}.", outlet.namespace),
+            format!("Its {format} copy in {} {state}: {cause}.", destination.namespace),
         )
     }
 }
@@ -66,11 +71,11 @@ impl Publications {
         records: &Records,
         conditions: &mut Vec<Condition>,
     ) -> Option<()> {
-        let progress = |outlet| self.outlets.get(&outlet).map(|it| &it.progress);
-        let Some(worst) = named_outlets(records, key).filter_map(progress).max() else {
+        let progress = |destination| self.destinations.get(&destination).map(|it| &it.progress);
+        let Some(worst) = named_destinations(records, key).filter_map(progress).max() else {
             return Some(());
         };
-        let kept = named_outlets(records, key).filter_map(progress).find_map(|it| match it {
+        let kept = named_destinations(records, key).filter_map(progress).find_map(|it| match it {
             Progress::NoReplacement(clusters) => Some(clusters),
             _ => None,
         });

@@ -3,7 +3,7 @@
 use berth_placement_api::TargetKey;
 use serde_json::{Value, json};
 
-use super::Outlet;
+use super::Destination;
 use crate::health::Targets;
 
 /// One cluster of a copy.
@@ -28,28 +28,33 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// The [name](Entry::name) under which an outlet's copies list a target.
+/// The [name](Entry::name) under which a destination's copies list a target.
 pub(super) fn entry_name<'a>(
-    outlet: &Outlet,
+    destination: &Destination,
     target: &'a TargetKey,
     targets: &'a Targets,
 ) -> &'a str {
-    let known = targets.target(target).filter(|_| outlet.is_sliced());
+    let known = targets.target(target).filter(|_| destination.is_sliced());
     known.and_then(|it| it.spec.cluster_profile.as_ref()).map_or(&target.name, |it| &it.name)
 }
 
 pub(super) fn entries<'a>(
-    outlet: &Outlet,
+    destination: &Destination,
     copy: &'a Value,
 ) -> impl Iterator<Item = Entry<'a>> + use<'a> {
-    let list = if outlet.is_sliced() { &copy["decisions"] } else { &copy["status"]["decisions"] };
+    let list =
+        if destination.is_sliced() { &copy["decisions"] } else { &copy["status"]["decisions"] };
     list.as_array().into_iter().flatten().map(Entry)
 }
 
 /// The merge patch that leaves just these of its entries in a copy.
-pub(super) fn keeping(outlet: &Outlet, kept: &[Entry<'_>], is_scaled_to_zero: bool) -> Value {
+pub(super) fn keeping(
+    destination: &Destination,
+    kept: &[Entry<'_>],
+    is_scaled_to_zero: bool,
+) -> Value {
     let mut list: Vec<Value> = kept.iter().map(|it| it.0.clone()).collect();
-    if outlet.is_sliced() {
+    if destination.is_sliced() {
         return json!({"decisions": list});
     }
     // A scale to zero is an order, which needs no cluster to be dropped.

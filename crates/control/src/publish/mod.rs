@@ -8,12 +8,12 @@
 mod applications;
 mod argo;
 mod condition;
+mod deletion;
+mod destination;
 mod entries;
-mod orders;
 mod origin;
-mod outlet;
-mod report;
 mod reporter;
+mod share_report;
 mod sig;
 mod template;
 
@@ -28,39 +28,39 @@ use serde_json::Value;
 
 use self::applications::ArgoCd;
 use self::condition::Progress;
+use self::deletion::{CopyAction, DeniedProviders, is_orphaned};
 use self::entries::{Entry, entries, keeping};
-use self::orders::{CopyAction, Denials, is_orphaned};
-pub(crate) use self::origin::Origin;
+pub(crate) use self::origin::RunningShares;
 use self::reporter::report_annotations;
 pub(crate) use self::reporter::{Reporter, Reporting, Reports};
 use crate::decision::Decision;
 use crate::health::Targets;
 use crate::records::{Record, Records};
-use crate::store::{CallResult, Notice, Outlet, Store, Urgency, Work};
+use crate::store::{CallResult, Destination, Notice, Store, Urgency, Work};
 use crate::{Action, Address, Resource, Settings, Visibility, after};
 
-/// Nothing tells an outlet that the object which had its name has gone.
+/// Nothing tells a destination that the object which had its name has gone.
 const NAMES_RETRIED_AFTER: Duration = Duration::from_secs(5);
 
 /// It knows nothing of the placements that do not publish.
 #[derive(Debug, Default)]
 pub(crate) struct Publications {
-    outlets: BTreeMap<Outlet, Copies>,
-    /// The outlet, the slice and the uid of each object that is a copy.
-    owners: HashMap<Address, (Outlet, usize, Value)>,
-    pub(crate) denials: Denials,
+    destinations: BTreeMap<Destination, PublishedCopies>,
+    /// The destination, the slice and the uid of each object that is a copy.
+    owners: HashMap<Address, (Destination, usize, Value)>,
+    pub(crate) denials: DeniedProviders,
     argo_cd: ArgoCd,
     reports: HashMap<PlacementKey, Reports>,
 }
 
 #[derive(Debug, Default)]
-struct Copies {
+struct PublishedCopies {
     /// What the hub holds, as JSON, which takes a fraction of the memory.
     slices: BTreeMap<usize, Box<str>>,
     progress: Progress,
 }
 
-/// What the slices of one outlet are to say, in the order in which to write them.
+/// What the slices of one destination are to say, in the order in which to write them.
 struct Wanted {
     slices: Vec<(usize, Value)>,
     /// The clusters that they list only because the decision has none.
@@ -68,7 +68,7 @@ struct Wanted {
 }
 
 /// A target that a copy lists.
-struct Listed {
+struct PublishedTarget {
     target: TargetKey,
     replicas: i32,
     is_leaving: bool,
@@ -84,10 +84,16 @@ impl Publications {
         new
     }
 
-    pub(crate) fn outlets_of(&self, key: &PlacementKey) -> impl Iterator<Item = &Outlet> {
-        let first =
-            Outlet { placement: key.clone(), resource: Resource::Decision, namespace: "".into() };
-        self.outlets.range(first..).map(|(it, _)| it).take_while(move |it| it.placement == *key)
+    pub(crate) fn destinations_of(&self, key: &PlacementKey) -> impl Iterator<Item = &Destination> {
+        let first = Destination {
+            placement: key.clone(),
+            resource: Resource::Decision,
+            namespace: "".into(),
+        };
+        self.destinations
+            .range(first..)
+            .map(|(it, _)| it)
+            .take_while(move |it| it.placement == *key)
     }
 
     /// Whether a deleted placement must stay until its copies are marked, because only it says that they are to stay.
@@ -97,30 +103,30 @@ impl Publications {
         record: &Record,
         is_placement_crd_gone: bool,
     ) -> bool {
-        let is_unmarked = |outlet| self.held(outlet).values().any(|it| !is_orphaned(it));
-        self.outlets_of(key).any(is_unmarked)
+        let is_unmarked = |destination| self.held(destination).values().any(|it| !is_orphaned(it));
+        self.destinations_of(key).any(is_unmarked)
             && CopyAction::of(record, is_placement_crd_gone) == Some(CopyAction::Orphan)
     }
 
-    fn held(&self, outlet: &Outlet) -> BTreeMap<usize, Value> {
-        let slices = self.outlets.get(outlet).into_iter().flat_map(|it| &it.slices);
+    fn held(&self, destination: &Destination) -> BTreeMap<usize, Value> {
+        let slices = self.destinations.get(destination).into_iter().flat_map(|it| &it.slices);
         slices.map(|(&index, it)| (index, serde_json::from_str(it).unwrap_or_default())).collect()
     }
 }
 
 /// The targets with a share, and those that are to go on running what they had.
-fn listed(stored: &Decision) -> Vec<Listed> {
+fn listed(stored: &Decision) -> Vec<PublishedTarget> {
     let decision = stored.spec();
     let staying = decision.clusters.iter().map(|it| {
         let target = TargetKey::new(&it.workspace, &it.cluster_name);
         let replicas = stored.listed.get(&target).map_or(it.replicas, |it| it.cast_signed());
-        Listed { target, replicas, is_leaving: false }
+        PublishedTarget { target, replicas, is_leaving: false }
     });
     let leaving = decision.leaving.iter().filter_map(|it| {
         let replicas = decision.interim_at(it.interim).filter(|it| !it.withdrawn)?.replicas;
         let target = TargetKey::new(&it.workspace, &it.cluster_name);
         let is_stopping = stored.listed.get(&target) == Some(&0);
-        (!is_stopping).then_some(Listed { target, replicas, is_leaving: true })
+        (!is_stopping).then_some(PublishedTarget { target, replicas, is_leaving: true })
     });
     let mut all: Vec<_> = staying.chain(leaving).collect();
     all.sort_by(|a, b| a.target.cmp(&b.target));
@@ -131,14 +137,14 @@ fn listed(stored: &Decision) -> Vec<Listed> {
 ///
 /// Such a report would pass for that of a later share.
 fn reconcile_reports(
-    outlet: &Outlet,
+    destination: &Destination,
     write: &mut Value,
     held: Option<&Value>,
     names: &BTreeSet<String>,
     reports: Option<&Reports>,
 ) {
     let annotations = &mut write["metadata"]["annotations"];
-    if reports.is_some_and(|it| it.reported.contains(outlet)) {
+    if reports.is_some_and(|it| it.reported.contains(destination)) {
         annotations[REPORTED_COPY_ANNOTATION] = "true".into();
     }
     for (annotation, ..) in
@@ -165,49 +171,55 @@ pub(crate) struct Publisher<'a> {
     pub(crate) targets: &'a Targets,
 }
 
-/// The outlets that a placement asks for.
-fn named_outlets(records: &Records, key: &PlacementKey) -> impl Iterator<Item = Outlet> {
+/// The destinations that a placement asks for.
+fn named_destinations(records: &Records, key: &PlacementKey) -> impl Iterator<Item = Destination> {
     let record = records.get(key).filter(|it| !it.is_gone);
     let spec = record.and_then(|it| it.placement.as_ref()?.spec());
-    spec.into_iter().flat_map(|it| &it.publish).map(move |entry| Outlet::new(key, entry))
+    spec.into_iter().flat_map(|it| &it.publish).map(move |entry| Destination::new(key, entry))
 }
 
 impl Publisher<'_> {
     /// Takes an object of a kind that copies have. It may be somebody else's.
     pub(crate) fn take_published(&mut self, address: &Address, object: Option<&Value>) {
         let old = self.publications.owners.remove(address);
-        if let Some((outlet, slice, _)) = &old {
-            let slices = &mut self.publications.outlets.entry(outlet.clone()).or_default().slices;
+        if let Some((destination, slice, _)) = &old {
+            let slices =
+                &mut self.publications.destinations.entry(destination.clone()).or_default().slices;
             slices.remove(slice);
             // A standby does no work that would forget it.
             if slices.is_empty() && self.store.term.is_none() {
-                self.publications.outlets.remove(outlet);
-                self.store.notify(Notice::Released(outlet.placement.clone()));
+                self.publications.destinations.remove(destination);
+                self.store.notify(Notice::Released(destination.placement.clone()));
             }
-            self.store.notify(Notice::Reports(outlet.placement.clone()));
-            self.store.enqueue_status(&outlet.placement, Urgency::Soon);
+            self.store.notify(Notice::Reports(destination.placement.clone()));
+            self.store.enqueue_status(&destination.placement, Urgency::Soon);
         }
         let Some(object) = object else { return };
         let uid = &object["metadata"]["uid"];
         // An edit does not make a copy somebody else's.
-        let known = old.filter(|(.., was)| was == uid).map(|(outlet, slice, _)| (outlet, slice));
-        let Some((outlet, slice)) = known.or_else(|| Outlet::of(address, object)) else { return };
-        let copies = self.publications.outlets.entry(outlet.clone()).or_default();
+        let known =
+            old.filter(|(.., was)| was == uid).map(|(destination, slice, _)| (destination, slice));
+        let Some((destination, slice)) = known.or_else(|| Destination::of(address, object)) else {
+            return;
+        };
+        let copies = self.publications.destinations.entry(destination.clone()).or_default();
         copies.slices.insert(slice, object.to_string().into());
-        self.store.notify(Notice::Mentioned(outlet.placement.clone()));
-        self.store.notify(Notice::Reports(outlet.placement.clone()));
-        self.store.enqueue_status(&outlet.placement, Urgency::Soon);
-        self.publications.owners.insert(address.clone(), (outlet, slice, uid.clone()));
+        self.store.notify(Notice::Mentioned(destination.placement.clone()));
+        self.store.notify(Notice::Reports(destination.placement.clone()));
+        self.store.enqueue_status(&destination.placement, Urgency::Soon);
+        self.publications.owners.insert(address.clone(), (destination, slice, uid.clone()));
     }
 
-    /// The outlets that a placement has copies in, and those that it asks for.
-    pub(crate) fn outlets(&self, key: &PlacementKey) -> BTreeSet<Outlet> {
-        named_outlets(self.records, key).chain(self.publications.outlets_of(key).cloned()).collect()
+    /// The destinations that a placement has copies in, and those that it asks for.
+    pub(crate) fn destinations(&self, key: &PlacementKey) -> BTreeSet<Destination> {
+        named_destinations(self.records, key)
+            .chain(self.publications.destinations_of(key).cloned())
+            .collect()
     }
 
-    /// Makes the next write of one outlet, if it needs any.
-    pub(crate) fn publish(&mut self, work: &Work, outlet: &Outlet) {
-        let (key, held) = (&outlet.placement, self.publications.held(outlet));
+    /// Makes the next write of one destination, if it needs any.
+    pub(crate) fn publish(&mut self, work: &Work, destination: &Destination) {
+        let (key, held) = (&destination.placement, self.publications.held(destination));
         let copy_action = self
             .records
             .get(key)
@@ -215,39 +227,55 @@ impl Publisher<'_> {
         let is_known = self.store.sees(&key.workspace, |sight| sight.tenant)
             && !self.store.pending_reads.contains(&Address::of_placement(key))
             && self.records.get(key).and_then(|it| it.placement.as_ref()?.spec()).is_some();
-        if copy_action.is_none() && named_outlets(self.records, key).any(|it| it == *outlet) {
-            let progress = if is_known { self.follow(work, outlet, &held) } else { Progress::Held };
-            self.note_progress(outlet, progress);
+        if copy_action.is_none()
+            && named_destinations(self.records, key).any(|it| it == *destination)
+        {
+            let progress =
+                if is_known { self.follow(work, destination, &held) } else { Progress::Held };
+            self.note_progress(destination, progress);
         } else if held.is_empty() {
-            self.publications.outlets.remove(outlet);
+            self.publications.destinations.remove(destination);
             self.store.notify(Notice::Released(key.clone()));
         } else if copy_action == Some(CopyAction::Orphan) {
             if let Some((&index, _)) = held.iter().find(|(_, it)| !is_orphaned(it)) {
-                self.store.patch(work, outlet.address(index), orders::orphaning(), Action::Patch);
+                self.store.patch(
+                    work,
+                    destination.address(index),
+                    deletion::orphaning(),
+                    Action::Patch,
+                );
             }
         } else if copy_action.map_or(is_known, |it| it == CopyAction::Delete)
             && !held.values().any(is_orphaned)
         {
-            self.remove_slices(work, outlet, &held, 0);
+            self.remove_slices(work, destination, &held, 0);
         }
     }
 
-    fn follow(&mut self, work: &Work, outlet: &Outlet, held: &BTreeMap<usize, Value>) -> Progress {
-        let is_shared = self.settings.publish_namespaces.iter().any(|it| **it == *outlet.namespace);
-        if !outlet.is_at_home() && !is_shared {
+    fn follow(
+        &mut self,
+        work: &Work,
+        destination: &Destination,
+        held: &BTreeMap<usize, Value>,
+    ) -> Progress {
+        let is_shared =
+            self.settings.publish_namespaces.iter().any(|it| **it == *destination.namespace);
+        if !destination.is_at_home() && !is_shared {
             let cause = "berth's operator must allow that namespace, with --publish-namespace";
-            return self.publications.refused("NamespaceNotAllowed", outlet, cause);
+            return self.publications.refused("NamespaceNotAllowed", destination, cause);
         }
-        let Some(Wanted { slices: mut wanted, kept }) = self.wanted_slices(outlet, held) else {
+        let Some(Wanted { slices: mut wanted, kept }) = self.wanted_slices(destination, held)
+        else {
             return if held.is_empty() { Progress::Undecided } else { Progress::Held };
         };
-        let acknowledgement = self.records.get(&outlet.placement).and_then(orders::acknowledgement);
-        let names = wanted.iter().flat_map(|(_, it)| entries(outlet, it));
+        let acknowledgement =
+            self.records.get(&destination.placement).and_then(deletion::acknowledgement);
+        let names = wanted.iter().flat_map(|(_, it)| entries(destination, it));
         let names = names.map(|it| it.name().to_owned()).collect();
-        let reports = self.publications.reports(&outlet.placement);
+        let reports = self.publications.reports(&destination.placement);
         for (index, write) in &mut wanted {
-            reconcile_reports(outlet, write, held.get(index), &names, reports);
-            orders::annotate(write, held.get(index), acknowledgement);
+            reconcile_reports(destination, write, held.get(index), &names, reports);
+            deletion::annotate(write, held.get(index), acknowledgement);
         }
         let count = wanted.iter().map(|(index, _)| index + 1).max().unwrap_or(0);
         let differs = |(index, object): &(usize, Value)| {
@@ -255,19 +283,19 @@ impl Publisher<'_> {
         };
         match wanted.into_iter().find(differs) {
             Some((index, object)) if held.contains_key(&index) => {
-                self.store.patch(work, outlet.address(index), object, Action::Patch);
+                self.store.patch(work, destination.address(index), object, Action::Patch);
             }
-            Some((index, _)) if self.store.versions.get(&outlet.address(index)).is_some() => {
+            Some((index, _)) if self.store.versions.get(&destination.address(index)).is_some() => {
                 self.store.queue.add_at(work.clone(), after(self.store.now, NAMES_RETRIED_AFTER));
-                let cause = format!("{} is somebody else's", outlet.address(index).name);
-                return self.publications.refused("NameTaken", outlet, &cause);
+                let cause = format!("{} is somebody else's", destination.address(index).name);
+                return self.publications.refused("NameTaken", destination, &cause);
             }
             Some((index, object)) => {
-                self.store.call(work, outlet.address(index), Action::Create(object));
+                self.store.call(work, destination.address(index), Action::Create(object));
             }
-            None => self.remove_slices(work, outlet, held, count),
+            None => self.remove_slices(work, destination, held, count),
         }
-        match self.publications.outlets.get(outlet).map(|it| &it.progress) {
+        match self.publications.destinations.get(destination).map(|it| &it.progress) {
             _ if !self.store.calls.is_busy(work) && kept.is_empty() => Progress::Current,
             _ if !self.store.calls.is_busy(work) => Progress::NoReplacement(kept),
             // A refusal stands until a write gets through.
@@ -276,15 +304,19 @@ impl Publisher<'_> {
         }
     }
 
-    /// What an outlet's slices are to say, if that is certain.
-    fn wanted_slices(&mut self, outlet: &Outlet, held: &BTreeMap<usize, Value>) -> Option<Wanted> {
-        let key = &outlet.placement;
+    /// What a destination's slices are to say, if that is certain.
+    fn wanted_slices(
+        &mut self,
+        destination: &Destination,
+        held: &BTreeMap<usize, Value>,
+    ) -> Option<Wanted> {
+        let key = &destination.placement;
         let record = self.records.get(key).filter(|it| it.is_in_step())?;
         let uid = record.placement.as_ref().filter(|it| it.is_fed)?.uid();
         let own = record.decision.as_ref().filter(|it| it.placement.uid.as_deref() == uid);
         let uid = uid.unwrap_or_default();
         let mut listed = own.map(|it| listed(it)).unwrap_or_default();
-        listed.retain(|it| !(outlet.is_sliced() && self.is_target_gone(&it.target)));
+        listed.retain(|it| !(destination.is_sliced() && self.is_target_gone(&it.target)));
         // Those wait for replacements that are not even decided.
         let is_reported =
             self.publications.reports(key).is_some_and(|it| it.reporting != Reporting::Nobody);
@@ -300,19 +332,21 @@ impl Publisher<'_> {
             if held.is_empty() && !has_ended {
                 return None;
             }
-            let kept = self.last_clusters(outlet, uid, held, outcome.wanted_replicas == Some(0));
+            let kept =
+                self.last_clusters(destination, uid, held, outcome.wanted_replicas == Some(0));
             if !has_ended && !kept.kept.is_empty() {
                 return Some(kept);
             }
         }
-        let slices = if outlet.is_sliced() {
+        let slices = if destination.is_sliced() {
             // With a target that cannot be read, its entry would lose its reference.
-            let profile =
-                |it: &Listed| Some(self.targets.target(&it.target)?.spec.cluster_profile.as_ref());
+            let profile = |it: &PublishedTarget| {
+                Some(self.targets.target(&it.target)?.spec.cluster_profile.as_ref())
+            };
             let listed = listed.iter().map(|it| Some((it, profile(it)?)));
-            sig::render(outlet, uid, &listed.collect::<Option<Vec<_>>>()?, held)
+            sig::render(destination, uid, &listed.collect::<Option<Vec<_>>>()?, held)
         } else {
-            vec![(0, argo::render(outlet, uid, &listed))]
+            vec![(0, argo::render(destination, uid, &listed))]
         };
         Some(Wanted { slices, kept: Vec::new() })
     }
@@ -320,15 +354,16 @@ impl Publisher<'_> {
     /// The slices as they are, less what an acknowledgement or a withdrawn grant takes out of them.
     fn last_clusters(
         &self,
-        outlet: &Outlet,
+        destination: &Destination,
         uid: &str,
         held: &BTreeMap<usize, Value>,
         is_scaled_to_zero: bool,
     ) -> Wanted {
-        let acknowledgement = self.records.get(&outlet.placement).and_then(orders::acknowledgement);
+        let acknowledgement =
+            self.records.get(&destination.placement).and_then(deletion::acknowledgement);
         let is_denied = |entry: &Entry<'_>| {
             let mut providers =
-                self.publications.denials.providers_denying(&outlet.placement.workspace);
+                self.publications.denials.providers_denying(&destination.placement.workspace);
             providers.any(|provider| match entry.workspace() {
                 Some(workspace) => workspace == provider.as_str(),
                 None => self.targets.target(&TargetKey::new(provider, entry.name())).is_some(),
@@ -336,11 +371,11 @@ impl Publisher<'_> {
         };
         let mut wanted = Wanted { slices: Vec::new(), kept: Vec::new() };
         for (&index, copy) in held {
-            let is_released = orders::is_released_by(copy, acknowledgement);
+            let is_released = deletion::is_released_by(copy, acknowledgement);
             let kept: Vec<_> =
-                entries(outlet, copy).filter(|it| !is_released && !is_denied(it)).collect();
-            let mut write = keeping(outlet, &kept, is_scaled_to_zero);
-            write["metadata"] = outlet.metadata(index, uid);
+                entries(destination, copy).filter(|it| !is_released && !is_denied(it)).collect();
+            let mut write = keeping(destination, &kept, is_scaled_to_zero);
+            write["metadata"] = destination.metadata(index, uid);
             wanted.slices.push((index, write));
             wanted.kept.extend(kept.iter().map(|it| it.name().to_owned()));
         }
@@ -358,36 +393,42 @@ impl Publisher<'_> {
     fn remove_slices(
         &mut self,
         work: &Work,
-        outlet: &Outlet,
+        destination: &Destination,
         held: &BTreeMap<usize, Value>,
         first: usize,
     ) {
         let stays = |(_, it): &(&usize, &Value)| it["metadata"]["deletionTimestamp"].is_null();
         if let Some((&index, _)) = held.range(first..).rfind(stays) {
-            self.store.delete(work, outlet.address(index));
+            self.store.delete(work, destination.address(index));
         }
     }
 
-    pub(crate) fn publication_answered(&mut self, outlet: &Outlet, call_result: CallResult) {
+    pub(crate) fn publication_answered(
+        &mut self,
+        destination: &Destination,
+        call_result: CallResult,
+    ) {
         let progress = match call_result {
             CallResult::Done(_) => Progress::Writing,
             CallResult::Overtaken => {
                 let cause = "somebody else has written an object of its name";
-                self.publications.refused("CopyRefused", outlet, cause)
+                self.publications.refused("CopyRefused", destination, cause)
             }
-            CallResult::Refused(cause) => self.publications.refused("CopyRefused", outlet, &cause),
+            CallResult::Refused(cause) => {
+                self.publications.refused("CopyRefused", destination, &cause)
+            }
         };
-        self.note_progress(outlet, progress);
+        self.note_progress(destination, progress);
     }
 
-    fn note_progress(&mut self, outlet: &Outlet, progress: Progress) {
-        let copies = self.publications.outlets.entry(outlet.clone()).or_default();
+    fn note_progress(&mut self, destination: &Destination, progress: Progress) {
+        let copies = self.publications.destinations.entry(destination.clone()).or_default();
         // A conflict is usually over before the status is written.
         let urgency = if progress == Progress::Current { Urgency::Soon } else { Urgency::Later };
         if copies.progress != progress {
             copies.progress = progress;
-            self.store.notify(Notice::Reports(outlet.placement.clone()));
-            self.store.enqueue_status(&outlet.placement, urgency);
+            self.store.notify(Notice::Reports(destination.placement.clone()));
+            self.store.enqueue_status(&destination.placement, urgency);
         }
     }
 }

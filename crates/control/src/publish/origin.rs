@@ -5,25 +5,25 @@ use std::collections::BTreeMap;
 use berth_placement_api::{PlacementKey, TargetKey, WorkloadPlacementSpec, limits};
 
 use super::entries::{Entry, entries};
-use super::{Publications, Reporting, named_outlets};
+use super::{Publications, Reporting, named_destinations};
 use crate::Settings;
 use crate::health::Targets;
 use crate::records::Records;
-use crate::store::Outlet;
+use crate::store::Destination;
 
 /// What other tools run of a placement.
 #[derive(Debug, Default)]
-pub(crate) struct Origin {
+pub(crate) struct RunningShares {
     pub(crate) replicas: BTreeMap<TargetKey, u32>,
     /// Whether that is read from a namespace that the operator has named. In its own, a tenant could have made it up.
     pub(crate) is_trusted: bool,
 }
 
-/// The outlets of a placement that only decides, in the format that has workspaces and replicas.
-fn outlets(records: &Records, key: &PlacementKey) -> impl Iterator<Item = Outlet> {
+/// The destinations of a placement that only decides, in the format that has workspaces and replicas.
+fn destinations(records: &Records, key: &PlacementKey) -> impl Iterator<Item = Destination> {
     let spec = records.get(key).and_then(|it| it.placement.as_ref()?.spec());
     let only_decides = spec.is_some_and(WorkloadPlacementSpec::only_decides);
-    named_outlets(records, key).filter(move |it| only_decides && !it.is_sliced())
+    named_destinations(records, key).filter(move |it| only_decides && !it.is_sliced())
 }
 
 impl Publications {
@@ -34,7 +34,7 @@ impl Publications {
         records: &Records,
     ) -> Option<Reporting> {
         let spec = records.get(key)?.placement.as_ref()?.spec()?;
-        let unwritten = outlets(records, key)
+        let unwritten = destinations(records, key)
             .filter(|it| spec.overlap_seconds.is_none() && self.held(it).is_empty());
         unwritten.filter_map(|it| self.why_unknown(&it)).max()
     }
@@ -46,14 +46,15 @@ impl Publications {
         records: &Records,
         targets: &Targets,
         settings: &Settings,
-    ) -> Origin {
-        let mut origin = Origin { replicas: BTreeMap::new(), is_trusted: !settings.kcp };
-        for outlet in outlets(records, key) {
-            let is_shared = settings.publish_namespaces.iter().any(|it| **it == *outlet.namespace);
-            if !is_shared && !outlet.is_at_home() {
+    ) -> RunningShares {
+        let mut origin = RunningShares { replicas: BTreeMap::new(), is_trusted: !settings.kcp };
+        for destination in destinations(records, key) {
+            let is_shared =
+                settings.publish_namespaces.iter().any(|it| **it == *destination.namespace);
+            if !is_shared && !destination.is_at_home() {
                 continue;
             }
-            let held = self.held(&outlet);
+            let held = self.held(&destination);
             let mut found: Vec<_> = if let Some(copy) = held.get(&0) {
                 let share = |it: Entry<'_>| {
                     Some((
@@ -61,10 +62,10 @@ impl Publications {
                         it.replicas()?,
                     ))
                 };
-                entries(&outlet, copy).filter_map(share).collect()
+                entries(&destination, copy).filter_map(share).collect()
             } else {
                 let reports = self
-                    .applications(&outlet, &held, targets)
+                    .applications(&destination, &held, targets)
                     .into_iter()
                     .flat_map(|it| it.reports);
                 reports

@@ -11,12 +11,12 @@ use serde_json::Value;
 use super::applications::{Deployed, Generator};
 use super::condition::Progress;
 use super::entries::{entries, entry_name};
-use super::report::{Cut, Degradation, Report};
-use super::{Publications, named_outlets};
+use super::share_report::{Degradation, PendingScaleDown, Report};
+use super::{Publications, named_destinations};
 use crate::allocator::Allocations;
 use crate::health::Targets;
 use crate::records::Records;
-use crate::store::{Notice, Outlet, Store, Urgency, Work};
+use crate::store::{Destination, Notice, Store, Urgency, Work};
 use crate::{Address, Resource, Visibility};
 
 /// Whether the consumers of a placement's copies report on its shares. The greater prevails.
@@ -38,9 +38,9 @@ pub(crate) struct Reports {
     pub(crate) reporting: Reporting,
     /// For each target that the Planner has been told of.
     pub(crate) shares: BTreeMap<TargetKey, Report>,
-    /// The outlets that have ever been reported on.
-    pub(super) reported: Vec<Outlet>,
-    cuts: BTreeMap<(Outlet, String), Cut>,
+    /// The destinations that have ever been reported on.
+    pub(super) reported: Vec<Destination>,
+    cuts: BTreeMap<(Destination, String), PendingScaleDown>,
 }
 
 pub(crate) struct Reporter<'a> {
@@ -52,12 +52,12 @@ pub(crate) struct Reporter<'a> {
     pub(crate) targets: &'a Targets,
 }
 
-/// The slices of one outlet, as the hub holds them.
-type Held = BTreeMap<usize, Value>;
+/// The slices of one destination, as the hub holds them.
+type ObservedSlices = BTreeMap<usize, Value>;
 
 /// The replicas that a copy gives each cluster. The SIG's format has none.
-fn counts(outlet: &Outlet, held: &Held) -> BTreeMap<String, u32> {
-    let all = held.values().flat_map(|copy| entries(outlet, copy));
+fn counts(destination: &Destination, held: &ObservedSlices) -> BTreeMap<String, u32> {
+    let all = held.values().flat_map(|copy| entries(destination, copy));
     all.filter_map(|it| Some((it.name().to_owned(), it.replicas()?))).collect()
 }
 
@@ -70,7 +70,7 @@ pub(super) fn report_annotations(copy: &Value) -> impl Iterator<Item = (&str, &s
 }
 
 /// What a consumer has written on the copies, if anything.
-fn annotated(held: &Held) -> Option<Deployed> {
+fn annotated(held: &ObservedSlices) -> Option<Deployed> {
     let report = |(name, cluster, value): (&str, &str, &Value)| {
         let report = match value.as_str().and_then(|it| it.parse().ok()) {
             Some(ready) => Report { given: ready, ready, degradation: None },
@@ -100,10 +100,10 @@ impl Publications {
         self.reports(key).is_some_and(|it| it.shares.contains_key(target))
     }
 
-    /// Why it is not known what Argo CD has made of an outlet's copy, if it is not.
-    pub(super) fn why_unknown(&self, outlet: &Outlet) -> Option<Reporting> {
+    /// Why it is not known what Argo CD has made of a destination's copy, if it is not.
+    pub(super) fn why_unknown(&self, destination: &Destination) -> Option<Reporting> {
         match &self.argo_cd.visibility {
-            _ if outlet.is_sliced() => None,
+            _ if destination.is_sliced() => None,
             Visibility::Current => None,
             Visibility::Listing => Some(Reporting::Awaited),
             Visibility::Unreadable(cause) => Some(Reporting::Unreadable(format!(
@@ -112,23 +112,27 @@ impl Publications {
         }
     }
 
-    /// What Argo CD has made of an outlet's copy, if it reads that.
+    /// What Argo CD has made of a destination's copy, if it reads that.
     pub(super) fn applications(
         &self,
-        outlet: &Outlet,
-        held: &Held,
+        destination: &Destination,
+        held: &ObservedSlices,
         targets: &Targets,
     ) -> Option<Deployed> {
-        if outlet.is_sliced() {
+        if destination.is_sliced() {
             return None;
         }
-        let unwritten = outlet.metadata(0, "");
+        let unwritten = destination.metadata(0, "");
         let metadata = held.get(&0).map_or(&unwritten, |it| &it["metadata"]);
         let labels = Labels::deserialize(&metadata["labels"]).unwrap_or_default();
         let is_target = |name: &str| {
-            targets.target(&TargetKey::new(&outlet.placement.workspace, name)).is_some()
+            targets.target(&TargetKey::new(&destination.placement.workspace, name)).is_some()
         };
-        self.argo_cd.deployed((&outlet.address(0), &labels), &counts(outlet, held), is_target)
+        self.argo_cd.deployed(
+            (&destination.address(0), &labels),
+            &counts(destination, held),
+            is_target,
+        )
     }
 }
 
@@ -156,8 +160,8 @@ impl Reporter<'_> {
                 ))),
                 None => owners.values().filter(|(it, ..)| *it.namespace == **namespace).collect(),
             };
-            for (outlet, ..) in read {
-                self.store.notify(Notice::Reports(outlet.placement.clone()));
+            for (destination, ..) in read {
+                self.store.notify(Notice::Reports(destination.placement.clone()));
             }
         }
     }
@@ -176,7 +180,7 @@ impl Reporter<'_> {
         let spec = placement.and_then(|it| it.spec());
         if placement.is_some() && spec.is_none() {
             // It cannot be read, which is no reason to start a timer.
-            let has_copies = self.publications.outlets_of(key).next().is_some();
+            let has_copies = self.publications.destinations_of(key).next().is_some();
             return self.planner.expect_reports(key, has_copies);
         }
         let spec = spec.filter(|it| it.only_decides() && !it.publish.is_empty());
@@ -223,27 +227,31 @@ impl Reporter<'_> {
         let listed = decision.iter().flat_map(|it| it.listed.iter());
         let listed: Vec<_> = listed.filter(|(target, _)| !self.is_allocated(key, target)).collect();
         let mut new = Reports::default();
-        for outlet in named_outlets(self.records, key) {
-            let held = self.publications.held(&outlet);
-            let (reporting, sources) = self.sources(&outlet, &held, old.reported.contains(&outlet));
+        for destination in named_destinations(self.records, key) {
+            let held = self.publications.held(&destination);
+            let (reporting, sources) =
+                self.sources(&destination, &held, old.reported.contains(&destination));
             new.reporting = reporting.max(new.reporting);
-            new.reported.extend((!sources.is_empty()).then(|| outlet.clone()));
-            let name_of = |target| entry_name(&outlet, target, self.targets);
+            new.reported.extend((!sources.is_empty()).then(|| destination.clone()));
+            let name_of = |target| entry_name(&destination, target, self.targets);
             let decided: BTreeMap<_, _> =
                 listed.iter().map(|&(it, &count)| (name_of(it), count)).collect();
-            let written = counts(&outlet, &held);
+            let written = counts(&destination, &held);
             for Deployed { mut reports, absence } in sources {
                 for (cluster, report) in reports.iter_mut().filter(|_| !held.is_empty()) {
                     let decided = decided.get(&**cluster).copied().unwrap_or(0);
-                    let asked = if outlet.is_sliced() {
+                    let asked = if destination.is_sliced() {
                         decided
                     } else {
                         decided.min(written.get(cluster).copied().unwrap_or(0))
                     };
-                    let place = (outlet.clone(), cluster.clone());
-                    if let Some(cut) =
-                        Cut::next(old.cuts.get(&place).copied(), asked, report, self.store.now)
-                    {
+                    let place = (destination.clone(), cluster.clone());
+                    if let Some(cut) = PendingScaleDown::next(
+                        old.cuts.get(&place).copied(),
+                        asked,
+                        report,
+                        self.store.now,
+                    ) {
                         cut.limit(report);
                         new.cuts.insert(place, cut);
                     }
@@ -263,14 +271,14 @@ impl Reporter<'_> {
         new
     }
 
-    /// Whoever reports on an outlet's copies, and how far that is known.
+    /// Whoever reports on a destination's copies, and how far that is known.
     fn sources(
         &self,
-        outlet: &Outlet,
-        held: &Held,
+        destination: &Destination,
+        held: &ObservedSlices,
         was_reported: bool,
     ) -> (Reporting, Vec<Deployed>) {
-        let applications = self.publications.applications(outlet, held, self.targets);
+        let applications = self.publications.applications(destination, held, self.targets);
         let mut sources: Vec<_> = applications.into_iter().chain(annotated(held)).collect();
         let is_marked =
             |copy: &Value| !copy["metadata"]["annotations"][REPORTED_COPY_ANNOTATION].is_null();
@@ -283,13 +291,13 @@ impl Reporter<'_> {
             });
         }
         // A copy that is about to be written may turn out to be there already, with reports on it.
-        let progress = self.publications.outlets.get(outlet).map(|it| &it.progress);
+        let progress = self.publications.destinations.get(destination).map(|it| &it.progress);
         let is_unseen = held.is_empty() && matches!(progress, None | Some(Progress::Writing));
         let known = match (is_unseen, sources.is_empty()) {
             (true, _) => Reporting::Awaited,
             (false, true) => Reporting::Nobody,
             (false, false) => Reporting::Current,
         };
-        (self.publications.why_unknown(outlet).unwrap_or(known), sources)
+        (self.publications.why_unknown(destination).unwrap_or(known), sources)
     }
 }

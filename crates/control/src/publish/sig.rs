@@ -9,7 +9,7 @@ use berth_placement_api::ClusterProfileRef;
 use berth_placement_api::multicluster::{API_VERSION, GROUP};
 use serde_json::{Value, json};
 
-use super::{Listed, Outlet};
+use super::{Destination, PublishedTarget};
 
 pub(super) const MOST_ENTRIES: usize = 100;
 
@@ -25,9 +25,9 @@ struct Slice<'a> {
 
 /// Every slice that there is to be, with its number, in the order in which to write them.
 pub(super) fn render(
-    outlet: &Outlet,
+    destination: &Destination,
     uid: &str,
-    listed: &[(&Listed, Option<&ClusterProfileRef>)],
+    listed: &[(&PublishedTarget, Option<&ClusterProfileRef>)],
     held: &BTreeMap<usize, Value>,
 ) -> Vec<(usize, Value)> {
     let mut wanted = BTreeMap::new();
@@ -37,7 +37,7 @@ pub(super) fn render(
     }
     let mut slices: Vec<_> = assign_to_slices(wanted, held).into_iter().enumerate().collect();
     slices.sort_by_key(|(_, slice)| !slice.gains);
-    slices.iter().map(|(index, slice)| (*index, object(outlet, uid, *index, slice))).collect()
+    slices.iter().map(|(index, slice)| (*index, object(destination, uid, *index, slice))).collect()
 }
 
 fn assign_to_slices<'a>(
@@ -71,7 +71,7 @@ fn references(object: &Value) -> impl Iterator<Item = Reference<'_>> {
         .filter_map(|it| Some((it["namespace"].as_str(), it["name"].as_str()?)))
 }
 
-fn object(outlet: &Outlet, uid: &str, index: usize, slice: &Slice<'_>) -> Value {
+fn object(destination: &Destination, uid: &str, index: usize, slice: &Slice<'_>) -> Value {
     let entry = |(&(namespace, name), &is_leaving): (&Reference<'_>, &bool)| {
         let reason = if is_leaving { "Leaving" } else { "Scheduled" };
         let mut entry = json!({"clusterProfileRef": {"name": name}, "reason": reason});
@@ -80,10 +80,10 @@ fn object(outlet: &Outlet, uid: &str, index: usize, slice: &Slice<'_>) -> Value 
         }
         entry
     };
-    let mut metadata = outlet.metadata(index, uid);
+    let mut metadata = destination.metadata(index, uid);
     for (label, value) in [
-        ("decision-key", outlet.key()),
-        ("placement-key", outlet.key()),
+        ("decision-key", destination.key()),
+        ("placement-key", destination.key()),
         ("decision-index", index.to_string()),
     ] {
         metadata["labels"][format!("{GROUP}/{label}")] = value.into();

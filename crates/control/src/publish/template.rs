@@ -114,7 +114,7 @@ pub(super) struct Template {
 
 /// The replicas for which an Application was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Count {
+pub(super) enum RenderedReplicas {
     Of(u32),
     /// It is the same for every count.
     Unused,
@@ -186,12 +186,12 @@ impl Template {
         self.values(Parameter::Cluster, application).into_iter().map(str::to_owned).collect()
     }
 
-    pub(super) fn replicas(&self, application: &Value) -> Count {
+    pub(super) fn replicas(&self, application: &Value) -> RenderedReplicas {
         let values = self.values(Parameter::Replicas, application);
         match values.into_iter().filter_map(|it| it.parse().ok()).collect::<Vec<_>>()[..] {
-            [count] => Count::Of(count),
-            _ if self.uses_replicas => Count::Unreadable,
-            _ => Count::Unused,
+            [count] => RenderedReplicas::Of(count),
+            _ if self.uses_replicas => RenderedReplicas::Unreadable,
+            _ => RenderedReplicas::Unused,
         }
     }
 }
@@ -202,7 +202,7 @@ mod tests {
 
     use super::*;
 
-    fn read(template: &Value, application: &Value) -> (String, Count) {
+    fn read(template: &Value, application: &Value) -> (String, RenderedReplicas) {
         let mut all = Template::default();
         all.add(template);
         (all.clusters(application).join(" "), all.replicas(application))
@@ -211,25 +211,25 @@ mod tests {
     #[test]
     fn a_parameter_is_read_wherever_it_is_printed_as_it_is() {
         for (template, made, clusters, count) in [
-            ("web-{{.clusterName}}", "web-fra-1", "fra-1", Count::Unused),
-            ("{{name}}-web", "fra-1-web", "fra-1", Count::Unused),
-            ("{{ .name | normalize }}", "fra-1", "fra-1", Count::Unused),
-            ("{{.path}}-{{.name}}", "web-fra-1", "1 fra-1", Count::Unused),
-            ("{{.name | upper}}", "FRA", "", Count::Unused),
-            ("web-{{.name}}", "api-fra", "", Count::Unused),
-            ("{{.values.replicas}}", "3", "", Count::Unused),
-            ("{{ replicas }}", "12", "", Count::Of(12)),
+            ("web-{{.clusterName}}", "web-fra-1", "fra-1", RenderedReplicas::Unused),
+            ("{{name}}-web", "fra-1-web", "fra-1", RenderedReplicas::Unused),
+            ("{{ .name | normalize }}", "fra-1", "fra-1", RenderedReplicas::Unused),
+            ("{{.path}}-{{.name}}", "web-fra-1", "1 fra-1", RenderedReplicas::Unused),
+            ("{{.name | upper}}", "FRA", "", RenderedReplicas::Unused),
+            ("web-{{.name}}", "api-fra", "", RenderedReplicas::Unused),
+            ("{{.values.replicas}}", "3", "", RenderedReplicas::Unused),
+            ("{{ replicas }}", "12", "", RenderedReplicas::Of(12)),
             (
                 "é: {{.x}}\nn: {{.replicas | quote}}\nm: {{.y}}\n",
                 "é: 1\nn: \"3\"\nm: 2\n",
                 "",
-                Count::Of(3),
+                RenderedReplicas::Of(3),
             ),
-            ("n= {{- .replicas -}} ;", "n=3;", "", Count::Of(3)),
-            ("{{mul (atoi .replicas) 2}}", "6", "", Count::Unreadable),
-            ("{{if .x}}1{{end}}{{.replicas}}", "13", "", Count::Unreadable),
-            ("{{.x}}{{.replicas}}", "13", "", Count::Unreadable),
-            ("{{.replicas", "{{.replicas", "", Count::Unused),
+            ("n= {{- .replicas -}} ;", "n=3;", "", RenderedReplicas::Of(3)),
+            ("{{mul (atoi .replicas) 2}}", "6", "", RenderedReplicas::Unreadable),
+            ("{{if .x}}1{{end}}{{.replicas}}", "13", "", RenderedReplicas::Unreadable),
+            ("{{.x}}{{.replicas}}", "13", "", RenderedReplicas::Unreadable),
+            ("{{.replicas", "{{.replicas", "", RenderedReplicas::Unused),
         ] {
             let found = read(&json!({"a/b": [template]}), &json!({"a/b": [made]}));
             assert_eq!(found, (clusters.to_owned(), count), "{template}");
@@ -241,10 +241,10 @@ mod tests {
         let template =
             json!(["{{.x}}-{{.name}}", "{{.name}}", "{{add .replicas 1}}", "{{.replicas}}"]);
         let found = read(&template, &json!(["web-fra-1", "fra-1", "4", "3"]));
-        assert_eq!(found, ("fra-1".to_owned(), Count::Of(3)));
+        assert_eq!(found, ("fra-1".to_owned(), RenderedReplicas::Of(3)));
 
         let mut patched = Template::default();
         patched.add_patch("count: {{index . \"replicas\"}}");
-        assert_eq!(patched.replicas(&json!({})), Count::Unreadable);
+        assert_eq!(patched.replicas(&json!({})), RenderedReplicas::Unreadable);
     }
 }

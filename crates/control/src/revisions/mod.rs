@@ -14,7 +14,7 @@ use serde_json::Value;
 pub(crate) use self::store::Revisions;
 use self::store::Write;
 use self::stored::{PartId, Stable};
-use crate::intake::Secrets;
+use crate::convert::Secrets;
 use crate::records::Records;
 use crate::store::{Store, Work};
 use crate::{Address, Resource, Settings};

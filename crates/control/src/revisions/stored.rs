@@ -10,7 +10,7 @@ use berth_placement_api::{Labels, PlacementKey};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::intake::SecretData;
+use crate::convert::SecretData;
 
 /// One placement's stable revision.
 #[derive(Clone, Debug, Serialize, Deserialize)]

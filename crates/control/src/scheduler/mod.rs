@@ -1,8 +1,8 @@
 //! The loop round the Planner: it steps, stores each decision, and settles it.
 
-mod lost;
+mod lost_decisions;
 mod placement;
-mod rebuild;
+mod rebuild_decision;
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::allocator::Allocations;
-use crate::decision::{Decision, Writing};
+use crate::decision::{Decision, PendingDecision};
 use crate::health::Targets;
 use crate::publish::Publications;
 use crate::records::Records;
@@ -123,11 +123,15 @@ impl Scheduler<'_> {
         let is_hub_busy = self.store.calls.unanswered() > self.settings.concurrency / 4 + 1;
         // A placement that only decides has its status for a result.
         if is_hub_busy && decision.as_ref().is_some_and(|it| !it.deliveries.is_empty()) {
-            self.store.burst.join(&key, self.store.now);
+            self.store.status_deferral.join(&key, self.store.now);
         }
         let record = self.records.open(&key);
-        let old =
-            record.writing.replace(Writing { ticket, decision, is_sent: false, is_counted: true });
+        let old = record.writing.replace(PendingDecision {
+            ticket,
+            decision,
+            is_sent: false,
+            is_counted: true,
+        });
         self.records.deciding += usize::from(!old.is_some_and(|old| old.is_counted));
         self.store_now(&key);
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Scheduler;
 use crate::Address;
-use crate::intake::{decode, take_status};
+use crate::convert::{decode, take_status};
 use crate::records::{Placement, Record};
 use crate::store::{Notice, Urgency, Work};
 
@@ -227,7 +227,7 @@ impl Scheduler<'_> {
         // With no decision, its provider may be out of sight. An orphan that has no share is forgotten at once.
         let runs = decision.is_none_or(|it| !it.deliveries.is_empty())
             || shares().any(|it| !it.is_ending())
-            || self.publications.outlets_of(key).next().is_some();
+            || self.publications.destinations_of(key).next().is_some();
         self.settings.kcp
             && self.store.term.is_some()
             && runs

@@ -16,7 +16,7 @@ const LONGEST_MESSAGE: usize = 1024;
 
 /// How bad it is that a target does not run what was decided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Trouble {
+pub(super) enum Severity {
     None,
     /// It is applied, and starting.
     Starting,
@@ -33,7 +33,7 @@ pub(super) enum Trouble {
 pub(super) struct ClusterState {
     pub(super) target: TargetKey,
     pub(super) summary: ClusterSummary,
-    pub(super) trouble: Trouble,
+    pub(super) trouble: Severity,
     /// Whether the member has accepted what was decided.
     pub(super) is_applied: bool,
     /// What is said of a Deployment that has what was decided, and is past its progress deadline.
@@ -49,7 +49,7 @@ impl ClusterState {
         Self {
             target: target.clone(),
             summary,
-            trouble: Trouble::None,
+            trouble: Severity::None,
             is_applied: true,
             overdue: None,
         }
@@ -65,12 +65,12 @@ impl ClusterState {
     fn note_wait(&mut self, waits: &[Wait]) -> Option<&'static str> {
         let index = waits.binary_search_by(|wait| wait.target.cmp(&self.target)).ok()?;
         let Wait { reason, message, .. } = &waits[index];
-        self.note(Trouble::Held, reason, message);
+        self.note(Severity::Held, reason, message);
         Some(reason)
     }
 
     /// Keeps the worst that is said of it.
-    fn note(&mut self, trouble: Trouble, reason: &str, message: &str) {
+    fn note(&mut self, trouble: Severity, reason: &str, message: &str) {
         if trouble > self.trouble {
             self.trouble = trouble;
             // A provider writes these, and a condition's reason must be one word.
@@ -84,9 +84,9 @@ impl ClusterState {
     fn note_objects(&mut self, report: &ShareReport) {
         for it in &report.objects {
             let trouble = match it.state {
-                ObjectState::Refused => Trouble::Refused,
-                ObjectState::Failing => Trouble::Failing,
-                ObjectState::Progressing => Trouble::Starting,
+                ObjectState::Refused => Severity::Refused,
+                ObjectState::Failing => Severity::Failing,
+                ObjectState::Progressing => Severity::Starting,
                 _ => continue,
             };
             let words = match (it.message.as_str(), it.ready_replicas.zip(it.replicas)) {
@@ -97,9 +97,9 @@ impl ClusterState {
             self.note(trouble, &it.reason, &format!("{}: {words}", it.object));
         }
         if !report.state.is_applied() {
-            self.note(Trouble::Refused, &report.reason, &report.message);
+            self.note(Severity::Refused, &report.reason, &report.message);
         } else if !report.state.is_ready() {
-            self.note(Trouble::Starting, &report.reason, &report.message);
+            self.note(Severity::Starting, &report.reason, &report.message);
         }
     }
 }
@@ -130,14 +130,14 @@ impl StatusWriter<'_> {
             });
             if decided.is_none() {
                 if self.targets.target(target).is_some_and(|it| it.spec.no_syncer) {
-                    state.note(Trouble::Refused, "NoSyncer", "it has no syncer to deliver this");
+                    state.note(Severity::Refused, "NoSyncer", "it has no syncer to deliver this");
                 }
                 if answer.is_some_and(|(entry, _)| self.is_as_decided(outcome, target, entry)) {
                     let message = "it keeps an earlier revision until the new one can be scheduled";
-                    state.note(Trouble::Held, "EarlierRevision", message);
+                    state.note(Severity::Held, "EarlierRevision", message);
                 }
                 state.note(
-                    Trouble::Undelivered,
+                    Severity::Undelivered,
                     DELIVERING,
                     "its syncer has not answered the last change yet",
                 );
@@ -172,18 +172,18 @@ impl StatusWriter<'_> {
             return self.note_silence(state);
         }
         if let Reporting::Unreadable(cause) = &reports.reporting {
-            return state.note(Trouble::Silent, REPORTS_UNREADABLE, cause);
+            return state.note(Severity::Silent, REPORTS_UNREADABLE, cause);
         }
         let (report, wanted) = (reports.shares.get(&state.target), state.summary.replicas);
         let ready = report.map_or(0, |it| i32::try_from(it.ready).unwrap_or(i32::MAX));
         state.summary.ready_replicas = ready;
         match report.and_then(|it| it.degradation.as_ref()) {
             _ if ready >= wanted => {}
-            Some(it) if it.is_failing => state.note(Trouble::Failing, it.reason, &it.message),
-            Some(it) => state.note(Trouble::Undelivered, it.reason, &it.message),
+            Some(it) if it.is_failing => state.note(Severity::Failing, it.reason, &it.message),
+            Some(it) => state.note(Severity::Undelivered, it.reason, &it.message),
             None => {
                 let message = format!("{ready} of {wanted} replicas are reported ready");
-                state.note(Trouble::Starting, "PodsNotReady", &message);
+                state.note(Severity::Starting, "PodsNotReady", &message);
             }
         }
     }
@@ -219,15 +219,15 @@ impl StatusWriter<'_> {
                 let left = share.listed().filter(|it| !it.is_ending())?;
                 let mut state = ClusterState::new(target, left.replicas.unsigned_abs());
                 if self.is_in_touch(target) {
-                    state.note(Trouble::Held, "WaitingForReplacement", "its old replicas stay until the new ones are ready");
+                    state.note(Severity::Held, "WaitingForReplacement", "its old replicas stay until the new ones are ready");
                 } else {
-                    state.note(Trouble::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied or joined again");
+                    state.note(Severity::Silent, "TargetGone", "its SyncTarget was deleted, so its replicas run on until that is applied or joined again");
                 }
                 return Some(state);
             }
             let mut state = ClusterState::new(target, decision.deliveries.get(target).map_or(0, |it| it.replicas));
             self.note_member(key, &mut state, waits);
-            state.note(Trouble::Starting, "Removing", "its replicas are being removed");
+            state.note(Severity::Starting, "Removing", "its replicas are being removed");
             Some(state)
         });
         leaving.collect()
@@ -241,7 +241,7 @@ impl StatusWriter<'_> {
         waits: &[Wait],
     ) -> ClusterState {
         state.note_wait(waits);
-        state.note(Trouble::Starting, "Removing", "its replicas are being removed");
+        state.note(Severity::Starting, "Removing", "its replicas are being removed");
         if let Some(reports) =
             self.publications.reports(key).filter(|it| it.reporting != Reporting::Nobody)
         {
@@ -281,14 +281,14 @@ impl StatusWriter<'_> {
                         "it runs on, but the hub has lost its allocation and refuses a new one, which berth init may fix: {cause}"
                     )
                 };
-                state.note(Trouble::Refused, ALLOCATION_LOST, &message);
+                state.note(Severity::Refused, ALLOCATION_LOST, &message);
             }
             Some(Obstacle::Undeliverable(cause)) => {
-                state.note(Trouble::Held, "Undeliverable", &cause);
+                state.note(Severity::Held, "Undeliverable", &cause);
             }
             Some(Obstacle::Refused(cause)) => {
                 state.note(
-                    Trouble::Refused,
+                    Severity::Refused,
                     "AllocationRefused",
                     &format!("the hub refused its allocation: {cause}"),
                 );
@@ -319,10 +319,10 @@ impl StatusWriter<'_> {
         let ready = self.targets.target(target).and_then(|it| find(&it.status.conditions, READY));
         match ready.filter(|_| self.store.sees(&target.workspace, |sight| sight.provider)) {
             Some(ready) if ready.reason == FAILOVER_PAUSED => {
-                state.note(Trouble::Silent, FAILOVER_PAUSED, &ready.message);
+                state.note(Severity::Silent, FAILOVER_PAUSED, &ready.message);
             }
-            Some(ready) => state.note(Trouble::Silent, "TargetNotReady", &ready.message),
-            None => state.note(Trouble::Silent, "TargetUnknown", "the target cannot be read"),
+            Some(ready) => state.note(Severity::Silent, "TargetNotReady", &ready.message),
+            None => state.note(Severity::Silent, "TargetUnknown", "the target cannot be read"),
         }
     }
 }

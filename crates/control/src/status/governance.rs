@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{counted, status_patch};
-use crate::intake::{pass_on, take_status};
+use crate::convert::{pass_on, take_status};
 use crate::store::{Store, Work};
 use crate::{Action, Address, Resource};
 

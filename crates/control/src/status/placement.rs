@@ -56,7 +56,7 @@ impl StatusWriter<'_> {
             let patch = json!({"metadata": {"finalizers": finalizers}});
             return self.store.patch(work, address, patch, Action::Patch);
         }
-        if self.store.burst.delays(key) {
+        if self.store.status_deferral.delays(key) {
             return;
         }
         let clusters = record.decision.as_ref().map_or(0, |it| it.targets.len());

@@ -11,7 +11,7 @@ use berth_placement_api::{
     WorkloadPlacementStatus,
 };
 
-use super::clusters::{ClusterState, Trouble};
+use super::clusters::{ClusterState, Severity};
 use super::{DECISION_REFUSED, NOTHING_TO_APPLY, REPORTS_UNREADABLE, StatusWriter, counted};
 use crate::decision::Decision;
 use crate::publish::Reporting;
@@ -302,7 +302,7 @@ fn blame<'a>(
     type_: &str,
     cluster_states: impl DoubleEndedIterator<Item = &'a ClusterState> + Clone,
 ) -> Option<Condition> {
-    let troubled = cluster_states.filter(|it| it.trouble != Trouble::None);
+    let troubled = cluster_states.filter(|it| it.trouble != Severity::None);
     let ClusterState { target, summary, .. } =
         troubled.clone().rev().max_by_key(|it| it.severity())?;
     let message = match troubled.count() - 1 {

@@ -9,17 +9,17 @@ use berth_decision::Planner;
 use berth_placement_api::{Kind, PlacementKey, Workload, WorkloadStatus};
 use serde_json::{Value, json};
 
-use crate::intake::{pass_on, take_status};
+use crate::convert::{pass_on, take_status};
 use crate::records::Records;
 use crate::store::{Store, Work};
 use crate::{Action, Address, as_text};
 
 /// It knows only the Workloads whose status is behind their generation.
 #[derive(Debug, Default)]
-pub(crate) struct Workloads(BTreeMap<Address, Unobserved>);
+pub(crate) struct Workloads(BTreeMap<Address, StaleWorkload>);
 
 #[derive(Debug)]
-struct Unobserved {
+struct StaleWorkload {
     generation: i64,
     /// All but its status is as it was while this is.
     metadata: Box<str>,
@@ -62,7 +62,8 @@ impl Workloads {
             if let Some(generation) =
                 generation.filter(|&it| Some(it) != status.observed_generation)
             {
-                self.0.insert(address.clone(), Unobserved { generation, metadata, is_due: false });
+                self.0
+                    .insert(address.clone(), StaleWorkload { generation, metadata, is_due: false });
             }
             if is_known {
                 return;

@@ -82,15 +82,15 @@ pub(crate) enum CallResult {
 }
 
 /// What an answer means.
-pub(crate) struct Conclusion {
+pub(crate) struct CallOutcome {
     pub(crate) work: Work,
     /// `None` if the call is to be sent again.
     pub(crate) call_result: Option<CallResult>,
-    pub(crate) news: Fresh,
+    pub(crate) news: NewerVersion,
 }
 
 /// The newest version of an object, or its deletion, if that was not known yet.
-type Fresh = Option<(Address, Option<Value>)>;
+type NewerVersion = Option<(Address, Option<Value>)>;
 
 impl Store {
     pub(crate) fn call(&mut self, work: &Work, address: Address, action: Action) {
@@ -164,7 +164,7 @@ impl Store {
         }
     }
 
-    pub(crate) fn conclude(&mut self, id: RequestId, answer: Answer) -> Option<Conclusion> {
+    pub(crate) fn conclude(&mut self, id: RequestId, answer: Answer) -> Option<CallOutcome> {
         let work = self.calls.sent.remove(&id)?;
         let (mut call, _) = self.calls.by_work.remove(&work)?;
         let (is_own, is_read) = (call.address.resource.is_own(), call.action == Action::Get);
@@ -213,10 +213,10 @@ impl Store {
         if call_result.is_none() {
             self.calls.by_work.insert(work.clone(), (call, false));
         }
-        Some(Conclusion { work, call_result, news })
+        Some(CallOutcome { work, call_result, news })
     }
 
-    fn take_written(&mut self, work: &Work, call: &Call, object: Value) -> Fresh {
+    fn take_written(&mut self, work: &Work, call: &Call, object: Value) -> NewerVersion {
         match &call.action {
             Action::Delete { uid, .. } => self.take_absence(call, uid),
             _ if matches!(work, Work::Event(_)) => None,
@@ -224,11 +224,11 @@ impl Store {
         }
     }
 
-    fn take_absence(&mut self, call: &Call, uid: &str) -> Fresh {
+    fn take_absence(&mut self, call: &Call, uid: &str) -> NewerVersion {
         self.versions.gone(&call.address, uid, self.now).then(|| (call.address.clone(), None))
     }
 
-    fn take_object(&mut self, work: &Work, call: &Call, object: Value) -> Fresh {
+    fn take_object(&mut self, work: &Work, call: &Call, object: Value) -> NewerVersion {
         let is_news =
             self.versions.answered(&call.address, call.before.as_ref(), Version::of(&object));
         if call.address.resource.is_own() && self.versions.is_ahead(&call.address) {
@@ -239,7 +239,7 @@ impl Store {
     }
 
     /// Takes what the read of one of the controller's own objects found.
-    fn take_read(&mut self, work: &Work, call: &Call, object: Option<Value>) -> Fresh {
+    fn take_read(&mut self, work: &Work, call: &Call, object: Option<Value>) -> NewerVersion {
         let found = object.as_ref().map(Version::of);
         let news = match object {
             Some(object) => self.take_object(work, call, object),

@@ -1,10 +1,10 @@
 //! What every part of the controller shares: what is known of the hub, the calls under way, and the work that is due.
 
-mod burst;
 mod calls;
 mod events;
 mod pending_reads;
 mod queue;
+mod status_deferral;
 mod versions;
 mod workspace;
 
@@ -14,13 +14,13 @@ use std::time::Duration;
 use berth_placement_api::{PlacementKey, TargetKey, Timestamp, WorkspacePath};
 use foldhash::HashMap;
 
-use self::burst::Burst;
 use self::calls::Calls;
-pub(crate) use self::calls::{CallResult, Conclusion};
+pub(crate) use self::calls::{CallOutcome, CallResult};
 use self::events::Events;
 use self::pending_reads::PendingReads;
 use self::queue::Queue;
-pub(crate) use self::queue::{Outlet, Work};
+pub(crate) use self::queue::{Destination, Work};
+use self::status_deferral::StatusDeferral;
 use self::versions::Versions;
 pub(crate) use self::versions::{Freshness, Version};
 use self::workspace::Workspace;
@@ -32,7 +32,7 @@ pub(crate) struct Store {
     /// `None` in a standby.
     pub(crate) term: Option<i64>,
     pub(crate) queue: Queue,
-    pub(crate) burst: Burst,
+    pub(crate) status_deferral: StatusDeferral,
     pub(crate) calls: Calls,
     pub(crate) versions: Versions,
     pub(crate) workspaces: BTreeMap<WorkspacePath, Workspace>,
@@ -79,7 +79,7 @@ impl Store {
             now: Timestamp::MIN,
             term: None,
             queue: Queue::default(),
-            burst: Burst::default(),
+            status_deferral: StatusDeferral::default(),
             calls: Calls::default(),
             versions: Versions::default(),
             workspaces: BTreeMap::new(),

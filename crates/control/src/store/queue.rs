@@ -34,14 +34,14 @@ pub(crate) enum Work {
     /// An event that is to be created.
     Event(Address),
     /// The copies of a decision that one entry of `publish` asks for.
-    Publication(Outlet),
+    Publication(Destination),
     /// A placement's stored stable revision.
     Revision(PlacementKey),
 }
 
 /// One entry of a placement's `publish`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Outlet {
+pub(crate) struct Destination {
     pub(crate) placement: PlacementKey,
     pub(crate) resource: Resource,
     pub(crate) namespace: Box<str>,
@@ -63,7 +63,7 @@ impl Work {
             Self::Target(key) => (3, &key.workspace),
             Self::Revision(key) => (4, &key.workspace),
             Self::Governance(address) | Self::LiveRead(address) => (3, &address.workspace),
-            Self::Publication(outlet) => (3, &outlet.placement.workspace),
+            Self::Publication(destination) => (3, &destination.placement.workspace),
             // A burst of these must not hold up a target's phase.
             Self::Event(address) | Self::Workload(address) => (5, &address.workspace),
         };

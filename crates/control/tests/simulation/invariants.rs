@@ -238,8 +238,9 @@ impl World {
             if is_new && !runs_there {
                 self.check_permitted(&key, target);
             }
-            // What already runs is taken up, even if its room has been promised to another meanwhile.
-            self.watchdog.has_unknown_promises |= is_new && runs_there;
+            // What already runs, or is allocated, is taken up, even if its room has been promised to another meanwhile.
+            let is_allocated = self.allocated.on(target).any(|it| it.placement_ref.key() == key);
+            self.watchdog.has_unknown_promises |= is_new && (runs_there || is_allocated);
             // This is more than is guaranteed. Capacity is committed in the pages, which are always checked.
             let (promised, cpu) = (self.promised(target, |_| true), self.members[target].cpu);
             let fits = promised <= cpu * 1000 || self.watchdog.has_unknown_promises;

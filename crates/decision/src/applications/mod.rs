@@ -1,6 +1,6 @@
 //! The manifests of every workspace, and which placement claims which.
 
-mod retention;
+mod deselected;
 mod sources;
 
 use std::borrow::Cow;
@@ -13,13 +13,13 @@ use berth_placement_api::{
 };
 use foldhash::HashMap;
 
-pub(crate) use self::retention::{Definition, Resolution, Resolver, Retained, selection_digest};
+pub(crate) use self::deselected::{Definition, Resolution, Resolver, Retained, selection_digest};
 use self::sources::Sources;
 use crate::Id;
-use crate::watchers::{MatchKey, Watchers, match_keys_of};
+use crate::placement_index::{MatchKey, PlacementIndex, match_keys_of};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Applications {
+pub(crate) struct ManifestIndex {
     by_workspace: HashMap<WorkspacePath, Store>,
     /// The workspaces whose manifests changed, with the namespaces. The empty one stands for all.
     changed: BTreeSet<(WorkspacePath, String)>,
@@ -38,7 +38,7 @@ struct Store {
     selecting: BTreeSet<Id>,
     /// Those of them that retain an object, which another placement may come to select.
     retaining: BTreeSet<Id>,
-    watchers: Watchers,
+    placement_index: PlacementIndex,
     /// The namespaces in which a manifest has named an owner or another manifest, which is looked up whoever selects it.
     with_links: BTreeSet<String>,
     claimants: HashMap<ManifestId, Vec<Id>>,
@@ -77,7 +77,7 @@ fn hidden_secret(
     Some(FieldError::new(FieldPath::default(), cause))
 }
 
-impl Applications {
+impl ManifestIndex {
     /// An index pays when manifests come one by one, and not when all are loaded at once.
     pub(crate) fn new(indexed: bool) -> Self {
         Self { changed_traits: indexed.then(BTreeSet::new), ..Self::default() }
@@ -147,9 +147,9 @@ impl Applications {
             return;
         }
         if let Some(spec) = spec.filter(|spec| selects_objects(spec)) {
-            self.store_mut(workspace).watchers.set(id, spec, found);
+            self.store_mut(workspace).placement_index.set(id, spec, found);
         } else if let Some(store) = self.by_workspace.get_mut(workspace) {
-            store.watchers.remove(id);
+            store.placement_index.remove(id);
         }
     }
 
@@ -249,9 +249,9 @@ impl Applications {
         }
         let traits = self.changed_traits.as_mut().map(std::mem::take).unwrap_or_default();
         for (workspace, namespace, changed) in traits {
-            let watchers = self.store_mut(&workspace).watchers.of(changed);
+            let placement_index = self.store_mut(&workspace).placement_index.of(changed);
             affected.extend(
-                watchers.filter(|&id| namespace.is_empty() || namespace_of(id) == namespace),
+                placement_index.filter(|&id| namespace.is_empty() || namespace_of(id) == namespace),
             );
         }
         affected

@@ -11,7 +11,7 @@ use berth_placement_api::{
 };
 use foldhash::HashMap;
 
-use super::{Applications, Store, wrapped_at};
+use super::{ManifestIndex, Store, wrapped_at};
 
 /// Where the manifests of a catalog came from.
 #[derive(Clone, Debug, Default)]
@@ -45,7 +45,7 @@ impl Store {
     }
 }
 
-impl Applications {
+impl ManifestIndex {
     /// The identity under which a catalog stores a manifest, whatever CRDs come and go.
     fn slot(&self, id: &ManifestId) -> ManifestId {
         self.nothing.canonical(id)

@@ -3,9 +3,9 @@
 //! It shares no logic with the search, so that a fault there cannot hide itself here: it reads the
 //! objects anew, and checks one share at a time with plain loops.
 
-mod figures;
+mod filters;
 mod placement;
-mod rows;
+mod resources;
 mod tiers;
 mod totals;
 mod world;

@@ -9,9 +9,9 @@ use berth_placement_api::{
 };
 use berth_scheduler_core::Rejection;
 
-use super::rows::Pair;
-use super::world::{Held, Subject, World};
-use super::{Fault, Finding, figures};
+use super::filters::Pair;
+use super::world::{ReservedShare, Subject, World};
+use super::{Fault, Finding, resources};
 
 struct Audit<'a> {
     world: &'a World<'a>,
@@ -68,7 +68,7 @@ impl Audit<'_> {
         (spec, application): (&WorkloadPlacementSpec, &Application),
         pair: &Pair<'_>,
         target: &TargetKey,
-        held: &Held,
+        held: &ReservedShare,
     ) {
         let (before, demand) = (self.subject.before.get(target), &application.demand);
         let grew = before.is_none_or(|before| {
@@ -96,7 +96,7 @@ impl Audit<'_> {
             .into_iter()
             .chain(per_cluster.map(i64::from));
         let too_many = limits.any(|most| i64::from(held.replicas) > most);
-        let no_nodes = grew && !figures::nodes_hold(pair.target, demand, held.replicas);
+        let no_nodes = grew && !resources::nodes_hold(pair.target, demand, held.replicas);
         let reason = reasons
             .next()
             .or(too_many.then_some(Rejection::InsufficientResources))
@@ -105,7 +105,7 @@ impl Audit<'_> {
             let cause = format!("it has {} replicas there in spite of {reason}", held.replicas);
             self.report(Fault::Rejected(reason), Some(target), cause);
         }
-        let need = figures::need(demand, Some(pair.target), held.replicas);
+        let need = resources::need(demand, Some(pair.target), held.replicas);
         if need != held.resources {
             let cause = format!("it reserves {}, and needs {need}", held.resources);
             self.report(Fault::Reservation, Some(target), cause);
@@ -188,7 +188,7 @@ impl Audit<'_> {
         if had.is_empty() || subject.is_scheduled() || self.is_displaced() {
             return;
         }
-        let ready = |(target, held): (&TargetKey, &Held)| {
+        let ready = |(target, held): (&TargetKey, &ReservedShare)| {
             u64::from(held.replicas)
                 * u64::from(world.targets.get(target).is_some_and(|it| it.is_ready()))
         };

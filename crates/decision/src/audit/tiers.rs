@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use berth_placement_api::matching::{labels_of, selects};
 use berth_placement_api::{Resources, TargetKey};
 
-use super::rows::Pair;
-use super::world::{Held, Subject, World};
-use super::{Fault, Finding, figures};
+use super::filters::Pair;
+use super::world::{ReservedShare, Subject, World};
+use super::{Fault, Finding, resources};
 
 pub(super) fn check(world: &World<'_>, subjects: &[Subject<'_>], out: &mut Vec<Finding>) {
     let is_tiered = |subject: &&Subject<'_>| {
@@ -63,7 +63,7 @@ fn last_grown_tier(world: &World<'_>, subject: &Subject<'_>) -> Option<usize> {
 fn takes_one_more(
     world: &World<'_>,
     subject: &Subject<'_>,
-    (target, held): (&TargetKey, &Held),
+    (target, held): (&TargetKey, &ReservedShare),
     reserved: &Resources,
 ) -> bool {
     let (Some(pair), Some(application)) = (Pair::new(world, subject, target), &subject.application)
@@ -79,8 +79,8 @@ fn takes_one_more(
     total.add(&demand.replica.requests, 1);
     pair.objections(application).is_empty()
         && limits.all(|most| i64::from(replicas) <= most)
-        && figures::nodes_hold(pair.target, demand, replicas)
+        && resources::nodes_hold(pair.target, demand, replicas)
         && total.iter().all(|(resource, amount)| {
-            figures::capacity(pair.target, resource).is_none_or(|most| i128::from(amount) <= most)
+            resources::capacity(pair.target, resource).is_none_or(|most| i128::from(amount) <= most)
         })
 }

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use berth_placement_api::{PlacementKey, Resources, TargetKey};
 
-use super::world::{Held, Subject, World};
-use super::{Fault, Finding, figures};
+use super::world::{ReservedShare, Subject, World};
+use super::{Fault, Finding, resources};
 
 /// An amount, and the first placement that has more of it than before.
 #[derive(Default)]
@@ -45,7 +45,7 @@ pub(super) fn check_targets(world: &World<'_>, subjects: &[Subject<'_>], out: &m
         }
     }
     out.extend(sums.into_iter().filter_map(|((target, resource), sum)| {
-        let capacity = figures::capacity(world.targets.get(target)?, resource)?;
+        let capacity = resources::capacity(world.targets.get(target)?, resource)?;
         let (placement, message) = sum.passes(resource, capacity)?;
         Some(Finding {
             fault: Fault::Overcommitted,
@@ -65,7 +65,7 @@ pub(super) fn check_quotas(world: &World<'_>, subjects: &[Subject<'_>], out: &mu
                 continue;
             }
             for (index, (resource, hard)) in quota.spec.limits().enumerate() {
-                let total = |shares: &BTreeMap<TargetKey, Held>| {
+                let total = |shares: &BTreeMap<TargetKey, ReservedShare>| {
                     shares.values().map(|it| i128::from(it.resources.get(resource))).sum()
                 };
                 let hard = Resources::amount(resource, hard).unwrap_or(0);

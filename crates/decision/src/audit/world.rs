@@ -12,7 +12,7 @@ use berth_placement_api::{
 };
 use foldhash::{HashMap, HashSet};
 
-use super::figures;
+use super::resources;
 use crate::applications::{Definition, Resolver};
 use crate::{Outcome, Phase, Plan};
 
@@ -49,13 +49,13 @@ pub(super) struct Subject<'a> {
     /// Whether its Jobs have ended on some target, which then has no share.
     pub(super) has_ended_shares: bool,
     pub(super) outcome: Option<&'a Outcome>,
-    pub(super) before: BTreeMap<TargetKey, Held>,
-    pub(super) after: BTreeMap<TargetKey, Held>,
+    pub(super) before: BTreeMap<TargetKey, ReservedShare>,
+    pub(super) after: BTreeMap<TargetKey, ReservedShare>,
     pub(super) room_limits: BTreeMap<TargetKey, i64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Held {
+pub(super) struct ReservedShare {
     pub(super) replicas: u32,
     pub(super) resources: Resources,
 }
@@ -169,7 +169,10 @@ impl<'a> World<'a> {
         let object = written.map(|&(object, _)| object);
         let decision = self.decision(key, object);
         let after = outcome.iter().flat_map(|outcome| &outcome.clusters).map(|it| {
-            (it.target.clone(), Held { replicas: it.replicas, resources: it.resources.clone() })
+            (
+                it.target.clone(),
+                ReservedShare { replicas: it.replicas, resources: it.resources.clone() },
+            )
         });
         let mut subject = Subject {
             key,
@@ -237,14 +240,14 @@ impl<'a> World<'a> {
         let replicas = share.replicas.unsigned_abs();
         let resources = match (&share.resources, &subject.application) {
             (Some(list), _) => Resources::from_list(list).unwrap_or_default(),
-            (None, Some(application)) => figures::need(&application.demand, target, replicas),
+            (None, Some(application)) => resources::need(&application.demand, target, replicas),
             // Nothing says what it held, so nothing says that it grew.
             (None, None) => {
                 subject.after.get(&key).map(|it| it.resources.clone()).unwrap_or_default()
             }
         };
         subject.room_limits.extend(share.room_limit.map(|most| (key.clone(), most.into())));
-        subject.before.insert(key, Held { replicas, resources });
+        subject.before.insert(key, ReservedShare { replicas, resources });
     }
 
     fn annotation(&self, workspace: &WorkspacePath, name: &str) -> Option<&'a str> {

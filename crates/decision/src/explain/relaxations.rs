@@ -27,7 +27,7 @@ pub(super) struct Relaxation {
 }
 
 type Edit<T, By, Said = ()> = Box<dyn Fn(&mut T, By) -> Said>;
-type Terms = fn(&mut Spec) -> &mut Vec<AffinityTerm>;
+type AffinityTermsOf = fn(&mut Spec) -> &mut Vec<AffinityTerm>;
 
 #[derive(Default)]
 struct Relaxations(Vec<Relaxation>);
@@ -214,7 +214,7 @@ impl Relaxations {
                 spec.rules.retain(|it| *it != rule);
             });
         }
-        let lists: [(&str, Terms); 2] = [
+        let lists: [(&str, AffinityTermsOf); 2] = [
             ("affinity", |spec| &mut spec.affinity),
             ("antiAffinity", |spec| &mut spec.anti_affinity),
         ];

@@ -1,7 +1,7 @@
 //! Who holds what, on which target and under which quota. It can be rolled back.
 
+mod decision_state;
 mod history;
-mod notes;
 mod quota;
 mod record;
 
@@ -12,10 +12,12 @@ use berth_placement_api::{PlacementKey, SyncTarget, TargetKey, Timestamp};
 use berth_scheduler_core::{Fleet, Share, Slot, TargetSet};
 use foldhash::HashMap;
 
+pub(crate) use self::decision_state::{
+    AllowedShare, DecisionState, EvictedShares, PolicyGeneration,
+};
 pub(crate) use self::history::History;
-pub(crate) use self::notes::{Losses, Notes, PolicyGeneration, Run};
 pub(crate) use self::quota::{Quota, Quotas};
-pub(crate) use self::record::{Detail, Record};
+pub(crate) use self::record::{Record, ShareDetail};
 use crate::Id;
 
 /// So many holders fill one cache line.
@@ -104,14 +106,14 @@ impl Ledger {
     pub(crate) fn evicted(
         &self,
         policy_generation: &PolicyGeneration,
-    ) -> impl Iterator<Item = Losses> {
+    ) -> impl Iterator<Item = EvictedShares> {
         let first =
             PolicyGeneration { uid: None, generation: i64::MIN, ..policy_generation.clone() };
         let all = self
             .evicted
             .range((first, None)..)
             .take_while(|((it, _), _)| it.is_of_policy(policy_generation));
-        all.map(|((policy_generation, at), &(shares, out_of))| Losses {
+        all.map(|((policy_generation, at), &(shares, out_of))| EvictedShares {
             policy_generation: policy_generation.clone(),
             at: *at,
             shares,

@@ -9,7 +9,7 @@ use berth_placement_api::{
 };
 use berth_scheduler_core::{Scheduler, Score, Share, Slot};
 
-use super::{History, Notes, Run};
+use super::{AllowedShare, DecisionState, History};
 
 /// A PlacementDecision, in the Planner's terms.
 #[derive(Clone, Debug, Default)]
@@ -17,18 +17,18 @@ pub(crate) struct Record {
     /// Sorted by slot.
     pub(crate) shares: Vec<Share>,
     /// One for each share, or none if all would be empty.
-    details: Vec<Detail>,
+    details: Vec<ShareDetail>,
     /// Sorted by slot. A limit outlives its share, or the placement would go straight back.
     pub(crate) room_limits: Vec<(Slot, u32)>,
     pub(crate) preempted_by: Vec<PlacementKey>,
     pub(crate) placement_uid: Option<String>,
     /// `None` if they would be empty, as most are.
-    pub(super) notes: Option<Arc<Notes>>,
+    pub(super) notes: Option<Arc<DecisionState>>,
 }
 
 /// What a share records besides its size.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Detail {
+pub(crate) struct ShareDetail {
     pub(crate) target_uid: Option<String>,
     pub(crate) revision: Option<Arc<str>>,
     pub(crate) apis: Vec<NegotiatedApi>,
@@ -36,7 +36,7 @@ pub(crate) struct Detail {
     pub(crate) is_unsized: bool,
 }
 
-impl Detail {
+impl ShareDetail {
     /// What a target with this share is to run in the end.
     pub(crate) fn goal<'a>(&'a self, share: &'a Share) -> Goal<'a> {
         Goal {
@@ -48,8 +48,8 @@ impl Detail {
     }
 }
 
-static NO_DETAIL: Detail =
-    Detail { target_uid: None, revision: None, apis: Vec::new(), is_unsized: false };
+static NO_DETAIL: ShareDetail =
+    ShareDetail { target_uid: None, revision: None, apis: Vec::new(), is_unsized: false };
 
 impl Record {
     pub(crate) fn read(
@@ -75,13 +75,13 @@ impl Record {
         let placement_uid = spec.placement_ref.as_ref().and_then(|placement| placement.uid.clone());
         let mut record =
             Self { room_limits, preempted_by, placement_uid, ..Self::default() }.with_parts(parts);
-        record.set_notes(Notes::read(spec, slot_for));
+        record.set_notes(DecisionState::read(spec, slot_for));
         record
     }
 
     #[inline]
-    pub(crate) fn notes(&self) -> &Notes {
-        self.notes.as_deref().unwrap_or(Notes::NONE)
+    pub(crate) fn notes(&self) -> &DecisionState {
+        self.notes.as_deref().unwrap_or(DecisionState::NONE)
     }
 
     #[inline]
@@ -89,11 +89,11 @@ impl Record {
         &self.notes().history
     }
 
-    fn set_notes(&mut self, notes: Notes) {
-        self.notes = (notes != *Notes::NONE).then(|| Arc::new(notes));
+    fn set_notes(&mut self, notes: DecisionState) {
+        self.notes = (notes != *DecisionState::NONE).then(|| Arc::new(notes));
     }
 
-    pub(crate) fn edit_notes(&mut self, edit: impl FnOnce(&mut Notes)) {
+    pub(crate) fn edit_notes(&mut self, edit: impl FnOnce(&mut DecisionState)) {
         let mut notes = self.notes.take().map(Arc::unwrap_or_clone).unwrap_or_default();
         edit(&mut notes);
         self.set_notes(notes);
@@ -106,7 +106,7 @@ impl Record {
         let mut new = self.clone();
         let old = std::mem::replace(&mut new.placement_uid, uid)
             .filter(|old| Some(old) != new.placement_uid.as_ref());
-        new.edit_notes(|Notes { history, .. }| {
+        new.edit_notes(|DecisionState { history, .. }| {
             history.orphaned = false;
             history.previous_uids.splice(..0, old);
             history.previous_uids.truncate(REMEMBERED);
@@ -115,17 +115,17 @@ impl Record {
     }
 
     /// What each target that it names may run now, sorted by slot.
-    pub(crate) fn runs(&self) -> Vec<Run> {
+    pub(crate) fn runs(&self) -> Vec<AllowedShare> {
         let transit = &self.notes().transit;
         let settled = self.parts().filter(|(share, _)| {
             transit.binary_search_by_key(&share.slot, |run| run.target).is_err()
         });
-        let settled = settled.map(|(share, detail)| Run {
+        let settled = settled.map(|(share, detail)| AllowedShare {
             target: share.slot,
             uid: detail.target_uid.clone(),
             commitment: detail.goal(share).into(),
         });
-        let mut runs: Vec<Run> = settled.chain(transit.iter().cloned()).collect();
+        let mut runs: Vec<AllowedShare> = settled.chain(transit.iter().cloned()).collect();
         runs.sort_by_key(|run| run.target);
         runs
     }
@@ -146,7 +146,7 @@ impl Record {
     }
 
     /// This record with other shares, which come with a detail each or with none.
-    pub(crate) fn with(&self, shares: Vec<Share>, mut details: Vec<Detail>) -> Self {
+    pub(crate) fn with(&self, shares: Vec<Share>, mut details: Vec<ShareDetail>) -> Self {
         if details.iter().all(|detail| *detail == NO_DETAIL) {
             details = Vec::new();
         }
@@ -166,7 +166,7 @@ impl Record {
         new
     }
 
-    pub(crate) fn with_parts(&self, parts: impl IntoIterator<Item = (Share, Detail)>) -> Self {
+    pub(crate) fn with_parts(&self, parts: impl IntoIterator<Item = (Share, ShareDetail)>) -> Self {
         let parts = parts.into_iter();
         // Most have one part, and `unzip` would make room for four.
         let count = parts.size_hint().0;
@@ -175,12 +175,12 @@ impl Record {
         self.with(both.0, both.1)
     }
 
-    pub(crate) fn parts(&self) -> impl Iterator<Item = (&Share, &Detail)> {
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (&Share, &ShareDetail)> {
         self.shares.iter().zip(self.details.iter().chain(std::iter::repeat(&NO_DETAIL)))
     }
 
     #[inline]
-    pub(crate) fn part(&self, slot: Slot) -> Option<(&Share, &Detail)> {
+    pub(crate) fn part(&self, slot: Slot) -> Option<(&Share, &ShareDetail)> {
         let index = self.shares.binary_search_by_key(&slot, |share| share.slot).ok()?;
         Some((&self.shares[index], self.details.get(index).unwrap_or(&NO_DETAIL)))
     }
@@ -220,7 +220,7 @@ impl Record {
     /// Whether storing one in place of the other would be pointless. Scores alone are not worth a write.
     pub(crate) fn says_the_same(&self, other: &Self) -> bool {
         // What stands in for the size of an unsized share is never stored.
-        let same = |((a, detail), b): ((&Share, &Detail), &Share)| {
+        let same = |((a, detail), b): ((&Share, &ShareDetail), &Share)| {
             (a.slot, a.replicas) == (b.slot, b.replicas)
                 && (detail.is_unsized || a.resources == b.resources)
         };
@@ -239,7 +239,7 @@ fn read_share(
     slot: Slot,
     common_apis: &[NegotiatedApi],
     scheduler: &Scheduler,
-) -> (Share, Detail) {
+) -> (Share, ShareDetail) {
     let resources = cluster.resources.as_ref().and_then(|list| Resources::from_list(list).ok());
     let is_unsized = resources.is_none();
     let mut share =
@@ -258,5 +258,5 @@ fn read_share(
     apis.shrink_to_fit();
     let (target_uid, revision) =
         (cluster.cluster_uid.clone(), cluster.revision.as_deref().map(Arc::from));
-    (share, Detail { target_uid, revision, apis, is_unsized })
+    (share, ShareDetail { target_uid, revision, apis, is_unsized })
 }

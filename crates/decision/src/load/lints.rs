@@ -1,6 +1,6 @@
 //! Mistakes in files that leave every object valid, and would silently switch something off.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use berth_placement_api::matching::labels_of;
@@ -11,9 +11,12 @@ use berth_placement_api::names::{
     SECRET_TYPE_ANNOTATION, STORED_FOR_ANNOTATION, WORKSPACE_ANNOTATION,
 };
 use berth_placement_api::{
-    FieldError, FieldPath, Input, Kind, Object, PolicyScope, WorkloadPlacementSpec, WorkspacePath,
+    FieldError, FieldPath, Input, Kind, LabelSelector, Object, PolicyScope, WorkloadPlacementSpec,
+    WorkspacePath,
 };
 
+/// A label may have a value for each cluster, and every placement may misspell it.
+const MOST_COMPARED: usize = 64;
 const PREFIX: &str = "berth.dev/";
 /// berth's annotations, each with the only kinds that it counts on, unless those are all.
 const ANNOTATIONS: [(&str, &[&str]); 14] = [
@@ -114,6 +117,51 @@ impl<'a> KnownNames<'a> {
     }
 }
 
+/// The values of each label on the objects of one kind.
+struct KnownLabels<'a>(BTreeMap<&'a str, BTreeSet<&'a str>>);
+
+impl<'a> KnownLabels<'a> {
+    /// `None` if there is no such object, so that nothing can be told from the inputs.
+    fn of(inputs: &'a [Input], kind: Kind) -> Option<Self> {
+        let headers = inputs.iter().filter_map(|it| it.object.header());
+        let mut objects = headers.filter(|(own, _)| *own == kind).peekable();
+        objects.peek()?;
+        let mut known: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (key, value) in objects.flat_map(|(_, metadata)| labels_of(metadata)) {
+            known.entry(key.as_str()).or_default().insert(value.as_str());
+        }
+        Some(Self(known))
+    }
+
+    /// A warning if a selector needs a label that no object has.
+    fn unmatched(
+        &self,
+        selector: &LabelSelector,
+        noun: &str,
+        path: impl FnOnce() -> FieldPath,
+    ) -> Option<FieldError> {
+        let labels = selector.match_labels.iter().flatten();
+        let labels = labels.map(|(key, value)| (key, std::slice::from_ref(value)));
+        let sets = selector.match_expressions.iter().flatten().filter(|it| it.operator == "In");
+        let mut needed = labels.chain(sets.filter_map(|it| Some((&it.key, it.values.as_deref()?))));
+        let (key, wanted) = needed.find(|(key, wanted)| {
+            self.0
+                .get(key.as_str())
+                .is_none_or(|known| wanted.iter().all(|it| !known.contains(it.as_str())))
+        })?;
+        let value = wanted.first()?;
+        let cause = format!(
+            "matches nothing, because no {noun} has the label {:?}",
+            format!("{key}={value}")
+        );
+        let error = FieldError::new(path(), cause);
+        Some(match self.0.get(key.as_str()) {
+            Some(values) => error.suggesting(value, values.iter().copied().take(MOST_COMPARED)),
+            None => error.suggesting(key, self.0.keys().copied().take(MOST_COMPARED)),
+        })
+    }
+}
+
 fn workspace_field() -> FieldPath {
     FieldPath::of("metadata.annotations").key(WORKSPACE_ANNOTATION)
 }
@@ -179,11 +227,19 @@ pub(super) struct Linter<'a> {
     inputs: &'a [Input],
     home: WorkspacePath,
     known_names: OnceLock<KnownNames<'a>>,
+    cluster_labels: OnceLock<Option<KnownLabels<'a>>>,
+    placement_labels: OnceLock<Option<KnownLabels<'a>>>,
 }
 
 impl<'a> Linter<'a> {
     pub(super) fn new(inputs: &'a [Input], home: &WorkspacePath) -> Self {
-        Self { inputs, home: home.clone(), known_names: OnceLock::new() }
+        Self {
+            inputs,
+            home: home.clone(),
+            known_names: OnceLock::new(),
+            cluster_labels: OnceLock::new(),
+            placement_labels: OnceLock::new(),
+        }
     }
 
     fn known_names(&self) -> &KnownNames<'a> {
@@ -193,7 +249,7 @@ impl<'a> Linter<'a> {
     pub(super) fn lints(&self, Input { workspace, object, .. }: &Input) -> Option<Box<Lints>> {
         let mut faults = misplaced_keys(object);
         faults.extend(self.outside_the_tree(workspace));
-        let warnings = match object {
+        let mut warnings = match object {
             Object::WorkloadPlacement(placement) => {
                 let spec = &placement.spec;
                 faults.extend(memory_in_millis(spec));
@@ -209,7 +265,53 @@ impl<'a> Linter<'a> {
             }
             _ => Vec::new(),
         };
+        warnings.extend(self.unmatched_selectors(object));
         (!faults.is_empty() || !warnings.is_empty()).then(|| Box::new(Lints { faults, warnings }))
+    }
+
+    /// The selectors that match nothing, and that a plan would not show to be at fault.
+    fn unmatched_selectors(&self, object: &Object) -> Vec<FieldError> {
+        match object {
+            Object::WorkloadPlacement(placement) => {
+                let spec = &placement.spec;
+                let tiers = spec.tiers.iter().map(|it| Some(&it.selector));
+                let weights = spec.division.weights.iter().map(|it| Some(&it.selector));
+                let preferences = spec.preferences.iter().map(|it| Some(&it.selector));
+                let overrides = spec.overrides.iter().map(|it| it.cluster_selector.as_ref());
+                (self.unmatched_clusters("spec.tiers", "selector", tiers))
+                    .chain(self.unmatched_clusters("spec.division.weights", "selector", weights))
+                    .chain(self.unmatched_clusters("spec.preferences", "selector", preferences))
+                    .chain(self.unmatched_clusters("spec.overrides", "clusterSelector", overrides))
+                    .collect()
+            }
+            Object::PlacementPolicy(policy) => {
+                let unmatched = |selector| {
+                    let known = self
+                        .placement_labels
+                        .get_or_init(|| KnownLabels::of(self.inputs, Kind::WorkloadPlacement));
+                    let path = || FieldPath::of("spec.placementSelector");
+                    known.as_ref()?.unmatched(selector, "WorkloadPlacement", path)
+                };
+                policy.spec.placement_selector.iter().filter_map(unmatched).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn unmatched_clusters<'s>(
+        &self,
+        list: &'static str,
+        field: &'static str,
+        selectors: impl Iterator<Item = Option<&'s LabelSelector>>,
+    ) -> impl Iterator<Item = FieldError> {
+        selectors.enumerate().filter_map(move |(index, selector)| {
+            let selector = selector?;
+            let known =
+                self.cluster_labels.get_or_init(|| KnownLabels::of(self.inputs, Kind::SyncTarget));
+            known
+                .as_ref()?
+                .unmatched(selector, "cluster", || FieldPath::of(list).index(index).key(field))
+        })
     }
 
     /// No policy or quota of the tree would reach an object there.

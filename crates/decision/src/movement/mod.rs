@@ -8,21 +8,21 @@
 //! [`berth_pacing`] what each target may run meanwhile. Both check against the [`reservations`], which count
 //! what the hub may hold. All that must outlast the process is in the decisions.
 
-mod barred;
 pub(crate) mod brake;
 mod completion;
 pub(crate) mod edits;
 mod next_decision;
-pub(crate) mod notices;
 pub(crate) mod observe;
 mod overcommit;
+pub(crate) mod placer_events;
 mod replace;
+mod reports;
 mod reservations;
+pub(crate) mod rule_budget;
 pub(crate) mod stable;
 pub(crate) mod step;
 pub(crate) mod succession;
-mod terms;
-pub(crate) mod turn;
+mod violations;
 pub(crate) mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,9 +37,9 @@ use foldhash::HashMap;
 
 use self::brake::Brakes;
 use self::edits::TargetEdits;
+pub use self::reports::{Brake, Counters, Wait};
 use self::reservations::Reservations;
 use self::succession::{Succession, Successions};
-pub use self::terms::{Brake, Counters, Wait};
 use self::waits::Waits;
 use crate::holds::listed;
 use crate::ledger::Record;

@@ -13,7 +13,7 @@ use berth_scheduler_core::{Fleet, Share, Slot};
 use super::Movement;
 use super::stable::fallback;
 use super::succession::{self, Handover, Takeover};
-use crate::ledger::{Detail, Record, Run};
+use crate::ledger::{AllowedShare, Record, ShareDetail};
 use crate::{Access, HeldBack, Id, Placer, jobs};
 
 pub(super) struct NextDecision {
@@ -62,7 +62,7 @@ impl NextDecision {
                 let present =
                     || fleet.target(slot)?.metadata.uid.as_ref().filter(|_| !stored.names(slot));
                 let uid = uid.or_else(|| goal.is_none().then(present).flatten());
-                transit.push(Run { target: slot, uid: uid.cloned(), commitment });
+                transit.push(AllowedShare { target: slot, uid: uid.cloned(), commitment });
             }
         }
         next.edit_notes(|notes| (notes.transit, notes.history.rollout) = (transit, paced.rollout));
@@ -252,7 +252,8 @@ fn paced_clusters<'a>(
 ) -> Vec<Cluster<'a>> {
     let (fleet, move_state, tenant) =
         (placer.fleet(), movement.move_state(id), &placer.entries[id].key().workspace);
-    let mut runs: BTreeMap<Slot, Option<Run>> = wanted.slots().map(|it| (it, None)).collect();
+    let mut runs: BTreeMap<Slot, Option<AllowedShare>> =
+        wanted.slots().map(|it| (it, None)).collect();
     let allocated = move_state
         .seen
         .iter()
@@ -344,14 +345,16 @@ fn contested(placer: &Placer, movement: &Movement, stored: &Record, wanted: &Rec
 
 /// A record that gives up all that `wanted` does, and takes nothing. So two placements can swap places.
 fn without_growth(wanted: &Record, stored: &Record) -> Record {
-    wanted.with_parts(wanted.parts().filter_map(|(share, detail)| -> Option<(Share, Detail)> {
-        let (old, old_detail) = stored.part(share.slot)?;
-        if share.resources.fits_in(&old.resources) {
-            return Some((share.clone(), detail.clone()));
-        }
-        let mut kept = old.clone();
-        kept.replicas = old.replicas.min(share.replicas);
-        kept.resources = old.resources.least(&share.resources);
-        Some((kept, old_detail.clone()))
-    }))
+    wanted.with_parts(wanted.parts().filter_map(
+        |(share, detail)| -> Option<(Share, ShareDetail)> {
+            let (old, old_detail) = stored.part(share.slot)?;
+            if share.resources.fits_in(&old.resources) {
+                return Some((share.clone(), detail.clone()));
+            }
+            let mut kept = old.clone();
+            kept.replicas = old.replicas.min(share.replicas);
+            kept.resources = old.resources.least(&share.resources);
+            Some((kept, old_detail.clone()))
+        },
+    ))
 }

@@ -7,7 +7,7 @@ use berth_placement_api::Resources;
 use berth_scheduler_core::{Share, Slot};
 
 use super::Movement;
-use crate::ledger::Detail;
+use crate::ledger::ShareDetail;
 use crate::placer::List;
 use crate::{Id, Placer};
 
@@ -75,7 +75,7 @@ fn short_on(placer: &Placer, movement: &Movement, slot: Slot) -> impl Iterator<I
 }
 
 /// The shares on a target that have not been given all that they reserve, cut to what they have. The least important are first.
-fn growing_on(placer: &Placer, slot: Slot) -> Vec<(Id, (Share, Detail))> {
+fn growing_on(placer: &Placer, slot: Slot) -> Vec<(Id, (Share, ShareDetail))> {
     let delivered = |id: Id| {
         let (entry, (share, detail)) = (&placer.entries[id], placer.ledger.record(id).part(slot)?);
         let stored = entry.stored.as_ref().filter(|_| entry.write.is_none())?;
@@ -94,7 +94,7 @@ fn growing_on(placer: &Placer, slot: Slot) -> Vec<(Id, (Share, Detail))> {
                 id,
                 (
                     cut,
-                    Detail {
+                    ShareDetail {
                         revision: commitment.revision,
                         apis: commitment.apis,
                         ..detail.clone()
@@ -110,7 +110,7 @@ fn growing_on(placer: &Placer, slot: Slot) -> Vec<(Id, (Share, Detail))> {
 }
 
 /// Leaves a placement only so much of a share, if the target is still short of what that takes.
-fn give_way(placer: &mut Placer, id: Id, slot: Slot, left: Option<&(Share, Detail)>) {
+fn give_way(placer: &mut Placer, id: Id, slot: Slot, left: Option<&(Share, ShareDetail)>) {
     let record = placer.ledger.record(id);
     // A target that has been applied again has no capacity until its syncer reports, and still has the data.
     let is_unconfirmed = !placer.fleet().is_ready(slot)

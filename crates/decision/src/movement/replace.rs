@@ -20,7 +20,7 @@ const UNHEALTHY_FOR: Duration = Duration::from_mins(5);
 const RETRIED_AFTER: Duration = Duration::from_secs(30);
 
 /// A placement's room limits, during one visit.
-pub(super) struct Limits {
+pub(super) struct RoomLimits {
     now: Timestamp,
     lasting: Duration,
     most: BTreeMap<Slot, u32>,
@@ -30,7 +30,7 @@ pub(super) struct Limits {
     pub(super) held_back: Vec<HeldBack>,
 }
 
-impl Limits {
+impl RoomLimits {
     fn of(record: &Record, now: Timestamp, lasting: Duration) -> Self {
         let mut most: BTreeMap<Slot, u32> = record.room_limits.iter().copied().collect();
         let mut ends: BTreeMap<Slot, Timestamp> =
@@ -86,9 +86,9 @@ fn replicas(shares: &[Share]) -> u64 {
 }
 
 /// Sets and ends a placement's room limits. Returns whether any changed, which gives it a turn.
-pub(super) fn limit_room(placer: &mut Placer, movement: &Movement, id: Id) -> (bool, Limits) {
+pub(super) fn limit_room(placer: &mut Placer, movement: &Movement, id: Id) -> (bool, RoomLimits) {
     let (record, move_state) = (placer.ledger.record(id).clone(), movement.move_state(id));
-    let mut limits = Limits::of(&record, placer.now, movement.pacing.room_limit_for);
+    let mut limits = RoomLimits::of(&record, placer.now, movement.pacing.room_limit_for);
     let patience = movement.pacing.unschedulable_after;
     let troubled = move_state.seen.iter().filter(|&(&slot, seen)| {
         record.share(slot).is_some() && seen.running().is_some_and(|it| !it.is_well())
@@ -144,7 +144,7 @@ fn limit_if_replaceable(
     id: Id,
     slot: Slot,
     most: u32,
-    limits: &mut Limits,
+    limits: &mut RoomLimits,
 ) -> bool {
     if !limits.would_lower(slot, most) {
         return true;
@@ -176,7 +176,7 @@ fn make_room_to_surge(
     share: &Share,
     report: &Running,
     due: Timestamp,
-    limits: &mut Limits,
+    limits: &mut RoomLimits,
 ) {
     let (entry, slot) = (&placer.entries[id], share.slot);
     let Some(surge) =
@@ -252,7 +252,7 @@ fn replicas_that_leave_room(placer: &Placer, id: Id, report: &Running) -> Option
 }
 
 /// Forgets a replacement once every share is healthy, or the revision has changed.
-fn end_replacement(placer: &Placer, move_state: &MoveState, id: Id, limits: &mut Limits) {
+fn end_replacement(placer: &Placer, move_state: &MoveState, id: Id, limits: &mut RoomLimits) {
     let healthy = |slot| move_state.seen.get(&slot)?.running().filter(|it| it.is_well());
     let (record, application) = (placer.ledger.record(id), placer.entries[id].application());
     limits.replacement.take_if(|it| {
@@ -268,7 +268,7 @@ fn replace_unready(
     id: Id,
     share: &Share,
     seen: &Observation,
-    limits: &mut Limits,
+    limits: &mut RoomLimits,
 ) {
     let (entry, slot) = (&placer.entries[id], share.slot);
     let (Some(placement), Some(application), Some(report), Some(since)) = (

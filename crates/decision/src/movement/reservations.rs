@@ -7,7 +7,7 @@ use berth_placement_api::Resources;
 use berth_scheduler_core::Slot;
 
 use super::Movement;
-use crate::ledger::{Detail, Record};
+use crate::ledger::{Record, ShareDetail};
 use crate::placer::List;
 use crate::{Id, Placer};
 
@@ -65,7 +65,7 @@ pub(super) fn baseline(placer: &Placer, id: Id) -> Option<Arc<Record>> {
         let known = placer.ledger.record(id).share(share.slot).filter(|_| detail.is_unsized);
         let mut share = share.clone();
         known.iter().for_each(|known| share.resources.raise_to(&known.resources));
-        (share, Detail { is_unsized: false, ..detail.clone() })
+        (share, ShareDetail { is_unsized: false, ..detail.clone() })
     }));
     sized.edit_notes(|notes| notes.clone_from(stored.notes()));
     Some(Arc::new(sized))

@@ -4,8 +4,8 @@ use berth_placement_api::{HoldReason, Timestamp};
 
 use super::next_decision::{self, NextDecision};
 use super::{
-    Movement, barred, completion, notices, observe, overcommit, replace, reservations, succession,
-    turn, waits,
+    Movement, completion, observe, overcommit, placer_events, replace, reservations, rule_budget,
+    succession, violations, waits,
 };
 use crate::placer::{List, Presence};
 use crate::{Budget, Change, Id, Placer, Step, Write};
@@ -23,7 +23,7 @@ pub(crate) fn step(
     observe::date_observations(placer, movement);
     placer.resolve_all();
     placer.check_shares();
-    notices::catch_up(placer, movement);
+    placer_events::catch_up(placer, movement);
     overcommit::audit_targets(placer, movement);
     while let Some(&(_, id)) = movement.alarms.first().filter(|&&(time, _)| time <= now) {
         movement.set_alarm(id, None);
@@ -31,13 +31,13 @@ pub(crate) fn step(
     }
     let (mut changes, mut visits, mut touched) = (Vec::new(), 0, Vec::new());
     loop {
-        turn::place(placer, movement, now, budget);
+        rule_budget::place(placer, movement, now, budget);
         queue_visits(placer, movement, &mut touched);
         while visits < budget.0
             && let Some(id) = movement.to_visit.pop()
         {
             changes.extend(visit(placer, movement, id));
-            notices::catch_up(placer, movement);
+            placer_events::catch_up(placer, movement);
             visits += 1;
         }
         queue_visits(placer, movement, &mut touched);
@@ -103,7 +103,7 @@ fn visit(placer: &mut Placer, movement: &mut Movement, id: Id) -> Option<Change>
     }
     observe::forget_left(placer, movement, id);
     succession::forget_removed(placer, movement, id);
-    barred::find_bars(placer, movement, id);
+    violations::find_bars(placer, movement, id);
     let awaited_until = succession::await_successor(placer, movement, id);
     succession::review_handover(placer, movement, id);
     let NextDecision { record, waits, lingers, contested, replaced, alarm, held_back } =

@@ -33,12 +33,12 @@ pub(crate) enum Presence {
     /// Only its decision has been seen. The shares stay reserved.
     Unknown,
     Gone,
-    Present(Written),
+    Present(AuthoredPlacement),
 }
 
 /// A placement as its author wrote it.
 #[derive(Clone, Debug)]
-pub(crate) struct Written {
+pub(crate) struct AuthoredPlacement {
     /// If it cannot be read, this has only the metadata.
     pub(super) object: Arc<WorkloadPlacement>,
     pub(super) readable: bool,
@@ -76,7 +76,7 @@ impl Entry {
     }
 
     #[inline]
-    pub(super) fn written(&self) -> Option<&Written> {
+    pub(super) fn written(&self) -> Option<&AuthoredPlacement> {
         match &self.presence {
             Presence::Present(written) => Some(written),
             Presence::Unknown | Presence::Gone => None,

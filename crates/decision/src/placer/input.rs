@@ -8,7 +8,7 @@ use berth_placement_api::{
     WorkspacePath,
 };
 
-use super::entries::Written;
+use super::entries::AuthoredPlacement;
 use super::{Presence, TargetPresence};
 use crate::applications::{Definition, selects_objects};
 use crate::ledger::{Quota, Record};
@@ -204,11 +204,16 @@ impl Placer {
         let written = if let Object::WorkloadPlacement(object) = object {
             errors.extend(self.scheduler.validate(&object.spec));
             let rules = policy::compile(&mut self.compiler, &object.spec.rules, errors);
-            Written { object: object.clone(), readable: true, rules, errors: errors.clone() }
+            AuthoredPlacement {
+                object: object.clone(),
+                readable: true,
+                rules,
+                errors: errors.clone(),
+            }
         } else {
             let mut shell = WorkloadPlacement::new("", WorkloadPlacementSpec::default());
             shell.metadata = metadata.clone();
-            Written {
+            AuthoredPlacement {
                 object: Arc::new(shell),
                 readable: false,
                 rules: Vec::new(),

@@ -5,7 +5,6 @@
 //! what becomes of that.
 
 mod advance;
-mod amendment;
 mod entries;
 mod failback;
 mod fair_queue;
@@ -15,9 +14,10 @@ mod notice;
 mod place;
 mod prepare;
 mod queue;
-mod settle;
 mod targets;
 mod trial;
+mod turn_adjustment;
+mod writeback;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -28,22 +28,22 @@ use berth_scheduler_core::Scheduler;
 use foldhash::HashMap;
 
 pub use self::advance::{Change, Step, Ticket};
-pub(crate) use self::amendment::{Amendment, fewest_clusters};
 use self::entries::Entries;
 pub(crate) use self::entries::{Entry, Presence};
 pub(crate) use self::failback::Failback;
 pub(crate) use self::fair_queue::FairQueue;
 pub use self::input::Invalid;
 pub(crate) use self::notice::Notice;
-pub(crate) use self::place::TurnTerms;
+pub(crate) use self::place::PacingInput;
 pub use self::place::{Budget, Progress};
 use self::queue::SchedulingQueue;
 pub(crate) use self::queue::{List, QueueingHints, TurnResult};
-pub use self::settle::Write;
 pub(crate) use self::targets::TargetPresence;
 pub use self::trial::Trial;
+pub(crate) use self::turn_adjustment::{TurnAdjustment, fewest_clusters};
+pub use self::writeback::Write;
 use crate::affinity::Peers;
-use crate::applications::Applications;
+use crate::applications::ManifestIndex;
 use crate::ledger::Ledger;
 use crate::policy::eviction_budget::ShareCounts;
 use crate::policy::{Policies, Verdicts};
@@ -65,7 +65,7 @@ pub(crate) struct Placer {
     pub(crate) queue: SchedulingQueue,
     pub(crate) workspaces: Workspaces,
     pub(crate) trust: Trust,
-    pub(crate) applications: Applications,
+    pub(crate) applications: ManifestIndex,
     pub(crate) policies: Policies,
     pub(crate) verdicts: Verdicts,
     pub(crate) compiler: Compiler,
@@ -73,7 +73,7 @@ pub(crate) struct Placer {
     pub(crate) peers: Peers,
     pub(crate) volumes: Volumes,
     /// As of each placement's last surroundings. Few have one.
-    pub(crate) amendments: HashMap<Id, Amendment>,
+    pub(crate) amendments: HashMap<Id, TurnAdjustment>,
     /// By slot.
     pub(crate) target_presence: Vec<TargetPresence>,
     /// The placements whose references are to be resolved anew. One may be listed twice.
@@ -112,7 +112,7 @@ impl Placer {
             queue: SchedulingQueue::new(is_paced),
             workspaces,
             trust: Trust::default(),
-            applications: Applications::new(is_paced),
+            applications: ManifestIndex::new(is_paced),
             policies: Policies::default(),
             verdicts: Verdicts::default(),
             compiler: Compiler::new(),

@@ -5,7 +5,7 @@ use berth_scheduler_core::{Share, Slot, negotiate, share_size};
 
 use crate::holds::new_acknowledgement;
 use crate::jobs::{Resize, Runs};
-use crate::ledger::{Detail, Record};
+use crate::ledger::{Record, ShareDetail};
 use crate::{Id, Placer};
 
 impl Placer {
@@ -91,7 +91,7 @@ impl Placer {
         (!new.says_the_same(old) || new.shares != old.shares).then_some(new)
     }
 
-    fn details(&self, id: Id, shares: &[Share]) -> Vec<Detail> {
+    fn details(&self, id: Id, shares: &[Share]) -> Vec<ShareDetail> {
         let (fleet, old) = (self.fleet(), self.ledger.record(id));
         let Some(application) = self.entries[id].application() else { return Vec::new() };
         let uid = |share: &Share| fleet.target(share.slot)?.metadata.uid.clone();
@@ -111,7 +111,7 @@ impl Placer {
                 return recorded.clone();
             }
             apis.sort();
-            Detail {
+            ShareDetail {
                 target_uid: uid(share),
                 revision: application.revision.clone(),
                 apis,

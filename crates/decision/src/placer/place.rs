@@ -10,7 +10,7 @@ use berth_scheduler_core::{
 };
 
 use super::queue::WakeEvent;
-use super::{Amendment, Failback, List, Notice, QueueingHints, TargetPresence, TurnResult};
+use super::{Failback, List, Notice, QueueingHints, TargetPresence, TurnAdjustment, TurnResult};
 use crate::ledger::Record;
 use crate::policy::eviction_budget::{self, EvictionBudget};
 use crate::preempt::Eviction;
@@ -48,7 +48,7 @@ pub struct Progress {
 
 /// What pacing adds to a turn. The default is nothing.
 #[derive(Default)]
-pub(crate) struct TurnTerms<'a> {
+pub(crate) struct PacingInput<'a> {
     /// What it loses counts against these.
     pub(crate) eviction_budgets: &'a [EvictionBudget],
     /// How far it was from failing back, if it may at all.
@@ -99,7 +99,7 @@ impl Placer {
     pub(crate) fn place(&mut self, now: Timestamp, budget: Budget) -> Progress {
         self.prepare(now);
         self.give_turns(budget, |placer, id| {
-            placer.take_turn(id, &TurnTerms::default());
+            placer.take_turn(id, &PacingInput::default());
             true
         })
     }
@@ -231,7 +231,7 @@ impl Placer {
     }
 
     #[inline]
-    fn amendment(&self, id: Id, visible: &mut TargetSet) -> Option<Amendment> {
+    fn amendment(&self, id: Id, visible: &mut TargetSet) -> Option<TurnAdjustment> {
         let (entry, record) = (&self.entries[id], self.ledger.record(id));
         let runs = record.history().jobs.as_ref();
         if runs.is_none() && self.volumes.is_empty() {
@@ -241,7 +241,7 @@ impl Placer {
         let runs = runs
             .filter(|runs| application.runs_to_completion && jobs::are_current(runs, application));
         let remainder = runs.and_then(|runs| {
-            Amendment::remainder(
+            TurnAdjustment::remainder(
                 (placement, application),
                 runs,
                 record.shares.len(),
@@ -255,7 +255,7 @@ impl Placer {
         if remainder.is_some() || !follows_data {
             return remainder;
         }
-        Amendment::follow_data(
+        TurnAdjustment::follow_data(
             &placement.spec,
             self.volumes.sites(self.fleet(), entry.key(), &application.data_holders),
         )
@@ -296,7 +296,7 @@ impl Placer {
     }
 
     /// Decides a placement, unless its rules run out of fuel. If it did, returns how far that is from failing back.
-    pub(crate) fn take_turn(&mut self, id: Id, terms: &TurnTerms<'_>) -> Option<Failback> {
+    pub(crate) fn take_turn(&mut self, id: Id, terms: &PacingInput<'_>) -> Option<Failback> {
         // Reading its decision back gives it another turn.
         if self.entries[id].is_in_doubt() {
             return None;
@@ -362,7 +362,13 @@ impl Placer {
         Some(failback)
     }
 
-    fn rule(&self, id: Id, turn: &Turn<'_>, rebalance: bool, terms: &TurnTerms<'_>) -> TurnOutcome {
+    fn rule(
+        &self,
+        id: Id,
+        turn: &Turn<'_>,
+        rebalance: bool,
+        terms: &PacingInput<'_>,
+    ) -> TurnOutcome {
         if !self.amendments.is_empty() && self.is_cut_off_from_data(id, turn) {
             return TurnOutcome::waiting(Reason::DataElsewhere, None);
         }

@@ -15,7 +15,7 @@ use super::queue::WakeEvent;
 use super::{List, Notice, Presence, TargetPresence};
 use crate::applications::selection_digest;
 use crate::holds::new_acknowledgement;
-use crate::ledger::{Detail, Record};
+use crate::ledger::{Record, ShareDetail};
 use crate::priority::Class;
 use crate::{Access, Id, Placer};
 
@@ -280,7 +280,7 @@ impl Placer {
     }
 
     /// Whether a share's target is known to be gone, which it also is when another cluster has taken its name.
-    pub(crate) fn has_lost_target(&self, share: &Share, detail: &Detail) -> bool {
+    pub(crate) fn has_lost_target(&self, share: &Share, detail: &ShareDetail) -> bool {
         self.is_lost(share.slot, detail.target_uid.as_ref())
     }
 
@@ -302,7 +302,7 @@ impl Placer {
         let may_be_pinned = entry.application().is_none_or(|application| application.pinned);
         // No decision is handed out for a placement that is not known, so a grant that came back would find its capacity given away.
         let is_frozen = self.is_paced() && matches!(entry.presence, Presence::Unknown);
-        let stands = |&(share, detail): &(&Share, &Detail)| {
+        let stands = |&(share, detail): &(&Share, &ShareDetail)| {
             let provider = &self.fleet().key(share.slot).workspace;
             (may_be_pinned || !self.has_lost_target(share, detail))
                 && (is_frozen

@@ -6,9 +6,9 @@ use berth_placement_api::names::{CPU, MEMORY, PODS};
 use berth_placement_api::{PolicyMode, Timestamp, WorkspacePath};
 use berth_scheduler_core::{Reason, Share, Slot, TargetSet};
 
-use super::clusters::{Draft, mode_of};
+use super::clusters::{ClusterShares, mode_of};
 use super::{Cluster, Diff, Outcome, Phase, Plan, TargetLoad};
-use crate::ledger::{Detail, Notes, Record};
+use crate::ledger::{DecisionState, Record, ShareDetail};
 use crate::placer::{Presence, TurnResult};
 use crate::{Id, Placer, Progress, parallel};
 
@@ -28,7 +28,7 @@ impl Placer {
         let draft_of = |(_, id): (_, Id)| (id, drafts.get_mut(id.index()).and_then(Option::take));
         let mut jobs: Vec<_> = listed.into_iter().map(draft_of).collect();
         let slots = self.shown(&tenants);
-        let sketch = |(id, draft): &mut (Id, Option<Draft>)| {
+        let sketch = |(id, draft): &mut (Id, Option<ClusterShares>)| {
             let record = self.ledger.record(*id);
             let clusters = match draft.take() {
                 Some((drafted, clusters)) if Arc::ptr_eq(&drafted, record) => clusters,
@@ -140,7 +140,7 @@ impl Placer {
                 .iter()
                 .zip(&record.shares)
                 .all(|(a, b)| (a.slot, a.replicas) == (b.slot, b.replicas));
-        let revised = |(_, old): (_, &Detail)| {
+        let revised = |(_, old): (_, &ShareDetail)| {
             old.revision.is_some() && !record.parts().any(|(_, new)| new.revision == old.revision)
         };
         let mut room_limits: Vec<_> = record
@@ -186,7 +186,8 @@ impl Placer {
                 .unwrap_or_default(),
             uid: record.placement_uid.clone(),
             room_limits,
-            notes: (record.notes() != Notes::NONE).then(|| Box::new(record.notes().named(fleet))),
+            notes: (record.notes() != DecisionState::NONE)
+                .then(|| Box::new(record.notes().named(fleet))),
         }
     }
 
@@ -210,7 +211,7 @@ impl Placer {
 }
 
 /// Whether a share reserves other amounts than it recorded. Decisions that are written by hand leave out the pod slots.
-fn is_resized(((old, detail), new): ((&Share, &Detail), &Share)) -> bool {
+fn is_resized(((old, detail), new): ((&Share, &ShareDetail), &Share)) -> bool {
     let [old, new] = [old, new].map(|it| it.resources.iter().filter(|&(name, _)| name != PODS));
     !detail.is_unsized && !old.eq(new)
 }

@@ -16,7 +16,7 @@ use crate::{Budget, Id, Placer, Progress, parallel};
 const TURNS_AT_A_TIME: usize = 256;
 
 /// The clusters of one record, which its placement may no longer have.
-pub(super) type Draft = (Arc<Record>, Vec<Cluster>);
+pub(super) type ClusterShares = (Arc<Record>, Vec<Cluster>);
 
 pub(super) fn mode_of(entry: &Entry) -> DivisionMode {
     entry.object().map_or(DivisionMode::Duplicate, |it| it.spec.division.mode)
@@ -28,7 +28,7 @@ impl Placer {
         &mut self,
         now: Timestamp,
         report: &mut dyn FnMut(Progress),
-    ) -> Vec<Option<Draft>> {
+    ) -> Vec<Option<ClusterShares>> {
         let mut all = self.place(now, Budget::steps(0));
         let is_shared = parallel::is_shared(all.due);
         let (fleet, scorers) = (self.fleet(), self.scorer_names.clone());

@@ -8,7 +8,7 @@ use berth_scheduler_core::{
 };
 
 use super::{Cluster, Hold, Outcome, Rejections, RuleRef};
-use crate::placer::{Amendment, TargetPresence};
+use crate::placer::{TargetPresence, TurnAdjustment};
 use crate::{Id, Obstacle, Placer, parallel};
 
 /// The most groups of rejections that a message spells out.
@@ -181,8 +181,12 @@ impl Placer {
                 )
             }
             Reason::DataElsewhere => {
-                let sites: TargetSet =
-                    self.amendments.get(&id).into_iter().flat_map(Amendment::data_sites).collect();
+                let sites: TargetSet = self
+                    .amendments
+                    .get(&id)
+                    .into_iter()
+                    .flat_map(TurnAdjustment::data_sites)
+                    .collect();
                 let mut barred = survey.held.iter().chain(&survey.rejected).flat_map(|group| {
                     group
                         .targets

@@ -75,7 +75,7 @@ pub struct Outcome {
     pub data_holders: Vec<ManifestId>,
     uid: Option<String>,
     room_limits: Vec<(TargetKey, u32)>,
-    notes: Option<Box<crate::ledger::Notes<TargetKey>>>,
+    notes: Option<Box<crate::ledger::DecisionState<TargetKey>>>,
 }
 
 /// The state of a placement, in a word.

@@ -3,19 +3,19 @@
 use berth_placement_api::{OnViolation, PolicyMode, RuleEffect};
 use berth_scheduler_core::{RuleVerdicts, Slot, Surroundings, TargetSet};
 
-use super::{Bound, Policies, RuleInputs, Verdicts};
+use super::{BoundRule, Policies, RuleInputs, Verdicts};
 use crate::ledger::PolicyGeneration;
 use crate::placer::{Entry, QueueingHints};
 use crate::workspaces::Workspaces;
 use crate::{Breach, Id, Placer, RuleRef};
 
 /// The rules of the policies in one mode, followed under Enforce by the placement's own.
-fn rules_of<'a>(policies: &'a Policies, entry: &'a Entry, mode: PolicyMode) -> Vec<Bound<'a>> {
+fn rules_of<'a>(policies: &'a Policies, entry: &'a Entry, mode: PolicyMode) -> Vec<BoundRule<'a>> {
     let Some(placement) = entry.object() else { return Vec::new() };
     let mut rules = policies.binding(&entry.key().workspace, placement, mode);
     if mode == PolicyMode::Enforce {
         let own = placement.spec.rules.iter().zip(entry.rules());
-        rules.extend(own.map(|rule| Bound { policy: None, rule: Some(rule) }));
+        rules.extend(own.map(|rule| BoundRule { policy: None, rule: Some(rule) }));
     }
     rules
 }
@@ -30,7 +30,7 @@ struct RuleContext<'a> {
 
 impl RuleContext<'_> {
     /// The verdicts on these targets. For a Prefer rule, `denied` is where it does not hold.
-    fn evaluate_on(&mut self, bound: &Bound<'_>, targets: &TargetSet) -> RuleVerdicts {
+    fn evaluate_on(&mut self, bound: &BoundRule<'_>, targets: &TargetSet) -> RuleVerdicts {
         let (fleet, workspace) = (self.fleet, &self.entry.key().workspace);
         let mut result = RuleVerdicts::default();
         let judged = match bound.provider(workspace) {
@@ -64,7 +64,11 @@ impl RuleContext<'_> {
 }
 
 impl Placer {
-    fn open_rule_context(&mut self, id: Id, mode: PolicyMode) -> (Vec<Bound<'_>>, RuleContext<'_>) {
+    fn open_rule_context(
+        &mut self,
+        id: Id,
+        mode: PolicyMode,
+    ) -> (Vec<BoundRule<'_>>, RuleContext<'_>) {
         self.verdicts.forget_load(&mut self.ledger.touched);
         let Self { policies, entries, ledger, workspaces, verdicts, .. } = self;
         let entry = &entries[id];

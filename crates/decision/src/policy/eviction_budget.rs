@@ -7,7 +7,7 @@ use berth_placement_api::Timestamp;
 use berth_scheduler_core::{Slot, TargetSet};
 use foldhash::HashMap;
 
-use crate::ledger::{Losses, PolicyGeneration, Record};
+use crate::ledger::{EvictedShares, PolicyGeneration, Record};
 use crate::{Id, Placer};
 
 /// A generation that nobody has acknowledged evicts one share in so many.
@@ -52,7 +52,7 @@ pub(crate) fn is_in_force(placer: &Placer, policy_generation: &PolicyGeneration)
     policy.and_then(|policy| policy.policy_generation()).as_ref() == Some(policy_generation)
 }
 
-fn is_recent(placer: &Placer, lost: &Losses) -> bool {
+fn is_recent(placer: &Placer, lost: &EvictedShares) -> bool {
     lost.at.is_some_and(|at| placer.now < after(at, COUNTED_FOR))
 }
 
@@ -60,7 +60,7 @@ fn is_recent(placer: &Placer, lost: &Losses) -> bool {
 pub(crate) fn counted_losses(
     placer: &Placer,
     policy_generation: &PolicyGeneration,
-) -> impl Iterator<Item = Losses> {
+) -> impl Iterator<Item = EvictedShares> {
     placer
         .ledger
         .evicted(policy_generation)
@@ -147,7 +147,7 @@ pub(crate) fn count_losses(placer: &Placer, new: &mut Record, eviction_budgets: 
             match all.iter_mut().find(|lost| lost.policy_generation == *policy_generation) {
                 Some(lost) => (lost.shares, lost.at) = (lost.shares + shares, at),
                 None => {
-                    all.push(Losses {
+                    all.push(EvictedShares {
                         policy_generation: policy_generation.clone(),
                         at,
                         shares,

@@ -38,7 +38,7 @@ pub(crate) struct Policy {
 
 /// One rule that binds a placement.
 #[derive(Clone, Copy)]
-pub(crate) struct Bound<'a> {
+pub(crate) struct BoundRule<'a> {
     /// `None` for the placement's own rules.
     policy: Option<&'a Policy>,
     /// `None` stands for all the rules of an invalid policy.
@@ -147,14 +147,14 @@ impl Policy {
         (self.rules.is_some() || is_sound() == Some(true)).then_some(selector)
     }
 
-    fn bound(&self) -> impl Iterator<Item = Bound<'_>> {
+    fn bound(&self) -> impl Iterator<Item = BoundRule<'_>> {
         let written = self.object.iter().flat_map(|object| &object.spec.rules);
         let rules = written.zip(self.rules()).map(Some).chain(self.rules.is_none().then_some(None));
         let counts = |rule: &Option<(&Rule, _)>| {
             self.applies_to(PolicyScope::Placements)
                 || rule.is_none_or(|(rule, _)| rule.effect != RuleEffect::Prefer)
         };
-        rules.filter(counts).map(|rule| Bound { policy: Some(self), rule })
+        rules.filter(counts).map(|rule| BoundRule { policy: Some(self), rule })
     }
 }
 
@@ -203,7 +203,7 @@ impl Policies {
         tenant: &WorkspacePath,
         placement: &WorkloadPlacement,
         mode: PolicyMode,
-    ) -> Vec<Bound<'a>> {
+    ) -> Vec<BoundRule<'a>> {
         if self.is_empty() {
             return Vec::new();
         }
@@ -220,7 +220,7 @@ impl Policies {
     }
 }
 
-impl Bound<'_> {
+impl BoundRule<'_> {
     fn policy_generation(&self) -> Option<PolicyGeneration> {
         self.policy?.policy_generation()
     }

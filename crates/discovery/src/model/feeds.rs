@@ -131,7 +131,8 @@ impl Model {
     pub(crate) fn endpoint_health(&self) -> BTreeMap<String, Option<String>> {
         let mut health = BTreeMap::new();
         for feed in self.feeds.values().filter(|feed| feed.source != Source::Home) {
-            let error: &mut Option<String> = health.entry(feed.source.url().to_owned()).or_default();
+            let error: &mut Option<String> =
+                health.entry(feed.source.url().to_owned()).or_default();
             // The same one each time, whatever the order of the watches.
             if let Health::Lost(cause) = &feed.health
                 && error.as_ref().is_none_or(|other| cause < other)

@@ -88,7 +88,12 @@ fn wrong_api_version(written: &str, kind: Kind) -> FieldError {
 
 fn unknown_kind(api_version: &str, name: &str) -> Class {
     let names = || Kind::ALL.iter().map(|kind| kind.name());
-    let meant = nearest(name, names()).and_then(own_kind);
+    let is_short = name.eq_ignore_ascii_case("placement");
+    let meant = if is_short {
+        Some(Kind::WorkloadPlacement)
+    } else {
+        nearest(name, names()).and_then(own_kind)
+    };
     let mut message = format!("unknown kind {:?}", clipped(name, LONGEST_NAME));
     if meant.is_none() {
         message = format!("{message}; berth reads {}", names().collect::<Vec<_>>().join(", "));

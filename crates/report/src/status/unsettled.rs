@@ -54,7 +54,7 @@ impl Unsettled {
             parts.map(|(all, noun, state)| format!("{} {state}", count(all, noun))).collect();
         (!parts.is_empty()).then(|| {
             format!(
-                "This is the end state, which ignores waits, brakes and suspend. \
+                "This is the end state, which ignores waits, holds and suspend. \
                  The hub has {}: see `berth status`.",
                 parts.join(", and ")
             )

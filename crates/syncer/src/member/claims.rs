@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::Owner;
 use crate::client::{Fault, MirrorEvent, Source, escape, items, mirror, text};
 use crate::context::Context;
-use crate::share::ownership::{ClaimSurvey, OwnerGraph, StatefulSet, claim_owners, name_of};
+use crate::share::garbage_collection::{
+    NamespaceClaims, OwnerGraph, StatefulSet, claim_owners, name_of,
+};
 use crate::share::volumes::ClaimName;
 
 fn collection(root: &str, namespace: &str, resource: &str) -> String {
@@ -56,9 +58,9 @@ pub(super) async fn follow(context: Arc<Context>) {
 }
 
 /// Reads the claims of a namespace from the member itself, with all that they descend from.
-pub(crate) async fn survey(context: &Context, namespace: &str) -> Result<ClaimSurvey, Fault> {
+pub(crate) async fn survey(context: &Context, namespace: &str) -> Result<NamespaceClaims, Fault> {
     let claims = list_metadata(context, claims_in(namespace)).await?;
-    let mut survey = ClaimSurvey { claims, ..ClaimSurvey::default() };
+    let mut survey = NamespaceClaims { claims, ..NamespaceClaims::default() };
     if survey.claims.is_empty() {
         return Ok(survey);
     }

@@ -8,7 +8,7 @@ use berth_placement_api::{ManifestRef, Timestamp};
 use serde_json::Value;
 
 use crate::client::{MANAGER, MirrorEvent, Served, group_of, items, text};
-use crate::share::{Applied, Ending, Entry, Item, JobSettings, Role, marks};
+use crate::share::{Applied, Entry, Item, JobResult, JobSettings, Role, marks};
 use crate::status::{Health, custom};
 
 /// One object on the member.
@@ -95,9 +95,9 @@ impl Seen {
         Some(Timestamp::now().as_second() - since.as_second())
     }
 
-    pub(crate) fn ending(&self) -> Option<Ending> {
+    pub(crate) fn ending(&self) -> Option<JobResult> {
         let failure = self.health.why.clone();
-        self.health.finished.then(|| Ending { run: self.state.run.clone(), failure })
+        self.health.finished.then(|| JobResult { run: self.state.run.clone(), failure })
     }
 }
 
@@ -107,7 +107,7 @@ pub(crate) struct Objects {
     kinds: HashMap<Served, HashMap<(String, String), Arc<Seen>>>,
     /// By uid, the Jobs and Pods that finished, or with `None` were deleted before they did.
     /// A TTL of 0 deletes a Job sooner than its share is looked at.
-    endings: HashMap<String, Option<Ending>>,
+    endings: HashMap<String, Option<JobResult>>,
 }
 
 impl Objects {
@@ -115,7 +115,7 @@ impl Objects {
         self.kinds.get(served)?.get(&(namespace.to_owned(), name.to_owned())).cloned()
     }
 
-    pub(crate) fn ending(&self, uid: &str) -> Option<&Ending> {
+    pub(crate) fn ending(&self, uid: &str) -> Option<&JobResult> {
         self.endings.get(uid)?.as_ref()
     }
 

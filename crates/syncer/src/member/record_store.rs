@@ -30,12 +30,12 @@ pub(crate) struct RecordStore {
     /// What waits for the next write.
     pending: Mutex<Changes>,
     /// Locked while a write is under way.
-    places: tokio::sync::Mutex<Places>,
+    places: tokio::sync::Mutex<RecordLocations>,
 }
 
 /// Where each record is, or may be after a write that failed.
 #[derive(Default)]
-struct Places {
+struct RecordLocations {
     alone: BTreeSet<String>,
     /// The names of the shares, by the name of their ConfigMap.
     shared: BTreeMap<String, BTreeSet<String>>,
@@ -46,7 +46,7 @@ struct Places {
 impl RecordStore {
     /// The store, and all the records in it.
     pub(crate) async fn open(member: &Server, target: &str) -> Result<(Self, Vec<Record>), Fault> {
-        let (mut places, mut records) = (Places::default(), HashMap::new());
+        let (mut places, mut records) = (RecordLocations::default(), HashMap::new());
         let read = |map: Value| {
             let name = text(&map["metadata"]["name"]);
             for (key, stored) in map["data"].as_object().into_iter().flatten() {
@@ -109,7 +109,7 @@ impl RecordStore {
     async fn write(
         &self,
         member: &Server,
-        places: &mut Places,
+        places: &mut RecordLocations,
         changes: &Changes,
     ) -> Result<(), Fault> {
         let mut by_map: BTreeMap<String, Changes> = BTreeMap::new();
@@ -139,7 +139,7 @@ impl RecordStore {
     async fn write_alone(
         &self,
         member: &Server,
-        places: &mut Places,
+        places: &mut RecordLocations,
         name: &str,
         record: Option<&str>,
     ) -> Result<(), Fault> {
@@ -175,7 +175,7 @@ impl RecordStore {
     }
 }
 
-impl Places {
+impl RecordLocations {
     fn map_of(&self, name: &str) -> Option<String> {
         self.shared.iter().find(|(_, names)| names.contains(name)).map(|(map, _)| map.clone())
     }

@@ -14,7 +14,7 @@ use crate::share::{Record, TargetUids};
 pub(super) const KEY: &str = "record.json";
 
 /// What the syncer stores in a ConfigMap of its own.
-pub(crate) trait Storable: Serialize + DeserializeOwned + Send + Sync {
+pub(crate) trait ConfigMapRecord: Serialize + DeserializeOwned + Send + Sync {
     /// The ConfigMap's label. Its value stands for the target's name.
     const LABEL: &str;
 
@@ -22,7 +22,7 @@ pub(crate) trait Storable: Serialize + DeserializeOwned + Send + Sync {
     fn name(&self, target: &str) -> String;
 }
 
-impl Storable for TargetUids {
+impl ConfigMapRecord for TargetUids {
     const LABEL: &str = "berth.dev/target-uids";
 
     fn name(&self, target: &str) -> String {
@@ -30,7 +30,7 @@ impl Storable for TargetUids {
     }
 }
 
-impl Storable for History {
+impl ConfigMapRecord for History {
     const LABEL: &str = "berth.dev/history";
 
     fn name(&self, target: &str) -> String {
@@ -38,7 +38,7 @@ impl Storable for History {
     }
 }
 
-impl Storable for KeptData {
+impl ConfigMapRecord for KeptData {
     const LABEL: &str = "berth.dev/kept-data";
 
     fn name(&self, target: &str) -> String {
@@ -100,7 +100,7 @@ pub(super) async fn list(
         .await
 }
 
-async fn load<T: Storable>(member: &Server, target: &str) -> Result<Vec<T>, Fault> {
+async fn load<T: ConfigMapRecord>(member: &Server, target: &str) -> Result<Vec<T>, Fault> {
     let mut all = Vec::new();
     let read = |object: Value| match serde_json::from_str(text(&object["data"][KEY])) {
         Ok(stored) => all.push(stored),
@@ -132,7 +132,7 @@ pub(super) async fn put(member: &Server, map: &Value) -> Result<(), Fault> {
     }
 }
 
-pub(crate) async fn save<T: Storable>(
+pub(crate) async fn save<T: ConfigMapRecord>(
     member: &Server,
     target: &str,
     stored: &T,
@@ -144,7 +144,7 @@ pub(crate) async fn save<T: Storable>(
 pub(crate) async fn delete(
     member: &Server,
     target: &str,
-    stored: &impl Storable,
+    stored: &impl ConfigMapRecord,
 ) -> Result<(), Fault> {
     member.delete(&format!("{}/{}", collection(), stored.name(target)), &json!({})).await
 }

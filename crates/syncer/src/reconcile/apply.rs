@@ -11,14 +11,14 @@ use super::pass::{LONGEST_PAUSE, Pass};
 use super::runs;
 use crate::client::{Fault, Served};
 use crate::member::Seen;
-use crate::share::{Cause, Ending, Entry, Item, Role, Share, Stage};
+use crate::share::{Cause, Entry, Item, JobResult, Role, Share, Stage};
 use crate::status::{Health, ObservedObject, Outcome};
 
 /// After this, what is still waited for counts as refused, and stops holding back the rest.
 const PATIENCE: Duration = Duration::from_mins(1);
 
 /// One object of the share on the member.
-pub(super) struct Place<'a> {
+pub(super) struct ObjectLocation<'a> {
     pub(super) item: &'a Item,
     pub(super) served: Served,
     /// Empty if it is cluster-scoped.
@@ -27,7 +27,7 @@ pub(super) struct Place<'a> {
     pub(super) seen: Option<Arc<Seen>>,
 }
 
-impl Place<'_> {
+impl ObjectLocation<'_> {
     pub(super) fn path(&self) -> String {
         self.served.object(self.namespace, &self.item.id.name)
     }
@@ -35,9 +35,9 @@ impl Place<'_> {
 
 /// What a look at an object leads to.
 enum Step<'a> {
-    Keep(Place<'a>),
-    Ended(Ending),
-    Write(Place<'a>),
+    Keep(ObjectLocation<'a>),
+    Ended(JobResult),
+    Write(ObjectLocation<'a>),
     Stop(Outcome),
 }
 
@@ -160,7 +160,7 @@ impl Pass<'_> {
         if let (Step::Ended(ending), Some(entry)) =
             (&step, record.and_then(|it| it.entry_mut(&item.id)))
         {
-            entry.ending = Some(Ending { run: item.run.mark.clone(), ..ending.clone() });
+            entry.ending = Some(JobResult { run: item.run.mark.clone(), ..ending.clone() });
         }
         step
     }
@@ -204,7 +204,7 @@ impl Pass<'_> {
         {
             return Ok(Step::Stop(outcome));
         }
-        let mut place = Place { item, served, namespace, seen: cached.clone() };
+        let mut place = ObjectLocation { item, served, namespace, seen: cached.clone() };
         if cached.as_ref().is_some_and(|seen| seen.is_intact(item, entry)) {
             return Ok(Step::Keep(place));
         }
@@ -233,7 +233,7 @@ impl Pass<'_> {
     /// A missing object is made, unless it is a Job that has had its run.
     async fn absent<'a>(
         &self,
-        place: Place<'a>,
+        place: ObjectLocation<'a>,
         entry: Option<&Entry>,
         is_cached: bool,
     ) -> Result<Step<'a>, Fault> {
@@ -256,7 +256,7 @@ impl Pass<'_> {
         }
         // It went while nobody watched. A TTL is the likely cause, and running twice is the worse mistake.
         let told = runs::ending_in_events(self.context, place.namespace, applied).await?;
-        let assumed = item.expires.then(|| Ending { run: applied.run.clone(), failure: None });
+        let assumed = item.expires.then(|| JobResult { run: applied.run.clone(), failure: None });
         Ok(told.or(assumed).map_or(Step::Write(place), Step::Ended))
     }
 }

@@ -13,7 +13,7 @@ use crate::client::{Fault, Served, escape, group_of};
 use crate::context::Context;
 use crate::member::Seen;
 use crate::member::claims::{self, claims_in, sets_in};
-use crate::share::ownership::ClaimSurvey;
+use crate::share::garbage_collection::NamespaceClaims;
 use crate::share::volumes::ClaimName;
 use crate::share::{Entry, Record, Role, Stage, marks};
 
@@ -52,7 +52,7 @@ async fn delete_in(
 /// Finds and keeps the claims of objects. It reads each namespace once, so it must not outlive a pass.
 pub(super) struct ClaimKeeper<'a> {
     context: &'a Context,
-    surveys: HashMap<String, ClaimSurvey>,
+    surveys: HashMap<String, NamespaceClaims>,
 }
 
 impl<'a> ClaimKeeper<'a> {
@@ -65,7 +65,7 @@ impl<'a> ClaimKeeper<'a> {
         &mut self,
         namespace: &str,
         is_likely: bool,
-    ) -> Result<Option<&ClaimSurvey>, Fault> {
+    ) -> Result<Option<&NamespaceClaims>, Fault> {
         let any_is_owned = || {
             self.context.cache().claims.as_ref().is_none_or(|claims| {
                 (claims.range((namespace.to_owned(), String::new())..))

@@ -1,11 +1,11 @@
 //! Makes the member match its allocation: one pass at a time for each share, and several shares at once.
 
-mod admission;
 mod apply;
 mod deletion;
 mod namespace;
 mod orphan;
 mod pass;
+mod pod_security_cache;
 mod recover;
 mod remove;
 mod report;
@@ -22,7 +22,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use self::pass::Memory;
+use self::pass::PassState;
 pub(crate) use self::pass::remove_by_hand;
 use crate::client::Served;
 use crate::context::{Cache, Context};
@@ -78,7 +78,7 @@ pub(crate) async fn run(context: Arc<Context>, stop: CancellationToken) {
 struct Queue {
     due: HashMap<String, Instant>,
     running: HashSet<String>,
-    memories: HashMap<String, Memory>,
+    memories: HashMap<String, PassState>,
     /// The shares that were to be removed when the syncer started. Nothing is applied before they have had a pass.
     first: Option<HashSet<String>>,
 }
@@ -147,7 +147,7 @@ impl Queue {
         names
     }
 
-    fn finish(&mut self, name: String, memory: Memory) {
+    fn finish(&mut self, name: String, memory: PassState) {
         self.running.remove(&name);
         if let Some(first) = &mut self.first {
             first.remove(&name);

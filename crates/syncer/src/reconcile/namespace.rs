@@ -9,7 +9,9 @@ use super::pass::Pass;
 use super::write::{changed_meanwhile, expect};
 use crate::client::{Fault, Source, escape, group_of, text};
 use crate::member::discovery::Catalog;
-use crate::share::namespace::{Access, Namespace, access, is_trace, keeps_namespace, terminating};
+use crate::share::namespace::{
+    Namespace, NamespaceAction, access, is_trace, keeps_namespace, terminating,
+};
 use crate::share::{Share, pod_security};
 use crate::status::Outcome;
 
@@ -32,21 +34,21 @@ impl Pass<'_> {
         }
         let name = &share.spec().member_namespace;
         let mut found = self.context.cache().namespaces.get(name).cloned();
-        if matches!(access(found.as_ref(), share, &self.target.spec), Access::Write(_)) {
+        if matches!(access(found.as_ref(), share, &self.target.spec), NamespaceAction::Write(_)) {
             if let Some(outcome) = self.paused(&id(name)) {
                 return Ok(Some(outcome));
             }
             found = self.read_namespace(name).await?;
         }
         let manifest = match access(found.as_ref(), share, &self.target.spec) {
-            Access::Refused(why) => return Ok(Some(Outcome::Refused(why))),
-            Access::Wait(why) => return Ok(Some(Outcome::Waiting(why))),
-            Access::Enter => {
+            NamespaceAction::Refused(why) => return Ok(Some(Outcome::Refused(why))),
+            NamespaceAction::Wait(why) => return Ok(Some(Outcome::Waiting(why))),
+            NamespaceAction::Enter => {
                 let level = self.target.spec.pod_security.unwrap_or_default();
                 self.unenforced = found.as_ref().and_then(|it| pod_security::unenforced(it, level));
                 None
             }
-            Access::Write(manifest) => Some(manifest),
+            NamespaceAction::Write(manifest) => Some(manifest),
         };
         if !self.context.cache().ledger.enter(self.name) {
             return Ok(Some(Outcome::Waiting(terminating(name))));

@@ -10,13 +10,13 @@ use berth_receiver::{Listed, Order};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::admission::Admissions;
+use super::pod_security_cache::PodSecurityCache;
 use super::recover;
 use crate::client::{Fault, backoff};
 use crate::context::Context;
 use crate::hub::{content, restore};
 use crate::share::{Cause, Entry, Item, Record, Share, Stage};
-use crate::status::{self, Awaits, Health, ObservedObject, Outcome, ReportThrottle};
+use crate::status::{self, Health, ObservedObject, Outcome, ReadinessGate, ReportThrottle};
 
 /// Every share gets a pass this often. With the watches running, that makes no call.
 const RESYNC: Duration = Duration::from_mins(1);
@@ -25,7 +25,7 @@ const NO_CAPACITY: &str = "InsufficientCapacity";
 
 /// What one pass over a share leaves for the next. A restart may lose it.
 #[derive(Debug, Default)]
-pub(super) struct Memory {
+pub(super) struct PassState {
     /// When the next pass is due, unless the share is done with.
     pub(super) next: Option<Instant>,
     /// Whether it waits for something, or something was refused.
@@ -45,7 +45,7 @@ pub(super) struct Memory {
     inventory_asked: Option<u64>,
     /// Whether the share's objects are known to be in its record, if it has any.
     has_searched: bool,
-    pub(super) admissions: Admissions,
+    pub(super) admissions: PodSecurityCache,
     pub(super) throttle: ReportThrottle,
 }
 
@@ -61,7 +61,7 @@ pub(super) struct Pass<'a> {
     pub(super) context: &'a Context,
     pub(super) name: &'a str,
     pub(super) target: Arc<SyncTarget>,
-    pub(super) memory: &'a mut Memory,
+    pub(super) memory: &'a mut PassState,
     /// The target's Pod Security level, if the share's namespace does not enforce it.
     pub(super) unenforced: Option<PodSecurity>,
 }
@@ -69,8 +69,8 @@ pub(super) struct Pass<'a> {
 pub(super) async fn run(
     context: Arc<Context>,
     name: String,
-    mut memory: Memory,
-) -> (String, Memory) {
+    mut memory: PassState,
+) -> (String, PassState) {
     let (target, record) = {
         let cache = context.cache();
         (cache.target.clone(), cache.ledger.records.get(&name).cloned())
@@ -90,7 +90,7 @@ pub(super) async fn run(
 
 /// Takes a step in removing a share on a person's word, and not the hub's. Returns what is left, if anything is.
 pub(crate) async fn remove_by_hand(context: &Context, name: &str) -> Result<Option<Cause>, Fault> {
-    let (target, memory) = (Arc::default(), &mut Memory::default());
+    let (target, memory) = (Arc::default(), &mut PassState::default());
     let mut pass = Pass { context, name, target, memory, unenforced: None };
     let Some(record) = pass.record() else { return Ok(None) };
     pass.memory.saved = Some(record.clone());
@@ -368,9 +368,9 @@ impl Pass<'_> {
             observed_object.failed_create =
                 cache.failed_creates.get(uid).map(|(_, why)| why.clone());
             match &observed_object.health.awaits {
-                Awaits::Nothing => {}
-                Awaits::Pods { .. } => observed_object.go_by_pods(Timestamp::now()),
-                Awaits::Consumer { class } => {
+                ReadinessGate::Nothing => {}
+                ReadinessGate::Pods { .. } => observed_object.go_by_pods(Timestamp::now()),
+                ReadinessGate::Consumer { class } => {
                     let mut pods = cache.pods.within(&record.namespace);
                     if cache.late_binding_classes.contains(class)
                         && !pods.any(|pod| pod.claims.contains(&id.name))

@@ -13,8 +13,8 @@ use crate::client::{Fault, Served, escape, group_of, items, text};
 use crate::hub::restore;
 use crate::member::discovery::Catalog;
 use crate::member::{Seen, claims, volumes};
-use crate::share::{Cause, Disposal, Entry, Record, Release, Role, Share, Stage, marks};
-use crate::status::{ObservedObject, Outcome, Retained};
+use crate::share::{Cause, Disposal, Entry, Record, ReleaseAction, Role, Share, Stage, marks};
+use crate::status::{DeferredPrune, ObservedObject, Outcome};
 
 /// How long workloads wait for a custom object whose operator is probably not among them.
 const FINALIZER_SECONDS: i64 = 30;
@@ -91,9 +91,9 @@ impl Pass<'_> {
         }
         let observed_object = |it: &&Entry| self.observed_object(&it.id, Outcome::Applied, None);
         let retained =
-            Retained::of(wanted, &dropped.iter().map(observed_object).collect::<Vec<_>>());
+            DeferredPrune::of(wanted, &dropped.iter().map(observed_object).collect::<Vec<_>>());
         dropped.retain(|it| !retained.includes(&it.id));
-        let serving = (retained == Retained::Workloads).then(|| {
+        let serving = (retained == DeferredPrune::Workloads).then(|| {
             Cause::new("Replacing", "what it has dropped runs until the new objects are ready")
         });
         if dropped.is_empty() {
@@ -184,11 +184,11 @@ impl Pass<'_> {
             Ok(Some(StillPresent { why, blocks, is_ours_to_finish }))
         };
         match release {
-            Release::Left => return Ok(None),
-            Release::Wait => {
+            ReleaseAction::Left => return Ok(None),
+            ReleaseAction::Wait => {
                 return lingering("Removing", "another placement is taking it over", false, false);
             }
-            Release::Free => {}
+            ReleaseAction::Free => {}
         }
         let remains = match self.dispose_of(record, entry, disposal, keeper).await {
             Err(Fault::Refused { code, reason, message }) => {

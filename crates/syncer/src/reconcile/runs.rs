@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::client::{Fault, Served, Source, escape, text};
 use crate::context::Context;
 use crate::member::Seen;
-use crate::share::{Applied, Cause, Ending, Entry, Item, LastRun, RunPlan, Share};
+use crate::share::{Applied, Cause, Entry, Item, JobResult, LastRun, RunPlan, Share};
 
 /// The reasons for which a Job's controller gives up.
 const FAILURES: [&str; 5] = [
@@ -72,7 +72,7 @@ pub(super) async fn ending_in_events(
     context: &Context,
     namespace: &str,
     job: &Applied,
-) -> Result<Option<Ending>, Fault> {
+) -> Result<Option<JobResult>, Fault> {
     let source = Source::new(format!("/api/v1/namespaces/{}/events", escape(namespace)))
         .fields(&format!("involvedObject.kind=Job,involvedObject.uid={}", job.uid));
     let mut ending = None;
@@ -81,7 +81,7 @@ pub(super) async fn ending_in_events(
         let failure =
             FAILURES.contains(&reason).then(|| Cause::new(reason, text(&event["message"])));
         if failure.is_some() || reason == "Completed" {
-            ending = Some(Ending { run: job.run.clone(), failure });
+            ending = Some(JobResult { run: job.run.clone(), failure });
         }
     };
     context.member.list(&source, &mut read).await?;

@@ -6,7 +6,7 @@ use berth_placement_api::{ManifestRef, PodSecurity};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::apply::{Place, being_deleted, refusal};
+use super::apply::{ObjectLocation, being_deleted, refusal};
 use super::deletion::ClaimKeeper;
 use super::pass::{Attempts, LONGEST_PAUSE, Pass};
 use super::strategy;
@@ -76,7 +76,7 @@ impl Pass<'_> {
     pub(super) async fn write(
         &mut self,
         share: &Share,
-        place: Place<'_>,
+        place: ObjectLocation<'_>,
     ) -> Result<(Outcome, Option<Health>), Fault> {
         let item = place.item;
         let body = item.body(&share.spec().owner(), place.namespace);
@@ -118,7 +118,7 @@ impl Pass<'_> {
     async fn excessive_grant(
         &self,
         share: &Share,
-        place: &Place<'_>,
+        place: &ObjectLocation<'_>,
         body: &Value,
     ) -> Result<Option<Cause>, Fault> {
         let is_trusted = share.spec().cluster_scoped
@@ -146,7 +146,7 @@ impl Pass<'_> {
     async fn send(
         &self,
         share: &Share,
-        place: &Place<'_>,
+        place: &ObjectLocation<'_>,
         mut body: Value,
     ) -> Result<Option<Seen>, Fault> {
         let (item, member) = (place.item, &self.context.member);
@@ -191,7 +191,7 @@ impl Pass<'_> {
     /// A field that loses its last manager goes back to its default, which for `replicas` is 1.
     async fn hand_over(
         &self,
-        place: &Place<'_>,
+        place: &ObjectLocation<'_>,
         seen: &Seen,
         replicas: i64,
         version: Option<&str>,
@@ -208,7 +208,12 @@ impl Pass<'_> {
     }
 
     /// Deletes an object that cannot be changed, once the member has said that it would take the new one.
-    async fn make_way(&self, place: &Place<'_>, old: &Seen, mut body: Value) -> Result<(), Fault> {
+    async fn make_way(
+        &self,
+        place: &ObjectLocation<'_>,
+        old: &Seen,
+        mut body: Value,
+    ) -> Result<(), Fault> {
         if let Some(metadata) = body["metadata"].as_object_mut() {
             metadata.remove("uid");
         }
@@ -224,7 +229,7 @@ impl Pass<'_> {
         ClaimKeeper::new(self.context).delete(&place.served, old).await
     }
 
-    fn note_applied(&mut self, place: &Place<'_>, seen: &Seen) {
+    fn note_applied(&mut self, place: &ObjectLocation<'_>, seen: &Seen) {
         let id = &place.item.id;
         let mut cache = self.context.cache();
         let record = cache.ledger.records.get_mut(self.name);

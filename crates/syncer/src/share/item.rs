@@ -9,7 +9,7 @@ use berth_placement_api::names::SECRET_TOKEN_ANNOTATION;
 use serde_json::{Map, Value, json};
 
 use super::record::Claims;
-use super::{Cause, Role, RunPlan, marks, placeholders, pod_templates};
+use super::{Cause, Role, RunPlan, controller_fields, marks, pod_templates};
 use crate::client::text;
 
 /// A manifest, and what must be known of it without parsing it again.
@@ -65,7 +65,7 @@ impl Item {
         fields.remove("status");
         fields.insert("metadata".to_owned(), metadata);
         let mut manifest = Value::Object(fields);
-        placeholders::remove(&mut manifest);
+        controller_fields::remove(&mut manifest);
         manifest.sort_all_objects();
         let json = manifest.to_string();
 

@@ -1,15 +1,15 @@
 //! What the hub wants and what the member was given, and every decision between the two. No I/O.
 
 mod contents;
+mod controller_fields;
 mod disposal;
+pub(crate) mod garbage_collection;
 pub(crate) mod grants;
 mod item;
 mod kinds;
-mod ledger;
 pub(crate) mod marks;
 pub(crate) mod namespace;
-pub(crate) mod ownership;
-mod placeholders;
+mod ownership_index;
 pub(crate) mod pod_security;
 mod pod_templates;
 mod record;
@@ -23,8 +23,8 @@ pub(crate) use self::contents::{Contents, Share};
 pub(crate) use self::disposal::Disposal;
 pub(crate) use self::item::{Item, scrub};
 pub(crate) use self::kinds::Stage;
-pub(crate) use self::ledger::{Ledger, Release};
-pub(crate) use self::record::{Applied, Ending, Entry, Record};
+pub(crate) use self::ownership_index::{OwnershipIndex, ReleaseAction};
+pub(crate) use self::record::{Applied, Entry, JobResult, Record};
 pub(crate) use self::run::{JobSettings, LastRun, RunPlan};
 pub(crate) use self::target_uids::TargetUids;
 

@@ -42,7 +42,7 @@ fn seal(owner: &str, name: &str) -> String {
 
 /// What a share must do about its namespace.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Access {
+pub(crate) enum NamespaceAction {
     Enter,
     /// Apply this first.
     Write(Value),
@@ -50,7 +50,11 @@ pub(crate) enum Access {
     Refused(Cause),
 }
 
-pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTargetSpec) -> Access {
+pub(crate) fn access(
+    found: Option<&Namespace>,
+    share: &Share,
+    target: &SyncTargetSpec,
+) -> NamespaceAction {
     let (name, owner) = (&share.spec().member_namespace, share.spec().owner());
     let level = json!(target.pod_security.unwrap_or_default());
     let manifest = |owner: &str| {
@@ -65,10 +69,13 @@ pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTarg
         None => share.spec().namespaces == NamespaceMode::Same && name == DEFAULT_NAMESPACE,
     };
     let conflict = |what: &str| {
-        Access::Refused(Cause::new(Cause::CONFLICT, format!("the namespace {name} {what}")))
+        NamespaceAction::Refused(Cause::new(
+            Cause::CONFLICT,
+            format!("the namespace {name} {what}"),
+        ))
     };
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
-        return Access::Refused(Cause::new(
+        return NamespaceAction::Refused(Cause::new(
             "Invalid",
             format!("{name:?} is no name for a namespace"),
         ));
@@ -76,15 +83,15 @@ pub(crate) fn access(found: Option<&Namespace>, share: &Share, target: &SyncTarg
     if name == SYSTEM_NAMESPACE || name.starts_with(POD_SECURITY_PREFIX) {
         return conflict("is berth's own: use another");
     }
-    let Some(found) = found else { return Access::Write(manifest(&owner)) };
+    let Some(found) = found else { return NamespaceAction::Write(manifest(&owner)) };
     match &found.owner {
-        _ if found.terminating => Access::Wait(terminating(name)),
+        _ if found.terminating => NamespaceAction::Wait(terminating(name)),
         Some(first) if *first != owner && !is_shared => conflict("belongs to another tenant"),
-        Some(first) if level != found.level => Access::Write(manifest(first)),
+        Some(first) if level != found.level => NamespaceAction::Write(manifest(first)),
         None if !is_shared => conflict(
             "exists, and berth did not create it: use another, or list it in the target's sharedNamespaces",
         ),
-        _ => Access::Enter,
+        _ => NamespaceAction::Enter,
     }
 }
 
@@ -121,27 +128,28 @@ mod tests {
     use super::*;
     use crate::share::fixtures::share;
 
-    fn decide(found: Option<&Namespace>, spec: &Value, target: Value) -> Access {
+    fn decide(found: Option<&Namespace>, spec: &Value, target: Value) -> NamespaceAction {
         let share = share("a", spec, Vec::new());
         access(found, &share, &serde_json::from_value(target).unwrap())
     }
 
     #[test]
     fn a_namespace_belongs_to_the_first_tenant() {
-        let Access::Write(made) = decide(None, &json!({}), json!({})) else { panic!() };
+        let NamespaceAction::Write(made) = decide(None, &json!({}), json!({})) else { panic!() };
         let made = Namespace::read(&made);
         assert_eq!((made.owner.as_deref(), made.level.as_str()), (Some("root/shop"), "baseline"));
-        assert_eq!(decide(Some(&made), &json!({}), json!({})), Access::Enter);
+        assert_eq!(decide(Some(&made), &json!({}), json!({})), NamespaceAction::Enter);
         let guest = decide(Some(&made), &json!({"tenant": "guest"}), json!({}));
-        assert!(matches!(guest, Access::Refused(_)));
+        assert!(matches!(guest, NamespaceAction::Refused(_)));
         let stricter = decide(Some(&made), &json!({}), json!({"podSecurity": "restricted"}));
-        assert!(matches!(stricter, Access::Write(_)));
+        assert!(matches!(stricter, NamespaceAction::Write(_)));
     }
 
     #[test]
     fn a_foreign_namespace_must_be_shared() {
-        let enters =
-            |spec, target| decide(Some(&Namespace::default()), &spec, target) == Access::Enter;
+        let enters = |spec, target| {
+            decide(Some(&Namespace::default()), &spec, target) == NamespaceAction::Enter
+        };
         assert!(!enters(json!({}), json!({})));
         assert!(enters(json!({}), json!({"sharedNamespaces": ["shop"]})));
         assert!(enters(json!({"memberNamespace": "default"}), json!({})));

@@ -47,7 +47,7 @@ pub(crate) struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) applied: Option<Applied>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) ending: Option<Ending>,
+    pub(crate) ending: Option<JobResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) claims: Option<Claims>,
     /// Whether its pods could ever write to their node.
@@ -83,7 +83,7 @@ pub(crate) struct Applied {
 /// How a Job or a Pod finished.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Ending {
+pub(crate) struct JobResult {
     pub(crate) run: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) failure: Option<Cause>,

@@ -5,7 +5,7 @@ use berth_placement_api::{ManifestRef, ObjectState, Timestamp};
 use k8s_openapi::jiff::SignedDuration;
 use serde_json::Value;
 
-use super::health::{Awaits, Health, condition, count, unobserved};
+use super::health::{Health, ReadinessGate, condition, count, unobserved};
 use crate::client::{items, text};
 use crate::share::{Cause, Role};
 
@@ -125,7 +125,7 @@ fn undecided(object: &Value, has_status: bool) -> Health {
     };
     let created = text(&object["metadata"]["creationTimestamp"]).parse::<Timestamp>().ok();
     let deadline = created.and_then(|it| it.checked_add(TIME_FOR_PODS).ok());
-    let awaits = Awaits::Pods { deadline: deadline.filter(|_| !is_expected_to_say) };
+    let awaits = ReadinessGate::Pods { deadline: deadline.filter(|_| !is_expected_to_say) };
     Health { awaits, ..Health::progressing(why) }
 }
 
@@ -139,8 +139,8 @@ mod tests {
         let metadata = json!({"creationTimestamp": "2020-01-01T00:00:00Z"});
         let health = by_convention(&json!({"metadata": metadata, "status": status}), has_status);
         match health.awaits {
-            Awaits::Pods { deadline: Some(_) } => "pods or time".to_owned(),
-            Awaits::Pods { deadline: None } => "pods".to_owned(),
+            ReadinessGate::Pods { deadline: Some(_) } => "pods or time".to_owned(),
+            ReadinessGate::Pods { deadline: None } => "pods".to_owned(),
             _ => format!("{:?}", health.state),
         }
     }

@@ -19,12 +19,12 @@ pub(crate) struct Health {
     pub(crate) finished: bool,
     /// Whether it has made no progress for as long as it allows itself.
     pub(crate) overdue: bool,
-    pub(crate) awaits: Awaits,
+    pub(crate) awaits: ReadinessGate,
 }
 
 /// What else decides whether an object is ready, when its own status does not.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Awaits {
+pub(crate) enum ReadinessGate {
     #[default]
     Nothing,
     /// Its pods do. If it has none, it is ready from `deadline` on, and without one never.
@@ -120,7 +120,8 @@ fn of_unbound_claim(claim: &Value) -> Health {
         || claim["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_string();
     let class = claim["spec"]["storageClassName"].as_str().filter(|_| !is_promised);
     Health {
-        awaits: class.map_or(Awaits::Nothing, |it| Awaits::Consumer { class: it.to_owned() }),
+        awaits: class
+            .map_or(ReadinessGate::Nothing, |it| ReadinessGate::Consumer { class: it.to_owned() }),
         ..Health::progressing(Cause::new("Unbound", "no volume is bound to it yet"))
     }
 }

@@ -7,7 +7,7 @@ use berth_placement_api::{ManifestRef, ObjectState, ObjectStatus, Timestamp};
 
 use super::health::pods_not_ready;
 use super::pod::UNSCHEDULABLE;
-use super::{Awaits, Health};
+use super::{Health, ReadinessGate};
 use crate::member::Pod;
 use crate::share::{Cause, Role};
 
@@ -40,7 +40,7 @@ pub(crate) struct ObservedObject {
 impl ObservedObject {
     /// Decides the health of an object whose own status does not.
     pub(crate) fn go_by_pods(&mut self, now: Timestamp) {
-        let Awaits::Pods { deadline } = self.health.awaits else { return };
+        let ReadinessGate::Pods { deadline } = self.health.awaits else { return };
         let (staying, wanted) = (self.count(|pod| !pod.terminating), self.health.wanted);
         let is_ready = if self.pods.is_empty() {
             self.settles_in = deadline.and_then(|it| it.duration_since(now).try_into().ok());

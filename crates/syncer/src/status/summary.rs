@@ -162,7 +162,7 @@ mod tests {
     use crate::member::Pod;
     use crate::share::fixtures::share;
     use crate::status::pod::UNSCHEDULABLE;
-    use crate::status::{Awaits, Health};
+    use crate::status::{Health, ReadinessGate};
 
     /// A pod for each letter: ready, terminating, unschedulable or starting.
     fn deployment(
@@ -212,8 +212,10 @@ mod tests {
     fn an_object_without_a_status_goes_by_its_pods_and_with_none_by_the_time() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let state = |pods, deadline: Option<i64>| {
-            let health =
-                Health { awaits: Awaits::Pods { deadline: deadline.map(at) }, ..Health::default() };
+            let health = Health {
+                awaits: ReadinessGate::Pods { deadline: deadline.map(at) },
+                ..Health::default()
+            };
             let id = ManifestRef::new("example.com", "Widget", "w");
             let mut widget =
                 ObservedObject { id, health, ..deployment("", ObjectState::Ready, 0, 0, pods) };

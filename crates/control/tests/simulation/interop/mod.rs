@@ -170,7 +170,12 @@ impl Script {
     fn assert_at_rest(&mut self) {
         self.calls.clear();
         self.run(60);
-        self.restart();
         assert_eq!(self.calls, []);
+        self.restart();
+        // A new leader cannot know whether the last one came to announce a hold.
+        let placements = self.hub.all(Resource::Placement);
+        let held = placements.filter(|(_, it)| condition(it, "Held")["status"] == "True").count();
+        let calls: Vec<_> = self.calls.iter().map(|it| it.resource).collect();
+        assert_eq!(calls, vec![Resource::Event; held]);
     }
 }

@@ -6,7 +6,7 @@ use berth_pacing::Commitment;
 use berth_scheduler_core::{Share, share_size};
 
 use super::{earlier_runs, predecessors};
-use crate::ledger::{Detail, Record, Run};
+use crate::ledger::{AllowedShare, Record, ShareDetail};
 use crate::movement::Movement;
 use crate::{Id, Placer, jobs};
 
@@ -36,7 +36,7 @@ fn first_record(placer: &Placer, id: Id, stored: &Record) -> Option<Record> {
         let replicas = run.commitment.replicas.min(application.demand.replicas);
         let size = share_size(placer.fleet(), &application.demand, run.target, replicas);
         let share = Share::new(run.target, replicas, size.least(&run.commitment.resources));
-        (share, Detail { target_uid: run.uid, ..Detail::default() })
+        (share, ShareDetail { target_uid: run.uid, ..ShareDetail::default() })
     });
     let mut record = Record::default().with_parts(parts);
     record.placement_uid.clone_from(&placement.metadata.uid);
@@ -48,7 +48,7 @@ fn first_record(placer: &Placer, id: Id, stored: &Record) -> Option<Record> {
 }
 
 /// The ended Jobs that a placement's predecessors keep on their clusters for their logs, at its own revision.
-pub(crate) fn inherited_jobs(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
+pub(crate) fn inherited_jobs(placer: &Placer, movement: &Movement, id: Id) -> Vec<AllowedShare> {
     let both =
         placer.entries[id].application().zip(placer.ledger.record(id).history().jobs.as_ref());
     let Some((application, _)) = both.filter(|(it, runs)| jobs::are_current(runs, it)) else {
@@ -61,7 +61,7 @@ pub(crate) fn inherited_jobs(placer: &Placer, movement: &Movement, id: Id) -> Ve
     });
     let revision = &application.revision;
     retained
-        .map(|run| Run {
+        .map(|run| AllowedShare {
             commitment: Commitment { revision: revision.clone(), ..run.commitment },
             ..run
         })

@@ -10,9 +10,9 @@
 //! | `handover` | The predecessor's side: where it waits, and what blocks that |
 //! | `takeover`, `inheritance` | The successor's side: what it paces as its own, and what it starts from |
 
-mod handover;
 mod inheritance;
-mod takeover;
+mod predecessor;
+mod successor;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,16 +22,16 @@ use berth_placement_api::{ManifestId, PlacementKey, Timestamp, WorkloadPlacement
 use berth_scheduler_core::Slot;
 use foldhash::HashMap;
 
-pub(super) use self::handover::review_handover;
-pub(super) use self::handover::{
+pub(super) use self::inheritance::inherited_jobs;
+pub(super) use self::predecessor::review_handover;
+pub(super) use self::predecessor::{
     Handover, await_successor, has_lost_successor, new_release, wake_predecessors,
 };
-pub(crate) use self::handover::{acknowledge_deleted, orphan_if_abandoned};
-pub(super) use self::inheritance::inherited_jobs;
-pub(super) use self::takeover::Takeover;
+pub(crate) use self::predecessor::{acknowledge_deleted, orphan_if_abandoned};
+pub(super) use self::successor::Takeover;
 pub(super) use self::workloads::remember_workloads;
 use super::{Movement, unlist};
-use crate::ledger::Run;
+use crate::ledger::AllowedShare;
 use crate::placer::{List, Presence};
 use crate::{Id, Placer};
 
@@ -246,9 +246,9 @@ pub(crate) fn predecessor_keys<'a>(
 }
 
 /// What a predecessor runs on the clusters that may still have what it has given up.
-fn earlier_runs(placer: &Placer, movement: &Movement, id: Id) -> Vec<Run> {
+fn earlier_runs(placer: &Placer, movement: &Movement, id: Id) -> Vec<AllowedShare> {
     let current = placer.entries[id].application().and_then(|it| it.revision.as_ref());
-    let mut runs: Vec<Run> =
+    let mut runs: Vec<AllowedShare> =
         movement.move_state(id).booked[0].iter().flat_map(|it| it.runs()).collect();
     runs.retain(|it| current.is_none() || it.commitment.revision.as_ref() != current);
     runs

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use berth_placement_api::{ManifestId, ManifestRef};
 
-use super::{claims, handover, is_whole};
-use crate::ledger::{Record, Run};
+use super::{claims, is_whole, predecessor};
+use crate::ledger::{AllowedShare, Record};
 use crate::movement::Movement;
 use crate::placer::Presence;
 use crate::{Id, Placer};
@@ -36,7 +36,7 @@ pub(super) fn given_up(placer: &Placer, movement: &Movement, id: Id) -> Vec<Mani
     let current = entry.application().and_then(|it| it.revision.as_ref());
     let is_earlier = |revision: &Arc<str>| Some(revision) != current;
     // Until a cluster is Ready without them, they may still be there, and so may the order to remove them.
-    let has_moved_on = |run: &Run| {
+    let has_moved_on = |run: &AllowedShare| {
         let report = move_state.seen.get(&run.target).and_then(|it| it.running());
         !run.commitment.withdrawn
             && run.commitment.revision.as_ref().is_none_or(|committed| {
@@ -88,7 +88,7 @@ pub(crate) fn remember_workloads(
     workloads.sort();
     workloads.dedup();
     workloads.shrink_to_fit();
-    let released = handover::released(placer, movement, id).map(ManifestRef::from).collect();
+    let released = predecessor::released(placer, movement, id).map(ManifestRef::from).collect();
     next.edit_notes(|notes| {
         (notes.history.workloads, notes.history.released_workloads) = (workloads, released);
     });

@@ -3,9 +3,9 @@
 use berth_cel_policy::limits::STEPS;
 use berth_placement_api::Timestamp;
 
-use super::{Movement, brake, edits, notices, waits};
+use super::{Movement, brake, edits, placer_events, waits};
 use crate::ledger::Record;
-use crate::placer::{List, TurnResult, TurnTerms};
+use crate::placer::{List, PacingInput, TurnResult};
 use crate::policy::eviction_budget;
 use crate::{Budget, Id, Outcome, Placer, Progress};
 
@@ -25,10 +25,10 @@ pub(crate) fn place(
     // The steps of CEL that this call has left, if it is limited.
     let mut fuel = (budget != Budget::UNLIMITED).then_some(PER_CALL);
     placer.prepare(now);
-    notices::catch_up(placer, movement);
+    placer_events::catch_up(placer, movement);
     placer.give_turns(budget, |placer, id| {
         take_turn(placer, movement, id, &mut fuel);
-        notices::catch_up(placer, movement);
+        placer_events::catch_up(placer, movement);
         fuel != Some(0)
     })
 }
@@ -50,7 +50,7 @@ fn take_turn(placer: &mut Placer, movement: &mut Movement, id: Id, fuel: &mut Op
     let mut all = if may_move { eviction_budget::eviction_budgets(placer, id) } else { Vec::new() };
     all.iter_mut().for_each(|eviction_budget| eviction_budget.follow(&evicting));
     if !placer.verdicts.is_exhausted() {
-        let terms = TurnTerms {
+        let terms = PacingInput {
             eviction_budgets: &all,
             failback: Some(movement.move_state(id).failback),
             awaits_victims: waits::awaits_victims(placer, movement, id),

@@ -95,7 +95,7 @@ impl StatefulSet {
 
 /// The claims of a namespace, and what makes or owns them.
 #[derive(Debug, Default)]
-pub(crate) struct ClaimSurvey {
+pub(crate) struct NamespaceClaims {
     /// The metadata of each.
     pub(crate) claims: Vec<Value>,
     pub(crate) sets: Vec<StatefulSet>,
@@ -117,7 +117,7 @@ impl Orphaning {
     }
 }
 
-impl ClaimSurvey {
+impl NamespaceClaims {
     fn sets_under<'a>(&'a self, root: &'a str) -> impl Iterator<Item = &'a StatefulSet> {
         self.sets.iter().filter(move |set| self.graph.descends(&set.uid, root))
     }
@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn claims_are_cut_loose_at_any_depth_but_for_a_pods_scratch_space() {
-        let mut survey = ClaimSurvey::default();
+        let mut survey = NamespaceClaims::default();
         survey.graph.learn("set", Some(&owned("set", &[("Cluster", "db")])));
         survey.graph.learn("db", Some(&owned("db", &[("StatefulSet", "set")])));
         survey.graph.learn("pod", Some(&owned("pod", &[("StatefulSet", "set")])));

@@ -14,7 +14,7 @@ const CROWDED: [&str; 5] =
 
 /// What must stay of the dropped objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Retained {
+pub(crate) enum DeferredPrune {
     Nothing,
     /// The old pods of a rolling update may still use these.
     Configuration,
@@ -22,7 +22,7 @@ pub(crate) enum Retained {
     Workloads,
 }
 
-impl Retained {
+impl DeferredPrune {
     /// `wanted` are the objects of the share's manifests, and `dropped` those that have left them.
     pub(crate) fn of(wanted: &[ObservedObject], dropped: &[ObservedObject]) -> Self {
         let is_starting = |it: &&ObservedObject| {
@@ -94,17 +94,24 @@ mod tests {
             trouble: Some(Box::new(Cause::new(UNSCHEDULABLE, words))),
             ..Pod::default()
         };
-        let after =
-            |state, new, old| Retained::of(&[deployment(state, new)], &[deployment(Ready, old)]);
-        assert_eq!(after(Progressing, Pod::default(), ready()), Retained::Workloads);
+        let after = |state, new, old| {
+            DeferredPrune::of(&[deployment(state, new)], &[deployment(Ready, old)])
+        };
+        assert_eq!(after(Progressing, Pod::default(), ready()), DeferredPrune::Workloads);
         assert_eq!(
             after(Progressing, pending("no match for selector"), ready()),
-            Retained::Workloads
+            DeferredPrune::Workloads
         );
-        assert_eq!(after(Progressing, pending("1 Insufficient cpu"), ready()), Retained::Nothing);
-        assert_eq!(after(Progressing, mounting(), ready()), Retained::Nothing);
-        assert_eq!(after(Progressing, Pod::default(), Pod::default()), Retained::Nothing);
-        assert_eq!(after(Ready, ready(), ready()), Retained::Nothing);
-        assert_eq!(Retained::of(&[deployment(Progressing, ready())], &[]), Retained::Configuration);
+        assert_eq!(
+            after(Progressing, pending("1 Insufficient cpu"), ready()),
+            DeferredPrune::Nothing
+        );
+        assert_eq!(after(Progressing, mounting(), ready()), DeferredPrune::Nothing);
+        assert_eq!(after(Progressing, Pod::default(), Pod::default()), DeferredPrune::Nothing);
+        assert_eq!(after(Ready, ready(), ready()), DeferredPrune::Nothing);
+        assert_eq!(
+            DeferredPrune::of(&[deployment(Progressing, ready())], &[]),
+            DeferredPrune::Configuration
+        );
     }
 }

@@ -9,7 +9,7 @@ use super::{Cause, Contents, Entry, Item, Record, Share, Stage};
 
 /// The records of all shares.
 #[derive(Debug, Default)]
-pub(crate) struct Ledger {
+pub(crate) struct OwnershipIndex {
     pub(crate) records: BTreeMap<String, Record>,
     pub(crate) contents: Contents,
     /// The page and the generation at which each share last had the chance to claim its objects.
@@ -20,7 +20,7 @@ pub(crate) struct Ledger {
 
 /// What becomes of an object that a share lets go.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Release {
+pub(crate) enum ReleaseAction {
     /// No other share holds or wants it.
     Free,
     /// It stays, and is no longer this share's.
@@ -29,7 +29,7 @@ pub(crate) enum Release {
     Wait,
 }
 
-impl Ledger {
+impl OwnershipIndex {
     /// Starts a share's record, or brings its heading up to date.
     pub(crate) fn open(&mut self, name: &str, share: &Share, target_uid: &str) {
         let record = self.records.entry(name.to_owned()).or_default();
@@ -178,14 +178,14 @@ impl Ledger {
         name: &str,
         entry: &Entry,
         allocation: &Allocation,
-    ) -> Release {
-        let Some(record) = self.records.get(name) else { return Release::Left };
+    ) -> ReleaseAction {
+        let Some(record) = self.records.get(name) else { return ReleaseAction::Left };
         let shared = (self.others(name, &entry.id, entry.namespaced))
             .filter(|(other, _)| !(entry.inherited && is_unallocated(other, record, allocation)))
             .any(|(other, _)| !entry.namespaced || other.owner == record.owner);
         if shared {
             self.remove_entry(name, &entry.id);
-            return Release::Left;
+            return ReleaseAction::Left;
         }
         let may_claim = |other: &String| match allocation.wanted(other, &record.target_uid) {
             Wanted::Share(listed) => {
@@ -197,9 +197,9 @@ impl Ledger {
             Wanted::Gone | Wanted::Unknown => false,
         };
         if allocation.names().any(|other| other != name && may_claim(other)) {
-            Release::Wait
+            ReleaseAction::Wait
         } else {
-            Release::Free
+            ReleaseAction::Free
         }
     }
 
@@ -269,7 +269,7 @@ mod tests {
 
     #[derive(Default)]
     struct Member {
-        ledger: Ledger,
+        ledger: OwnershipIndex,
         allocation: Allocation,
     }
 
@@ -297,7 +297,7 @@ mod tests {
             self.ledger.claim(name, &share.items[0], true, &self.allocation)
         }
 
-        fn release(&mut self, name: &str) -> Release {
+        fn release(&mut self, name: &str) -> ReleaseAction {
             self.allocation.remove(&page_of(name));
             let entry = self.ledger.records[name].entries[0].clone();
             self.ledger.release(name, &entry, &self.allocation)
@@ -319,13 +319,18 @@ mod tests {
         assert!(member.claim("a").unwrap_err().message.starts_with("the placement b holds it"));
         member.bind("b", &holding("2"));
         assert_eq!((member.claim("a"), member.claim("b")), (Ok(()), Ok(())));
-        assert_eq!((member.release("a"), member.release("b")), (Release::Left, Release::Free));
+        assert_eq!(
+            (member.release("a"), member.release("b")),
+            (ReleaseAction::Left, ReleaseAction::Free)
+        );
     }
 
     #[test]
     fn a_workload_of_an_earlier_target_goes_only_with_a_share_that_took_it_over() {
         let web = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "x"}});
-        for (is_shared_before, release) in [(true, Release::Left), (false, Release::Free)] {
+        for (is_shared_before, release) in
+            [(true, ReleaseAction::Left), (false, ReleaseAction::Free)]
+        {
             let mut member = Member::default();
             for name in ["old", "new"].into_iter().take(1 + usize::from(is_shared_before)) {
                 member.bind(name, &json!({"manifests": [web]}));
@@ -346,7 +351,7 @@ mod tests {
         member.bind("b", &json!({"tenant": "guest", "manifests": [config("x", "1")]}));
         member.claim("a").unwrap();
         assert_eq!(member.claim("b").unwrap_err().reason, "Conflict");
-        assert_eq!(member.release("a"), Release::Free);
+        assert_eq!(member.release("a"), ReleaseAction::Free);
     }
 
     #[test]
@@ -355,13 +360,13 @@ mod tests {
         member.bind("a", &holding("1"));
         member.claim("a").unwrap();
         member.bind("b", &holding("2"));
-        assert_eq!(member.release("a"), Release::Wait);
+        assert_eq!(member.release("a"), ReleaseAction::Wait);
         member.ledger.contents.forget("b");
-        assert_eq!(member.release("a"), Release::Wait, "its content may be about to be read");
+        assert_eq!(member.release("a"), ReleaseAction::Wait, "its content may be about to be read");
         member.bind("b", &holding("2"));
         member.bind("a", &json!({"withdrawn": true}));
         member.claim("b").unwrap();
-        assert_eq!(member.release("a"), Release::Left);
+        assert_eq!(member.release("a"), ReleaseAction::Left);
     }
 
     #[test]

@@ -16,14 +16,14 @@ const LULL: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
-pub(crate) struct Burst {
+pub(crate) struct StatusDeferral {
     last_joined: Timestamp,
     /// The placements whose statuses wait, each with the latest time at which that ends. The oldest is first.
     waiting: VecDeque<(Timestamp, PlacementKey)>,
     members: HashSet<PlacementKey>,
 }
 
-impl Burst {
+impl StatusDeferral {
     /// Notes a decision that is made while the hub is busy.
     pub(crate) fn join(&mut self, key: &PlacementKey, now: Timestamp) {
         self.last_joined = now;
@@ -65,16 +65,23 @@ mod tests {
     fn a_status_waits_until_the_burst_ends_and_for_ten_seconds_at_most() {
         let [first, last, other] =
             ["first", "last", "other"].map(|it| PlacementKey::new(&WorkspacePath::root(), "a", it));
-        let (mut burst, at) = (Burst::default(), |it| Timestamp::from_millisecond(it).unwrap());
-        burst.join(&first, at(0));
+        let (mut status_deferral, at) =
+            (StatusDeferral::default(), |it| Timestamp::from_millisecond(it).unwrap());
+        status_deferral.join(&first, at(0));
         for time in [400, 9900] {
-            burst.join(&first, at(time));
-            burst.join(&last, at(time));
+            status_deferral.join(&first, at(time));
+            status_deferral.join(&last, at(time));
         }
-        assert!(burst.delays(&first) && !burst.delays(&other));
-        assert_eq!((burst.release(at(9999)), burst.wake_at()), (None, Some(at(10_000))));
-        assert_eq!((burst.release(at(10_000)), burst.release(at(10_000))), (Some(first), None));
-        assert_eq!(burst.release(at(10_900)), Some(last.clone()));
-        assert!(!burst.delays(&last) && burst.wake_at().is_none());
+        assert!(status_deferral.delays(&first) && !status_deferral.delays(&other));
+        assert_eq!(
+            (status_deferral.release(at(9999)), status_deferral.wake_at()),
+            (None, Some(at(10_000)))
+        );
+        assert_eq!(
+            (status_deferral.release(at(10_000)), status_deferral.release(at(10_000))),
+            (Some(first), None)
+        );
+        assert_eq!(status_deferral.release(at(10_900)), Some(last.clone()));
+        assert!(!status_deferral.delays(&last) && status_deferral.wake_at().is_none());
     }
 }

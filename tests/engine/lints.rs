@@ -1,4 +1,4 @@
-//! Slips that would silently switch a rule or a grant off.
+//! Mistakes that would silently switch a rule or a grant off.
 
 use berth_decision::Planner;
 
@@ -17,7 +17,7 @@ fn said(line: &str) -> Vec<String> {
 }
 
 #[test]
-fn each_slip_is_named_once_with_what_was_meant() {
+fn each_mistake_is_named_once_with_what_was_meant() {
     let in_bnak = "annotations: {berth.dev/workspace: 'root:bnak'}";
     for (line, severity, words) in [
         (
@@ -60,6 +60,26 @@ fn each_slip_is_named_once_with_what_was_meant() {
             "error",
             r#""cpu"?"#,
         ),
+        (
+            "WorkloadPlacement x | spec: {tiers: [{selector: {matchLabels: {region: eur}}}]}",
+            "warning",
+            r#""eu"?"#,
+        ),
+        (
+            "WorkloadPlacement x | spec: {preferences: [{weight: 1, selector: {matchLabels: {regoin: eu}}}]}",
+            "warning",
+            r#""region"?"#,
+        ),
+        (
+            "WorkloadPlacement x | spec: {replicas: 1, division: {mode: Weighted, weights: [{weight: 1, selector: {matchExpressions: [{key: region, operator: In, values: [us]}]}}]}}",
+            "warning",
+            "weights[0].selector: matches nothing",
+        ),
+        (
+            "PlacementPolicy x | spec: {placementSelector: {matchLabels: {data: eu}}}",
+            "warning",
+            "no WorkloadPlacement has",
+        ),
         ("WorkloadPlacement x, uid: u | spec: {replicas: -1}", "warning", "spec.replicas"),
     ] {
         let mut said = said(line);
@@ -76,6 +96,7 @@ fn what_is_meant_draws_nothing() {
     let lines =
         "PlacementPolicy x\n PlacementQuota x | spec: {workspace: 'root:bank', namespace: default}
         WorkloadPlacement x, annotations: {berth.dev/note: hello} | spec: {latency: {from: paris}}
+        WorkloadPlacement w | spec: {tiers: [{selector: {matchExpressions: [{key: region, operator: In, values: [us, eu]}]}}]}
         WorkloadPlacement z | spec: {resourceRequirements: {requests: {memory: 1.1Gi}}}";
     assert_eq!(said(lines), [""; 0]);
 }

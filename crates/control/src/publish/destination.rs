@@ -6,7 +6,7 @@ use berth_placement_api::{PlacementKey, Publication, PublicationFormat, limits};
 use serde_json::{Value, json};
 
 use super::sig;
-use crate::store::Outlet;
+use crate::store::Destination;
 use crate::{Address, Resource};
 
 /// The annotation that holds the uid of a copy's placement.
@@ -18,7 +18,7 @@ const NAME_LABEL: &str = "berth.dev/placement-name";
 const LONGEST_STEM: usize = 240;
 const LONGEST_LABEL: usize = 63;
 
-impl Outlet {
+impl Destination {
     pub(super) fn new(placement: &PlacementKey, entry: &Publication) -> Self {
         let resource = match entry.format {
             PublicationFormat::SIGMulticluster => Resource::SigDecision,
@@ -28,19 +28,22 @@ impl Outlet {
         Self { placement: placement.clone(), resource, namespace }
     }
 
-    /// The outlet and the slice that an object says it is, if it also has the name of that.
+    /// The destination and the slice that an object says it is, if it also has the name of that.
     pub(super) fn of(address: &Address, object: &Value) -> Option<(Self, usize)> {
         let (namespace, name) =
             object["metadata"]["annotations"][OWNER].as_str()?.split_once('/')?;
-        let outlet = Self {
+        let destination = Self {
             placement: PlacementKey::new(&address.workspace, namespace, name),
             resource: address.resource,
             namespace: (*address.namespace).into(),
         };
-        let slice =
-            if outlet.is_sliced() { address.name.rsplit('-').next()?.parse().ok()? } else { 0 };
-        (slice <= limits::TARGETS / sig::MOST_ENTRIES && outlet.address(slice) == *address)
-            .then_some((outlet, slice))
+        let slice = if destination.is_sliced() {
+            address.name.rsplit('-').next()?.parse().ok()?
+        } else {
+            0
+        };
+        (slice <= limits::TARGETS / sig::MOST_ENTRIES && destination.address(slice) == *address)
+            .then_some((destination, slice))
     }
 
     pub(super) fn is_sliced(&self) -> bool {

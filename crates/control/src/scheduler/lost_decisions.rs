@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use berth_placement_api::{PlacementDecisionSpec, PlacementKey, SyncTarget, TargetKey};
 
-use super::{Scheduler, rebuild};
+use super::{Scheduler, rebuild_decision};
 use crate::after;
 use crate::allocator::Share;
 use crate::decision::Decision;
-use crate::publish::Origin;
+use crate::publish::RunningShares;
 use crate::store::{Urgency, Work};
 
 /// How often a placement that has lost its decision looks whether its clusters have said what they run.
@@ -57,8 +57,8 @@ impl Scheduler<'_> {
                 || (self.is_untold(key, target)
                     && self.targets.target(target).is_some_and(SyncTarget::is_ready))
         };
-        let delivering = placement.filter(|it| !rebuild::only_decides(it));
-        if delivering.into_iter().flat_map(rebuild::listed).any(|target| may_tell(&target))
+        let delivering = placement.filter(|it| !rebuild_decision::only_decides(it));
+        if delivering.into_iter().flat_map(rebuild_decision::listed).any(|target| may_tell(&target))
             || self.publications.origin_unknown(key, self.records).is_some()
         {
             self.records.open(key).awaits_allocations = true;
@@ -91,7 +91,7 @@ impl Scheduler<'_> {
     ) -> Option<PlacementDecisionSpec> {
         let record = self.records.get(key)?;
         let placement = record.placement.as_ref()?;
-        let listed: BTreeSet<_> = rebuild::listed(placement).collect();
+        let listed: BTreeSet<_> = rebuild_decision::listed(placement).collect();
         let claimants = self.allocations.shares_of(key).filter(|(_, it)| it.running().is_some());
         let (mut believed, doubted): (Vec<_>, Vec<_>) = claimants.partition(|(target, share)| {
             // On a plain hub, only the controller writes allocations.
@@ -114,7 +114,7 @@ impl Scheduler<'_> {
         }
         let running =
             believed.into_iter().filter_map(|(target, share)| Some((target, share.running()?)));
-        let Origin { replicas: mut published, is_trusted } =
+        let RunningShares { replicas: mut published, is_trusted } =
             self.publications.origin(key, self.records, self.targets, self.settings);
         if !is_trusted {
             let all = published.keys().cloned().collect();
@@ -123,7 +123,8 @@ impl Scheduler<'_> {
         }
         let is_untold = |target: &TargetKey| self.is_untold(key, target);
         let stable = self.revisions.stable(key, Some(record)).map(|it| &**it.manifests.revision());
-        let mut spec = rebuild::decision(key, placement, &published, running, is_untold, stable)?;
+        let mut spec =
+            rebuild_decision::decision(key, placement, &published, running, is_untold, stable)?;
         self.record_origin(key, &mut spec);
         Some(spec)
     }

@@ -28,12 +28,12 @@ pub(crate) fn match_keys_of(manifest: &Manifest) -> impl Iterator<Item = MatchKe
 
 /// The placements of one workspace, by the traits of the manifests that they may read.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Watchers {
+pub(crate) struct PlacementIndex {
     by_trait: HashMap<MatchKey, BTreeSet<Id>>,
     by_placement: HashMap<Id, Vec<MatchKey>>,
 }
 
-impl Watchers {
+impl PlacementIndex {
     pub(crate) fn of(&self, wanted: MatchKey) -> impl Iterator<Item = Id> {
         self.by_trait.get(&wanted).into_iter().flatten().copied()
     }

@@ -2,7 +2,7 @@
 
 use berth_pacing::Eviction;
 
-use super::{Movement, barred, observe, reservations, succession};
+use super::{Movement, observe, reservations, succession, violations};
 use crate::Placer;
 use crate::placer::Notice;
 
@@ -11,7 +11,7 @@ pub(crate) fn catch_up(placer: &mut Placer, movement: &mut Movement) {
     while let Some(notice) = placer.next_notice() {
         match notice {
             Notice::Opened(id) => movement.open(id, placer.entries[id].key()),
-            Notice::Checked(id) => barred::recheck_bars(placer, movement, id),
+            Notice::Checked(id) => violations::recheck_bars(placer, movement, id),
             Notice::Resolved(id) | Notice::Ended(id) => succession::refresh(placer, movement, id),
             Notice::Preempted { victim, slot, left } => {
                 movement.move_state_mut(victim).evictions.insert(slot, Eviction::Preempted(left));

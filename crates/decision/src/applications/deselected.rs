@@ -92,7 +92,7 @@ impl Resolver<'_> {
         &self,
         spec: &'s WorkloadPlacementSpec,
         remembered: Option<&Selection>,
-        is_taken: impl Fn(&Candidate) -> bool,
+        is_taken: impl Fn(&RetentionCandidate) -> bool,
     ) -> Resolution<'s> {
         let application = self.catalog.resolve(self.namespace, spec);
         let mut resolution =
@@ -121,7 +121,7 @@ impl Resolver<'_> {
         &self,
         resolution: &mut Resolution<'_>,
         remembered: &Selection,
-        is_taken: impl Fn(&Candidate) -> bool,
+        is_taken: impl Fn(&RetentionCandidate) -> bool,
     ) {
         let (mut unselected, mut lost) = (Vec::new(), Vec::new());
         let is_replaced = self.definition.has_replaced(remembered.definition_uid.as_ref());
@@ -133,7 +133,7 @@ impl Resolver<'_> {
             if is_delivered {
                 continue;
             }
-            match self.catalog.get(&id).map(|manifest| Candidate::new(id, &manifest)) {
+            match self.catalog.get(&id).map(|manifest| RetentionCandidate::new(id, &manifest)) {
                 Some(it)
                     if it.is_selected_by(self.namespace, &resolution.spec) || is_taken(&it) => {}
                 Some(it) => unselected.push(it),
@@ -167,13 +167,13 @@ impl Resolver<'_> {
 }
 
 /// An object that may have to be retained.
-pub(crate) struct Candidate {
+pub(crate) struct RetentionCandidate {
     id: ManifestId,
     labels: Labels,
     reference: ObjectRef,
 }
 
-impl Candidate {
+impl RetentionCandidate {
     fn new(id: ManifestId, manifest: &Manifest) -> Self {
         let object = manifest.object();
         let mut reference = ObjectRef::default();

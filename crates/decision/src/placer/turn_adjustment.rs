@@ -8,7 +8,7 @@ use berth_placement_api::{
 use berth_scheduler_core::{Fleet, Request, Share, Slot, TargetSet};
 
 #[derive(Clone, Debug)]
-pub(crate) enum Amendment {
+pub(crate) enum TurnAdjustment {
     /// It is pinned and holds nothing, so the targets that have its data count as its incumbents.
     FollowData(Vec<Share>),
     /// Its Jobs have ended on some targets, so only the rest is to be placed.
@@ -23,7 +23,7 @@ pub(crate) fn fewest_clusters(spec: &WorkloadPlacementSpec) -> usize {
     stated.fold(1, i32::max).unsigned_abs() as usize
 }
 
-impl Amendment {
+impl TurnAdjustment {
     /// `sites` hold its data, the most recently used first. Of more than it may have, it takes those.
     pub(super) fn follow_data(spec: &WorkloadPlacementSpec, mut sites: Vec<Slot>) -> Option<Self> {
         sites.truncate(match spec.constraints.as_ref().and_then(|it| it.max_clusters) {

@@ -13,9 +13,9 @@ use crate::status::Outcome;
 
 /// By object, the content and the level that were last asked about, and the answer.
 #[derive(Debug, Default)]
-pub(super) struct Admissions(BTreeMap<ManifestRef, (String, PodSecurity, Option<Outcome>)>);
+pub(super) struct PodSecurityCache(BTreeMap<ManifestRef, (String, PodSecurity, Option<Outcome>)>);
 
-impl Admissions {
+impl PodSecurityCache {
     /// The outcome of a manifest that must not be applied.
     pub(super) async fn check(
         &mut self,

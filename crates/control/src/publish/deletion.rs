@@ -11,7 +11,7 @@ use crate::records::Record;
 
 /// For each tenant, the providers that are known to refuse it.
 #[derive(Debug, Default)]
-pub(crate) struct Denials(BTreeMap<WorkspacePath, BTreeSet<WorkspacePath>>);
+pub(crate) struct DeniedProviders(BTreeMap<WorkspacePath, BTreeSet<WorkspacePath>>);
 
 /// What becomes of the copies of a placement that is being deleted, or is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub(super) enum CopyAction {
     Delete,
 }
 
-impl Denials {
+impl DeniedProviders {
     pub(crate) fn set_access(
         &mut self,
         tenant: &WorkspacePath,

@@ -66,13 +66,13 @@ impl Report {
 ///
 /// If the cut is taken back, the report looks right again. But the tool may have read the cut, and be about to carry it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Cut {
+pub(super) struct PendingScaleDown {
     to: u32,
     /// Once it has been taken back: until when the tool may still act on it.
     pub(super) until: Option<Timestamp>,
 }
 
-impl Cut {
+impl PendingScaleDown {
     /// What is open now that so many replicas are asked for.
     pub(super) fn next(
         old: Option<Self>,

@@ -13,20 +13,20 @@ use super::History;
 
 /// Its lists are sorted, those of targets by `T`.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Notes<T = Slot> {
+pub(crate) struct DecisionState<T = Slot> {
     /// The targets that are to run something else than their share, or have none.
-    pub(crate) transit: Vec<Run<T>>,
+    pub(crate) transit: Vec<AllowedShare<T>>,
     /// When each room limit ends, if it does.
     pub(crate) limits_until: Vec<(T, Timestamp)>,
     pub(crate) completed: Option<Arc<str>>,
     pub(crate) rebalanced: Option<String>,
-    pub(crate) evictions: Vec<Losses>,
+    pub(crate) evictions: Vec<EvictedShares>,
     pub(crate) history: History,
 }
 
 /// What one target may run now.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Run<T = Slot> {
+pub(crate) struct AllowedShare<T = Slot> {
     pub(crate) target: T,
     pub(crate) uid: Option<String>,
     pub(crate) commitment: Commitment,
@@ -43,7 +43,7 @@ pub(crate) struct PolicyGeneration {
 
 /// The shares that a placement has lost to a policy generation, and how many of all were under that.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Losses {
+pub(crate) struct EvictedShares {
     pub(crate) policy_generation: PolicyGeneration,
     /// When it last lost one.
     pub(crate) at: Option<Timestamp>,
@@ -58,13 +58,13 @@ impl PolicyGeneration {
     }
 }
 
-impl Default for Notes {
+impl Default for DecisionState {
     fn default() -> Self {
         Self::NONE.clone()
     }
 }
 
-impl Notes {
+impl DecisionState {
     pub(crate) const NONE: &Self = &Self {
         transit: Vec::new(),
         limits_until: Vec::new(),
@@ -88,9 +88,9 @@ impl Notes {
             leaving.map(|it| (&it.workspace, &it.cluster_name, &it.cluster_uid, it.interim));
         let runs = staying.chain(leaving).filter_map(|(workspace, name, uid, index)| {
             let commitment = Commitment::from(spec.interim_at(index)?);
-            Some(Run { target: slot(workspace, name), uid: uid.clone(), commitment })
+            Some(AllowedShare { target: slot(workspace, name), uid: uid.clone(), commitment })
         });
-        let mut transit: Vec<Run> = runs.collect();
+        let mut transit: Vec<AllowedShare> = runs.collect();
         transit.sort_by_key(|run| run.target);
 
         let limited = spec.clusters.iter().filter(|it| it.room_limit.is_some());
@@ -104,7 +104,7 @@ impl Notes {
         limits_until.sort_unstable();
         limits_until.dedup_by_key(|&mut (slot, _)| slot);
 
-        let losses = spec.evictions.iter().filter(|it| it.shares > 0).map(|it| Losses {
+        let losses = spec.evictions.iter().filter(|it| it.shares > 0).map(|it| EvictedShares {
             policy_generation: PolicyGeneration {
                 workspace: it.workspace.clone(),
                 policy: it.policy.clone(),
@@ -115,7 +115,7 @@ impl Notes {
             shares: it.shares.unsigned_abs() as usize,
             out_of: it.out_of.unsigned_abs() as usize,
         });
-        let mut evictions: Vec<Losses> = losses.collect();
+        let mut evictions: Vec<EvictedShares> = losses.collect();
         evictions.sort();
         let (completed, rebalanced) =
             (spec.completed.as_deref().map(Arc::from), spec.rebalanced.clone());
@@ -130,14 +130,15 @@ impl Notes {
     }
 
     /// The same with each target under its name.
-    pub(crate) fn named(&self, fleet: &Fleet) -> Notes<TargetKey> {
-        let runs = self.transit.iter().map(|Run { target, uid, commitment }| Run {
-            target: fleet.key(*target).clone(),
-            uid: uid.clone(),
-            commitment: commitment.clone(),
-        });
+    pub(crate) fn named(&self, fleet: &Fleet) -> DecisionState<TargetKey> {
+        let runs =
+            self.transit.iter().map(|AllowedShare { target, uid, commitment }| AllowedShare {
+                target: fleet.key(*target).clone(),
+                uid: uid.clone(),
+                commitment: commitment.clone(),
+            });
         let ends = self.limits_until.iter().map(|&(slot, end)| (fleet.key(slot).clone(), end));
-        let mut named = Notes {
+        let mut named = DecisionState {
             transit: runs.collect(),
             limits_until: ends.collect(),
             completed: self.completed.clone(),
@@ -151,7 +152,7 @@ impl Notes {
     }
 }
 
-impl Notes<TargetKey> {
+impl DecisionState<TargetKey> {
     /// Adds them to a decision that has its shares, in order, and its room limits.
     pub(crate) fn write(&self, spec: &mut PlacementDecisionSpec) {
         let share_of = |spec: &PlacementDecisionSpec, target: &TargetKey| {
@@ -159,7 +160,7 @@ impl Notes<TargetKey> {
             spec.clusters.binary_search_by(|it| (&it.workspace, &*it.cluster_name).cmp(&wanted))
         };
         let mut indices: HashMap<&Commitment, i32> = HashMap::default();
-        for Run { target, uid, commitment } in &self.transit {
+        for AllowedShare { target, uid, commitment } in &self.transit {
             let interim = *indices.entry(commitment).or_insert_with(|| {
                 spec.interim.push(commitment.into());
                 count(spec.interim.len() - 1)
@@ -188,12 +189,12 @@ impl Notes<TargetKey> {
         }
         spec.completed = self.completed.as_deref().map(str::to_owned);
         spec.rebalanced.clone_from(&self.rebalanced);
-        spec.evictions = self.evictions.iter().map(Losses::write).collect();
+        spec.evictions = self.evictions.iter().map(EvictedShares::write).collect();
         self.history.write(spec);
     }
 }
 
-impl Losses {
+impl EvictedShares {
     fn write(&self) -> PolicyEvictions {
         let (mut lost, policy_generation) =
             (PolicyEvictions::default(), self.policy_generation.clone());

@@ -11,14 +11,14 @@ use berth_scheduler_core::Slot;
 
 use super::{earlier_runs, is_whole, predecessors, served_revision};
 use crate::holds::pinned;
-use crate::ledger::{Record, Run};
+use crate::ledger::{AllowedShare, Record};
 use crate::movement::Movement;
 use crate::{Access, Id, Placer};
 
 #[derive(Default)]
 pub(crate) struct Takeover<'a> {
     /// What they run where it runs nothing yet. It is paced as if that were its own.
-    pub(crate) runs: BTreeMap<Slot, (Run, &'a Observation)>,
+    pub(crate) runs: BTreeMap<Slot, (AllowedShare, &'a Observation)>,
     /// The targets on which what they run is no replacement: it may lack some of its workloads, or is about to stop.
     partial: BTreeSet<Slot>,
     /// What they take of each target for the same pods as its own.
@@ -45,9 +45,9 @@ impl<'a> Takeover<'a> {
         let (move_state, revision) = (movement.move_state(id), served_revision(placer, id));
         let is_whole = |revision: &Arc<str>| is_whole(placer, movement, id, revision);
         let own = stored.runs().into_iter().filter(|it| it.commitment != Commitment::default());
-        let own: BTreeMap<Slot, Run> = own.map(|it| (it.target, it)).collect();
+        let own: BTreeMap<Slot, AllowedShare> = own.map(|it| (it.target, it)).collect();
         let report = |slot: Slot| move_state.seen.get(&slot).and_then(|it| it.running());
-        let runs_whole = |run: &Run| {
+        let runs_whole = |run: &AllowedShare| {
             let Some(committed) = &run.commitment.revision else { return true };
             is_whole(committed) && report(run.target).is_none_or(|it| is_whole(&it.revision))
         };
@@ -65,7 +65,7 @@ impl<'a> Takeover<'a> {
                 takeover.rollout.or(progress.filter(|it| own.is_empty() && is_about_it(it)));
             let next = movement.move_state(predecessor).booked[1].as_ref().map(|it| it.runs());
             for run in earlier_runs(placer, movement, predecessor) {
-                let goes_on = |next: &Vec<Run>| {
+                let goes_on = |next: &Vec<AllowedShare>| {
                     let index = next.binary_search_by_key(&run.target, |it| it.target);
                     index.is_ok_and(|it| next[it].commitment.revision == run.commitment.revision)
                 };
@@ -82,8 +82,8 @@ impl<'a> Takeover<'a> {
         placer: &Placer,
         movement: &'a Movement,
         [predecessor, id]: [Id; 2],
-        mut run: Run,
-        own: &BTreeMap<Slot, Run>,
+        mut run: AllowedShare,
+        own: &BTreeMap<Slot, AllowedShare>,
     ) {
         let (slot, theirs) = (run.target, movement.move_state(predecessor));
         let their_report = theirs.seen.get(&slot).map_or(Observation::UNKNOWN, Box::as_ref);
@@ -193,7 +193,7 @@ fn parted_from_reported_data(placer: &Placer, id: Id, stored: &Record) -> Option
     let (entry, record) = (&placer.entries[id], placer.ledger.record(id));
     let application = entry.application().filter(|it| it.pinned && !placer.volumes.is_empty())?;
     let (key, fleet) = (entry.key(), placer.fleet());
-    let is_behind = |run: &Run| {
+    let is_behind = |run: &AllowedShare| {
         run.commitment.revision.is_some() && run.commitment.revision != application.revision
     };
     if entry.object()?.spec.division.mode == DivisionMode::Everywhere
