@@ -234,8 +234,8 @@ impl World {
             let is_written_again = before.is_none()
                 && self.watchdog.held_before.contains(&(key.clone(), target.clone()));
             let runs_there = self.members[target].apps.contains_key(&record_name(&key));
-            let is_new = !is_written_again && !old.iter().any(|(known, ..)| known == target);
-            if is_new && !runs_there {
+            let is_new = !old.iter().any(|(known, ..)| known == target);
+            if is_new && !is_written_again && !runs_there {
                 self.check_permitted(&key, target);
             }
             // What already runs, or is allocated, is taken up, even if its room has been promised to another meanwhile.
