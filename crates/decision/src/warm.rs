@@ -2,6 +2,9 @@
 //!
 //! Taking an object, or a turn, reads a dozen cache lines, and would wait for each in turn. Read
 //! in a tight loop over several objects, they all arrive at once. Nothing here affects a result.
+//!
+//! Without it, the benchmarks of `tools/speed` take 6% (`mixed`) to 22% (`spread`) longer, at the best of eleven
+//! alternating runs of two release builds.
 
 use std::hint::black_box;
 
