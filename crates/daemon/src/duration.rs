@@ -21,7 +21,8 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         return Ok(Duration::ZERO);
     }
     let duration = text.parse::<jiff::SignedDuration>().and_then(Duration::try_from);
-    let duration = duration.map_err(|_| "write it as in 500ms, 10s or 1h30m".to_owned())?;
+    let duration =
+        duration.map_err(|_| "write a number and a unit, as in 500ms, 10s or 1h30m".to_owned())?;
     if duration > LONGEST { Err("that is more than ten years".to_owned()) } else { Ok(duration) }
 }
 

@@ -223,7 +223,7 @@ impl Placer {
         }
     }
 
-    /// The quotas that the least that a placement could be given would pass.
+    /// The quotas that even the least that a placement could be given would exceed.
     pub(crate) fn binding_quotas(&self, id: Id, turn: &Turn<'_>) -> Vec<Obstacle> {
         let (key, record) = (self.entries[id].key(), self.ledger.record(id));
         let Some(needed) = turn.least_total() else { return Vec::new() };
