@@ -234,7 +234,7 @@ fn releasing_what_went_with_a_crd_deletes_no_data() {
         let other = deployment("db", 1, "example.com/db:2");
         fleet.berth("apply -f -").input(&stream(&[other])).ok().await;
         eventually("only the claim is still missing", async || {
-            mentions(fleet.placement("db").await, "again: PersistentVolumeClaim data")
+            mentions(fleet.placement("db").await, "again: PersistentVolumeClaim data.")
         })
         .await;
         let command = fleet.until_held("db", "ManifestsLost").await;
