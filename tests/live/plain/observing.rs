@@ -20,7 +20,7 @@ fn kubectl_and_prometheus_understand_it() {
             mentions(&table, words).unwrap();
         }
         let manual = fleet.kubectl("explain workloadplacement.spec.division").ok().await;
-        mentions(manual, "How the replicas are shared out").unwrap();
+        mentions(manual, "How the replicas are divided").unwrap();
         eventually("there is an event", async || {
             mentions(fleet.kubectl("events --for workloadplacement/web").ok().await, "Scheduled")
         })
