@@ -345,6 +345,8 @@ impl Fleet {
         for member in &self.members {
             let added = "?labelSelector=kubernetes.io/hostname!%3Dnode-1";
             member.client().remove(&format!("{}{added}", paths::NODES)).await;
+            let open = json!({"spec": {"draining": null, "unschedulable": null}});
+            self.client().merge(&format!("{}/{}", paths::TARGETS, member.name()), &open).await;
         }
         self.until_targets_are_ready().await;
     }
