@@ -57,6 +57,11 @@ fn what_goes_with_its_crd_keeps_running_and_is_taken_up_again() {
 
         fleet.kubectl("delete crd workloads.workload.kcp.io").ok().await;
         restart(fleet).await;
+        // The Workloads went one by one, and the status may still tell of the first alone.
+        eventually("all are known to be lost", async || {
+            mentions(fleet.placement("web").await, "is invalid without them")
+        })
+        .await;
         let command = fleet.until_held("web", "ManifestsLost").await;
         // With nothing left to select, an acknowledgement would only make the placement invalid.
         assert_eq!(command, "kubectl delete workloadplacement web --namespace crds");
